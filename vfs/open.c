@@ -9,6 +9,7 @@
 #include "vfs/fs/directory.h"
 #include "vfs/fs/ledger.h"
 #include "vfs/fs/regular.h"
+#include "vfs/fs/secrecy.h"
 #include "vfs/special.h"
 
 /* These steer the opening, and are not kept with the file. */
@@ -109,7 +110,7 @@ int dentry_open(struct dentry *dentry, int flags, struct file **out)
     int error = inode_permission(inode, access);
 
     if (unlikely(error && inode->withheld))
-        ledger_explain_secret(dentry);
+        secrecy_explain(dentry);
     if (error)
         return observed(dentry, flags, error);
     if ((flags & O_NOATIME) && !caller_owns(inode))

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/heap.h"
-#include "base/warden_link.h"
 #include "vfs/fs/contents.h"
 #include "vfs/fs/directory.h"
+#include "vfs/fs/secrecy.h"
 #include "vfs/fs/stacked.h"
 #include "vfs/version.h"
 
@@ -48,55 +48,18 @@ char *ledger_origin(const struct dentry *entry, char buffer[PATH_MAX])
     return dir->grafted_at ? prepend(start, dir->grafted_at + 1, buffer) : start;
 }
 
-static void judge_secrecy(struct dentry *entry, const struct host_mount *mount)
-{
-    struct node *node = dentry_node(entry);
-    const struct node *dir = dentry_node(entry->parent);
-    bool is_directory = S_ISDIR(node->inode.mode);
-    char buffer[2 * PATH_MAX];
-    size_t root_len = strlen(mount->host_path);
-    char *text = ledger_origin(entry, buffer + PATH_MAX);
-
-    /* What lies too deep to be judged is hidden. */
-    if (!text) {
-        node->secrecy = SECRECY_HIDDEN;
-        node->secret = true;
-        return;
-    }
-    text = memcpy(text - root_len, mount->host_path, root_len);
-
-    struct shared_path path = {text, strlen(text), root_len, mount->guest_path};
-
-    node->secrecy = secrecy_of(mount->secrets, dir->secrecy, &path, is_directory);
-    if (node->secrecy == SECRECY_HIDDEN)
-        node->secret |= !is_directory || !secrets_lead_through(mount->secrets, &path);
-}
-
 void ledger_admit(struct dentry *entry)
 {
     struct node *node = dentry_node(entry);
     const struct layer *layer = node_layer(node);
 
     entry->original = true;
-    if (layer->host.secrets)
-        judge_secrecy(entry, &layer->host);
-    node->inode.withheld |= node->secret;
+    secrecy_admit(entry);
 
     /* The guest knows what the host had at the start, but of a later version only what it reads. */
     if (node->seen == STAMP_UNSEEN && node->host &&
         timespec_to_nanos(node->host->ctime) < layer->shared_at)
         node->seen = node->host->stamp;
-}
-
-void ledger_explain_secret(const struct dentry *entry)
-{
-    struct node *node = dentry_node(entry);
-
-    if (!node || !node->secret || node->explained)
-        return;
-    node->explained = true;
-    warden_notice("%s is hidden from the sandbox; --show would let it be read",
-                  node->host ? node->host->name : entry->name);
 }
 
 void ledger_furnish(struct dentry *entry)

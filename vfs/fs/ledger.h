@@ -33,8 +33,6 @@ void ledger_admit(struct dentry *entry);
 void ledger_allow_joining(struct dentry *entry);
 /* `entry` is being used. If its file was read by a name that has left, this one takes over. */
 void ledger_confirm(struct dentry *entry);
-/* The guest has been refused a file. If that is because it is hidden, tells the user, once. */
-void ledger_explain_secret(const struct dentry *entry);
 /* The guest is reading the host's file, so it has seen this version. */
 void ledger_witness(struct node *node);
 
