@@ -161,7 +161,6 @@ struct shared_lease {
     struct version attributes; /* of those */
     uint16_t rights;
     uint8_t sole_rights;
-    uint8_t ready_slot;   /* 1 more than its index, until the sentry has adopted the file; or 0 */
     arena_ref watched_by; /* the lease of the one epoll instance that watches it, or 0 */
     int64_t position;     /* whoever changes it does so atomically */
     union {
@@ -177,43 +176,11 @@ _Static_assert(sizeof(struct shared_lease) <= 256, "a lease is one small arena b
 
 #define LEASED_FDS 832
 
-/*
- * A ready file is open, but has no descriptor. Its slot holds a serial number and READY_UNCLAIMED,
- * which the stub swaps for a descriptor to open the file, and back to close it. The sentry clears
- * the slot, and so learns which it was.
- */
-#define READY_SLOTS        64
-#define READY_SERIAL_SHIFT 8
-#define READY_FD_MASK      (((uint64_t)1 << READY_SERIAL_SHIFT) - 1)
-#define READY_UNCLAIMED    READY_FD_MASK
-
-/*
- * A table's `vacancies` has a bit for each free descriptor that may be claimed, and names the slot
- * that a thread is claiming. Before each call on the table the sentry withdraws them, starts a new
- * round and empties that slot; afterwards it offers them again, unless a close has come between.
- */
-#define CLAIMABLE_FDS          32
-#define VACANCY_FDS            (((uint64_t)1 << CLAIMABLE_FDS) - 1)
-#define VACANCY_CLAIMANT_SHIFT CLAIMABLE_FDS
-#define VACANCY_CLAIMANT       ((uint64_t)0x7f << VACANCY_CLAIMANT_SHIFT) /* 1 more than the slot */
-#define VACANCY_EXACT          ((uint64_t)1 << 39)
-#define VACANCY_SPOILED        ((uint64_t)1 << 40)
-#define VACANCY_ROUND_SHIFT    41
-
-struct ready_name {
-    uint64_t word;
-    arena_ref lease;
-    uint32_t slot;
-};
-
 /* One descriptor table's. */
 struct shared_fds {
     uint64_t group;                   /* its bit in `closes_queued` */
     uint64_t closed[LEASED_FDS / 64]; /* by the stub; the sentry catches up before any call */
-    uint64_t vacancies;
-    uint32_t claimed; /* a ready file may be */
     arena_ref leases[LEASED_FDS];
-    uint64_t ready[READY_SLOTS];
 };
 
 _Static_assert(sizeof(struct shared_fds) <= PAGE_BYTES, "a table is one page");

@@ -50,12 +50,6 @@ static inline struct memo_shape memo_shape(uint32_t nr)
     }
 }
 
-/* The memo of an open that fails is for anyone. Of one that succeeds, it names a ready file. */
-static inline bool memo_opens(uint32_t nr)
-{
-    return nr == __NR_open || nr == __NR_openat;
-}
-
 struct memo_place {
     uint64_t dev, ino;
 };
@@ -69,7 +63,6 @@ struct memo_view {
 struct memo_question {
     uint64_t identity;
     struct memo_place start; /* of a relative path */
-    uint64_t owner;          /* the descriptor table, of a ready file */
     uint32_t nr, numbers[2];
     uint32_t words;               /* of the whole question, up to the end of the path */
     char path[MEMO_PATH_MAX + 8]; /* padded with zeroes to a whole word */
@@ -95,7 +88,6 @@ static inline bool memo_ask(struct memo_question *question, size_t size, uint32_
     memo_measure(question, size);
     question->identity = view->identity;
     question->start = question->path[0] == '/' ? (struct memo_place){0} : view->cwd;
-    question->owner = 0;
     question->nr = nr;
     for (size_t i = 0; i < ARRAY_SIZE(shape.numbers); i++)
         question->numbers[i] = shape.numbers[i] == MEMO_NO_ARG ? 0 : args[shape.numbers[i]];
@@ -117,18 +109,11 @@ static inline int memo_slot(const struct memo_question *question)
     return (int)(hash >> 52) & (MEMO_INDEX_SIZE - 1);
 }
 
-enum guess_kind {
-    GUESS_STAT,
-    GUESS_OPEN,
-    GUESS_KINDS
-};
-
 /* Followed by the question's words, and then by the output. */
 struct memo {
     struct version versions[2];
     int32_t result;
     uint16_t output_len;
-    uint8_t guessed; /* 1 more than a guess_kind, if nobody had asked */
 };
 
 #define MEMO_BYTES_MAX (sizeof(struct memo) + sizeof(struct memo_question) + MEMO_OUTPUT_MAX)

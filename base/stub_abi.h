@@ -195,7 +195,6 @@ struct mailbox {
     struct shared_fds *fds;
     uint64_t loan_notes[LOAN_NOTES];
     struct memo_view view;
-    uint32_t guesses_used[GUESS_KINDS];
     char *queue;          /* NULL unless calls may be queued */
     uint64_t queue_group; /* its bit in `calls_queued` */
     uint32_t queued_bytes;

@@ -6,8 +6,8 @@
 #include "sentry/fast_paths.h"
 #include "sentry/jobs.h"
 #include "sentry/kernel.h"
+#include "sentry/memo.h"
 #include "sentry/ptrace.h"
-#include "sentry/ready_files.h"
 #include "sentry/syscall_table.h"
 #include "sentry/trace.h"
 #include "vfs/pace.h"
@@ -22,7 +22,6 @@ static void enter(struct task *t)
 
 static void park(struct task *t, bool keep_notification)
 {
-    ready_files_offer(t->caller.fds);
     call_park(&t->call);
     host_park(t->host, keep_notification);
 }
@@ -70,7 +69,6 @@ static void conclude(struct task *t, long result)
     if (t->record)
         trace_leave(t, result, restart);
     task_end_call(t);
-    ready_files_offer(t->caller.fds);
     host->mailbox->restart = restart;
     host_reply(host, result);
 }
@@ -78,7 +76,6 @@ static void conclude(struct task *t, long result)
 static void attempt(struct task *t)
 {
     enter(t);
-    ready_files_withdraw(t->caller.fds);
     t->call.interrupted = signal_handler_due(t);
     if (suspended(t)) {
         /* Its deadline is armed again when it next runs. */
@@ -91,7 +88,7 @@ static void attempt(struct task *t)
         if (result == -EDONE) {
             /* `t` may be gone. */
         } else if (!call_is_wait(result) || (t->call.interrupted && !uninterruptible)) {
-            foresight_after_call(t, result);
+            memo_record(t, result);
             conclude(t, result);
         } else if (!suspended(t)) {
             t->host->order_count = 0;

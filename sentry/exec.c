@@ -13,7 +13,6 @@
 #include "sentry/locked.h"
 #include "sentry/oversight.h"
 #include "sentry/ptrace.h"
-#include "sentry/ready_files.h"
 #include "sentry/space.h"
 #include "sentry/syscall_table.h"
 
@@ -290,7 +289,6 @@ int exec_start(struct task *t, struct exec_request *request)
     signals_on_exec(t);
     if (parts.fds)
         task_set_fds(t, TAKE(parts.fds));
-    ready_files_drop(t->caller.fds);
     fd_table_close_on_exec(t->caller.fds);
     describe_program(t, &parts, request->path);
     process->has_execed = true;

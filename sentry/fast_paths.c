@@ -88,11 +88,6 @@ void fast_paths_catch_up(void)
     leases_close_queued(take_marks(&shared->closes_queued), make_queued_calls);
 }
 
-void fast_paths_catch_up_table(struct fd_table *table)
-{
-    leases_close_queued_in(table, make_queued_calls);
-}
-
 static void lock_taken(void)
 {
     fast_paths_catch_up();

@@ -12,8 +12,6 @@ void fast_paths_suspend(bool suspended);
 /* Does what guests have queued. It comes before all else, so nobody can tell that it was put off.
  */
 void fast_paths_catch_up(void);
-/* The same, closing only the descriptors of one table. */
-void fast_paths_catch_up_table(struct fd_table *table);
 
 /* After a call on `fd` that a lease might have spared. */
 void task_offer_lease(struct task *t, int fd, struct lease_hint hint);

@@ -40,7 +40,8 @@ void memo_update_views(const struct fs_context *fs)
     }
 }
 
-bool memo_question_of(struct task *t, struct memo_question *out)
+/* The question that the task's call asked. False if its answer can have no memo. */
+static bool question_of(struct task *t, struct memo_question *out)
 {
     struct memo_shape shape = memo_shape(t->nr);
     if (!versions_enabled() || !lookup_trail.ended || lookup_trail.spoiled ||
@@ -56,12 +57,16 @@ bool memo_question_of(struct task *t, struct memo_question *out)
     return dir || dir_fd == MEMO_CWD;
 }
 
-void memo_write(const struct memo_question *question, struct memo_answer answer)
+struct answer {
+    long result;
+    const void *output;
+    size_t output_len;
+};
+
+static void write_memo(const struct memo_question *question, struct answer answer)
 {
     struct shared_memos *memos = &SHARED_GLOBALS->memos;
-    struct memo memo = {.result = (int32_t)answer.result,
-                        .output_len = answer.output_len,
-                        .guessed = answer.guessed};
+    struct memo memo = {.result = (int32_t)answer.result, .output_len = answer.output_len};
     memcpy(memo.versions, lookup_trail.versions, sizeof memo.versions);
     size_t question_len = question->words * sizeof(memo_word);
     uint64_t position = log_end;
@@ -83,19 +88,20 @@ void memo_write(const struct memo_question *question, struct memo_answer answer)
 static bool is_lasting(unsigned nr, long result)
 {
     return result == -ENOENT || result == -ENOTDIR ||
-           (!memo_opens(nr) && (result >= 0 || result == -EINVAL));
+           (nr != __NR_open && nr != __NR_openat && (result >= 0 || result == -EINVAL));
 }
 
-void memo_record(struct task *t, const struct memo_question *question, long result)
+void memo_record(struct task *t, long result)
 {
     struct memo_shape shape = memo_shape(t->nr);
-    struct memo_answer answer = {.result = result};
-    if (!is_lasting(t->nr, result))
+    struct memo_question question;
+    struct answer answer = {.result = result};
+    if (!is_lasting(t->nr, result) || !question_of(t, &question))
         return;
     if (result >= 0 && shape.output != MEMO_NO_ARG) {
         answer.output = guest_written(t->args[shape.output].ptr, &answer.output_len);
         if (!answer.output || answer.output_len > MEMO_OUTPUT_MAX)
             return;
     }
-    memo_write(question, answer);
+    write_memo(&question, answer);
 }

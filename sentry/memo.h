@@ -4,19 +4,8 @@
 #include "sentry/task.h"
 #include "vfs/version.h"
 
-/* The question that the task's call asked. False if its answer can have no memo. */
-bool memo_question_of(struct task *t, struct memo_question *out);
-/* Records that call's answer, if it is one that the stub may repeat. */
-void memo_record(struct task *t, const struct memo_question *question, long result);
-
-struct memo_answer {
-    long result;
-    const void *output;
-    size_t output_len;
-    uint8_t guessed;
-};
-
-void memo_write(const struct memo_question *question, struct memo_answer answer);
+/* After any call: records its answer, if it is one that the stub may repeat. */
+void memo_record(struct task *t, long result);
 
 /* After a change of credentials, or of a root or working directory that others may share. */
 void memo_update_view(struct task *t);

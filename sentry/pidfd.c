@@ -5,7 +5,6 @@
 
 #include "base/heap.h"
 #include "sentry/capability.h"
-#include "sentry/ready_files.h"
 #include "sentry/syscall.h"
 #include "vfs/dentry.h"
 
@@ -99,6 +98,6 @@ long sys_pidfd_getfd(struct task *t, const union arg *a)
         return -ESRCH;
     if (!process_inspectable(process))
         return -EPERM;
-    struct file *file = fd_lookup_any(ready_files_adopt(owner->caller.fds), a[1].i);
+    struct file *file = fd_lookup_any(owner->caller.fds, a[1].i);
     return file ? fd_install(t->caller.fds, file, true) : -EBADF;
 }

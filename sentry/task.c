@@ -13,7 +13,6 @@
 #include "sentry/lifecycle.h"
 #include "sentry/memo.h"
 #include "sentry/ptrace.h"
-#include "sentry/ready_files.h"
 #include "sentry/trace.h"
 #include "vfs/dentry.h"
 #include "vfs/fd_table.h"
@@ -284,8 +283,6 @@ void task_end_call(struct task *t)
 
 void caller_release(struct caller *context)
 {
-    if (context->fds && context->fds->refs == 1)
-        ready_files_drop(context->fds);
     fd_table_put(TAKE(context->fds));
     fs_context_put(TAKE(context->fs));
     cred_put(TAKE(context->cred));

@@ -6,7 +6,7 @@
 #include "base/call.h"
 #include "base/hash.h"
 #include "base/loop.h"
-#include "sentry/foresight.h"
+#include "base/memo_abi.h"
 #include "sentry/signal.h"
 #include "vfs/caller.h"
 #include "vfs/file.h"
@@ -117,7 +117,6 @@ struct task {
     struct task_signals signals;
     struct tracing *tracing; /* NULL unless it has a tracer */
     struct memo_view view;
-    struct foresight foresight;
     struct exec_plan *exec; /* while a blank maps its new program */
     struct schedule schedule;
     nanos cpu_surveyed, cpu_credit; /* for busy_thread.c */

@@ -18,8 +18,6 @@ struct fd_table {
     /* Kept by lease.c. */
     struct shared_fds *shared;
     struct list group_link;
-
-    struct ready_files *ready; /* the sentry's; NULL by the time the table goes */
 };
 
 MUST_CHECK struct fd_table *fd_table_new(void);

@@ -18,7 +18,7 @@ _Static_assert(sizeof(struct stat) == STAT_BYTES &&
 /* Tables are dealt into groups, so that one word can say where closes are queued. */
 static struct list groups[64];
 
-bool lease_share_table(struct fd_table *table)
+static bool lease_share_table(struct fd_table *table)
 {
     static unsigned dealt;
     if (table->shared)
@@ -67,7 +67,7 @@ void lease_release(struct file *file)
     heap_free(lease);
 }
 
-bool lease_renew(struct file *file, int fd, bool sole, struct lease_hint hint)
+static bool lease_renew(struct file *file, int fd, bool sole, struct lease_hint hint)
 {
     if (!file->ops->lease || !(file->lease || create_lease(file)))
         return false;
@@ -82,7 +82,7 @@ bool lease_renew(struct file *file, int fd, bool sole, struct lease_hint hint)
     return true;
 }
 
-bool lease_show(struct fd_table *table, int fd)
+static bool lease_show(struct fd_table *table, int fd)
 {
     const struct file *file = fd_lookup(table, fd);
     if (!file || !file->lease || !table->shared || fd >= LEASED_FDS)
@@ -117,7 +117,7 @@ void lease_withdraw(struct fd_table *table, int fd)
     STORE_SHARED(table->shared->leases[fd], 0);
 }
 
-void leases_close_queued_in(struct fd_table *table, void (*first)(void))
+static void leases_close_queued_in(struct fd_table *table, void (*first)(void))
 {
     uint64_t *words = table->shared->closed;
     for (int word = 0; word < LEASED_FDS / 64 && word * 64 < table->size; word++) {

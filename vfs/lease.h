@@ -35,10 +35,6 @@ struct lease_hint {
 
 /* Renews the file's lease, if its kind has one, and shows it at `fd`. False if it has none. */
 bool lease_offer(struct fd_table *table, int fd, struct file *file, struct lease_hint hint);
-/* Its parts, for a file that may have no descriptor. */
-bool lease_share_table(struct fd_table *table);
-bool lease_renew(struct file *file, int fd, bool sole, struct lease_hint hint);
-bool lease_show(struct fd_table *table, int fd);
 
 /* For `file_ops.lease`. True if the terms have changed: anything granted under them is to be
  * cleared. */
@@ -67,4 +63,3 @@ void leases_release_table(struct fd_table *table);
 /* Closes the descriptors that guests have queued, in the marked groups of tables. `first` is called
  * once a close is seen, to make the calls that were queued before it. */
 void leases_close_queued(uint64_t marked, void (*first)(void));
-void leases_close_queued_in(struct fd_table *table, void (*first)(void));

@@ -23,11 +23,6 @@ void dentry_on_open(open_observer *observe)
     observer = observe;
 }
 
-bool opens_are_observed(void)
-{
-    return observer;
-}
-
 static int observed(const struct dentry *dentry, int flags, int error)
 {
     if (unlikely(observer))

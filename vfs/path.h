@@ -98,4 +98,3 @@ MUST_CHECK int memory_file_new(const char *name, off_t size, struct file **out);
 /* Has `observe` told of each attempt to open a file that exists, O_PATH aside. */
 typedef void open_observer(const struct dentry *dentry, int flags, int error);
 void dentry_on_open(open_observer *observe);
-bool opens_are_observed(void);

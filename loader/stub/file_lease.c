@@ -163,24 +163,14 @@ static int64_t leased_list(const struct holding *held, char *buffer, uint32_t si
                : NOT_LEASED;
 }
 
-static bool queue_close(struct shared_fds *fds, unsigned fd)
-{
-    if (!__atomic_exchange_n(&fds->leases[fd], 0, __ATOMIC_SEQ_CST))
-        return false;
-    __atomic_or_fetch(&fds->closed[fd / 64], (uint64_t)1 << (fd % 64), __ATOMIC_SEQ_CST);
-    __atomic_or_fetch(&SHARED_GLOBALS->closes_queued, fds->group, __ATOMIC_SEQ_CST);
-    return true;
-}
-
 static int64_t leased_close(const struct holding *held, unsigned fd)
 {
     struct shared_fds *fds = held->mailbox->fds;
-    uint64_t vacancies = LOAD_SHARED(fds->vacancies);
-    uint32_t ready_slot = LOAD_SHARED(held->lease->ready_slot);
     if (!(held->rights & LEASE_CLOSE) ||
-        !(ready_slot ? ready_file_return(fds, ready_slot - 1, fd) : queue_close(fds, fd)))
+        !__atomic_exchange_n(&fds->leases[fd], 0, __ATOMIC_SEQ_CST))
         return NOT_LEASED;
-    vacancy_add(fds, vacancies, fd);
+    __atomic_or_fetch(&fds->closed[fd / 64], (uint64_t)1 << (fd % 64), __ATOMIC_SEQ_CST);
+    __atomic_or_fetch(&SHARED_GLOBALS->closes_queued, fds->group, __ATOMIC_SEQ_CST);
     return 0;
 }
 

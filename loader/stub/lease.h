@@ -23,12 +23,6 @@ void lease_let_go(const struct holding *held);
 /* Begins, with the lease of `fd`. False if it has none that stands. */
 bool lease_hold(struct holding *held, unsigned fd);
 
-/* ready.c */
-int64_t ready_file_claim(struct shared_fds *fds, struct ready_name name);
-bool ready_file_return(struct shared_fds *fds, unsigned slot, unsigned fd);
-/* After a close. `before` is what `vacancies` held ahead of it. */
-void vacancy_add(struct shared_fds *fds, uint64_t before, unsigned fd);
-
 /* file_lease.c */
 int64_t use_file_lease(const struct holding *held, uint32_t nr, const uint64_t args[6]);
 

@@ -14,10 +14,7 @@ static bool asks_the_same(const memo_word *recorded, const struct memo_question 
 /* A copy, so that nothing reaches the guest until the log is known not to have wrapped over it. */
 struct recollection {
     struct memo memo;
-    union {
-        memo_word words[MEMO_OUTPUT_MAX / sizeof(memo_word)];
-        struct ready_name ready;
-    } output;
+    memo_word output[MEMO_OUTPUT_MAX / sizeof(memo_word)];
 };
 
 static bool recollect(const struct memo_question *question, struct recollection *out)
@@ -35,7 +32,7 @@ static bool recollect(const struct memo_question *question, struct recollection 
     if (out->memo.output_len > sizeof out->output)
         return false;
     for (size_t i = 0; i * sizeof(memo_word) < out->memo.output_len; i++)
-        out->output.words[i] = LOAD_SHARED(words[question->words + i]);
+        out->output[i] = LOAD_SHARED(words[question->words + i]);
     COMPILER_BARRIER();
     return LOAD_SHARED(memos->end) - position <= MEMO_LOG_BYTES - MEMO_BYTES_MAX &&
            version_stands(out->memo.versions[0]) && version_stands(out->memo.versions[1]);
@@ -53,18 +50,6 @@ static bool locate_descriptor(struct holding *held, unsigned fd, struct memo_pla
     return held->lease;
 }
 
-static int64_t open_ready_file(struct holding *held, struct memo_question *question,
-                               struct recollection *found)
-{
-    question->owner = (uint64_t)held->mailbox->fds;
-    if (!question->owner || !memo_opens(question->nr) || !recollect(question, found))
-        return NOT_LEASED;
-    lease_begin(held);
-    int64_t fd = ready_file_claim(held->mailbox->fds, found->output.ready);
-    lease_let_go(held);
-    return fd;
-}
-
 bool answer_from_memo(struct mailbox *mailbox, uint32_t nr, const uint64_t args[6], long *result)
 {
     struct holding held = {.mailbox = mailbox};
@@ -80,14 +65,10 @@ bool answer_from_memo(struct mailbox *mailbox, uint32_t nr, const uint64_t args[
         return false;
 
     struct recollection found;
-    if (!recollect(&question, &found))
-        *result = open_ready_file(&held, &question, &found);
-    else if (!found.memo.output_len ||
-             guest_copy((void *)args[shape.output], &found.output, found.memo.output_len))
-        *result = found.memo.result;
-    else
+    if (!recollect(&question, &found) ||
+        (found.memo.output_len &&
+         !guest_copy((void *)args[shape.output], found.output, found.memo.output_len)))
         return false;
-    if (*result != NOT_LEASED && found.memo.guessed)
-        mailbox->guesses_used[(found.memo.guessed - 1) % GUESS_KINDS]++;
-    return *result != NOT_LEASED;
+    *result = found.memo.result;
+    return true;
 }

@@ -9,7 +9,6 @@
 #include "sentry/lifecycle.h"
 #include "sentry/machine.h"
 #include "sentry/proc/entry.h"
-#include "sentry/ready_files.h"
 #include "sentry/space.h"
 #include "vfs/fd_table.h"
 #include "vfs/mount.h"
@@ -241,7 +240,7 @@ static int jump_to_root(const struct proc_view *view, struct dentry **out)
 
 static struct file *open_file(const struct proc_view *view, int fd)
 {
-    struct fd_table *table = view->task ? ready_files_adopt(view->task->caller.fds) : NULL;
+    struct fd_table *table = view->task ? view->task->caller.fds : NULL;
     return table ? fd_lookup_any(table, fd) : NULL;
 }
 

@@ -2,7 +2,6 @@
 
 #include <sys/file.h>
 
-#include "sentry/ready_files.h"
 #include "sentry/syscall.h"
 #include "vfs/dnotify.h"
 #include "vfs/file_lease.h"
@@ -70,12 +69,10 @@ long fcntl_file(struct task *t, struct file *file, int command, union arg arg)
     case F_OFD_SETLKW:
         return set_lock(file, NULL, arg.ptr, command == F_OFD_SETLKW);
     case F_SETLEASE:
-        ready_files_drop_all();
         return file_lease_set(file, t->args[0].i, arg.i);
     case F_GETLEASE:
         return file_lease_get(file);
     case F_NOTIFY:
-        ready_files_drop_all();
         return dnotify_set(file, t->args[0].i, arg.u);
     case F_GET_RW_HINT:
         return copy_out(arg.ptr, &(uint64_t){file_inode(file)->write_hint}, sizeof(uint64_t));

@@ -7,7 +7,6 @@
 #include "sentry/kernel.h"
 #include "sentry/lifecycle.h"
 #include "sentry/machine.h"
-#include "sentry/ready_files.h"
 #include "sentry/space.h"
 #include "sentry/syscall.h"
 #include "sentry/timers.h"
@@ -61,8 +60,6 @@ int limits_on_exec(const struct process *process)
 
 static int enforce(struct process *process, unsigned resource)
 {
-    if (resource == RLIMIT_NOFILE)
-        ready_files_drop_all();
     if (resource == RLIMIT_CPU)
         return timers_apply_cpu_limit(process);
     return resource == RLIMIT_AS || resource == RLIMIT_DATA ? apply_memory_limits(process) : 0;

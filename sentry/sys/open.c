@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "sentry/fast_paths.h"
-#include "sentry/ready_files.h"
 #include "sentry/sys/path_arg.h"
 #include "vfs/fs/regular.h"
 #include "vfs/inotify.h"
@@ -154,7 +153,6 @@ long sys_inotify_add_watch(struct task *t, const union arg *a)
         return error;
     if ((mask & IN_ONLYDIR) && !S_ISDIR(dentry_inode(dentry)->mode))
         return -ENOTDIR;
-    ready_files_drop_all();
     error = inode_permission(dentry_inode(dentry), R_OK);
     return error ? error : inotify_watch(file, dentry, mask);
 }

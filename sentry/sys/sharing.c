@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include "sentry/capability.h"
-#include "sentry/ready_files.h"
 #include "sentry/syscall.h"
 #include "vfs/stream/epoll.h"
 
@@ -53,7 +52,7 @@ static const void *shared_object(const struct task *t, int type, int fd)
     switch (type) {
     case KCMP_FILE:
     case KCMP_EPOLL_TFD:
-        return fd_lookup_any(ready_files_adopt(t->caller.fds), fd);
+        return fd_lookup_any(t->caller.fds, fd);
     case KCMP_VM:
         return t->process->space;
     case KCMP_FILES:

@@ -249,25 +249,6 @@ int directory_complete(struct dentry *dir)
     return 0;
 }
 
-off_t directory_position(struct dentry *dir, const char *name)
-{
-    const struct dentry *entry = dentry_cached(dir, name);
-
-    return dir->inode->fs->layered && directory_of(dir)->complete && entry && exists(entry)
-               ? entry->position
-               : 0;
-}
-
-bool directory_peek(struct dentry *dir, off_t position, struct peeked *out)
-{
-    const struct dentry *entry = dir->inode->fs->layered ? entry_from(dir, position) : NULL;
-
-    if (entry)
-        *out = (struct peeked){entry->name, entry->position,
-                               entry->inode ? IFTODT(entry->inode->mode) : entry->listed_type};
-    return entry;
-}
-
 int directory_check_empty(struct dentry *dir)
 {
     int error = directory_complete(dir);

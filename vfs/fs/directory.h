@@ -18,18 +18,6 @@ MUST_CHECK int directory_open(struct dentry *dir, int flags, struct file **out);
 /* Could the open directory be listed unasked, in little time and without changing its atime? */
 bool directory_is_cheap_to_list(const struct file *file);
 
-/* These two see only what is cached. A position is 0 unless the whole directory is. */
-off_t directory_position(struct dentry *dir, const char *name);
-
-struct peeked {
-    const char *name; /* borrowed until the next VFS call */
-    off_t position;
-    unsigned char type;
-};
-
-/* The first entry from a positive position on. False if there is none. */
-bool directory_peek(struct dentry *dir, off_t position, struct peeked *out);
-
 /* Links `node` under a name that is free. `out` may be NULL. */
 MUST_CHECK int directory_add(struct dentry *dir, const char *name, struct node *node,
                              struct dentry **out);

@@ -333,20 +333,11 @@ void node_accessed(struct node *node, int open_flags)
     node->inode.atime = nanos_to_timespec(time_real());
 }
 
-static void (*report_contest)(void);
-
-void nodes_on_contest(void (*contested)(void))
-{
-    report_contest = contested;
-}
-
 void node_drop_link(struct node *node)
 {
     struct inode *inode = &node->inode;
 
     inode->nlink = S_ISDIR(inode->mode) || !inode->nlink ? 0 : inode->nlink - 1;
-    if (report_contest && node->open_files && !inode->nlink)
-        report_contest();
     if (node->kept && !inode->nlink) {
         node->kept = false;
         inode->refs--;
@@ -357,8 +348,6 @@ void node_opened(struct file *file)
 {
     if (++dentry_node(file->dentry)->open_files == 2 && S_ISREG(file_inode(file)->mode))
         inode_outdate(file_inode(file), ASPECT_TERMS); /* the first is no longer the only one */
-    if (report_contest && dentry_node(file->dentry)->open_files > 1 && file_writable(file))
-        report_contest();
     inotify_report(file->dentry, IN_OPEN);
 }
 

@@ -172,9 +172,6 @@ void node_drop_link(struct node *node);
 /* lseek's arithmetic, for SEEK_SET, SEEK_CUR and SEEK_END. */
 off_t seek_position(off_t pos, off_t offset, int whence, off_t end);
 
-/* Names a function to call when a node that is open loses its last name, or gains a writer. */
-void nodes_on_contest(void (*contested)(void));
-
 /* Bracket the life of each open file or directory, and report it to inotify. */
 void node_opened(struct file *file);
 void node_closed(struct file *file);

@@ -1,6 +1,6 @@
 /*
- * cordon opens and stats files before it is asked, and hands them out without the sentry. Each case
- * gives it reason to, and then checks that nobody can tell.
+ * Files that are opened, examined and closed over and over, which is when cordon answers from memos
+ * and puts off each close. Nobody must be able to tell.
  */
 #include <dirent.h>
 #include <sys/inotify.h>
