@@ -48,6 +48,11 @@ def advice(stderr):
     return shlex.split(re.search(r"cordon (apply .*)", stderr)[1])
 
 
+def kept_paths(cordon, stderr):
+    """The paths in the set that a message says was kept."""
+    return [line[2:] for line in cordon.command("diff", *advice(stderr)[-2:]).stdout.splitlines()]
+
+
 def pause(cordon, work, before, after, *options):
     """Runs `before`. Returns a function that runs `after`, and gives the status and stderr."""
     guest = cordon.start("--workspace", work, *options, "sh", "-ec",

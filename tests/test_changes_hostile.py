@@ -10,7 +10,7 @@ import tarfile
 import pytest
 
 from harness.trees import Link, describe, make, texts
-from test_changes import advice, commit, own_state, pause, sh, workspace  # noqa: F401
+from test_changes import advice, commit, kept_paths, own_state, pause, sh, workspace  # noqa: F401
 
 REPOSITORY = {".git/HEAD": "ref: refs/heads/main\n", ".git/objects": None, ".git/refs": None,
               ".git/config": "[core]\n\thooksPath = tools/hooks\r\n[include]\n path = ../more.cfg",
@@ -47,15 +47,15 @@ def test_files_that_the_host_would_run_are_held_back_by_every_route(cordon_as_ea
     script = ";".join(script for script, _ in PLANTINGS) + "; echo fine > .git/hooks/a.sample"
     stderr = commit(cordon, work, script, "--policy", work / "policy.json")
 
-    after, held = describe(work), re.findall(r"committed: (\S+): held back", stderr)
+    after, held = describe(work), kept_paths(cordon, stderr)
     for _, path in PLANTINGS:
         assert path in held and after.get(path) == before.get(path), path
     assert {path: after[path] for path in before} == before
     assert texts(work)["x2"] == "evil\n" and texts(work)[".git/hooks/a.sample"] == "fine\n"
 
-    stderr = cordon.command(*advice(stderr), "--release", "post-merge").stderr
+    stderr = cordon.command("apply", *advice(stderr)[-2:], "--release", "post-merge").stderr
     assert set(describe(work)) - set(after) == {".git/hooks/post-merge"}
-    assert not cordon.command(*advice(stderr), "--release=**").stderr
+    assert not cordon.command(*advice(stderr)).stderr
     assert texts(work)[".git/hooks/update"] == texts(work)["ci/check"] == "evil\n"
 
 
@@ -66,8 +66,7 @@ def test_what_the_options_name_is_held_back(cordon_once):
                work / "report", "--audit", work / "log", "-v", f"{work}/sub/data:/data:ro"]
     script = "for f in ask.sh vars report log other; do cat $f; echo evil > $f; done; "
     stderr = commit(cordon_once, work, script + "rm -r sub/data; ln -s .. sub/data", *options)
-    held = re.findall(r"committed: (\S+): held back", stderr)
-    assert held == ["ask.sh", "log", "report", "sub/data", "vars"]
+    assert "ask.sh, log, report, sub/data, vars: held back" in stderr
     assert [name for name, text in texts(work).items() if text == "evil\n"] == ["other"]
 
 
@@ -99,8 +98,7 @@ def test_a_commit_never_deletes_or_replaces_a_credential(cordon_once, route):
     cordon_once.run(*options, "--hide=*.key", "sh", "-ec", script)
     if "save" in route:
         cordon_once.command("apply", "l.tar", work)
-    assert texts(work) == {**SECRETS, "x": "only copy", "moved/code": "old",
-                           "moved/.env": "new\n"}
+    assert texts(work) == {**SECRETS, "x": "only copy", "moved/code": "old"}
 
 
 def test_links_and_swapped_parents_lead_no_write_outside(cordon_as_each_user):

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "warden/changes/guard.h"
+#include "warden/changes/held.h"
 #include "warden/changes/layer.h"
 #include "warden/changes/patch.h"
 #include "warden/changes/review.h"
@@ -151,5 +152,8 @@ int command_commit(char **words)
 
     int error = live_ask(&call);
 
-    return error ? live_complain(&call, error) : review_print_left(call.reply) ? 0 : STATUS_FAILED;
+    if (error)
+        return live_complain(&call, error);
+    held_tell(call.reply, "commit", shell_word(words[0]));
+    return review_print_left(call.reply) ? 0 : STATUS_FAILED;
 }

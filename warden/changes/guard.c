@@ -1,205 +1,46 @@
+/*
+ * A path is judged a component at a time, and what holds for a directory holds for all in it. Five
+ * things can hold a change back: its name (zone.h), a secret's name (base/secrets.h), its part in a
+ * repository (git.h), something of the host's that leads to it (leads.h), and, if it is a link,
+ * where it leads (links.h). The host's files are trusted; nothing in the set is.
+ */
 #include "warden/changes/guard.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/fields.h"
-#include "warden/cache.h"
 #include "warden/changes/git.h"
+#include "warden/changes/leads.h"
+#include "warden/changes/links.h"
 #include "warden/changes/sources.h"
-#include "warden/changes/store.h"
-
-#define LINKS_MAX 40
-
-static const char *const run_by_host[] = {
-    /* git; git.c finds its directories under other names */
-    ".git/hooks",
-    ".git/config",
-    ".gitconfig",
-    ".config/git",
-    ".githooks",
-    ".husky",
-    ".pre-commit-config.yaml",
-    "lefthook.yml",
-    ".lefthook.yml",
-    ".hg/hgrc",
-    /* shells and logins */
-    ".profile",
-    ".bashrc",
-    ".bash_profile",
-    ".bash_login",
-    ".bash_logout",
-    ".bash_aliases",
-    ".zshenv",
-    ".zprofile",
-    ".zshrc",
-    ".zlogin",
-    ".zlogout",
-    ".cshrc",
-    ".tcshrc",
-    ".kshrc",
-    ".config/fish",
-    ".envrc",
-    ".xprofile",
-    ".xinitrc",
-    ".xsession",
-    ".config/autostart",
-    ".config/systemd",
-    ".config/environment.d",
-    ".ssh",
-    ".aws/config",
-    ".kube/config",
-    /* editors, debuggers and agents */
-    ".vscode/tasks.json",
-    ".vscode/launch.json",
-    ".vscode/settings.json",
-    ".vscode/mcp.json",
-    "*.code-workspace",
-    ".idea",
-    ".zed",
-    ".devcontainer",
-    ".devcontainer.json",
-    ".vimrc",
-    ".exrc",
-    ".nvim.lua",
-    ".nvimrc",
-    ".config/nvim",
-    ".dir-locals.el",
-    ".emacs",
-    ".emacs.d",
-    ".gdbinit",
-    ".lldbinit",
-    ".mcp.json",
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-    ".claude/hooks",
-    ".cursor/mcp.json",
-    /* cordon */
-    ".cache/cordon",
-    ".local/state/cordon",
-};
+#include "warden/changes/zone.h"
 
 /* What holds for one component of a path, and for all below it. */
 struct level {
     size_t len; /* of the host's path up to here */
     enum secrecy secrecy;
-    bool hidden_on_host, held, released;
+    enum zone zone;
+    bool hidden_on_host, released;
+    bool is_run; /* by git, or by way of a lead */
 };
 
 struct guard {
     struct site *site;
     const struct change_set *set;
-    /* Where the host's own links and settings lead, from the top of the share. */
-    struct text leads; /* "end" for what is run, and "way" for what leads to it */
+    struct leads leads;
     size_t root_len, depth;
     /* The path last judged, whose levels the next mostly shares. */
     char text[2 * PATH_MAX];
     struct level levels[PATH_MAX / 2 + 1];
 };
 
-static void note_lead(struct guard *guard, const char *key, const char *path)
-{
-    size_t len = guard->root_len;
-
-    if (strncmp(path, guard->text, len) == 0 && path[len] == '/')
-        fields_add(&guard->leads, key, path + len + 1);
-}
-
-static bool is_lead(const struct guard *guard, const char *key, const char *path)
-{
-    fields_for_each(lead, fields_of(&guard->leads), key)
-        if (strcasecmp(lead, path) == 0)
-            return true;
-    return false;
-}
-
-/* As realpath, but its end need not exist. Notes the way, and returns how many links were on it. */
-static int resolve(struct guard *guard, const char *path, char real[PATH_MAX], bool noting)
-{
-    char rest[PATH_MAX], target[PATH_MAX], *end = real;
-    int links = 0;
-
-    *real = '\0';
-    (void)snprintf(rest, sizeof rest, "%s", path);
-    for (char *at = rest, *name; links < LINKS_MAX && (name = strsep(&at, "/"));) {
-        if (strcmp(name, "..") == 0)
-            *(end = strrchr(real, '/') ?: real) = '\0';
-        if (strlen(name) <= 2 && !name[strspn(name, ".")])
-            continue;
-        if (strlen(name) + 2 > (size_t)(real + PATH_MAX - end))
-            break;
-
-        char *parent = end;
-
-        end = stpcpy(stpcpy(end, "/"), name);
-        if (noting)
-            note_lead(guard, "way", real);
-
-        ssize_t len = readlink(real, target, sizeof target - 1);
-
-        if (len <= 0)
-            continue;
-        links++;
-        (void)snprintf(target + len, sizeof target - len, "/%s", at ?: "");
-        at = memcpy(rest, target, sizeof rest);
-        *(end = *at == '/' ? real : parent) = '\0';
-    }
-    return links;
-}
-
-/* The host runs what is at `path`, and so whatever that, or a link in it, leads to. */
-static void trace(struct guard *guard, const char *path, bool always)
-{
-    char real[PATH_MAX], entry_path[2 * PATH_MAX];
-
-    if (always || resolve(guard, path, real, false)) {
-        resolve(guard, path, real, true);
-        note_lead(guard, "end", real);
-    }
-
-    DIR *dir = opendir(real);
-
-    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
-        if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN)
-            continue;
-        (void)snprintf(entry_path, sizeof entry_path, "%s/%s", path, entry->d_name);
-        if (resolve(guard, entry_path, real, false) && resolve(guard, entry_path, real, true))
-            note_lead(guard, "end", real);
-    }
-    if (dir)
-        closedir(dir);
-}
-
-static void trace_setting(void *guard, const char *path)
-{
-    trace(guard, path, true);
-}
-
-static void trace_leads(struct guard *guard)
-{
-    const struct site *site = guard->site;
-    char path[2 * PATH_MAX];
-
-    for (size_t i = 0; i < ARRAY_SIZE(run_by_host); i++) {
-        (void)snprintf(path, sizeof path, "%s/%s", site->path, run_by_host[i]);
-        trace(guard, path, false);
-    }
-    git_each_configured_path(site, trace_setting, guard);
-    /* Other sandboxes run the images that are kept here. */
-    if (cache_path(path, "/cordon", ""))
-        trace(guard, path, true);
-    cache_spare_path(path);
-    trace(guard, path, true);
-
-    trace(guard, store_directory(), true);
-    for (size_t i = 0; i < site->own_files.count; i++)
-        trace(guard, site->own_files.items[i], true);
-    /* Were a link put on the way to a share, the same command would next share where that leads. */
-    for (size_t i = 0; i < site->shared_paths.count; i++)
-        resolve(guard, site->shared_paths.items[i], path, true);
-}
+/* A link that is being judged. */
+struct link {
+    struct guard *guard;
+    const char *path;
+    bool among_dependencies;
+};
 
 /* `text` ends at this level, for now. */
 static struct level judge_level(struct guard *guard, const struct level *parent,
@@ -207,67 +48,186 @@ static struct level judge_level(struct guard *guard, const struct level *parent,
 {
     struct site *site = guard->site;
     const char *inside = path->text + guard->root_len + 1;
+    unsigned leads = leads_at(&guard->leads, inside);
     struct level level = *parent;
     struct stat st;
 
     level.len = path->len;
+    level.zone = zone_of(parent->zone, path, is_directory);
     level.secrecy = secrecy_of(&site->secrets, parent->secrecy, path, is_directory);
     if (level.secrecy == SECRECY_HIDDEN && !level.hidden_on_host)
         level.hidden_on_host = site_stat(site, inside, &st) != -ENOENT;
     level.released = level.released || globs_match(site->release, path);
-    level.held = level.held || globs_match(GLOBS(run_by_host), path) ||
-                 is_lead(guard, "end", inside) || git_would_run(site, guard->set, inside);
+    level.is_run = level.is_run || (leads & LEAD_END) ||
+                   ((leads & LEAD_COMMANDS) && level.zone != ZONE_DEPENDENCIES) ||
+                   git_would_run(site, guard->set, inside);
     return level;
 }
 
-static struct level judge_path(struct guard *guard, const char *inside, bool is_directory,
-                               struct shared_path *path)
+static struct level judge_path(struct guard *guard, const char *inside, bool is_directory)
 {
     char *text = guard->text + guard->root_len + 1;
     size_t same = 0;
 
     while (inside[same] && inside[same] == text[same])
         same++;
-    /* The last path's own level was judged as what the host has there, and not as a directory. */
+    /* The last path's own level may not have been judged as a directory. */
     guard->depth -= guard->depth > 0;
     while (guard->depth && guard->levels[guard->depth].len >= guard->root_len + 1 + same)
         guard->depth--;
     memcpy(text, inside, strlen(inside) + 1);
 
-    *path = (struct shared_path){guard->text, guard->levels[guard->depth].len, guard->root_len,
-                                 guard->site->guest_path};
-    for (; shared_path_descend(path); guard->depth++) {
-        char next = guard->text[path->len];
+    struct shared_path path = {guard->text, guard->levels[guard->depth].len, guard->root_len,
+                               guard->site->guest_path};
 
-        guard->text[path->len] = '\0';
+    for (; shared_path_descend(&path); guard->depth++) {
+        char next = guard->text[path.len];
+
+        guard->text[path.len] = '\0';
         guard->levels[guard->depth + 1] =
-            judge_level(guard, &guard->levels[guard->depth], path, next || is_directory);
-        guard->text[path->len] = next;
+            judge_level(guard, &guard->levels[guard->depth], &path, next || is_directory);
+        guard->text[path.len] = next;
     }
     return guard->levels[guard->depth];
 }
 
+static bool is_hidden(const struct level *level)
+{
+    return level->secrecy == SECRECY_HIDDEN && level->hidden_on_host;
+}
+
+static bool is_held_by_name(const struct level *level)
+{
+    return level->zone == ZONE_HELD ||
+           (level->secrecy == SECRECY_HIDDEN && level->zone != ZONE_DEPENDENCIES);
+}
+
+static mode_t host_type(struct guard *guard, const char *path)
+{
+    struct stat st;
+
+    return site_stat(guard->site, path, &st) ? 0 : st.st_mode & S_IFMT;
+}
+
+/* Once the set is written; 0 if there will be nothing. */
+static mode_t final_type(struct guard *guard, const char *path)
+{
+    const struct change *change = change_set_find(guard->set, path);
+
+    if (!change)
+        return host_type(guard, path);
+    return strcmp(change->path, path) == 0 ? change_new_type(change) : S_IFDIR;
+}
+
+static bool link_may_end_at(void *context, const char *path)
+{
+    const struct link *link = context;
+
+    if (!*path)
+        return true;
+
+    mode_t type = final_type(link->guard, path);
+    struct level end = judge_path(link->guard, path, S_ISDIR(type));
+
+    if (is_hidden(&end) || end.released)
+        return !is_hidden(&end);
+    /* A package's own dot-named files would no longer be out of the way. */
+    if (end.zone == ZONE_DEPENDENCIES && !link->among_dependencies && (!type || S_ISDIR(type)))
+        return false;
+    return !is_held_by_name(&end) && !end.is_run && end.zone != ZONE_GIT;
+}
+
+static bool is_in_bin_of_venv(const struct link *link)
+{
+    const char *name = strrchr(link->path, '/') ?: link->path;
+    int top = (int)(name - link->path) - (int)strlen("bin");
+    char mark[PATH_MAX];
+
+    if (top < 0 || strncmp(link->path + top, "bin/", 4) != 0 || (top && link->path[top - 1] != '/'))
+        return false;
+    return link->among_dependencies ||
+           (snprintf(mark, sizeof mark, "%.*spyvenv.cfg", top, link->path) < (int)sizeof mark &&
+            final_type(link->guard, mark));
+}
+
+/* Every Python environment has links to the interpreter that it was made with. */
+static bool link_may_leave_for(void *link, const char *path)
+{
+    static const char *const interpreters[] = {"bin/python", "bin/python[23]*", "bin/pypy*"};
+    struct shared_path end = {path, strlen(path), 0, ""};
+    struct stat st;
+
+    return is_in_bin_of_venv(link) && path_is_clean(path + 1) &&
+           globs_match(GLOBS(interpreters), &end) &&
+           (stat(path, &st) ? errno == ENOENT : S_ISREG(st.st_mode) && (st.st_mode & S_IXUSR));
+}
+
+static bool link_is_inert(struct guard *guard, const char *path, const char *target)
+{
+    struct link link = {guard, path, judge_path(guard, path, true).zone == ZONE_DEPENDENCIES};
+    struct link_check check = {guard->site, guard->set, link_may_end_at, link_may_leave_for, &link};
+
+    return link_is_allowed(&check, path, target);
+}
+
+/* A link in the place of a directory would lead the host to files of any name. */
+static bool link_diverts(struct guard *guard, const char *path)
+{
+    struct shared_path whole = {guard->text, strlen(guard->text), guard->root_len,
+                                guard->site->guest_path};
+
+    return zone_leads_to_held(&whole) || (leads_at(&guard->leads, path) & LEAD_WAY);
+}
+
+/* The fate of a file of this type that comes to `path`, or goes from it. */
+static enum fate judge_file(struct guard *guard, const char *path, mode_t type, const char *target)
+{
+    struct level level = judge_path(guard, path, S_ISDIR(type));
+
+    if (is_hidden(&level))
+        return FATE_HIDDEN;
+    if (level.released)
+        return FATE_OPEN;
+    return is_held_by_name(&level) || level.is_run ||
+                   (S_ISLNK(type) && link_diverts(guard, path)) ||
+                   (target && !link_is_inert(guard, path, target))
+               ? FATE_HELD
+               : FATE_OPEN;
+}
+
+/* What the host has is replaced, and so is judged too. */
+static enum fate judge_both(struct guard *guard, const char *path, mode_t before, mode_t after,
+                            const char *target)
+{
+    enum fate going = before && before != after ? judge_file(guard, path, before, NULL) : FATE_OPEN;
+
+    if (going != FATE_OPEN || (before && !after))
+        return going;
+    return judge_file(guard, path, after, target);
+}
+
+/* Some of what git makes has a held name, and is known by its contents to be harmless. */
+static bool is_plain_git_file(struct guard *guard, const struct change *change)
+{
+    struct level level = judge_path(guard, change->path, S_ISDIR(change_new_type(change)));
+    const struct level *parent = &guard->levels[guard->depth - 1];
+
+    return !is_held_by_name(parent) && level.secrecy != SECRECY_HIDDEN &&
+           !(leads_at(&guard->leads, change->path) & LEAD_END) &&
+           git_is_harmless(guard->site, guard->set, change, parent->is_run);
+}
+
 static enum fate judge(struct guard *guard, const struct change *change)
 {
-    struct shared_path path;
-    struct stat st;
-    mode_t before = site_stat(guard->site, change->path, &st) ? 0 : st.st_mode;
-    mode_t after = change_new_type(change);
-    struct level level = judge_path(guard, change->path, S_ISDIR(before), &path);
+    mode_t before = host_type(guard, change->path), after = change_new_type(change);
+    char target[PATH_MAX];
+    enum fate fate = judge_both(guard, change->path, before, after,
+                                S_ISLNK(after) ? record_target(change->file, target) : NULL);
 
-    if (level.secrecy == SECRECY_HIDDEN && level.hidden_on_host)
-        return FATE_HIDDEN;
-    if (level.released ||
-        (!before && !is_lead(guard, "end", change->path) &&
-         git_is_harmless(guard->site, guard->set, change, guard->levels[guard->depth - 1].held)))
-        return FATE_OPEN;
-
-    /* A link in the place of a directory would lead the host to files of any name. */
-    bool diverts =
-        (S_ISLNK(before) || S_ISLNK(after)) &&
-        (globs_pass_through(GLOBS(run_by_host), &path) || is_lead(guard, "way", change->path));
-
-    return diverts || level.held || git_would_follow(change, before) ? FATE_HELD : FATE_OPEN;
+    if (fate == FATE_OPEN && git_would_follow(change, before) &&
+        !judge_path(guard, change->path, false).released)
+        fate = FATE_HELD;
+    return fate == FATE_HELD && !before && is_plain_git_file(guard, change) ? FATE_OPEN : fate;
 }
 
 static bool is_covered(const struct site *site, const char *path)
@@ -278,29 +238,61 @@ static bool is_covered(const struct site *site, const char *path)
     return false;
 }
 
-static int judge_all(struct site *site, struct change_set *set, enum fate those)
+static bool holds_nothing_back(const struct site *site)
 {
-    if (!site->guarded || site->file_name || !set->count)
-        return 0;
+    return !site->guarded || site->file_name;
+}
 
+struct guard *guard_new(struct site *site, const struct change_set *set)
+{
     struct guard *guard = calloc(1, sizeof *guard);
 
     if (!guard)
-        return -ENOMEM;
+        return NULL;
     guard->site = site;
     guard->set = set;
     guard->root_len = guard->levels[0].len = site->path[1] ? strlen(site->path) : 0;
     *(char *)mempcpy(guard->text, site->path, guard->root_len) = '/';
-    trace_leads(guard);
+    if (holds_nothing_back(site) || leads_find(&guard->leads, site, set) == 0)
+        return guard;
+    guard_free(guard);
+    return NULL;
+}
+
+void guard_free(struct guard *guard)
+{
+    if (!guard)
+        return;
+    leads_release(&guard->leads);
+    site_leave(guard->site);
+    free(guard);
+}
+
+enum fate guard_fate_of(struct guard *guard, const char *path, mode_t mode, const char *target)
+{
+    if (!*path || strlen(path) >= PATH_MAX || !path_is_clean(path))
+        return FATE_HELD;
+    if (is_covered(guard->site, path))
+        return FATE_HIDDEN;
+    if (holds_nothing_back(guard->site))
+        return FATE_OPEN;
+    return judge_both(guard, path, host_type(guard, path), mode & S_IFMT,
+                      S_ISLNK(mode) ? target : NULL);
+}
+
+static int judge_all(struct site *site, struct change_set *set, enum fate those)
+{
+    if (holds_nothing_back(site) || !set->count)
+        return 0;
+
+    struct guard *guard = guard_new(site, set);
+
+    if (!guard)
+        return -ENOMEM;
     changes_for_each(change, set) if (change->fate == those && *change->path) change->fate =
         judge(guard, change);
-
-    int error = guard->leads.failed ? -ENOMEM : 0;
-
-    text_release(&guard->leads);
-    free(guard);
-    site_leave(site);
-    return error;
+    guard_free(guard);
+    return 0;
 }
 
 int guard_judge(struct site *site, struct change_set *set)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "warden/changes/commit.h"
+#include "warden/changes/held.h"
 #include "warden/message.h"
 
 #define LEFT_SHOWN_MAX 100
@@ -13,7 +14,7 @@ static const struct {
     bool fails;
 } fates[] = {
     [FATE_HIDDEN] = {"hidden", "it is hidden (--show)", false},
-    [FATE_HELD] = {"held", "held back, since the host would run it (--release)", false},
+    [FATE_HELD] = {"held", NULL /* see held.h */, false},
     [FATE_CONFLICT] = {"conflict", "conflict: it has changed on the host too", true},
     [FATE_FAILED] = {"failed", "cannot write it", true},
     [FATE_LOST] = {"lost", "the sandbox cannot read it", true},
@@ -133,6 +134,8 @@ bool review_print_left(struct fields left)
 
         while (fate > FATE_HIDDEN && strcmp(fates[fate].name, name) != 0)
             fate--;
+        if (fate == FATE_HELD)
+            continue;
         /* No number of lesser lines can crowd out the reason for a failure. */
         if (++count <= LEFT_SHOWN_MAX || (whole && fates[fate].fails))
             complain(0, "not committed: %s: %s%s%s", fields_get(record, "path"), fates[fate].why,
@@ -150,17 +153,32 @@ static void tell_kept(const struct kept *kept, const struct site *site)
              shell_word(site->path));
 }
 
-bool keep_and_tell(const struct site *site, const struct change_set *set)
+static bool is_only_held(const struct change_set *set)
+{
+    changes_for_each(change, set) if (change->fate == FATE_OPEN || change->fate == FATE_CONFLICT ||
+                                      change->fate == FATE_FAILED) return false;
+    return true;
+}
+
+/* `left` is empty unless there was a commit. */
+static bool keep_rest(const struct site *site, const struct change_set *set, struct fields left)
 {
     struct kept rest;
     int error = store_remainder(&rest, site, set);
 
     if (error)
         complain_errno(error, "cannot keep what was not written");
-    else if (*rest.path)
+    else if (*rest.path && !(left.len && is_only_held(set)))
         tell_kept(&rest, site);
+    held_tell(left, "apply",
+              error ? NULL : word_printf("%s %s", shell_word(rest.path), shell_word(site->path)));
     store_release(&rest, true);
     return !error;
+}
+
+bool keep_and_tell(const struct site *site, const struct change_set *set)
+{
+    return keep_rest(site, set, (struct fields){0});
 }
 
 bool commit_and_tell(struct site *site, struct change_set *set, const char *prefix,
@@ -174,7 +192,7 @@ bool commit_and_tell(struct site *site, struct change_set *set, const char *pref
         complain_errno(error, "cannot commit to %s", site->path);
     review_print_left(fields_of(&left));
 
-    bool kept = keep_and_tell(site, set);
+    bool kept = keep_rest(site, set, fields_of(&left));
 
     if (!kept && *journal->path)
         tell_kept(journal, site);

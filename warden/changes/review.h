@@ -15,7 +15,7 @@ bool review_commit(const struct change_set *set, const char *prefix, struct text
 
 /* A line for each change: A, C or D, and a path. */
 void review_print_list(struct fields list, FILE *out);
-/* Says on stderr what a commit left. True unless that is a failure. */
+/* Says on stderr what a commit left, but for what it held back. True unless that is a failure. */
 bool review_print_left(struct fields left);
 
 /*
