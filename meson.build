@@ -83,18 +83,24 @@ foreach output, parts : {
 endforeach
 
 # A program of its own, since libarchive and its libraries would slow every start.
-executable('cordon-import', 'warden/images/import/main.c', 'warden/archive/confine.c',
+executable('cordon-import', 'warden/images/import/main.c', 'helpers/confine.c',
   run_command(list_sources, 'warden/images/import', check: true).stdout().split(),
   include_directories: root, link_with: [warden, base], c_args: hardening,
   dependencies: [warden_dependencies, dependency('libarchive'), dependency('libseccomp'),
     dependency('nettle')],
   link_args: hardening_link, install: true, install_dir: helper_dir)
 
-executable('cordon-layer', 'warden/changes/layer/main.c', 'warden/archive/confine.c',
+executable('cordon-layer', 'warden/changes/layer/main.c', 'helpers/confine.c', 'helpers/refuse.c',
   'warden/images/import/blob.c', 'warden/images/import/digest.c',
   run_command(list_sources, 'warden/changes/layer', check: true).stdout().split(),
   include_directories: root, link_with: [warden, base], c_args: hardening,
   dependencies: [dependency('libarchive'), dependency('libseccomp'), dependency('nettle')],
+  link_args: hardening_link, install: true, install_dir: helper_dir)
+
+executable('cordon-git', 'helpers/git/main.c', 'helpers/confine.c', 'helpers/refuse.c',
+  run_command(list_sources, 'helpers/git', check: true).stdout().split(),
+  include_directories: root, link_with: [warden, base], c_args: hardening,
+  dependencies: [dependency('libgit2'), dependency('libseccomp')],
   link_args: hardening_link, install: true, install_dir: helper_dir)
 
 subdir('bench')

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "warden/commands.h"
+#include "warden/helper.h"
 #include "warden/message.h"
 #include "warden/outcome.h"
-#include "warden/service.h"
 
 int command_bench(char **words)
 {

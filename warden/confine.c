@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "warden/landlock.h"
+#include "base/landlock.h"
 #include "warden/message.h"
 #include "warden/procfs.h"
 
@@ -325,6 +325,25 @@ static bool has_directory_stream(const struct confinement *confinement)
         if (fstat(confinement->fds[fd], &st) == 0 && S_ISDIR(st.st_mode))
             return true;
     return false;
+}
+
+/* A ruleset that lets the view be read and `programs` be run, and nothing else. Or -errno. */
+static int landlock_prepare(int abi, const struct view *view, const int *programs, size_t count)
+{
+    int ruleset = landlock_ruleset(abi), error = 0;
+
+    if (ruleset < 0)
+        return ruleset;
+    for (size_t i = 0; !error && i < count; i++)
+        error = landlock_allow_running(ruleset, programs[i]);
+
+    /* A shared file is open already, and needs no rule. */
+    for (size_t i = 0; !error && i < view->count; i++)
+        if (view->entries[i].is_directory)
+            error = landlock_allow_reading(ruleset, view->entries[i].launch.fd, true);
+    if (error)
+        close(ruleset);
+    return error ?: ruleset;
 }
 
 pid_t confine_spawn(const struct confinement *confinement, struct wall *wall)

@@ -14,14 +14,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/landlock.h"
 #include "warden/cgroup.h"
 #include "warden/commands.h"
 #include "warden/confine.h"
-#include "warden/landlock.h"
+#include "warden/helper.h"
 #include "warden/message.h"
 #include "warden/outcome.h"
 #include "warden/procfs.h"
-#include "warden/service.h"
 
 #ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
 #define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)

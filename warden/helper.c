@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "warden/service.h"
+#include "warden/helper.h"
 
 int helper_open(const char *name)
 {

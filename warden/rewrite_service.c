@@ -16,6 +16,7 @@
 
 #include "base/timer.h"
 #include "warden/guests.h"
+#include "warden/helper.h"
 #include "warden/rewrite_cache.h"
 #include "warden/service.h"
 

@@ -14,6 +14,7 @@
 #include "warden/changes/changes.h"
 #include "warden/confine.h"
 #include "warden/guests.h"
+#include "warden/helper.h"
 #include "warden/live/live.h"
 #include "warden/message.h"
 #include "warden/oversight/audit.h"

@@ -31,6 +31,3 @@ void services_suspend(void);
 void services_resume(void);
 bool services_signal(int signal);
 void services_finish(void);
-
-/* Opens a program that comes with cordon, such as "cordon-stub", for fexecve. Or -errno. */
-MUST_CHECK int helper_open(const char *name);

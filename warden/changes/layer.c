@@ -3,58 +3,13 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
+#include "warden/helper.h"
 #include "warden/images/source.h"
 #include "warden/message.h"
-#include "warden/outcome.h"
-#include "warden/service.h"
 
 #define HELPER "cordon-layer"
-
-struct helper {
-    pid_t pid;
-    int refusal; /* its stderr */
-};
-
-static int helper_start(struct helper *helper, const char *verb, int input, int output)
-{
-    AUTO_CLOSE int program = helper_open(HELPER);
-    sigset_t none;
-
-    if (program < 0)
-        return complain_errno(program, "cannot open " HELPER);
-    signal(SIGCHLD, SIG_DFL); /* the caller may have left it ignored */
-    if ((helper->refusal = memfd_create("refusal", MFD_CLOEXEC)) < 0 || (helper->pid = fork()) < 0)
-        return complain_errno(-errno, "cannot start " HELPER);
-    if (helper->pid)
-        return 0;
-    sigemptyset(&none);
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
-        dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-        dup2(helper->refusal, STDERR_FILENO) >= 0 &&
-        close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0)
-        fexecve(program, (char *[]){HELPER, (char *)verb, NULL}, (char *[]){NULL});
-    _exit(STATUS_FAILED);
-}
-
-static int helper_finish(const struct helper *helper, const char *what, const char *path)
-{
-    AUTO_CLOSE int refusal = helper->refusal;
-    char why[1024] = "";
-    int status = -1;
-
-    while (waitpid(helper->pid, &status, 0) < 0 && errno == EINTR)
-        continue;
-    if (!status)
-        return 0;
-    return complain(-EIO, "cannot %s %s: %s", what, path,
-                    pread(refusal, why, sizeof why - 1, 0) > 0 ? why : HELPER " failed");
-}
 
 int layer_file_open(struct layer_file *file, const char *path)
 {
@@ -92,14 +47,13 @@ static int pack(const char *path, struct site *site, const struct change_set *se
     int error = input < 0
                     ? input
                     : change_set_write(set, ~FATES_FINAL, site ? portable_base : NULL, site, input);
-    struct helper helper;
+    struct helper helper = {.args = (const char *[]){HELPER, site ? "pack" : "pack-root", NULL}};
 
     if (site)
         site_leave(site);
     if (error)
         return complain_errno(error, "cannot save %s", path);
-    return helper_start(&helper, site ? "pack" : "pack-root", input, output)
-               ?: helper_finish(&helper, "save", path);
+    return helper_start(&helper, input, output) ?: helper_finish(&helper, "save", path);
 }
 
 int layer_save(const struct layer_file *file, struct site *site, const struct change_set *set)
@@ -169,13 +123,13 @@ static int spell_out_whiteouts(struct change_set *set, int fd, struct site *site
 int layer_load(struct change_set *set, int fd, const char *path, struct site *site)
 {
     AUTO_SPOOL struct spool spool = SPOOL_EMPTY;
-    struct helper helper;
+    struct helper helper = {.args = (const char *[]){HELPER, "unpack", NULL}};
     int ends[2];
 
     if (pipe2(ends, O_CLOEXEC))
         return complain_errno(-errno, "cannot read %s", path);
 
-    int error = helper_start(&helper, "unpack", fd, ends[1]);
+    int error = helper_start(&helper, fd, ends[1]);
 
     close(ends[1]);
 

@@ -10,11 +10,11 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "warden/helper.h"
 #include "warden/images/store.h"
 #include "warden/message.h"
 #include "warden/outcome.h"
 #include "warden/rewrite_cache.h"
-#include "warden/service.h"
 
 #define IMPORTER   "cordon-import"
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)

@@ -1,39 +1,20 @@
 /* cordon-layer. See layer.h, and warden/changes/layer.h for its use. */
 #include <errno.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "warden/archive/confine.h"
+#include "helpers/confine.h"
 #include "warden/changes/layer/layer.h"
 
-/* These three are what the importer's reader of archives asks of its program. */
-
-void refuse(const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    (void)vfprintf(stderr, format, args);
-    va_end(args);
-    _exit(1);
-}
-
-void *allocated(void *block)
-{
-    if (!block)
-        refuse("it takes too much memory");
-    return block;
-}
-
+/* The importer's reader of archives asks this of its program. */
 void parser_progress(uint64_t done, uint64_t total)
 {
 }
 
 static void confine(void)
 {
-    int error = archive_confine(UINT64_MAX);
+    int error = confine_to_descriptors(UINT64_MAX);
 
     if (error)
         refuse("cannot confine libarchive: %s", strerror(-error));

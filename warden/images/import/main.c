@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "warden/archive/confine.h"
+#include "helpers/confine.h"
 #include "warden/images/import/digest.h"
 #include "warden/images/import/protocol.h"
 #include "warden/images/source.h"
@@ -92,7 +92,7 @@ static _Noreturn void become_parser(const struct import *import, int channel)
 {
     /* The channel takes the store's place, and the parser keeps nothing but it and the source. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) || setsid() < 0 || dup2(channel, STDOUT_FILENO) < 0 ||
-        close_range(STDERR_FILENO, ~0U, 0) || archive_confine(import->limit))
+        close_range(STDERR_FILENO, ~0U, 0) || confine_to_descriptors(import->limit))
         _exit(STATUS_FAILED);
     parser_run(import, STDOUT_FILENO);
 }

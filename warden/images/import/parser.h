@@ -1,12 +1,8 @@
 /* The parser's side of protocol.h. It lives for one import, so it frees nothing. */
 #pragma once
 
+#include "helpers/refuse.h" /* the importer has a `refuse` of its own, which tells its parent */
 #include "warden/images/import/protocol.h"
-
-/* Ends the import, and has the user told why. */
-PRINTF(1, 2) _Noreturn void refuse(const char *format, ...);
-/* Refuses if `block` is NULL. */
-__attribute__((returns_nonnull)) void *allocated(void *block);
 
 void parser_begin_file(uint32_t number, uint64_t size);
 void parser_write(uint64_t offset, const void *bytes, size_t len);

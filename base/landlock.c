@@ -1,4 +1,4 @@
-#include "warden/landlock.h"
+#include "base/landlock.h"
 
 #include <errno.h>
 #include <linux/landlock.h>
@@ -31,6 +31,14 @@ static struct handled everything(int abi)
     };
 }
 
+int landlock_ruleset(int abi)
+{
+    struct handled handled = everything(abi);
+    int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+
+    return ruleset < 0 ? -errno : ruleset;
+}
+
 static int allow(int ruleset, int fd, uint64_t more_than_reading)
 {
     struct landlock_path_beneath_attr rule = {
@@ -41,24 +49,14 @@ static int allow(int ruleset, int fd, uint64_t more_than_reading)
                                                                                          : 0;
 }
 
-int landlock_prepare(int abi, const struct view *view, const int *programs, size_t program_count)
+int landlock_allow_reading(int ruleset, int fd, bool is_directory)
 {
-    struct handled handled = everything(abi);
-    int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
-    int error = 0;
+    return allow(ruleset, fd, is_directory ? LANDLOCK_ACCESS_FS_READ_DIR : 0);
+}
 
-    if (ruleset < 0)
-        return -errno;
-    for (size_t i = 0; !error && i < program_count; i++)
-        error = allow(ruleset, programs[i], LANDLOCK_ACCESS_FS_EXECUTE);
-
-    /* A shared file is open already, and needs no rule. */
-    for (size_t i = 0; !error && i < view->count; i++)
-        if (view->entries[i].is_directory)
-            error = allow(ruleset, view->entries[i].launch.fd, LANDLOCK_ACCESS_FS_READ_DIR);
-    if (error)
-        close(ruleset);
-    return error ?: ruleset;
+int landlock_allow_running(int ruleset, int fd)
+{
+    return allow(ruleset, fd, LANDLOCK_ACCESS_FS_EXECUTE);
 }
 
 int landlock_enter(int ruleset)

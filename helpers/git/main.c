@@ -1,0 +1,41 @@
+#include <errno.h>
+#include <git2.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "helpers/git/jobs.h"
+
+static const struct {
+    const char *name;
+    void (*run)(char **args);
+} jobs[] = {
+    {"merge", job_merge},
+};
+
+void must_be_confined(int error)
+{
+    if (error)
+        refuse("cannot confine libgit2: %s", strerror(-error));
+}
+
+int checked(int status)
+{
+    if (status < 0)
+        refuse("%s", git_error_last() ? git_error_last()->message : "libgit2 failed");
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(jobs); i++) {
+        if (strcmp(argv[1], jobs[i].name) != 0)
+            continue;
+        checked(git_libgit2_init());
+        jobs[i].run(argv + 2);
+        if (fflush(stdout) || ferror(stdout))
+            refuse("%s", strerror(errno));
+        _exit(0);
+    }
+    refuse("cordon-git is for cordon to run\n");
+}
