@@ -65,7 +65,8 @@ static enum disposition disposition(const struct process *process, int signal)
         return handler == HANDLER_IGNORE ? IGNORE : HANDLE;
     if (signal_bit(signal) & IGNORED_BY_DEFAULT)
         return IGNORE;
-    if (process->ids.pid == INIT_PID && !(signal_bit(signal) & SIGNALS_UNBLOCKABLE))
+    if (process->ids.pid == INIT_PID && !process->signals.killable &&
+        !(signal_bit(signal) & SIGNALS_UNBLOCKABLE))
         return IGNORE;
     return signal_bit(signal) & STOP_BY_DEFAULT ? STOP : TERMINATE;
 }
@@ -159,7 +160,8 @@ void signals_share_actions(struct process *child, struct process *parent)
 void signal_set_action(struct process *process, int signal, const struct signal_action *action)
 {
     store_action(process, signal, action);
-    if (disposition(process, signal) == IGNORE)
+    if (action->handler == HANDLER_IGNORE ||
+        (action->handler == HANDLER_DEFAULT && (signal_bit(signal) & IGNORED_BY_DEFAULT)))
         discard_everywhere(process, signal_bit(signal));
 }
 
@@ -311,6 +313,9 @@ void signal_force(struct task *t, const siginfo_t *info)
         store_action(t->process, signal, &(struct signal_action){.handler = HANDLER_DEFAULT});
         signal_set_blocked(t, signal_blocked(t) & ~signal_bit(signal));
     }
+    /* As on Linux, a debugger's traps do not cost init its protection. */
+    if (!t->tracing && signal_action(t->process, signal).handler == HANDLER_DEFAULT)
+        t->process->signals.killable = true;
     signal_task(t, info);
 }
 

@@ -38,6 +38,7 @@ struct process_signals {
     struct shared_process *shared; /* in the arena: the actions, and a copy of `pending.set` */
     struct list sharers;           /* a ring of the processes that keep their actions the same */
     struct wait_queue arrived;     /* for signalfd and sigtimedwait */
+    bool killable; /* even if it is init: it has had a fault that it cannot handle */
 };
 
 struct task_signals {

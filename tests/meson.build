@@ -5,10 +5,11 @@ test_args = ['-Wno-unused-result']
 
 test_programs += executable('unprivileged', 'harness/unprivileged.c',
   include_directories: root, dependencies: dependency('libseccomp'), build_by_default: false)
-foreach name : ['churn', 'hog']
+foreach name : ['breed', 'churn', 'hog']
   test_programs += executable(name, 'limits' / name + '.c',
     include_directories: root, dependencies: dependency('threads'), build_by_default: false)
 endforeach
+test_programs += executable('crash', 'limits/crash.c', link_args: '-static', build_by_default: false)
 
 # tests/guest/NAME.c becomes tests/NAME.
 check = static_library('check', 'harness/check.c',

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -101,6 +102,16 @@ def test_the_life_of_a_container(oci_as_each_user):
     oci.output("delete", "box")
     assert "does not exist" in oci("state", "box").stderr
     assert not any(Path(f"/proc/{pid}").exists() for pid in pids[1:])
+
+
+@pytest.mark.parametrize("how, status", [
+    ("plainly", 139), ("abort", 139), ("breakpoint", 133), ("illegal", 132), ("blocked", 139),
+    ("ignored", 139), ("handled-once", 139), ("in-handler", 139), ("in-thread", 139),
+    ("raised", 0)])
+def test_init_dies_of_a_fault_but_not_of_a_signal_from_inside(oci, how, status):
+    shutil.copy(oci.cordon.stage.program("tests/crash"), oci.bundle / "rootfs/bin")
+    oci.configure(f"exec crash {how}")
+    assert oci.create("run") == status
 
 
 def test_pause_stops_every_process(oci):
