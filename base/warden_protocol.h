@@ -33,7 +33,7 @@ enum request_type {
     REQUEST_TRACE,     /* lines of --trace or --stats; no reply */
     REQUEST_EXIT,      /* struct exit_request; no reply */
     REQUEST_KILL,      /* pid_t: SIGKILL this host process, if it is a guest; no reply */
-    REQUEST_RECOUNT,   /* pid_t[]: kill all guests but these. Replies with uint32_t threads left */
+    REQUEST_RECOUNT,   /* pid_t[]: if any, kill all other guests. Replies with uint32_t threads */
     REQUEST_PROC_FILE, /* struct proc_file_request. Replies with a memfd that holds a copy */
     REQUEST_REWRITE,   /* carries an ELF file. Replies with its rewritten image */
     REQUEST_STDIO,     /* see stdio_protocol.h */
@@ -46,6 +46,7 @@ enum request_type {
     REQUEST_OVERSIGHT,     /* see oversight_protocol.h */
     REQUEST_MEMFD_READER,  /* carries a memfd. Replies with a read-only descriptor of it */
     REQUEST_CHANGES,       /* see change_protocol.h */
+    REQUEST_THAWED_TIME,   /* replies with nanos, on a clock that stands while guests are stopped */
     REQUEST_TYPE_COUNT
 };
 

@@ -1,7 +1,11 @@
 /*
  * The host's `clone` is the one call that the sentry lets a guest make, and it never learns the
- * result. So a child is counted before its clone is let through, each grant lets through one, and
- * nothing that the guest says takes a child off the count.
+ * result. So a child is counted before its clone is let through, and nothing that the guest says
+ * takes a child off the count.
+ *
+ * The host starts a clone again if a stop interrupts it, which looks just like a guest that wants
+ * two children for one grant. The second is let through as well, and the first counts as a stray
+ * until the warden has looked.
  */
 #include <errno.h>
 #include <sys/wait.h>
@@ -42,11 +46,13 @@ void birth_on_clone(struct host_thread *parent, uint64_t notification, uint64_t 
 {
     struct lane *lane = parent->space->lane;
     struct host_thread *child = parent->granted;
-    if (!child || child->cloned ||
-        flags != (is_process(child) ? HOST_CLONE_PROCESS : HOST_CLONE_THREAD)) {
+    if (!child || flags != (is_process(child) ? HOST_CLONE_PROCESS : HOST_CLONE_THREAD) ||
+        (child->cloned && !host_has_room())) {
         lane_answer(lane, notification, -EAGAIN);
         return;
     }
+    if (child->cloned)
+        host_count_stray();
     child->cloned = true;
     if (is_process(child))
         child->space->loans = parent->space->loans;
@@ -107,15 +113,17 @@ void birth_on_failure(struct host_thread *parent)
 static void abandon_overdue(struct timer *timer)
 {
     struct host_thread *child;
+    if (list_empty(&unborn) || !patience_is_over(container_of(timer, struct patience, timer)))
+        return;
     while ((child = list_first(&unborn, struct host_thread, state_link)) && child->overdue)
         abandon(child, true);
 }
 
 void births_doubt(void)
 {
-    static struct timer patience = {.fire = abandon_overdue};
+    static struct patience patience = {.timer.fire = abandon_overdue};
     list_for_each(child, &unborn, struct host_thread, state_link)
         child->overdue = true;
     if (!list_empty(&unborn))
-        timer_arm(&patience, time_now() + BIRTH_PATIENCE);
+        patience_start(&patience, BIRTH_PATIENCE);
 }

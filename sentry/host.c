@@ -27,11 +27,13 @@ static size_t thread_count, stray_count, resting_count;
 
 static void grace_expired(struct timer *timer)
 {
-    struct space *space = container_of(timer, struct space, grace);
+    struct space *space = container_of(timer, struct space, grace.timer);
+    if (!patience_is_over(&space->grace))
+        return;
     if (space->pid)
         warden_tell(REQUEST_KILL, 0, &space->pid, sizeof space->pid);
     else
-        timer_arm(timer, time_now() + EXIT_GRACE);
+        patience_start(&space->grace, EXIT_GRACE);
 }
 
 struct space *space_new(struct lane *lane)
@@ -39,7 +41,7 @@ struct space *space_new(struct lane *lane)
     struct space *space = heap_new(struct space);
     if (space) {
         space->lane = lane;
-        space->grace.fire = grace_expired;
+        space->grace.timer.fire = grace_expired;
         list_append(&all_spaces, &space->link);
     }
     return space;
@@ -52,7 +54,7 @@ void space_free(struct space *space)
     if (space->pid)
         hash_remove(&spaces, &space->by_pid);
     list_remove(&space->link);
-    timer_cancel(&space->grace);
+    timer_cancel(&space->grace.timer);
     mapped_files_release(&space->mapped);
     heap_free(space->stacks);
     heap_free(space);
@@ -126,8 +128,8 @@ static size_t count_known_threads(void)
     return count;
 }
 
-/* Has the warden kill each process that never reported, and count the threads that are left. */
-static void recount(void)
+/* Has the warden count the threads and, if `killing`, kill each process that has not reported. */
+static void recount(bool killing)
 {
     size_t count = 0;
     AUTO_FREE pid_t *pids = heap_alloc_array(spaces.count + LANE_PIDS_MAX, sizeof *pids);
@@ -142,7 +144,7 @@ static void recount(void)
 
     uint32_t left;
     struct warden_exchange exchange = {.request = pids,
-                                       .request_len = count * sizeof *pids,
+                                       .request_len = killing ? count * sizeof *pids : 0,
                                        .reply = &left,
                                        .reply_size = sizeof left};
     if (exchange.request_len > MESSAGE_PAYLOAD_MAX ||
@@ -150,7 +152,8 @@ static void recount(void)
         return;
     size_t known = own + count_known_threads(); /* second, so each was there to be counted first */
     stray_count = left > known ? left - known : 0;
-    births_doubt();
+    if (killing)
+        births_doubt();
 }
 
 static bool at_thread_limit(void)
@@ -164,12 +167,20 @@ void host_count_stray(void)
     stray_count++;
 }
 
-int host_thread_new(struct space *space, long stack, struct host_thread **out)
+/* Most strays are only suspected, and killing would take the children that are about to report. */
+bool host_has_room(void)
 {
     sweep_exited();
     if (at_thread_limit() && stray_count)
-        recount();
-    if (at_thread_limit())
+        recount(false);
+    if (at_thread_limit() && stray_count)
+        recount(true);
+    return !at_thread_limit();
+}
+
+int host_thread_new(struct space *space, long stack, struct host_thread **out)
+{
+    if (!host_has_room())
         return -EAGAIN;
 
     struct host_thread *host = heap_new(struct host_thread);
@@ -302,7 +313,7 @@ void space_doom(struct space *space)
             messenger = host;
     }
     space->doomed = true;
-    timer_arm(&space->grace, messenger ? time_now() + EXIT_GRACE : 0);
+    patience_start(&space->grace, messenger ? EXIT_GRACE : 0);
     if (messenger)
         host_release(messenger);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "sentry/loans.h"
+#include "sentry/patience.h"
 #include "sentry/task.h"
 
 struct space {
@@ -24,7 +25,7 @@ struct space {
     bool doomed; /* it has no users left, and must exit */
     bool told;   /* one of its threads has been ordered to */
     bool gone;   /* it has */
-    struct timer grace;
+    struct patience grace;
     struct process *mourner; /* becomes a zombie when it has gone */
 
     uint64_t *stacks; /* a bit for each stub stack in use */
@@ -110,6 +111,8 @@ struct host_thread *host_thread_find(pid_t host_tid);
 struct host_thread *host_thread_wake(struct space *space);
 /* Counts a host thread that may exist, but has no record. */
 void host_count_stray(void);
+/* May there be one more host thread? At the limit, has the warden count those that there are. */
+bool host_has_room(void);
 
 /* Makes the thread enter the stub soon, unless it is in a call already. */
 void host_alert(struct host_thread *host);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -19,7 +20,7 @@ struct wait_queue lanes_changed;
 static struct lane lanes[LANE_MAX];
 static size_t lane_count;
 
-static pid_t zygote_pid;
+static pid_t zygote_pid; /* 0 once it has been killed */
 static bool lane_coming; /* the zygote has been asked for a template */
 static bool no_more_lanes;
 static bool execs_expected; /* a sandbox that runs one program needs no second blank */
@@ -35,6 +36,39 @@ static _Noreturn void fail(const char *what, int error)
     _exit(1);
 }
 
+static bool is_vacant(const struct lane *lane)
+{
+    if (!lane->closed || !lane->deserted)
+        return false;
+    list_for_each(space, &all_spaces, struct space, link) {
+        if (space->lane == lane)
+            return false;
+    }
+    return true;
+}
+
+/* Takes the place, and the thread, of a lane whose processes are all gone, if there is one. */
+static int open_lane(int listener)
+{
+    struct lane *lane = lanes;
+    while (lane < lanes + lane_count && !is_vacant(lane))
+        lane++;
+    if (listener < 0 || lane == lanes + LANE_MAX)
+        return -EMFILE;
+
+    bool reused = lane < lanes + lane_count;
+    if (reused)
+        close(lane->listener);
+    *lane = (struct lane){.listener = listener, .blank_wanted = true};
+    if (reused) {
+        loop_wake_futex(&lane->deserted);
+        return 0;
+    }
+    int error = listener_start(lane);
+    lane_count += !error;
+    return error;
+}
+
 static void report_arrived(struct watch *watch, unsigned events)
 {
     struct lane_report report;
@@ -43,21 +77,20 @@ static void report_arrived(struct watch *watch, unsigned events)
     long len = envelope_receive(watch->fd, &part, 1, &listener, MSG_DONTWAIT);
     if (len == -EAGAIN)
         return;
-    if (len != sizeof report)
+    if (len != sizeof report && !lane_count)
         fail("start the stub", -ENOEXEC);
-
-    int error = (int)report.status ?: listener < 0 || lane_count == LANE_MAX ? -EMFILE : 0;
-    if (!error) {
-        lanes[lane_count] = (struct lane){.listener = listener, .blank_wanted = true};
-        error = listener_start(&lanes[lane_count]);
+    if (len != sizeof report) {
+        watch_stop(watch); /* the zygote has been killed */
+        return;
     }
+
+    if (!lane_count)
+        lane_facts = report;
+    int error = (int)report.status ?: open_lane(listener);
     if (error && !lane_count)
         fail("raise the guest's seccomp filter", error);
     if (error && listener >= 0)
         close(listener);
-    if (!lane_count)
-        lane_facts = report;
-    lane_count += !error;
     no_more_lanes = error;
     lane_coming = false;
     wait_wake(&lanes_changed, WAIT_ANY);
@@ -97,7 +130,8 @@ int lanes_init(int stub_fd, int arena_fd)
 size_t lanes_list_pids(pid_t *pids)
 {
     size_t count = 0;
-    pids[count++] = zygote_pid;
+    if (zygote_pid)
+        pids[count++] = zygote_pid;
     for (size_t i = 0; i < lane_count; i++) {
         if (lanes[i].template_pid)
             pids[count++] = lanes[i].template_pid;
@@ -141,7 +175,7 @@ static void note_clone_result(struct lane *lane, long result)
 void lane_on_template_clone(struct lane *lane, const struct seccomp_notif *notification)
 {
     /* The first clone on a lane is its template's, since nothing else exists yet. */
-    if (!lane->template_pid)
+    if (!lane->template_pid && !lane->closed)
         lane->template_pid = (pid_t)notification->pid;
     if ((pid_t)notification->pid != lane->template_pid) {
         lane_answer(lane, notification->id, -EAGAIN);
@@ -193,20 +227,46 @@ void lanes_expect_exec(struct lane *lane)
         want_blank(lane);
 }
 
+bool lane_has_hung_up(const struct lane *lane)
+{
+    struct pollfd listener = {.fd = lane->listener};
+    return ppoll(&listener, 1, &(struct timespec){0}, NULL) > 0 && (listener.revents & POLLHUP);
+}
+
+/* Its guests go on. A blank that it has is told that it is not wanted, and exits. */
+static void close_lane(struct lane *lane)
+{
+    if (lane->blank_pid)
+        lane_answer(lane, lane->blank_hello, -ESRCH);
+    if (lane->early_pid)
+        lane_answer(lane, lane->early_hello, -ESRCH);
+    lane->closed = true;
+    lane->template_pid = lane->blank_pid = lane->early_pid = 0;
+    lane->template_waiting = lane->blank_forking = false;
+    no_more_lanes = false;
+}
+
 void lanes_on_death(pid_t pid)
 {
-    if (!lane_count) {
-        report_arrived(&reports, EPOLLIN); /* it may have said why */
+    report_arrived(&reports, EPOLLIN); /* it may have been a template with something to say */
+    if (!lane_count)
         fail("start the stub", -ESRCH);
-    }
+    if (pid == zygote_pid)
+        zygote_pid = 0;
     for (struct lane *lane = lanes; lane < lanes + lane_count; lane++) {
-        if (lane->template_pid == pid)
-            fail("go on without a template process, which was killed", -ESRCH);
-        if (lane->blank_pid == pid || expected_blank(lane) == pid) {
+        if (lane->closed)
+            continue;
+        if (lane->template_pid ? lane->template_pid == pid : lane_has_hung_up(lane)) {
+            close_lane(lane);
+        } else if (lane->blank_pid == pid || expected_blank(lane) == pid) {
             lane->blank_forking = false;
             want_blank(lane);
         }
     }
+    /* A template has no name until it has reported, so this may have been the one that is awaited.
+     */
+    lane_coming = false;
+    wait_wake(&lanes_changed, WAIT_ANY);
 }
 
 /* ---- Choosing a lane for a new program. ---- */
@@ -248,7 +308,10 @@ static bool core_is_taken(uint32_t core)
 static void ask_for_lane(void)
 {
     size_t limit = MIN(2 * (size_t)MAX(settings.cpus, 1), LANE_MAX);
-    if (!lane_coming && !no_more_lanes && lane_count < limit)
+    size_t open = 0;
+    for (size_t i = 0; i < lane_count; i++)
+        open += !lanes[i].closed;
+    if (zygote_pid && !lane_coming && !no_more_lanes && open < limit)
         lane_coming = tgkill(zygote_pid, zygote_pid, SIGURG) == 0;
 }
 
@@ -261,13 +324,13 @@ static struct lane *choose_lane(bool stay_here)
     for (struct lane *lane = lanes; lane < lanes + lane_count; lane++) {
         bool misplaced = !stay_here && lane->blank_core == current_core();
         unsigned cost = BUSY_COST * lane_load(lane) + (lane->blank_pid ? misplaced : 2);
-        if (!best || cost < best_cost) {
+        if (!lane->closed && (!best || cost < best_cost)) {
             best = lane;
             best_cost = cost;
         }
     }
     /* A program keeps its lane for life, so a new one is worth waiting for. */
-    if (best_cost >= BUSY_COST)
+    if (!best || best_cost >= BUSY_COST)
         ask_for_lane();
     return best_cost >= BUSY_COST && lane_coming ? NULL : best;
 }
@@ -276,8 +339,10 @@ int lanes_assign_blank(struct host_thread *host)
 {
     bool stay_here = !core_is_taken(current_core());
     struct lane *lane = choose_lane(stay_here);
+    if (!lane && !lane_coming)
+        warden_notice("cannot start a program: the host has killed the processes that make them");
     if (!lane)
-        return -EAGAIN;
+        return lane_coming ? -EAGAIN : -ENOMEM;
     if (!lane->blank_pid) {
         int error = lane->blank_error;
         lane->blank_error = 0;

@@ -15,6 +15,8 @@
 struct lane {
     int listener;
     unsigned parked_notifications;
+    bool closed;       /* to new programs, since its template has been killed */
+    uint32_t deserted; /* it has no process left, and its thread waits on this futex */
 
     /* The template waits in its clone until the lane needs a blank. */
     pid_t template_pid;
@@ -60,8 +62,10 @@ extern struct wait_queue lanes_changed;
 /* Notifications from a template, and from a blank that has no record yet. */
 void lane_on_template_clone(struct lane *lane, const struct seccomp_notif *notification);
 void lane_on_blank_hello(struct lane *lane, uint64_t notification, pid_t pid, uint32_t core);
-/* The host has reaped a process that was no guest. Without a template, the sandbox cannot go on. */
+/* The host has reaped a process that was no guest. A blank or a template is replaced. */
 void lanes_on_death(pid_t pid);
+/* Has every process under its filter gone? This needs no lock. */
+bool lane_has_hung_up(const struct lane *lane);
 
 /* The zygote, the templates and the blanks: at most LANE_PIDS_MAX. */
 size_t lanes_list_pids(pid_t *pids);

@@ -1,8 +1,10 @@
 #include "sentry/listener.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "sentry/clerk.h"
@@ -78,13 +80,28 @@ static bool comes_from_this_core(const struct seccomp_notif *notification)
     return (host ? LOAD_SHARED(host->mailbox->core) : notification->data.args[2]) == current_core();
 }
 
+/* The sentry's threads cannot exit, so this one waits for a new lane in the same place. */
+static void await_next_lane(struct lane *lane)
+{
+    loop_lock();
+    for (lane->deserted = true; lane->deserted; loop_lock()) {
+        loop_unlock();
+        syscall(SYS_futex, &lane->deserted, FUTEX_WAIT, true, NULL);
+    }
+    loop_unlock();
+    set_sync_wake(lane->listener, true);
+}
+
 static void *serve(void *argument)
 {
     struct lane *lane = argument;
     for (;;) {
         struct seccomp_notif notification = {0};
-        if (ioctl(lane->listener, SECCOMP_IOCTL_NOTIF_RECV, &notification) < 0)
-            continue; /* a host signal withdrew it */
+        if (ioctl(lane->listener, SECCOMP_IOCTL_NOTIF_RECV, &notification) < 0) {
+            if (lane_has_hung_up(lane))
+                await_next_lane(lane);
+            continue; /* or else a host signal withdrew it */
+        }
         loop_lock();
         at_hand = comes_from_this_core(&notification) ? notification.id : 0;
         lane_note_caller(lane, (pid_t)notification.pid);

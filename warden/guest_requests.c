@@ -38,6 +38,16 @@ static void serve_kill(struct request *request)
 
 const struct service kill_service = {.type = REQUEST_KILL, .serve = serve_kill};
 
+static void serve_thawed_time(struct request *request)
+{
+    nanos time = guests_thawed_time();
+
+    link_reply(request, 0, &time, sizeof time, -1);
+}
+
+const struct service thawed_time_service = {.type = REQUEST_THAWED_TIME,
+                                            .serve = serve_thawed_time};
+
 static int compare_pids(const void *a, const void *b)
 {
     return (*(const pid_t *)a > *(const pid_t *)b) - (*(const pid_t *)a < *(const pid_t *)b);
@@ -56,8 +66,8 @@ static void serve_recount(struct request *request)
 
     int error = guests_list(&all);
     for (size_t i = 0; !error && i < all.count; i++) {
-        pid_t inner = guests_inner_id(all.items[i]);
-        if (!bsearch(&inner, known, count, sizeof *known, compare_pids))
+        pid_t inner = count ? guests_inner_id(all.items[i]) : 0;
+        if (count && !bsearch(&inner, known, count, sizeof *known, compare_pids))
             kill_guest(all.items[i]);
         /* A stray counts until it is gone, or a guest could make them faster than they die. */
         if (proc_read(status, "/proc/%d/status", all.items[i]))

@@ -23,6 +23,7 @@
 static pid_t sentry;
 static bool own_namespace;
 static unsigned freeze_reasons;
+static nanos frozen_at, frozen_for;
 
 void guests_adopt(pid_t pid, bool in_pid_namespace)
 {
@@ -143,16 +144,25 @@ static void signal_all(int signal)
 
 void guests_freeze(enum freeze_reason reason)
 {
-    if (!freeze_reasons)
+    if (!freeze_reasons) {
+        frozen_at = time_now();
         signal_all(SIGSTOP);
+    }
     freeze_reasons |= reason;
 }
 
 void guests_thaw(enum freeze_reason reason)
 {
-    if (freeze_reasons == reason)
+    if (freeze_reasons == reason) {
         signal_all(SIGCONT);
+        frozen_for += time_now() - frozen_at;
+    }
     freeze_reasons &= ~reason;
+}
+
+nanos guests_thawed_time(void)
+{
+    return (freeze_reasons ? frozen_at : time_now()) - frozen_for;
 }
 
 void guests_destroy(void)

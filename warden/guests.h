@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "base/compiler.h"
+#include "base/timer.h"
 
 /* `pid` is the sentry's. */
 void guests_adopt(pid_t pid, bool in_pid_namespace);
@@ -38,6 +38,8 @@ enum freeze_reason {
 };
 void guests_freeze(enum freeze_reason reason);
 void guests_thaw(enum freeze_reason reason);
+/* The monotonic clock, less the time for which the guests have been frozen. */
+nanos guests_thawed_time(void);
 
 /* Kills them all, and waits until they are gone. */
 void guests_destroy(void);

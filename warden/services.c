@@ -9,6 +9,7 @@
     X(stdio_service)                                                                               \
     X(rewrite_service)                                                                             \
     X(kill_service)                                                                                \
+    X(thawed_time_service)                                                                         \
     X(recount_service)                                                                             \
     X(proc_file_service)                                                                           \
     X(memory_limits_service)                                                                       \

@@ -35,7 +35,7 @@ void thread_adopt(struct thread *thread)
     HOST(sigaltstack, &stack);
 }
 
-/* A kick would restart the host's clone, and the sentry lets each one through only once. */
+/* A kick would restart the host's clone, and the sentry counts a stray for each repeat. */
 static void hold_kicks(bool hold)
 {
     const uint64_t kick = (uint64_t)1 << (SIGURG - 1);

@@ -119,10 +119,14 @@ void host_signals_install(void)
         .flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART | SA_RESTORER,
         .restorer = (uint64_t)host_sigreturn,
     };
-    const uint64_t none = 0;
+    /*
+     * The host drops a SIGCONT that is neither blocked nor handled before it reaches a fork that is
+     * under way. That child would get only the SIGSTOP before it, and be born stopped.
+     */
+    const uint64_t blocked = (uint64_t)1 << (SIGCONT - 1);
     for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
-        HOST(rt_sigaction, signals[i], &action, NULL, sizeof none);
-    HOST(rt_sigprocmask, SIG_SETMASK, &none, NULL, sizeof none);
+        HOST(rt_sigaction, signals[i], &action, NULL, sizeof blocked);
+    HOST(rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof blocked);
 
     /* A fault of our own shows how this host lays out the FPU state in a frame. */
     if (guest_probe_write((void *)STUB_BASE))

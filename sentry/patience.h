@@ -1,0 +1,16 @@
+/* Waiting for a guest to act. Time in which the warden has the guests stopped does not count. */
+#pragma once
+
+#include "base/timer.h"
+
+/* Zero it and set `timer.fire`, which must begin by asking patience_is_over. */
+struct patience {
+    struct timer timer;
+    nanos half;
+    nanos ends; /* by the warden's clock; 0 during the first half */
+};
+
+/* Starts, or starts again. */
+void patience_start(struct patience *patience, nanos span);
+/* If not, the timer has been armed again. */
+bool patience_is_over(struct patience *patience);
