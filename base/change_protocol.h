@@ -3,7 +3,10 @@
  * as the warden keeps it on disk.
  *
  * A set is CHANGE_SET_MAGIC and then records, in no order, up to a RECORD_END. What left a path and
- * what arrived there are separate records, so a rename is one of each, and so is an edit.
+ * what arrived there are separate records, so an edit is one of each, and so is a rename, with a
+ * RECORD_ORIGIN to tie the two together. A moved directory has those for each file in it too.
+ *
+ * Version 1 is the same without flags, RECORD_WAS and RECORD_ORIGIN.
  */
 #pragma once
 
@@ -12,8 +15,12 @@
 #include "base/compiler.h"
 
 #define CHANGE_SET_NAME  "cordon changes\n"
-#define CHANGE_SET_MAGIC CHANGE_SET_NAME "\1" /* the version */
+#define CHANGE_SET_MAGIC CHANGE_SET_NAME "\2" /* the version */
 #define CHANGE_FILE_MAX  ((uint64_t)16 << 40)
+#define CHANGE_WAS_MAX   (8 * MIB) /* a larger file is known by its stamp alone, and never merged */
+
+/* Do these bytes begin a set that this release can read? */
+bool change_set_is_readable(const char *bytes, size_t len);
 
 /* What becomes of the changes to a share. */
 enum keeping {
@@ -37,6 +44,8 @@ file_stamp stamp_of_directory(mode_t mode);
 file_stamp stamp_of_contents(uint64_t hash);
 bool stamp_is_of_contents(file_stamp seen);
 bool stamp_matches(file_stamp seen, file_stamp now);
+/* The same, whatever has become of its ctime, which a rename sets. */
+bool stamp_matches_moved(file_stamp seen, file_stamp now);
 
 enum record_kind {
     RECORD_END,
@@ -45,6 +54,20 @@ enum record_kind {
     RECORD_PATCH, /* the same, but the pieces are only what the guest wrote; see change_edits */
     RECORD_LINK,  /* another name of the file that the record numbered `size` put */
     RECORD_LOST,  /* what is there could not be sent; `size` is the errno */
+    /* The file that is GONE had `size` bytes, whose XXH3 is `base`. They follow as one piece, or
+     * there is none. */
+    RECORD_WAS,
+    /* The file that is PUT here has these flags too. If `size` is not 0, it is the host's file
+     * numbered `base`, and one piece follows: the path that it is GONE from, with its NUL. */
+    RECORD_ORIGIN,
+};
+
+enum record_flags {
+    KEEPS_DATA = 1,  /* the guest did not write to it, so no pieces follow: the host has them */
+    KEEPS_MTIME = 2, /* nor did it set the time */
+    KEEPS_OWNER = 4,
+    TAKES_UMASK = 8, /* its permissions are those that it was made with */
+    KNOWS_MODE = 16, /* a GONE's `mode` has the permissions that the guest found */
 };
 
 #define EDITS_ANY_FILE UINT64_MAX
@@ -66,7 +89,8 @@ struct change_edits {
  * a PUT or a LOST is that of the host's file that it was moved or linked from, if any.
  */
 struct change_record {
-    uint32_t kind, path_size;
+    uint16_t kind, flags;
+    uint32_t path_size;
     uint32_t mode, uid, gid;
     uint32_t mtime_nsec;
     int64_t mtime_sec;
@@ -104,6 +128,7 @@ struct changes_request {
 struct change_receipt {
     file_stamp now; /* of what the host has at the path */
     int32_t error;  /* 0 if that is what the guest has, or else -errno */
-    uint32_t owner_differs;
+    uint16_t owner_differs;
+    uint16_t merged;   /* the host has the guest's changes, but with its own among them */
     uint64_t appended; /* bytes of the tail that were written, even after an error */
 };

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/change_protocol.h"
 
-#define MERGE_TEXT_MAX (8 * MIB)
+#define MERGE_TEXT_MAX CHANGE_WAS_MAX
 #define MERGE_OVERLAPS UINT64_MAX

@@ -1,3 +1,4 @@
+#include <string.h>
 #include <xxhash.h>
 
 #include "base/change_protocol.h"
@@ -38,9 +39,22 @@ file_stamp stamp_of(const struct stat *st)
            (ctime & STAMP_CTIME);
 }
 
+bool stamp_matches_moved(file_stamp seen, file_stamp now)
+{
+    return (seen & STAMP_OF_FILE) && (seen ^ now) <= STAMP_CTIME;
+}
+
 bool stamp_matches(file_stamp seen, file_stamp now)
 {
-    bool linked = (seen & STAMP_OF_FILE) && (!(seen & STAMP_CTIME) || !(now & STAMP_CTIME));
+    bool linked = !(seen & STAMP_CTIME) || !(now & STAMP_CTIME);
 
-    return linked ? (seen ^ now) <= STAMP_CTIME : seen == now;
+    return seen == now || (linked && stamp_matches_moved(seen, now));
+}
+
+bool change_set_is_readable(const char *bytes, size_t len)
+{
+    size_t version = strlen(CHANGE_SET_NAME);
+
+    return len > version && memcmp(bytes, CHANGE_SET_NAME, version) == 0 && bytes[version] >= 1 &&
+           bytes[version] <= CHANGE_SET_MAGIC[version];
 }

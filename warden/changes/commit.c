@@ -1,14 +1,23 @@
+/*
+ * The order of a commit:
+ *
+ * 1. The files of each unit are written aside. If one cannot be, the unit is given up.
+ * 2. Directories are made, and what was moved is renamed.
+ * 3. Files are put in place, a turn at a time.
+ * 4. Removals come last, so that a file that is copied is at all times under one of its names.
+ * 5. Directories get their modes and times, once nothing more is to be made in them.
+ */
 #include "warden/changes/commit.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 
+#include "warden/changes/attributes.h"
+#include "warden/changes/conflict.h"
+#include "warden/changes/merge.h"
+#include "warden/changes/moves.h"
 #include "warden/changes/place.h"
-#include "warden/changes/sources.h"
-
-#define changes_backwards(change, set)                                                             \
-    for (struct change *change = (set)->changes + (set)->count;                                    \
-         (change) != (set)->changes && (change)--;)
 
 struct commit {
     struct site *site;
@@ -16,217 +25,264 @@ struct commit {
     struct sources sources;
 };
 
-static void fail(struct change *change, int error)
+static void assess_all(struct site *site, struct change_set *set)
 {
-    bool conflict = error == -ESTALE || error == -ENOTDIR || error == -EISDIR || error == -EEXIST;
+    moves_recover(site, set);
+    changes_for_each(change, set)
+        if (!change->assessed && (change->fate == FATE_OPEN || change->fate == FATE_HELD))
+            conflict_assess(site, change);
 
-    change->fate = conflict ? FATE_CONFLICT : FATE_FAILED;
-    change->error = error;
-}
+    /* A file that only moved cannot arrive if the host has removed it. */
+    changes_for_each(change, set) {
+        const struct change *source = change->source;
 
-static int observe(struct site *site, struct change *change, struct stat *st)
-{
-    int error = site_stat(site, change->path, st);
-
-    if (error)
-        *st = (struct stat){0};
-    change->host_type = st->st_mode & S_IFMT;
-    change->host_stamp = error ? STAMP_ABSENT : stamp_of(st);
-    change->owner_differs =
-        site->in_step && change->file &&
-        (st->st_uid != change->file->head.uid || st->st_gid != change->file->head.gid);
-    return error == -ENOENT ? 0 : error;
-}
-
-bool commit_is_moot(struct site *site, const struct change *change, const struct stat *st)
-{
-    if (!change->file || !st->st_mode)
-        return !change->file && !st->st_mode;
-    if (S_ISDIR(st->st_mode))
-        return S_ISDIR(change_new_type(change)) &&
-               stamp_of(st) == stamp_of_directory(change->file->head.mode);
-    return (S_ISLNK(st->st_mode) ||
-            (st->st_mode & ACCESSPERMS) == record_permissions(change->file)) &&
-           site_has_contents(site, change, st);
-}
-
-/* Would the change undo something that the host has done, and that the guest did not see? */
-static bool conflicts(struct site *site, const struct change *change, const struct stat *st)
-{
-    file_stamp base = change_base(change);
-    mode_t before = change_old_type(change), after = change_new_type(change);
-
-    if (change->file && change->file->head.kind == RECORD_PATCH)
-        return !site->in_step;
-    if (site->in_step || base == STAMP_ANY || stamp_matches(base, change->host_stamp))
-        return false;
-    /* A file that becomes a directory, or the reverse, is absent in between. */
-    if (!st->st_mode)
-        return after && !S_ISDIR(after) && !S_ISDIR(before);
-    if (S_ISDIR(st->st_mode) && change->file && S_ISDIR(after))
-        return S_ISDIR(before) && base != stamp_of_directory(change->file->head.mode) &&
-               !commit_is_moot(site, change, st);
-    if (S_ISDIR(st->st_mode))
-        return !S_ISDIR(before);
-    if (stamp_is_of_contents(base) && base == site_stamp_contents(site, change->path, st))
-        return false;
-    return !commit_is_moot(site, change, st);
-}
-
-static void assess(struct site *site, struct change *change)
-{
-    struct stat st;
-    int error = observe(site, change, &st);
-
-    if (change->fate == FATE_HELD) {
-        if (!error && commit_is_moot(site, change, &st))
-            change->fate = FATE_DONE;
-    } else if (error) {
-        fail(change, error);
-    } else if (S_ISFIFO(change_new_type(change))) { /* only a root's layer may have one */
-        fail(change, -EPERM);
-    } else if (!*change->path && change_new_type(change) != (site->file_name ? S_IFREG : S_IFDIR)) {
-        fail(change, -EBUSY);
-    } else if (conflicts(site, change, &st)) {
-        fail(change, -ESTALE);
+        if (change->fate == FATE_OPEN && change_has(change, KEEPS_DATA) && change->origin &&
+            change->origin->head.size && !change->arrived &&
+            (!source || (source->assessed && !source->vacated && !S_ISREG(source->host_type))))
+            change_fail(change, -ESTALE);
     }
 }
 
-static void remove_from_host(struct site *site, struct change *change)
+int commit_assess(struct site *site, struct change_set *set)
 {
-    struct spot spot;
-    struct stat st;
-    int error = site_find(site, change->path, &spot) ?: site_enter(site, change->path, &spot);
+    assess_all(site, set);
 
-    if (!error && !S_ISDIR(change->host_type))
-        error = place_check(site, change, spot, &st);
-    if (!error && unlinkat(spot.dir, spot.name, S_ISDIR(change->host_type) ? AT_REMOVEDIR : 0))
-        error = -errno;
-    if (error == -ENOTEMPTY && !change->file)
-        change->fate = FATE_OCCUPIED;
-    else if (error && error != -ENOENT)
-        fail(change, error == -ENOTEMPTY ? -ESTALE : error);
-    else if (!change->file)
+    int error = merge_conflicts(site, set);
+
+    assess_all(site, set);
+    site_leave(site);
+    return error;
+}
+
+static void fail(struct commit *commit, struct change *change, int error)
+{
+    change_fail(change, error);
+    if (change->file)
+        sources_spare(&commit->sources, change, FATE_NEEDED);
+}
+
+static void settle(struct commit *commit, struct change *change, int error)
+{
+    struct stat st;
+
+    if ((error = error ?: change_observe(commit->site, change, &st)))
+        fail(commit, change, error);
+    else
         change->fate = FATE_DONE;
-    if (!error || error == -ENOENT) {
-        change->host_type = 0;
-        change->host_stamp = STAMP_ABSENT;
+}
+
+static void abandon_unit(struct commit *commit, uint32_t unit)
+{
+    changes_for_each(change, commit->set) {
+        if (change->unit != unit)
+            continue;
+        change->unit = 0;
+        if (change->fate != FATE_OPEN)
+            continue;
+        change->fate = FATE_TOGETHER;
+        if (change->file)
+            sources_spare(&commit->sources, change, FATE_NEEDED);
     }
 }
 
-static void remove_if_due(struct site *site, struct change *change)
+/* Giving up one unit may spare a source in another. */
+static void abandon_broken_units(struct commit *commit)
+{
+    for (bool again = true; again;) {
+        again = false;
+        changes_for_each(change, commit->set) {
+            if (change->unit && change->fate > FATE_DONE) {
+                abandon_unit(commit, change->unit);
+                again = true;
+            }
+        }
+    }
+}
+
+/* The length of the longest part of its path that is a directory now, and will stay that one. */
+static size_t lasting_directory(struct commit *commit, const struct change *change)
+{
+    char path[PATH_MAX];
+    size_t len = 0;
+    struct stat st;
+
+    for (const char *slash = change->path; (slash = strchr(slash + 1, '/'));
+         len = slash - change->path) {
+        *(char *)mempcpy(path, change->path, slash - change->path) = '\0';
+
+        const struct change *above = change_set_get(commit->set, path);
+
+        if (above ? !S_ISDIR(above->host_type) || above->source || above->destination
+                  : site_stat(commit->site, path, &st) || !S_ISDIR(st.st_mode))
+            break;
+    }
+    return len;
+}
+
+static void stage(struct commit *commit, struct change *change)
+{
+    char from[PATH_MAX];
+
+    if (!S_ISREG(change_new_type(change)) || change_has(change, KEEPS_DATA) ||
+        change->file->head.edits.target || change->file->linked || !*change->path)
+        return;
+    change->staged_in = lasting_directory(commit, change);
+
+    int error = place_stage(commit->site, change,
+                            change->arrived ? NULL : moves_source(commit->set, change, from));
+
+    if (error) {
+        fail(commit, change, error);
+        abandon_broken_units(commit);
+    }
+}
+
+static void remove_if_due(struct commit *commit, struct change *change)
 {
     if (change->fate != FATE_OPEN || change->file)
         return;
-    if (change->host_type)
-        remove_from_host(site, change);
+
+    int error = change->host_type ? place_remove(commit->site, change) : 0;
+
+    if (error == -ENOTEMPTY)
+        change->fate = FATE_OCCUPIED;
+    else if (error)
+        fail(commit, change, error);
     else
         change->fate = FATE_DONE;
 }
 
-/* Removes a file that a directory replaces, or a directory, and what is in it, that a file does. */
-static void clear_way(struct commit *commit, struct change *change)
+/* Removes what the host has at a path, where neither a rename nor a write could replace it. */
+static int clear_way(struct commit *commit, struct change *change)
 {
-    struct change *end = change + 1;
+    bool wants_directory = S_ISDIR(change_new_type(change));
 
-    while (S_ISDIR(change->host_type) && end < commit->set->changes + commit->set->count &&
-           path_is_within(end->path, change->path))
-        end++;
-    while (--end > change)
-        remove_if_due(commit->site, end);
-    remove_from_host(commit->site, change);
+    if (!change->host_type ||
+        (S_ISDIR(change->host_type) == wants_directory && !(wants_directory && change->moves)))
+        return 0;
+    for (struct change *at = change_set_end_of(commit->set, change); at-- > change;) {
+        int error = at->fate == FATE_OPEN && at->host_type ? place_remove(commit->site, at) : 0;
+
+        if (error && at == change)
+            return error == -ENOTEMPTY ? -ESTALE : error;
+    }
+    return 0;
 }
 
-/* It stays open, and its owner's to fill, until finish_directory. */
-static int make_directory(struct site *site, const struct change *change)
+/* It stays its owner's to fill, until finish_directory. */
+static int make_directory(struct commit *commit, const struct change *change)
 {
+    struct site *site = commit->site;
+    char buffer[PATH_MAX];
+    const char *from = moves_source(commit->set, change, buffer);
     struct spot spot;
-    int error = change->host_type ? 0 : site_enter(site, change->path, &spot);
+    struct stat old;
+    int error = site_enter(site, change->path, &spot);
 
-    if (error || change->host_type)
-        return error;
-    return mkdirat(spot.dir, spot.name, record_permissions(change->file) | S_IRWXU) &&
-                   errno != EEXIST
-               ? -errno
-               : 0;
+    if (error || mkdirat(spot.dir, spot.name, record_permissions(change->file) | S_IRWXU))
+        return error ?: errno == EEXIST ? 0 : -errno;
+    if (from && site_stat(site, from, &old) == 0 && S_ISDIR(old.st_mode)) {
+        AUTO_CLOSE int fd = site_read(site, change->path);
+
+        attributes_inherit(site, from, &old, fd);
+        fchmod(fd, (old.st_mode & ALLPERMS) | S_IRWXU);
+    }
+    return 0;
 }
 
-static void settle(struct site *site, struct change *change, int error)
+static void put_file(struct commit *commit, struct change *change)
 {
-    struct stat st;
+    char buffer[PATH_MAX];
+    const char *from = change->arrived ? NULL : moves_source(commit->set, change, buffer);
 
-    if ((error = error ?: observe(site, change, &st)))
-        fail(change, error);
-    else
-        change->fate = FATE_DONE;
+    settle(commit, change, clear_way(commit, change) ?: place_file(commit->site, change, from));
 }
 
-static void put(struct commit *commit, struct change *change)
+/* Where the host cannot rename, as across its mounts, a copy will do. */
+static void lay_out(struct commit *commit, struct change *change)
 {
     bool is_directory = S_ISDIR(change_new_type(change));
 
-    if (change->host_type && S_ISDIR(change->host_type) != is_directory)
-        clear_way(commit, change);
-    if (change->fate == FATE_OPEN && !is_directory) {
-        settle(commit->site, change, place_file(commit->site, change));
-    } else if (change->fate == FATE_OPEN) {
-        int error = make_directory(commit->site, change);
+    change->moves = change->moves && !change->arrived;
+    if (!is_directory && !change->moves)
+        return;
 
-        if (error)
-            fail(change, error);
-    }
-    if (change->fate > FATE_DONE)
-        sources_spare(&commit->sources, change->file->head.base, FATE_NEEDED);
+    int error = clear_way(commit, change);
+
+    if (!error && change->moves && moves_bring(commit->site, commit->set, change) == 0)
+        return;
+    if (!error && !is_directory)
+        put_file(commit, change);
+    else if (!error && change->moves && change->source->parked)
+        error = -EXDEV;
+    else if (!error && !change->host_type)
+        error = make_directory(commit, change);
+    if (error)
+        fail(commit, change, error);
 }
 
 static int finish_directory(struct site *site, const struct change *change)
 {
-    const struct change_record *head = &change->file->head;
-    struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {head->mtime_sec, head->mtime_nsec}};
     AUTO_CLOSE int fd = site_read(site, change->path);
+    struct spot self = {fd, ""};
     struct stat st;
 
     site_leave(site);
     if (fd < 0 || fstat(fd, &st) || !S_ISDIR(st.st_mode))
         return fd < 0 ? fd : -ENOTDIR;
-    place_owner(site, (struct spot){fd, ""}, change->file);
-    if (!change->host_type)
-        futimens(fd, times);
-
-    /* The host's choice stands if the guest made none, and set-group-ID is the host's to give. */
-    file_stamp wanted = stamp_of_directory(head->mode);
-    bool stands = stamp_of(&st) == wanted || (change->host_type && change_base(change) == wanted);
-
-    mode_t mode = place_permissions(site, fd, change->file);
-
-    if (stands)
-        mode = (st.st_mode & ALLPERMS) | (mode & S_ISGID);
-    mode |= st.st_mode & S_ISGID;
-    return mode == (st.st_mode & ALLPERMS) || fchmod(fd, mode) == 0 ? 0 : -errno;
+    attributes_set_owner(site, change, self);
+    return attributes_set_mode(site, change, change->host_type ? &st : &(struct stat){0}, fd)
+               ?: change->host_type ? 0
+                                    : attributes_set_time(change, self);
 }
 
-/* What is new comes first, so that a file that was moved is at all times under one of its names. */
 static void write_changes(struct commit *commit)
 {
-    changes_for_each(change, commit->set) if (change->fate == FATE_OPEN && change->file)
-        put(commit, change);
-    changes_backwards(change, commit->set) remove_if_due(commit->site, change);
-    changes_backwards(change, commit->set) if (change->fate == FATE_OPEN)
-        settle(commit->site, change, finish_directory(commit->site, change));
+    struct change_set *set = commit->set;
+
+    changes_for_each(change, set)
+        if (change->fate == FATE_OPEN && change->unit)
+            stage(commit, change);
+    moves_prepare(commit->site, set, &commit->sources);
+    changes_for_each(change, set)
+        if (change->fate == FATE_OPEN && change->file)
+            lay_out(commit, change);
+    for (unsigned turn = 0; turn < CHANGE_TURNS; turn++) {
+        abandon_broken_units(commit);
+        changes_for_each(change, set)
+            if (change->fate == FATE_OPEN && change->file && change->turn == turn &&
+                !S_ISDIR(change_new_type(change)))
+                put_file(commit, change);
+    }
+    abandon_broken_units(commit);
+    changes_for_each(change, set)
+        place_unstage(commit->site, change);
+    changes_backwards(change, set)
+        remove_if_due(commit, change);
+    moves_finish(commit->site, set);
+    changes_backwards(change, set)
+        if (change->fate == FATE_OPEN)
+            settle(commit, change, finish_directory(commit->site, change));
 }
 
-int commit_run(struct site *site, struct change_set *set)
+int commit_write(struct site *site, struct change_set *set)
 {
     struct commit commit = {.site = site, .set = set};
 
     if (sources_index(&commit.sources, set))
         return -ENOMEM;
-    changes_for_each(change, set) if (change->fate == FATE_OPEN || change->fate == FATE_HELD)
-        assess(site, change);
-    changes_for_each(change, set) if (change->file && change->fate > FATE_DONE)
-        sources_spare(&commit.sources, change->file->head.base, FATE_NEEDED);
+    assess_all(site, set);
+    changes_for_each(change, set)
+        if (change->file && change->fate > FATE_DONE)
+            sources_spare(&commit.sources, change, FATE_NEEDED);
+    abandon_broken_units(&commit);
     write_changes(&commit);
     site_leave(site);
     sources_release(&commit.sources);
     return 0;
+}
+
+int commit_run(struct site *site, struct change_set *set)
+{
+    return commit_assess(site, set) ?: commit_write(site, set);
 }

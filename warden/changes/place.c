@@ -2,17 +2,19 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/limits.h>
 #include <string.h>
-#include <sys/xattr.h>
+#include <sys/sendfile.h>
 #include <xxhash.h>
+
+#include "warden/changes/attributes.h"
 
 struct placing {
     struct site *site;
     struct change *change;
     const struct record *file;
     struct spot spot;
-    struct stat old;
+    struct stat old;  /* what is there */
+    const char *from; /* see place.h */
     char temporary[32];
 };
 
@@ -34,50 +36,13 @@ int place_check(const struct site *site, const struct change *change, struct spo
     return site->in_step || stamp_matches(change->host_stamp, stamp_of(st)) ? 0 : -ESTALE;
 }
 
-/* Only root can give a file away. The receipt tells the sentry if it must remember the owner. */
-static void give(struct spot spot, uid_t uid, gid_t gid)
+static int set_attributes(const struct placing *placing, const struct stat *old, int fd)
 {
-    if (fchownat(spot.dir, spot.name, uid, gid, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH))
-        return;
-}
+    struct spot self = {fd, ""};
 
-static bool takes_owners(const struct site *site)
-{
-    return site->in_step && !site->guarded;
-}
-
-void place_owner(const struct site *site, struct spot spot, const struct record *file)
-{
-    if (takes_owners(site))
-        give(spot, file->head.uid, file->head.gid);
-}
-
-mode_t place_permissions(const struct site *site, int fd, const struct record *file)
-{
-    struct stat st;
-
-    if (!takes_owners(site) || fstat(fd, &st))
-        return record_permissions(file);
-    return file->head.mode & (ACCESSPERMS | S_ISVTX | (st.st_uid == file->head.uid ? S_ISUID : 0) |
-                              (st.st_gid == file->head.gid ? S_ISGID : 0));
-}
-
-static int set_time(struct spot spot, const struct record *file)
-{
-    struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
-                               {file->head.mtime_sec, file->head.mtime_nsec}};
-    int failed = *spot.name ? utimensat(spot.dir, spot.name, times, AT_SYMLINK_NOFOLLOW)
-                            : futimens(spot.dir, times);
-
-    return failed ? -errno : 0;
-}
-
-static int set_attributes(const struct placing *placing, int fd)
-{
-    place_owner(placing->site, (struct spot){fd, ""}, placing->file);
-    return fchmod(fd, place_permissions(placing->site, fd, placing->file))
-               ? -errno
-               : set_time((struct spot){fd, ""}, placing->file);
+    attributes_set_owner(placing->site, placing->change, self);
+    return attributes_set_mode(placing->site, placing->change, old, fd)
+               ?: attributes_set_time(placing->change, self);
 }
 
 /* Adds the bytes that it writes to `*done`. */
@@ -127,41 +92,62 @@ static int write_edits(int fd, struct change *change)
     return error;
 }
 
-/* A file that is replaced keeps its owner, access list and labels, as if it had been written to. */
-static void inherit(const struct placing *placing, int fd)
+static int copy_data(int from, int to, off_t size)
 {
-    static char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
-    AUTO_CLOSE int old = site_read(placing->site, placing->change->path);
-    ssize_t size = old < 0 ? 0 : flistxattr(old, names, sizeof names);
-
-    give((struct spot){fd, ""}, placing->old.st_uid, placing->old.st_gid);
-    for (const char *name = names; name < names + MAX(size, 0); name += strlen(name) + 1) {
-        ssize_t len = fgetxattr(old, name, value, sizeof value);
-
-        if (len >= 0 && strcmp(name, "security.capability") != 0)
-            fsetxattr(fd, name, value, len, 0);
+    for (off_t at = 0, end; (at = lseek(from, at, SEEK_DATA)) >= 0;) {
+        if ((end = lseek(from, at, SEEK_HOLE)) < 0 || lseek(to, at, SEEK_SET) < 0)
+            return -errno;
+        for (ssize_t len; at < end;)
+            if ((len = sendfile(to, from, &at, end - at)) <= 0)
+                return len ? -errno : -ESTALE;
     }
+    return errno != ENXIO || ftruncate(to, size) ? -errno : 0;
 }
 
+/* A file that is replaced or copied takes after the old one, as if that had been written to. */
 static int fill(const struct placing *placing, int fd)
 {
-    if (S_ISREG(placing->old.st_mode))
-        inherit(placing, fd);
-    return write_pieces(fd, placing->file, UINT64_MAX, placing->file->head.size)
-               ?: set_attributes(placing, fd);
+    const char *path = placing->from ?: placing->change->path;
+    struct stat old;
+
+    if (site_stat(placing->site, path, &old) || !S_ISREG(old.st_mode))
+        old = (struct stat){0};
+    else
+        attributes_inherit(placing->site, path, &old, fd);
+
+    bool copies = change_has(placing->change, KEEPS_DATA);
+    AUTO_CLOSE int source = !copies ? -1 : old.st_mode ? site_read(placing->site, path) : -ESTALE;
+    int error = !copies      ? write_pieces(fd, placing->file, UINT64_MAX, placing->file->head.size)
+                : source < 0 ? source
+                             : copy_data(source, fd, old.st_size);
+
+    return error ?: set_attributes(placing, &old, fd);
 }
 
-/* The name is the same each time that the set is applied, so a second try clears up after the
- * first. */
-static const char *clear_temporary(struct placing *placing)
+/* It is the same each time that the set is applied, so a second try clears up after the first. */
+static const char *temporary_name(struct placing *placing)
 {
-    const struct change_record *head = &placing->file->head;
+    const struct change *change = placing->change;
+    const struct change_record *head = &(change->sent_file ?: placing->file)->head;
 
     (void)snprintf(placing->temporary, sizeof placing->temporary, ".cordon-%016lx",
-                   XXH3_64bits_withSeed(placing->spot.name, strlen(placing->spot.name),
+                   XXH3_64bits_withSeed(change->path, strlen(change->path),
                                         head->mtime_sec ^ (uint64_t)head->mtime_nsec << 32));
-    unlinkat(placing->spot.dir, placing->temporary, 0);
     return placing->temporary;
+}
+
+static const char *clear_temporary(struct placing *placing)
+{
+    unlinkat(placing->spot.dir, temporary_name(placing), 0);
+    return placing->temporary;
+}
+
+static int open_temporary(struct placing *placing)
+{
+    int fd = openat(placing->spot.dir, clear_temporary(placing),
+                    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    return fd < 0 ? -errno : fd;
 }
 
 /* Renames the temporary into place, or after an error removes it. */
@@ -179,19 +165,21 @@ static int install(struct placing *placing, int error)
 
 static int write_anew(struct placing *placing)
 {
-    int dir = placing->spot.dir;
-    AUTO_CLOSE int fd = openat(dir, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    AUTO_CLOSE int fd = openat(placing->spot.dir, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    bool nameless = fd >= 0; /* NFS, for one, has no such files */
 
-    if (fd < 0) { /* NFS, for one, has no nameless files */
-        fd = openat(dir, clear_temporary(placing), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        return fd < 0 ? -errno : install(placing, fill(placing, fd));
-    }
+    if (!nameless && (fd = open_temporary(placing)) < 0)
+        return fd;
 
     int error = fill(placing, fd);
+    int lost = site_enter(placing->site, placing->change->path, &placing->spot);
+    struct spot spot = placing->spot;
 
-    if (error || (!placing->old.st_mode && link_nameless(fd, dir, placing->spot.name) == 0))
+    if (lost || !nameless)
+        return lost ?: install(placing, error);
+    if (error || (!placing->old.st_mode && link_nameless(fd, spot.dir, spot.name) == 0))
         return error;
-    return install(placing, link_nameless(fd, dir, clear_temporary(placing)));
+    return install(placing, link_nameless(fd, spot.dir, clear_temporary(placing)));
 }
 
 static int make_symlink(struct placing *placing)
@@ -201,8 +189,8 @@ static int make_symlink(struct placing *placing)
 
     if (symlinkat(record_target(placing->file, target), temporary.dir, temporary.name))
         return -errno;
-    place_owner(placing->site, temporary, placing->file);
-    return install(placing, set_time(temporary, placing->file));
+    attributes_set_owner(placing->site, placing->change, temporary);
+    return install(placing, attributes_set_time(placing->change, temporary));
 }
 
 /* Only ever to a file that this commit has written, and that has no name elsewhere. */
@@ -229,11 +217,29 @@ static int open_in_place(struct placing *placing)
     return -ESTALE;
 }
 
+/* The host's file has the right bytes. Is there more to do? */
+static bool needs_touching_up(const struct placing *placing)
+{
+    const struct change *change = placing->change;
+    const struct stat *old = &placing->old;
+
+    return !change_has(change, KEEPS_MTIME) || !change_has(change, KEEPS_OWNER) ||
+           (!S_ISLNK(old->st_mode) &&
+            attributes_mode(placing->site, change, old) != (old->st_mode & ALLPERMS));
+}
+
 static int touch_up(struct placing *placing)
 {
+    const struct change *change = placing->change;
     AUTO_CLOSE int fd = open_in_place(placing);
+    struct spot self = {fd, ""};
 
-    return fd < 0 ? fd : set_attributes(placing, fd);
+    if (fd < 0)
+        return fd;
+    attributes_set_owner(placing->site, change, self);
+    return attributes_set_mode(placing->site, change, &placing->old, fd)
+               ?: change_has(change, KEEPS_MTIME) ? 0
+                                                  : attributes_set_time(change, self);
 }
 
 static bool make_empty(struct spot spot, mode_t mode)
@@ -248,7 +254,12 @@ static int patch(struct placing *placing)
 {
     struct spot spot = placing->spot;
 
-    if (!placing->old.st_mode && placing->file->head.edits.target == EDITS_ANY_FILE &&
+    if (placing->from) /* the file that the edits are for has not come */
+        return -ESTALE;
+
+    bool is_new = !placing->old.st_mode;
+
+    if (is_new && placing->file->head.edits.target == EDITS_ANY_FILE &&
         !make_empty(spot, record_permissions(placing->file)))
         return -errno;
 
@@ -265,9 +276,11 @@ static int patch(struct placing *placing)
 
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
     int error = fd < 0 ? -errno : write_edits(fd, placing->change);
-    int unowned = set_attributes(placing, old);
+    const struct stat *before = is_new ? &(struct stat){0} : &placing->old;
+    int unowned = set_attributes(placing, before, old);
 
-    return error ?: mode == record_permissions(placing->file) ? 0 : unowned;
+    /* Only its owner can set a file's time, but anyone may be allowed to write to it. */
+    return error ?: mode == attributes_mode(placing->site, placing->change, before) ? 0 : unowned;
 }
 
 /* Is this a new file that another writer may have made too, or may be about to? */
@@ -279,36 +292,102 @@ static bool joins(const struct placing *placing)
            (!old->st_mode || (S_ISREG(old->st_mode) && old->st_nlink == 1));
 }
 
+static bool has_contents(const struct placing *placing)
+{
+    if (change_has(placing->change, KEEPS_DATA))
+        return !placing->from && S_ISREG(placing->old.st_mode);
+    return placing->old.st_mode && site_has_contents(placing->site, placing->change, &placing->old);
+}
+
 static int place_contents(struct placing *placing)
 {
     if (placing->file->head.kind == RECORD_PATCH || joins(placing))
         return patch(placing);
-    if (S_ISLNK(placing->file->head.mode))
-        return make_symlink(placing);
-    if (S_ISREG(placing->old.st_mode) && placing->old.st_nlink == 1 &&
-        site_has_contents(placing->site, placing->change, &placing->old) && touch_up(placing) == 0)
+
+    /* A file that gains a name must have none outside the share, which a guest could then reach. */
+    bool may_stay = !placing->file->linked || placing->old.st_nlink == 1;
+
+    if (may_stay && has_contents(placing) &&
+        (!needs_touching_up(placing) || (S_ISREG(placing->old.st_mode) && touch_up(placing) == 0)))
         return 0;
-    return write_anew(placing);
+    return S_ISLNK(placing->file->head.mode) ? make_symlink(placing) : write_anew(placing);
 }
 
-int place_file(struct site *site, struct change *change)
+/* The path of the name that a change is staged under. It fits, if staging has succeeded. */
+static const char *staged_path(struct placing *placing, char path[PATH_MAX])
+{
+    const struct change *change = placing->change;
+    int len = snprintf(path, PATH_MAX, "%.*s%s%s", change->staged_in, change->path,
+                       change->staged_in ? "/" : "", temporary_name(placing));
+
+    return len < PATH_MAX ? path : NULL;
+}
+
+int place_stage(struct site *site, struct change *change, const char *from)
+{
+    struct placing placing = {site, change, change->file, .from = from};
+    char path[PATH_MAX];
+
+    if (!staged_path(&placing, path))
+        return 0;
+
+    AUTO_CLOSE int fd = site_enter(site, path, &placing.spot) ?: open_temporary(&placing);
+
+    change->staged = fd >= 0;
+    return fd < 0 ? fd : fill(&placing, fd);
+}
+
+void place_unstage(struct site *site, struct change *change)
 {
     struct placing placing = {site, change, change->file, .spot.dir = -1};
-    struct change *first = change->file->placed;
+    char path[PATH_MAX];
+
+    if (change->staged && site_enter(site, staged_path(&placing, path), &placing.spot) == 0)
+        clear_temporary(&placing);
+    change->staged = false;
+}
+
+int place_file(struct site *site, struct change *change, const char *from)
+{
+    struct placing placing = {site, change, change->file, .from = from};
+    const struct change *first = change->file->placed;
+    char buffer[PATH_MAX];
+    const char *ready = change->staged ? staged_path(&placing, buffer) : first ? first->path : NULL;
     struct spot source = {-1, ""};
-    AUTO_CLOSE int source_dir = first && site_find(site, first->path, &source) == 0
-                                    ? fcntl(source.dir, F_DUPFD_CLOEXEC, 0)
-                                    : -1;
+    AUTO_CLOSE int source_dir = ready ? site_hold(site, ready, &source) : -1;
     int error = site_enter(site, change->path, &placing.spot)
                     ?: place_check(site, change, placing.spot, &placing.old);
 
     if (error)
         return error;
+    if (source_dir >= 0 && change->staged &&
+        renameat(source.dir, source.name, placing.spot.dir, placing.spot.name) == 0) {
+        change->staged = false;
+        return 0;
+    }
     /* Where the host cannot link, as across its mounts, a copy will do. */
-    if (source_dir >= 0 && make_link(&placing, (struct spot){source_dir, source.name}) == 0)
+    if (source_dir >= 0 && first && make_link(&placing, source) == 0)
         return 0;
     error = place_contents(&placing);
     if (!error)
         change->file->placed = change;
     return error;
+}
+
+int place_remove(struct site *site, struct change *change)
+{
+    bool is_directory = S_ISDIR(change->host_type);
+    struct spot spot;
+    struct stat st;
+    int error = site_find(site, change->path, &spot) ?: site_enter(site, change->path, &spot);
+
+    if (!error && !is_directory)
+        error = place_check(site, change, spot, &st);
+    if (!error && unlinkat(spot.dir, spot.name, is_directory ? AT_REMOVEDIR : 0))
+        error = -errno;
+    if (error && error != -ENOENT)
+        return error;
+    change->host_type = 0;
+    change->host_stamp = STAMP_ABSENT;
+    return 0;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "warden/changes/commit.h"
+#include "warden/changes/conflict.h"
 #include "warden/changes/held.h"
 #include "warden/message.h"
 
@@ -21,6 +22,7 @@ static const struct {
     [FATE_NEEDED] = {"needed", "its new name was not written", false},
     [FATE_STRANDED] = {"stranded", "its new name cannot be written", false},
     [FATE_OCCUPIED] = {"occupied", "it still holds files", false},
+    [FATE_TOGETHER] = {"together", "it goes with a change that was not written", false},
 };
 
 static void add_path(struct text *out, const char *prefix, const struct change *change)
@@ -44,15 +46,15 @@ static bool is_as_it_was(struct site *site, const struct change *change)
     if (S_ISDIR(head->mode))
         return change->gone->head.base == stamp_of_directory(head->mode);
     return site && site_stat(site, change->path, &st) == 0 &&
-           st.st_mtim.tv_sec == head->mtime_sec && st.st_mtim.tv_nsec == head->mtime_nsec &&
-           commit_is_moot(site, change, &st);
+           (change_has(change, KEEPS_MTIME) ||
+            (st.st_mtim.tv_sec == head->mtime_sec && st.st_mtim.tv_nsec == head->mtime_nsec)) &&
+           change_is_moot(site, change, &st);
 }
 
 void review_list(struct site *site, const struct change_set *set, const char *prefix,
                  struct text *out)
 {
-    changes_for_each(change, set)
-    {
+    changes_for_each(change, set) {
         if (change->fate == FATE_HIDDEN ||
             (change->gone && change->file && is_as_it_was(site, change)))
             continue;
@@ -72,8 +74,7 @@ bool review_commit(const struct change_set *set, const char *prefix, struct text
 {
     bool whole = true;
 
-    changes_for_each(change, set)
-    {
+    changes_for_each(change, set) {
         if (change->fate <= FATE_DONE)
             continue;
         add_path(out, prefix, change);
@@ -155,8 +156,10 @@ static void tell_kept(const struct kept *kept, const struct site *site)
 
 static bool is_only_held(const struct change_set *set)
 {
-    changes_for_each(change, set) if (change->fate == FATE_OPEN || change->fate == FATE_CONFLICT ||
-                                      change->fate == FATE_FAILED) return false;
+    changes_for_each(change, set)
+        if (change->fate == FATE_OPEN || change->fate == FATE_CONFLICT ||
+            change->fate == FATE_FAILED)
+            return false;
     return true;
 }
 

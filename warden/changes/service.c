@@ -225,7 +225,7 @@ static int write_receipts(const struct change_set *set)
     for (size_t i = 0; out && i < set->record_count; i++) {
         const struct change *change = set->records[i].change;
         struct change_receipt receipt = {change->host_stamp, 0, change->owner_differs,
-                                         change->appended};
+                                         change->amended, change->appended};
 
         if (change->fate != FATE_DONE)
             receipt.error = change->fate == FATE_FAILED     ? change->error
@@ -295,8 +295,9 @@ static struct share *share_of(const struct request *request)
 {
     const struct changes_request *asked = request->payload;
 
-    shares_for_each(share) if (request->len >= sizeof *asked &&
-                               share->number == asked->share) return share;
+    shares_for_each(share)
+        if (request->len >= sizeof *asked && share->number == asked->share)
+            return share;
     return NULL;
 }
 
@@ -338,7 +339,8 @@ bool changes_tracked(void)
 bool changes_awaited(void)
 {
     patience_ends = patience_ends ?: time_now() + PATIENCE;
-    shares_for_each(share) if (share->keeping != KEEP_ON_REQUEST &&
-                               !share->ended) return time_now() < patience_ends;
+    shares_for_each(share)
+        if (share->keeping != KEEP_ON_REQUEST && !share->ended)
+            return time_now() < patience_ends;
     return false;
 }

@@ -1,7 +1,6 @@
 #include "warden/changes/set.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,6 +75,22 @@ static bool file_is_sound(const struct change_record *head)
     return (S_ISDIR(head->mode) || S_ISFIFO(head->mode)) && !head->size;
 }
 
+/* Takes the one piece that a WAS may have, and an ORIGIN of some size must. */
+static bool take_only_piece(struct reader *reader, const struct record *record)
+{
+    struct change_record whole = {.size = record->head.size};
+    struct piece piece = {0};
+
+    if (!take_pieces(reader, &whole))
+        return false;
+    if (!record_next_piece(record, &piece))
+        return record->head.kind == RECORD_WAS || !whole.size;
+    return piece.len == whole.size &&
+           (record->head.kind == RECORD_WAS ||
+            (piece.len > 1 && strnlen(piece.bytes, piece.len) == piece.len - 1 &&
+             path_is_clean(piece.bytes)));
+}
+
 static bool take_record(struct reader *reader, const struct change_set *set, struct record *record)
 {
     struct change_record *head = &record->head;
@@ -93,10 +108,19 @@ static bool take_record(struct reader *reader, const struct change_set *set, str
         return true;
     case RECORD_PUT:
     case RECORD_PATCH:
-        return file_is_sound(head) && take_pieces(reader, head);
+        return file_is_sound(head) && take_pieces(reader, head) &&
+               (!(head->flags & KEEPS_DATA) ||
+                (head->kind == RECORD_PUT && S_ISREG(head->mode) && !head->edits.target &&
+                 !record_next_piece(record, &(struct piece){0})));
+    case RECORD_WAS:
+        return head->size <= CHANGE_WAS_MAX && take_only_piece(reader, record);
+    case RECORD_ORIGIN:
+        return head->size <= PATH_MAX && !(head->flags & KEEPS_DATA) &&
+               take_only_piece(reader, record);
     case RECORD_LINK:
         return head->size < set->record_count && set->records[head->size].head.kind == RECORD_PUT &&
-               !S_ISDIR(set->records[head->size].head.mode);
+               !S_ISDIR(set->records[head->size].head.mode) &&
+               !(set->records[head->size].head.flags & KEEPS_DATA);
     case RECORD_LOST:
         return head->size && head->size <= ERRNO_MAX;
     default:
@@ -107,9 +131,8 @@ static bool take_record(struct reader *reader, const struct change_set *set, str
 static int take_records(struct change_set *set)
 {
     struct reader reader = {set->bytes, (char *)set->bytes + set->size};
-    const char *magic = take(&reader, strlen(CHANGE_SET_MAGIC));
 
-    if (!magic || memcmp(magic, CHANGE_SET_MAGIC, strlen(CHANGE_SET_MAGIC)) != 0)
+    if (!change_set_is_readable(set->bytes, set->size) || !take(&reader, strlen(CHANGE_SET_MAGIC)))
         return -EBADMSG;
     for (size_t room = 0;;) {
         struct record record = {0};
@@ -155,11 +178,40 @@ static void add_to_change(struct change_set *set, struct record *record)
 
     if (record->head.kind == RECORD_GONE) {
         change->gone = record;
+    } else if (record->head.kind == RECORD_WAS) {
+        change->was = record;
+    } else if (record->head.kind == RECORD_ORIGIN) {
+        change->origin = record;
     } else if (record->head.kind == RECORD_LOST) {
         change->fate = FATE_LOST;
         change->error = -(int)record->head.size;
+    } else if (record->head.kind == RECORD_LINK) {
+        change->file = &set->records[record->head.size];
+        change->file->linked = true;
     } else {
-        change->file = record->head.kind == RECORD_LINK ? &set->records[record->head.size] : record;
+        change->file = record;
+    }
+}
+
+/* A host file moves to one place at most, and the share itself to none. */
+static void pair_moves(struct change_set *set)
+{
+    changes_for_each(change, set)
+        change->source = change->destination = NULL;
+    changes_for_each(change, set) {
+        struct piece from = {0};
+
+        if (!change->origin || !change->file || !*change->path ||
+            !record_next_piece(change->origin, &from))
+            continue;
+
+        struct change *source = change_set_get(set, from.bytes);
+
+        if (source && source != change && !source->destination &&
+            change_old_type(source) == change_new_type(change)) {
+            change->source = source;
+            source->destination = change;
+        }
     }
 }
 
@@ -180,13 +232,13 @@ static int gather_changes(struct change_set *set)
         return -ENOMEM;
 
     /* A file that was cut short is lost under each of its names. */
-    changes_for_each(change, set)
-    {
+    changes_for_each(change, set) {
         if (change->file && change->file->change->fate == FATE_LOST) {
             change->fate = FATE_LOST;
             change->error = change->file->change->error;
         }
     }
+    pair_moves(set);
     return 0;
 }
 
@@ -212,12 +264,75 @@ int change_set_load(struct change_set *set, int fd)
     return error;
 }
 
-void change_set_release(struct change_set *set)
+int change_set_load_more(struct change_set *set, int fd, struct change_set **out)
+{
+    struct change_set *more = malloc(sizeof *more);
+    int error = more ? change_set_load(more, fd) : -ENOMEM;
+
+    if (error) {
+        free(more);
+        return error;
+    }
+    more->more = set->more;
+    *out = set->more = more;
+    return 0;
+}
+
+static void amend(struct change *change, const struct change *with)
+{
+    if (!change->amended) {
+        change->amended = true;
+        change->sent_gone = change->gone;
+        change->sent_file = change->file;
+    }
+    change->gone = with->gone;
+    change->file = with->file;
+    change->fate = FATE_OPEN;
+    change->assessed = false;
+}
+
+int change_set_amend(struct change_set *set, int fd)
+{
+    struct change_set *more;
+    int error = change_set_load_more(set, fd, &more);
+    struct change *all = error ? NULL : calloc(set->count + more->count + 1, sizeof *all);
+    size_t count = 0, old = 0;
+
+    if (!all)
+        return error ?: -ENOMEM;
+    changes_for_each(with, more) {
+        while (old < set->count && compare_paths(set->changes[old].path, with->path) <= 0)
+            all[count++] = set->changes[old++];
+        if (!count || strcmp(all[count - 1].path, with->path) != 0)
+            all[count++].path = with->path;
+        amend(&all[count - 1], with);
+    }
+    while (old < set->count)
+        all[count++] = set->changes[old++];
+    free(set->changes);
+    set->changes = all;
+    set->count = count;
+    for (size_t i = 0; i < set->record_count; i++)
+        set->records[i].change = change_set_get(set, set->records[i].path);
+    pair_moves(set);
+    return 0;
+}
+
+static void release_one(const struct change_set *set)
 {
     if (set->bytes)
         munmap(set->bytes, set->size);
     free(set->records);
     free(set->changes);
+}
+
+void change_set_release(struct change_set *set)
+{
+    for (struct change_set *more; (more = set->more); free(more)) {
+        set->more = more->more;
+        release_one(more);
+    }
+    release_one(set);
     *set = (struct change_set){0};
 }
 
@@ -244,6 +359,22 @@ struct change *change_set_find(const struct change_set *set, const char *path)
                                                                             : NULL;
 }
 
+struct change *change_set_get(const struct change_set *set, const char *path)
+{
+    struct change *change = change_set_find(set, path);
+
+    return change && strcmp(change->path, path) == 0 ? change : NULL;
+}
+
+struct change *change_set_end_of(const struct change_set *set, const struct change *top)
+{
+    struct change *end = set->changes + (top - set->changes) + 1;
+
+    while (end < set->changes + set->count && path_is_within(end->path, top->path))
+        end++;
+    return end;
+}
+
 bool record_next_piece(const struct record *file, struct piece *piece)
 {
     const char *at = piece->bytes ? piece->bytes + piece->len : file->pieces;
@@ -254,6 +385,23 @@ bool record_next_piece(const struct record *file, struct piece *piece)
     return head.len;
 }
 
+bool change_old_contents(const struct change *change, struct piece *out)
+{
+    *out = (struct piece){0};
+    return change->was && (record_next_piece(change->was, out) || !change->was->head.size);
+}
+
+char *record_contents(const struct record *file, uint64_t limit)
+{
+    bool is_whole = file->head.kind == RECORD_PUT && S_ISREG(file->head.mode) &&
+                    (!(file->head.flags & KEEPS_DATA) || file->fetched);
+    char *bytes = is_whole && file->head.size <= limit ? calloc(1, file->head.size + 1) : NULL;
+
+    for (struct piece piece = {0}; bytes && record_next_piece(file, &piece);)
+        memcpy(bytes + piece.offset, piece.bytes, piece.len);
+    return bytes;
+}
+
 const char *record_target(const struct record *link, char *buffer)
 {
     struct piece piece = {0};
@@ -261,79 +409,4 @@ const char *record_target(const struct record *link, char *buffer)
     record_next_piece(link, &piece);
     *(char *)mempcpy(buffer, piece.bytes, piece.len) = '\0';
     return buffer;
-}
-
-void change_write_magic(FILE *out)
-{
-    (void)fputs(CHANGE_SET_MAGIC, out);
-}
-
-void change_write_record(FILE *out, struct change_record head, const char *path)
-{
-    head.path_size = strlen(path) + 1;
-    (void)fwrite(&head, sizeof head, 1, out);
-    (void)fwrite(path, head.path_size, 1, out);
-}
-
-void change_write_piece(FILE *out, struct piece piece)
-{
-    (void)fwrite(&(struct change_piece){piece.offset, piece.len}, sizeof(struct change_piece), 1,
-                 out);
-    if (piece.len)
-        (void)fwrite(piece.bytes, piece.len, 1, out);
-}
-
-void change_write_end(FILE *out)
-{
-    change_write_record(out, (struct change_record){.kind = RECORD_END}, "");
-}
-
-/* `*first` is one more than the number of the record that has put this file, if one has. */
-static void write_file(FILE *out, const struct change *change, size_t number, size_t *first)
-{
-    struct piece piece = {0};
-
-    if (*first) {
-        change_write_record(out, (struct change_record){RECORD_LINK, .size = *first - 1},
-                            change->path);
-        return;
-    }
-    *first = number + 1;
-    change_write_record(out, change->file->head, change->path);
-    while (record_next_piece(change->file, &piece))
-        change_write_piece(out, piece);
-    change_write_piece(out, piece);
-}
-
-int change_set_write(const struct change_set *set, unsigned fates, base_chooser *base,
-                     void *context, int fd)
-{
-    size_t *firsts = calloc(set->record_count + 1, sizeof *firsts), written = 0;
-    FILE *out = firsts ? fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w") : NULL;
-
-    if (!out) {
-        free(firsts);
-        return -ENOMEM;
-    }
-    change_write_magic(out);
-    changes_for_each(change, set)
-    {
-        if (!(fates & 1U << change->fate))
-            continue;
-        if (change->gone) {
-            struct change_record head = change->gone->head;
-
-            head.base = base ? base(context, change) : head.base;
-            change_write_record(out, head, change->path);
-            written++;
-        }
-        if (change->file)
-            write_file(out, change, written++, &firsts[change->file - set->records]);
-    }
-    change_write_end(out);
-    free(firsts);
-
-    int error = ferror(out) ? -errno ?: -EIO : 0;
-
-    return fclose(out) ? -errno : error;
 }

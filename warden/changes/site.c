@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <xxhash.h>
@@ -18,6 +19,7 @@ static const char zeroes[CHUNK_BYTES];
 int site_open(struct site *site)
 {
     site->dir = -1;
+    umask(site->umask = umask(0));
     site->root = open(site->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (site->root < 0 && errno == ENOTDIR) {
         site->file_name = strrchr(site->path, '/') + 1;
@@ -98,6 +100,13 @@ int site_find(struct site *site, const char *path, struct spot *out)
     return error == -ENOTDIR ? -ENOENT : error;
 }
 
+int site_hold(struct site *site, const char *path, struct spot *out)
+{
+    int error = site_find(site, path, out);
+
+    return error ?: (out->dir = fcntl(out->dir, F_DUPFD_CLOEXEC, 0)) < 0 ? -errno : out->dir;
+}
+
 int site_enter(struct site *site, const char *path, struct spot *out)
 {
     struct stat st;
@@ -131,6 +140,21 @@ int site_read(struct site *site, const char *path)
     int fd = openat(spot.dir, spot.name, OPEN_TO_READ);
 
     return fd < 0 ? -errno : fd;
+}
+
+char *site_contents(struct site *site, const char *path, uint64_t limit, struct stat *st)
+{
+    AUTO_CLOSE int fd = site_read(site, path);
+
+    if (fd < 0 || fstat(fd, st) || !S_ISREG(st->st_mode) || (uint64_t)st->st_size > limit)
+        return NULL;
+
+    char *bytes = calloc(1, st->st_size + 1);
+
+    if (bytes && pread(fd, bytes, st->st_size + 1, 0) == st->st_size)
+        return bytes;
+    free(bytes);
+    return NULL;
 }
 
 static long read_target(struct site *site, const char *path, char target[PATH_MAX])
@@ -171,7 +195,8 @@ bool site_has_contents(struct site *site, const struct change *change, const str
     uint64_t at = 0;
 
     if (change_new_type(change) != (st->st_mode & S_IFMT) || file->head.kind != RECORD_PUT ||
-        file->head.size != (uint64_t)st->st_size)
+        file->head.size != (uint64_t)st->st_size ||
+        (change_has(change, KEEPS_DATA) && !file->fetched))
         return false;
     if (S_ISLNK(st->st_mode))
         return read_target(site, change->path, theirs) == st->st_size &&

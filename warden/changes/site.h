@@ -5,6 +5,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/secrets.h"
@@ -14,6 +15,7 @@
 struct site {
     const char *path, *guest_path;
     bool in_step; /* it is written through: there are no conflicts, and files are edited in place */
+    bool force;   /* the guest's side wins conflicts */
 
     /* See guard.h. */
     bool guarded;
@@ -26,6 +28,7 @@ struct site {
 
     /* Private. */
     int root;
+    mode_t umask;
     const char *file_name; /* of a share that is one file; `root` is then its directory */
     int dir;               /* the one last entered, or -1 */
     mode_t dir_mode;       /* to give it back, or 0 */
@@ -47,10 +50,15 @@ MUST_CHECK int site_find(struct site *site, const char *path, struct spot *out);
 MUST_CHECK int site_enter(struct site *site, const char *path, struct spot *out);
 void site_leave(struct site *site);
 
+/* site_find, with a descriptor that is the caller's to close, which is returned. Or -errno. */
+MUST_CHECK int site_hold(struct site *site, const char *path, struct spot *out);
+
 /* lstat. */
 MUST_CHECK int site_stat(struct site *site, const char *path, struct stat *st);
 /* Opens a regular file or a directory to read, or returns -errno. */
 MUST_CHECK int site_read(struct site *site, const char *path);
+/* A regular file's bytes and a NUL, to be freed; or NULL, also if there are more than `limit`. */
+char *site_contents(struct site *site, const char *path, uint64_t limit, struct stat *st);
 /* Has the host the same bytes, or link target, at this path as the change puts there? */
 bool site_has_contents(struct site *site, const struct change *change, const struct stat *st);
 /* See stamp_of_contents. STAMP_UNSEEN if it cannot be read. */
@@ -64,3 +72,9 @@ static inline void fd_close_at(const int *fd)
         close(*fd);
 }
 #define AUTO_CLOSE CLEANUP(fd_close_at)
+
+static inline void bytes_free_at(char **bytes)
+{
+    free(*bytes);
+}
+#define AUTO_BYTES CLEANUP(bytes_free_at)

@@ -25,27 +25,47 @@ static size_t first_based_on(const struct sources *sources, file_stamp base)
     return low;
 }
 
-void sources_spare(struct sources *sources, file_stamp source, enum fate fate)
+static void spare(struct sources *sources, struct change *change, file_stamp stamp, enum fate fate)
 {
-    for (size_t depth = 0;; source = sources->stack[--depth]->file->head.base) {
-        size_t i = source > STAMP_ANY ? first_based_on(sources, source) : sources->count;
+    /* A file that merely gained a name stays where it is anyway. */
+    if (change->fate != FATE_OPEN ||
+        (change->file && stamp > STAMP_ANY && change->file->head.base == stamp))
+        return;
+    change->fate = fate;
+    if (change->file)
+        sources->stack[sources->depth++] = change;
+}
 
-        for (; i < sources->count && change_base(sources->by_base[i]) == source &&
-               !sources->by_base[i]->is_source;
-             i++) {
-            struct change *change = sources->by_base[i];
+/* Each of a file's names has the same stamp. */
+static void spare_stamped(struct sources *sources, file_stamp stamp, enum fate fate)
+{
+    size_t i = stamp > STAMP_ANY ? first_based_on(sources, stamp) : sources->count;
 
-            change->is_source = true;
-            /* A file that merely gained a name stays where it is anyway. */
-            if (change->fate != FATE_OPEN || (change->file && change->file->head.base == source))
-                continue;
-            change->fate = fate;
-            if (change->file)
-                sources->stack[depth++] = change;
-        }
-        if (!depth)
-            return;
+    for (; i < sources->count && change_base(sources->by_base[i]) == stamp &&
+           !sources->by_base[i]->is_source;
+         i++) {
+        sources->by_base[i]->is_source = true;
+        spare(sources, sources->by_base[i], stamp, fate);
     }
+}
+
+static void spare_stacked(struct sources *sources, enum fate fate)
+{
+    while (sources->depth) {
+        const struct change *unwritten = sources->stack[--sources->depth];
+
+        if (unwritten->arrived)
+            continue;
+        if (unwritten->source)
+            spare(sources, unwritten->source, STAMP_ABSENT, fate);
+        spare_stamped(sources, unwritten->file->head.base, fate);
+    }
+}
+
+void sources_spare(struct sources *sources, const struct change *unwritten, enum fate fate)
+{
+    sources->stack[sources->depth++] = unwritten;
+    spare_stacked(sources, fate);
 }
 
 int sources_index(struct sources *sources, const struct change_set *set)
@@ -54,8 +74,10 @@ int sources_index(struct sources *sources, const struct change_set *set)
 
     if (!lists)
         return -ENOMEM;
-    *sources = (struct sources){lists, .stack = lists + set->count};
-    changes_for_each(change, set) if (change->gone) lists[sources->count++] = change;
+    *sources = (struct sources){lists, .stack = (const struct change **)lists + set->count};
+    changes_for_each(change, set)
+        if (change->gone)
+            lists[sources->count++] = change;
     qsort(lists, sources->count, sizeof(struct change *), compare_bases);
     return 0;
 }
@@ -78,7 +100,11 @@ int sources_strand(const struct change_set *set)
             continue;
         if (!sources.by_base && sources_index(&sources, set))
             return -ENOMEM;
-        sources_spare(&sources, (is_hidden ? change->file : record)->head.base, FATE_STRANDED);
+        if (change->file)
+            sources_spare(&sources, change, FATE_STRANDED);
+        if (record->head.kind == RECORD_LOST)
+            spare_stamped(&sources, record->head.base, FATE_STRANDED);
+        spare_stacked(&sources, FATE_STRANDED);
     }
     return 0;
 }

@@ -9,15 +9,16 @@
 struct sources {
     struct change **by_base; /* the changes that take a host file away, by its stamp */
     size_t count;
-    struct change **stack;
+    const struct change **stack;
+    size_t depth;
 };
 
 MUST_CHECK int sources_index(struct sources *sources, const struct change_set *set);
 void sources_release(struct sources *sources);
 #define AUTO_SOURCES CLEANUP(sources_release)
 
-/* Gives `fate` to the open changes that would take away the host's file of this stamp. */
-void sources_spare(struct sources *sources, file_stamp source, enum fate fate);
+/* Gives `fate` to the open changes that would take away the host's file that this one came from. */
+void sources_spare(struct sources *sources, const struct change *unwritten, enum fate fate);
 
 /* Gives FATE_STRANDED to the sources of what can never be written. 0 or -ENOMEM. */
 MUST_CHECK int sources_strand(const struct change_set *set);

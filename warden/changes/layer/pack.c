@@ -46,8 +46,11 @@ static void write_manifest(const struct change_set *set)
     FILE *out = allocated(open_memstream(&bytes, &len));
 
     change_write_magic(out);
-    changes_for_each(change, set) if (change->gone)
-        change_write_record(out, change->gone->head, change->path);
+    changes_for_each(change, set) {
+        if (change->gone)
+            change_write_record(out, change->gone->head, change->path);
+        change_write_history(out, change);
+    }
     change_write_end(out);
     allocated(fclose(out) ? NULL : bytes);
     write_header(entry_new(MANIFEST, S_IFREG | 0444, len));
@@ -127,8 +130,7 @@ void pack(const struct change_set *set, bool of_root)
     check(archive_write_open2(tar, NULL, NULL, write_out, NULL, NULL));
     if (!of_root)
         write_manifest(set);
-    changes_for_each(change, set)
-    {
+    changes_for_each(change, set) {
         if (covered && path_is_within(change->path, covered))
             continue;
         if (strncmp(basename(change->path), WHITEOUT, strlen(WHITEOUT)) == 0)

@@ -69,8 +69,7 @@ static void read_manifest(struct archive_entry *entry)
     manifest = allocated(malloc(manifest_len + 1));
     if (archive_read_data(tar, manifest, manifest_len) != (la_ssize_t)manifest_len)
         tar_refuse(tar, stream);
-    if (manifest_len < strlen(CHANGE_SET_MAGIC) ||
-        memcmp(manifest, CHANGE_SET_MAGIC, strlen(CHANGE_SET_MAGIC)) != 0)
+    if (!change_set_is_readable(manifest, manifest_len))
         refuse("it was saved by a later release of cordon");
 }
 
