@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/shared.h"
+
 #define MUST_CHECK        __attribute__((warn_unused_result))
 #define PRINTF(fmt, args) __attribute__((format(printf, fmt, args)))
 #define CLEANUP(fn)       __attribute__((cleanup(fn)))
@@ -26,12 +28,6 @@
         (var) = NULL;                                                                              \
         taken_;                                                                                    \
     })
-
-/* Exactly one access to memory that another process may be changing. */
-#define LOAD_SHARED(x)     __atomic_load_n(&(x), __ATOMIC_ACQUIRE)
-#define STORE_SHARED(x, v) __atomic_store_n(&(x), (v), __ATOMIC_RELEASE)
-#define COMPILER_BARRIER() __atomic_signal_fence(__ATOMIC_SEQ_CST)
-#define FULL_FENCE()       __atomic_thread_fence(__ATOMIC_SEQ_CST)
 
 #define KIB ((uint64_t)1 << 10)
 #define MIB ((uint64_t)1 << 20)

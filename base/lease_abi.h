@@ -1,6 +1,6 @@
 /*
  * Leases: what lets the stub answer a call on a descriptor without the sentry. Like the rest of the
- * arena, the sentry trusts none of it.
+ * arena, the sentry trusts none of it. docs/fast-paths.md explains the protocols.
  *
  * A lease stands only while a shared counter holds the value that it names, so the sentry revokes
  * it by adding to the counter. The stub checks before it acts and again after; if the second check
@@ -37,49 +37,18 @@ enum {
     LEASE_STAT = 1 << 0,
     LEASE_SEEK = 1 << 1,
     LEASE_READ = 1 << 2,
-    LEASE_OVERWRITE = 1 << 3, /* within the extents only, so that the size stays the same */
-    LEASE_CLOSE = 1 << 4,     /* nobody can be waiting for it to be closed */
+    LEASE_WRITE = 1 << 3, /* by the journal: one thread holds the only open file's one descriptor */
+    LEASE_CLOSE = 1 << 4, /* by the journal: nobody can be waiting for it to be closed */
     LEASE_NOT_A_TERMINAL = 1 << 5,
     LEASE_LISTING = 1 << 6,
     LEASE_RINGS = 1 << 7,
     LEASE_SOCKET = 1 << 8,
     LEASE_NONBLOCKING = 1 << 9,
-    LEASE_EPOLL = 1 << 10,
-    LEASE_NOT_POLLABLE = 1 << 11,
-    LEASE_NOTE_READ = 1 << 12, /* a read would change the access time */
+    LEASE_NOTE_READ = 1 << 10, /* a read would change the access time */
 };
 
-/* What may be queued, by a thread that alone holds the only descriptor of the only open file. */
-enum {
-    SOLE_GROW = 1 << 0, /* writes within GROWTH_BYTES of `growth_start`, which have been paid for */
-    SOLE_LOCK = 1 << 1,
-    SOLE_OWN = 1 << 2,
-    SOLE_WATCH = 1 << 3, /* epoll_ctl, on this instance */
-    SOLE_BE_WATCHED = 1 << 4,
-};
-
+/* Under LEASE_WRITE, this much from `growth_start` on has been paid for. */
 #define GROWTH_BYTES (64 * KIB)
-#define QUEUE_BYTES  (64 * KIB)
-
-/* Whichever side changes this second sees what the other did. */
-enum queued_fate {
-    QUEUED_UNSURE,
-    QUEUED_PROMISED, /* the guest has been given the expected result */
-    QUEUED_MADE,     /* `result` is now the real one */
-};
-
-/* Followed by the bytes that one of its arguments points at. */
-struct queued_call {
-    uint64_t args[4];
-    uint64_t ticks; /* the time-stamp counter, when the guest made it */
-    uint32_t nr, data_len, fate;
-    int32_t result;
-};
-
-static inline uint64_t queued_call_size(uint32_t data_len)
-{
-    return align_up(sizeof(struct queued_call) + data_len, 8);
-}
 
 #define EXTENT_BYTES (64 * KIB)
 
@@ -122,15 +91,6 @@ struct ring_name {
     uint32_t id;
 };
 
-/* The only watches of an epoll instance that could be ready: each if its ring is not empty. */
-#define LEASED_WATCH_MAX 2
-
-struct leased_watch {
-    struct ring_name ring;
-    uint64_t data;
-    uint32_t events;
-};
-
 #define POSITION_RECALLED (-1)
 #define STAT_BYTES        144
 #define STAT_SIZE_WORD    6
@@ -152,34 +112,29 @@ struct shared_lease {
         struct {
             struct ring_name in, out;
         } rings;
-        struct {
-            struct leased_watch watches[LEASED_WATCH_MAX];
-            uint32_t count;
-        } epoll;
     };
     struct version terms;      /* of all but `stat` and `listing_end` */
     struct version attributes; /* of those */
-    uint16_t rights;
-    uint8_t sole_rights;
-    arena_ref watched_by; /* the lease of the one epoll instance that watches it, or 0 */
-    int64_t position;     /* whoever changes it does so atomically */
+    uint32_t rights;
+    int64_t position; /* whoever changes it does so atomically */
     union {
         int64_t listing_end;
         struct extent_table table;
     };
     uint64_t backing_id; /* if not 0, a lent descriptor with this id has the bytes */
-    uint64_t written_at; /* the time-stamp counter at the last overwrite */
     uint64_t stat[STAT_BYTES / 8];
 };
 
 _Static_assert(sizeof(struct shared_lease) <= 256, "a lease is one small arena block");
 
-#define LEASED_FDS 832
+#define LEASED_FDS 1022
+
+/* In place of a lease: the stub has closed the descriptor, and the sentry has yet to. */
+#define LEASE_CLOSED ((arena_ref)1)
 
 /* One descriptor table's. */
 struct shared_fds {
-    uint64_t group;                   /* its bit in `closes_queued` */
-    uint64_t closed[LEASED_FDS / 64]; /* by the stub; the sentry catches up before any call */
+    uint64_t group; /* its bit in `closes_pending` */
     arena_ref leases[LEASED_FDS];
 };
 

@@ -16,7 +16,7 @@
 #define MEMO_NO_ARG     7
 #define MEMO_CWD        (-100) /* AT_FDCWD */
 
-/* Which of a call's arguments are what. All zeroes for a call that has no memos. */
+/* Which of a call's arguments are what. It must be FAST_MEMO. */
 struct memo_shape {
     uint8_t dir, path, output;
     uint8_t numbers[2]; /* the others that matter */

@@ -73,8 +73,8 @@ void ring_recall(struct ring *ring)
         return;
     ring->lent = false;
 
-    uint64_t head = __atomic_fetch_and(&shared->head, ~CURSOR_LENT, __ATOMIC_SEQ_CST);
-    uint64_t tail = __atomic_fetch_and(&shared->tail, ~CURSOR_LENT, __ATOMIC_SEQ_CST);
+    uint64_t head = AND_SHARED(shared->head, ~CURSOR_LENT);
+    uint64_t tail = AND_SHARED(shared->tail, ~CURSOR_LENT);
     ring->consumed += (uint32_t)(tail - ring->consumed);
     ring->used = MIN((uint32_t)(head - tail), ring->size);
     /* A writer that was caught half way will not be counted, but its copy may yet land. */

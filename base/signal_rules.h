@@ -3,8 +3,7 @@
 
 #include "base/stub_abi.h"
 
-#define SIGNALS_UNBLOCKABLE    ((uint64_t)1 << (9 - 1) | (uint64_t)1 << (19 - 1)) /* KILL, STOP */
-#define SIGNALS_OF_JOB_CONTROL ((uint64_t)0x1f << (18 - 1))                       /* CONT to TTOU */
+#define SIGNALS_UNBLOCKABLE ((uint64_t)1 << (9 - 1) | (uint64_t)1 << (19 - 1)) /* KILL, STOP */
 
 /* NOCLDSTOP, NOCLDWAIT, SIGINFO, EXPOSE_TAGBITS, RESTORER, ONSTACK, RESTART, NODEFER, RESETHAND */
 #define ACTION_FLAGS_KNOWN 0xdc000807
@@ -25,16 +24,6 @@ static inline bool action_normalise(struct signal_action *action, int signal)
     action->flags &= ACTION_FLAGS_KNOWN;
     action->mask &= ~SIGNALS_UNBLOCKABLE;
     return !(SIGNALS_UNBLOCKABLE >> (signal - 1) & 1);
-}
-
-#define ACTION_NODEFER   0x40000000
-#define ACTION_RESETHAND 0x80000000
-
-/* The mask that a handler runs under. */
-static inline uint64_t action_mask(const struct signal_action *action, int signal, uint64_t blocked)
-{
-    uint64_t itself = action->flags & ACTION_NODEFER ? 0 : (uint64_t)1 << (signal - 1);
-    return blocked | itself | action->mask;
 }
 
 /* Is the thread running on its alternate stack? Never on one that disarms itself (a flag). */

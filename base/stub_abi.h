@@ -12,6 +12,7 @@
  */
 #pragma once
 
+#include "base/journal_abi.h"
 #include "base/memo_abi.h"
 
 #define SYSCALL_LIMIT 480 /* above Linux's highest number */
@@ -153,7 +154,7 @@ struct delivery {
 struct shared_process {
     uint64_t pending;
     int32_t pid, parent_pid;
-    uint32_t threaded, traced;
+    uint32_t threaded;
     struct signal_action actions[64];
 };
 
@@ -190,14 +191,14 @@ struct mailbox {
     uint32_t awaiting;  /* a reply, or its start: the host calls that sleep, and /proc must not */
     int64_t cpu_before; /* the host thread's CPU time less its task's; negative after exec */
 
-    /* For leases and memos. */
+    /* For leases, memos and the journal. */
     uint32_t leased_calls;
     struct shared_fds *fds;
     uint64_t loan_notes[LOAN_NOTES];
     struct memo_view view;
-    char *queue;          /* NULL unless calls may be queued */
-    uint64_t queue_group; /* its bit in `calls_queued` */
-    uint32_t queued_bytes;
+    char *journal;          /* NULL unless writes may be put there */
+    uint64_t journal_group; /* its bit in `writes_pending` */
+    uint32_t journal_used;
 
     char *annex; /* once it has made a large write */
     struct window windows[WINDOW_MAX];
@@ -209,16 +210,25 @@ struct mailbox {
 
 _Static_assert(sizeof(struct mailbox) <= 32 * 1024, "a mailbox is one arena block");
 
+/* How the stub may answer a call by itself: the last column of sentry/syscalls.def. */
+enum fast_path {
+    FAST_MAILBOX = 1 << 0, /* from the state that the thread's mailbox holds */
+    FAST_LEASE = 1 << 1,   /* under the lease of its first argument, which it renews otherwise */
+    FAST_JOURNAL = 1 << 2, /* by writing it down, if that lease says so */
+    FAST_MEMO = 1 << 3,    /* from the last answer to the same question about a path */
+    FAST_OPENS = 1 << 4,   /* never when it succeeds; the new descriptor gets a lease */
+};
+
 /* The arena's first block. */
 struct shared_globals {
     uint32_t fast_paths;
+    uint8_t fast_paths_of[SYSCALL_LIMIT];
     uint64_t *local_counts; /* for --stats: of the calls answered in the guest, by number */
     struct window_hint hints[SYSCALL_LIMIT][WINDOW_MAX];
     _Alignas(64) uint32_t desk;
-    uint32_t desk_core;           /* where the clerk is, and so is not running if the stub is */
-    _Alignas(64) uint32_t leaver; /* like the desk, for a thread that has exited and is resting */
-    _Alignas(64) uint64_t closes_queued; /* a bit for each group of descriptor tables */
-    uint64_t calls_queued;               /* and for each group of threads */
+    uint32_t desk_core; /* where the clerk is, and so is not running if the stub is */
+    _Alignas(64) uint64_t closes_pending; /* a bit for each group of descriptor tables */
+    uint64_t writes_pending;              /* and for each group of threads */
     _Alignas(64) uint32_t counters[COUNTER_COUNT];
     struct shared_memos memos;
 };

@@ -15,11 +15,11 @@ struct support {
 };
 
 static const struct support listed[] = {
-#define LEVEL_FULL                         "full"
-#define LEVEL_PARTIAL                      "partial"
-#define SYSCALL(name, support, args, note) {#name, LEVEL_##support, note},
-#define DIRECT(name, support, note)        {#name, LEVEL_##support, note},
-#define REFUSED(name, error, note)         {#name, #error, note},
+#define LEVEL_FULL                              "full"
+#define LEVEL_PARTIAL                           "partial"
+#define SYSCALL(name, support, args, note, ...) {#name, LEVEL_##support, note},
+#define DIRECT(name, support, note)             {#name, LEVEL_##support, note},
+#define REFUSED(name, error, note)              {#name, #error, note},
 #include "sentry/syscalls.def"
 };
 

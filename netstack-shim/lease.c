@@ -39,9 +39,8 @@ static uint64_t ring_terms(struct ring *ring)
     return terms;
 }
 
-struct ring_name socket_input_ring(struct file *file)
+static struct ring_name input_ring(struct socket *socket)
 {
-    struct socket *socket = socket_from_file(file);
     return is_plain(socket) ? ring_share(&socket->bytes, ring_terms) : (struct ring_name){0};
 }
 
@@ -49,8 +48,7 @@ void socket_lease(struct file *file, struct lease_hint hint)
 {
     struct socket *socket = socket_from_file(file);
     if (is_plain(socket))
-        lease_grant_rings(file, socket_input_ring(file), socket_input_ring(&socket->peer->file),
-                          LEASE_SOCKET);
+        lease_grant_rings(file, input_ring(socket), input_ring(socket->peer), LEASE_SOCKET);
     else if (tcp_is_outside(socket) && ring_used(&socket->bytes))
         lease_grant_rings(file, ring_share(&socket->bytes, ring_terms), (struct ring_name){0},
                           LEASE_SOCKET);

@@ -4,9 +4,8 @@
 #include "netstack-shim/socket.h"
 #include "vfs/lease.h"
 
-/* The `lease` and `input_ring` operations of a socket's file. */
+/* The `lease` operation of a socket's file. */
 void socket_lease(struct file *file, struct lease_hint hint);
-struct ring_name socket_input_ring(struct file *file);
 
 /* Comes with any change of a socket's state or options. */
 void socket_recall(struct socket *socket);

@@ -115,7 +115,6 @@ static const struct file_ops socket_file_ops = {
     .ioctl = socket_ioctl,
     .timeout = socket_timeout,
     .lease = socket_lease,
-    .input_ring = socket_input_ring,
     .release = socket_release,
 };
 

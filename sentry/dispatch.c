@@ -6,19 +6,10 @@
 #include "sentry/fast_paths.h"
 #include "sentry/jobs.h"
 #include "sentry/kernel.h"
-#include "sentry/memo.h"
 #include "sentry/ptrace.h"
 #include "sentry/syscall_table.h"
 #include "sentry/trace.h"
 #include "vfs/pace.h"
-#include "vfs/version.h"
-
-static void enter(struct task *t)
-{
-    caller = t ? &t->caller : NULL;
-    current_call = t ? &t->call : NULL;
-    guest_select(t ? &t->host->memory : NULL);
-}
 
 static void park(struct task *t, bool keep_notification)
 {
@@ -73,34 +64,38 @@ static void conclude(struct task *t, long result)
     host_reply(host, result);
 }
 
+static void run_handler(struct task *t)
+{
+    long result = syscall_invoke(t, t->nr, t->args, &t->host->memory);
+    bool uninterruptible = result == -EWAIT_UNINTERRUPTIBLE;
+    if (result == -EDONE)
+        return; /* `t` may be gone */
+    if (!call_is_wait(result) || (t->call.interrupted && !uninterruptible)) {
+        fast_paths_after_call(t, result);
+        conclude(t, result);
+    } else if (!suspended(t)) {
+        t->host->order_count = 0;
+        park(t, uninterruptible);
+    }
+}
+
 static void attempt(struct task *t)
 {
-    enter(t);
+    struct ambient outer = task_enter(t, &t->host->memory);
     t->call.interrupted = signal_handler_due(t);
     if (suspended(t)) {
         /* Its deadline is armed again when it next runs. */
     } else if (t->held) {
         conclude(t, t->result);
     } else {
-        lookup_trail = (struct trail){0};
-        long result = syscall_handler_for(t->nr)(t, t->args);
-        bool uninterruptible = result == -EWAIT_UNINTERRUPTIBLE;
-        if (result == -EDONE) {
-            /* `t` may be gone. */
-        } else if (!call_is_wait(result) || (t->call.interrupted && !uninterruptible)) {
-            memo_record(t, result);
-            conclude(t, result);
-        } else if (!suspended(t)) {
-            t->host->order_count = 0;
-            park(t, uninterruptible);
-        }
+        run_handler(t);
     }
-    enter(NULL);
+    task_leave(outer);
 }
 
 static void retry(struct call *call)
 {
-    fast_paths_catch_up();
+    journals_replay();
     attempt(container_of(call, struct task, call));
 }
 
@@ -120,7 +115,7 @@ static void begin(struct host_thread *host, uint32_t sequence, enum host_wait wa
         host_dismiss(host);
         return;
     }
-    queue_rewind(host);
+    journal_rewind(host);
     t->in_call = true;
     t->nr = LOAD_SHARED(host->mailbox->nr);
     memcpy(t->args, args, sizeof t->args);
@@ -128,12 +123,12 @@ static void begin(struct host_thread *host, uint32_t sequence, enum host_wait wa
     guest_open_windows(&host->memory);
     if (LOAD_SHARED(host->mailbox->attention))
         t->signals.alerted = true;
-    if (settings.trace || settings.stats) {
-        enter(t);
+    struct ambient outer = task_enter(t, &host->memory);
+    if (settings.trace || settings.stats)
         trace_enter(t, LOAD_SHARED(host->mailbox->path));
-    }
     if (t->tracing)
         ptrace_on_call(t);
+    task_leave(outer);
     attempt(t);
 }
 
@@ -172,7 +167,7 @@ bool dispatch_posted(pid_t ticket)
     uint32_t sequence = LOAD_SHARED(host->mailbox->sequence);
     if (sequence == host->sequence)
         return false;
-    fast_paths_catch_up(); /* if the ticket is an old one, more may have been queued by now */
+    journals_replay(); /* if the ticket is an old one, more may have been written down by now */
     begin(host, sequence, AT_THE_DESK, host->mailbox->args);
     return true;
 }

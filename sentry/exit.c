@@ -1,6 +1,5 @@
 #include "sentry/exit.h"
 
-#include "sentry/fast_paths.h"
 #include "sentry/host.h"
 #include "sentry/jobs.h"
 #include "sentry/lifecycle.h"
@@ -101,7 +100,6 @@ static void dismantle(struct process *process)
 {
     struct space *space = process->space;
     bool inert = true;
-    fast_paths_catch_up();
     list_remove(&process->funeral.link);
     timers_on_exit(process);
     ipc_on_exit(process);
@@ -148,28 +146,6 @@ void task_exit(struct task *t)
     task_free(t);
     host_release(host);
     jobs_check_stop(process);
-}
-
-void task_collect_leaver(uint32_t *leaver)
-{
-    uint32_t ticket = LOAD_SHARED(*leaver);
-    if (ticket == DESK_CLOSED && host_may_rest())
-        STORE_SHARED(*leaver, DESK_OPEN);
-    struct host_thread *host = ticket == DESK_OPEN ? NULL : host_thread_find((pid_t)ticket);
-    if (!host || !host_running(host))
-        return;
-    struct process *process = host->task->process;
-    if (process->task_count == 1 || process->state >= PROCESS_DYING ||
-        !__atomic_compare_exchange_n(leaver, &ticket, DESK_CLOSED, false, __ATOMIC_SEQ_CST,
-                                     __ATOMIC_SEQ_CST))
-        return;
-    struct task *t = host->task;
-    host_detach(host);
-    task_free(t);
-    host_rest(host);
-    jobs_check_stop(process);
-    if (host_may_rest())
-        STORE_SHARED(*leaver, DESK_OPEN);
 }
 
 void task_abandon(struct task *t, bool seen)

@@ -11,8 +11,6 @@ void process_kill(struct process *process, int status);
 
 /* Ends one task of several, at once. */
 void task_exit(struct task *t);
-/* The same for the thread, if any, that has left its ticket in this word of the arena. */
-void task_collect_leaver(uint32_t *leaver);
 /* Ends a task whose host thread never came to be. Its parent hears of that only if `seen`. */
 void task_abandon(struct task *t, bool seen);
 

@@ -1,8 +1,12 @@
 #include "sentry/fast_paths.h"
 
+#include <fcntl.h>
+#include <sys/syscall.h>
+
 #include "base/arena.h"
-#include "sentry/exit.h"
 #include "sentry/host.h"
+#include "sentry/memo.h"
+#include "sentry/syscall_table.h"
 #include "vfs/version.h"
 
 /* Lending a descriptor costs about as much as this many calls, or copying this much twice. */
@@ -70,37 +74,13 @@ static void block_retired(void)
         timer_arm(&grace_timer, time_now() + GRACE_PATIENCE);
 }
 
-static uint64_t take_marks(uint64_t *marks)
-{
-    return LOAD_SHARED(*marks) ? __atomic_exchange_n(marks, 0, __ATOMIC_SEQ_CST) : 0;
-}
-
-static void make_queued_calls(void)
-{
-    queues_drain(take_marks(&shared->calls_queued));
-}
-
-void fast_paths_catch_up(void)
-{
-    if (!shared)
-        return;
-    make_queued_calls();
-    leases_close_queued(take_marks(&shared->closes_queued), make_queued_calls);
-}
-
-static void lock_taken(void)
-{
-    fast_paths_catch_up();
-    task_collect_leaver(&shared->leaver);
-}
-
 void fast_paths_init(struct shared_globals *globals)
 {
     shared = globals;
     shared->fast_paths = true;
     versions_init(shared->counters);
     arena_on_retire(block_retired);
-    loop_on_lock(lock_taken);
+    loop_on_lock(journals_replay);
 }
 
 void fast_paths_suspend(bool suspended)
@@ -111,19 +91,47 @@ void fast_paths_suspend(bool suspended)
 
 /* ---- Leases. ---- */
 
-void task_offer_lease(struct task *t, int fd, struct lease_hint hint)
+static bool offer_lease(struct task *t, int fd, struct lease_hint hint)
 {
     struct fd_table *table = t->caller.fds;
-    struct file *file = fd_lookup(table, fd);
-    /* While its queued calls are made, the thread is running, and ahead of what they would show. */
-    if (!file || !t->in_call || !lease_offer(table, fd, file, hint))
-        return;
+    if (!lease_offer(table, fd, hint))
+        return false;
     t->host->mailbox->fds = table->shared;
-    if (file->lease->sole_rights)
-        queue_open(t);
+    if (fd_lookup(table, fd)->lease->rights & LEASE_WRITE)
+        journal_open(t->host);
+    return true;
 }
 
-int task_lend_for_read(struct task *t, int fd, struct file *file, size_t len)
+static void renew_lease(struct task *t, long result)
+{
+    struct file *file = fd_lookup(t->caller.fds, t->args[0].i);
+    if (!file || (t->nr == SYS_newfstatat && !(t->args[3].i & AT_EMPTY_PATH)))
+        return;
+    size_t moved = t->nr == SYS_lseek ? 0 : MAX(result, 0);
+    bool positioned = t->nr == SYS_pread64 || t->nr == SYS_pwrite64;
+    off_t start = positioned ? t->args[3].l : file_pos(file) - (off_t)moved;
+    offer_lease(t, t->args[0].i, (struct lease_hint){MAX(start, 0), moved});
+}
+
+void fast_paths_after_call(struct task *t, long result)
+{
+    if (!shared)
+        return;
+    /* What a stub wrote down while the handler ran must outdate whatever is handed out below. */
+    journals_replay();
+    unsigned paths = syscall_fast_paths(t->nr);
+    if ((paths & FAST_OPENS) && result >= 0) {
+        if (offer_lease(t, (int)result, (struct lease_hint){0}))
+            listing_offer(fd_lookup(t->caller.fds, (int)result));
+        return;
+    }
+    if (paths & FAST_MEMO)
+        memo_record(t, result);
+    if ((paths & FAST_LEASE) && (result >= 0 || result == -EAGAIN || result == -ERESTART_CALL))
+        renew_lease(t, result);
+}
+
+int task_lend_for_read(struct task *t, struct file *file, size_t len)
 {
     struct backing backing;
     if (!file->lease || t->call.progress || !file->ops->lendable ||
@@ -139,6 +147,5 @@ int task_lend_for_read(struct task *t, int fd, struct file *file, size_t len)
     if (lent < 0)
         return t->host->wait == AT_THE_DESK ? -EWAIT_UNINTERRUPTIBLE : 0;
     STORE_SHARED(*note, backing.id << LOAN_NOTE_BITS | lent);
-    task_offer_lease(t, fd, (struct lease_hint){0});
     return len >= LEND_FOR_BYTES ? -ERESTART_CALL : 0;
 }

@@ -8,7 +8,6 @@
 #include "base/arena.h"
 #include "base/heap.h"
 #include "base/warden_link.h"
-#include "sentry/fast_paths.h"
 #include "sentry/lane.h"
 #include "sentry/space.h"
 
@@ -288,7 +287,7 @@ static bool holds_futexes(struct host_thread *host)
 
 void host_detach(struct host_thread *host)
 {
-    queue_close(host);
+    journal_close(host);
     host->last_task = host->task->tid;
     host->holds_futexes = holds_futexes(host);
     host->task->host = NULL;
@@ -342,15 +341,8 @@ static void dismiss_process(struct host_thread *host)
     host_reply(host, 0);
 }
 
-bool host_may_rest(void)
+static void host_rest(struct host_thread *host)
 {
-    return resting_count < RESTING_MAX;
-}
-
-void host_rest(struct host_thread *host)
-{
-    host->alerted = false;
-    STORE_SHARED(host->mailbox->attention, 0);
     list_remove(&host->state_link);
     list_prepend(&host->space->resting, &host->state_link);
     host->state = HOST_RESTING;
@@ -367,7 +359,7 @@ static void dismiss_thread(struct host_thread *host)
     host->holds_futexes = false;
 
     /* The host lets nobody reach the memory of a process whose first thread has exited. */
-    if (host_may_rest() || host->tid == space->pid) {
+    if (resting_count < RESTING_MAX || host->tid == space->pid) {
         host_rest(host);
         host_order(host, (struct order){.kind = ORDER_REST});
     } else {

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "sentry/journal.h"
 #include "sentry/loans.h"
 #include "sentry/patience.h"
 #include "sentry/task.h"
@@ -49,14 +50,6 @@ enum host_wait {
     AT_THE_DESK, /* it issues the carrier unless it finds the call over */
 };
 
-/* The calls that a thread has queued. See queued.c. */
-struct call_queue {
-    char *bytes; /* in the arena */
-    uint32_t done;
-    struct moment since; /* before any of them */
-    struct list link;
-};
-
 struct host_thread {
     enum host_state state;
     pid_t tid; /* the host's; 0 until it has said hello */
@@ -79,7 +72,7 @@ struct host_thread {
     uint64_t notification;
     uint32_t order_count;
     loan_set pinned_loans;
-    struct call_queue queue;
+    struct journal journal;
     uint32_t awaited_leased_call; /* by the grace period */
 
     /* A birth: the child that this thread may clone, and as that child, how far it has come. */
@@ -121,9 +114,6 @@ void host_alert(struct host_thread *host);
 void host_detach(struct host_thread *host);
 /* Lets a thread that has no task rest or exit, now or at its next call. */
 void host_release(struct host_thread *host);
-/* Counts a thread that has no task as resting, and asks whether there is room for one more. */
-void host_rest(struct host_thread *host);
-bool host_may_rest(void);
 /* Orders the process to exit. The warden kills one that is slow to obey. */
 void space_doom(struct space *space);
 /* Answers the call of a thread that has no task. */

@@ -44,8 +44,7 @@ void memo_update_views(const struct fs_context *fs)
 static bool question_of(struct task *t, struct memo_question *out)
 {
     struct memo_shape shape = memo_shape(t->nr);
-    if (!versions_enabled() || !lookup_trail.ended || lookup_trail.spoiled ||
-        shape.path == shape.output)
+    if (!t->trail.ended || t->trail.spoiled)
         return false;
     long len = copy_string_in(out->path, t->args[shape.path].ptr, MEMO_PATH_MAX);
     if (len < 0 || !memo_ask(out, len + 1, t->nr, &t->args[0].ul, &t->view))
@@ -63,11 +62,12 @@ struct answer {
     size_t output_len;
 };
 
-static void write_memo(const struct memo_question *question, struct answer answer)
+static void write_memo(const struct memo_question *question, const struct trail *trail,
+                       struct answer answer)
 {
     struct shared_memos *memos = &SHARED_GLOBALS->memos;
     struct memo memo = {.result = (int32_t)answer.result, .output_len = answer.output_len};
-    memcpy(memo.versions, lookup_trail.versions, sizeof memo.versions);
+    memcpy(memo.versions, trail->versions, sizeof memo.versions);
     size_t question_len = question->words * sizeof(memo_word);
     uint64_t position = log_end;
     char *at = memos->log + position % MEMO_LOG_BYTES;
@@ -77,18 +77,18 @@ static void write_memo(const struct memo_question *question, struct answer answe
         log_end -= log_end % MEMO_LOG_BYTES;
 
     STORE_SHARED(memos->end, log_end);
-    COMPILER_BARRIER();
+    WRITE_FENCE();
     at = mempcpy(mempcpy(at, &memo, sizeof memo), question, question_len);
     if (memo.output_len)
         memcpy(at, answer.output, memo.output_len);
     STORE_SHARED(memos->index[memo_slot(question)], (uint32_t)position);
 }
 
-/* Other errors may pass by themselves, and an open that succeeds has changed something. */
+/* Other errors may pass by themselves. EINVAL is what readlink says of anything but a link. */
 static bool is_lasting(unsigned nr, long result)
 {
-    return result == -ENOENT || result == -ENOTDIR ||
-           (nr != __NR_open && nr != __NR_openat && (result >= 0 || result == -EINVAL));
+    return result >= 0 || result == -ENOENT || result == -ENOTDIR ||
+           (result == -EINVAL && (nr == __NR_readlink || nr == __NR_readlinkat));
 }
 
 void memo_record(struct task *t, long result)
@@ -103,5 +103,5 @@ void memo_record(struct task *t, long result)
         if (!answer.output || answer.output_len > MEMO_OUTPUT_MAX)
             return;
     }
-    write_memo(&question, answer);
+    write_memo(&question, &t->trail, answer);
 }

@@ -4,7 +4,8 @@
 #include "sentry/task.h"
 #include "vfs/version.h"
 
-/* After any call: records its answer, if it is one that the stub may repeat. */
+/* After a FAST_MEMO call that changed nothing: records its answer, if it is one that the stub may
+ * repeat. */
 void memo_record(struct task *t, long result);
 
 /* After a change of credentials, or of a root or working directory that others may share. */

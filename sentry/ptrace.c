@@ -134,7 +134,7 @@ int ptrace_attach(struct task *t, struct process *tracer)
         return -ENOMEM;
     *t->tracing = (struct tracing){.task = t, .tracer = tracer};
     list_append(&tracer->tracees, &t->tracing->link);
-    t->process->signals.shared->traced = ++t->process->traced_tasks;
+    t->process->traced_tasks++;
     return 0;
 }
 
@@ -144,7 +144,7 @@ static void release_task(struct tracing *tracing)
     ptrace_stop_at_syscalls(tracing, false);
     wait_wake(&tracing->tracer->child_changed, WAIT_ANY);
     t->tracing = NULL;
-    t->process->signals.shared->traced = --t->process->traced_tasks;
+    t->process->traced_tasks--;
 }
 
 void ptrace_detach(struct tracing *tracing)

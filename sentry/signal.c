@@ -414,7 +414,8 @@ static uint64_t name_handler(struct task *t)
         reset.handler = HANDLER_DEFAULT;
         store_action(t->process, signal, &reset);
     }
-    signal_set_blocked(t, action_mask(&delivery.action, signal, mask));
+    uint64_t itself = delivery.action.flags & SA_NODEFER ? 0 : (uint64_t)1 << (signal - 1);
+    signal_set_blocked(t, mask | itself | delivery.action.mask);
     return delivery.action.flags;
 }
 

@@ -9,7 +9,7 @@
 /* Returns the call's result, -errno, or one of the waits in base/call.h. */
 typedef long syscall_handler(struct task *t, const union arg *a);
 
-#define SYSCALL(name, support, args, note) syscall_handler sys_##name;
+#define SYSCALL(name, support, args, note, ...) syscall_handler sys_##name;
 #define DIRECT(name, support, note)
 #define REFUSED(name, error, note)
 #include "sentry/syscalls.def"

@@ -1,5 +1,6 @@
 #include "sentry/syscall_table.h"
 
+#include <string.h>
 #include <sys/syscall.h>
 
 #include "sentry/kernel.h"
@@ -32,7 +33,8 @@
 #define SIX_KINDS(a, b, c, d, e, f, ...) {ARG_##a, ARG_##b, ARG_##c, ARG_##d, ARG_##e, ARG_##f}
 #define KINDS(...)                       SIX_KINDS(__VA_ARGS__, NONE, NONE, NONE, NONE, NONE, NONE)
 
-#define SYSCALL(call, support, kinds, note) [__NR_##call] = {#call, sys_##call, .args = KINDS kinds},
+#define SYSCALL(call, support, kinds, note, ...) \
+    [__NR_##call] = {#call, sys_##call, .args = KINDS kinds, .fast_paths = 0 __VA_OPT__(| __VA_ARGS__)},
 #define DIRECT(call, support, note)         [__NR_##call] = {#call, .error = ENOSYS},
 #define REFUSED(call, errno_, note)         [__NR_##call] = {#call, .error = (errno_)},
 // clang-format on
@@ -58,19 +60,7 @@ static long refuse(struct task *t, const union arg *a)
     return -error;
 }
 
-static int (*screen_call)(unsigned nr, const union arg *args);
-
-void syscalls_screen(int (*screen)(unsigned nr, const union arg *args))
-{
-    screen_call = screen;
-}
-
-static long screened(struct task *t, const union arg *a)
-{
-    return screen_call(t->nr, a) ?: (table[t->nr].handler ?: refuse)(t, a);
-}
-
-syscall_handler *syscall_handler_for(unsigned nr)
+static syscall_handler *handler_for(unsigned nr)
 {
     static syscall_handler *const stub_calls[] = {
         [0] = stub_signals,
@@ -81,12 +71,57 @@ syscall_handler *syscall_handler_for(unsigned nr)
         [CALL_VFORK_WAIT - CALL_SIGNALS] = stub_vfork_wait,
     };
     if (nr < SYSCALL_LIMIT)
-        return screen_call ? screened : table[nr].handler ?: refuse;
+        return table[nr].handler ?: refuse;
     return nr - CALL_SIGNALS < ARRAY_SIZE(stub_calls) ? stub_calls[nr - CALL_SIGNALS] : refuse;
+}
+
+static const struct syscall_screen *screen;
+
+long syscall_invoke(struct task *t, unsigned nr, const union arg args[6],
+                    struct guest_memory *memory)
+{
+    struct ambient outer = task_enter(t, memory);
+    struct trail outer_trail = lookup_trail;
+    lookup_trail = (struct trail){0};
+    t->nr = nr;
+    memmove(t->args, args, sizeof t->args);
+
+    long result = screen && nr < SYSCALL_LIMIT ? screen->judge(nr, t->args) : 0;
+    if (!result)
+        result = handler_for(nr)(t, t->args);
+    if (result != -EDONE)
+        t->trail = lookup_trail;
+    lookup_trail = outer_trail;
+    /* The handler may have freed its own task. */
+    task_leave(result == -EDONE ? (struct ambient){0} : outer);
+    return result;
+}
+
+unsigned syscall_fast_paths(unsigned nr)
+{
+    if (nr >= SYSCALL_LIMIT || (screen && screen->may_refuse(nr)))
+        return 0;
+    /* A write is replayed as a pwrite64, and must not be judged as one. */
+    if (screen && nr == SYS_write && screen->may_refuse(SYS_pwrite64))
+        return table[nr].fast_paths & ~FAST_JOURNAL;
+    return table[nr].fast_paths;
+}
+
+static void publish_fast_paths(struct shared_globals *globals)
+{
+    for (unsigned nr = 0; nr < SYSCALL_LIMIT; nr++)
+        globals->fast_paths_of[nr] = syscall_fast_paths(nr);
+}
+
+void syscalls_screen(const struct syscall_screen *wanted)
+{
+    screen = wanted;
+    publish_fast_paths(SHARED_GLOBALS);
 }
 
 void syscalls_publish_hints(struct shared_globals *globals)
 {
+    publish_fast_paths(globals);
     for (unsigned nr = 0; nr < SYSCALL_LIMIT; nr++) {
         unsigned count = 0;
         for (unsigned i = 0; i < 6 && count < WINDOW_MAX; i++) {

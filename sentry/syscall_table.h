@@ -28,14 +28,31 @@ struct syscall {
     syscall_handler *handler; /* NULL if the call is refused, or is not the sentry's */
     int error;
     struct arg_kind args[6];
+    uint8_t fast_paths; /* of enum fast_path */
 };
 
 /* NULL for a number that the table does not have. */
 const struct syscall *syscall_find(unsigned nr);
-/* For any number at all, the stub's own calls included. */
-syscall_handler *syscall_handler_for(unsigned nr);
-/* From now on `screen` sees each call first, and fails it by returning -errno. */
-void syscalls_screen(int (*screen)(unsigned nr, const union arg *args));
+
+/*
+ * The one way to run a handler: one attempt at the call `nr`, which may be any number at all, as
+ * the task, and with `memory` as all that it can reach. `t->call` must have begun. Whatever the
+ * sentry was acting for is put back afterwards; but after -EDONE it acts for nobody.
+ */
+long syscall_invoke(struct task *t, unsigned nr, const union arg args[6],
+                    struct guest_memory *memory);
+
+/* The table's, less any that would take the call past the screen. */
+unsigned syscall_fast_paths(unsigned nr);
+
+/* A policy on calls. Each `nr` is below SYSCALL_LIMIT. */
+struct syscall_screen {
+    int (*judge)(unsigned nr, const union arg *args); /* 0, or the -errno to fail it with */
+    bool (*may_refuse)(unsigned nr);
+};
+
+/* Before any guest runs. `screen` is borrowed for good. */
+void syscalls_screen(const struct syscall_screen *screen);
 
 void syscalls_publish_hints(struct shared_globals *globals);
 

@@ -16,7 +16,6 @@
 #include "sentry/trace.h"
 #include "vfs/dentry.h"
 #include "vfs/fd_table.h"
-#include "vfs/version.h"
 
 struct list all_processes;
 static struct hash_table processes, tasks;
@@ -234,8 +233,6 @@ void task_become_leader(struct task *t)
 
 void task_set_cred(struct task *t, struct cred *cred)
 {
-    if (cred->fsuid != t->caller.cred->fsuid)
-        versions_outdate_all(); /* a lease may say that it owns a file */
     cred_put(t->caller.cred);
     t->caller.cred = cred;
     if (t == process_any_task(t->process)) {
@@ -271,6 +268,21 @@ struct file *task_pin_file(struct task *t, int which, int fd)
     return t->pinned[which];
 }
 
+struct ambient task_enter(struct task *t, struct guest_memory *memory)
+{
+    struct ambient outer = {caller, current_call, guest_select(memory)};
+    caller = &t->caller;
+    current_call = &t->call;
+    return outer;
+}
+
+void task_leave(struct ambient outer)
+{
+    caller = outer.caller;
+    current_call = outer.call;
+    guest_select(outer.memory);
+}
+
 void task_end_call(struct task *t)
 {
     if (t->record)
@@ -290,11 +302,8 @@ void caller_release(struct caller *context)
 
 void task_free(struct task *t)
 {
-    if (caller == &t->caller) {
-        caller = NULL;
-        current_call = NULL;
-        guest_select(NULL);
-    }
+    if (caller == &t->caller)
+        task_leave((struct ambient){0});
     /* Closing its files may send signals, which must no longer find it. */
     list_remove(&t->link);
     hash_remove(&tasks, &t->by_tid);

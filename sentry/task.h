@@ -10,6 +10,7 @@
 #include "sentry/signal.h"
 #include "vfs/caller.h"
 #include "vfs/file.h"
+#include "vfs/version.h"
 
 /* A syscall argument, read as whichever type the call gives it. */
 union arg {
@@ -113,6 +114,7 @@ struct task {
     unsigned nr;
     union arg args[6];
     struct file *pinned[2];
+    struct trail trail; /* of its last attempt */
 
     struct task_signals signals;
     struct tracing *tracing; /* NULL unless it has a tracer */
@@ -152,6 +154,17 @@ static inline struct task *current_task(void)
 MUST_CHECK int process_new(struct process *parent, struct process **out);
 void process_set_parent(struct process *process, struct process *parent);
 void process_free(struct process *process);
+
+/* For whom the sentry is acting, as the layers below it find out. */
+struct ambient {
+    struct caller *caller;
+    struct call *call;
+    struct guest_memory *memory;
+};
+
+/* Acts for the task, with `memory` as its own, until the state that this returns is put back. */
+MUST_CHECK struct ambient task_enter(struct task *t, struct guest_memory *memory);
+void task_leave(struct ambient outer);
 
 /* A task that takes over the references in `context`, unless it fails. It has no host thread yet.
  */

@@ -2,14 +2,13 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness.driver import ROOT, TIMEOUT
+from harness.driver import TIMEOUT
 from harness.engines import Machine, make_root, wait_until
 
 IDLE = "sleep 100 & wait"
@@ -226,14 +225,6 @@ def test_every_mount_option_among_the_features_is_taken(oci):
         {"destination": f"/m/{option}", "type": "tmpfs", "source": "rootfs", "options": [option]}
         for option in options])
     assert int(oci.output("run", "box")) == len(options) > 10
-
-
-def test_a_profile_knows_every_call_that_the_stub_may_answer():
-    sources = [*(ROOT / "loader/stub").glob("*.c"), *(ROOT / "base").glob("*_abi.h")]
-    answered = {name for path in sources
-                for name in re.findall(r"(?:case|[=!]=) __NR_(\w+)", path.read_text())}
-    listed = set(re.findall(r'"(\w+)"', (ROOT / "warden/oci/seccomp.c").read_text()))
-    assert len(answered) > 30 and answered <= listed
 
 
 # A user's manager, with no units, stands in for the system's: it changes nothing on the host.

@@ -43,8 +43,6 @@ struct file_ops {
     bool (*lendable)(struct file *file, struct backing *out);
     /* Fills in `file->lease`: see vfs/lease.h. */
     void (*lease)(struct file *file, struct lease_hint hint);
-    /* The shared ring, if any, whose bytes are all that POLLIN depends on. */
-    struct ring_name (*input_ring)(struct file *file);
     /* How long a blocking read or write may wait (SO_RCVTIMEO). Empty: for ever. */
     nanos (*timeout)(struct file *file, bool writing);
     /* Appends its own lines of /proc/PID/fdinfo. */
@@ -64,7 +62,6 @@ struct file {
     struct list close_hooks;
     struct list closing_link;
     unsigned descriptors;
-    bool has_own_locks; /* it has taken a record lock as an open file, not for a process */
     struct lease *lease;
     unsigned offers; /* of a lease, before it had one */
 };

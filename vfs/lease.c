@@ -6,7 +6,6 @@
 #include "base/arena.h"
 #include "base/heap.h"
 #include "vfs/inotify.h"
-#include "vfs/stream/epoll.h"
 #include "vfs/version.h"
 
 _Static_assert(sizeof(struct stat) == STAT_BYTES &&
@@ -15,10 +14,10 @@ _Static_assert(sizeof(struct stat) == STAT_BYTES &&
 
 #define STREAM_CALLS_UNLEASED 4
 
-/* Tables are dealt into groups, so that one word can say where closes are queued. */
+/* Tables are dealt into groups, so that one word can say where closes are pending. */
 static struct list groups[64];
 
-static bool lease_share_table(struct fd_table *table)
+static bool share_table(struct fd_table *table)
 {
     static unsigned dealt;
     if (table->shared)
@@ -67,45 +66,28 @@ void lease_release(struct file *file)
     heap_free(lease);
 }
 
-static bool lease_renew(struct file *file, int fd, bool sole, struct lease_hint hint)
+bool lease_offer(struct fd_table *table, int fd, struct lease_hint hint)
 {
-    if (!file->ops->lease || !(file->lease || create_lease(file)))
+    struct file *file = fd_lookup(table, fd);
+    if (!file || !file->ops->lease || fd >= LEASED_FDS)
         return false;
-    struct lease *lease = file->lease;
-    lease->sole = sole;
-    lease->sole_rights = 0;
-    file->ops->lease(file, hint);
-    if (sole && file->ops->input_ring && epoll_sole_watcher(file, fd, &lease->shared->watched_by))
-        lease->sole_rights |= SOLE_BE_WATCHED;
-    STORE_SHARED(lease->shared->sole_rights, lease->sole_rights);
-    lease->renewals++;
-    return true;
-}
-
-static bool lease_show(struct fd_table *table, int fd)
-{
-    const struct file *file = fd_lookup(table, fd);
-    if (!file || !file->lease || !table->shared || fd >= LEASED_FDS)
-        return false;
-    STORE_SHARED(table->shared->leases[fd], arena_ref_of(file->lease->shared));
-    return true;
-}
-
-bool lease_offer(struct fd_table *table, int fd, struct file *file, struct lease_hint hint)
-{
     /* Most pipes and connections are used once or twice. */
     if (file->queue && !file->lease && ++file->offers < STREAM_CALLS_UNLEASED)
         return false;
-    return file->ops->lease && versions_enabled() && fd < LEASED_FDS &&
-           fd_lookup(table, fd) == file && lease_share_table(table) &&
-           lease_renew(file, fd, table->refs == 1 && file->descriptors == 1, hint) &&
-           lease_show(table, fd);
+    if (!share_table(table) || !(file->lease || create_lease(file)))
+        return false;
+    file->lease->sole = table->refs == 1 && file->descriptors == 1;
+    file->ops->lease(file, hint);
+    file->lease->renewals++;
+    /* Another thread may just have closed the descriptor. */
+    REPLACE_SHARED(table->shared->leases[fd], 0, arena_ref_of(file->lease->shared));
+    return true;
 }
 
 void lease_on_sharing(struct file *file)
 {
-    if (file->lease && file->lease->sole_rights) {
-        file->lease->sole_rights = 0;
+    if (file->lease && (file->lease->rights & LEASE_WRITE)) {
+        file->lease->rights = 0;
         inode_outdate(file_inode(file), ASPECT_TERMS);
     }
 }
@@ -117,24 +99,21 @@ void lease_withdraw(struct fd_table *table, int fd)
     STORE_SHARED(table->shared->leases[fd], 0);
 }
 
-static void leases_close_queued_in(struct fd_table *table, void (*first)(void))
+static void close_pending_in(struct fd_table *table, void (*first)(void))
 {
-    uint64_t *words = table->shared->closed;
-    for (int word = 0; word < LEASED_FDS / 64 && word * 64 < table->size; word++) {
-        uint64_t bits =
-            LOAD_SHARED(words[word]) ? __atomic_exchange_n(&words[word], 0, __ATOMIC_SEQ_CST) : 0;
-        if (bits)
+    for (int fd = 0; fd < MIN(table->size, LEASED_FDS); fd++) {
+        if (LOAD_SHARED(table->shared->leases[fd]) == LEASE_CLOSED) {
             first();
-        for (; bits; bits &= bits - 1)
-            fd_close(table, word * 64 + __builtin_ctzl(bits));
+            fd_close(table, fd);
+        }
     }
 }
 
-void leases_close_queued(uint64_t marked, void (*first)(void))
+void leases_close_pending(uint64_t marked, void (*first)(void))
 {
     for (; marked; marked &= marked - 1) {
         list_for_each(table, &groups[__builtin_ctzl(marked)], struct fd_table, group_link)
-            leases_close_queued_in(table, first);
+            close_pending_in(table, first);
     }
 }
 
@@ -143,8 +122,7 @@ void lease_recall_position(struct file *file)
     struct lease *lease = file->lease;
     if (!lease || !lease->position_lent)
         return;
-    int64_t position =
-        __atomic_exchange_n(&lease->shared->position, POSITION_RECALLED, __ATOMIC_SEQ_CST);
+    int64_t position = SWAP_SHARED(lease->shared->position, POSITION_RECALLED);
     file->pos = MAX(position, 0);
     lease->position_lent = false;
 }
@@ -157,7 +135,7 @@ static bool same_version(struct version a, struct version b)
 static void publish_version(struct version *shared, struct version *own, struct version now)
 {
     *own = now;
-    __atomic_store(shared, &now, __ATOMIC_RELEASE);
+    STORE_SHARED(*shared, now);
 }
 
 bool lease_terms_lapsed(const struct lease *lease, const struct inode *inode)
@@ -171,7 +149,7 @@ void lease_grant(struct file *file, uint32_t rights)
     struct shared_lease *shared = lease->shared;
     struct inode *inode = file_inode(file);
 
-    /* The version is read first, since a guest's overwrite moves it without the sentry's lock. */
+    /* The version is read first, since a stub moves it without the sentry's lock. */
     struct version attributes = inode_version(inode, ASPECT_ATTRIBUTES);
     if (!same_version(lease->attributes, attributes)) {
         struct stat st;
@@ -187,9 +165,7 @@ void lease_grant(struct file *file, uint32_t rights)
         rights = 0;
     else if (!inode->ever_locked && !file->queue)
         rights |= LEASE_CLOSE;
-    if (!file->ops->poll)
-        rights |= LEASE_NOT_POLLABLE;
-    STORE_SHARED(shared->sole_rights, lease->sole_rights);
+    lease->rights = rights;
     STORE_SHARED(shared->rights, rights | LEASE_STAT | LEASE_NOT_A_TERMINAL);
     publish_version(&shared->terms, &lease->terms, inode_version(inode, ASPECT_TERMS));
 }
@@ -206,13 +182,13 @@ void lease_listing(struct file *file, const char *records, size_t len, off_t end
     STORE_SHARED(shared->listing_end, end);
     STORE_SHARED(shared->listing.len, len);
     STORE_SHARED(shared->listing.records, arena_ref_of(lease->head));
-    __atomic_store(&shared->listing.version, &listed, __ATOMIC_RELEASE);
+    STORE_SHARED(shared->listing.version, listed);
 }
 
 void lease_grant_rings(struct file *file, struct ring_name in, struct ring_name out,
                        uint32_t rights)
 {
-    __atomic_store(&file->lease->shared->rings.in, &in, __ATOMIC_RELEASE);
-    __atomic_store(&file->lease->shared->rings.out, &out, __ATOMIC_RELEASE);
+    STORE_SHARED(file->lease->shared->rings.in, in);
+    STORE_SHARED(file->lease->shared->rings.out, out);
     lease_grant(file, rights | LEASE_RINGS | (file->flags & O_NONBLOCK ? LEASE_NONBLOCKING : 0));
 }

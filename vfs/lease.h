@@ -15,16 +15,16 @@ struct lease {
     struct version terms, attributes;
     bool position_lent;
     unsigned renewals;
-    bool sole;            /* one thread holds the file's one descriptor */
-    uint32_t sole_rights; /* for `file_ops.lease` to set, if so */
-    char *head; /* in the arena: the first bytes of a host file, or a directory's records */
+    bool sole;       /* one thread holds the file's one descriptor */
+    uint32_t rights; /* as last granted */
+    char *head;      /* in the arena: the first bytes of a host file, or a directory's records */
 
     /* The rest is for regular files. */
     struct extent *extents; /* a table in the arena, or NULL while the lease's own will do */
     size_t extent_count;
     struct list stamping_link;
     struct moment granted;
-    bool has_credit; /* for SOLE_GROW */
+    bool has_credit; /* for LEASE_WRITE */
 };
 
 /* The bytes that the call has just moved, if any. */
@@ -34,7 +34,7 @@ struct lease_hint {
 };
 
 /* Renews the file's lease, if its kind has one, and shows it at `fd`. False if it has none. */
-bool lease_offer(struct fd_table *table, int fd, struct file *file, struct lease_hint hint);
+bool lease_offer(struct fd_table *table, int fd, struct lease_hint hint);
 
 /* For `file_ops.lease`. True if the terms have changed: anything granted under them is to be
  * cleared. */
@@ -60,6 +60,6 @@ void lease_release(struct file *file);
 void lease_withdraw(struct fd_table *table, int fd);
 void leases_release_table(struct fd_table *table);
 
-/* Closes the descriptors that guests have queued, in the marked groups of tables. `first` is called
- * once a close is seen, to make the calls that were queued before it. */
-void leases_close_queued(uint64_t marked, void (*first)(void));
+/* Closes the descriptors that stubs have, in the marked groups of tables. `first` is called once a
+ * close is seen, to make the writes that came before it. */
+void leases_close_pending(uint64_t marked, void (*first)(void));

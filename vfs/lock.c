@@ -10,7 +10,6 @@
 #include "base/heap.h"
 #include "vfs/caller.h"
 #include "vfs/inode.h"
-#include "vfs/lease.h"
 #include "vfs/version.h"
 
 #define END_OF_FILE INT64_MAX
@@ -371,18 +370,7 @@ int lock_set_record(struct file *file, const struct fd_table *table, const struc
     if ((wanted.type == F_RDLCK && !file_readable(file)) ||
         (wanted.type == F_WRLCK && !file_writable(file)))
         return -EBADF;
-    if (!table) {
-        file->has_own_locks = true;
-        lease_on_sharing(file);
-    }
     return acquire(file_inode(file), &wanted, wait);
-}
-
-bool locks_are_simple(const struct file *file)
-{
-    const struct lock_set *set = file_inode(file)->locks;
-
-    return !file->has_own_locks && (!set || set->count < LOCKS_PER_INODE_MAX / 2);
 }
 
 int lock_test_record(struct file *file, const struct fd_table *table, struct flock *request)

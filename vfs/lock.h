@@ -17,9 +17,5 @@ MUST_CHECK int lock_test_record(struct file *file, const struct fd_table *table,
 /* A descriptor of `table` for `file` is closing, which drops the table's locks on that inode. */
 void locks_on_close(struct file *file, const struct fd_table *table);
 
-/* If this is the inode's only open file, will its one process get any record lock that it asks for?
- */
-bool locks_are_simple(const struct file *file);
-
 /* /proc/locks: those that are held, without the calls that wait for them. */
 void locks_show(struct text *out);

@@ -34,7 +34,7 @@ static struct version read_counter(uint32_t counter)
 static void bump(uint32_t counter)
 {
     if (shared)
-        __atomic_add_fetch(&shared[counter], 1, __ATOMIC_SEQ_CST);
+        ADD_SHARED(shared[counter], 1);
 }
 
 /* By number, since a host file that is forgotten and looked up again is a new `struct inode`. */

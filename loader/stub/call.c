@@ -89,8 +89,7 @@ static void try_the_desk(struct mailbox *mailbox, uint32_t sequence)
     uint32_t ticket = mailbox->ticket;
     if (LOAD_SHARED(*desk) != DESK_OPEN ||
         LOAD_SHARED(SHARED_GLOBALS->desk_core) == current_core() ||
-        !__atomic_compare_exchange_n(desk, &(uint32_t){DESK_OPEN}, ticket, false, __ATOMIC_SEQ_CST,
-                                     __ATOMIC_SEQ_CST))
+        !REPLACE_SHARED(*desk, DESK_OPEN, ticket))
         return;
     uint64_t start = __builtin_ia32_rdtsc();
     while (LOAD_SHARED(mailbox->done) != sequence && LOAD_SHARED(*desk) == ticket &&

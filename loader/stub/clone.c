@@ -10,9 +10,6 @@
 
 #include "loader/stub/stub.h"
 
-/* Long enough for a joiner to wake and start another thread. */
-#define REST_SPIN_TICKS 80000
-
 enum {
     NO_TASK,
     TASK_GIVEN,
@@ -53,17 +50,12 @@ static bool has_task(const void *thread)
     return LOAD_SHARED(((const struct thread *)thread)->has_task) == TASK_GIVEN;
 }
 
-static void sleep_without_task(struct thread *thread, const int64_t *timeout)
-{
-    __atomic_compare_exchange_n(&thread->has_task, &(uint32_t){NO_TASK}, NO_TASK_ASLEEP, false,
-                                __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
-    HOST(futex, &thread->has_task, FUTEX_WAIT_PRIVATE, NO_TASK_ASLEEP, timeout);
-}
-
 void thread_rest(struct thread *thread)
 {
-    while (!has_task(thread))
-        sleep_without_task(thread, NULL);
+    while (!has_task(thread)) {
+        REPLACE_SHARED(thread->has_task, NO_TASK, NO_TASK_ASLEEP);
+        HOST(futex, &thread->has_task, FUTEX_WAIT_PRIVATE, NO_TASK_ASLEEP, NULL);
+    }
     STORE_SHARED(thread->has_task, NO_TASK);
     int64_t used[2] = {0};
     HOST(clock_gettime, CLOCK_THREAD_CPUTIME_ID, used);
@@ -73,40 +65,6 @@ void thread_rest(struct thread *thread)
     if (!guest_load_fpu(thread->fpu, 0))
         exit_process();
     stub_exit();
-}
-
-static bool replace_leaver(uint32_t expected, uint32_t desired)
-{
-    return __atomic_compare_exchange_n(&SHARED_GLOBALS->leaver, &expected, desired, false,
-                                       __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
-}
-
-/*
- * The sentry ends the task when it next takes its lock, which is before a joiner can ask anything.
- * The mailbox may be another task's from then on. If nobody calls soon, this thread does after all.
- */
-void thread_leave(struct thread *thread)
-{
-    static const int64_t patience[2] = {0, 1000000};
-    struct mailbox *mailbox = thread->mailbox;
-    const uint64_t robust_list = mailbox->robust_list, tid_address = mailbox->clear_tid;
-    const int32_t tid = mailbox->tid;
-    if (tid == mailbox->process->pid || mailbox->process->traced)
-        return;
-    mailbox->robust_list = mailbox->clear_tid = 0;
-    if (!replace_leaver(DESK_OPEN, mailbox->ticket)) {
-        mailbox->robust_list = robust_list;
-        mailbox->clear_tid = tid_address;
-        return;
-    }
-    if (robust_list)
-        robust_list_release(robust_list, tid);
-    if (tid_address)
-        clear_tid(tid_address);
-    if (!spin_until(thread, REST_SPIN_TICKS, has_task, thread))
-        sleep_without_task(thread, patience);
-    if (!replace_leaver(mailbox->ticket, DESK_OPEN))
-        run_on_stack(thread, thread_rest);
 }
 
 static _Noreturn void thread_born(struct thread *thread)
@@ -132,8 +90,7 @@ static long start_thread(struct thread *parent, const struct birth *birth)
         exit_process();
     store_tid(birth->parent_tid, birth->tid);
     store_tid(birth->child_tid, birth->tid);
-    bool asleep =
-        __atomic_exchange_n(&child->has_task, TASK_GIVEN, __ATOMIC_SEQ_CST) == NO_TASK_ASLEEP;
+    bool asleep = SWAP_SHARED(child->has_task, TASK_GIVEN) == NO_TASK_ASLEEP;
 
     if (birth->kind == BIRTH_RESTING_THREAD)
         return asleep ? HOST(futex, &child->has_task, FUTEX_WAKE_PRIVATE, 1) : 0;

@@ -1,6 +1,4 @@
 /* Calls answered from what the sentry keeps in the mailbox and in the process's shared block. */
-#include <asm/siginfo.h>
-#include <asm/signal.h>
 #include <linux/futex.h>
 #include <linux/time.h>
 
@@ -63,27 +61,6 @@ static bool name_cpu(const struct mailbox *mailbox, const uint64_t a[6])
            (!a[1] || guest_copy((void *)a[1], &node, sizeof node));
 }
 
-/* With one thread and nothing else pending, a signal to itself goes straight to its handler. */
-static bool raise_signal(struct mailbox *mailbox, int pid, int tid, int signal, int code)
-{
-    const struct shared_process *process = mailbox->process;
-    if (pid != process->pid || tid != mailbox->tid || signal < 1 || signal > 64 ||
-        process->threaded || process->traced || mailbox->pending || process->pending ||
-        ((mailbox->blocked | SIGNALS_OF_JOB_CONTROL) >> (signal - 1) & 1))
-        return false;
-    const struct signal_action *action = &process->actions[signal - 1];
-    if (action->handler <= (uint64_t)SIG_IGN || (action->flags & ACTION_RESETHAND))
-        return false;
-
-    const siginfo_t info = {
-        .si_signo = signal, .si_code = code, .si_pid = pid, .si_uid = mailbox->uid};
-    mailbox->delivery =
-        (struct delivery){.action = *action, .old_mask = mailbox->blocked, .signal = signal};
-    __builtin_memcpy(mailbox->delivery.info, &info, sizeof info);
-    set_blocked(mailbox, action_mask(action, signal, mailbox->blocked));
-    return true;
-}
-
 /* After a kick the sentry starts the sleep again, so it must be too short for that to matter. */
 static bool sleep_briefly(uint64_t request, uint64_t remainder)
 {
@@ -100,9 +77,8 @@ static bool answer(long *result, long value)
     return true;
 }
 
-bool answer_locally(struct thread *thread, uint32_t nr, const uint64_t args[6], long *result)
+bool answer_from_mailbox(struct mailbox *mailbox, uint32_t nr, const uint64_t args[6], long *result)
 {
-    struct mailbox *mailbox = thread->mailbox;
     switch (nr) {
     case __NR_getpid:
         return answer(result, mailbox->process->pid);
@@ -134,42 +110,12 @@ bool answer_locally(struct thread *thread, uint32_t nr, const uint64_t args[6], 
         return change_mask(mailbox, args) && answer(result, 0);
     case __NR_rt_sigaction:
         return change_action(mailbox, args) && answer(result, 0);
-    case __NR_exit:
-        thread_leave(thread);
-        return false;
-    case __NR_kill:
-        return raise_signal(mailbox, (int)args[0], mailbox->tid, (int)args[1], SI_USER) &&
-               answer(result, 0);
-    case __NR_tgkill:
-        return raise_signal(mailbox, (int)args[0], (int)args[1], (int)args[2], SI_TKILL) &&
-               answer(result, 0);
     case __NR_nanosleep:
         return sleep_briefly(args[0], args[1]) && answer(result, 0);
     case __NR_clock_nanosleep:
         return (uint32_t)args[0] <= CLOCK_MONOTONIC && !(int)args[1] &&
                sleep_briefly(args[2], args[3]) && answer(result, 0);
-    case __NR_read:
-    case __NR_pread64:
-    case __NR_write:
-    case __NR_pwrite64:
-    case __NR_lseek:
-    case __NR_fstat:
-    case __NR_getdents64:
-    case __NR_ioctl:
-    case __NR_close:
-    case __NR_recvfrom:
-    case __NR_sendto:
-    case __NR_epoll_wait:
-    case __NR_epoll_pwait:
-    case __NR_epoll_ctl:
-    case __NR_fcntl:
-    case __NR_utimensat:
-    case __NR_fchown:
-        return answer_from_lease(thread, nr, args, result);
-    case __NR_newfstatat:
-        return answer_from_lease(thread, nr, args, result) ||
-               answer_from_memo(mailbox, nr, args, result);
     default:
-        return answer_from_memo(mailbox, nr, args, result);
+        return false;
     }
 }

@@ -8,7 +8,7 @@
 /* The file's size, or NOT_LEASED. */
 static int64_t known_size(const struct shared_lease *lease)
 {
-    struct version attributes = load_version(&lease->attributes);
+    struct version attributes = LOAD_SHARED(lease->attributes);
     int64_t size = (int64_t)LOAD_SHARED(lease->stat[STAT_SIZE_WORD]);
     struct version after_read = {attributes.counter, LOAD_SHARED(lease->size_value)};
     return version_stands(attributes) || version_stands(after_read) ? size : NOT_LEASED;
@@ -17,36 +17,41 @@ static int64_t known_size(const struct shared_lease *lease)
 /* This changes the access time, and leaves the size as well known as it was. */
 static void note_read(struct shared_lease *lease)
 {
-    uint32_t known_at = load_version(&lease->attributes).value;
+    uint32_t known_at = LOAD_SHARED(lease->attributes).value;
     STORE_SHARED(lease->read_at, __builtin_ia32_rdtsc());
-    if (outdate_attributes(lease) == known_at + 1)
+    if (outdate_attributes(lease) == known_at)
         STORE_SHARED(lease->size_value, known_at + 1);
 }
 
 /* The leased bytes from `offset` on: their address, and how many there are in a row. */
 static size_t find_bytes(const struct shared_lease *lease, uint64_t offset, char **bytes)
 {
-    struct extent_table table;
-    struct extent extent;
     uint64_t index = offset / EXTENT_BYTES;
     uint64_t at = offset % EXTENT_BYTES;
-    __atomic_load(&lease->table, &table, __ATOMIC_ACQUIRE);
+    struct extent_table table = LOAD_SHARED(lease->table);
     const struct extent *extents = arena_block(table.extents);
-    __atomic_load(&extents[index & (table.count - 1)], &extent, __ATOMIC_ACQUIRE);
+    struct extent extent = LOAD_SHARED(extents[index & (table.count - 1)]);
     *bytes = (char *)arena_block(extent.bytes) + at;
     return extent.index == index && extent.len > at ? extent.len - at : 0;
 }
 
-/* With no buffer, only asks whether the extents hold the whole range. */
-static bool move_bytes(const struct shared_lease *lease, char *buffer, size_t len, uint64_t offset,
-                       bool writing)
+bool extents_hold(const struct shared_lease *lease, uint64_t offset, size_t len)
+{
+    char *bytes;
+    for (size_t done = 0, piece; done < len; done += piece) {
+        if (!(piece = find_bytes(lease, offset + done, &bytes)))
+            return false;
+    }
+    return true;
+}
+
+static bool read_extents(const struct shared_lease *lease, char *to, size_t len, uint64_t offset)
 {
     for (size_t done = 0, piece; done < len; done += piece) {
         char *bytes;
         piece = find_bytes(lease, offset + done, &bytes);
         piece = MIN(piece, len - done);
-        if (!piece || (buffer && !(writing ? guest_copy(bytes, buffer + done, piece)
-                                           : guest_copy(buffer + done, bytes, piece))))
+        if (!piece || !guest_copy(to + done, bytes, piece))
             return false;
     }
     return true;
@@ -70,50 +75,21 @@ static int64_t read_at(const struct holding *held, char *buffer, size_t len, int
         return NOT_LEASED;
     int64_t size = known_size(held->lease);
     int64_t count = size == NOT_LEASED ? (int64_t)len : MIN((int64_t)len, MAX(size - offset, 0));
-    if (!move_bytes(held->lease, NULL, count, offset, false))
+    if (!extents_hold(held->lease, offset, count))
         count = read_lent(held, buffer, len, offset);
-    else if (!move_bytes(held->lease, buffer, count, offset, false))
+    else if (!read_extents(held->lease, buffer, count, offset))
         return NOT_LEASED;
     if (count >= 0 && (held->rights & LEASE_NOTE_READ) && !held->lease->read_at)
         note_read(held->lease);
     return version_stands(held->terms) ? count : NOT_LEASED;
 }
 
-static bool may_overwrite(const struct holding *held, const char *buffer, size_t len,
-                          int64_t offset)
-{
-    return (held->rights & LEASE_OVERWRITE) && offset >= 0 && len && buffer &&
-           move_bytes(held->lease, NULL, len, offset, true);
-}
-
-/* If the lease went meanwhile, the sentry writes the same bytes to the same place once more. */
-static bool overwrite(const struct holding *held, char *buffer, size_t len, int64_t offset)
-{
-    struct shared_lease *lease = held->lease;
-    bool whole = move_bytes(lease, buffer, len, offset, true);
-    STORE_SHARED(lease->written_at, __builtin_ia32_rdtsc());
-    outdate_attributes(lease);
-    return whole && version_stands(held->terms);
-}
-
 static int64_t leased_read(const struct holding *held, char *buffer, size_t len)
 {
     int64_t position = LOAD_SHARED(held->lease->position);
     int64_t count = read_at(held, buffer, len, position);
-    return count >= 0 && move_position(held->lease, position, position + count) ? count
-                                                                                : NOT_LEASED;
-}
-
-/* The range is claimed first, or two writers could each take it for theirs. */
-static int64_t leased_write(const struct holding *held, char *buffer, size_t len)
-{
-    int64_t start = LOAD_SHARED(held->lease->position);
-    int64_t end = (int64_t)(start + len);
-    if (!may_overwrite(held, buffer, len, start) || !move_position(held->lease, start, end))
-        return NOT_LEASED;
-    /* If the position has moved on again, this write came before whatever revoked the lease. */
-    return overwrite(held, buffer, len, start) || !move_position(held->lease, end, start)
-               ? (int64_t)len
+    return count >= 0 && REPLACE_SHARED(held->lease->position, position, position + count)
+               ? count
                : NOT_LEASED;
 }
 
@@ -127,12 +103,12 @@ static int64_t leased_seek(const struct holding *held, int64_t offset, int whenc
     if (!(held->rights & LEASE_SEEK) || position < 0 || base < 0 ||
         __builtin_add_overflow(base, offset, &target) || target < 0)
         return NOT_LEASED;
-    return move_position(held->lease, position, target) ? target : NOT_LEASED;
+    return REPLACE_SHARED(held->lease->position, position, target) ? target : NOT_LEASED;
 }
 
 static int64_t leased_stat(const struct holding *held, void *to)
 {
-    struct version attributes = load_version(&held->lease->attributes);
+    struct version attributes = LOAD_SHARED(held->lease->attributes);
     return (held->rights & LEASE_STAT) && version_stands(attributes) &&
                    guest_copy(to, held->lease->stat, STAT_BYTES) && version_stands(attributes)
                ? 0
@@ -148,7 +124,7 @@ static bool names_the_descriptor(const char *path, int flags)
 static int64_t leased_list(const struct holding *held, char *buffer, uint32_t size)
 {
     struct shared_lease *lease = held->lease;
-    struct version listed = load_version(&lease->listing.version);
+    struct version listed = LOAD_SHARED(lease->listing.version);
     int64_t position = LOAD_SHARED(lease->position);
     int64_t end = LOAD_SHARED(lease->listing_end);
     uint32_t len = LOAD_SHARED(lease->listing.len);
@@ -158,38 +134,20 @@ static int64_t leased_list(const struct holding *held, char *buffer, uint32_t si
     if (position == end)
         return 0;
     return position == 0 && records && len <= size &&
-                   guest_copy(buffer, arena_block(records), len) && move_position(lease, 0, end)
+                   guest_copy(buffer, arena_block(records), len) &&
+                   REPLACE_SHARED(lease->position, 0, end)
                ? len
                : NOT_LEASED;
-}
-
-static int64_t leased_close(const struct holding *held, unsigned fd)
-{
-    struct shared_fds *fds = held->mailbox->fds;
-    if (!(held->rights & LEASE_CLOSE) ||
-        !__atomic_exchange_n(&fds->leases[fd], 0, __ATOMIC_SEQ_CST))
-        return NOT_LEASED;
-    __atomic_or_fetch(&fds->closed[fd / 64], (uint64_t)1 << (fd % 64), __ATOMIC_SEQ_CST);
-    __atomic_or_fetch(&SHARED_GLOBALS->closes_queued, fds->group, __ATOMIC_SEQ_CST);
-    return 0;
 }
 
 int64_t use_file_lease(const struct holding *held, uint32_t nr, const uint64_t a[6])
 {
     char *buffer = (char *)a[1];
-    int64_t result;
     switch (nr) {
     case __NR_read:
         return leased_read(held, buffer, a[2]);
     case __NR_pread64:
         return read_at(held, buffer, a[2], (int64_t)a[3]);
-    case __NR_write:
-        result = leased_write(held, buffer, a[2]);
-        return result == NOT_LEASED ? queue_write(held, a, NULL) : result;
-    case __NR_pwrite64:
-        if (!may_overwrite(held, buffer, a[2], (int64_t)a[3]))
-            return queue_write(held, a, &(int64_t){(int64_t)a[3]});
-        return overwrite(held, buffer, a[2], (int64_t)a[3]) ? (int64_t)a[2] : NOT_LEASED;
     case __NR_lseek:
         return leased_seek(held, (int64_t)a[1], (int)a[2]);
     case __NR_fstat:
@@ -202,8 +160,6 @@ int64_t use_file_lease(const struct holding *held, uint32_t nr, const uint64_t a
     case __NR_ioctl:
         return (held->rights & LEASE_NOT_A_TERMINAL) && (uint32_t)a[1] == TCGETS ? -ENOTTY
                                                                                  : NOT_LEASED;
-    case __NR_close:
-        return leased_close(held, a[0]);
     default:
         return NOT_LEASED;
     }

@@ -1,20 +1,14 @@
 /* Finding the lease of a call's descriptor. */
 #include "loader/stub/lease.h"
 
-void lease_begin(const struct holding *held)
-{
-    struct mailbox *mailbox = held->mailbox;
-    __atomic_exchange_n(&mailbox->leased_calls, mailbox->leased_calls | 1, __ATOMIC_SEQ_CST);
-}
-
 bool lease_hold(struct holding *held, unsigned fd)
 {
-    lease_begin(held);
+    OR_SHARED(held->mailbox->leased_calls, 1);
     arena_ref ref = LOAD_SHARED(held->mailbox->fds->leases[fd]);
-    if (!ref)
+    if (!ref || ref == LEASE_CLOSED)
         return false;
     held->lease = arena_block(ref);
-    held->terms = load_version(&held->lease->terms);
+    held->terms = LOAD_SHARED(held->lease->terms);
     held->rights = LOAD_SHARED(held->lease->rights);
     return version_stands(held->terms);
 }
@@ -26,26 +20,14 @@ void lease_let_go(const struct holding *held)
 
 static int64_t use_lease(struct holding *held, uint32_t nr, const uint64_t args[6])
 {
-    switch (nr) {
-    case __NR_read:
-    case __NR_write:
-        return held->rights & LEASE_RINGS ? use_ring_lease(held, nr, args)
-                                          : use_file_lease(held, nr, args);
-    case __NR_recvfrom:
-    case __NR_sendto:
-        return held->rights & LEASE_SOCKET ? use_ring_lease(held, nr, args) : NOT_LEASED;
-    case __NR_epoll_pwait:
-        return args[4] ? NOT_LEASED : use_epoll_lease(held, args);
-    case __NR_epoll_wait:
-        return use_epoll_lease(held, args);
-    case __NR_fcntl:
-    case __NR_utimensat:
-    case __NR_fchown:
-    case __NR_epoll_ctl:
-        return queue_call(held, nr, args);
-    default:
-        return use_file_lease(held, nr, args);
-    }
+    bool plain = nr == __NR_read || nr == __NR_write;
+    bool of_socket = nr == __NR_recvfrom || nr == __NR_sendto;
+    if ((plain && (held->rights & LEASE_RINGS)) || (of_socket && (held->rights & LEASE_SOCKET)))
+        return use_ring_lease(held, nr, args);
+    if (SHARED_GLOBALS->fast_paths_of[nr] & FAST_JOURNAL)
+        return nr == __NR_close ? journal_close(held, args[0])
+                                : journal_write(held, args, nr == __NR_pwrite64);
+    return use_file_lease(held, nr, args);
 }
 
 bool answer_from_lease(struct thread *thread, uint32_t nr, const uint64_t args[6], long *result)

@@ -17,39 +17,24 @@ struct holding {
     uint32_t rights;
 };
 
-/* Between these, the thread may use what a lease points at. */
-void lease_begin(const struct holding *held);
-void lease_let_go(const struct holding *held);
-/* Begins, with the lease of `fd`. False if it has none that stands. */
+/* False if `fd` has no lease that stands. Either way, let go of it afterwards. */
 bool lease_hold(struct holding *held, unsigned fd);
+/* Until this, the memory that the lease points at is not used for anything else. */
+void lease_let_go(const struct holding *held);
 
 /* file_lease.c */
 int64_t use_file_lease(const struct holding *held, uint32_t nr, const uint64_t args[6]);
+bool extents_hold(const struct shared_lease *lease, uint64_t offset, size_t len);
 
 /* ring_lease.c. A write that must be finished by the sentry leaves `thread->written` set. */
 int64_t use_ring_lease(struct holding *held, uint32_t nr, const uint64_t args[6]);
-int64_t use_epoll_lease(const struct holding *held, const uint64_t args[6]);
 
-/* queue.c. A write is at `*offset`, or at the file's position if that is NULL. */
-int64_t queue_write(const struct holding *held, const uint64_t args[6], const int64_t *offset);
-int64_t queue_call(const struct holding *held, uint32_t nr, const uint64_t args[6]);
+/* journal.c. The arguments are those of pwrite64 if `positioned`, and otherwise of write. */
+int64_t journal_write(const struct holding *held, const uint64_t args[6], bool positioned);
+int64_t journal_close(const struct holding *held, unsigned fd);
 
-/* Returns the counter's new value. */
+/* Returns the counter's old value. */
 static inline uint32_t outdate_attributes(const struct shared_lease *lease)
 {
-    return __atomic_add_fetch(&SHARED_GLOBALS->counters[lease->attributes.counter % COUNTER_COUNT],
-                              1, __ATOMIC_SEQ_CST);
-}
-
-static inline bool move_position(struct shared_lease *lease, int64_t from, int64_t to)
-{
-    return __atomic_compare_exchange_n(&lease->position, &from, to, false, __ATOMIC_SEQ_CST,
-                                       __ATOMIC_SEQ_CST);
-}
-
-static inline struct version load_version(const struct version *shared)
-{
-    struct version version;
-    __atomic_load(shared, &version, __ATOMIC_ACQUIRE);
-    return version;
+    return ADD_SHARED(SHARED_GLOBALS->counters[lease->attributes.counter % COUNTER_COUNT], 1);
 }

@@ -33,7 +33,7 @@ static bool recollect(const struct memo_question *question, struct recollection 
         return false;
     for (size_t i = 0; i * sizeof(memo_word) < out->memo.output_len; i++)
         out->output[i] = LOAD_SHARED(words[question->words + i]);
-    COMPILER_BARRIER();
+    READ_FENCE();
     return LOAD_SHARED(memos->end) - position <= MEMO_LOG_BYTES - MEMO_BYTES_MAX &&
            version_stands(out->memo.versions[0]) && version_stands(out->memo.versions[1]);
 }
@@ -56,7 +56,7 @@ bool answer_from_memo(struct mailbox *mailbox, uint32_t nr, const uint64_t args[
     struct memo_shape shape = memo_shape(nr);
     struct memo_question question;
     size_t size;
-    if (shape.path == shape.output || args[shape.path] < PAGE_BYTES ||
+    if (args[shape.path] < PAGE_BYTES ||
         !guest_copy_string(question.path, (char *)args[shape.path], MEMO_PATH_MAX, &size) ||
         !memo_ask(&question, size, nr, args, &mailbox->view))
         return false;

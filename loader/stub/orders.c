@@ -21,7 +21,7 @@ static bool populate(const struct order *order)
     return true;
 }
 
-void clear_tid(uint64_t address)
+static void clear_tid(uint64_t address)
 {
     uint32_t seen = 0;
     /* A joiner may free the word as soon as it changes, so it changes in one step. */

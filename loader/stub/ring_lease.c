@@ -1,5 +1,4 @@
-/* Pipes and stream sockets, read and written in place, and epoll over them. */
-#include <linux/eventpoll.h>
+/* Pipes and stream sockets, read and written in place. */
 #include <linux/futex.h>
 #include <linux/limits.h>
 
@@ -19,8 +18,7 @@
 
 static struct shared_ring *find_ring(const struct ring_name *shared)
 {
-    struct ring_name name;
-    __atomic_load(shared, &name, __ATOMIC_ACQUIRE);
+    struct ring_name name = LOAD_SHARED(*shared);
     struct shared_ring *ring = arena_block(name.ring);
     return name.ring && LOAD_SHARED(ring->id) == name.id ? ring : NULL;
 }
@@ -48,12 +46,6 @@ static bool copy_round(struct buffer buffer, uint32_t cursor, char *bytes, size_
            guest_copy(bytes + first, buffer.data, len - first);
 }
 
-static bool move_cursor(uint64_t *cursor, uint64_t from, uint64_t to)
-{
-    return __atomic_compare_exchange_n(cursor, &from, to, false, __ATOMIC_SEQ_CST,
-                                       __ATOMIC_SEQ_CST);
-}
-
 static uint64_t advanced(uint64_t cursor, size_t count)
 {
     return (cursor & ~(uint64_t)UINT32_MAX) | (uint32_t)(cursor + count);
@@ -62,8 +54,7 @@ static uint64_t advanced(uint64_t cursor, size_t count)
 static void wake_sleepers(uint32_t *word)
 {
     uint32_t seen = LOAD_SHARED(*word);
-    if (seen % 2 && __atomic_compare_exchange_n(word, &seen, seen + 1, false, __ATOMIC_SEQ_CST,
-                                                __ATOMIC_SEQ_CST))
+    if (seen % 2 && REPLACE_SHARED(*word, seen, seen + 1))
         HOST(futex, word, FUTEX_WAKE, INT32_MAX);
 }
 
@@ -80,7 +71,7 @@ static int64_t read_piece(struct shared_ring *ring, char *to, size_t len, bool w
         return LOAD_SHARED(ring->tail) == tail ? MUST_WAIT : NOT_LEASED;
     len = MIN(len, used);
     if (!copy_round(buffer, tail, to, len, false) ||
-        !move_cursor(&ring->tail, tail, advanced(tail, len)))
+        !REPLACE_SHARED(ring->tail, tail, advanced(tail, len)))
         return NOT_LEASED;
     wake_sleepers(&ring->writers_asleep);
     return (int64_t)len;
@@ -102,10 +93,11 @@ static int64_t write_piece(struct shared_ring *ring, char *from, size_t len, siz
         return MUST_WAIT;
 
     len = MIN(len, limit - used);
-    if (!move_cursor(&ring->head, head, head | CURSOR_BUSY))
+    if (!REPLACE_SHARED(ring->head, head, head | CURSOR_BUSY))
         return NOT_LEASED;
     bool copied = copy_round(buffer, head, from, len, true);
-    if (!move_cursor(&ring->head, head | CURSOR_BUSY, advanced(head, copied ? len : 0)) || !copied)
+    if (!REPLACE_SHARED(ring->head, head | CURSOR_BUSY, advanced(head, copied ? len : 0)) ||
+        !copied)
         return NOT_LEASED;
     wake_sleepers(&ring->readers_asleep);
     return (int64_t)len;
@@ -141,7 +133,7 @@ static bool await_change(const struct transfer *transfer)
 
     uint32_t *word =
         transfer->writing ? &transfer->ring->writers_asleep : &transfer->ring->readers_asleep;
-    uint32_t asleep = __atomic_or_fetch(word, 1, __ATOMIC_SEQ_CST);
+    uint32_t asleep = OR_SHARED(*word, 1) | 1;
     if (ring_changed(transfer))
         return true;
     lease_let_go(held);
@@ -205,28 +197,4 @@ int64_t use_ring_lease(struct holding *held, uint32_t nr, const uint64_t a[6])
         return NOT_LEASED;
     return transfer.writing ? write_ring(&transfer, (char *)a[1], a[2])
                             : read_ring(&transfer, (char *)a[1], a[2]);
-}
-
-int64_t use_epoll_lease(const struct holding *held, const uint64_t a[6])
-{
-    const struct shared_lease *lease = held->lease;
-    struct epoll_event ready[LEASED_WATCH_MAX];
-    struct version readiness = load_version(&lease->attributes);
-    uint32_t watches = LOAD_SHARED(lease->epoll.count);
-    int count = 0;
-    if (!(held->rights & LEASE_EPOLL) || watches > LEASED_WATCH_MAX ||
-        (int)a[2] < (int)MAX(watches, 1))
-        return NOT_LEASED;
-    for (const struct leased_watch *watch = lease->epoll.watches;
-         watch < lease->epoll.watches + watches; watch++) {
-        const struct shared_ring *ring = find_ring(&watch->ring);
-        uint64_t tail = ring ? LOAD_SHARED(ring->tail) : 0;
-        if (!(tail & CURSOR_LENT))
-            return NOT_LEASED;
-        if ((uint32_t)(LOAD_SHARED(ring->head) - tail))
-            ready[count++] = (struct epoll_event){watch->events, watch->data};
-    }
-    bool answered = (count || (int)a[3] == 0) && version_stands(readiness) &&
-                    guest_copy((void *)a[1], ready, count * sizeof *ready);
-    return answered ? count : NOT_LEASED;
 }

@@ -20,13 +20,10 @@ _Noreturn void exit_process(void);
 
 /* orders.c */
 long follow_orders(struct thread *thread, long result);
-void clear_tid(uint64_t address);
 
 /* clone.c */
 long clone_as_ordered(struct thread *thread);
 _Noreturn void thread_rest(struct thread *thread);
-/* Ends a thread without a call, or returns if it must make one. */
-void thread_leave(struct thread *thread);
 
 /* futex.c: -EINTR means that the call should be made again, after any signal handler. */
 long local_futex(struct thread *thread, const uint64_t args[6]);
@@ -43,13 +40,16 @@ void break_start(uint64_t address);
 uint64_t break_move(uint64_t address);
 long local_arch_prctl(uint64_t code, uint64_t address);
 
-/* fast.c: answers a call without the sentry if it can. Anything unusual is left to the sentry. */
-bool answer_locally(struct thread *thread, uint32_t nr, const uint64_t args[6], long *result);
+/* Each answers a call without the sentry if it can. Anything unusual is left to the sentry. */
+bool answer_from_mailbox(struct mailbox *mailbox, uint32_t nr, const uint64_t args[6],
+                         long *result);
 bool answer_from_lease(struct thread *thread, uint32_t nr, const uint64_t args[6], long *result);
 bool answer_from_memo(struct mailbox *mailbox, uint32_t nr, const uint64_t args[6], long *result);
 
+/* If so, whatever has been read under it is good. */
 static inline bool version_stands(struct version version)
 {
+    READ_FENCE();
     return LOAD_SHARED(SHARED_GLOBALS->counters[version.counter % COUNTER_COUNT]) == version.value;
 }
 

@@ -24,6 +24,16 @@ static void ask_sentry(struct thread *thread, uint32_t nr, uint64_t args[6])
     deliver_signal(thread);
 }
 
+static bool answer_locally(struct thread *thread, uint32_t nr, const uint64_t args[6], long *result)
+{
+    if (nr >= SYSCALL_LIMIT || !LOAD_SHARED(SHARED_GLOBALS->fast_paths))
+        return false;
+    unsigned paths = SHARED_GLOBALS->fast_paths_of[nr];
+    return ((paths & FAST_MAILBOX) && answer_from_mailbox(thread->mailbox, nr, args, result)) ||
+           ((paths & FAST_LEASE) && answer_from_lease(thread, nr, args, result)) ||
+           ((paths & FAST_MEMO) && answer_from_memo(thread->mailbox, nr, args, result));
+}
+
 static void serve(struct thread *thread, uint32_t nr, enum call_path path)
 {
     struct regs *regs = &thread->regs;
@@ -40,12 +50,12 @@ static void serve(struct thread *thread, uint32_t nr, enum call_path path)
         regs->rax = result = local_futex(thread, args);
         if (result == -EINTR)
             rewind_call(regs, nr);
-    } else if (SHARED_GLOBALS->fast_paths && answer_locally(thread, nr, args, &result)) {
+    } else if (answer_locally(thread, nr, args, &result)) {
         regs->rax = result;
         if (thread->mailbox->delivery.signal)
             deliver_signal(thread);
         if (SHARED_GLOBALS->local_counts)
-            __atomic_add_fetch(&SHARED_GLOBALS->local_counts[nr], 1, __ATOMIC_RELAXED);
+            ADD_SHARED(SHARED_GLOBALS->local_counts[nr], 1);
     } else {
         thread->mailbox->path = path;
         ask_sentry(thread, nr, args);

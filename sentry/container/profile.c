@@ -68,6 +68,14 @@ static int check_call(unsigned nr, const union arg *args)
     return -others_fail;
 }
 
+static bool may_refuse(unsigned nr)
+{
+    for (const struct rule *rule = rules[nr]; rule; rule = rule->next)
+        if (rule->fails || !rule->count)
+            return rule->fails;
+    return others_fail;
+}
+
 static int add_rule(struct fields record)
 {
     struct rule **end = &rules[fields_number(record, "syscall", 0)];
@@ -94,6 +102,8 @@ static int add_rule(struct fields record)
 
 void container_load_profile(struct fields attributes)
 {
+    static const struct syscall_screen screen = {check_call, may_refuse};
+
     if (!fields_get(attributes, "other_syscalls_fail"))
         return;
     others_fail = (int)fields_number(attributes, "other_syscalls_fail", 0);
@@ -103,5 +113,5 @@ void container_load_profile(struct fields attributes)
     for (struct fields record; !error && fields_take_record(&attributes, "syscall", &record);)
         error = add_rule(record);
     boot_check(error, "load the seccomp profile", "");
-    syscalls_screen(check_call);
+    syscalls_screen(&screen);
 }

@@ -5,7 +5,6 @@
 
 #include "base/account.h"
 #include "sentry/exit.h"
-#include "sentry/fast_paths.h"
 #include "sentry/lane.h"
 #include "sentry/lifecycle.h"
 #include "sentry/pidfd.h"
@@ -59,7 +58,7 @@ static int copy_context(struct caller *context, const struct caller *parent, uin
         parent->fs->refs++;
     if (flags & CLONE_FILES) {
         parent->fds->refs++;
-        queue_close(current_task()->host); /* a queue keeps the order of one thread only */
+        journal_close(current_task()->host); /* a journal keeps the order of one thread only */
     }
     return context->fs && context->fds ? 0 : -ENOMEM;
 }

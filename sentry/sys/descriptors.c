@@ -5,7 +5,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "sentry/fast_paths.h"
 #include "sentry/sys/fcntl_file.h"
 #include "sentry/sys/fcntl_stream.h"
 #include "sentry/syscall.h"
@@ -89,7 +88,7 @@ static int set_flags(struct file *file, int flags)
     if (file->lease)
         inode_outdate(file_inode(file), ASPECT_TERMS);
     file->flags = (file->flags & ~SETTABLE_FLAGS) | (flags & SETTABLE_FLAGS);
-    if (file->ops->input_ring)
+    if (file->ops->lease)
         file_poll(file); /* which recalls its rings, to be lent on the new terms */
     return 0;
 }
@@ -122,8 +121,6 @@ long sys_fcntl(struct task *t, const union arg *a)
     if (command == F_SETFL)
         return set_flags(file, a[2].i);
     long result = fcntl_file(t, file, command, a[2]);
-    if (command == F_SETLK || command == F_SETLKW)
-        task_offer_lease(t, fd, (struct lease_hint){0});
     return result == -EINVAL ? fcntl_stream(t, file, command, a[2]) : result;
 }
 

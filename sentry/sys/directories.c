@@ -70,7 +70,6 @@ static long list_directory(struct task *t, const union arg *a, bool type_first)
     if (copy_out(a[1].ptr, listed, records.len) < 0)
         return -EFAULT;
     file_set_pos(file, pos);
-    task_offer_lease(t, a[0].i, (struct lease_hint){.len = records.len});
     return (long)records.len;
 }
 

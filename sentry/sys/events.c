@@ -4,7 +4,6 @@
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
-#include "sentry/fast_paths.h"
 #include "sentry/signalfd.h"
 #include "sentry/syscall.h"
 #include "vfs/stream/epoll.h"
@@ -38,10 +37,7 @@ long sys_epoll_ctl(struct task *t, const union arg *a)
         return -EFAULT;
     struct file *file = fd_lookup(t->caller.fds, a[0].i);
     struct file *target = fd_lookup(t->caller.fds, a[2].i);
-    int error = file && target ? epoll_control(file, a[1].i, target, a[2].i, event) : -EBADF;
-    task_offer_lease(t, a[0].i, (struct lease_hint){0});
-    task_offer_lease(t, a[2].i, (struct lease_hint){0});
-    return error;
+    return file && target ? epoll_control(file, a[1].i, target, a[2].i, event) : -EBADF;
 }
 
 long sys_eventfd(struct task *t, const union arg *a)

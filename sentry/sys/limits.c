@@ -4,6 +4,7 @@
 #include "sentry/capability.h"
 #include "sentry/host.h"
 #include "sentry/host_stats.h"
+#include "sentry/journal.h"
 #include "sentry/kernel.h"
 #include "sentry/lifecycle.h"
 #include "sentry/machine.h"
@@ -76,14 +77,17 @@ static int set_limit(struct task *t, struct process *process, unsigned resource,
     if (limit.rlim_max > old.rlim_max && !cred_capable(t->caller.cred, CAP_SYS_RESOURCE))
         return -EPERM;
 
+    if (resource == RLIMIT_FSIZE) {
+        /* What is in a journal was promised under the old limit. */
+        versions_outdate_all();
+        journals_replay();
+    }
     process->limits[resource] = limit;
     int error = limit.rlim_cur == old.rlim_cur ? 0 : enforce(process, resource);
     if (error) {
         process->limits[resource] = old;
         return error;
     }
-    if (resource == RLIMIT_FSIZE)
-        versions_outdate_all(); /* a leased write knows of no limit */
     if (resource == RLIMIT_STACK && limit.rlim_cur > old.rlim_cur && process == t->process)
         space_grow_stack(t);
     return 0;

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "sentry/fast_paths.h"
 #include "sentry/sys/path_arg.h"
 #include "vfs/fs/regular.h"
 #include "vfs/inotify.h"
@@ -50,11 +49,7 @@ static long open_at(struct task *t, int dir_fd, guest_ptr path, const struct ope
         return fd;
     error = path_open_confined(arg.start, arg.text, (int)how->flags, how->mode,
                                PATH_FROM_RESOLVE(how->resolve & RESOLVE_PATH_FLAGS), &file);
-    fd = error ? error : fd_install(t->caller.fds, file, how->flags & O_CLOEXEC);
-    task_offer_lease(t, fd, (struct lease_hint){0});
-    if (fd >= 0)
-        listing_offer(file);
-    return fd;
+    return error ?: fd_install(t->caller.fds, file, how->flags & O_CLOEXEC);
 }
 
 long sys_open(struct task *t, const union arg *a)

@@ -2,7 +2,6 @@
 #include <limits.h>
 
 #include "base/heap.h"
-#include "sentry/fast_paths.h"
 #include "sentry/syscall.h"
 #include "vfs/stream/epoll.h"
 #include "vfs/stream/ready.h"
@@ -254,7 +253,6 @@ static long do_epoll_wait(struct task *t, const union arg *a, nanos timeout)
     long count = epoll_collect(file, &events);
     if (!count && timeout && !call_timed_out(timeout))
         return subscribe(file, READABLE);
-    task_offer_lease(t, a[0].i, (struct lease_hint){0});
     return count;
 }
 

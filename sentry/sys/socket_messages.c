@@ -3,7 +3,6 @@
 
 #include "base/heap.h"
 #include "netstack-shim/netstack.h"
-#include "sentry/fast_paths.h"
 #include "sentry/sys/sockets.h"
 
 #define FIELD(header, member) guest_offset(header, offsetof(struct msghdr, member))
@@ -65,7 +64,6 @@ long sys_sendto(struct task *t, const union arg *a)
         error = address_copy_in(&to, a[4].ptr, a[5].i);
         message.address = a[5].i || socket->domain != AF_UNIX ? &to : NULL;
     }
-    task_offer_lease(t, a[0].i, (struct lease_hint){0});
     return error ?: send_message(socket, &message, &t->call.progress);
 }
 
@@ -78,7 +76,6 @@ long sys_recvfrom(struct task *t, const union arg *a)
 
     long result =
         socket_at(t, a[0].i, &socket) ?: receive_message(socket, &message, &t->call.progress);
-    task_offer_lease(t, a[0].i, (struct lease_hint){0});
     if (result < 0 || !a[4].ul)
         return result;
     return address_copy_out(&from, a[4].ptr, a[5].ptr) ?: result;

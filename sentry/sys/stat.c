@@ -3,7 +3,6 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "sentry/fast_paths.h"
 #include "sentry/sys/path_arg.h"
 #include "vfs/fs/node.h"
 #include "vfs/mount.h"
@@ -55,8 +54,6 @@ long sys_lstat(struct task *t, const union arg *a)
 
 long sys_newfstatat(struct task *t, const union arg *a)
 {
-    if (a[3].i & AT_EMPTY_PATH)
-        task_offer_lease(t, a[0].i, (struct lease_hint){0});
     return stat_at(t, a[0].i, a[1].ptr, a[2].ptr, a[3].i);
 }
 
@@ -64,7 +61,6 @@ long sys_fstat(struct task *t, const union arg *a)
 {
     const struct file *file = fd_lookup_any(t->caller.fds, a[0].i);
 
-    task_offer_lease(t, a[0].i, (struct lease_hint){0});
     return file ? put_stat(file_inode(file), a[1].ptr) : -EBADF;
 }
 

@@ -83,19 +83,12 @@ static long transfer_buffer(struct task *t, const union arg *a, off_t *pos,
         return error;
     if (!guest_range_valid(a[1].ptr, a[2].ul))
         return -EFAULT;
-    error = direction == READING ? task_lend_for_read(t, a[0].i, file, a[2].ul) : 0;
+    error = direction == READING ? task_lend_for_read(t, file, a[2].ul) : 0;
     if (error)
         return error;
 
     struct io io = io_guest(a[1].ptr, a[2].ul);
-    long result = transfer(t, file, &io, pos, direction, true);
-    if (result == -EAGAIN)
-        task_offer_lease(t, a[0].i, (struct lease_hint){0});
-    if (result >= 0 && file->ops->lease) {
-        off_t end = pos ? *pos : file_pos(file);
-        task_offer_lease(t, a[0].i, (struct lease_hint){MAX(end - result, 0), result});
-    }
-    return result;
+    return transfer(t, file, &io, pos, direction, true);
 }
 
 static long transfer_vector(struct task *t, const union arg *a, off_t *pos, int flags,
@@ -173,8 +166,5 @@ long sys_pwritev2(struct task *t, const union arg *a)
 long sys_lseek(struct task *t, const union arg *a)
 {
     struct file *file = fd_lookup(t->caller.fds, a[0].i);
-    off_t pos = file ? file_seek(file, a[1].l, a[2].i) : -EBADF;
-    if (pos >= 0)
-        task_offer_lease(t, a[0].i, (struct lease_hint){.offset = pos});
-    return pos;
+    return file ? file_seek(file, a[1].l, a[2].i) : -EBADF;
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 import scenes
 from scenes import BUFFER, HERE, RECORDS, Call, Value
 
-QUEUE, SCRIBBLE, DEED, FAIL_ALLOCATION, PASS_TIME, INTERRUPT, KILL, REFUSE_CLONE = range(24, 32)
+JOURNAL, SCRIBBLE, DEED, FAIL_ALLOCATION, PASS_TIME, INTERRUPT, KILL, REFUSE_CLONE = range(24, 32)
 DEEDS = "speak drain leave connected incoming signal type ask".split()
 
 PATHS = """a b d d/a d/b d/e l l/a . .. / /program /script /tmp /tmp/a /tmp/b /tmp/d /dev /dev/null
@@ -54,8 +54,8 @@ class Writer:
             return bytes([REFUSE_CLONE * 8 + 7])
         if name.endswith(" by 1"):
             return self.call(1, name.split()[0], arguments)
-        if name.startswith("queued "):
-            return self.call(QUEUE * 8 + thread, name.split()[1], arguments)
+        if name.startswith("journaled "):
+            return self.call(JOURNAL * 8 + thread, name.split()[1], arguments)
         head = struct.pack("<BHB", thread, self.numbers[name], len(arguments))
         return head + b"".join(map(self.value, arguments))
 

@@ -126,7 +126,7 @@ SCENES: list[tuple[str, list[Call]]] = [
                  call("speak", "\0answer")]),
     ("sockets descriptors", [PAIR, PAIR, call("sendmsg", 0, MESSAGE, 0),
                              call("sendmsg", 2, MESSAGE, 0), call("recvmsg", 3, MESSAGE, 0)]),
-    ("files descriptors", [*NEW_FILE, call("queued pwrite64", 0, BUFFER, 9, 200, 9, 9)]),
+    ("files descriptors", [*NEW_FILE, call("journaled pwrite64", 0, BUFFER, 9, 200)]),
     ("files", [*FILES, *(call("setxattr", "/tmp/a", f"user.{name}", "b", 1, 0) for name in "ab"),
                call("fcntl", 2, 1026, 0x3F), call("fcntl", 0, 8, 2), call("fcntl", 0, 1024, 0)]),
     ("files descriptors", [*FILES, LOCK, call("fcntl", 1, 6, [2, 9, 9, 0]), FORK,

@@ -27,9 +27,9 @@ enum {
 };
 
 enum step {
-    STEP_QUEUE = 24, /* a call, put in the thread's queue. Any lower kind is a call that is made */
-    STEP_SCRIBBLE,   /* an enum shared_block, a descriptor, the number of a word, and a value */
-    STEP_DEED,       /* an enum fake_deed in place of the thread; a length, and bytes */
+    STEP_JOURNAL = 24, /* a write, put in the journal. Any lower kind is a call that is made */
+    STEP_SCRIBBLE,     /* an enum shared_block, a descriptor, the number of a word, and a value */
+    STEP_DEED,         /* an enum fake_deed in place of the thread; a length, and bytes */
     STEP_FAIL_ALLOCATION,
     STEP_PASS_TIME,
     STEP_INTERRUPT,
@@ -122,22 +122,23 @@ static void make_call(struct cursor *input, unsigned thread)
     last_result = fake_call(thread, nr, args);
 }
 
-/* The fifth argument is how many bytes of the last slot go with it, and the sixth its result. */
-static void queue_call(struct cursor *input, struct mailbox *mailbox)
+/* The arguments are those of pwrite64, whatever the call; the bytes are those of the last slot. */
+static void journal_call(struct cursor *input, struct mailbox *mailbox)
 {
     uint64_t args[6] = {0};
-    struct queued_call call = {.nr = read_call(input, args), .fate = QUEUED_PROMISED};
-    call.data_len = args[4] % SLOT_BYTES;
-    call.result = (int32_t)args[5];
-    memcpy(call.args, args, sizeof call.args);
+    read_call(input, args);
+    struct journal_entry entry = {.fd = args[0],
+                                  .len = args[2] % SLOT_BYTES,
+                                  .offset = (int64_t)args[3],
+                                  .fate = ENTRY_PROMISED};
 
-    uint64_t size = queued_call_size(call.data_len);
-    if (!mailbox || !mailbox->queue || mailbox->queued_bytes + size > QUEUE_BYTES)
+    uint64_t size = journal_entry_size(entry.len);
+    if (!mailbox || !mailbox->journal || mailbox->journal_used + size > JOURNAL_BYTES)
         return;
-    memcpy(mempcpy(mailbox->queue + mailbox->queued_bytes, &call, sizeof call), LAST_SLOT,
-           call.data_len);
-    mailbox->queued_bytes += size;
-    SHARED_GLOBALS->calls_queued |= mailbox->queue_group;
+    memcpy(mempcpy(mailbox->journal + mailbox->journal_used, &entry, sizeof entry), LAST_SLOT,
+           entry.len);
+    mailbox->journal_used += size;
+    SHARED_GLOBALS->writes_pending |= mailbox->journal_group;
 }
 
 /* As the stub finds it: a ring may have gone before the lease that names it. */
@@ -156,7 +157,8 @@ static void scribble(struct cursor *input, struct mailbox *mailbox)
     size_t at = cursor_u8(input) * sizeof(uint64_t);
     uint64_t value = read_value(input, 0);
     struct shared_fds *fds = mailbox ? mailbox->fds : NULL;
-    struct shared_lease *lease = fds && fds->leases[fd] ? arena_block(fds->leases[fd]) : NULL;
+    struct shared_lease *lease =
+        fds && fds->leases[fd] > LEASE_CLOSED ? arena_block(fds->leases[fd]) : NULL;
 #define STORE(start, len) memcpy((char *)(start) + at % (len), &value, sizeof value)
 
     if (block == SHARED_WINDOWS && mailbox) {
@@ -168,8 +170,8 @@ static void scribble(struct cursor *input, struct mailbox *mailbox)
     } else if (block == SHARED_PROCESS && mailbox) {
         STORE(mailbox->process, sizeof *mailbox->process);
     } else if (block == SHARED_CLOSES && fds) {
-        STORE(fds->closed, sizeof fds->closed);
-        SHARED_GLOBALS->closes_queued |= fds->group;
+        fds->leases[fd] = LEASE_CLOSED;
+        SHARED_GLOBALS->closes_pending |= fds->group;
     } else if (block == SHARED_LEASE && lease) {
         STORE(lease, sizeof *lease);
         lease->rights &= ~LEASE_RINGS;
@@ -189,8 +191,8 @@ static void take_step(struct cursor *input)
 {
     uint8_t first = cursor_u8(input), thread = first % 8;
     switch (first / 8) {
-    case STEP_QUEUE:
-        queue_call(input, fake_mailbox(thread));
+    case STEP_JOURNAL:
+        journal_call(input, fake_mailbox(thread));
         break;
     case STEP_SCRIBBLE:
         scribble(input, fake_mailbox(thread));

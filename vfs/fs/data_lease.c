@@ -1,5 +1,5 @@
 /*
- * A file in memory is leased as its own blocks, which the guest reads and overwrites in place. A
+ * A file in memory is leased as its own blocks, which the guest reads in place. A
  * host file is leased as a copy of its first bytes, and beyond those as a lent descriptor.
  */
 #include "vfs/fs/data_lease.h"
@@ -14,7 +14,6 @@
 #include "vfs/caller.h"
 #include "vfs/fs/memfd.h"
 #include "vfs/inotify.h"
-#include "vfs/lock.h"
 #include "vfs/version.h"
 
 /* A host file up to the first size is read whole at open; of a longer one, only enough for a
@@ -38,14 +37,13 @@ static void use_table(struct lease *lease, struct extent *extents, size_t count)
     lease->extent_count = count;
     memset(extents_of(lease), 0, count * sizeof *extents);
     struct extent_table table = {arena_ref_of(extents_of(lease)), count};
-    __atomic_store(&lease->shared->table, &table, __ATOMIC_RELEASE);
+    STORE_SHARED(lease->shared->table, table);
 }
 
 static void offer_extent(struct lease *lease, uint64_t index, const void *bytes, size_t len)
 {
     struct extent extent = {.bytes = arena_ref_of(bytes), .len = len, .index = index};
-    __atomic_store(&extents_of(lease)[index & (lease->extent_count - 1)], &extent,
-                   __ATOMIC_RELEASE);
+    STORE_SHARED(extents_of(lease)[index & (lease->extent_count - 1)], extent);
 }
 
 static void fit_table(struct lease *lease, uint64_t size)
@@ -89,15 +87,6 @@ static void offer_head(struct lease *lease, struct node *node)
         offer_extent(lease, 0, lease->head, len);
 }
 
-static bool may_overwrite(const struct file *file, const struct node *node)
-{
-    return file_writable(file) && !(file->flags & O_APPEND) && node->contents.copied &&
-           !node_layer(node)->follower &&
-           !(node->contents.seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)) &&
-           !(node->inode.mode & (S_ISUID | S_ISGID)) &&
-           process_hooks.caller_limit(RLIMIT_FSIZE) == RLIM_INFINITY;
-}
-
 static void await_stamps(struct lease *lease, struct node *node)
 {
     if (list_linked(&lease->stamping_link))
@@ -106,7 +95,8 @@ static void await_stamps(struct lease *lease, struct node *node)
     lease->granted = moment_now();
 }
 
-/* Growth that is queued must not fail, so it is charged for in advance, with a chunk to spare. */
+/* A write in a journal must not fail, so growth is charged for in advance, with a chunk to spare.
+ */
 #define CREDIT_BYTES        (GROWTH_BYTES + PAGE_BYTES)
 #define CREDIT_MEMORY_BYTES (2 * ARENA_BLOCK_MAX)
 #define CREDIT_ROOM_NEEDED  (16 * MIB)
@@ -145,24 +135,16 @@ void data_lease_recharge(struct file *file)
         inode_outdate(file_inode(file), ASPECT_TERMS);
 }
 
-static uint32_t sole_rights(struct file *file, struct node *node)
+/* Is a write certain to succeed, and to be of no concern to anyone until they ask the sentry? */
+static bool may_journal(const struct file *file, const struct node *node)
 {
-    struct inode *inode = &node->inode;
-    uint32_t rights = 0;
-    data_lease_refund(file);
-    if (!file->lease->sole || node->open_files > 1 || !file_writable(file) ||
-        !node->contents.copied || inotify_watching(file->dentry))
-        return 0;
-    if (may_overwrite(file, node) && !node->contents.memfd &&
-        !(node->contents.seals & F_SEAL_GROW) && inode->size < INT64_MAX / 2 && take_credit(file)) {
-        file->lease->shared->growth_start = inode->size;
-        rights |= SOLE_GROW;
-    }
-    if (file_readable(file) && locks_are_simple(file))
-        rights |= SOLE_LOCK;
-    if (inode->uid == caller->cred->fsuid && !inode->fs->read_only)
-        rights |= SOLE_OWN;
-    return rights;
+    const struct contents *contents = &node->contents;
+    return file->lease->sole && node->open_files == 1 && file_writable(file) &&
+           !(file->flags & (O_APPEND | O_DSYNC)) && contents->copied && !contents->memfd &&
+           !(contents->seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE | F_SEAL_GROW)) &&
+           !node_layer(node)->follower && !(node->inode.mode & (S_ISUID | S_ISGID)) &&
+           node->inode.size < INT64_MAX / 2 && !inotify_watching(file->dentry) &&
+           process_hooks.caller_limit(RLIMIT_FSIZE) == RLIM_INFINITY;
 }
 
 void data_lease_renew(struct file *file, struct lease_hint hint)
@@ -179,46 +161,33 @@ void data_lease_renew(struct file *file, struct lease_hint hint)
     uint32_t rights = LEASE_SEEK;
     if (file_readable(file))
         rights |= LEASE_READ | (node_access_is_news(node, file->flags) ? LEASE_NOTE_READ : 0);
-    /* A file that is only ever written is seldom written twice in one place. */
-    if (may_overwrite(file, node) && !opening)
-        rights |= LEASE_OVERWRITE;
-    if (rights & (LEASE_OVERWRITE | LEASE_NOTE_READ))
+    if (rights & LEASE_NOTE_READ)
         await_stamps(lease, node);
+    data_lease_refund(file);
+    if (may_journal(file, node) && take_credit(file)) {
+        STORE_SHARED(lease->shared->growth_start, node->inode.size);
+        rights |= LEASE_WRITE;
+    }
 
     uint64_t backing_id = 0;
     if (contents->memfd)
         backing_id = contents->memfd->id;
     else if (!contents->copied)
         backing_id = node->host->id;
-    else if (rights & (LEASE_READ | LEASE_OVERWRITE))
+    else if (rights & (LEASE_READ | LEASE_WRITE))
         offer_blocks(lease, node, hint);
     if (opening && !contents->copied && (rights & LEASE_READ))
         offer_head(lease, node);
     STORE_SHARED(lease->shared->backing_id, backing_id);
-    lease->sole_rights = sole_rights(file, node);
     lease_grant(file, rights);
-}
-
-/* The time of what the guest has noted, if it has, or 0. */
-static nanos take_stamp(const struct lease *lease, uint64_t *stamp)
-{
-    return LOAD_SHARED(*stamp)
-               ? time_at_ticks(lease->granted, __atomic_exchange_n(stamp, 0, __ATOMIC_SEQ_CST))
-               : 0;
 }
 
 void data_leases_settle(struct node *node)
 {
-    struct inode *inode = &node->inode;
     list_for_each(lease, &node->contents.stamping_leases, struct lease, stamping_link) {
-        nanos read = take_stamp(lease, &lease->shared->read_at);
-        nanos written = take_stamp(lease, &lease->shared->written_at);
-        if (read && node_access_is_news(node, lease->file->flags))
-            inode->atime = nanos_to_timespec(read);
-        if (written) {
-            inode->mtime = inode->ctime =
-                nanos_to_timespec(MAX(written, timespec_to_nanos(inode->ctime) + 1));
-            dentry_keep(lease->file->dentry);
-        }
+        uint64_t *stamp = &lease->shared->read_at;
+        uint64_t ticks = LOAD_SHARED(*stamp) ? SWAP_SHARED(*stamp, 0) : 0;
+        if (ticks && node_access_is_news(node, lease->file->flags))
+            node->inode.atime = nanos_to_timespec(time_at_ticks(lease->granted, ticks));
     }
 }

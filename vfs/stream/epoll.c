@@ -11,10 +11,8 @@
 
 #include "base/hash.h"
 #include "base/heap.h"
-#include "vfs/lease.h"
 #include "vfs/stream/event_file.h"
 #include "vfs/stream/ready.h"
-#include "vfs/version.h"
 
 #define NESTING_MAX 4
 #define BATCH       64
@@ -27,7 +25,6 @@ struct epoll {
     struct hash_table by_target;
     struct list watches, candidates;
     uint64_t woken_in; /* the cascade of wake-ups that last reached it */
-    bool leased;
     uint64_t walked_in;
     unsigned depth; /* what that walk found */
 };
@@ -54,13 +51,6 @@ static unsigned watch_poll(struct epoll_watch *watch)
     return file_poll(watch->target) & watch->waiter.events;
 }
 
-static void revoke_lease(struct epoll *epoll)
-{
-    if (epoll->leased)
-        inode_outdate(file_inode(&epoll->base.file), ASPECT_ATTRIBUTES);
-    epoll->leased = false;
-}
-
 static void watch_woken(struct waiter *waiter, unsigned events)
 {
     static uint64_t cascade;
@@ -68,7 +58,6 @@ static void watch_woken(struct waiter *waiter, unsigned events)
     struct epoll_watch *watch = container_of(waiter, struct epoll_watch, waiter);
     struct epoll *epoll = watch->epoll;
 
-    revoke_lease(epoll);
     if (!list_linked(&watch->candidate))
         list_append(&epoll->candidates, &watch->candidate);
     if (!nesting)
@@ -83,7 +72,6 @@ static void watch_woken(struct waiter *waiter, unsigned events)
 
 static void watch_free(struct epoll_watch *watch)
 {
-    revoke_lease(watch->epoll);
     wait_remove(&watch->waiter);
     list_remove(&watch->hook.link);
     list_remove(&watch->candidate);
@@ -120,7 +108,6 @@ struct file *epoll_target(struct file *file, int fd, unsigned nth)
 
 static void watch_configure(struct epoll_watch *watch, struct epoll_event event)
 {
-    revoke_lease(watch->epoll);
     watch->mode = event.events & MODE_BITS;
     watch->data = event.data;
     watch->waiter.events = (event.events & ~MODE_BITS) | BROKEN;
@@ -177,8 +164,6 @@ static int watch_add(struct epoll *epoll, struct file *target, int fd, struct ep
     struct epoll_watch *watch = heap_new(struct epoll_watch);
     if (!watch)
         return -ENOMEM;
-    if (is_epoll(target))
-        lease_on_sharing(target);
     watch->epoll = epoll;
     watch->target = target;
     watch->fd = fd;
@@ -281,54 +266,9 @@ static unsigned epoll_poll(struct file *file)
 
 static void epoll_release(struct file *file)
 {
-    list_for_each(watch, &epoll_of(file)->watches, struct epoll_watch, link) {
-        lease_on_sharing(watch->target); /* its lease may name this instance */
+    list_for_each(watch, &epoll_of(file)->watches, struct epoll_watch, link)
         watch_free(watch);
-    }
     event_file_release(file);
-}
-
-/* Until the next wake-up, only the candidates can be ready. The stub can tell of some kinds. */
-static uint32_t describe_candidates(struct epoll *epoll, struct leased_watch *watches)
-{
-    uint32_t count = 0;
-    list_for_each(watch, &epoll->candidates, struct epoll_watch, candidate) {
-        const struct file_ops *ops = watch->target->ops;
-        unsigned events = watch->waiter.events & READABLE;
-        if (count == LEASED_WATCH_MAX || watch->mode || !ops->input_ring || !events ||
-            (watch->waiter.events & WRITABLE) || (watch_poll(watch) & ~READABLE))
-            return UINT32_MAX;
-        watches[count++] =
-            (struct leased_watch){ops->input_ring(watch->target), watch->data.u64, events};
-    }
-    return count;
-}
-
-static void epoll_lease(struct file *file, struct lease_hint hint)
-{
-    struct epoll *epoll = epoll_of(file);
-    struct lease *lease = file->lease;
-    revoke_lease(epoll);
-    lease->shared->epoll.count = describe_candidates(epoll, lease->shared->epoll.watches);
-    epoll->leased = true;
-    /* An instance that watches this one must hear of a change at once. */
-    if (lease->sole && list_empty(&file->close_hooks))
-        lease->sole_rights = SOLE_WATCH;
-    lease_grant(file, LEASE_EPOLL);
-}
-
-bool epoll_sole_watcher(struct file *target, int fd, arena_ref *watcher)
-{
-    arena_ref found = 0;
-    list_for_each(hook, &target->close_hooks, struct close_hook, link) {
-        const struct epoll_watch *watch = container_of(hook, struct epoll_watch, hook);
-        if (found || hook->closed != target_closed || watch->fd != fd ||
-            (watch->mode & EPOLLEXCLUSIVE) || !watch->epoll->base.file.lease)
-            return false;
-        found = arena_ref_of(watch->epoll->base.file.lease->shared);
-    }
-    STORE_SHARED(*watcher, found);
-    return true;
 }
 
 static void epoll_describe(struct file *file, struct text *out)
@@ -339,7 +279,6 @@ static void epoll_describe(struct file *file, struct text *out)
 }
 
 static const struct file_ops epoll_ops = {
-    .lease = epoll_lease,
     .seek = seek_nowhere,
     .poll = epoll_poll,
     .describe = epoll_describe,

@@ -17,7 +17,3 @@ MUST_CHECK int epoll_control(struct file *file, int op, struct file *target, int
 
 /* Writes as many events as fit. Returns their number, which may be 0, or -EFAULT. */
 MUST_CHECK long epoll_collect(struct file *file, struct io *to);
-
-/* For a lease: names that of the one instance that watches `target`, or none. False if it cannot.
- */
-bool epoll_sole_watcher(struct file *target, int fd, arena_ref *watcher);

@@ -266,20 +266,14 @@ static struct ring_name pipe_ring(struct file *file, bool permitted)
     return permitted && !pipe->named ? ring_share(&pipe->ring, pipe_terms) : (struct ring_name){0};
 }
 
-static struct ring_name pipe_input_ring(struct file *file)
-{
-    return pipe_ring(file, file_readable(file) && pipe_of(file)->writers.open);
-}
-
 static void pipe_lease(struct file *file, struct lease_hint hint)
 {
-    lease_grant_rings(file, pipe_input_ring(file),
+    lease_grant_rings(file, pipe_ring(file, file_readable(file) && pipe_of(file)->writers.open),
                       pipe_ring(file, file_writable(file) && !(file->flags & O_DIRECT)), 0);
 }
 
 static const struct file_ops pipe_ops = {
     .lease = pipe_lease,
-    .input_ring = pipe_input_ring,
     .read = pipe_read,
     .write = pipe_write,
     .poll = pipe_poll,

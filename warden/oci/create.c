@@ -92,9 +92,7 @@ static int read_bundle(struct container *container, const char *id)
     error = error ?: resources_read(linux_part, id, &container->resources, &container->options);
     error = error ?: hooks_read(config);
     error = error ?: mounts_read(config, &container->plan.view, attributes);
-    error = error
-                ?: seccomp_read(json_object_get(linux_part, "seccomp"), &container->options,
-                                attributes);
+    error = error ?: seccomp_read(json_object_get(linux_part, "seccomp"), attributes);
     config_accept(config, "annotations");
     error = error ?: config_check_spent(config, "") ?: plan_process(container);
     if (!error && (!container->saved || attributes->failed))

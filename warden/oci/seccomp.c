@@ -19,15 +19,6 @@ static const char *const never_seen[] = {
     "arch_prctl", "brk", "clock_gettime", "exit", "exit_group", "futex", "madvise", "mmap",
     "mprotect", "mremap", "munmap", "rt_sigreturn", "sched_yield", NULL,
 };
-/* The stub may answer these while fast paths are on. */
-static const char *const seen_without_fast_paths[] = {
-    "access", "close", "epoll_pwait", "epoll_wait", "faccessat", "faccessat2", "fstat", "getdents64",
-    "getegid", "geteuid", "getgid", "getpid", "getppid", "gettid", "getuid", "ioctl", "lseek",
-    "lstat", "newfstatat", "open", "openat", "pread64", "pwrite64", "read", "readlink", "readlinkat",
-    "recvfrom", "rt_sigaction", "rt_sigprocmask", "sendto", "set_robust_list", "set_tid_address",
-    "stat", "statx", "write",
-    "clock_nanosleep", "epoll_ctl", "exit", "getcpu", "kill", "nanosleep", "tgkill", "fchown", "fcntl", "utimensat", NULL,
-};
 // clang-format on
 
 /* What the rules so far say of each call. */
@@ -105,7 +96,7 @@ static const char *first_restricted(const struct summary *summary, const char *c
     return *names;
 }
 
-int seccomp_read(json_t *profile, struct options *options, struct text *attributes)
+int seccomp_read(json_t *profile, struct text *attributes)
 {
     if (!json_object_size(profile))
         return 0;
@@ -121,12 +112,6 @@ int seccomp_read(json_t *profile, struct options *options, struct text *attribut
             return -EINVAL;
 
     const char *unseen = first_restricted(&summary, never_seen);
-    if (unseen)
-        return complain(-ENOTSUP, "cannot honour a seccomp profile that restricts %s", unseen);
-    const char *quick = first_restricted(&summary, seen_without_fast_paths);
-    if (quick) {
-        notice("fast paths are off, since the seccomp profile restricts %s", quick);
-        options->fast_paths = PATHS_REWRITE;
-    }
-    return 0;
+    return unseen ? complain(-ENOTSUP, "cannot honour a seccomp profile that restricts %s", unseen)
+                  : 0;
 }
