@@ -3,6 +3,7 @@
  *
  * The warden alone reads it and sets its modes, and only while cordon is the foreground job. In
  * place of each standard stream that is the terminal, the sentry starts with an O_PATH descriptor.
+ * Its output goes into a pipe, which the warden filters.
  */
 #pragma once
 

@@ -2,6 +2,10 @@
 
 import json
 import os
+
+
+import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,6 +14,7 @@ import pytest
 
 from harness.driver import TIMEOUT
 from harness.engines import Machine, make_root, wait_until
+from harness.mock_terminal import MockTerminal
 
 IDLE = "sleep 100 & wait"
 
@@ -261,3 +266,16 @@ def test_the_sandbox_is_in_the_cgroup_that_was_named(oci, tmp_path, flags, path,
                 } <= set(read("memory", "cgroup.procs"))
         machine.output(*words, "delete", "--force", "box")
         assert read("memory", "memory.stat") == []
+
+
+@pytest.mark.parametrize("has_terminal", [False, True])
+@pytest.mark.parametrize("job, shown", [("", b"a\x1b[6nb"), ("<&0 & wait", b"ab")])
+def test_run_filters_what_goes_to_a_terminal(oci, has_terminal, job, shown):
+    oci.configure(r"printf 'a\033]52;c;eA==\007\033[6nb'", process__terminal=has_terminal)
+    run = shlex.join(map(str, [*oci.words, "run", "box"]))
+    terminal = MockTerminal(oci.cordon, f"{run} {job}; echo END; read a; echo \"<$a>.\"")
+    terminal.expect(b"END")
+    terminal.type(b"typed\n")
+    terminal.expect(b">.")
+    terminal.close()
+    assert terminal.seen.startswith(shown) and b"<typed>" in terminal.seen

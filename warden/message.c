@@ -22,6 +22,7 @@ static bool silenced, holding;
 static struct text held;
 static bool (*stall_goes_on)(void);
 static void (*stall_ended)(void);
+static bool (*caught_up)(void);
 static const char *(*locate_cause)(const char *message);
 static bool (*diverted)(const char *text, bool is_notice);
 
@@ -46,12 +47,17 @@ void message_divert(bool (*divert)(const char *text, bool is_notice))
     diverted = divert;
 }
 
+void message_after(bool (*catch_up)(void))
+{
+    caught_up = catch_up;
+}
+
 static void interrupt(int signal)
 {
 }
 
 /* stderr is shared with the caller, so it cannot be made non-blocking. An alarm cuts in instead. */
-static ssize_t write_briefly(int fd, const char *bytes, size_t len)
+ssize_t write_briefly(int fd, const void *bytes, size_t len)
 {
     static const struct itimerval on = {{0, STALL_MICROS}, {0, STALL_MICROS}}, off;
 
@@ -117,6 +123,8 @@ static void write_escaped(const char *text, size_t len, bool many)
     char out[LINE_BYTES];
     char *at = out;
 
+    if (!holding && caught_up && !caught_up())
+        return;
     for (size_t i = 0; i < len;) {
         size_t printable = printable_len((const uint8_t *)text + i, len - i);
         if (printable)

@@ -1,6 +1,8 @@
 /* cordon's own lines on stderr. Each gets "cordon: " and a newline; control bytes are escaped. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/compiler.h"
 
 /* Says why something failed, and returns `error`: -errno, or an exit status. */
@@ -18,6 +20,9 @@ void message_divert(bool (*divert)(const char *text, bool is_notice));
 PRINTF(1, 2) void notice(const char *format, ...);
 void notices_silence(void);
 
+/* `catch_up` writes what must reach stderr before a message. If it fails, that is dropped. */
+void message_after(bool (*catch_up)(void));
+
 /* Keeps messages back while a prompt is on the screen. Past 1 MiB of them, the rest are dropped. */
 void message_hold(bool hold);
 
@@ -34,3 +39,5 @@ void message_relay(const char *lines, size_t len);
 void message_on_stall(bool (*keep_waiting)(void), void (*done_waiting)(void));
 /* Writes to another stream in that way. 0, or -errno: -ETIMEDOUT if it was given up. */
 int write_patiently(int fd, const char *bytes, size_t len);
+/* One write, which a stream with no room holds up for only a moment. The count, or -1 and errno. */
+ssize_t write_briefly(int fd, const void *bytes, size_t len);

@@ -12,7 +12,7 @@
 #include "base/loop.h"
 #include "warden/message.h"
 #include "warden/service.h"
-#include "warden/stdio.h"
+#include "warden/terminal_output.h"
 
 #define DEFAULT_ROWS    24
 #define DEFAULT_COLUMNS 80
@@ -20,7 +20,8 @@
 static int terminal = -1; /* one of the caller's descriptors; -1 if it has no terminal */
 static int output = -1;   /* likewise; -1 if the guest has none either */
 static struct watch input = {.fd = -1};
-static bool opened, borrowed;
+static struct screen *screen; /* once `terminal` is opened */
+static bool opened, borrowed, answerable;
 static struct termios2 deferred_modes;
 static bool has_deferred_modes;
 
@@ -49,23 +50,10 @@ static void input_ready(struct watch *watch, unsigned events)
     tell_sentry(TERMINAL_READY);
 }
 
-/* /dev/tty opens even for a user who does not own the device. */
-static int reopen_terminal(int mode)
-{
-    unsigned device, own_device;
-    int fd = open("/dev/tty", mode | O_NONBLOCK | O_CLOEXEC);
-    if (fd >= 0 && !ioctl(fd, TIOCGDEV, &own_device) && !ioctl(terminal, TIOCGDEV, &device) &&
-        device == own_device)
-        return fd;
-    if (fd >= 0)
-        close(fd);
-    return reopen_nonblocking(terminal, mode);
-}
-
 int terminal_open_own(void)
 {
     if (terminal >= 0)
-        return reopen_terminal(O_RDWR);
+        return reopen_terminal(terminal, O_RDWR);
     int fd = open("/dev/tty", O_RDWR | O_NONBLOCK | O_CLOEXEC);
     return fd < 0 ? -errno : fd;
 }
@@ -73,6 +61,7 @@ int terminal_open_own(void)
 void terminal_borrow(void)
 {
     borrowed = terminal >= 0;
+    terminal_output_hold(true);
 }
 
 void terminal_take_back(void)
@@ -80,6 +69,7 @@ void terminal_take_back(void)
     if (has_deferred_modes)
         terminal_modes_set(terminal, &deferred_modes);
     borrowed = has_deferred_modes = false;
+    terminal_output_hold(false);
     tell_sentry(TERMINAL_CHANGED);
     tell_sentry(TERMINAL_READY);
 }
@@ -88,17 +78,29 @@ static void serve_open(struct request *request)
 {
     struct terminal_state state = current_state();
     struct stat status;
-    int own_input = state.real ? reopen_terminal(O_RDONLY) : -1;
-    int own_output = state.real ? reopen_terminal(O_WRONLY) : -1;
+    opened = true;
+    input.ready = input_ready;
+    if (!state.real) {
+        state.may_block = !fstat(output, &status) && !S_ISREG(status.st_mode);
+        link_reply(request, 0, &state, sizeof state, output);
+        return;
+    }
+
+    int own_input = reopen_terminal(terminal, O_RDONLY);
+    int pipe_end = terminal_output_open(output, answerable, &screen);
     if (own_input >= 0)
         input.fd = own_input;
-    input.ready = input_ready;
-    opened = true;
+    link_reply(request, MIN(pipe_end, 0), &state, sizeof state, MAX(pipe_end, -1));
+    if (pipe_end >= 0)
+        close(pipe_end);
+}
 
-    state.may_block = own_output < 0 && !fstat(output, &status) && !S_ISREG(status.st_mode);
-    link_reply(request, 0, &state, sizeof state, own_output < 0 ? output : own_output);
-    if (own_output >= 0)
-        close(own_output);
+/* What was written before a change in how output is processed must not be processed so. */
+static void set_modes(const struct termios2 *modes)
+{
+    if (modes->c_oflag != current_state().modes.c_oflag)
+        terminal_output_catch_up();
+    terminal_modes_set(terminal, modes);
 }
 
 /* The count, which is 0 at the end of the input or if `len` is; -EAGAIN; or -EIO. */
@@ -106,6 +108,8 @@ static long take_input(char *bytes, size_t len)
 {
     if (len && terminal >= 0 && !terminal_in_foreground(terminal))
         return terminal_stop_job(SIGTTIN) ? -EAGAIN : 0;
+    if (screen && screen->replies.len)
+        return (long)screen_take_replies(screen, bytes, len);
     struct pollfd ready = {.fd = input.fd, .events = POLLIN};
     long count = -1;
     errno = EAGAIN;
@@ -113,6 +117,8 @@ static long take_input(char *bytes, size_t len)
         count = len ? read(input.fd, bytes, len) : 0;
     if (terminal >= 0 && (ready.revents & POLLHUP))
         return -EIO;
+    if (screen && count > 0)
+        screen_note_input(screen, bytes, (size_t)count);
     if (count >= 0)
         return count;
     if (errno != EAGAIN && errno != EINTR)
@@ -137,7 +143,7 @@ static void serve(struct request *request)
         deferred_modes = asked->modes;
         has_deferred_modes = borrowed;
         if (terminal >= 0 && !borrowed)
-            terminal_modes_set(terminal, &asked->modes);
+            set_modes(&asked->modes);
         break;
     case TERMINAL_FLUSH:
         if (terminal >= 0 && !borrowed && terminal_in_foreground(terminal))
@@ -153,20 +159,40 @@ static void serve(struct request *request)
     link_reply(request, (int)MIN(result, 0), bytes, (size_t)MAX(result, 0), -1);
 }
 
-/* Marks the streams that are the caller's terminal: the first that is one, and its twins. */
+/* Marks the streams that are the caller's terminal: the first that is one, and any that are it. */
 static void find_terminal(const int streams[3], bool marked[3])
 {
-    unsigned first = 0, device;
     for (int i = 0; i < 3; i++) {
-        if (ioctl(streams[i], TIOCGDEV, &device) || (terminal >= 0 && device != first))
+        if (!same_terminal(streams[i], terminal < 0 ? streams[i] : terminal))
             continue;
-        first = device;
         marked[i] = true;
         if (terminal < 0)
             input.fd = terminal = streams[i];
         if (output < 0 || (fcntl(output, F_GETFL) & O_ACCMODE) == O_RDONLY)
             output = streams[i];
     }
+}
+
+/* A terminal that is neither our input nor controls us has another reader. */
+static bool is_answerable(int callers_input)
+{
+    pid_t session;
+    return terminal >= 0 && (terminal == callers_input || !ioctl(terminal, TIOCGSID, &session));
+}
+
+/* The guest has one terminal, so it gets a pipe in place of any other. */
+static int replace_other_terminals(int streams[3], const bool marked[3])
+{
+    for (int i = STDOUT_FILENO; i <= STDERR_FILENO; i++) {
+        if (marked[i] || !isatty(streams[i]))
+            continue;
+        bool same_as_stdout = i == STDERR_FILENO && same_terminal(STDOUT_FILENO, streams[i]);
+        streams[i] =
+            same_as_stdout ? streams[STDOUT_FILENO] : terminal_output_open(streams[i], false, NULL);
+        if (streams[i] < 0 || fcntl(streams[i], F_SETFL, 0))
+            return complain_errno(MIN(streams[i], 0) ?: -errno, "cannot make a pipe");
+    }
+    return 0;
 }
 
 static int start(struct service_setup *setup)
@@ -181,6 +207,10 @@ static int start(struct service_setup *setup)
     if (output < 0)
         return 0;
 
+    answerable = is_answerable(setup->stdio[STDIN_FILENO]);
+    int error = replace_other_terminals(setup->stdio, marked);
+    if (error)
+        return error;
     int marker = open("/dev/null", O_PATH | O_CLOEXEC);
     if (marker < 0)
         return complain_errno(-errno, "cannot open /dev/null");
@@ -192,6 +222,7 @@ static int start(struct service_setup *setup)
 
 static void restore(void)
 {
+    terminal_output_release();
     terminal_modes_restore(terminal);
 }
 
@@ -199,6 +230,7 @@ static void restore(void)
 static void resume(void)
 {
     terminal_modes_resume(terminal);
+    terminal_output_resume();
     tell_sentry(TERMINAL_CHANGED);
     tell_sentry(TERMINAL_READY);
 }

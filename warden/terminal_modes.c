@@ -22,19 +22,25 @@ bool terminal_stop_job(int signal)
 }
 
 /*
- * A signal from the keyboard goes to the caller's whole job, and a guest can have the terminal type
- * replies to its queries. So no byte of a reply may raise one, with its top bit stripped or not.
+ * A guest can have the terminal type replies to its queries. No byte of one may be a special key,
+ * with its top bit stripped or not: a signal goes to the caller's whole job, and an edited reply
+ * could pass for typed text. Nor may one be echoed as it is, or output be changed to upper case,
+ * since both reach the terminal after the filter.
  */
-static void guard_signal_keys(struct termios2 *modes)
+static void guard_against_replies(struct termios2 *modes)
 {
-    static const int keys[] = {VINTR, VQUIT, VSUSP};
-
-    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-        cc_t *key = &modes->c_cc[keys[i]];
-        if (*key != original.c_cc[keys[i]] && (*key >= ' ' || strchr("\a\n\r\e", *key)))
+    for (size_t i = 0; i < ARRAY_SIZE(modes->c_cc); i++) {
+        cc_t *key = &modes->c_cc[i];
+        bool signals = i == VINTR || i == VQUIT || i == VSUSP;
+        bool risky = signals ? *key >= ' ' || strchr("\a\n\r\e", *key)
+                             : (*key >= ' ' && *key < 0x7f) || strchr("\a\e", *key);
+        if (risky && *key != original.c_cc[i] && i != VMIN && i != VTIME)
             *key = _POSIX_VDISABLE;
     }
-    modes->c_iflag &= original.c_iflag | ~(tcflag_t)ISTRIP;
+    modes->c_iflag &= original.c_iflag | ~(tcflag_t)(ISTRIP | IUCLC);
+    modes->c_oflag &= original.c_oflag | ~(tcflag_t)OLCUC;
+    if (modes->c_lflag & ECHO)
+        modes->c_lflag |= original.c_lflag & ECHOCTL;
 }
 
 static void apply(int fd)
@@ -54,7 +60,7 @@ static void apply(int fd)
     modes.c_oflag = wanted.c_oflag;
     modes.c_lflag = wanted.c_lflag;
     memcpy(modes.c_cc, wanted.c_cc, sizeof modes.c_cc);
-    guard_signal_keys(&modes);
+    guard_against_replies(&modes);
     ioctl(fd, TCSETS2, &modes);
     /* A guest that has put the modes back may go on in the background. */
     has_wanted = applied = memcmp(&modes, &original, sizeof modes) != 0;

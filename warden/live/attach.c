@@ -13,6 +13,8 @@
 #include "warden/live/attend.h"
 #include "warden/message.h"
 #include "warden/outcome.h"
+#include "warden/screen.h"
+#include "warden/signals.h"
 #include "warden/stdio.h"
 
 #define STREAM_COUNT 3
@@ -22,11 +24,15 @@ struct flow {
     int from, to;
     int *pipe;   /* whichever of the two that is; NULL if the flow is over, or there is none */
     int far_end; /* to be passed, or -1 */
+    struct screen *screen; /* if the caller's stream is a terminal that is written to */
     size_t start, end;
     char buffer[64 * KIB];
 };
 
 static struct flow flows[STREAM_COUNT];
+static struct screen screens[STREAM_COUNT];
+static struct termios callers_modes;
+static bool raw;
 static volatile sig_atomic_t pending[NSIG];
 static sigset_t caught, callers_mask;
 
@@ -38,7 +44,8 @@ static void note_signal(int signal)
 /* They are let in only during a wait, which they interrupt. */
 static void catch_signals(void)
 {
-    static const int passed[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
+    static const int passed[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM,
+                                 SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP};
     struct sigaction before, note = {.sa_handler = note_signal};
 
     for (size_t i = 0; i < ARRAY_SIZE(passed); i++)
@@ -68,7 +75,7 @@ static bool add_window_size(struct text *request)
 static void pass_signals(const char *sandbox, pid_t pid)
 {
     for (int signal = 1; signal < NSIG; signal++) {
-        if (!pending[signal])
+        if (!pending[signal] || signal == SIGTSTP)
             continue;
         pending[signal] = false;
 
@@ -100,6 +107,33 @@ static int open_flow(int fd)
     return 0;
 }
 
+static bool flush_screens(void)
+{
+    bool flushed = true;
+
+    for (int fd = STDOUT_FILENO; fd < STREAM_COUNT; fd++)
+        flushed &= !flows[fd].screen || screen_flush(flows[fd].screen) != -EAGAIN;
+    return flushed;
+}
+
+/* The process can hear a terminal's replies only if that is its input. */
+static int open_output(int fd)
+{
+    struct flow *flow = &flows[fd], *input = &flows[STDIN_FILENO];
+    bool answerable = input->pipe && same_terminal(fd, STDIN_FILENO);
+    int error = open_flow(fd);
+
+    if (error || !isatty(fd) || (error = screen_open(&screens[fd], fd, answerable)))
+        return error;
+    flow->screen = &screens[fd];
+    flow->to = flow->screen->fd;
+    if (answerable)
+        input->screen = flow->screen;
+    if (same_terminal(fd, STDERR_FILENO))
+        message_after(flush_screens);
+    return 0;
+}
+
 static void close_flow(struct flow *flow)
 {
     if (flow->pipe)
@@ -117,13 +151,14 @@ static int pass_streams(struct live_call *call, const struct live_attachment *ho
 {
     struct flow *input = &flows[STDIN_FILENO];
     /* Output that goes to one place shares a pipe, and so keeps its order. */
-    bool merged = how->terminal || same_file(STDOUT_FILENO, STDERR_FILENO);
+    bool merged = how->terminal || same_file(STDOUT_FILENO, STDERR_FILENO) ||
+                  same_terminal(STDOUT_FILENO, STDERR_FILENO);
     bool readable = !how->no_input && fcntl(STDIN_FILENO, F_GETFD) >= 0;
 
     /* A pipe goes as it is, so that nothing is read ahead. */
     input->far_end = readable ? reopen_pipe(STDIN_FILENO) : -1;
     int error = readable && input->far_end < 0 ? open_flow(STDIN_FILENO) : 0;
-    error = error ?: open_flow(STDOUT_FILENO) ?: merged ? 0 : open_flow(STDERR_FILENO);
+    error = error ?: open_output(STDOUT_FILENO) ?: merged ? 0 : open_output(STDERR_FILENO);
     if (error)
         return error;
 
@@ -138,29 +173,64 @@ static int pass_streams(struct live_call *call, const struct live_attachment *ho
     return 0;
 }
 
+static bool goes_to_screen(const struct flow *flow)
+{
+    return flow->screen && flow != &flows[STDIN_FILENO];
+}
+
+static bool is_writing(const struct flow *flow)
+{
+    return goes_to_screen(flow) ? screen_is_behind(flow->screen) : flow->start < flow->end;
+}
+
 static struct pollfd flow_interest(const struct flow *flow)
 {
     if (!flow->pipe)
         return (struct pollfd){.fd = -1};
-    return flow->start < flow->end ? (struct pollfd){flow->to, POLLOUT, 0}
-                                   : (struct pollfd){flow->from, POLLIN, 0};
+    return is_writing(flow) ? (struct pollfd){flow->to, POLLOUT, 0}
+                            : (struct pollfd){flow->from, POLLIN, 0};
 }
 
-/* One read or one write. The count, or -errno. */
+/* The count, or -errno. */
+static long flow_read(struct flow *flow, size_t most)
+{
+    long count = read(flow->from, flow->buffer, MIN(most, sizeof flow->buffer));
+
+    if (count <= 0)
+        return count < 0 ? -errno : 0;
+    if (goes_to_screen(flow)) {
+        screen_add(flow->screen, flow->buffer, (size_t)count);
+        return count;
+    }
+    if (flow->screen)
+        screen_note_input(flow->screen, flow->buffer, (size_t)count);
+    flow->start = 0;
+    flow->end = (size_t)count;
+    return count;
+}
+
+/* More than 0, or -errno. */
+static long flow_write(struct flow *flow)
+{
+    if (goes_to_screen(flow))
+        return screen_send(flow->screen) ?: 1;
+
+    long count = write(flow->to, flow->buffer + flow->start, flow->end - flow->start);
+
+    flow->start += (size_t)MAX(count, 0);
+    return count < 0 ? -errno : count;
+}
+
+/* One read or one write, and its result. */
 static long flow_step(struct flow *flow, size_t most)
 {
-    bool writing = flow->start < flow->end;
+    bool writing = is_writing(flow);
 
     sigprocmask(SIG_SETMASK, &callers_mask, NULL);
-    long count = writing ? write(flow->to, flow->buffer + flow->start, flow->end - flow->start)
-                         : read(flow->from, flow->buffer, MIN(most, sizeof flow->buffer));
-    count = count < 0 ? -errno : count;
+    long count = writing ? flow_write(flow) : flow_read(flow, most);
     sigprocmask(SIG_BLOCK, &caught, NULL);
 
-    if (count > 0) {
-        flow->start = writing ? flow->start + (size_t)count : 0;
-        flow->end = writing ? flow->end : (size_t)count;
-    } else if (count != -EAGAIN && count != -EINTR) {
+    if (count <= 0 && count != -EAGAIN && count != -EINTR) {
         if (writing && count != -EPIPE)
             complain_errno((int)count, "cannot pass the output on");
         close_flow(flow);
@@ -173,6 +243,54 @@ static bool interrupted(void)
     return pending[SIGINT] || pending[SIGTERM] || pending[SIGHUP] || pending[SIGQUIT];
 }
 
+static bool keep_waiting(void)
+{
+    return !interrupted() && !signals_urge_end();
+}
+
+static void done_waiting(void)
+{
+}
+
+static void take_terminal(void)
+{
+    raw = raw && tcgetattr(STDIN_FILENO, &callers_modes) == 0;
+    if (raw) {
+        struct termios modes = callers_modes;
+        cfmakeraw(&modes);
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &modes);
+    }
+}
+
+static void release_terminal(void)
+{
+    for (int fd = STDOUT_FILENO; fd < STREAM_COUNT; fd++)
+        if (flows[fd].screen)
+            screen_release(flows[fd].screen);
+    if (raw)
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &callers_modes);
+}
+
+/* Stops this command, though not the process, and returns once it is continued. */
+static void suspend(void)
+{
+    struct flow *input = &flows[STDIN_FILENO];
+
+    pending[SIGTSTP] = false;
+    release_terminal();
+    signal(SIGTSTP, SIG_DFL);
+    raise(SIGTSTP);
+    sigprocmask(SIG_SETMASK, &callers_mask, NULL);
+    sigprocmask(SIG_BLOCK, &caught, NULL);
+    sigaction(SIGTSTP, &(struct sigaction){.sa_handler = note_signal}, NULL);
+    take_terminal();
+    if (input->screen) {
+        screen_add(input->screen, "", 0);
+        input->end += screen_take_replies(input->screen, input->buffer + input->end,
+                                          sizeof input->buffer - input->end);
+    }
+}
+
 /* Until the process has ended. Nothing flows while a question is open. */
 static void relay(struct live_call *call, struct live_call *news, pid_t pid)
 {
@@ -182,6 +300,8 @@ static void relay(struct live_call *call, struct live_call *news, pid_t pid)
 
     while (!status->revents && !live_reply_waits(call)) {
         pass_signals(call->sandbox, pid);
+        if (pending[SIGTSTP])
+            suspend();
         for (int i = 0; i < STREAM_COUNT; i++)
             entries[i] = flow_interest(&flows[i]);
         *heard = (struct pollfd){news->socket, POLLIN, 0};
@@ -203,8 +323,8 @@ static void flush_output(struct flow *flow)
 
     if (flow->pipe)
         ioctl(flow->from, FIONREAD, &left);
-    while (flow->pipe && (left > 0 || flow->start < flow->end)) {
-        bool writing = flow->start < flow->end;
+    while (flow->pipe && (left > 0 || is_writing(flow))) {
+        bool writing = is_writing(flow);
         struct pollfd room = flow_interest(flow);
         if (writing)
             ppoll(&room, 1, NULL, &callers_mask);
@@ -227,24 +347,18 @@ static void return_input(struct flow *flow, bool relayed)
     close_flow(flow);
 }
 
-static int follow(struct live_call *call, struct live_call *news, pid_t pid, bool raw)
+static int follow(struct live_call *call, struct live_call *news, pid_t pid)
 {
-    struct termios modes, raw_modes;
     bool relays_input = flows[STDIN_FILENO].pipe;
 
-    raw = raw && tcgetattr(STDIN_FILENO, &modes) == 0;
-    if (raw) {
-        raw_modes = modes;
-        cfmakeraw(&raw_modes);
-        tcsetattr(STDIN_FILENO, TCSADRAIN, &raw_modes);
-    }
+    message_on_stall(keep_waiting, done_waiting);
+    take_terminal();
     relay(call, news, pid);
     int error = live_receive(call);
     flush_output(&flows[STDOUT_FILENO]);
     flush_output(&flows[STDERR_FILENO]);
     return_input(&flows[STDIN_FILENO], relays_input);
-    if (raw)
-        tcsetattr(STDIN_FILENO, TCSADRAIN, &modes);
+    release_terminal();
     return error;
 }
 
@@ -268,7 +382,8 @@ int live_attach(struct live_call *call, const struct live_attachment *how)
     pid_t pid = (pid_t)fields_number(call->reply, "pid", 0);
     if (how->started)
         how->started(how->context, pid);
-    error = follow(call, &news, pid, how->terminal && !how->no_input);
+    raw = how->terminal && !how->no_input;
+    error = follow(call, &news, pid);
     if (error)
         return live_complain_of_exec(call, error);
     int status = (int)fields_number(call->reply, "status", SIGKILL);
