@@ -84,6 +84,7 @@ endforeach
 
 # A program of its own, since libarchive and its libraries would slow every start.
 executable('cordon-import', 'warden/images/import/main.c', 'helpers/confine.c',
+  'warden/archive/whiteout.c',
   run_command(list_sources, 'warden/images/import', check: true).stdout().split(),
   include_directories: root, link_with: [warden, base], c_args: hardening,
   dependencies: [warden_dependencies, dependency('libarchive'), dependency('libseccomp'),
@@ -91,7 +92,7 @@ executable('cordon-import', 'warden/images/import/main.c', 'helpers/confine.c',
   link_args: hardening_link, install: true, install_dir: helper_dir)
 
 executable('cordon-layer', 'warden/changes/layer/main.c', 'helpers/confine.c', 'helpers/refuse.c',
-  'warden/images/import/blob.c', 'warden/images/import/digest.c',
+  'warden/images/import/blob.c', 'warden/images/import/digest.c', 'warden/archive/whiteout.c',
   run_command(list_sources, 'warden/changes/layer', check: true).stdout().split(),
   include_directories: root, link_with: [warden, base], c_args: hardening,
   dependencies: [dependency('libarchive'), dependency('libseccomp'), dependency('nettle')],

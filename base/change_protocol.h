@@ -28,6 +28,7 @@ enum keeping {
     KEEP_ON_REQUEST, /* they are thrown away at the end, with a notice */
     KEEP_AT_END,     /* the warden gets them when the run ends */
     KEEP_IN_STEP,    /* written through: also at each fsync, and soon after each change */
+    KEEP_IF_SMALL,   /* the warden gets them at the end, if there are any, and keeps them aside */
 };
 
 /* One version of a host file. It differs once the file is written, replaced or given another mode.
@@ -117,6 +118,7 @@ enum changes_step {
     CHANGES_FINAL,
     CHANGES_RECEIPTS,
     CHANGES_SYNC,    /* fsync of the path that follows the request; with none, syncfs */
+    CHANGES_NONE,    /* a share that is KEEP_IF_SMALL had none at the end; no reply */
     CHANGES_DROPPED, /* a share that is KEEP_ON_REQUEST had changes at the end; no reply */
 };
 

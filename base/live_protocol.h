@@ -26,6 +26,3 @@ struct live_piece {
     uint8_t step;
     char bytes[MESSAGE_PAYLOAD_MAX - 1];
 };
-
-/* Asks the sentry to end the run as if its program had exited with status 0. */
-#define LIVE_OP_STOP "stop"

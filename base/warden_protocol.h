@@ -95,6 +95,7 @@ enum exit_cause {
 struct exit_request {
     uint32_t cause;
     int32_t value;
+    uint32_t started; /* the program did, or else the sandbox was ready for clients */
     char step[256];
 };
 

@@ -144,9 +144,9 @@ def test_changes_that_are_thrown_away_are_mentioned(cordon_once):
     work = workspace(cordon_once, {"file": "old"})
     for script, options, hint in [
             ("cat file; touch tmp; rm tmp", [], None), ("rm file", ["-q"], None),
-            ("rm file", [], "--commit would"), ("rm file; false", ["--commit"], "program failed"),
+            ("rm file", [], "--commit would"),
             ("rm file; sleep 9", ["--timeout=0.3"], "--commit would"),
-            ("rm /v/file", ["-v", f"{work}:/v"], ":rw would")]:
+            ("rm /v/file", ["-v", f"{work}:/v:cow"], ":rw would")]:
         stderr = sh(cordon_once, work, script, *options).stderr
         assert re.search(f"threw away the changes to {work}.*{hint}" if hint else r"\A\Z", stderr)
         assert texts(work) == {"file": "old"}

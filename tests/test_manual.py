@@ -31,7 +31,7 @@ def test_the_man_page_renders_cleanly_with_each_option_and_command(cordon_once):
     page = subprocess.run(["groff", "-man", "-ww", "-Tascii", "-P-cbou"], capture_output=True,
                           input=cordon_once.command("manual").stdout, text=True, check=True)
     assert page.stderr == ""
-    assert options_in(page.stdout) == OPTIONS
+    assert options_in(page.stdout) == OPTIONS | {"--prune"}
     assert set(re.findall(r"(?m)^ {7}(\w+)", page.stdout)) >= commands_of(cordon_once) > {"run"}
 
 

@@ -20,6 +20,7 @@ int command_mcp(char **words);
 int command_diff(char **words);
 int command_commit(char **words);
 int command_apply(char **words);
+int command_kept(char **words);
 int command_ls(char **words);
 int command_ps(char **words);
 int command_extend(char **words);

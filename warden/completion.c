@@ -79,6 +79,7 @@ static void print_bash(const struct command *commands, size_t count)
          "    local word=${COMP_WORDS[COMP_CWORD]} action=(-f) i=2\n"
          "    case $COMP_CWORD:${COMP_WORDS[1]} in\n"
          "    1:*) action=(-W \"$commands\") ;;\n"
+         "    2:kept) action=(-W --prune) ;;\n"
          "    *:run | *:start | *:mcp)\n"
          "        # bash makes words of their own of = and :\n"
          "        while ((i < COMP_CWORD)) && [[ ${COMP_WORDS[i]} == -?* ]]; do\n"
@@ -138,6 +139,8 @@ static void print_zsh(const struct command *commands, size_t count)
          "    shift words\n"
          "    ((CURRENT--))\n"
          "    _arguments -s -S $flags '(-)1:program:_command_names -e' '(-)*:argument:_files'\n"
+         "elif [[ $words[2] == kept ]]; then\n"
+         "    compadd -- --prune\n"
          "else\n"
          "    _files\n"
          "fi");
@@ -154,6 +157,7 @@ static void print_fish(const struct command *commands, size_t count)
         if (commands[i].help)
             printf("complete -c cordon -n __fish_use_subcommand -fa %s -d '%s'\n", commands[i].name,
                    quoted(commands[i].help, "\\"));
+    puts("complete -c cordon -n '__fish_seen_subcommand_from kept' -f -l prune -d 'remove them'");
     options_for_each(row) {
         if (!row->name)
             continue;

@@ -20,16 +20,17 @@ static void keep_statuses(void)
         signal(SIGCHLD, SIG_DFL);
 }
 
-/* It has a process group of its own, so that Ctrl-C and a hang-up are the warden's to handle. */
+/*
+ * It has a process group of its own, so that Ctrl-C and a hang-up are the warden's to handle, and
+ * the warden's signal mask, for one that comes before it has left.
+ */
 static _Noreturn void execute(const struct helper *helper, int program, int input, int output)
 {
     static const char *const nothing[] = {NULL};
-    sigset_t none;
 
-    sigemptyset(&none);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && setpgid(0, 0) == 0 &&
-        sigprocmask(SIG_SETMASK, &none, NULL) == 0 && dup2(input, STDIN_FILENO) >= 0 &&
-        dup2(output, STDOUT_FILENO) >= 0 && dup2(helper->refusal, STDERR_FILENO) >= 0 &&
+        dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+        dup2(helper->refusal, STDERR_FILENO) >= 0 &&
         close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0)
         fexecve(program, (char **)helper->args, (char **)(helper->environment ?: nothing));
     _exit(STATUS_FAILED);

@@ -60,8 +60,13 @@ static void interrupt(int signal)
 ssize_t write_briefly(int fd, const void *bytes, size_t len)
 {
     static const struct itimerval on = {{0, STALL_MICROS}, {0, STALL_MICROS}}, off;
+    struct sigaction action;
+    sigset_t alarm, mask;
 
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, &action);
+    sigprocmask(SIG_UNBLOCK, &alarm, &mask);
     setitimer(ITIMER_REAL, &on, NULL);
     ssize_t written = write(fd, bytes, len);
     if (written < 0 && errno == EAGAIN)
@@ -69,6 +74,8 @@ ssize_t write_briefly(int fd, const void *bytes, size_t len)
     if (written < 0 && errno == EINTR)
         written = 0;
     setitimer(ITIMER_REAL, &off, NULL);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    sigaction(SIGALRM, &action, NULL);
     return written;
 }
 

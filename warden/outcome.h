@@ -27,6 +27,7 @@ struct ending {
     enum outcome outcome;
     int status; /* cordon's */
     int signal; /* that ended the program, or 0 */
+    bool never_started;
     nanos wall_time, cpu_time;
     uint64_t peak_memory;
 };

@@ -18,6 +18,7 @@
 #include "warden/live/live.h"
 #include "warden/message.h"
 #include "warden/oversight/audit.h"
+#include "warden/patience.h"
 #include "warden/plan.h"
 #include "warden/report.h"
 #include "warden/service.h"
@@ -25,17 +26,40 @@
 
 /* How long a sandbox that is past a limit has to hand over its trace and its counts. */
 #define LAST_WORDS (200 * MILLISECOND)
+/* And how long one that is asked to stop has to answer. */
+#define STOP_WORDS (10 * SECOND)
+
+/* How a run ends, and what the user is told of that. `why` may be NULL. */
+struct verdict {
+    struct ending ending;
+    const char *why;
+};
 
 static struct plan plan;
-static enum outcome exceeded_limit; /* OUTCOME_EXITED while there is none */
+static bool never_started;
+
+/* The warden has asked the sentry to end the run, and waits for its changes and its last words. */
+static struct {
+    enum {
+        NOT_ASKED,
+        IMPOSED,   /* the verdict stands, whatever else seems to end the run */
+        REQUESTED, /* the same, but it is a failure if the sentry does not answer */
+        TOO_LATE,  /* the run had ended by itself, so the verdict is for a sentry that is stuck */
+    } state;
+    struct verdict verdict;
+    struct patience patience;
+    nanos last_words;
+} ask;
 
 /* Says why the run is over, after the terminal is restored. `why` may be NULL. */
 static _Noreturn void finish(struct ending ending, const char *why)
 {
+    ending.never_started = never_started || !guests_sentry();
     limits_finish(&ending);
     guests_destroy();
     cgroup_remove();
     services_finish();
+    changes_secure(&ending);
     if (why)
         complain(0, "%s", why);
     if (!changes_finish(&ending))
@@ -68,70 +92,133 @@ static const char *show_time(nanos time)
     return word_printf("%gs", (double)time / (double)SECOND);
 }
 
-static _Noreturn void finish_at_limit(enum outcome outcome)
+static struct verdict verdict_of_failure(const char *why)
+{
+    return (struct verdict){{.outcome = OUTCOME_ERROR, .status = STATUS_FAILED}, why};
+}
+
+static struct verdict verdict_of_limit(enum outcome outcome)
 {
     struct ending ending = {.outcome = outcome, .status = STATUS_KILLED, .signal = SIGKILL};
+    const char *why;
 
     switch (outcome) {
     case OUTCOME_TIMEOUT:
         ending.status = STATUS_TIME_LIMIT;
-        finish(ending,
-               word_printf("killed: out of time (--timeout %s)", show_time(plan.limits.timeout)));
+        why = word_printf("killed: out of time (--timeout %s)", show_time(plan.limits.timeout));
+        break;
     case OUTCOME_CPU_TIME:
         ending.status = STATUS_TIME_LIMIT;
-        finish(ending, word_printf("killed: out of processor time (--cpu-time %s)",
-                                   show_time(plan.limits.cpu_time)));
+        why = word_printf("killed: out of processor time (--cpu-time %s)",
+                          show_time(plan.limits.cpu_time));
+        break;
     case OUTCOME_MEMORY:
-        finish(ending,
-               word_printf("killed: out of memory (--memory %s)", show_size(plan.limits.memory)));
+        why = word_printf("killed: out of memory (--memory %s)", show_size(plan.limits.memory));
+        break;
     case OUTCOME_OUTPUT:
-        finish(ending, word_printf("killed: too much output (--max-output %s)",
-                                   show_size(plan.options->max_output)));
+        why = word_printf("killed: too much output (--max-output %s)",
+                          show_size(plan.options->max_output));
+        break;
     default:
-        fail(STATUS_FAILED, NULL);
+        return verdict_of_failure(NULL);
     }
+    return (struct verdict){ending, why};
+}
+
+/* `status` is as wait4 gives it. */
+static struct verdict verdict_of_status(int status)
+{
+    int signal = WTERMSIG(status);
+
+    if (WIFEXITED(status))
+        return (struct verdict){{.outcome = OUTCOME_EXITED, .status = WEXITSTATUS(status)}, NULL};
+    return (struct verdict){{OUTCOME_SIGNALED, STATUS_SIGNALED + signal, .signal = signal}, NULL};
+}
+
+static _Noreturn void finish_with(struct verdict verdict)
+{
+    finish(verdict.ending, verdict.why);
 }
 
 /* Whatever else seems to have ended the run, a limit that was passed is the cause. */
 static void finish_if_past_limit(void)
 {
-    if (exceeded_limit != OUTCOME_EXITED)
-        finish_at_limit(exceeded_limit);
+    if (ask.state == IMPOSED)
+        finish_with(ask.verdict);
     if (cgroup_ran_out())
-        finish_at_limit(OUTCOME_MEMORY);
+        finish_with(verdict_of_limit(OUTCOME_MEMORY));
 }
 
-static void last_words_over(struct timer *timer)
+static void review_patience(struct patience *patience)
 {
-    if (changes_awaited())
-        timer_arm(timer, time_now() + LAST_WORDS);
-    else
-        finish_if_past_limit();
+    patience->left = changes_awaited() ? patience->left + changes_take_credit()
+                                       : MIN(patience->left, ask.last_words);
+}
+
+static void patience_ran_out(void)
+{
+    if (ask.state == REQUESTED)
+        fail(STATUS_FAILED, "the sentry did not stop when it was asked to, and was killed");
+    finish_with(ask.verdict);
+}
+
+/* From here on only the sentry runs, so the files stand still and no limit slows it. */
+static void freeze_guests(void)
+{
+    static bool frozen;
+
+    if (frozen)
+        return;
+    frozen = true;
+    guests_freeze(FREEZE_ENDING);
+    kill(guests_sentry(), SIGCONT);
+}
+
+/* The first cause stands. */
+static void ask_to_end(struct verdict verdict, bool is_request)
+{
+    if (ask.state != NOT_ASKED)
+        return;
+    ask.state = changes_handed_over() ? TOO_LATE : is_request ? REQUESTED : IMPOSED;
+    ask.verdict = verdict;
+    ask.last_words = is_request ? STOP_WORDS : LAST_WORDS;
+    ask.patience = (struct patience){.left = changes_awaited() ? CHANGES_PATIENCE : ask.last_words,
+                                     .review = review_patience,
+                                     .run_out = patience_ran_out};
+    freeze_guests();
+    link_event(EVENT_FINISH, 0, 0, NULL, 0, -1);
+    changes_reset_credit();
+    patience_start(&ask.patience);
+}
+
+void sandbox_stop(int signal)
+{
+    ask_to_end(verdict_of_status(W_EXITCODE(0, signal)), true);
 }
 
 static void limit_exceeded(enum outcome outcome)
 {
-    static struct timer timer = {.fire = last_words_over};
     const struct options *options = plan.options;
 
-    if (!options->trace && !options->stats && !options->report && !options->audit &&
-        !changes_tracked())
-        finish_at_limit(outcome);
-    exceeded_limit = outcome;
-    guests_freeze(FREEZE_ENDING);
-    kill(guests_sentry(), SIGCONT);
-    link_event(EVENT_FINISH, 0, 0, NULL, 0, -1);
-    timer_arm(&timer, time_now() + LAST_WORDS);
+    if (ask.state == NOT_ASKED && !options->trace && !options->stats && !options->report &&
+        !options->audit && !changes_tracked())
+        finish_with(verdict_of_limit(outcome));
+    ask_to_end(verdict_of_limit(outcome), false);
 }
 
-static _Noreturn void finish_with_status(int status)
+static void audit_failed(const char *why)
 {
-    if (WIFEXITED(status))
-        finish((struct ending){.outcome = OUTCOME_EXITED, .status = WEXITSTATUS(status)}, NULL);
+    if (!guests_sentry() || !changes_awaited())
+        fail(STATUS_FAILED, why);
+    ask_to_end(verdict_of_failure(why), false);
+}
 
-    int signal = WTERMSIG(status);
-    finish((struct ending){OUTCOME_SIGNALED, .status = STATUS_SIGNALED + signal, .signal = signal},
-           NULL);
+/* Once the hand-over has begun, there is no guest left to take the signal. */
+static bool end_urged(int signal)
+{
+    if (changes_handed_over())
+        ask_to_end(verdict_of_status(W_EXITCODE(0, signal)), false);
+    return changes_handed_over();
 }
 
 static _Noreturn void finish_unexecuted(int error)
@@ -159,10 +246,13 @@ static _Noreturn void serve_exit(const struct request *request)
 {
     const struct exit_request *end = request->payload;
 
+    never_started = request->len == sizeof *end && !end->started;
     finish_if_past_limit();
+    if (ask.state == REQUESTED)
+        finish_with(ask.verdict);
     switch (request->len == sizeof *end ? end->cause : EXIT_FINISHED) {
     case EXIT_ENDED:
-        finish_with_status(end->value);
+        finish_with(verdict_of_status(end->value));
     case EXIT_CANNOT_EXEC:
         finish_unexecuted(end->value);
     case EXIT_CANNOT_BOOT:
@@ -171,7 +261,7 @@ static _Noreturn void serve_exit(const struct request *request)
     case EXIT_SETUP_FAILED:
         finish_unprepared(end);
     case EXIT_OUTPUT_LIMIT:
-        finish_at_limit(OUTCOME_OUTPUT);
+        finish_with(verdict_of_limit(OUTCOME_OUTPUT));
     default:
         fail(STATUS_FAILED, "the sentry ended the run without a reason");
     }
@@ -182,6 +272,8 @@ static void serve(struct request *request)
     if (request->type == REQUEST_EXIT)
         serve_exit(request);
     services_serve(request);
+    if (changes_handed_over())
+        freeze_guests();
 }
 
 static void child_ended(void)
@@ -269,7 +361,7 @@ static _Noreturn void run(void)
 
     loop_lock();
     must(loop_init(), "start the event loop");
-    must(signals_start(child_ended), "catch signals");
+    must(signals_start(child_ended, end_urged), "catch signals");
     if (services_start(&setup))
         fail(STATUS_FAILED, NULL);
     launch(setup.stdio);
@@ -283,7 +375,7 @@ void sandbox_run(const struct options *options)
     if (options->quiet)
         notices_silence();
     if (confine_reserve_fds(plan.closed_stdio) ||
-        (options->report && report_open(options->report)) || audit_open(options, sandbox_abort) ||
+        (options->report && report_open(options->report)) || audit_open(options, audit_failed) ||
         plan_make(&plan, options))
         fail(STATUS_FAILED, NULL);
     run();

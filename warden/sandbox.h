@@ -10,4 +10,7 @@ _Noreturn void sandbox_run_plan(const struct plan *made);
 
 /* For the services of a sandbox that is running. */
 const struct plan *sandbox_plan(void);
+/* Has it end once it has handed over its changes: as if by `signal`, or with 0 by exit status 0. */
+void sandbox_stop(int signal);
+/* Ends it at once. */
 _Noreturn void sandbox_abort(const char *why);

@@ -10,11 +10,14 @@
 #include "warden/guests.h"
 #include "warden/service.h"
 
-static const int caught[] = {SIGHUP,   SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
-                             SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGCHLD};
+/* For the terminal, job control and children; and each that would end a run, and lose its work. */
+static const int caught[] = {SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT,  SIGCHLD, SIGHUP,
+                             SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,  SIGALRM, SIGABRT,
+                             SIGXCPU,  SIGPWR,  SIGPROF, SIGIO,   SIGVTALRM};
 
 static struct watch signal_watch;
 static void (*on_child)(void);
+static bool (*on_end_urged)(int signal);
 
 /* A stopped warden checks no limit, so the sandbox stops first. Returns once continued. */
 static void suspend(int signal)
@@ -48,7 +51,8 @@ static void signal_ready(struct watch *watch, unsigned events)
     int signal = (int)info.ssi_signo;
     if (signal == SIGCHLD) {
         on_child();
-    } else if (caller_ignores(signal) || services_signal(signal)) {
+    } else if (caller_ignores(signal) || services_signal(signal) ||
+               (signal_urges_end(signal) && on_end_urged(signal))) {
         return;
     } else if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) {
         suspend(signal);
@@ -57,6 +61,11 @@ static void signal_ready(struct watch *watch, unsigned events)
         int event = info.ssi_code == SI_KERNEL ? -signal : signal;
         link_event(EVENT_SIGNAL, 0, 0, &event, sizeof event, -1);
     }
+}
+
+bool signal_urges_end(int signal)
+{
+    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
 }
 
 bool signals_urge_end(void)
@@ -68,7 +77,7 @@ bool signals_urge_end(void)
            sigismember(&pending, SIGHUP);
 }
 
-int signals_start(void (*child_ended)(void))
+int signals_start(void (*child_ended)(void), bool (*end_urged)(int signal))
 {
     sigset_t set;
 
@@ -76,6 +85,7 @@ int signals_start(void (*child_ended)(void))
     for (size_t i = 0; i < ARRAY_SIZE(caught); i++)
         sigaddset(&set, caught[i]);
     on_child = child_ended;
+    on_end_urged = end_urged;
     signal_watch = (struct watch){
         .fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK),
         .ready = signal_ready,

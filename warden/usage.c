@@ -15,7 +15,7 @@
 #define BLOCK_BYTES             512
 #define MAPPING_BYTES           256 /* about what the host kernel keeps for each */
 
-static nanos cpu_time_of(pid_t pid)
+nanos usage_cpu_time_of(pid_t pid)
 {
     clockid_t clock;
     struct timespec time;
@@ -27,10 +27,10 @@ static nanos cpu_time_of(pid_t pid)
 
 nanos usage_live_cpu_time(struct pids guests)
 {
-    nanos total = cpu_time_of(guests_sentry());
+    nanos total = usage_cpu_time_of(guests_sentry());
 
     for (size_t i = 0; i < guests.count; i++)
-        total += cpu_time_of(guests.items[i]);
+        total += usage_cpu_time_of(guests.items[i]);
     return total;
 }
 

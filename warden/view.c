@@ -205,10 +205,10 @@ static int add_volume(struct view *view, const char *spec, const struct user *us
     char *rest = word_printf("%s", spec);
     const char *host = strsep(&rest, ":");
     const char *guest = rest && rest[0] == '/' ? strsep(&rest, ":") : NULL;
-    const char *mode = rest ?: "cow";
-    enum keeping keeping = KEEP_NOTHING;
+    const char *mode = rest;
+    enum keeping keeping = mode ? KEEP_NOTHING : KEEP_IF_SMALL;
 
-    while (strcmp(mode, modes[keeping]) != 0)
+    while (mode && strcmp(mode, modes[keeping]) != 0)
         if (++keeping == ARRAY_SIZE(modes))
             return complain(-EINVAL,
                             "--volume %s: '%s' is not an absolute path, ro, cow, rw or through",

@@ -10,6 +10,13 @@
 #include "sentry/kernel.h"
 #include "vfs/special.h"
 
+static enum run_stage stage;
+
+void run_reached(enum run_stage reached)
+{
+    stage = reached;
+}
+
 static void send_unsupported(void *context, unsigned nr, const char *name, uint64_t count)
 {
     struct unsupported_request request = {.count = count};
@@ -23,12 +30,13 @@ static void send_unsupported(void *context, unsigned nr, const char *name, uint6
 
 void end_run(enum exit_cause cause, int value, const char *step)
 {
-    struct exit_request request = {.cause = cause, .value = value};
+    bool started = stage == STAGE_STARTED && cause != EXIT_CANNOT_EXEC && cause != EXIT_CANNOT_BOOT;
+    struct exit_request request = {.cause = cause, .value = value, .started = started};
 
-    if (cause != EXIT_CANNOT_BOOT) {
+    if (stage != STAGE_BOOTING) {
+        changes_send_last(); /* first, since whoever reads the output may never make room for it */
         if (cause != EXIT_FINISHED)
             stdio_flush();
-        changes_send_last();
         kernel_flush_reports();
         kernel_each_unsupported(send_unsupported, NULL);
     }

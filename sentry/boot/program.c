@@ -179,6 +179,7 @@ static void finish_booting(const struct launch *launch)
     else
         caller_release(caller);
     caller = NULL;
+    run_reached(STAGE_STARTED);
 
     if (launch->argv.count && !launch->container.len)
         boot_check(boot_release_program(), "start its program", "");
@@ -214,5 +215,6 @@ void boot_start_program(const struct launch *launch)
         stdio_limit_output(launch->max_output, output_exceeded);
     if (launch->argv.count)
         install_stdio(launch);
+    run_reached(STAGE_SETTING_UP);
     boot_set_up(launch, finish_booting);
 }

@@ -208,13 +208,28 @@ int changes_sync_mappings(void)
     return error;
 }
 
-void changes_send_last(void)
+void changes_flush(void)
 {
     list_for_each(share, &shares, struct share, link)
-        if (share->keeping != KEEP_ON_REQUEST)
+        if (share->keeping == KEEP_IN_STEP)
+            write_through(share);
+}
+
+static void tell(const struct share *share, enum changes_step step)
+{
+    struct changes_request request = {step, share->number};
+
+    warden_tell(REQUEST_CHANGES, 0, &request, sizeof request);
+}
+
+void changes_send_last(void)
+{
+    list_for_each(share, &shares, struct share, link) {
+        if (share->keeping == KEEP_IF_SMALL && !export_is_due(share->root))
+            tell(share, CHANGES_NONE);
+        else if (share->keeping != KEEP_ON_REQUEST)
             send_changes(share, CHANGES_FINAL);
         else if (export_is_due(share->root))
-            warden_tell(REQUEST_CHANGES, 0,
-                        &(struct changes_request){CHANGES_DROPPED, share->number},
-                        sizeof(struct changes_request));
+            tell(share, CHANGES_DROPPED);
+    }
 }

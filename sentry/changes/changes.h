@@ -11,5 +11,8 @@ MUST_CHECK int changes_track(struct dentry *root, uint32_t number, enum keeping 
 int changes_sync(void);
 MUST_CHECK int changes_sync_mappings(void);
 
+/* Has the host written, though not synced, all that is due to those shares. */
+void changes_flush(void);
+
 /* The run is ending. */
 void changes_send_last(void);

@@ -6,6 +6,7 @@
 
 #include "base/heap.h"
 #include "sentry/boot/boot.h"
+#include "sentry/changes/changes.h"
 #include "sentry/container/container.h"
 #include "sentry/kernel.h"
 #include "sentry/live/pump.h"
@@ -44,6 +45,7 @@ static void report(struct command *command)
 
     command_free(command);
     if (ticket) {
+        changes_flush(); /* the client may look on the host as soon as it hears */
         fields_add_number(&ticket->reply, "status", status);
         ticket_finish(ticket, MIN(status, 0));
     }

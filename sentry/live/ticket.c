@@ -9,17 +9,11 @@
 #include "base/heap.h"
 #include "base/warden_link.h"
 #include "sentry/boot/boot.h"
-#include "sentry/boot/ending.h"
 #include "sentry/live/live.h"
 #include "sentry/task.h"
 
 static const struct launch *defaults;
 static struct list tickets;
-
-static int ticket_stop(struct ticket *ticket)
-{
-    end_run(EXIT_ENDED, 0, "");
-}
 
 static int ticket_start(struct ticket *ticket)
 {
@@ -31,21 +25,13 @@ static const struct {
     ticket_handler *handle;
     bool anonymous; /* needs no identity, and so works whatever has become of the directory */
 } handlers[] = {
-    {"exec", ticket_exec, false},
-    {"signal", ticket_signal, true},
-    {"resize", ticket_resize, true},
-    {"ps", ticket_ps, true},
-    {"read", ticket_read, false},
-    {"write", ticket_write, false},
-    {"stat", ticket_stat, false},
-    {"list", ticket_list, false},
-    {"mkdir", ticket_mkdir, false},
-    {"symlink", ticket_symlink, false},
-    {"rename", ticket_rename, false},
-    {"change", ticket_change, false},
-    {"remove", ticket_remove, false},
-    {LIVE_OP_STOP, ticket_stop, true},
-    {CONTAINER_OP_START, ticket_start, true},
+    {"exec", ticket_exec, false},     {"signal", ticket_signal, true},
+    {"resize", ticket_resize, true},  {"ps", ticket_ps, true},
+    {"read", ticket_read, false},     {"write", ticket_write, false},
+    {"stat", ticket_stat, false},     {"list", ticket_list, false},
+    {"mkdir", ticket_mkdir, false},   {"symlink", ticket_symlink, false},
+    {"rename", ticket_rename, false}, {"change", ticket_change, false},
+    {"remove", ticket_remove, false}, {CONTAINER_OP_START, ticket_start, true},
 };
 
 static void send_reply(uint64_t id, const char *bytes, size_t len, enum live_step step)

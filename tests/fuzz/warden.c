@@ -237,6 +237,7 @@ static void finish(void)
     const struct ending ending = {.outcome = OUTCOME_EXITED};
 
     services_finish();
+    changes_secure(&ending);
     if ((!changes_finish(&ending) | audit_close(&ending) | report_write(&ending)) == 0)
         live_finish(&ending, NULL);
 }
@@ -274,6 +275,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 const struct plan *sandbox_plan(void)
 {
     return &plan;
+}
+
+void sandbox_stop(int signal)
+{
+    sandbox_abort(NULL);
 }
 
 void sandbox_abort(const char *why)

@@ -1,6 +1,8 @@
 /* The names that mean something in an OCI layer. */
 #pragma once
 
+#include "base/compiler.h"
+
 #define WHITEOUT ".wh."
 #define OPAQUE   ".wh..wh..opq"
 #define AUFS_OWN ".wh..wh."
@@ -11,3 +13,19 @@
  */
 #define MANIFEST     AUFS_OWN "cordon"
 #define MANIFEST_MAX (1 << 30)
+
+/* Goes before a file's name that begins with WHITEOUT, for which OCI has no spelling. */
+#define ESCAPE AUFS_OWN "cordon"
+
+enum member_kind {
+    MEMBER_FILE,
+    MEMBER_WHITEOUT,
+    MEMBER_OPAQUE,
+    MEMBER_IGNORED,
+    MEMBER_MALFORMED, /* a whiteout of no name */
+};
+
+/* The path of the member for a file or its removal, to be freed; or NULL. */
+MUST_CHECK char *member_path_of(const char *path, bool is_whiteout);
+/* Turns a member's path, in place, into that of the file that it adds or removes. */
+enum member_kind member_read_path(char *path);

@@ -12,10 +12,26 @@ struct connection;
 
 /* Should a sandbox that is being ended be asked for its changes? */
 bool changes_tracked(void);
-/* Should it have more time to send them? However slowly it sends, this does not stay true. */
+/* Has it begun to send the last of them? */
+bool changes_handed_over(void);
+/* Is it yet to finish that? */
 bool changes_awaited(void);
-/* After the sandbox is gone: does what the options ask. False if that failed, and it said why. */
+/* The patience that it has earned by what it has sent since the last call. The sum is bounded. */
+nanos changes_take_credit(void);
+void changes_reset_credit(void); /* when a wait begins */
+/* What it has to begin with. */
+#define CHANGES_PATIENCE (10 * SECOND)
+
+/* After the sandbox is gone: keeps on disk whatever must not be lost. It does not wait for stderr.
+ */
+void changes_secure(const struct ending *ending);
+/* And then does what the options ask. False if that failed, and it said why. */
 MUST_CHECK bool changes_finish(const struct ending *ending);
 
 /* The `diff` and `commit` requests of a live sandbox. */
 void changes_serve_client(struct connection *connection);
+/*
+ * With the guests frozen, runs the sentry until the host has all that they wrote through, and then
+ * calls `done`. False, and does neither, if no share is written through.
+ */
+MUST_CHECK bool changes_flush_frozen(void (*done)(void));

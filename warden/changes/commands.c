@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 
 #include "warden/changes/guard.h"
 #include "warden/changes/held.h"
@@ -41,15 +42,26 @@ struct saved {
     struct kept own; /* if cordon kept them, and the user did not save them */
 };
 
-static int load_kept(struct saved *saved, int fd, const char *path)
+/* One that others could change meanwhile is copied. The user's own needs no room on a full disk. */
+static int load_set(struct change_set *set, int fd)
 {
     AUTO_SPOOL struct spool spool = SPOOL_EMPTY;
-    int error = spool_fill_all(&spool, fd, UINT64_MAX) ?: change_set_load(&saved->set, spool.fd);
+    struct stat st;
+
+    if (fstat(fd, &st) == 0 && st.st_uid == geteuid() && !(st.st_mode & (S_IWGRP | S_IWOTH)))
+        return change_set_load(set, fd);
+    return spool_fill_all(&spool, fd, UINT64_MAX) ?: change_set_load(set, spool.fd);
+}
+
+static int load_kept(struct saved *saved, int fd, const char *path)
+{
+    int error = load_set(&saved->set, fd);
 
     if (error == -EBADMSG)
         return complain(error, "%s is damaged, or is from a later release of cordon", path);
     (void)snprintf(saved->own.path, sizeof saved->own.path, "%s", path);
-    saved->own.lock = -1;
+    saved->own.lock = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    flock(fd, LOCK_EX);
     return error ? complain_errno(error, "cannot read %s", path) : 0;
 }
 

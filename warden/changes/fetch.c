@@ -74,6 +74,27 @@ static void fetch_one(FILE *out, struct site *site, struct change *change)
     }
 }
 
+struct fetching {
+    struct site *site;
+    struct change_set *set;
+    uint64_t limit;
+    bool (*wanted)(const struct change *change);
+};
+
+static int fetch_all(int fd, const void *context)
+{
+    const struct fetching *what = context;
+    FILE *out = change_write_open(fd);
+
+    if (!out)
+        return -ENOMEM;
+    changes_for_each(change, what->set)
+        if (lacks_data(change, what->limit, what->wanted))
+            fetch_one(out, what->site, change);
+    site_leave(what->site);
+    return change_write_close(out);
+}
+
 int fetch_kept_data(struct site *site, struct change_set *set, uint64_t limit,
                     bool (*wanted)(const struct change *change))
 {
@@ -85,18 +106,9 @@ int fetch_kept_data(struct site *site, struct change_set *set, uint64_t limit,
     if (!size)
         return 0;
 
-    AUTO_CLOSE int fd = spool_open(size);
-    FILE *out = change_write_open(fd);
+    AUTO_CLOSE int fd = spool_make(size, fetch_all, &(struct fetching){site, set, limit, wanted});
     struct change_set *fetched;
-
-    if (!out)
-        return fd < 0 ? fd : -ENOMEM;
-    changes_for_each(change, set)
-        if (lacks_data(change, limit, wanted))
-            fetch_one(out, site, change);
-    site_leave(site);
-
-    int error = change_write_close(out) ?: change_set_load_more(set, fd, &fetched);
+    int error = fd < 0 ? fd : change_set_load_more(set, fd, &fetched);
 
     if (error)
         return error;

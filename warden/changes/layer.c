@@ -28,6 +28,11 @@ int layer_file_open(struct layer_file *file, const char *path)
     return failed ? complain_errno(-errno, "--save-changes %s", path) : 0;
 }
 
+bool layer_file_exists(const struct layer_file *file)
+{
+    return file->dir >= 0 && faccessat(file->dir, basename(file->path), F_OK, 0) == 0;
+}
+
 /* A stamp that holds for a copy of the share too. One that has gone stale matches nothing. */
 static file_stamp portable_base(void *site, const struct change *change)
 {
@@ -41,25 +46,33 @@ static file_stamp portable_base(void *site, const struct change *change)
                : STAMP_UNSEEN;
 }
 
+struct packing {
+    struct site *site;
+    const struct change_set *set;
+};
+
+static int write_portable_set(int fd, const void *context)
+{
+    const struct packing *what = context;
+
+    return change_set_write(what->set, ~FATES_FINAL, what->site ? portable_base : NULL, what->site,
+                            fd);
+}
+
 static int pack(const char *path, struct site *site, const struct change_set *set, int output)
 {
-    AUTO_CLOSE int input = spool_open(set->size);
-    int error = input < 0
-                    ? input
-                    : change_set_write(set, ~FATES_FINAL, site ? portable_base : NULL, site, input);
+    AUTO_CLOSE int input = spool_make(set->size, write_portable_set, &(struct packing){site, set});
     struct helper helper = {.args = (const char *[]){HELPER, site ? "pack" : "pack-root", NULL}};
 
     if (site)
         site_leave(site);
-    if (error)
-        return complain_errno(error, "cannot save %s", path);
+    if (input < 0)
+        return complain_errno(input, "cannot save %s", path);
     return helper_start(&helper, input, output) ?: helper_finish(&helper, "save", path);
 }
 
 int layer_save(const struct layer_file *file, struct site *site, const struct change_set *set)
 {
-    changes_for_each(change, set) if (change->fate == FATE_LOST) return complain_errno(
-        change->error, "cannot save %s: the sandbox cannot read %s", file->path, change->path);
     if (file->dir < 0)
         return pack(file->path, site, set, file->stream);
 
@@ -76,6 +89,16 @@ int layer_save(const struct layer_file *file, struct site *site, const struct ch
     if (error)
         unlinkat(file->dir, temporary, 0);
     return error;
+}
+
+static int write_root_layer(int fd, const void *set)
+{
+    return pack("the layer", NULL, set, fd);
+}
+
+int layer_keep(struct kept *out, const struct change_set *set)
+{
+    return store_layer(out, write_root_layer, set);
 }
 
 /* Writes a RECORD_GONE for all that the host has below `path`, which has room for PATH_MAX bytes.
@@ -110,10 +133,10 @@ static int spell_out_whiteouts(struct change_set *set, int fd, struct site *site
     if (!out)
         return -errno;
     (void)fseek(out, -(long)(sizeof(struct change_record) + 1), SEEK_END);
-    changes_for_each(
-        change, set) if (change->gone && change->gone->head.base == STAMP_ANY &&
-                         (S_ISDIR(change_old_type(change)) || !S_ISDIR(change_new_type(change))))
-        write_contents_gone(out, site, memcpy(path, change->path, strlen(change->path) + 1));
+    changes_for_each(change, set)
+        if (change->gone && change->gone->head.base == STAMP_ANY &&
+            (S_ISDIR(change_old_type(change)) || !S_ISDIR(change_new_type(change))))
+            write_contents_gone(out, site, memcpy(path, change->path, strlen(change->path) + 1));
     change_write_end(out);
     site_leave(site);
     change_set_release(set);

@@ -12,8 +12,12 @@ struct layer_file {
 
 /* On failure, each of these says why and returns -errno. */
 MUST_CHECK int layer_file_open(struct layer_file *file, const char *path);
-/* With a `site`, the layer records which of its files the changes were made to. */
+bool layer_file_exists(const struct layer_file *file);
+/* Leaves out what is lost. With a `site`, the layer records which of its files the changes were
+ * made to. */
 MUST_CHECK int layer_save(const struct layer_file *file, struct site *site,
                           const struct change_set *set);
+/* Saves a root's layer among what is kept. */
+MUST_CHECK int layer_keep(struct kept *out, const struct change_set *set);
 /* Reads the layer in `fd` as changes to `site`. `path` is for messages. */
 MUST_CHECK int layer_load(struct change_set *set, int fd, const char *path, struct site *site);

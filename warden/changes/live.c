@@ -9,6 +9,7 @@
 #include "warden/changes/patch.h"
 #include "warden/changes/share.h"
 #include "warden/live/connection.h"
+#include "warden/message.h"
 
 static uint64_t serving; /* the id of the request, or 0 */
 static struct text reply;
@@ -44,8 +45,11 @@ static int release(struct site *site, struct change_set *set, struct fields requ
 /* The sandbox keeps what is left. The journal is for a warden that is killed, and it with it. */
 static int commit(struct share *share, struct change_set *set, struct fields request)
 {
-    int error = release(&share->site, set, request) ?: store_journal(&share->journal, &share->site, set) ?: commit_run(&share->site, set);
+    int error = release(&share->site, set, request);
 
+    if (!error && store_journal(&share->journal, &share->site, set))
+        notice("cannot keep a copy of the changes while they are committed");
+    error = error ?: commit_run(&share->site, set);
     store_release(&share->journal, false);
     review_commit(set, share->prefix, &reply);
     return error;
@@ -58,9 +62,10 @@ static void advance(const struct share *done, int error)
 {
     struct connection *connection = connection_find(serving);
 
-    shares_for_each(share) if (connection && !error && (!done || share->number > done->number) &&
-                               concerns(connection, share) &&
-                               !(error = share_ask(share, received))) return;
+    shares_for_each(share)
+        if (connection && !error && (!done || share->number > done->number) &&
+            concerns(connection, share) && !(error = share_ask(share, received)))
+            return;
 
     uint64_t served = serving;
 
@@ -106,7 +111,8 @@ static void serve_next(uint64_t after)
 
 void changes_serve_client(struct connection *connection)
 {
-    shares_for_each(share) connection->awaits_changes |= concerns(connection, share);
+    shares_for_each(share)
+        connection->awaits_changes |= concerns(connection, share);
     if (!connection->awaits_changes)
         connection_fail(connection, -ENOENT,
                         "the sandbox has no workspace; start it with --workspace");

@@ -163,7 +163,6 @@ static bool is_only_held(const struct change_set *set)
     return true;
 }
 
-/* `left` is empty unless there was a commit. */
 static bool keep_rest(const struct site *site, const struct change_set *set, struct fields left)
 {
     struct kept rest;
@@ -177,11 +176,6 @@ static bool keep_rest(const struct site *site, const struct change_set *set, str
               error ? NULL : word_printf("%s %s", shell_word(rest.path), shell_word(site->path)));
     store_release(&rest, true);
     return !error;
-}
-
-bool keep_and_tell(const struct site *site, const struct change_set *set)
-{
-    return keep_rest(site, set, (struct fields){0});
 }
 
 bool commit_and_tell(struct site *site, struct change_set *set, const char *prefix,

@@ -24,8 +24,6 @@ bool review_print_left(struct fields left);
  */
 MUST_CHECK bool commit_and_tell(struct site *site, struct change_set *set, const char *prefix,
                                 struct kept *journal);
-/* Keeps what has not been written, and says how to apply it. False if it could not be kept. */
-bool keep_and_tell(const struct site *site, const struct change_set *set);
 
 /* Writes `prefix` and `path` as git does: in quotes, with C's escapes, if they need it. */
 void print_path(FILE *out, const char *prefix, const char *path);

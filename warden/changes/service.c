@@ -19,9 +19,6 @@
 
 #define PIPE_BYTES MIB
 
-/* A sandbox that is being ended has this long to send its changes, and more for what it has sent.
- */
-#define PATIENCE         (5 * SECOND)
 #define PATIENCE_PER_MIB (500 * MILLISECOND)
 
 /* A set that is smaller is written too quickly to be worth stopping the sandbox for. */
@@ -29,7 +26,9 @@
 #define BRIEF_CHANGES 64
 
 struct list shares;
-static nanos patience_ends;
+static bool handed_over;
+static uint64_t uncredited, credited; /* bytes that have come */
+static uint64_t largest_limit;
 
 static struct globs globs_of(struct words words)
 {
@@ -40,6 +39,10 @@ static struct globs globs_of(struct words words)
 static uint64_t size_limit(const struct share *share)
 {
     struct statvfs fs;
+
+    if (share->keeping == KEEP_IF_SMALL)
+        return KEEP_IF_SMALL_BYTES;
+
     bool known = !statvfs(share->site.path, &fs);
 
     return 2 * sandbox_plan()->limits.memory +
@@ -88,8 +91,10 @@ static void note_shared_paths(struct site *site, const struct options *options)
     add_paths(&site->shared_paths, options->volumes, ":");
 }
 
-static int open_site(struct share *share, const struct view *view, const struct options *options)
+int share_open_site(struct share *share)
 {
+    const struct view *view = &sandbox_plan()->view;
+    const struct options *options = sandbox_plan()->options;
     struct site *site = &share->site;
 
     site->in_step = share->keeping == KEEP_IN_STEP;
@@ -113,8 +118,6 @@ static int open_site(struct share *share, const struct view *view, const struct 
     if (error)
         return complain_errno(error, "cannot open %s", site->path);
     share->has_site = true;
-    if (site->guarded)
-        store_remind(site);
     return 0;
 }
 
@@ -137,10 +140,14 @@ static int add_share(const struct view *view, uint32_t number, const struct opti
     share->step = CHANGES_RECEIPTS;
     list_append(&shares, &share->link);
 
-    bool may_be_sent =
-        share->keeping != KEEP_ON_REQUEST || (options_live(options) && entry->role != ROLE_VOLUME);
+    bool is_needed = share->keeping == KEEP_ON_REQUEST
+                         ? options_live(options) && entry->role != ROLE_VOLUME
+                         : share->keeping != KEEP_IF_SMALL && entry->role != ROLE_ROOT;
+    int error = is_needed ? share_open_site(share) : 0;
 
-    return may_be_sent && entry->role != ROLE_ROOT ? open_site(share, view, options) : 0;
+    if (share->has_site && share->site.guarded)
+        store_remind(&share->site);
+    return error;
 }
 
 static int start(struct service_setup *setup)
@@ -148,6 +155,8 @@ static int start(struct service_setup *setup)
     const struct view *view = &sandbox_plan()->view;
     int error = 0;
 
+    if (setup->options->container)
+        spool_leave_no_trace();
     for (uint32_t i = 0; !error && i < view->count; i++)
         if (view->entries[i].launch.keeping != KEEP_NOTHING)
             error = add_share(view, i, setup->options);
@@ -170,8 +179,7 @@ static bool read_some(struct share *share)
 
     if (len > 0 && share->spool.size > share->size_limit)
         len = -EFBIG;
-    if (len > 0 && patience_ends && share->step == CHANGES_FINAL)
-        patience_ends += len * PATIENCE_PER_MIB / (nanos)MIB;
+    uncredited += MAX(len, 0);
     if (len > 0 || len == -EAGAIN)
         return len > 0;
     share->error = share->error ?: (int)len;
@@ -186,7 +194,7 @@ static void pipe_ready(struct watch *watch, unsigned events)
 
 static bool expects(const struct share *share, enum changes_step step)
 {
-    if (share->ended || share->pipe.fd >= 0)
+    if (share->end != END_AWAITED || share->pipe.fd >= 0)
         return false;
     if (step == CHANGES_ASKED)
         return share->asker;
@@ -205,6 +213,8 @@ static int begin_set(struct share *share, enum changes_step step)
     share->step = step;
     share->error = 0;
     share->size_limit = size_limit(share);
+    largest_limit = MAX(largest_limit, share->size_limit);
+    handed_over |= step == CHANGES_FINAL;
     if (pipe2(ends, O_CLOEXEC))
         return share->error = -errno;
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
@@ -246,7 +256,7 @@ static int end_set(struct share *share)
     AUTO_SET struct change_set set = {0};
     bool written = false;
 
-    if (share->ended || share->step == CHANGES_RECEIPTS)
+    if (share->end != END_AWAITED || share->step == CHANGES_RECEIPTS)
         return -EPERM;
     while (read_some(share))
         continue;
@@ -258,14 +268,14 @@ static int end_set(struct share *share)
                                            : change_set_load(&set, share->spool.fd);
 
     share->step = CHANGES_RECEIPTS;
-    spool_release(&share->spool);
     if (step == CHANGES_FINAL) {
-        share->ended = true;
+        share->end = END_SENT;
         share->error = error;
         share->last = set;
         set = (struct change_set){0};
         return -ENODATA;
     }
+    spool_release(&share->spool);
     if (set.size > BRIEF_BYTES || set.count > BRIEF_CHANGES)
         guests_freeze(FREEZE_WARDEN_BUSY);
     error = error ?: guard_judge(&share->site, &set);
@@ -291,6 +301,14 @@ static int sync_share(struct share *share, const struct request *request)
     return error;
 }
 
+/* The two steps by which a share ends without a set. */
+static void end_unsent(struct share *share, enum changes_step step)
+{
+    if (share->end == END_AWAITED &&
+        share->keeping == (step == CHANGES_NONE ? KEEP_IF_SMALL : KEEP_ON_REQUEST))
+        share->end = step == CHANGES_NONE ? END_NONE : END_DROPPED;
+}
+
 static struct share *share_of(const struct request *request)
 {
     const struct changes_request *asked = request->payload;
@@ -308,8 +326,8 @@ static void serve(struct request *request)
 
     if (!share || asked->step > CHANGES_DROPPED) {
         link_reply(request, -EINVAL, NULL, 0, -1);
-    } else if (asked->step == CHANGES_DROPPED) {
-        share->dropped = true;
+    } else if (asked->step == CHANGES_NONE || asked->step == CHANGES_DROPPED) {
+        end_unsent(share, asked->step);
     } else if (asked->step == CHANGES_SYNC) {
         link_reply(request, sync_share(share, request), NULL, 0, -1);
     } else {
@@ -336,11 +354,30 @@ bool changes_tracked(void)
     return !list_empty(&shares);
 }
 
+bool changes_handed_over(void)
+{
+    return handed_over;
+}
+
 bool changes_awaited(void)
 {
-    patience_ends = patience_ends ?: time_now() + PATIENCE;
     shares_for_each(share)
-        if (share->keeping != KEEP_ON_REQUEST && !share->ended)
-            return time_now() < patience_ends;
+        if (share->keeping != KEEP_ON_REQUEST && share->end == END_AWAITED)
+            return true;
     return false;
+}
+
+void changes_reset_credit(void)
+{
+    uncredited = credited = 0;
+}
+
+nanos changes_take_credit(void)
+{
+    /* Past the size of a set that was on its way and of the last, sending earns nothing. */
+    uint64_t bytes = MIN(uncredited, 2 * largest_limit - credited);
+
+    uncredited = 0;
+    credited += bytes;
+    return (nanos)(bytes / KIB) * (PATIENCE_PER_MIB / (nanos)KIB);
 }

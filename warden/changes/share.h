@@ -5,6 +5,18 @@
 #include "warden/changes/review.h"
 #include "warden/view.h"
 
+/* The most that is kept of a volume with no mode. */
+#define KEEP_IF_SMALL_BYTES (100 * MIB)
+#define KEEP_IF_SMALL_TEXT  "100 MiB"
+
+/* What the sentry has said of a share's changes at the end of the run. */
+enum share_end {
+    END_AWAITED,
+    END_SENT,
+    END_NONE,
+    END_DROPPED,
+};
+
 struct share {
     struct list link;
     uint32_t number;
@@ -23,16 +35,22 @@ struct share {
 
     /* The one that is wanted now, from a live sandbox. Return true if the host was written to. */
     bool (*asker)(struct share *share, struct change_set *set, int error);
+    bool flush_due;
 
     /* The last. */
-    bool ended, dropped;
+    enum share_end end;
     struct change_set last;
-    struct kept journal;
+    bool commits, saves;
+    struct kept journal; /* while it is committed, or because it is not */
+    int keep_error;
 };
 
 extern struct list shares;
 
 #define shares_for_each(share) list_for_each(share, &shares, struct share, link)
+
+/* For one whose site was not needed at the start. On failure, says why and returns -errno. */
+MUST_CHECK int share_open_site(struct share *share);
 
 /* Has the sentry send the share's changes, and then calls `asker`, with them judged. */
 MUST_CHECK int share_ask(struct share *share,

@@ -69,12 +69,6 @@ void forward_request(struct connection *connection)
     }
 }
 
-int forward_stop(void)
-{
-    static const char stop[] = "op=" LIVE_OP_STOP;
-    return send_request(UINT64_MAX, (struct fields){stop, sizeof stop}, NULL, 0);
-}
-
 /* An empty field would end the message, and let the sentry speak out of turn. */
 static bool well_formed(const struct text *reply)
 {

@@ -6,5 +6,3 @@
 
 void forward_request(struct connection *connection);
 void forward_reply(const struct request *request);
-/* Asks the sentry to end the run. 0 or -errno. */
-MUST_CHECK int forward_stop(void);

@@ -17,9 +17,7 @@
 #include "warden/oversight/venues.h"
 #include "warden/sandbox.h"
 #include "warden/service.h"
-
-/* A sentry that has said nothing for this long after a stop is not going to. */
-#define STOP_PATIENCE (10 * SECOND)
+#include "warden/signals.h"
 
 static const struct options *options;
 static void (*on_ready)(void);
@@ -32,23 +30,10 @@ void live_on_ready(void (*ready)(void))
     on_ready = ready;
 }
 
-static void give_up(struct timer *timer)
+static void stop(int signal)
 {
-    if (changes_awaited())
-        timer_arm(timer, time_now() + SECOND);
-    else
-        sandbox_abort("the sentry did not stop when it was asked to, and was killed");
-}
-
-static void stop(void)
-{
-    static struct timer patience = {.fire = give_up};
-
-    if (stopping)
-        return;
     stopping = true;
-    timer_arm(&patience, time_now() + (forward_stop() ? 0 : STOP_PATIENCE));
-    guests_thaw(FREEZE_PAUSED);
+    sandbox_stop(signal);
 }
 
 static void serve_info(struct connection *connection)
@@ -80,11 +65,27 @@ static void serve_timeout(struct connection *connection)
     connection_reply(connection);
 }
 
+static bool asks_for(const struct connection *connection, const char *op)
+{
+    return strcmp(fields_get(connection->request, "op") ?: "", op) == 0;
+}
+
+static void complete_pause(void)
+{
+    if (paused && !stopping && guests_sentry())
+        kill(guests_sentry(), SIGSTOP);
+    list_for_each(connection, &connections, struct connection, link)
+        if (!connection->answered && asks_for(connection, "pause"))
+            connection_reply(connection);
+}
+
+/* Whoever pauses a container may be about to copy its files from the host. */
 static void serve_pause(struct connection *connection)
 {
     paused = true;
     guests_freeze(FREEZE_PAUSED);
-    connection_reply(connection);
+    if (!changes_flush_frozen(complete_pause))
+        connection_reply(connection);
 }
 
 static void serve_unpause(struct connection *connection)
@@ -106,7 +107,7 @@ static void serve_stop(struct connection *connection)
     if (messages >= 0)
         dup2(messages, STDERR_FILENO);
     connection->awaits_end = true;
-    stop();
+    stop(fields_number(connection->request, "kill", 0) ? SIGKILL : 0);
 }
 
 static void serve_client(struct connection *connection)
@@ -120,23 +121,22 @@ static void serve_client(struct connection *connection)
         {"pause", serve_pause},
         {"unpause", serve_unpause},
         {"wait", serve_wait},
-        {LIVE_OP_STOP, serve_stop},
+        {"stop", serve_stop},
         {"attend", attendants_serve_attend},
         {"answer", attendants_serve_answer},
     };
-    const char *op = fields_get(connection->request, "op") ?: "";
 
-    if (stopping && strcmp(op, "wait") != 0 && strcmp(op, LIVE_OP_STOP) != 0)
+    if (stopping && !asks_for(connection, "wait") && !asks_for(connection, "stop"))
         return; /* live_finish answers it */
     for (size_t i = 0; i < ARRAY_SIZE(own); i++) {
-        if (strcmp(op, own[i].op) == 0) {
+        if (asks_for(connection, own[i].op)) {
             own[i].serve(connection);
             return;
         }
     }
     if (paused)
         connection_fail(connection, -EBUSY, "the sandbox is paused; see cordon unpause");
-    else if (strcmp(op, "diff") == 0 || strcmp(op, "commit") == 0)
+    else if (asks_for(connection, "diff") || asks_for(connection, "commit"))
         changes_serve_client(connection);
     else
         forward_request(connection);
@@ -157,7 +157,7 @@ static void serve_sentry(struct request *request)
 static void owner_died(struct watch *watch, unsigned events)
 {
     watch_stop(watch);
-    stop();
+    stop(0);
 }
 
 static int watch_owner(uint64_t pid)
@@ -198,10 +198,9 @@ static int start(struct service_setup *setup)
 
 static bool hear_signal(int signal)
 {
-    if (!options || options->container ||
-        (signal != SIGTERM && signal != SIGINT && signal != SIGHUP))
+    if (!options || options->container || !signal_urges_end(signal))
         return false;
-    stop();
+    stop(0);
     return true;
 }
 

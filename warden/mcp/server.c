@@ -51,6 +51,7 @@ static pid_t fork_warden(int *ready, int *messages)
         close(out[0]);
         close(err[0]);
         signal(SIGTERM, SIG_DFL);
+        setsid(); /* a client that tires of waiting may kill our whole process group */
         live_on_ready(say_ready);
         sandbox_run(&options);
     }

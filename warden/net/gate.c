@@ -146,7 +146,7 @@ int gate_record(const struct attempt *attempt)
 {
     if (audit_is_on())
         audit_write(kinds[attempt->kind].in_report, describe(attempt, false));
-    return 0;
+    return audit_has_failed() ? -EACCES : 0;
 }
 
 /* Programs retry, so each line is shown once. */

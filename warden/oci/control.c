@@ -11,9 +11,10 @@
 #include "warden/oci/commands.h"
 #include "warden/oci/hooks.h"
 #include "warden/oci/resources.h"
+#include "warden/usage.h"
 
-/* How long a killed container has to write out its volumes, before its warden is killed too. */
-#define LAST_WRITES_MS 30000
+/* A warden that has not run for this long, while it ends a container, is stuck and is killed. */
+#define STUCK_MS 30000
 
 int oci_expect(const struct record *record, enum container_status wanted)
 {
@@ -83,17 +84,26 @@ static struct live_call signal_call(const struct record *record, int signal, boo
     return call;
 }
 
-/* Waits for no reply, since a sandbox that has been broken into need not send one. */
+/* The warden bounds the wait for the sentry, and takes as long as the last writes need. */
+static bool await_last_writes(const struct record *record)
+{
+    for (nanos before = -1, used; (used = usage_cpu_time_of(record_pid(record))) != before;
+         before = used)
+        if (record_await_end(record, STUCK_MS))
+            return true;
+    return false;
+}
+
 static void end_container(const struct record *record)
 {
     enum container_status status = record_status(record);
-    AUTO_CALL struct live_call thaw = live_call_new(record_socket(record), "unpause");
-    AUTO_CALL struct live_call call = signal_call(record, SIGKILL, true);
-    bool asked =
-        (status == CONTAINER_RUNNING || (status == CONTAINER_PAUSED && !live_ask(&thaw))) &&
-        !live_send(&call);
+    AUTO_CALL struct live_call call = live_call_new(record_socket(record), "stop");
 
-    if (!record_await_end(record, asked ? LAST_WRITES_MS : 0)) {
+    fields_add_number(&call.request, "kill", 1);
+
+    bool asked = (status == CONTAINER_RUNNING || status == CONTAINER_PAUSED) && !live_send(&call);
+
+    if (!(asked ? await_last_writes(record) : record_await_end(record, 0))) {
         pidfd_send_signal(record->warden, SIGKILL, NULL, 0);
         record_await_end(record, -1);
     }

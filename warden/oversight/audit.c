@@ -47,6 +47,11 @@ bool audit_is_on(void)
     return file >= 0 && !lost;
 }
 
+bool audit_has_failed(void)
+{
+    return lost;
+}
+
 static json_t *timestamp(void)
 {
     struct timespec now = nanos_to_timespec(time_real());

@@ -6,9 +6,12 @@
 #include "warden/options.h"
 #include "warden/outcome.h"
 
-/* `failed` must end the run: nothing may happen off the record. On failure, says why. */
+/* `failed` must stop the guests at once: nothing may happen off the record. On failure, says why.
+ */
 MUST_CHECK int audit_open(const struct options *options, void (*failed)(const char *why));
 bool audit_is_on(void);
+/* A line was lost, so the run is ending and the warden must do nothing more for it. */
+bool audit_has_failed(void);
 
 /* Takes over `fields`, an object. */
 void audit_write(const char *event, json_t *fields);

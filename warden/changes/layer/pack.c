@@ -60,11 +60,10 @@ static void write_manifest(const struct change_set *set)
 
 static void write_whiteout(const char *path)
 {
-    char marked[PATH_MAX + sizeof WHITEOUT];
-    const char *name = basename(path);
+    char *member = allocated(member_path_of(path, true));
 
-    (void)snprintf(marked, sizeof marked, "%.*s" WHITEOUT "%s", (int)(name - path), path, name);
-    write_header(entry_new(marked, S_IFREG, 0));
+    write_header(entry_new(member, S_IFREG, 0));
+    free(member);
 }
 
 static void note_holes(struct archive_entry *entry, const struct record *file)
@@ -100,8 +99,10 @@ static void write_file(struct change *change, bool of_root)
     struct record *file = change->file;
     const struct change_record *head = &file->head;
     bool has_data = S_ISREG(head->mode) && !file->placed;
+    char *member = allocated(member_path_of(change->path, false));
+    char *first = file->placed ? allocated(member_path_of(file->placed->path, false)) : NULL;
     struct archive_entry *entry = entry_new(
-        change->path,
+        member,
         (head->mode & S_IFMT) | (of_root ? head->mode & ALLPERMS : record_permissions(file)),
         has_data ? head->size : 0);
     char target[PATH_MAX];
@@ -109,8 +110,8 @@ static void write_file(struct change *change, bool of_root)
     archive_entry_set_uid(entry, head->uid);
     archive_entry_set_gid(entry, head->gid);
     archive_entry_set_mtime(entry, head->mtime_sec, head->mtime_nsec);
-    if (file->placed)
-        archive_entry_copy_hardlink(entry, file->placed->path);
+    if (first)
+        archive_entry_copy_hardlink(entry, first);
     else if (S_ISLNK(head->mode))
         archive_entry_copy_symlink(entry, record_target(file, target));
     else if (has_data)
@@ -119,6 +120,8 @@ static void write_file(struct change *change, bool of_root)
     if (has_data)
         write_data(file);
     file->placed = file->placed ?: change;
+    free(first);
+    free(member);
 }
 
 void pack(const struct change_set *set, bool of_root)
@@ -133,8 +136,6 @@ void pack(const struct change_set *set, bool of_root)
     changes_for_each(change, set) {
         if (covered && path_is_within(change->path, covered))
             continue;
-        if (strncmp(basename(change->path), WHITEOUT, strlen(WHITEOUT)) == 0)
-            refuse("a layer cannot hold a file named %s", change->path);
         if (change->file)
             write_file(change, of_root);
         else

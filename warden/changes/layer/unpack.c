@@ -27,17 +27,19 @@ static int compare_puts(const void *a, const void *b)
     return strcmp(((const struct put *)a)->path, ((const struct put *)b)->path);
 }
 
-static char *cleaned(const char *path)
+/* The path of the file that a member is about, to be freed. */
+static char *cleaned(const char *path, enum member_kind *kind)
 {
     char *clean = allocated(strdup(path)), *end = clean;
 
-    for (const char *name = path; *name; name += strspn(name, "/")) {
+    *kind = member_read_path(clean);
+    for (const char *name = clean; *name; name += strspn(name, "/")) {
         size_t len = strcspn(name, "/");
 
         if (len > 1 || (len && *name != '.')) {
             if (end > clean)
                 *end++ = '/';
-            end = mempcpy(end, name, len);
+            end = (char *)memmove(end, name, len) + len;
         }
         name += len;
     }
@@ -97,7 +99,8 @@ static void remember(const char *path, uint64_t number)
 
 static void write_link(const char *path, const char *first)
 {
-    struct put key = {cleaned(first), 0}, **found = tfind(&key, &puts_by_path, compare_puts);
+    enum member_kind kind;
+    struct put key = {cleaned(first, &kind), 0}, **found = tfind(&key, &puts_by_path, compare_puts);
 
     if (!found)
         refuse("%s is a link to %s, which is not in the layer", path, first);
@@ -135,21 +138,19 @@ static void write_file(const char *path, struct archive_entry *entry)
 
 static void take_member(struct archive_entry *entry)
 {
-    char *path = cleaned(archive_entry_pathname(entry)), *name = basename(path);
+    enum member_kind kind;
+    char *path = cleaned(archive_entry_pathname(entry), &kind), *name = basename(path);
 
-    if (strcmp(path, MANIFEST) == 0 && !record_count && !manifest) {
-        read_manifest(entry);
-    } else if (strcmp(name, OPAQUE) == 0) {
+    if (kind == MEMBER_IGNORED) {
+        if (strcmp(path, MANIFEST) == 0 && !record_count && !manifest)
+            read_manifest(entry);
+    } else if (kind == MEMBER_MALFORMED) {
+        refuse("%s is no whiteout of a file", archive_entry_pathname(entry));
+    } else if (kind == MEMBER_OPAQUE) {
         name[name > path ? -1 : 0] = '\0';
         write_gone(path, S_IFDIR);
-    } else if (strncmp(name, WHITEOUT, strlen(WHITEOUT)) == 0) {
-        bool is_own = strncmp(name, AUFS_OWN, strlen(AUFS_OWN)) == 0;
-
-        memmove(name, name + strlen(WHITEOUT), strlen(name) - strlen(WHITEOUT) + 1);
-        if (!*name || !path_is_clean(path))
-            refuse("%s is no whiteout of a file", archive_entry_pathname(entry));
-        if (!is_own)
-            write_gone(path, S_IFDIR);
+    } else if (kind == MEMBER_WHITEOUT) {
+        write_gone(path, S_IFDIR);
     } else {
         write_gone(path, 0);
         if (archive_entry_hardlink(entry))

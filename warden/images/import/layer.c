@@ -2,6 +2,7 @@
 
 #include <archive_entry.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "warden/archive/whiteout.h"
@@ -14,11 +15,6 @@
  */
 #define HEADERS_MAX (16 * KIB) /* for each entry */
 #define PADDING_MAX (16 * MIB)
-
-static bool begins_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static uint32_t checked_id(const char *path, la_int64_t id)
 {
@@ -79,25 +75,42 @@ static void copy_data(struct archive *tar, struct stream *stream, uint32_t numbe
         tar_refuse(tar, stream);
 }
 
+static void put(struct archive *tar, struct stream *stream, struct archive_entry *entry,
+                const struct spot *spot)
+{
+    if (archive_entry_hardlink(entry)) {
+        char *first = allocated(strdup(archive_entry_hardlink(entry)));
+
+        member_read_path(first);
+        tree_link(spot, first);
+        free(first);
+        return;
+    }
+
+    struct pack_inode inode = attributes_of(entry, spot->path);
+    uint32_t number = tree_put(spot, &inode, archive_entry_symlink(entry));
+
+    if (S_ISREG(inode.mode))
+        copy_data(tar, stream, number, inode.size);
+}
+
 static void apply(struct archive *tar, struct stream *stream, struct archive_entry *entry)
 {
-    const char *path = archive_entry_pathname(entry), *first = archive_entry_hardlink(entry);
+    char *path = allocated(strdup(archive_entry_pathname(entry)));
+    enum member_kind kind = member_read_path(path);
+
+    if (kind == MEMBER_MALFORMED)
+        refuse("the whiteout %s names nothing in its directory", archive_entry_pathname(entry));
+
     struct spot spot = tree_locate(path);
 
-    if (strcmp(spot.name, OPAQUE) == 0) {
+    if (kind == MEMBER_OPAQUE)
         tree_make_opaque(&spot);
-    } else if (begins_with(spot.name, WHITEOUT)) {
-        if (!begins_with(spot.name, AUFS_OWN))
-            tree_white_out(&spot, spot.name + strlen(WHITEOUT));
-    } else if (first) {
-        tree_link(&spot, first);
-    } else {
-        struct pack_inode inode = attributes_of(entry, path);
-        uint32_t number = tree_put(&spot, &inode, archive_entry_symlink(entry));
-
-        if (S_ISREG(inode.mode))
-            copy_data(tar, stream, number, inode.size);
-    }
+    else if (kind == MEMBER_WHITEOUT)
+        tree_white_out(&spot);
+    else if (kind == MEMBER_FILE)
+        put(tar, stream, entry, &spot);
+    free(path);
 }
 
 void layer_unpack(struct blob *blob, const struct digest *diff_id)

@@ -258,14 +258,12 @@ void tree_link(const struct spot *spot, const char *first_path)
     attach(spot->dir, spot->name, node);
 }
 
-void tree_white_out(const struct spot *spot, const char *name)
+void tree_white_out(const struct spot *spot)
 {
-    const struct name *found = find(spot->dir, name);
+    const struct name *found = find(spot->dir, spot->name);
 
-    if (!*name || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
-        refuse("the whiteout %s names nothing in its directory", spot->path);
     if (!found || found->layer != layer)
-        attach(spot->dir, name, NULL);
+        attach(spot->dir, spot->name, NULL);
     else if (is_directory(found->node))
         found->node->opaque_since = layer;
 }

@@ -28,7 +28,7 @@ struct spot tree_locate(const char *path);
 uint32_t tree_put(const struct spot *spot, const struct pack_inode *inode, const char *target);
 void tree_link(const struct spot *spot, const char *first_path);
 /* These act on the spot's directory. */
-void tree_white_out(const struct spot *spot, const char *name);
+void tree_white_out(const struct spot *spot);
 void tree_make_opaque(const struct spot *spot);
 
 /* Sends the index, and drops the files that it no longer names. */

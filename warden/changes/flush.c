@@ -1,0 +1,61 @@
+/* Brings the shares that are written through up to date while the guests are frozen. */
+#include "warden/changes/changes.h"
+#include "warden/changes/commit.h"
+#include "warden/changes/share.h"
+#include "warden/patience.h"
+
+static void (*on_done)(void); /* NULL unless it is going on */
+
+static void review(struct patience *patience)
+{
+    patience->left += changes_take_credit();
+}
+
+static void end(void);
+
+static struct patience patience = {.review = review, .run_out = end};
+
+static void end(void)
+{
+    patience_stop(&patience);
+    if (on_done)
+        TAKE(on_done)();
+}
+
+static bool received(struct share *share, struct change_set *set, int error);
+
+static void ask_next(void)
+{
+    shares_for_each(share) {
+        bool is_due = share->flush_due;
+
+        share->flush_due = false;
+        if (is_due && share_ask(share, received) == 0)
+            return;
+    }
+    end();
+}
+
+static bool received(struct share *share, struct change_set *set, int error)
+{
+    bool written = !error && commit_run(&share->site, set) == 0;
+
+    ask_next();
+    return written;
+}
+
+bool changes_flush_frozen(void (*done)(void))
+{
+    bool any = false, is_going_on = on_done;
+
+    shares_for_each(share)
+        any |= share->flush_due = share->keeping == KEEP_IN_STEP;
+    if (!any || is_going_on)
+        return any;
+    on_done = done;
+    patience.left = CHANGES_PATIENCE;
+    changes_reset_credit();
+    patience_start(&patience);
+    ask_next();
+    return true;
+}

@@ -1,0 +1,69 @@
+/*
+ * A sentry pays in full for time that it sleeps, a quarter for time that it computes, and a
+ * hundredth for time in which it waits for a processor or a disk. It always pays something, so
+ * every wait ends. Time is counted in ticks of the warden's loop, so a busy warden costs it
+ * nothing. All of this is the host kernel's evidence.
+ */
+#include "warden/patience.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "warden/guests.h"
+#include "warden/procfs.h"
+#include "warden/usage.h"
+
+#define TICK             (50 * MILLISECOND)
+#define WORK_DISCOUNT    4
+#define WAITING_DISCOUNT 100
+
+static bool sentry_sleeps(void)
+{
+    pid_t sentry = guests_sentry();
+    AUTO_DIR DIR *threads = proc_open_directory(sentry, "task");
+    char stat[PROC_TEXT_BYTES];
+
+    for (pid_t tid; (tid = proc_next_number(threads)) > 0;) {
+        proc_read(stat, "/proc/%d/task/%d/stat", sentry, tid);
+
+        const char *name_end = strrchr(stat, ')');
+
+        if (name_end && name_end[1] && name_end[2] && strchr("RDT", name_end[2]))
+            return false;
+    }
+    return true;
+}
+
+static void go_on(struct patience *patience)
+{
+    if (guests_sentry())
+        kill(guests_sentry(), SIGCONT);
+    timer_arm(&patience->timer, time_now() + TICK);
+}
+
+static void charge(struct timer *timer)
+{
+    struct patience *patience = container_of(timer, struct patience, timer);
+    nanos cpu_time = usage_live_cpu_time((struct pids){0});
+    nanos work = MIN(MAX(cpu_time - patience->cpu_time, 0), TICK);
+
+    patience->cpu_time = cpu_time;
+    patience->left -= sentry_sleeps() ? TICK : MAX(work / WORK_DISCOUNT, TICK / WAITING_DISCOUNT);
+    patience->review(patience);
+    if (patience->left > 0)
+        go_on(patience);
+    else
+        patience->run_out();
+}
+
+void patience_start(struct patience *patience)
+{
+    patience->timer.fire = charge;
+    patience->cpu_time = usage_live_cpu_time((struct pids){0});
+    go_on(patience);
+}
+
+void patience_stop(struct patience *patience)
+{
+    timer_cancel(&patience->timer);
+}
