@@ -81,15 +81,24 @@ struct fs_context *fs_context_copy(const struct fs_context *fs)
 {
     struct fs_context *copy = heap_new(struct fs_context);
     if (copy)
-        *copy = (struct fs_context){1, dentry_get(fs->root), dentry_get(fs->cwd), fs->umask};
+        *copy = (struct fs_context){1, dentry_hold(fs->root, HOLD_PATH),
+                                    dentry_hold(fs->cwd, HOLD_PATH), fs->umask};
     return copy;
+}
+
+void fs_context_set(struct dentry **place, struct dentry *dir)
+{
+    struct dentry *old = *place;
+
+    *place = dentry_hold(dir, HOLD_PATH);
+    dentry_unhold(old, HOLD_PATH);
 }
 
 void fs_context_put(struct fs_context *fs)
 {
     if (!fs || --fs->refs)
         return;
-    dentry_put(fs->root);
-    dentry_put(fs->cwd);
+    dentry_unhold(fs->root, HOLD_PATH);
+    dentry_unhold(fs->cwd, HOLD_PATH);
     heap_free(fs);
 }

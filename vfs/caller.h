@@ -37,6 +37,8 @@ struct fs_context {
 };
 
 MUST_CHECK struct fs_context *fs_context_copy(const struct fs_context *fs);
+/* The only way to change a context's `root` or `cwd`, which is `place`. */
+void fs_context_set(struct dentry **place, struct dentry *dir);
 void fs_context_put(struct fs_context *fs);
 
 /* A process's place in job control. */

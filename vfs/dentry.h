@@ -19,6 +19,7 @@ static inline void dentry_put_at(struct dentry **dentry)
 
 /* Why an address space or a process has a reference to a file. */
 enum hold {
+    HOLD_PATH,    /* it stays the same file, as with each of the others, whatever the host does */
     HOLD_MAPPED,  /* its bytes must stay behind the descriptor that file_backing gave */
     HOLD_RUNNING, /* it cannot be written (ETXTBSY) */
 };

@@ -323,6 +323,8 @@ static int parse_range(struct file *file, const struct flock *request, struct ra
 {
     off_t base = 0, start, len = request->l_len;
 
+    if (request->l_whence == SEEK_END)
+        inode_refresh(file_inode(file));
     if (request->l_whence == SEEK_CUR)
         base = file_pos(file);
     else if (request->l_whence == SEEK_END)

@@ -32,6 +32,7 @@ static int observed(const struct dentry *dentry, int flags, int error)
 
 static void handle_release(struct file *file)
 {
+    dentry_unhold(file->dentry, HOLD_PATH);
     heap_free(file);
 }
 
@@ -44,6 +45,7 @@ static int open_handle(struct dentry *dentry, int flags, struct file **out)
     if (!file)
         return -ENOMEM;
     file_init(file, &ops, dentry_get(dentry), flags & ~O_CLOEXEC);
+    dentry_hold(dentry, HOLD_PATH);
     *out = file;
     return 0;
 }

@@ -50,9 +50,11 @@ struct strings boot_copy_list(const struct launch *launch, struct launch_list li
 
 static void enter_tree(const char *workdir)
 {
-    caller->fs->root = dentry_get(mount_root());
-    boot_check(path_lookup(mount_root(), workdir, PATH_DIRECTORY, &caller->fs->cwd), "start in ",
-               workdir);
+    AUTO_DENTRY struct dentry *dir = NULL;
+
+    fs_context_set(&caller->fs->root, mount_root());
+    boot_check(path_lookup(mount_root(), workdir, PATH_DIRECTORY, &dir), "start in ", workdir);
+    fs_context_set(&caller->fs->cwd, dir);
 }
 
 static void output_exceeded(void)

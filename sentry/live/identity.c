@@ -173,14 +173,12 @@ static int enter_directory(struct ticket *ticket)
     const char *steps[] = {launch_text(ticket->launch, ticket->launch->workdir), wanted};
 
     for (size_t i = 0; i < ARRAY_SIZE(steps) && steps[i]; i++) {
-        struct dentry *found = NULL;
+        AUTO_DENTRY struct dentry *found = NULL;
         int error = path_lookup(NULL, steps[i], PATH_DIRECTORY, &found);
         if (error && steps[i] == wanted)
             return refuse(ticket, -EINVAL, "there is no directory", wanted);
-        if (!error) {
-            dentry_put(caller->fs->cwd);
-            caller->fs->cwd = found;
-        }
+        if (!error)
+            fs_context_set(&caller->fs->cwd, found);
     }
     return 0;
 }

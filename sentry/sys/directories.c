@@ -107,9 +107,7 @@ static int may_enter(const struct dentry *dir)
 
 static void replace(struct dentry **held, struct dentry *dir)
 {
-    dentry_get(dir);
-    dentry_put(*held);
-    *held = dir;
+    fs_context_set(held, dir);
     memo_update_views(caller->fs);
 }
 

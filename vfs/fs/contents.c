@@ -29,26 +29,72 @@ static void prepare_to_reach(struct node *node, off_t end)
         outdate_place(node);
 }
 
-/* The host may have changed the file between its lookup and its opening. */
-static int host_contents(struct node *node)
+void contents_follow_host(struct node *node)
 {
     const struct host_file *host = node->host;
+    struct inode *inode = &node->inode;
+
+    /* Times that the guest has set stand until the host writes again. */
+    if (inode->size == host->size &&
+        timespec_to_nanos(node->contents.host_mtime) == timespec_to_nanos(host->mtime))
+        return;
+    inode_outdate(inode, ASPECT_ATTRIBUTES);
+    outdate_place(node);
+    inode->size = host->size;
+    inode->mtime = node->contents.host_mtime = host->mtime;
+    inode->ctime = host->ctime;
+}
+
+static int restore_backup(struct node *node)
+{
+    off_t size = backup_restore(&node->host->backup, &node->contents.blocks);
+
+    if (size < 0) {
+        blocks_release(&node->contents.blocks);
+        return (int)size;
+    }
+    inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
+    outdate_place(node);
+    node->inode.size = size;
+    node->contents.copied = true;
+    backup_release(&node->host->backup);
+    return 0;
+}
+
+/*
+ * The host's descriptor, or -errno. But if the bytes are in memory, as they will be if the host has
+ * lost them and they have a backup, 0.
+ */
+static int host_contents(struct node *node)
+{
+    if (node->contents.copied)
+        return 0;
+
     int fd = host_descriptor(node->host);
 
-    if (node->inode.size != host->size ||
-        (!node->changed && timespec_to_nanos(node->inode.ctime) != timespec_to_nanos(host->ctime)))
-        inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
-    node->inode.size = host->size;
-    if (!node->changed) {
-        node->inode.mtime = host->mtime;
-        node->inode.ctime = host->ctime;
-    }
+    if (fd < 0 && fd != -ENFILE && node->host->backup.bytes)
+        return restore_backup(node);
+    contents_follow_host(node);
     return fd;
+}
+
+/* The user may be writing it at this moment. */
+static bool is_live(const struct node *node)
+{
+    return !node_layer(node)->host.public_only && !node->host->packed && !node->host->frozen;
+}
+
+/* host_contents, with the size as it is now. */
+static int fresh_host_contents(struct node *node)
+{
+    if (!node->contents.copied && node->host->fd >= 0 && is_live(node))
+        host_refresh(node->host);
+    return host_contents(node);
 }
 
 int contents_open(struct node *node)
 {
-    int fd = node->contents.copied ? 0 : host_contents(node);
+    int fd = fresh_host_contents(node);
 
     return MIN(fd, 0);
 }
@@ -65,6 +111,7 @@ void contents_shed(struct node *node)
     outdate_place(node);
     contents_release(node);
     node->contents.copied = false;
+    node->contents.host_mtime = node->host->mtime;
     node->inode.size = node->host->size;
 }
 
@@ -72,10 +119,11 @@ int contents_copy_up(struct node *node, off_t keep)
 {
     struct contents *contents = &node->contents;
 
+    int fd = keep ? fresh_host_contents(node) : 0;
+
     if (contents->copied)
         return 0;
     if (keep) {
-        int fd = host_contents(node);
         off_t len = MIN(keep, node->inode.size);
         int error = fd < 0 || lay_over_host(node, len)
                         ? MIN(fd, 0)
@@ -92,17 +140,28 @@ int contents_copy_up(struct node *node, off_t keep)
     return 0;
 }
 
+/* Whatever the host has is read, and if that belies the size, the size is taken anew. */
+static long read_live(struct node *node, int fd, struct io *to, off_t offset)
+{
+    size_t expected = MIN(to->left, (size_t)MAX(node->inode.size - offset, 0));
+    long moved = descriptor_read(fd, to, offset, MIN(to->left, (size_t)(INT64_MAX - offset)));
+
+    if (moved >= 0 && (size_t)moved != expected) {
+        host_refresh(node->host);
+        contents_follow_host(node);
+    }
+    return moved;
+}
+
 long contents_read(struct node *node, struct io *to, off_t offset)
 {
     struct contents *contents = &node->contents;
-
-    if (offset >= node->inode.size)
-        node_recheck(node);
-
-    int fd = contents->copied ? 0 : host_contents(node);
+    int fd = host_contents(node);
 
     if (fd < 0)
         return fd;
+    if (!contents->copied && is_live(node))
+        return read_live(node, fd, to, offset);
     if (offset >= node->inode.size)
         return 0;
 
@@ -198,8 +257,11 @@ int contents_punch(struct node *node, off_t start, off_t end)
 off_t contents_seek(struct node *node, off_t offset, int whence)
 {
     struct contents *contents = &node->contents;
+    int fd = contents->memfd ? contents->memfd->fd : host_contents(node);
     uint64_t size = node->inode.size;
 
+    if (fd < 0)
+        return fd;
     if ((uint64_t)offset >= size)
         return -ENXIO;
     if (contents->copied && !contents->memfd) {
@@ -213,11 +275,6 @@ off_t contents_seek(struct node *node, off_t offset, int whence)
 
         return data < size ? (off_t)data : -ENXIO;
     }
-
-    int fd = contents->memfd ? contents->memfd->fd : host_contents(node);
-
-    if (fd < 0)
-        return fd;
     offset = lseek(fd, offset, whence);
     return offset < 0 ? -errno : offset;
 }
@@ -285,10 +342,9 @@ static int move_to_memfd(struct node *node)
 int contents_backing(struct node *node, struct backing *out)
 {
     struct contents *contents = &node->contents;
+    int fd = host_contents(node);
 
     if (!contents->copied) {
-        int fd = host_contents(node);
-
         *out = (struct backing){.fd = fd, .id = node->host->id, .on_host = true};
         return MIN(fd, 0);
     }

@@ -10,6 +10,8 @@
 
 /* At open: makes sure that the host's file can be read, and catches up with it. */
 MUST_CHECK int contents_open(struct node *node);
+/* Takes the size and times from what was last seen of the host's file. */
+void contents_follow_host(struct node *node);
 /* Copies up to `keep` bytes of the host's file. It must come before any change. */
 MUST_CHECK int contents_copy_up(struct node *node, off_t keep);
 /* The host has all of the file, and supplies its bytes from now on. */

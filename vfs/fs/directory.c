@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/heap.h"
+#include "vfs/fs/identity.h"
 #include "vfs/fs/ledger.h"
 #include "vfs/fs/stacked.h"
 #include "vfs/inotify.h"
@@ -156,7 +157,8 @@ static void catch_up(struct dentry *dir)
     struct dentry *entry, *next;
 
     node_recheck(node);
-    if (!node->host || dir->deleted || node->directory.host_id == node->host->id)
+    if (!node->host || node->host->frozen || dir->deleted ||
+        node->directory.host_id == node->host->id)
         return;
     node->directory.host_id = node->host->id;
     node->directory.complete = false;
@@ -168,10 +170,22 @@ static void catch_up(struct dentry *dir)
     }
 }
 
-/* What the guest has changed stays, whatever becomes of the host's file. */
 static bool is_current(const struct dentry *entry)
 {
-    return !entry->inode || entry->mounted || node_recheck(dentry_node(entry)) || entry->precious;
+    if (!entry->inode || entry->mounted || node_recheck(dentry_node(entry)))
+        return true;
+    /* What the guest has written there is shown in the host's new directory of that name. */
+    if (entry->precious && !entry->placed && S_ISDIR(entry->inode->mode))
+        host_revive(dentry_node(entry)->host);
+    return identity_outlives_name(entry);
+}
+
+/* The host has taken the name away. */
+static void forget_removed(struct dentry *entry)
+{
+    if (entry->inode && dentry_node(entry)->changed)
+        node_drop_link(dentry_node(entry));
+    detach(entry);
 }
 
 int directory_find(struct dentry *dir, const char *name, struct dentry **out)
@@ -185,7 +199,7 @@ int directory_find(struct dentry *dir, const char *name, struct dentry **out)
     if (!exists(cached))
         return -ENOENT;
     if (!is_current(cached)) {
-        detach(cached);
+        forget_removed(cached);
         return find_on_host(dir, name, out);
     }
 
@@ -242,8 +256,8 @@ int directory_complete(struct dentry *dir)
     if (error && error != -ENOENT)
         return error;
     RB_FOREACH_SAFE(entry, entry_tree, &node->directory.entries, next) {
-        if (entry->unconfirmed && !entry->precious)
-            detach(entry);
+        if (entry->unconfirmed && !identity_outlives_name(entry))
+            forget_removed(entry);
     }
     node->directory.complete = true;
     return 0;
@@ -332,6 +346,7 @@ int directory_add(struct dentry *dir, const char *name, struct node *node, struc
         return -ENOMEM;
     node->inode.nlink++;
     occupy_as_change(entry, vacate(dentry_cached(dir, name)));
+    identity_on_link(entry);
     if (out)
         *out = TAKE(entry);
     return 0;
@@ -363,6 +378,7 @@ static void bury(struct dentry *entry)
     entry->deleted = true;
     dentry_change(entry, CHANGE_UNLINKED);
     node_drop_link(dentry_node(entry));
+    identity_on_unlink(entry);
     if (!S_ISDIR(entry->inode->mode))
         return;
 
@@ -397,6 +413,7 @@ int directory_move(struct dentry *entry, struct dentry *dir, const char *name)
         bury(replaced);
     dentry_rename(entry, dir, TAKE(new_name));
     occupy_as_change(entry, slot);
+    identity_on_move(entry);
     return 0;
 }
 
@@ -416,6 +433,8 @@ int directory_exchange(struct dentry *a, struct dentry *b)
     dentry_rename(b, a_dir, TAKE(a_name));
     occupy_as_change(a, b_slot);
     occupy_as_change(b, a_slot);
+    identity_on_move(a);
+    identity_on_move(b);
     return 0;
 }
 

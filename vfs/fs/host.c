@@ -12,8 +12,9 @@
 #include "base/timer.h"
 #include "vfs/version.h"
 
-/* The cache takes at most a quarter of the sentry's descriptors, and no more than this. */
-#define CACHED_MAX 256
+/* Idle files and kept ones each take at most a quarter of the sentry's descriptors, or these. */
+#define IDLE_MAX 256
+#define KEPT_MAX 4096
 
 /* O_NONBLOCK and O_NOCTTY are for a host that swaps a FIFO or a device in after the lookup. */
 #define OPEN_FILE      (O_RDONLY | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
@@ -25,8 +26,13 @@
 /* What was seen in an earlier era must be looked at again. */
 static uint64_t era;
 
-static struct list cached;
-static size_t cached_count;
+struct fd_queue {
+    struct list files;
+    size_t count;
+};
+
+/* In the order in which they give up descriptors. */
+static struct fd_queue idle, kept_files, kept_directories;
 
 uint64_t host_new_id(void)
 {
@@ -35,28 +41,75 @@ uint64_t host_new_id(void)
     return ++last_id;
 }
 
+static void enqueue(struct host_file *file)
+{
+    if (!file->keepers || file->backup.is_copy)
+        file->queue = &idle;
+    else
+        file->queue = S_ISDIR(file->type) ? &kept_directories : &kept_files;
+    list_append(&file->queue->files, &file->link);
+    file->queue->count++;
+}
+
+static void dequeue(struct host_file *file)
+{
+    list_remove(&file->link);
+    TAKE(file->queue)->count--;
+}
+
+/* Makes it the newest of the queue where it now belongs, if it is on any. */
+static void requeue(struct host_file *file)
+{
+    if (!file->queue)
+        return;
+    dequeue(file);
+    enqueue(file);
+}
+
 static void close_cached(struct host_file *file)
 {
     close(file->fd);
     file->fd = -1;
-    list_remove(&file->link);
-    cached_count--;
+    dequeue(file);
     account_refund(ACCOUNT_HOST_FDS, 1);
 }
 
 /* Spares the newest, which may be the directory that is about to be opened from. */
-static bool close_oldest(void)
+static bool close_oldest(struct fd_queue *queue)
 {
-    if (cached_count < 2)
+    if (queue->count < 2)
         return false;
-    close_cached(list_first(&cached, struct host_file, link));
+
+    struct host_file *file = list_first(&queue->files, struct host_file, link);
+
+    if (queue == &kept_files) {
+        host_refresh(file);
+        backup_release(&file->backup);
+        backup_map(&file->backup, file->fd, file->size);
+    }
+    close_cached(file);
     return true;
+}
+
+static bool close_oldest_kept(void)
+{
+    return close_oldest(&kept_files) || close_oldest(&kept_directories);
+}
+
+static void trim_queues(void)
+{
+    uint64_t share = account_limit(ACCOUNT_HOST_FDS) / 4;
+
+    while (idle.count >= MIN(share, IDLE_MAX) && close_oldest(&idle))
+        continue;
+    while (kept_files.count + kept_directories.count >= MIN(share, KEPT_MAX) && close_oldest_kept())
+        continue;
 }
 
 bool host_reserve_descriptor(void)
 {
     while (!account_charge(ACCOUNT_HOST_FDS, 1)) {
-        if (!close_oldest())
+        if (!close_oldest(&idle) && !close_oldest_kept())
             return false;
     }
     return true;
@@ -67,13 +120,24 @@ static bool same_time(struct timespec a, struct timespec b)
     return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
+static bool is_same_file(const struct host_file *file, const struct stat *st)
+{
+    return file->dev == st->st_dev && file->ino == st->st_ino;
+}
+
+static bool is_same_version(const struct host_file *file, const struct stat *st)
+{
+    return is_same_file(file, st) && file->size == st->st_size &&
+           same_time(file->ctime, st->st_ctim);
+}
+
 static void remember(struct host_file *file, const struct stat *st)
 {
-    if (file->dev != st->st_dev || file->ino != st->st_ino || file->size != st->st_size ||
-        !same_time(file->ctime, st->st_ctim))
+    if (!is_same_version(file, st)) {
         file->id = host_new_id();
-    file->seen = era;
-    file->gone = false;
+        file->news = true;
+    }
+    file->unlinked = !st->st_nlink;
     file->stamp = stamp_of(st);
     file->dev = st->st_dev;
     file->ino = st->st_ino;
@@ -98,6 +162,8 @@ struct host_file *host_file_new(struct host_file *parent, const char *name, cons
     file->type = st->st_mode & S_IFMT;
     memcpy(file->name, name, size);
     remember(file, st);
+    file->seen = era;
+    file->news = false;
     return file;
 }
 
@@ -106,7 +172,8 @@ void host_put(struct host_file *file)
     while (file && --file->refs == 0) {
         struct host_file *parent = file->parent;
 
-        if (list_linked(&file->link))
+        backup_release(&file->backup);
+        if (file->queue)
             close_cached(file);
         else if (file->fd >= 0)
             close(file->fd);
@@ -142,25 +209,36 @@ static int open_error(void)
     return errno == EMFILE ? -ENFILE : -errno;
 }
 
-/* Is what was just opened still a regular file, and whole if it is a pack's? */
-static int check_regular(struct host_file *file)
+static bool may_stand_for(const struct host_file *file, const struct stat *st)
+{
+    if ((st->st_mode & S_IFMT) != file->type)
+        return false;
+    if (file->packed)
+        return st->st_size == file->size;
+    return file->backup.is_copy ? is_same_version(file, st)
+                                : !file->keepers || is_same_file(file, st);
+}
+
+/* Is the descriptor on a file that this one may be? */
+static int check_opened(struct host_file *file)
 {
     struct stat st;
 
-    if (fstatat(file->fd, "", &st, AT_EMPTY_PATH) < 0 || !S_ISREG(st.st_mode) ||
-        (file->packed && st.st_size != file->size)) {
-        close_cached(file);
-        return -ESTALE;
+    if (S_ISDIR(file->type) && !file->keepers)
+        return 0;
+    if (fstatat(file->fd, "", &st, AT_EMPTY_PATH) < 0 || !may_stand_for(file, &st)) {
+        if (file->queue)
+            close_cached(file);
+        return S_ISDIR(file->type) ? -ENOENT : -ESTALE;
     }
-    if (!file->packed)
+    if (!file->packed && !file->frozen)
         remember(file, &st);
     return 0;
 }
 
 static int open_from_parent(struct host_file *file)
 {
-    if (cached_count >= MIN(account_limit(ACCOUNT_HOST_FDS) / 4, CACHED_MAX))
-        close_oldest();
+    trim_queues();
     if (!host_reserve_descriptor())
         return -ENFILE;
     file->fd =
@@ -169,9 +247,8 @@ static int open_from_parent(struct host_file *file)
         account_refund(ACCOUNT_HOST_FDS, 1);
         return open_error();
     }
-    list_append(&cached, &file->link);
-    cached_count++;
-    return S_ISDIR(file->type) ? 0 : check_regular(file);
+    enqueue(file);
+    return check_opened(file);
 }
 
 int host_descriptor(struct host_file *file)
@@ -180,10 +257,7 @@ int host_descriptor(struct host_file *file)
 
     for (; at->fd < 0; at = at->parent)
         at->parent->down = at;
-    if (list_linked(&at->link)) {
-        list_remove(&at->link);
-        list_append(&cached, &at->link);
-    }
+    requeue(at);
     while (at != file) {
         at = at->down;
 
@@ -192,7 +266,7 @@ int host_descriptor(struct host_file *file)
         if (error)
             return error;
     }
-    return file->fd;
+    return file->backup.is_copy ? check_opened(file) ?: file->fd : file->fd;
 }
 
 /*
@@ -268,37 +342,62 @@ static int stat_again(struct host_file *file, struct stat *st)
     return (st->st_mode & S_IFMT) == file->type ? 0 : -ENOENT;
 }
 
+/* Looks at the name. False if the file is out of sight; otherwise `st` describes it. */
+static bool look_again(struct host_file *file, struct stat *st)
+{
+    int error = stat_again(file, st);
+    bool replaced = !error && !is_same_file(file, st);
+    bool follows_name = S_ISDIR(file->type) && !file->keepers;
+    bool was_gone = file->gone;
+
+    if (follows_name && file->queue && (error || replaced))
+        close_cached(file);
+    if (error && error != -ENOENT && error != -ENOTDIR)
+        return false;
+    file->gone = error || (replaced && !follows_name);
+    if (!file->gone)
+        return true;
+    if (S_ISDIR(file->type) && !was_gone)
+        file->id = host_new_id();
+    return file->keepers && file->fd >= 0 && fstatat(file->fd, "", st, AT_EMPTY_PATH) == 0;
+}
+
 bool host_recheck(struct host_file *file, struct stat *st)
 {
     lookup_trail.through_share = true;
     if (!expiry.armed)
         timer_arm(&expiry, time_now() + SEEN_LATELY);
-    if (file->seen == era)
+    if (file->frozen || (file->seen == era && !file->news))
         return false;
     file->seen = era;
 
-    uint64_t id = file->id;
-    int error = stat_again(file, st);
-    bool replaced = !error && (st->st_dev != file->dev || st->st_ino != file->ino);
+    bool in_sight = look_again(file, st);
 
-    if (S_ISDIR(file->type) && list_linked(&file->link) && (error || replaced))
-        close_cached(file);
-    if (error == -ENOENT || error == -ENOTDIR || (replaced && !S_ISDIR(file->type))) {
-        if (S_ISDIR(file->type) && !file->gone)
-            file->id = host_new_id();
-        file->gone = true;
-        return false;
-    }
-    if (!error)
+    if (in_sight)
         remember(file, st);
-    return file->id != id;
+
+    bool changed = in_sight && file->news;
+
+    file->news = false;
+    return changed;
+}
+
+void host_revive(struct host_file *dir)
+{
+    struct stat st;
+
+    if (!dir->gone || !dir->unlinked || !dir->queue || stat_again(dir, &st))
+        return;
+    if (dir->queue)
+        close_cached(dir);
+    remember(dir, &st);
 }
 
 void host_refresh(struct host_file *file)
 {
     struct stat st;
 
-    if (fstatat(file->fd, "", &st, AT_EMPTY_PATH) == 0)
+    if (!file->frozen && !file->packed && fstatat(file->fd, "", &st, AT_EMPTY_PATH) == 0)
         remember(file, &st);
 }
 
@@ -314,21 +413,72 @@ long host_readlink(struct host_file *link, char *buffer, size_t size)
     return len < 0 ? -errno : len;
 }
 
+/* The next that is kept along with it, or NULL. */
+static struct host_file *kept_with(const struct host_file *file)
+{
+    return S_ISDIR(file->type) ? file->parent : NULL;
+}
+
+void host_keep(struct host_file *file, bool opens)
+{
+    /* A pack never changes. */
+    for (; file && !file->place; file = kept_with(file)) {
+        if (opens && !file->keepers && file->fd < 0)
+            opens = host_descriptor(file) >= 0;
+        if (file->keepers++)
+            break;
+        requeue(file);
+    }
+}
+
+void host_let_go(struct host_file *file)
+{
+    for (; file && !file->place && --file->keepers == 0; file = kept_with(file)) {
+        requeue(file);
+        if (!file->frozen)
+            backup_release(&file->backup);
+        file->news |= file->gone; /* a directory may now follow its name */
+    }
+}
+
+void host_freeze(struct host_file *file)
+{
+    if (S_ISREG(file->type)) {
+        if (host_descriptor(file) < 0)
+            return;
+        host_refresh(file);
+        backup_release(&file->backup);
+        backup_copy(&file->backup, file->fd, file->size);
+        if (!file->backup.is_copy)
+            return;
+        file->id = host_new_id(); /* so that no guest reads it by a descriptor that it was lent */
+        requeue(file);
+    }
+    file->frozen = true;
+}
+
+void host_thaw(struct host_file *file)
+{
+    if (!file->frozen)
+        return;
+    file->frozen = false;
+    file->news = true;
+    backup_release(&file->backup);
+    requeue(file);
+}
+
 void host_pin(struct host_file *file)
 {
-    if (host_descriptor(file) < 0 || !list_linked(&file->link))
+    if (host_descriptor(file) < 0 || !file->queue)
         return;
-    list_remove(&file->link);
-    cached_count--;
+    dequeue(file);
     file->pinned = true;
 }
 
 void host_unpin(struct host_file *file)
 {
-    if (!file->pinned)
-        return;
-    list_append(&cached, &file->link);
-    cached_count++;
+    if (file->pinned)
+        enqueue(file);
     file->pinned = false;
 }
 
@@ -380,17 +530,26 @@ static int visit_entries(int fd, host_visitor *visit, void *context)
     return len < 0 ? -errno : 0;
 }
 
-int host_list(struct host_file *dir, host_visitor *visit, void *context)
+static int open_listing(struct host_file *dir, bool from_within)
 {
-    int from = host_descriptor(dir->parent ? dir->parent : dir);
+    int from = host_descriptor(from_within ? dir : dir->parent);
 
     if (from < 0)
         return from;
 
-    int fd = openat(from, dir->parent ? dir->name : ".", OPEN_LISTING);
+    int fd = openat(from, from_within ? "." : dir->name, OPEN_LISTING);
 
+    return fd < 0 ? open_error() : fd;
+}
+
+int host_list(struct host_file *dir, host_visitor *visit, void *context)
+{
+    int fd = open_listing(dir, dir->keepers || !dir->parent);
+
+    if (fd == -EACCES && dir->keepers && dir->parent) /* it may be read, but not searched */
+        fd = open_listing(dir, false);
     if (fd < 0)
-        return open_error();
+        return fd;
 
     int error = visit_entries(fd, visit, context);
 

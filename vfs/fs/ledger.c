@@ -7,6 +7,7 @@
 #include "base/heap.h"
 #include "vfs/fs/contents.h"
 #include "vfs/fs/directory.h"
+#include "vfs/fs/identity.h"
 #include "vfs/fs/secrecy.h"
 #include "vfs/fs/stacked.h"
 #include "vfs/version.h"
@@ -169,12 +170,8 @@ void ledger_confirm(struct dentry *entry)
         find_on_host(entry, &host, &st) || !host)
         return;
     if (host->dev == node->host->dev && host->ino == node->host->ino) {
-        struct host_file *old = node->host;
-
-        inode_outdate(&node->inode, ASPECT_TERMS);
-        node->host = host;
+        identity_set_host(node, TAKE(host));
         node->name_departed = false;
-        host = old;
     }
     host_put(host);
 }
@@ -195,9 +192,7 @@ static bool move_host(struct dentry *entry)
     node->hard_linked = !S_ISDIR(st.st_mode) && st.st_nlink > 1;
     if (node->hard_linked)
         hash_insert(&node_layer(node)->hard_links, &node->by_host_ino, hash_number(st.st_ino));
-    inode_outdate(&node->inode, ASPECT_TERMS);
-    host_put(node->host);
-    node->host = host;
+    identity_set_host(node, host);
     node->rebased = true;
     return true;
 }
@@ -301,6 +296,7 @@ void ledger_retire(struct dentry *entry)
     }
     if (!entry->original || node->secret || ledger_differs(entry))
         return;
+    identity_settle(entry);
     if (!is_directory && needs_memory(entry, node)) {
         if (S_ISREG(node->inode.mode) && node->written_back)
             follow_host(entry, node);

@@ -10,6 +10,7 @@
 #include "base/heap.h"
 #include "vfs/fs/contents.h"
 #include "vfs/fs/data_lease.h"
+#include "vfs/fs/identity.h"
 #include "vfs/fs/stacked.h"
 #include "vfs/inotify.h"
 #include "vfs/version.h"
@@ -74,6 +75,7 @@ static void node_release(struct inode *inode)
     if (S_ISLNK(inode->mode))
         heap_free(node->target);
     xattrs_release(&node->xattrs);
+    identity_release(node);
     host_put(node->host);
     heap_free(node);
 }
@@ -103,6 +105,7 @@ static struct node *node_alloc(struct layer *layer, mode_t mode, struct host_fil
         node->directory.complete = !host;
     if (S_ISREG(mode)) {
         node->contents.copied = !host;
+        node->contents.host_mtime = host ? host->mtime : (struct timespec){0};
         node->contents.seals = F_SEAL_SEAL;
         node->contents.blocks.quota = &layer->quota;
     }
@@ -189,8 +192,8 @@ static struct node *find_hard_link(struct layer *layer, const struct stat *st)
 {
     hash_for_each_match(node, &layer->hard_links, hash_number(st->st_ino), struct node,
                         by_host_ino) {
-        if (!node->host->gone && node->host->dev == st->st_dev && node->host->ino == st->st_ino &&
-            node->host->type == (st->st_mode & S_IFMT) &&
+        if ((!node->host->gone || node->changed) && node->host->dev == st->st_dev &&
+            node->host->ino == st->st_ino && node->host->type == (st->st_mode & S_IFMT) &&
             (st->st_nlink > 1 || node->host->pinned)) /* a commit may have taken its other name */
             return node;
     }
@@ -225,14 +228,19 @@ bool node_recheck(struct node *node)
 
     if (!node->host || node_layer(node)->host.public_only)
         return true;
-    if (node->changed && !S_ISDIR(node->inode.mode))
-        return true;
-    if (node->host->place) { /* a pack never changes, though a directory under it may */
+    if (S_ISREG(node->inode.mode) && node->contents.copied)
+        return node->changed; /* if not, it came from its backup */
+    if (node->host->place) {  /* a pack never changes, though a directory under it may */
         if (node->host->base_mode)
             host_recheck(node->host, &st);
         return true;
     }
-    if (host_recheck(node->host, &st) && !node->changed) {
+    if (!host_recheck(node->host, &st))
+        return !node->host->gone;
+    inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
+    if (S_ISREG(st.st_mode))
+        contents_follow_host(node);
+    if (!node->changed) {
         take_attributes(node, &st);
         if (S_ISLNK(st.st_mode))
             heap_free(TAKE(node->target));
@@ -346,6 +354,7 @@ void node_drop_link(struct node *node)
 
 void node_opened(struct file *file)
 {
+    identity_hold(dentry_node(file->dentry));
     if (++dentry_node(file->dentry)->open_files == 2 && S_ISREG(file_inode(file)->mode))
         inode_outdate(file_inode(file), ASPECT_TERMS); /* the first is no longer the only one */
     inotify_report(file->dentry, IN_OPEN);
@@ -354,6 +363,7 @@ void node_opened(struct file *file)
 void node_closed(struct file *file)
 {
     dentry_node(file->dentry)->open_files--;
+    identity_unhold(dentry_node(file->dentry));
     inotify_report(file->dentry, file_writable(file) ? IN_CLOSE_WRITE : IN_CLOSE_NOWRITE);
     inotify_report_if_gone(file->dentry->inode);
 }

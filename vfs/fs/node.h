@@ -58,6 +58,7 @@ struct directory {
 /* A regular file's bytes are on the host until `copied`; then in `memfd`, or else in `blocks`. */
 struct contents {
     bool copied;
+    struct timespec host_mtime; /* when the size was last taken from the host */
     unsigned seals;
     unsigned writers;            /* among the open files */
     unsigned mappers, executors; /* see dentry_hold */
@@ -79,10 +80,12 @@ struct node {
     struct list xattrs;
     nanos born; /* by the real-time clock; 0 for a file of the host's */
     unsigned open_files;
-    bool changed;     /* it differs from the host's file, or has none */
-    bool hard_linked; /* it is in `hard_links` */
-    bool kept;        /* it holds itself, for host names of it that are not in the cache */
-    bool linkable;    /* by O_TMPFILE without O_EXCL, and not yet linked */
+    unsigned holds;     /* see identity.h */
+    bool held_for_name; /* one of them is for a name that the guest gave it */
+    bool changed;       /* it differs from the host's file, or has none */
+    bool hard_linked;   /* it is in `hard_links` */
+    bool kept;          /* it holds itself, for host names of it that are not in the cache */
+    bool linkable;      /* by O_TMPFILE without O_EXCL, and not yet linked */
 
     /* See ledger.h. */
     bool secret; /* it is withheld, under whatever name */

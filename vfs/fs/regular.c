@@ -14,6 +14,7 @@
 #include "vfs/file_lease.h"
 #include "vfs/fs/contents.h"
 #include "vfs/fs/data_lease.h"
+#include "vfs/fs/identity.h"
 #include "vfs/fs/ledger.h"
 #include "vfs/fs/stores.h"
 #include "vfs/inotify.h"
@@ -174,6 +175,8 @@ static off_t regular_seek(struct file *file, off_t pos, off_t offset, int whence
 {
     struct node *node = file_node(file);
 
+    if (whence != SEEK_SET && whence != SEEK_CUR)
+        node_recheck(node);
     if (whence == SEEK_DATA || whence == SEEK_HOLE)
         return contents_seek(node, offset, whence);
     return seek_position(pos, offset, whence, node->inode.size);
@@ -205,8 +208,9 @@ static bool regular_lendable(struct file *file, struct backing *out)
 {
     struct node *node = file_node(file);
 
-    return (!node->contents.copied || node->contents.memfd) && !inotify_watching(file->dentry) &&
-           contents_backing(node, out) == 0;
+    bool has_descriptor = node->contents.copied ? !!node->contents.memfd : !node->host->frozen;
+
+    return has_descriptor && !inotify_watching(file->dentry) && contents_backing(node, out) == 0;
 }
 
 static void regular_release(struct file *file)
@@ -292,11 +296,14 @@ int regular_open_program(struct dentry *dentry, struct file **out)
 
 static void count_hold(const struct dentry *dentry, enum hold why, int delta)
 {
-    struct node *node = S_ISREG(dentry->inode->mode) ? dentry_node(dentry) : NULL;
+    struct node *node = dentry_node(dentry);
 
-    if (node && why == HOLD_MAPPED)
+    if (!node)
+        return;
+    (delta > 0 ? identity_hold : identity_unhold)(node);
+    if (why == HOLD_MAPPED && S_ISREG(node->inode.mode))
         contents_count_mapping(node, delta);
-    else if (node)
+    if (why == HOLD_RUNNING && S_ISREG(node->inode.mode))
         node->contents.executors += delta;
 }
 
