@@ -82,9 +82,10 @@ static void give(struct spot spot, uid_t uid, gid_t gid)
         return;
 }
 
-void attributes_set_owner(const struct site *site, const struct change *change, struct spot spot)
+void attributes_set_owner(const struct site *site, const struct change *change, bool is_new,
+                          struct spot spot)
 {
-    if (takes_owners(site) && !change_has(change, KEEPS_OWNER))
+    if (takes_owners(site) && (is_new || !change_has(change, KEEPS_OWNER)))
         give(spot, change->file->head.uid, change->file->head.gid);
 }
 

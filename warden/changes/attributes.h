@@ -14,7 +14,8 @@ mode_t attributes_mode(const struct site *site, const struct change *change,
  * describes. */
 void attributes_inherit(struct site *site, const char *path, const struct stat *old, int fd);
 /* Gives a file the guest's owner, if the site takes owners. An empty name stands for `spot.dir`. */
-void attributes_set_owner(const struct site *site, const struct change *change, struct spot spot);
+void attributes_set_owner(const struct site *site, const struct change *change, bool is_new,
+                          struct spot spot);
 /* Each returns 0 or -errno, and makes no call if the file is already as it should be. */
 MUST_CHECK int attributes_set_mode(const struct site *site, const struct change *change,
                                    const struct stat *old, int fd);

@@ -94,10 +94,12 @@ int command_apply(char **words)
 {
     static struct saved saved;
 
+    saved.site.force = take_option(words, "--force", true).count;
     saved.site.release = take_option(words, "--release", false);
     saved.site.secrets =
         (struct secrets){take_option(words, "--hide", false), take_option(words, "--show", false)};
-    usage_check(words, 2, 2, "apply [--release GLOB] [--hide GLOB] [--show GLOB] FILE DIR",
+    usage_check(words, 2, 2,
+                "apply [--force] [--release GLOB] [--hide GLOB] [--show GLOB] FILE DIR",
                 "Writes to DIR the changes that --save-changes saved, or that a commit left.");
     return !load(&saved, words[0], words[1]) &&
                    commit_and_tell(&saved.site, &saved.set, "", &saved.own)

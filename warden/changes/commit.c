@@ -15,6 +15,7 @@
 
 #include "warden/changes/attributes.h"
 #include "warden/changes/conflict.h"
+#include "warden/changes/force.h"
 #include "warden/changes/merge.h"
 #include "warden/changes/moves.h"
 #include "warden/changes/place.h"
@@ -50,6 +51,8 @@ int commit_assess(struct site *site, struct change_set *set)
     int error = merge_conflicts(site, set);
 
     assess_all(site, set);
+    if (!error && site->force)
+        error = force_conflicts(site, set);
     site_leave(site);
     return error;
 }
@@ -230,7 +233,7 @@ static int finish_directory(struct site *site, const struct change *change)
     site_leave(site);
     if (fd < 0 || fstat(fd, &st) || !S_ISDIR(st.st_mode))
         return fd < 0 ? fd : -ENOTDIR;
-    attributes_set_owner(site, change, self);
+    attributes_set_owner(site, change, !change->host_type, self);
     return attributes_set_mode(site, change, change->host_type ? &st : &(struct stat){0}, fd)
                ?: change->host_type ? 0
                                     : attributes_set_time(change, self);

@@ -22,7 +22,7 @@ int change_observe(struct site *site, struct change *change, struct stat *st)
     change->host_type = st->st_mode & S_IFMT;
     change->host_stamp = error ? STAMP_ABSENT : stamp_of(st);
     change->owner_differs =
-        site->in_step && change->file && !change_has(change, KEEPS_OWNER) &&
+        site->in_step && change->file &&
         (st->st_uid != change->file->head.uid || st->st_gid != change->file->head.gid);
     return error == -ENOENT ? 0 : error;
 }
@@ -48,7 +48,7 @@ static bool has_arrived(const struct change *change, const struct stat *st)
            (source != change_base(change) && stamp_matches_moved(source, now));
 }
 
-static bool has_contents(struct site *site, const struct change *change, const struct stat *st)
+bool change_has_contents(struct site *site, const struct change *change, const struct stat *st)
 {
     if (change_has(change, KEEPS_DATA))
         return S_ISREG(st->st_mode) && (!is_moved(change) || has_arrived(change, st));
@@ -64,7 +64,7 @@ bool change_is_moot(struct site *site, const struct change *change, const struct
                stamp_of(st) == stamp_of_directory(change->file->head.mode);
     return (S_ISLNK(st->st_mode) ||
             !((st->st_mode ^ attributes_mode(site, change, st)) & ACCESSPERMS)) &&
-           has_contents(site, change, st);
+           change_has_contents(site, change, st);
 }
 
 /* Is the host's file, which is no directory, what the guest started from? */
@@ -114,7 +114,7 @@ static bool conflicts(struct site *site, const struct change *change, const stru
     if (S_ISDIR(st->st_mode))
         return !S_ISDIR(before);
     return !(base != STAMP_ABSENT && is_base(site, change, st)) &&
-           !(change->file && has_contents(site, change, st));
+           !(change->file && change_has_contents(site, change, st));
 }
 
 void conflict_assess(struct site *site, struct change *change)

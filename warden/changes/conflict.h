@@ -14,5 +14,7 @@ void conflict_assess(struct site *site, struct change *change);
 MUST_CHECK int change_observe(struct site *site, struct change *change, struct stat *st);
 /* Gives FATE_FAILED; or FATE_CONFLICT, if `error` means that the host has something else there. */
 void change_fail(struct change *change, int error);
+/* Has the host's file the bytes, or the target, that the change puts there? */
+bool change_has_contents(struct site *site, const struct change *change, const struct stat *st);
 /* Is the host's file, if `st_mode` says that there is one, already as the change would leave it? */
 bool change_is_moot(struct site *site, const struct change *change, const struct stat *st);

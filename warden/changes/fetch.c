@@ -1,8 +1,11 @@
 #include "warden/changes/fetch.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <string.h>
 
-#include "warden/changes/store.h"
+#include "warden/changes/sources.h"
+#include "warden/changes/spool.h"
 
 static int write_data(FILE *out, int fd, uint64_t size)
 {
@@ -50,12 +53,38 @@ int fetch_file(FILE *out, struct site *site, const char *from, const char *path)
     return error;
 }
 
-static bool lacks_data(const struct change *change, uint64_t limit,
-                       bool (*wanted)(const struct change *change))
+void fetch_removals(FILE *out, struct site *site, char *path) /* NOLINT(misc-no-recursion) */
+{
+    size_t len = strlen(path);
+    int fd = site_read(site, path);
+    DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+
+    for (const struct dirent *entry; dir && (entry = readdir(dir)); path[len] = '\0') {
+        if (!path_is_clean(entry->d_name) ||
+            snprintf(path + len, PATH_MAX - len, "%s%s", len ? "/" : "", entry->d_name) >=
+                (int)(PATH_MAX - len))
+            continue;
+        change_write_record(out, (struct change_record){RECORD_GONE, .base = STAMP_ANY}, path);
+        fetch_removals(out, site, path);
+    }
+    if (dir)
+        closedir(dir);
+    else
+        fd_close_at(&fd);
+}
+
+struct fetching {
+    struct site *site;
+    struct change_set *set;
+    uint64_t limit;
+    bool (*wanted)(const struct change *change);
+};
+
+static bool lacks_data(const struct fetching *fetching, const struct change *change)
 {
     return change_has(change, KEEPS_DATA) && !change->file->fetched &&
-           change->file->head.size <= limit && !(FATES_FINAL & 1U << change->fate) &&
-           (!wanted || wanted(change));
+           change->file->head.size <= fetching->limit && !(FATES_FINAL & 1U << change->fate) &&
+           (!fetching->wanted || fetching->wanted(change));
 }
 
 static void fetch_one(FILE *out, struct site *site, struct change *change)
@@ -74,40 +103,34 @@ static void fetch_one(FILE *out, struct site *site, struct change *change)
     }
 }
 
-struct fetching {
-    struct site *site;
-    struct change_set *set;
-    uint64_t limit;
-    bool (*wanted)(const struct change *change);
-};
-
-static int fetch_all(int fd, const void *context)
+static int write_fetched(int fd, const void *context)
 {
-    const struct fetching *what = context;
+    const struct fetching *fetching = context;
     FILE *out = change_write_open(fd);
 
     if (!out)
         return -ENOMEM;
-    changes_for_each(change, what->set)
-        if (lacks_data(change, what->limit, what->wanted))
-            fetch_one(out, what->site, change);
-    site_leave(what->site);
+    changes_for_each(change, fetching->set)
+        if (lacks_data(fetching, change))
+            fetch_one(out, fetching->site, change);
+    site_leave(fetching->site);
     return change_write_close(out);
 }
 
 int fetch_kept_data(struct site *site, struct change_set *set, uint64_t limit,
                     bool (*wanted)(const struct change *change))
 {
+    struct fetching fetching = {site, set, limit, wanted};
+    struct change_set *fetched;
     uint64_t size = 0;
 
     changes_for_each(change, set)
-        if (lacks_data(change, limit, wanted))
-            size += change->file->head.size + PATH_MAX;
+        if (lacks_data(&fetching, change))
+            size += change->file->head.size + sizeof change->file->head;
     if (!size)
         return 0;
 
-    AUTO_CLOSE int fd = spool_make(size, fetch_all, &(struct fetching){site, set, limit, wanted});
-    struct change_set *fetched;
+    AUTO_CLOSE int fd = spool_make(size, write_fetched, &fetching);
     int error = fd < 0 ? fd : change_set_load_more(set, fd, &fetched);
 
     if (error)
@@ -119,5 +142,5 @@ int fetch_kept_data(struct site *site, struct change_set *set, uint64_t limit,
         file->head.size = copy->file->head.size;
         file->fetched = true;
     }
-    return 0;
+    return sources_strand(set);
 }

@@ -5,6 +5,8 @@
 
 /* Writes a PUT of what the host has at `from`, under the name `path`. 0 or -errno. */
 MUST_CHECK int fetch_file(FILE *out, struct site *site, const char *from, const char *path);
+/* Writes a GONE for all that the host has below `path`, which has room for PATH_MAX bytes. */
+void fetch_removals(FILE *out, struct site *site, char *path);
 
 /*
  * Gives each file that KEEPS_DATA its pieces, for a reader that cannot ask the host. One whose

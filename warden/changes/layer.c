@@ -1,10 +1,10 @@
 #include "warden/changes/layer.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
+#include "warden/changes/fetch.h"
 #include "warden/helper.h"
 #include "warden/images/source.h"
 #include "warden/message.h"
@@ -71,8 +71,12 @@ static int pack(const char *path, struct site *site, const struct change_set *se
     return helper_start(&helper, input, output) ?: helper_finish(&helper, "save", path);
 }
 
-int layer_save(const struct layer_file *file, struct site *site, const struct change_set *set)
+int layer_save(const struct layer_file *file, struct site *site, struct change_set *set)
 {
+    int unread = site ? fetch_kept_data(site, set, UINT64_MAX, NULL) : 0;
+
+    if (unread)
+        return complain_errno(unread, "cannot save %s", file->path);
     if (file->dir < 0)
         return pack(file->path, site, set, file->stream);
 
@@ -101,29 +105,6 @@ int layer_keep(struct kept *out, const struct change_set *set)
     return store_layer(out, write_root_layer, set);
 }
 
-/* Writes a RECORD_GONE for all that the host has below `path`, which has room for PATH_MAX bytes.
- */
-static void write_contents_gone(FILE *out, struct site *site,
-                                char *path) /* NOLINT(misc-no-recursion) */
-{
-    size_t len = strlen(path);
-    int fd = site_read(site, path);
-    DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-
-    for (const struct dirent *entry; dir && (entry = readdir(dir)); path[len] = '\0') {
-        if (!path_is_clean(entry->d_name) ||
-            snprintf(path + len, PATH_MAX - len, "%s%s", len ? "/" : "", entry->d_name) >=
-                (int)(PATH_MAX - len))
-            continue;
-        change_write_record(out, (struct change_record){RECORD_GONE, .base = STAMP_ANY}, path);
-        write_contents_gone(out, site, path);
-    }
-    if (dir)
-        closedir(dir);
-    else
-        fd_close_at(&fd);
-}
-
 /* Another tool's whiteout stands for a whole tree, and the guard must see each file of it. */
 static int spell_out_whiteouts(struct change_set *set, int fd, struct site *site)
 {
@@ -136,7 +117,7 @@ static int spell_out_whiteouts(struct change_set *set, int fd, struct site *site
     changes_for_each(change, set)
         if (change->gone && change->gone->head.base == STAMP_ANY &&
             (S_ISDIR(change_old_type(change)) || !S_ISDIR(change_new_type(change))))
-            write_contents_gone(out, site, memcpy(path, change->path, strlen(change->path) + 1));
+            fetch_removals(out, site, memcpy(path, change->path, strlen(change->path) + 1));
     change_write_end(out);
     site_leave(site);
     change_set_release(set);

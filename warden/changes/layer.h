@@ -15,8 +15,7 @@ MUST_CHECK int layer_file_open(struct layer_file *file, const char *path);
 bool layer_file_exists(const struct layer_file *file);
 /* Leaves out what is lost. With a `site`, the layer records which of its files the changes were
  * made to. */
-MUST_CHECK int layer_save(const struct layer_file *file, struct site *site,
-                          const struct change_set *set);
+MUST_CHECK int layer_save(const struct layer_file *file, struct site *site, struct change_set *set);
 /* Saves a root's layer among what is kept. */
 MUST_CHECK int layer_keep(struct kept *out, const struct change_set *set);
 /* Reads the layer in `fd` as changes to `site`. `path` is for messages. */

@@ -134,5 +134,10 @@ int merge_conflicts(struct site *site, struct change_set *set)
         return -ENOMEM;
     while (next < end)
         next = merge_batch(site, set, next, out);
-    return change_write_close(out) ?: change_set_amend(set, merged);
+
+    int error = change_write_close(out) ?: change_set_amend(set, merged);
+
+    changes_for_each(change, set)
+        change->merged |= change->amended && !change->assessed;
+    return error;
 }

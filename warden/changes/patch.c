@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "base/live_protocol.h"
+#include "warden/changes/conflict.h"
+#include "warden/changes/fetch.h"
 #include "warden/changes/hunks.h"
 #include "warden/changes/review.h"
 #include "warden/message.h"
@@ -136,15 +138,14 @@ static int print_change(FILE *out, struct site *site, const struct change *chang
                    ?: print_file(out, change->path, &none, &new, false);
     return print_file(out, change->path, &old, &new,
                       new.mode &&site_stat(site, change->path, &st) == 0 &&
-                          site_has_contents(site, change, &st));
+                          change_has_contents(site, change, &st));
 }
 
 static int print_changes(struct site *site, const struct change_set *set, FILE *out)
 {
     int error = 0;
 
-    changes_for_each(change, set)
-    {
+    changes_for_each(change, set) {
         bool is_gits = strncmp(change->path, ".git/", 5) == 0 || strstr(change->path, "/.git/");
 
         if (change->fate == FATE_HELD || (change->fate == FATE_OPEN && !is_gits))
@@ -156,7 +157,7 @@ static int print_changes(struct site *site, const struct change_set *set, FILE *
     return error;
 }
 
-int patch_add(struct site *site, const struct change_set *set, struct text *fields)
+int patch_add(struct site *site, struct change_set *set, struct text *fields)
 {
     char *patch = NULL;
     size_t len;
@@ -165,7 +166,7 @@ int patch_add(struct site *site, const struct change_set *set, struct text *fiel
     if (!out)
         return -ENOMEM;
 
-    int error = print_changes(site, set, out);
+    int error = fetch_kept_data(site, set, TEXT_MAX, NULL) ?: print_changes(site, set, out);
 
     error = fclose(out) ? -ENOMEM : error;
     if (!error)

@@ -40,7 +40,7 @@ static int set_attributes(const struct placing *placing, const struct stat *old,
 {
     struct spot self = {fd, ""};
 
-    attributes_set_owner(placing->site, placing->change, self);
+    attributes_set_owner(placing->site, placing->change, !old->st_mode, self);
     return attributes_set_mode(placing->site, placing->change, old, fd)
                ?: attributes_set_time(placing->change, self);
 }
@@ -189,7 +189,7 @@ static int make_symlink(struct placing *placing)
 
     if (symlinkat(record_target(placing->file, target), temporary.dir, temporary.name))
         return -errno;
-    attributes_set_owner(placing->site, placing->change, temporary);
+    attributes_set_owner(placing->site, placing->change, true, temporary);
     return install(placing, attributes_set_time(placing->change, temporary));
 }
 
@@ -236,7 +236,7 @@ static int touch_up(struct placing *placing)
 
     if (fd < 0)
         return fd;
-    attributes_set_owner(placing->site, change, self);
+    attributes_set_owner(placing->site, change, false, self);
     return attributes_set_mode(placing->site, change, &placing->old, fd)
                ?: change_has(change, KEEPS_MTIME) ? 0
                                                   : attributes_set_time(change, self);

@@ -16,7 +16,8 @@ static const struct {
 } fates[] = {
     [FATE_HIDDEN] = {"hidden", "it is hidden (--show)", false},
     [FATE_HELD] = {"held", NULL /* see held.h */, false},
-    [FATE_CONFLICT] = {"conflict", "conflict: it has changed on the host too", true},
+    [FATE_CONFLICT] = {"conflict", "conflict: it has changed on the host too (apply --force)",
+                       true},
     [FATE_FAILED] = {"failed", "cannot write it", true},
     [FATE_LOST] = {"lost", "the sandbox cannot read it", true},
     [FATE_NEEDED] = {"needed", "its new name was not written", false},
@@ -25,7 +26,8 @@ static const struct {
     [FATE_TOGETHER] = {"together", "it goes with a change that was not written", false},
 };
 
-static void add_path(struct text *out, const char *prefix, const struct change *change)
+static void add_path(struct text *out, const char *key, const char *prefix,
+                     const struct change *change)
 {
     char path[2 * PATH_MAX];
     size_t len = strlen(prefix);
@@ -34,7 +36,7 @@ static void add_path(struct text *out, const char *prefix, const struct change *
         (void)snprintf(path, sizeof path, "%s%s", prefix, change->path);
     else
         (void)snprintf(path, sizeof path, "%.*s", (int)(len - (len > 1)), prefix);
-    fields_add(out, "path", *path ? path : ".");
+    fields_add(out, key, *path ? path : ".");
 }
 
 /* The sentry sends a file that has only gained a name, or is mapped to be written, just in case. */
@@ -58,7 +60,7 @@ void review_list(struct site *site, const struct change_set *set, const char *pr
         if (change->fate == FATE_HIDDEN ||
             (change->gone && change->file && is_as_it_was(site, change)))
             continue;
-        add_path(out, prefix, change);
+        add_path(out, "path", prefix, change);
         fields_add(out, "change",
                    !change->gone                               ? "A"
                    : change->file || change->fate == FATE_LOST ? "C"
@@ -75,9 +77,11 @@ bool review_commit(const struct change_set *set, const char *prefix, struct text
     bool whole = true;
 
     changes_for_each(change, set) {
+        if (change->fate == FATE_DONE && change->merged)
+            add_path(out, "merged", prefix, change);
         if (change->fate <= FATE_DONE)
             continue;
-        add_path(out, prefix, change);
+        add_path(out, "path", prefix, change);
         fields_add(out, "left", fates[change->fate].name);
         if (change->fate == FATE_FAILED || change->fate == FATE_LOST)
             fields_add(out, "error", strerror(-change->error));
@@ -129,6 +133,8 @@ bool review_print_left(struct fields left)
     size_t count = 0;
     bool whole = true;
 
+    fields_for_each(path, left, "merged")
+        notice("merged with the host's edits: %s", path);
     for (struct fields record; fields_take_record(&left, "path", &record);) {
         const char *name = fields_get(record, "left") ?: "", *error = fields_get(record, "error");
         size_t fate = ARRAY_SIZE(fates) - 1;

@@ -55,7 +55,7 @@ struct change {
     uint8_t turn;
 
     /* If it is `amended`, these are the guest's own `gone` and `file`. */
-    bool amended;
+    bool amended, merged; /* the second: by a merge of text */
     const struct record *sent_gone;
     struct record *sent_file;
 

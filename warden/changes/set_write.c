@@ -126,7 +126,12 @@ static void copy_change(struct writer *writer, struct change change, base_choose
         change_write_record(writer->out, head, change.path);
         writer->count++;
     }
-    for (size_t i = 0; (change.gone || change.file) && i < ARRAY_SIZE(others); i++)
+    if (change.gone && change.was && !change.file) { /* there is nothing to merge it with */
+        change_write_record(writer->out, change.was->head, change.path);
+        change_write_contents(writer->out, NULL, 0);
+        writer->count++;
+    }
+    for (size_t i = 0; change.file && i < ARRAY_SIZE(others); i++)
         if (others[i])
             copy_record(writer, others[i], change.path);
 }

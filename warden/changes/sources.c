@@ -94,9 +94,9 @@ int sources_strand(const struct change_set *set)
     for (size_t i = 0; i < set->record_count; i++) {
         const struct record *record = &set->records[i];
         const struct change *change = record->change;
-        bool is_hidden = change->fate == FATE_HIDDEN && change->file;
+        bool is_final = (change->fate == FATE_HIDDEN || change->fate == FATE_LOST) && change->file;
 
-        if (!is_hidden && record->head.kind != RECORD_LOST)
+        if (!is_final && record->head.kind != RECORD_LOST)
             continue;
         if (!sources.by_base && sources_index(&sources, set))
             return -ENOMEM;
