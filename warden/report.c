@@ -1,11 +1,13 @@
 #include "warden/report.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <jansson.h>
 #include <stdarg.h>
 #include <string.h>
 
 #include "warden/message.h"
+#include "warden/output.h"
 #include "warden/service.h"
 
 #define NAMES_MAX 1024 /* in each tally; any more are counted together */
@@ -28,9 +30,11 @@ const char *outcome_name(enum outcome outcome)
 
 int report_open(const char *path)
 {
+    int fd = output_open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
+
     file_path = path;
-    if (!(file = fopen(path, "we")))
-        return complain_errno(-errno, "--report %s", path);
+    if (fd < 0 || !(file = fdopen(fd, "w")))
+        return complain_errno(fd < 0 ? fd : -errno, "--report %s", path);
     denied = json_object();
     unsupported = json_object();
     return 0;

@@ -17,6 +17,7 @@
 #include "warden/helper.h"
 #include "warden/live/live.h"
 #include "warden/message.h"
+#include "warden/output.h"
 #include "warden/oversight/audit.h"
 #include "warden/patience.h"
 #include "warden/plan.h"
@@ -374,6 +375,7 @@ void sandbox_run(const struct options *options)
 {
     if (options->quiet)
         notices_silence();
+    output_mind_shares(options);
     if (confine_reserve_fds(plan.closed_stdio) ||
         (options->report && report_open(options->report)) || audit_open(options, audit_failed) ||
         plan_make(&plan, options))

@@ -8,24 +8,22 @@
 #include "warden/helper.h"
 #include "warden/images/source.h"
 #include "warden/message.h"
+#include "warden/output.h"
 
 #define HELPER "cordon-layer"
 
 int layer_file_open(struct layer_file *file, const char *path)
 {
-    const char *slash = strrchr(path, '/');
     struct stat st;
-    bool failed;
+    int fd;
 
     *file = (struct layer_file){path, -1, -1};
-    if (stat(path, &st) == 0 && !S_ISREG(st.st_mode)) {
-        failed = (file->stream = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC)) < 0;
-    } else {
-        file->dir = open(slash ? word_printf("%.*s/", (int)(slash - path), path) : ".",
-                         O_PATH | O_DIRECTORY | O_CLOEXEC);
-        failed = file->dir < 0 || faccessat(file->dir, ".", W_OK, AT_EACCESS);
-    }
-    return failed ? complain_errno(-errno, "--save-changes %s", path) : 0;
+    if (output_is_stream(path) || (lstat(path, &st) == 0 && S_ISDIR(st.st_mode)))
+        fd = file->stream = output_open(path, O_WRONLY, 0);
+    else if ((fd = file->dir = output_open_parent(path, O_PATH)) >= 0 &&
+             faccessat(fd, ".", W_OK, AT_EACCESS))
+        fd = -errno;
+    return fd < 0 ? complain_errno(fd, "--save-changes %s", path) : 0;
 }
 
 bool layer_file_exists(const struct layer_file *file)

@@ -17,8 +17,7 @@
 #include "warden/changes/git.h"
 #include "warden/changes/store.h"
 #include "warden/changes/zone.h"
-
-#define LINKS_MAX 40
+#include "warden/resolve.h"
 
 /* How many names are read in directories that have no change. Each fsync pays for the second. */
 #define SEARCH_NAMES         5000
@@ -71,36 +70,15 @@ static void note(struct leads *leads, enum lead kind, const char *absolute)
     }
 }
 
-/* As realpath, but its end need not exist. Notes the way. */
+static void note_way(void *leads, const char *path, bool is_link, bool is_last)
+{
+    note(leads, LEAD_WAY, path);
+}
+
+/* A path that cannot be resolved to its end still has a way. */
 static void resolve(struct leads *leads, const char *path, char real[PATH_MAX])
 {
-    char rest[PATH_MAX], target[PATH_MAX], *end = real;
-    int links = 0;
-
-    *real = '\0';
-    (void)snprintf(rest, sizeof rest, "%s", path);
-    for (char *at = rest, *name; links < LINKS_MAX && (name = strsep(&at, "/"));) {
-        if (strcmp(name, "..") == 0)
-            *(end = strrchr(real, '/') ?: real) = '\0';
-        if (strlen(name) <= 2 && !name[strspn(name, ".")])
-            continue;
-        if (strlen(name) + 2 > (size_t)(real + PATH_MAX - end))
-            break;
-
-        char *parent = end;
-
-        end = stpcpy(stpcpy(end, "/"), name);
-        note(leads, LEAD_WAY, real);
-
-        ssize_t len = readlink(real, target, sizeof target - 1);
-
-        if (len <= 0)
-            continue;
-        links++;
-        (void)snprintf(target + len, sizeof target - len, "/%s", at ?: "");
-        at = memcpy(rest, target, sizeof rest);
-        *(end = *at == '/' ? real : parent) = '\0';
-    }
+    resolve_path(path, real, note_way, leads);
 }
 
 static unsigned char type_of(const char *path, const struct dirent *entry)
@@ -220,11 +198,13 @@ static void search_near_changes(struct search *search, const struct change_set *
 
     changes_for_each(change, set)
     {
-        for (const char *end = change->path; (end = strchr(end, '/')); end++) {
+        const char *end = change->path;
+
+        while (*end && *end == *previous++)
+            end++;
+        for (; (end = strchr(end, '/')); end++) {
             int len = (int)(end - change->path);
 
-            if (strncmp(previous, change->path, len + 1) == 0)
-                continue;
             if (snprintf(path, sizeof path, "%.*s/%.*s", (int)root_len, site->path, len,
                          change->path) >= (int)sizeof path ||
                 site_stat(site, path + root_len + 1, &st) || !S_ISDIR(st.st_mode))

@@ -13,6 +13,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "warden/output.h"
+
 #define NAME_LENGTH_MAX 64
 
 /* Reached through the directory's descriptor, so that a long path fits, and is walked only once. */
@@ -67,14 +69,17 @@ static int place_open(struct place *place, const char *sandbox, bool create)
     const char *slash = strrchr(sandbox, '/'), *name = slash ? slash + 1 : sandbox;
     char parent[PATH_MAX];
 
-    if (slash) {
-        snprintf(parent, sizeof parent, "%.*s", (int)(name - sandbox), sandbox);
-        place->directory = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    } else {
+    if (!slash) {
         place->directory = address_open_directory(create);
+    } else if (create) {
+        place->directory = output_open_parent(sandbox, O_RDONLY);
+    } else {
+        snprintf(parent, sizeof parent, "%.*s", (int)(name - sandbox), sandbox);
+        if ((place->directory = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+            return -errno;
     }
     if (place->directory < 0)
-        return slash ? -errno : place->directory;
+        return place->directory;
 
     place->address.sun_family = AF_UNIX;
     size_t len = (size_t)snprintf(place->address.sun_path, sizeof place->address.sun_path,

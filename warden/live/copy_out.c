@@ -21,6 +21,7 @@
 #include "warden/live/copy.h"
 #include "warden/message.h"
 #include "warden/outcome.h"
+#include "warden/output.h"
 #include "warden/words.h"
 
 #define DEPTH_MAX 256
@@ -197,9 +198,9 @@ static void take_item(struct copy *copy, const struct item *item)
 /* Such as /dev/stdout, which the user has named, and which must not be replaced. */
 static void take_into_stream(struct copy *copy, const struct item *item)
 {
-    int stream = open(item->shown, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+    int stream = output_open(item->shown, O_WRONLY | O_APPEND, 0);
 
-    if (copy_check_host(copy, item->shown, stream < 0 ? -errno : 0))
+    if (copy_check_host(copy, item->shown, MIN(stream, 0)))
         return;
     fetch(copy, item, stream, false);
     close(stream);
@@ -217,17 +218,6 @@ static void prepare(void)
             sigaction(endings[i], &clean_up, NULL);
 }
 
-/* /dev/stdout is one even if it leads to a regular file. */
-static bool is_stream(const char *path)
-{
-    struct stat followed, itself;
-
-    if (stat(path, &followed) || lstat(path, &itself) || S_ISDIR(followed.st_mode))
-        return false;
-    return S_ISLNK(itself.st_mode) ? strncmp(path, "/dev/", strlen("/dev/")) == 0
-                                   : !S_ISREG(itself.st_mode);
-}
-
 void copy_out_of_sandbox(struct copy *copy, const char *source, struct fields entry,
                          const char *target)
 {
@@ -236,12 +226,12 @@ void copy_out_of_sandbox(struct copy *copy, const char *source, struct fields en
     struct item top = {source, target, .name = name, .entry = entry};
 
     prepare();
-    if (is_stream(target) && S_ISREG(fields_number(entry, "mode", 0))) {
+    if (output_is_stream(target) && S_ISREG(fields_number(entry, "mode", 0))) {
         take_into_stream(copy, &top);
         return;
     }
-    top.directory = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (copy_check_host(copy, parent, top.directory < 0 ? -errno : 0))
+    top.directory = output_open(word_printf("%s/.", parent), O_PATH | O_DIRECTORY, 0);
+    if (copy_check_host(copy, parent, MIN(top.directory, 0)))
         return;
     take_item(copy, &top);
     close(top.directory);

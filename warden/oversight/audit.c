@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "warden/message.h"
+#include "warden/output.h"
 #include "warden/report.h"
 
 #define AUDIT_BYTES_MAX GIB /* from one run, so that a guest cannot fill the host's disk */
@@ -109,8 +110,8 @@ int audit_open(const struct options *options, void (*failed)(const char *why))
         return 0;
     file_path = options->audit;
     on_failure = failed;
-    file = open(file_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600);
-    int error = file < 0 ? -errno : 0;
+    file = output_open(file_path, O_WRONLY | O_CREAT | O_APPEND, 0600);
+    int error = MIN(file, 0);
     is_stream = lseek(file, 0, SEEK_CUR) < 0;
     error = error ?: record("start", json_pack("{si}", "version", 1));
     return error ? complain_errno(error, "--audit %s", file_path) : 0;

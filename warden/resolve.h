@@ -1,0 +1,13 @@
+/* Resolves a host's path one name at a time, for those who care about the way as well as the end.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "base/compiler.h"
+
+/* `path` has no link before its last name. `is_last` is set if nothing is to follow that. */
+typedef void resolve_visitor(void *context, const char *path, bool is_link, bool is_last);
+
+/* As realpath of an absolute path, but its end need not exist, and / is "". 0 or -errno. */
+int resolve_path(const char *path, char real[PATH_MAX], resolve_visitor *visit, void *context);
