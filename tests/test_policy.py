@@ -225,3 +225,35 @@ def test_a_guest_cannot_commit_its_own_policy(cordon_once):
     cordon_once.output(policy, "tee", *before, "plain", input="planted")
     assert {path.name: path.read_text() for path in cordon_once.scratch.iterdir()} == {
         **before, "plain": "planted"}
+
+
+def test_later_policies_add_to_earlier_ones(cordon_once):
+    cordon = cordon_once
+    save(cordon, "B=file\n", "sub/vars")
+    first = save(cordon, {"deny-exec": "id", "hostname": "first", "env": {"A": "1", "B": "1"},
+                          "tmpfs": "/scratch", "read-only": True}, "first.json")
+    second = save(cordon, {"deny-exec": "uname", "hostname": "second", "env-file": "vars",
+                           "tmpfs": "/scratch:size=1m"}, "sub/second.json")
+    script = "echo $HOSTNAME $A $B; id || uname || touch /a || echo refused"
+    assert cordon.output(first, second, "sh", "-c", script) == "second 1 file\nrefused\n"
+    assert cordon.output(second, first, "-eA=2", "sh", "-c", script) == "first 2 1\nrefused\n"
+    wrong = save(cordon, {"allow": "a.test:port"}, "wrong.json")
+    assert "wrong.json, line 1: " in cordon.run(wrong, second, "true").stderr
+
+
+def test_unset_takes_back_a_single_value_but_never_a_list(cordon_once):
+    cordon = cordon_once
+    policy = save(cordon, {"level": "strict", "hostname": "team", "deny-exec": "id"})
+    script = ["sh", "-c", "echo $HOSTNAME; touch $HOME/a || echo read-only"]
+    assert cordon.output(policy, "--unset=hostname", *script) == "cordon\nread-only\n"
+    assert cordon.output(policy, save(cordon, {"unset": "level"}, "more.json"), *script) == "team\n"
+    for name in ("deny-exec", "hostnam"):
+        refused = cordon.run(policy, f"--unset={name}", "true")
+        assert refused.returncode == 125 and f"--unset {name}: " in refused.stderr
+
+
+@pytest.mark.parametrize("value", ['"a\nb=\nc"', "'{\r\n\"b\":1\r\n}' # note", ' "a\\"\nHOME\n"'])
+def test_a_value_over_several_lines_is_refused(cordon_once, value):
+    save(cordon_once, f'A="whole"\nKEY={value}\n', "env")
+    result = cordon_once.run("-q", "--env-file=env", "true")
+    assert result.returncode == 125 and "line 2: a value cannot span lines" in result.stderr

@@ -8,6 +8,7 @@
 #include "warden/message.h"
 #include "warden/text_file.h"
 
+#define QUOTES        "\"'`"
 #define VARIABLES_MAX 10000 /* in files; each is looked for among the others */
 
 /* The index of the variable that `text` names, up to any '='; or the count. */
@@ -45,9 +46,22 @@ static void set(struct words *env, const char *text)
 /* What a shell, or a dotenv library, would read otherwise. */
 static bool looks_quoted_or_commented(const char *value)
 {
-    size_t len = strlen(value);
-    return (len > 1 && strchr("\"'", value[0]) && value[len - 1] == value[0]) ||
-           strstr(value, " #");
+    return strspn(value + strspn(value, " \t"), QUOTES) || strstr(value, " #");
+}
+
+/* Does it open a quote that only a later line closes? Those lines would pass for variables. */
+static bool spans_lines(const char *value, const char *later)
+{
+    const char *quote = value + strspn(value, " \t");
+
+    if (!*quote || !strchr(QUOTES, *quote))
+        return false;
+    for (const char *at = quote + 1; *at; at++) {
+        if (*at == *quote)
+            return false;
+        at += *at == '\\' && at[1] && *quote == '"';
+    }
+    return later && strchr(later, *quote);
 }
 
 /* Docker's format: a value is taken as it stands, quotes and all. */
@@ -75,6 +89,11 @@ static int read_file(struct words *env, const char *path)
                             path, number, (int)name_len, line);
         if (env->count >= VARIABLES_MAX)
             return complain(-E2BIG, "--env-file %s: more than %d variables", path, VARIABLES_MAX);
+        if (line[name_len] && spans_lines(line + name_len + 1, rest))
+            return complain(-EINVAL,
+                            "--env-file %s, line %u: a value cannot span lines, as in Docker; "
+                            "export %.*s and give --env %.*s",
+                            path, number, (int)name_len, line, (int)name_len, line);
         if (!warned && line[name_len] && (warned = looks_quoted_or_commented(line + name_len + 1)))
             notice("--env-file %s, line %u: quotes and # are part of a value, as in Docker", path,
                    number);
@@ -88,7 +107,7 @@ static struct words slice(struct words words, size_t from, size_t to)
     return (struct words){from < to ? words.items + from : NULL, to - from};
 }
 
-/* What the policy file asks for, or what the flags do. */
+/* What one policy file asks for, or what the flags do. */
 static int set_layer(struct words *env, struct words files, struct words given)
 {
     for (size_t i = 0; i < files.count; i++) {
@@ -120,9 +139,15 @@ int environment_build(struct words *env, const struct options *options, const st
     for (const char *variable = NULL; (variable = images_next_variable(variable));)
         set(env, variable);
 
-    struct words files = options->env_files, given = options->env;
-    size_t preset_files = options->preset_env_files, preset = options->preset_env;
-    return set_layer(env, slice(files, 0, preset_files), slice(given, 0, preset))
-               ?: set_layer(env, slice(files, preset_files, files.count),
-                            slice(given, preset, given.count));
+    struct env_mark from = {0}, all = {options->env.count, options->env_files.count};
+    int error = 0;
+
+    for (size_t i = 0; !error && i <= options->policies.count; i++) {
+        struct env_mark to = i < options->policies.count ? options->policy_env[i] : all;
+
+        error = set_layer(env, slice(options->env_files, from.files, to.files),
+                          slice(options->env, from.variables, to.variables));
+        from = to;
+    }
+    return error;
 }

@@ -285,7 +285,8 @@ int options_parse(struct options *options, char **words)
     struct options layered = *options;
     int error = parse_words(options, words);
 
-    if (error || options->help || (!options->policy && !options->level))
+    if (error || options->help ||
+        !(options->policies.count || options->level || options->unset.count))
         return error;
     error = presets_apply(&layered, options) ?: parse_words(&layered, words);
     *options = layered;

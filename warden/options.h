@@ -30,19 +30,24 @@ typedef uint64_t option_COUNT;     /* positive */
 typedef double option_NUMBER;      /* positive */
 typedef nanos option_DURATION;     /* 30, 1.5s, 10m; positive */
 
+/* How many of `env` and of `env_files` there are at the end of a policy file. */
+struct env_mark {
+    size_t variables, files;
+};
+
 struct options {
 #define GROUP(title)
 #define OPTION(name, letter, kind, field, value, help) option_##kind field;
 #include "warden/options.def"
 #undef OPTION
 #undef GROUP
-    char **command;                      /* what follows the options; ends in NULL */
-    size_t preset_env, preset_env_files; /* how many of each come from the policy file */
+    char **command;              /* what follows the options; ends in NULL */
+    struct env_mark *policy_env; /* one for each of `policies` */
     bool container; /* cordon-oci's: it is live, has a program, and shares the warden's network */
 };
 
 /*
- * Parses the words after the command's name, and the level and policy file that they name. On
+ * Parses the words after the command's name, and the level and policy files that they name. On
  * failure, says why and returns -errno.
  */
 MUST_CHECK int options_parse(struct options *options, char **words);

@@ -113,7 +113,7 @@ static int read_value(struct reader *reader, const struct option_row *row, const
         text = host_path(reader, text);
 
     settings->items = array_grow(settings->items, settings->count, sizeof *settings->items);
-    settings->items[settings->count++] = (struct setting){row, text, reader->line};
+    settings->items[settings->count++] = (struct setting){row, text, reader->path, reader->line};
     return 0;
 }
 

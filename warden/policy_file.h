@@ -9,6 +9,7 @@
 struct setting {
     const struct option_row *row;
     const char *value;
+    const char *path; /* of its file, or NULL */
     unsigned line;
 };
 

@@ -1,5 +1,7 @@
 #include "warden/presets.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "warden/message.h"
@@ -15,8 +17,8 @@ static const char *const levels[] = {
     [LEVEL_MINIMAL] = "--allow=* --max-output=1g",
 };
 
-static const char *policy_path;
-static struct settings policy; /* those that stand */
+static struct settings *policies; /* those of each file that stand */
+static size_t policy_count;
 
 const char *level_flags(option_LEVEL level)
 {
@@ -78,6 +80,14 @@ static bool is_set(const struct options *options, const struct option_row *row)
                   row->size) != 0;
 }
 
+static bool is_unset(const struct options *options, const struct option_row *row)
+{
+    for (size_t i = 0; i < options->unset.count; i++)
+        if (option_find(options->unset.items[i]) == row)
+            return true;
+    return false;
+}
+
 static void drop_overridden(struct settings *settings, const struct options *above)
 {
     size_t kept = 0;
@@ -87,7 +97,8 @@ static void drop_overridden(struct settings *settings, const struct options *abo
         struct options one = {0};
 
         option_set(&one, setting.row, setting.value);
-        if (option_repeats(setting.row) || !is_set(above, setting.row))
+        if (option_repeats(setting.row) ||
+            !(is_set(above, setting.row) || is_unset(above, setting.row)))
             if (!clashes(&one, above))
                 settings->items[kept++] = setting;
     }
@@ -111,8 +122,7 @@ static bool mentions(const char *message, const struct setting *setting)
             strncmp(message + 1, setting->value, len) == 0 && strchr(":", message[1 + len]));
 }
 
-/* Many values are found wrong only when they are used, by a message that begins with the option. */
-static const char *locate(const char *message)
+static const struct setting *find_cause(struct settings policy, const char *message)
 {
     for (size_t i = 0; strncmp(message, "--", 2) == 0 && i < policy.count; i++) {
         const struct setting *setting = &policy.items[i];
@@ -121,29 +131,78 @@ static const char *locate(const char *message)
 
         if (strncmp(name, setting->row->name, len) == 0 && strchr(" :", name[len]) &&
             (!option_repeats(setting->row) || mentions(name + len, setting)))
-            return word_printf("%s, line %u: ", policy_path, setting->line);
+            return setting;
+    }
+    return NULL;
+}
+
+/* Many values are found wrong only when they are used, by a message that begins with the option. */
+static const char *locate(const char *message)
+{
+    for (size_t i = policy_count; i--;) {
+        const struct setting *cause = find_cause(policies[i], message);
+
+        if (cause)
+            return word_printf("%s, line %u: ", cause->path, cause->line);
     }
     return "";
 }
 
+static int check_unset(const struct options *layer)
+{
+    for (size_t i = 0; i < layer->unset.count; i++) {
+        const char *name = layer->unset.items[i];
+        const struct option_row *row = option_find(name);
+
+        if (!row)
+            return complain(-EINVAL, "--unset %s: there is no such option; the nearest is %s", name,
+                            option_spelling(name).nearest);
+        if (option_repeats(row))
+            return complain(-EINVAL, "--unset %s: a list only adds up, and cannot be unset", name);
+    }
+    return 0;
+}
+
+/* Drops what any of these layers overrides. */
+static void drop_below(struct settings *settings, const struct options *layers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        drop_overridden(settings, &layers[i]);
+}
+
 int presets_apply(struct options *options, const struct options *flags)
 {
-    struct options from_file = {0};
-    int error = flags->policy ? policy_file_read(flags->policy, &policy) : 0;
+    size_t count = flags->policies.count;
+    /* What stands of each file, and then the flags. */
+    struct options *layers = word_alloc_zeroed((count + 1) * sizeof *layers);
+    option_LEVEL chosen = flags->level;
+    int error = check_unset(flags);
+
+    policies = word_alloc_zeroed((count + 1) * sizeof *policies);
+    for (size_t i = 0; !error && i < count; i++)
+        error = policy_file_read(flags->policies.items[i], &policies[i]);
+    policy_count = count;
+    message_on_complaint(locate);
+
+    layers[count] = *flags;
+    for (size_t i = count; !error && i--;) {
+        drop_below(&policies[i], layers + i + 1, count - i);
+        set_all(&layers[i], policies[i]);
+        chosen = chosen ?: layers[i].level;
+        error = check_unset(&layers[i]);
+    }
     if (error)
         return error;
 
-    drop_overridden(&policy, flags);
-    set_all(&from_file, policy);
-    struct settings level = level_settings(flags->level ?: from_file.level);
-    drop_overridden(&level, flags);
-    drop_overridden(&level, &from_file);
+    struct settings level = level_settings(chosen);
 
+    drop_below(&level, layers, count + 1);
     set_all(options, level);
-    set_all(options, policy);
-    options->preset_env = options->env.count;
-    options->preset_env_files = options->env_files.count;
-    policy_path = flags->policy;
-    message_on_complaint(locate);
+    options->policy_env = word_alloc_zeroed((count + 1) * sizeof *options->policy_env);
+    for (size_t i = 0; i < count; i++) {
+        set_all(options, policies[i]);
+        options->policy_env[i] = (struct env_mark){options->env.count, options->env_files.count};
+    }
+    free(layers);
     return 0;
 }

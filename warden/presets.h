@@ -1,10 +1,11 @@
-/* Options come in three layers, each of which wins over the last: --level, --policy, the flags. */
+/* Options come in layers, each of which wins over those before: --level, each --policy, the flags.
+ */
 #pragma once
 
 #include "warden/options.h"
 
 /*
- * Sets in `options` what the level and the policy file that `flags` name ask for, but for what
+ * Sets in `options` what the level and the policy files that `flags` name ask for, but for what
  * would clash with `flags`. On failure, says why and returns -errno.
  */
 MUST_CHECK int presets_apply(struct options *options, const struct options *flags);

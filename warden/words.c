@@ -54,6 +54,11 @@ char *word_alloc(size_t size)
     return word;
 }
 
+void *word_alloc_zeroed(size_t size)
+{
+    return memset(word_alloc(size), 0, size);
+}
+
 static bool is_printable(char byte)
 {
     return byte >= ' ' && byte <= '~' && byte != '\'';

@@ -15,6 +15,7 @@ struct words {
 void words_add(struct words *words, const char *word);
 PRINTF(1, 2) char *word_printf(const char *format, ...);
 MUST_CHECK char *word_alloc(size_t size);
+MUST_CHECK void *word_alloc_zeroed(size_t size);
 /* Makes room in an array of `count` items for one more. */
 MUST_CHECK void *array_grow(void *items, size_t count, size_t item_size);
 

@@ -69,14 +69,15 @@ static void add_paths(struct words *paths, struct words texts, const char *ends)
 
 static void note_own_files(struct site *site, const struct options *options)
 {
-    const char *const named[] = {options->policy,       options->audit,  options->report,
-                                 options->save_changes, options->socket, options->image};
+    const char *const named[] = {options->audit, options->report, options->save_changes,
+                                 options->socket, options->image};
     char *approver = word_printf("%s", options->approver ?: "");
     struct stat st;
 
     for (size_t i = 0; i < ARRAY_SIZE(named); i++)
         add_path(&site->own_files, named[i], "");
     add_path(&site->own_files, options->image, ":");
+    add_paths(&site->own_files, options->policies, "");
     add_paths(&site->own_files, options->layers, "");
     add_paths(&site->own_files, options->env_files, "");
     for (const char *word; (word = strsep(&approver, " \t\n'\";&|<>()"));)
