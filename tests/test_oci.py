@@ -279,3 +279,8 @@ def test_run_filters_what_goes_to_a_terminal(oci, has_terminal, job, shown):
     terminal.expect(b">.")
     terminal.close()
     assert terminal.seen.startswith(shown) and b"<typed>" in terminal.seen
+
+
+def test_a_process_needs_no_path(oci):
+    oci.configure("", process__args=["/bin/sh", "-c", "echo ran"], process__env=[])
+    assert (oci.create("run"), oci.said()) == (0, "ran\n")

@@ -77,7 +77,7 @@ static void describe_process(struct launch *launch, struct text *strings, const 
     launch->hostname = add_string(strings, plan->hostname);
     launch->workdir = add_string(strings, plan->view.workdir);
     launch->program = add_string(strings, plan->view.program);
-    launch->search_path = add_string(strings, environment_get(&plan->env, "PATH"));
+    launch->search_path = add_string(strings, environment_get(&plan->env, "PATH") ?: DEFAULT_PATH);
     launch->caller_directory = add_string(strings, plan->view.caller_directory);
     launch->argv = add_list(strings, (const char *const *)command, count);
     launch->setup = add_list(strings, plan->options->setup.items, plan->options->setup.count);
