@@ -235,3 +235,21 @@ def test_a_lying_sentry_cannot_break_the_json(cordon_once):
 
 def test_the_manual_is_right(cordon_once):
     follow(ROOT / "docs/mcp.md", cordon_once)
+
+
+def test_a_reply_stays_below_what_clients_take(cordon_once):
+    server = Server(cordon_once)
+    code = ("print('\\1' * 99999)\nclass Image:\n def _repr_jpeg_(self): return bytes(3 << 20)\n"
+            "display(*[Image()] * 5)")
+    result = server.result("run_code", code=code)
+    assert len(json.dumps(result)) < 9 << 20 and len(result["content"]) == 3
+    assert "an image is left out" in result["content"][0]["text"]
+
+
+def test_a_paused_sandbox_refuses_a_cell_and_keeps_its_variables(cordon_once):
+    server = Server(cordon_once)
+    server.text("run_code", code="x = 1")
+    cordon_once.command("pause", "box")
+    assert "paused" in server.text("run_code", failing=True, code="x = 2")
+    cordon_once.command("unpause", "box")
+    assert server.text("run_code", code="x") == "1\n"

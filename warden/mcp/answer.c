@@ -5,12 +5,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#define HALF          (ANSWER_TEXT_MAX / 2)
-#define REMARK_MAX    1024
-#define REMARKS_MAX   (4 * KIB)
-#define IMAGES_MAX    8
-#define CHARACTER_MAX 4
-#define BASE64_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+#define HALF            (ANSWER_TEXT_MAX / 2)
+#define REMARK_MAX      1024
+#define REMARKS_MAX     (4 * KIB)
+#define IMAGES_MAX      8
+#define IMAGE_BYTES_MAX (8 * MIB) /* clients hang up on a message of over 10 MiB */
+#define CHARACTER_MAX   4
+#define BASE64_DIGITS   "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
 static bool continues_character(char byte)
 {
@@ -102,13 +103,17 @@ static bool is_base64(const char *text, size_t len)
 void answer_image(struct answer *answer, const char *mime_type, const char *base64, size_t len)
 {
     answer->images = answer->images ?: json_array();
-    if (len > ANSWER_IMAGE_MAX || !is_base64(base64, len))
+    if (len > ANSWER_IMAGE_MAX || !is_base64(base64, len)) {
         answer_remark(answer, "an image is left out: it is over 3 MiB, or malformed");
-    else if (json_array_size(answer->images) == IMAGES_MAX)
+    } else if (json_array_size(answer->images) == IMAGES_MAX) {
         answer_remark(answer, "an image is left out: only %d are shown", IMAGES_MAX);
-    else
+    } else if (answer->image_bytes + len > IMAGE_BYTES_MAX) {
+        answer_remark(answer, "an image is left out: together they would be over 6 MiB");
+    } else {
+        answer->image_bytes += len;
         json_array_append_new(answer->images, json_pack("{ssssss%}", "type", "image", "mimeType",
                                                         mime_type, "data", base64, len));
+    }
 }
 
 /* The length of the character at `bytes`, or 0 if it is not UTF-8. */

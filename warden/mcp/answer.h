@@ -23,6 +23,7 @@ struct answer {
     struct excerpt output;
     struct text remarks; /* lines of ours, after the output */
     json_t *images;
+    size_t image_bytes; /* of them all, in base64 */
     bool failed;
 };
 

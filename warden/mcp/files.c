@@ -170,7 +170,7 @@ static void show_change(struct answer *answer, struct fields change, bool names_
     text_printf(&line, "%s ", fields_get(change, "change") ?: "?");
     add_name(&line, fields_get(change, "path"));
     if (fields_number(change, "held", 0) && !line.failed)
-        answer_remark(answer, "held back from a commit, since the host would run it: %s",
+        answer_remark(answer, "held back from a commit, since the host could run or follow it: %s",
                       line.data);
     text_printf(&line, "\n");
     if (names_only)

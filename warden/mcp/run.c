@@ -180,8 +180,22 @@ static int send_cell(const struct tool_call *call, struct text *input)
     return input->failed ? -ENOMEM : error;
 }
 
+/* A cell would wait in the pipe until its time was up, and Python would then be killed. */
+static bool is_paused(const struct tool_call *call)
+{
+    AUTO_JOB struct job job = job_new(call->sandbox, "info", call->answer);
+
+    return job_ask(&job, 0, time_now() + INTERRUPT_PATIENCE) == 0 &&
+           strcmp(fields_get(job.call.reply, "state") ?: "", "paused") == 0;
+}
+
 void tool_run_code(const struct tool_call *call)
 {
+    if (python_runs && is_paused(call)) {
+        answer_fail(call->answer, "the sandbox is paused; see cordon unpause");
+        return;
+    }
+
     AUTO_TEXT struct text input = {0};
     int outcome = send_cell(call, &input) ?: job_await(&python, call->deadline);
 
