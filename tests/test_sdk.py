@@ -400,3 +400,88 @@ def test_the_guide_and_its_example_work_from_the_wheel(cordon_once):
     (cordon_once.scratch / "sdk").symlink_to(ROOT / "sdk")
     follow(ROOT / "docs/guide-sdk.md", cordon_once, {"PYTHONPATH": built.stdout.strip()})
     assert (cordon_once.scratch / "chart.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_user_called_user_is_never_root():
+    def identities(sandbox):
+        shown = []
+        terminal = sandbox.pty.create(PtySize(24, 80), user="user")
+        sandbox.pty.send_stdin(terminal.pid, b"exec touch /tmp/pty\n")
+        terminal.wait()
+        sandbox.files.write("/tmp/file", "", user="user")
+        sandbox.files.make_dir("/tmp/directory", user="user")
+        sandbox.commands.run("touch /tmp/command", user="user")
+        for entry in sandbox.files.list("/tmp"):
+            shown.append(entry.owner)
+            sandbox.files.remove(entry.path)
+        return shown
+
+    with Sandbox(user=0) as sandbox:
+        assert identities(sandbox) == ["1000"] * 4
+        sandbox.commands.run("touch ~/mine here", user="user")
+        sandbox.commands.run("echo user:x:1234:1234::/tmp/none:/bin/sh >> /etc/passwd; "
+                             "umask 77; touch /root/own")
+        assert identities(sandbox) == ["1234"] * 4
+        with pytest.raises(SandboxException, match="denied"):
+            sandbox.files.read("/root/own", user="user")
+    with Sandbox(user="nobody") as sandbox:
+        assert identities(sandbox) == ["65534"] * 4
+
+
+def test_keywords_win_over_policies(tmp_path):
+    first, second = tmp_path / "first.json", tmp_path / "second.json"
+    first.write_text('{"level": "strict", "hostname": "team", "deny-exec": "id"}')
+    second.write_text('{"cpu-time": "1ms", "env": {"A": "file"}}')
+    with Sandbox(policy=[first, second], timeout=0, cpu_time=0, read_only=False, hostname=False,
+                 env={"A": "1"}, envs={"B": '"', "C": '"'}) as sandbox:
+        assert sandbox.get_info().end_at is None
+        assert sandbox.commands.run("touch ~/a; id; echo $HOSTNAME $A$B$C").stdout == 'cordon 1""\n'
+    with Sandbox(policy=None, workspace=None, read_only=False) as sandbox:
+        assert sandbox.get_info().end_at and sandbox.commands.run("pwd").stdout == "/home/user\n"
+    with pytest.raises(SandboxException, match="cannot be unset"):
+        Sandbox(policy=first, deny_exec=False)
+
+
+def test_no_internet_wins_over_a_policy(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port, policy = server.getsockname()[1], tmp_path / "policy.json"
+        policy.write_text(f'{{"allow": "own.test:{port}", "add-host": "own.test:127.0.0.1"}}')
+        for internet, shown in (None, "open\n"), (False, ""):
+            with Sandbox(policy=policy, allow_internet_access=internet) as sandbox:
+                reach = f"(: <>/dev/tcp/own.test/{port}) && echo open; true"
+                assert sandbox.commands.run(reach).stdout == shown
+
+
+def test_iterating_raises_what_cut_a_command_short(sandbox):
+    async def in_a_task():
+        async with await AsyncSandbox.create() as other:
+            return [event async for event in
+                    await other.commands.run("sleep 100", timeout=.1, background=True)]
+
+    assert list(sandbox.commands.run("echo a; false", background=True)) == [("a\n", None, None)]
+    with pytest.raises(TimeoutException):
+        list(sandbox.pty.create(PtySize(24, 80), timeout=.1))
+    with pytest.raises(TimeoutException):
+        asyncio.run(in_a_task())
+    with Sandbox(capture_limit=1000) as small, pytest.raises(OutputLimitException):
+        list(small.commands.run("yes", background=True))
+
+
+def test_only_a_statement_goes_to_the_shell(sandbox):
+    cell = ("!echo don\\'t '('\r\n_ = 1\ntext = f'''\n!a{_}\n%b'''\nsame = (1\n!= 1) or 2 \\\n!= 2\n"
+            "if text:  # (\n\n    !echo b \\\n c\n!true\nprint(repr(text), same, _)\n1 / 0")
+    execution = sandbox.run_code(cell)
+    assert "".join(execution.logs.stdout) == "don't (\nb c\n'\\n!a1\\n%b' False 1\n"
+    assert "line 15" in execution.error.traceback
+    assert sandbox.run_code("dict(\n!true\n)").error.name == "SyntaxError"
+
+
+def test_a_pause_costs_no_variables(sandbox):
+    sandbox.run_code("import time; x = 1")
+    sandbox.pause()
+    with pytest.raises(SandboxException, match="paused"):
+        sandbox.run_code("x = 2")
+    sandbox.connect()
+    with pytest.raises(TimeoutException):
+        sandbox.run_code("print(x); time.sleep(100)", on_stdout=lambda _: sandbox.pause(), timeout=1)
+    assert sandbox.connect().run_code("x").text == "1"

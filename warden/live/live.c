@@ -47,6 +47,7 @@ static void serve_info(struct connection *connection)
     fields_add_number(reply, "age_ms", (now - started) / MILLISECOND);
     if (deadline != NEVER)
         fields_add_number(reply, "left_ms", MAX(deadline - now, 0) / MILLISECOND);
+    fields_add_number(reply, "uid", sandbox_plan()->user.uid);
     fields_add(reply, "workdir", sandbox_plan()->view.workdir);
     for (size_t i = 0; i < options->labels.count; i++)
         fields_add(reply, "label", options->labels.items[i]);

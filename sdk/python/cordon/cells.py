@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import errno
 import json
 import pkgutil
 import signal
@@ -11,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from .commands import Decoder
-from .errors import FileNotFoundException, SandboxException, TimeoutException
+from .errors import FileNotFoundException, SandboxException, TimeoutException, tolerating
 from .process import Allowance, Process, send_signal
 from .protocol import Link
 from .results import Context, Execution, ExecutionError, OutputMessage, Result
@@ -146,19 +147,39 @@ class Interpreter:
         return True
 
     async def _interrupt(self, process: Process, limit: int) -> None:
-        """Ends a cell that nobody waits for any more; failing that, the process."""
+        """Ends a cell that nobody waits for any more; failing that, the process.
+
+        In a sandbox that is paused it stays busy, and this is done before the next cell.
+        """
+        paused = False
         try:
-            with suppress(SandboxException):
-                await send_signal(self._link, process.pid, signal.SIGINT, INTERRUPT_PATIENCE)
-                await self._gather(process, Cell(Allowance(limit)), deadline_in(INTERRUPT_PATIENCE))
+            await send_signal(self._link, process.pid, signal.SIGINT, INTERRUPT_PATIENCE)
+            await self._gather(process, Cell(Allowance(limit)), deadline_in(INTERRUPT_PATIENCE))
+        except SandboxException as failure:
+            paused = failure.errno == errno.EBUSY
         finally:
-            if self._busy:
+            if self._busy and not paused:
                 await self.stop()
+
+    async def _refuse_if_paused(self, request_timeout: float | None) -> None:
+        """As the sandbox does for a command. If it has ended, the process will tell how."""
+        with tolerating(errno.ESHUTDOWN):
+            if (await self._link.ask("info", {}, request_timeout)).text("state") == "paused":
+                failure = SandboxException("the sandbox is paused; connect() resumes it")
+                failure.errno = errno.EBUSY
+                raise failure
+
+    async def _ready(self, limit: int, request_timeout: float | None) -> Process:
+        if self._process:
+            await self._refuse_if_paused(request_timeout)
+        if self._process and self._busy:
+            await self._interrupt(self._process, limit)
+        return self._process or await self._start(request_timeout)
 
     async def run(self, request: dict[str, object], cell: Cell, timeout: float | None,
                   request_timeout: float | None) -> Execution:
         async with self._turn.held():
-            process = self._process or await self._start(request_timeout)
+            process = await self._ready(cell.allowance.limit, request_timeout)
             self._busy = True
             self._count += 1
             cell.execution.execution_count = self._count

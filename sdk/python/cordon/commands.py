@@ -6,15 +6,16 @@ import builtins
 import codecs
 import signal
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, overload
 
+from .accounts import E2B_HOME, E2B_IDS, account
 from .errors import (CommandExitException, FileNotFoundException, NotFoundException,
                      SandboxException, TimeoutException)
 from .process import CAPTURE_LIMIT, Allowance, Process, send_signal
-from .protocol import Fields, Link, account, variables
+from .protocol import Fields, Link, variables
 from .results import CommandResult, ProcessInfo, PtySize
 from .waiting import Condition, Handler, Work, call_back, deadline_in
 
@@ -73,6 +74,10 @@ class AsyncCommandHandle:
         assert self._outcome
         return self._outcome
 
+    async def __aiter__(self) -> AsyncIterator[Event]:
+        while event := await self._next_event():
+            yield event
+
     async def kill(self) -> bool:
         """Kills its process group. False if that had gone."""
         return await self._commands.kill(self.pid)
@@ -88,7 +93,10 @@ class AsyncCommandHandle:
         self._connected = False
 
     async def _next_event(self) -> Event | None:
+        """None once the command has exited. If it was cut short instead, raises why."""
         await self._changed.until(lambda: bool(self._unread or self._outcome))
+        if not self._unread and self._outcome and not isinstance(self._outcome, CommandResult):
+            raise self._outcome
         event = self._unread.popleft() if self._unread else None
         if event and event[2]:
             self._allowance.give_back(len(event[2]))
@@ -179,7 +187,7 @@ class AsyncCommands:
         `timeout` seconds, unless that is 0. `stdin=True` opens the way for `send_stdin`.
         """
         streams = ("stdin", "stdout", "stderr") if stdin else ("stdout", "stderr")
-        start = partial(self._start, envs, cwd, {"user": account(user)}, streams,
+        start = partial(self._start, envs, cwd, user, {}, streams,
                         (on_stdout, on_stderr, None), request_timeout)
         handle = await (in_shell(start, "-c", cmd) if isinstance(cmd, str) else start([*cmd]))
         if background:
@@ -188,10 +196,13 @@ class AsyncCommands:
         await handle._follow(timeout)
         return await handle.wait()
 
-    async def _start(self, envs: Mapping[str, str] | None, cwd: str | None, more: Fields,
-                     streams: Sequence[str], handlers: Handlers, request_timeout: float | None,
-                     argv: builtins.list[str]) -> AsyncCommandHandle:
-        fields: Fields = {"arg": argv, "env": variables(envs), "cwd": cwd, **more}
+    async def _start(self, envs: Mapping[str, str] | None, cwd: str | None, user: str | None,
+                     more: Fields, streams: Sequence[str], handlers: Handlers,
+                     request_timeout: float | None, argv: builtins.list[str]) -> AsyncCommandHandle:
+        user = await account(self._link, user, request_timeout)
+        home = {"HOME": E2B_HOME} if user == E2B_IDS and self._link.made_home else {}
+        fields: Fields = {"arg": argv, "env": variables({**home, **(envs or {})}), "cwd": cwd,
+                          "user": user, **more}
         process = await Process.start(self._link, fields, streams, request_timeout)
         info = ProcessInfo(process.pid, None, argv[0], argv[1:], dict(envs or {}), cwd)
         handle = AsyncCommandHandle(self, process, info, handlers, "terminal" in more)
@@ -238,10 +249,9 @@ class AsyncPty:
                      request_timeout: float | None = None) -> AsyncCommandHandle:
         """Starts an interactive shell on a terminal."""
         commands = self._commands
-        more: Fields = {"user": account(user), "terminal": 1, "rows": size.rows,
-                        "columns": size.cols}
-        start = partial(commands._start, {"TERM": "xterm-256color", **(envs or {})}, cwd, more,
-                        ("stdin", "stdout"), (None, None, on_data), request_timeout)
+        more: Fields = {"terminal": 1, "rows": size.rows, "columns": size.cols}
+        start = partial(commands._start, {"TERM": "xterm-256color", **(envs or {})}, cwd, user,
+                        more, ("stdin", "stdout"), (None, None, on_data), request_timeout)
         handle = await in_shell(start, "-i")
         commands._link.scheduler.spawn(handle._follow(timeout))
         return handle

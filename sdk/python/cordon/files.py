@@ -11,9 +11,10 @@ from contextlib import aclosing, suppress
 from datetime import datetime, timezone
 from typing import IO, Literal, overload
 
+from .accounts import account
 from .errors import (FileNotFoundException, InvalidArgumentException, OutputLimitException,
                      SandboxException, tolerating)
-from .protocol import Call, Fields, Link, Reply, account
+from .protocol import Call, Fields, Link, Reply
 from .results import EntryInfo, FileType, WriteEntry, WriteInfo
 from .waiting import READ
 
@@ -51,7 +52,8 @@ class AsyncFilesystem:
 
     async def _ask(self, op: str, path: str, user: str | None, timeout: float | None,
                    **more: str | int) -> Reply:
-        return await self._link.ask(op, {"path": path, "user": account(user), **more}, timeout)
+        user = await account(self._link, user, timeout)
+        return await self._link.ask(op, {"path": path, "user": user, **more}, timeout)
 
     @overload
     async def read(self, path: str, format: Literal["text"] = "text", user: str | None = None,
@@ -72,7 +74,8 @@ class AsyncFilesystem:
         if format not in ("text", "bytes", "stream"):
             raise InvalidArgumentException("format must be text, bytes or stream")
         limit = float("inf") if format == "stream" else WHOLE_FILE_MAX
-        blocks = self._blocks({"path": path, "user": account(user)}, limit, request_timeout)
+        user = await account(self._link, user, request_timeout)
+        blocks = self._blocks({"path": path, "user": user}, limit, request_timeout)
         await anext(blocks)
         if format == "stream":
             return blocks
@@ -107,9 +110,10 @@ class AsyncFilesystem:
             data = data.encode()  # before the old file is lost
         if not isinstance(data, (bytes, bytearray)) and not hasattr(data, "read"):
             raise InvalidArgumentException("data must be text, bytes or an open file")
+        user = await account(self._link, user, request_timeout)
         with Call(self._link, request_timeout) as call:
             pipe = call.pipe("stdin", BLOCK_BYTES)
-            await call.send("write", {"path": path, "user": account(user), "parents": 1})
+            await call.send("write", {"path": path, "user": user, "parents": 1})
             entry = describe(await call.receive())
             with suppress(BrokenPipeError), pipe:  # the reply will say why
                 for block in blocks_of(data):

@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 RICH_FORMATS = ("html", "markdown", "svg", "png", "jpeg", "pdf", "latex", "json")
 CO_COROUTINE = 0x80
 TABLE_CELLS_MAX = 100_000
-SHELL_ESCAPE = r"(?m)^([ \t]*)!(.*)$"
 
 cells = globals()["cells"]
 events = open(os.dup(3), "wb")
@@ -116,19 +115,45 @@ class InlineCharts:
             sys.modules["matplotlib"].rcParams["backend"] = "module://cordon_charts"
 
 
+def expand_shell_lines(code: str) -> str:
+    """The tokenizer says where statements begin: not in strings, brackets or continued lines."""
+    import tokenize
+    source, lines = io.StringIO(code, newline=None), []
+    at_statement, depth = True, 0
+
+    def next_line() -> str:
+        nonlocal at_statement
+        line = source.readline()
+        indent, mark, command = line.partition("!")
+        if at_statement and mark and not indent.strip():
+            while command.endswith("\\\n") and (more := source.readline()):
+                command += more
+            line = f"{indent}(__import__('subprocess').call({command!r}, shell=True), None)[1]\n"
+            lines.append(line + "\n" * command.count("\\\n"))  # later lines keep their numbers
+        else:
+            lines.append(line)
+        at_statement = False
+        return line
+
+    try:
+        for token in tokenize.generate_tokens(next_line):
+            if token.type == tokenize.OP:
+                depth += (token.string in "([{") - (token.string in ")]}")
+            elif token.type in (tokenize.NEWLINE, tokenize.NL):
+                at_statement = not depth
+    except (tokenize.TokenError, SyntaxError):
+        pass  # the parser will say it better
+    return "".join(lines) + source.read()
+
+
 def parse(code: str, name: str) -> ast.Module:
-    """As in a notebook, a line that begins with ! is a shell command."""
+    """As in a notebook, a statement that begins with ! is a shell command."""
     try:
         return ast.parse(code, name)
-    except SyntaxError as error:
-        if not (error.text or "").lstrip().startswith("!"):
+    except SyntaxError:
+        if "!" not in code:
             raise
-    import re
-
-    def to_python(line: re.Match[str]) -> str:
-        return f"{line[1]}_ = __import__('subprocess').call({line[2]!r}, shell=True)"
-
-    return ast.parse(re.sub(SHELL_ESCAPE, to_python, code), name)
+    return ast.parse(expand_shell_lines(code), name)
 
 
 def evaluate(tree: Any, name: str, mode: str) -> object:

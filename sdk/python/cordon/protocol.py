@@ -98,6 +98,7 @@ class Link:
         self.scheduler = scheduler
         self.warden: Warden | None = None
         self.request_timeout = REQUEST_TIMEOUT
+        self.made_home = False  # E2B's, since nothing said where commands start
         self._path = os.path.join("" if "/" in sandbox_id else runtime_directory(), sandbox_id)
 
     def has_ended(self) -> bool:
@@ -243,11 +244,6 @@ class Call:
 def rights(fds: Sequence[int]) -> list[tuple[int, int, bytes]]:
     packed = struct.pack(f"{len(fds)}i", *fds)
     return [(socket.SOL_SOCKET, socket.SCM_RIGHTS, packed)] if fds else []
-
-
-def account(user: str | None) -> str | None:
-    """In E2B the default user is called "user"."""
-    return None if user == "user" else user
 
 
 def variables(envs: Mapping[str, str] | None) -> list[str]:

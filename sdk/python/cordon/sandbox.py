@@ -12,11 +12,13 @@ from datetime import datetime, timedelta, timezone
 from functools import partial
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
+from .accounts import E2B_HOME
 from .cells import Cell, Interpreter
 from .commands import AsyncCommands, AsyncPty
 from .errors import (CommitException, InvalidArgumentException, NotFoundException, SandboxException,
                      tolerating)
 from .files import AsyncFilesystem
+from .options import implied_options, without_zero_times
 from .process import CAPTURE_LIMIT, Allowance
 from .protocol import REQUEST_TIMEOUT, Link, runtime_directory, variables
 from .questions import Approver, attend
@@ -28,12 +30,10 @@ from .warden import Option, Warden
 P = ParamSpec("P")
 R = TypeVar("R")
 
-DEFAULT_TIMEOUT = 300
-E2B_HOME = "/home/user"
 CLOUD_OPTIONS = ("api_key", "domain", "secure", "debug")  # accepted, and of no use here
 LIST_PATIENCE = 2.0
 STATUS_FAILED = "125"
-BENIGN_REASONS = ("hidden", "held", "needed", "occupied")
+BENIGN_REASONS = ("hidden", "held", "needed", "stranded", "occupied", "together")
 
 # So that `connect` finds the commands and variables that this process has in a sandbox.
 known: dict[tuple[str, Scheduler], AsyncSandbox] = {}
@@ -81,7 +81,8 @@ class AsyncSandbox:
     @classmethod
     async def create(cls, template: str | None = None, timeout: float | None = None,
                      metadata: Mapping[str, str] | None = None,
-                     envs: Mapping[str, str] | None = None, *, allow_internet_access: bool = False,
+                     envs: Mapping[str, str] | None = None, *,
+                     allow_internet_access: bool | None = None,
                      request_timeout: float = REQUEST_TIMEOUT, capture_limit: int = CAPTURE_LIMIT,
                      on_question: Approver | None = None, _scheduler: Scheduler = TASKS,
                      **options: Option) -> AsyncSandbox:
@@ -95,26 +96,15 @@ class AsyncSandbox:
                 await sandbox._forget()
 
         settings = {name: value for name, value in options.items() if name not in CLOUD_OPTIONS}
-        presets = settings.keys() & {"level", "policy"}
-        if timeout is None and not presets:
-            timeout = DEFAULT_TIMEOUT
-        extra: dict[str, Option] = {
-            "timeout": timeout or None,
-            "image": template,
-            "label": variables(metadata),
-            "allow": "*" if allow_internet_access else None,
-        }
-        home = {}
-        if not (template or presets or settings.keys() & {"workspace", "workdir", "image",
-                                                          "rootfs", "read_only"}):
-            extra["workdir"] = E2B_HOME
-            home = {"HOME": E2B_HOME, "SHELL": "/bin/bash"}
-        warden = Warden([extra, settings], variables({**home, **(envs or {})}))
+        extra = implied_options(settings, template, timeout, allow_internet_access)
+        extra["label"] = variables(metadata)
+        home = {"HOME": E2B_HOME, "SHELL": "/bin/bash"} if "workdir" in extra else {}
+        warden = Warden([extra, without_zero_times(settings)], variables({**home, **(envs or {})}))
         name = await warden.started(_scheduler)
 
         socket = settings.get("socket")
         link = Link(os.path.abspath(str(socket)) if socket else name, _scheduler)
-        link.warden, link.request_timeout = warden, request_timeout
+        link.warden, link.request_timeout, link.made_home = warden, request_timeout, bool(home)
         sandbox = known[link.sandbox_id, _scheduler] = cls(link)
         sandbox.commands.capture_limit = capture_limit
         if on_question:

@@ -13,11 +13,11 @@ from .errors import InvalidArgumentException, SandboxException
 from .waiting import READ, Scheduler, deadline_in
 
 Setting = str | float | os.PathLike[str]
-Option = bool | Setting | Sequence[Setting] | None
+Option = bool | Setting | Sequence[Setting] | Mapping[str, str] | None
 
 MESSAGES_MAX = 1 << 20
 PREFIX = "cordon: "
-FITS_ENV_FILE = re.compile(r"\w+=[^\0\r\n]*")
+FITS_ENV_FILE = re.compile(r"""\w+=(?![ \t]*(["'`])(?![^\\]*\1))[^\0\r\n]*""")  # no open quote
 
 
 @lru_cache(maxsize=1)
@@ -36,6 +36,8 @@ def flags(options: Mapping[str, Option]) -> list[str]:
     words = []
     for name, given in options.items():
         flag = "--" + name.replace("_", "-")
+        if isinstance(given, Mapping):
+            given = [f"{key}={value}" for key, value in given.items()]
         if given is True:
             words.append(flag)
         elif given is not None and given is not False:
