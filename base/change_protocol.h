@@ -69,6 +69,7 @@ enum record_flags {
     KEEPS_OWNER = 4,
     TAKES_UMASK = 8, /* its permissions are those that it was made with */
     KNOWS_MODE = 16, /* a GONE's `mode` has the permissions that the guest found */
+    WAS_HELD = 32,   /* on a GONE or an ORIGIN: the run held it back, perhaps for its options */
 };
 
 #define EDITS_ANY_FILE UINT64_MAX

@@ -217,6 +217,12 @@ static bool is_plain_git_file(struct guard *guard, const struct change *change)
            git_is_harmless(guard->site, guard->set, change, parent->is_run);
 }
 
+/* By the run that made the set, whose options `cordon apply` does not know. */
+static bool was_held(const struct change *change)
+{
+    return change_has(change, WAS_HELD) || (change->gone && (change->gone->head.flags & WAS_HELD));
+}
+
 static enum fate judge(struct guard *guard, const struct change *change)
 {
     mode_t before = host_type(guard, change->path), after = change_new_type(change);
@@ -224,7 +230,7 @@ static enum fate judge(struct guard *guard, const struct change *change)
     enum fate fate = judge_both(guard, change->path, before, after,
                                 S_ISLNK(after) ? record_target(change->file, target) : NULL);
 
-    if (fate == FATE_OPEN && git_would_follow(change, before) &&
+    if (fate == FATE_OPEN && (was_held(change) || git_would_follow(change, before)) &&
         !judge_path(guard, change->path, false).released)
         fate = FATE_HELD;
     return fate == FATE_HELD && !before && is_plain_git_file(guard, change) ? FATE_OPEN : fate;
@@ -289,15 +295,21 @@ static int judge_all(struct site *site, struct change_set *set, enum fate those)
 
     if (!guard)
         return -ENOMEM;
-    changes_for_each(change, set) if (change->fate == those && *change->path) change->fate =
-        judge(guard, change);
+    changes_for_each(change, set) {
+        if (change->fate != those || !*change->path)
+            continue;
+        change->fate = judge(guard, change);
+        change->guard_held = change->fate == FATE_HELD;
+    }
     guard_free(guard);
     return 0;
 }
 
 int guard_judge(struct site *site, struct change_set *set)
 {
-    changes_for_each(change, set) if (is_covered(site, change->path)) change->fate = FATE_HIDDEN;
+    changes_for_each(change, set)
+        if (is_covered(site, change->path))
+            change->fate = FATE_HIDDEN;
     return judge_all(site, set, FATE_OPEN) ?: sources_strand(set);
 }
 

@@ -196,8 +196,7 @@ static void search_near_changes(struct search *search, const struct change_set *
     char path[PATH_MAX];
     struct stat st;
 
-    changes_for_each(change, set)
-    {
+    changes_for_each(change, set) {
         const char *end = change->path;
 
         while (*end && *end == *previous++)

@@ -47,7 +47,8 @@ struct change {
     struct change *source;             /* where `file` was moved from, or NULL */
     struct change *destination;        /* where `gone` was moved to, or NULL */
     enum fate fate;
-    int error; /* if it FAILED or was LOST */
+    int error;       /* if it FAILED or was LOST */
+    bool guard_held; /* for its own sake, and not for another change's */
 
     /* For a commit. Changes with the same unit, unless it is 0, are written together or not at all.
      * Those of a lower turn, which is below CHANGE_TURNS, are written first. */

@@ -67,12 +67,9 @@ static void write_with_pieces(FILE *out, struct change_record head, const struct
     change_write_piece(out, piece);
 }
 
-void change_write_history(FILE *out, const struct change *change)
+/* Adds `flags` to it. False if there was nothing to write. */
+static bool write_origin(FILE *out, const struct change *change, uint16_t flags)
 {
-    uint16_t flags = change->file ? change->file->head.flags & ~KEEPS_DATA : 0;
-
-    if (change->was)
-        write_with_pieces(out, change->was->head, change->was, change->path);
     if (change->origin) {
         struct change_record head = change->origin->head;
 
@@ -83,6 +80,14 @@ void change_write_history(FILE *out, const struct change *change)
                             change->path);
         change_write_contents(out, NULL, 0);
     }
+    return change->origin || flags;
+}
+
+void change_write_history(FILE *out, const struct change *change)
+{
+    if (change->was)
+        write_with_pieces(out, change->was->head, change->was, change->path);
+    write_origin(out, change, change->file ? change->file->head.flags & ~KEEPS_DATA : 0);
 }
 
 struct writer {
@@ -117,12 +122,14 @@ static void copy_change(struct writer *writer, struct change change, base_choose
         change.file = change.sent_file;
     }
 
-    const struct record *const others[] = {change.file, change.was, change.origin};
+    const struct record *const others[] = {change.file, change.was};
+    uint16_t held = change.guard_held ? WAS_HELD : 0;
 
     if (change.gone) {
         struct change_record head = change.gone->head;
 
         head.base = base ? base(context, &change) : head.base;
+        head.flags |= held;
         change_write_record(writer->out, head, change.path);
         writer->count++;
     }
@@ -134,6 +141,8 @@ static void copy_change(struct writer *writer, struct change change, base_choose
     for (size_t i = 0; change.file && i < ARRAY_SIZE(others); i++)
         if (others[i])
             copy_record(writer, others[i], change.path);
+    if (change.file)
+        writer->count += write_origin(writer->out, &change, held);
 }
 
 int change_set_write(const struct change_set *set, unsigned fates, base_chooser *base,
