@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shlex
 import subprocess
 
 import pytest
@@ -16,12 +17,12 @@ HELD = """.newtool .newtool.d/rc sub/.Newtoolrc .github/workflows/ci.yml .vscode
     .gitattributes .env.local keys/id_ed25519 own.pem MISE.toml app/mise.dev.toml lefthook.yaml
     opencode.jsonc AGENTS.md claude.md lib/CLAUDE.md .dockerignore/x .cache/.npmrc
     .gradle/init.gradle node_modules/a/.envrc node_modules/.hooks/install .venv/lib/.dir-locals.el
-    .claude/node_modules/x""".split()
+    .claude/node_modules/x .php_cs.dist""".split()
 INERT = """.gitignore web/.prettierignore logs/.gitkeep .env.example .editorconfig .coverage
     .pytest_cache/.gitignore .ruff_cache/0.1/2 .cache/clangd/index .venv/lib/a.pth .venv/.lock
     env/lib/site-packages/a/.libs/b.so node_modules/.package-lock.json node_modules/a/.github/x.yml
     node_modules/a/.npmrc node_modules/a/AGENTS.md vendor/example.org/a/.travis.yml
-    target/debug/.fingerprint/a docs/agents.md Makefile""".split()
+    target/debug/.fingerprint/a docs/agents.md Makefile .state.json402917385""".split()
 
 
 def writing(paths):
@@ -49,6 +50,16 @@ def test_one_line_sums_up_and_its_command_releases(cordon_once):
     pasted = cordon.native("bash", "-c", line.partition("to release: ")[2], env={"PATH": path})
     assert (pasted.returncode, pasted.stderr) == (0, "")
     assert sorted(texts(work)) == sorted([*HELD, *INERT, ".x\033[2J\ny"])
+
+
+def test_a_live_sandboxs_line_releases_too(cordon_once, start_box):
+    cordon, work = cordon_once, workspace(cordon_once, {})
+    box = start_box("--workspace", work)
+    cordon.command("exec", box, "touch", ".a", ".b", "c")
+    (line,) = cordon.command("commit", box).stderr.splitlines()
+    assert line.startswith("cordon: .a, .b: held back") and list(texts(work)) == ["c"]
+    assert not cordon.command(*shlex.split(line.partition("to release: cordon")[2])).stderr
+    assert list(texts(work)) == [".a", ".b", "c"]
 
 
 def test_many_files_do_not_crowd_out_the_rest(cordon_once):
@@ -81,7 +92,8 @@ def test_apply_holds_what_the_run_held(cordon_once, route):
 def test_what_the_hosts_links_and_path_lead_to_is_held(cordon_once):
     work = workspace(cordon_once, {
         "a/b/.envrc": Link("../../env.sh"), "CLAUDE.md": Link("notes"), "bin": None,
-        ".config/x/y/rc": Link("../../../dots/rc"), ".gitignore": Link("ignored"), ".venv/bin": None})
+        ".config/x/y/rc": Link("../../../dots/rc"), ".gitignore": Link("ignored"),
+        ".venv/bin": None})
     script = writing(["env.sh", "notes", "dots/rc", "bin/ls", "ignored", ".venv/bin/tool"])
     sh(cordon_once, work, script, "--commit",
        env={"PATH": f"{work}/bin/:{work}/.venv/bin:{os.environ['PATH']}"})

@@ -468,7 +468,8 @@ def test_iterating_raises_what_cut_a_command_short(sandbox):
 
 
 def test_only_a_statement_goes_to_the_shell(sandbox):
-    cell = ("!echo don\\'t '('\r\n_ = 1\ntext = f'''\n!a{_}\n%b'''\nsame = (1\n!= 1) or 2 \\\n!= 2\n"
+    cell = ("!echo don\\'t '('\r\n_ = 1\ntext = f'''\n!a{_}\n%b'''\n"
+            "same = (1\n!= 1) or 2 \\\n!= 2\n"
             "if text:  # (\n\n    !echo b \\\n c\n!true\nprint(repr(text), same, _)\n1 / 0")
     execution = sandbox.run_code(cell)
     assert "".join(execution.logs.stdout) == "don't (\nb c\n'\\n!a1\\n%b' False 1\n"
@@ -483,5 +484,6 @@ def test_a_pause_costs_no_variables(sandbox):
         sandbox.run_code("x = 2")
     sandbox.connect()
     with pytest.raises(TimeoutException):
-        sandbox.run_code("print(x); time.sleep(100)", on_stdout=lambda _: sandbox.pause(), timeout=1)
+        sandbox.run_code("print(x); time.sleep(100)", on_stdout=lambda _: sandbox.pause(),
+                         timeout=3)
     assert sandbox.connect().run_code("x").text == "1"

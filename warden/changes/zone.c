@@ -13,7 +13,7 @@ static const char *const inert_files[] = {
     ".*ignore", ".gitkeep", ".keep", ".empty", ".placeholder", ".nojekyll", ".mailmap",
     ".git-blame-ignore-revs",
     /* templates, which have to be copied before anything reads them */
-    "*.example", "*.sample", "*.template", "*.dist",
+    "*.example", "*.sample", "*.template", ".env*.dist",
     /* styles, in formats that can name no program */
     ".editorconfig", ".clang-format", ".rustfmt.toml", ".browserslistrc",
     /* what tools note down */
@@ -23,7 +23,8 @@ static const char *const inert_files[] = {
     ".cargo-lock", ".cargo-ok", ".cargo-checksum.json", ".cargo_vcs_info.json", ".DS_Store",
     ".zarray", ".zattrs", ".zgroup", "*.crc",
     /* locks and drafts */
-    ".lock", "*.lock", ".tmp*", "*.tmp", "*.sw[nop]",
+    "*.lock", ".tmp*", "*.tmp", "*.tmp[-.]*", "*.part", "*.sw[nop]", "*~", ".goutputstream-*",
+    "*[0-9][0-9][0-9][0-9][0-9][0-9]",
 };
 
 /* The directory's own name is inert. What is in it is judged as anywhere else. */
