@@ -50,7 +50,7 @@ def advice(stderr):
 
 def kept_paths(cordon, stderr):
     """The paths in the set that a message says was kept."""
-    return [line[2:] for line in cordon.command("diff", *advice(stderr)[-2:]).stdout.splitlines()]
+    return [line[2:] for line in cordon.command("diff", *advice(stderr)[1:3]).stdout.splitlines()]
 
 
 def pause(cordon, work, before, after, *options):

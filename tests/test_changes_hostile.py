@@ -53,7 +53,7 @@ def test_files_that_the_host_would_run_are_held_back_by_every_route(cordon_as_ea
     assert {path: after[path] for path in before} == before
     assert texts(work)["x2"] == "evil\n" and texts(work)[".git/hooks/a.sample"] == "fine\n"
 
-    stderr = cordon.command("apply", *advice(stderr)[-2:], "--release", "post-merge").stderr
+    stderr = cordon.command("apply", *advice(stderr)[1:3], "--release", "post-merge").stderr
     assert set(describe(work)) - set(after) == {".git/hooks/post-merge"}
     assert not cordon.command(*advice(stderr)).stderr
     assert texts(work)[".git/hooks/update"] == texts(work)["ci/check"] == "evil\n"

@@ -71,7 +71,8 @@ def test_many_files_do_not_crowd_out_the_rest(cordon_once):
 def test_removing_and_moving_are_changes(cordon_once):
     files = {".a": "1", ".b": "2", "c": "3", "d/.e": "4", "d/f": "5", ".gitignore": "6"}
     work = workspace(cordon_once, files)
-    commit(cordon_once, work, "rm .a .gitignore; mv .b b; mv c .c; mv d g")
+    stderr = commit(cordon_once, work, "rm .a .gitignore; mv .b b; mv c .c; mv d g")
+    assert stderr.startswith("cordon: .a, .b, .c, d/.e, g/.e: held") and stderr.count("\n") == 1
     assert texts(work) == {".a": "1", ".b": "2", "b": "2", "c": "3", "d/.e": "4", "g/f": "5"}
 
 
@@ -81,11 +82,11 @@ def test_apply_holds_what_the_run_held(cordon_once, route):
     work = workspace(cordon_once, files)
     stderr = sh(cordon_once, work, writing(["rules.json", "own.pem"]) + "; rm vars", route,
                 "--hide=*.pem", "--policy", work / "rules.json", "--env-file", work / "vars").stderr
-    operands = advice(stderr)[-2:] if route == "--commit" else ["layer", work]
+    operands = advice(stderr)[1:3] if route == "--commit" else ["layer", work]
     for _ in range(2):
         stderr = cordon_once.command("apply", *operands).stderr
         assert kept_paths(cordon_once, stderr) == ["own.pem", "rules.json", "vars"]
-        operands = advice(stderr)[-2:]
+        operands = advice(stderr)[1:3]
     assert texts(work) == files
 
 

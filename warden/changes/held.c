@@ -86,8 +86,8 @@ void held_tell(struct fields left, const char *verb, const char *operands)
 
     if (operands)
         complain(0,
-                 "%s: held back, since the host could run or follow %s; to release: cordon %s "
-                 "--release '**' %s",
+                 "%s: held back, since the host could run or follow %s; to release: cordon %s %s "
+                 "--release '**'",
                  list, them, verb, operands);
     else
         complain(0, "%s: held back, since the host could run or follow %s", list, them);

@@ -72,9 +72,29 @@ void review_list(struct site *site, const struct change_set *set, const char *pr
         site_leave(site);
 }
 
+static bool is_only_held(const struct change_set *set)
+{
+    changes_for_each(change, set)
+        if (change->fate == FATE_OPEN || change->fate == FATE_CONFLICT ||
+            change->fate == FATE_FAILED)
+            return false;
+    return true;
+}
+
+/* Where nothing has failed: does it stay for a held change, which is in it or was moved from it? */
+static bool waits_for_held(const struct change_set *set, const struct change *change)
+{
+    if (change->fate != FATE_OCCUPIED)
+        return change->fate == FATE_NEEDED;
+    for (const struct change *below = change, *end = change_set_end_of(set, change); ++below < end;)
+        if (below->fate == FATE_HELD || below->fate == FATE_NEEDED)
+            return true;
+    return false;
+}
+
 bool review_commit(const struct change_set *set, const char *prefix, struct text *out)
 {
-    bool whole = true;
+    bool whole = true, only_held = is_only_held(set);
 
     changes_for_each(change, set) {
         if (change->fate == FATE_DONE && change->merged)
@@ -83,6 +103,8 @@ bool review_commit(const struct change_set *set, const char *prefix, struct text
             continue;
         add_path(out, "path", prefix, change);
         fields_add(out, "left", fates[change->fate].name);
+        if (only_held && waits_for_held(set, change))
+            fields_add(out, "held", "1");
         if (change->fate == FATE_FAILED || change->fate == FATE_LOST)
             fields_add(out, "error", strerror(-change->error));
         whole = whole && !fates[change->fate].fails;
@@ -141,7 +163,7 @@ bool review_print_left(struct fields left)
 
         while (fate > FATE_HIDDEN && strcmp(fates[fate].name, name) != 0)
             fate--;
-        if (fate == FATE_HELD)
+        if (fate == FATE_HELD || fields_number(record, "held", 0))
             continue;
         /* No number of lesser lines can crowd out the reason for a failure. */
         if (++count <= LEFT_SHOWN_MAX || (whole && fates[fate].fails))
@@ -158,15 +180,6 @@ static void tell_kept(const struct kept *kept, const struct site *site)
 {
     complain(0, "what was not written is kept: cordon apply %s %s", shell_word(kept->path),
              shell_word(site->path));
-}
-
-static bool is_only_held(const struct change_set *set)
-{
-    changes_for_each(change, set)
-        if (change->fate == FATE_OPEN || change->fate == FATE_CONFLICT ||
-            change->fate == FATE_FAILED)
-            return false;
-    return true;
 }
 
 static bool keep_rest(const struct site *site, const struct change_set *set, struct fields left)
