@@ -27,36 +27,50 @@ static bool lay_out(struct pack *pack, const struct pack_header *header, uint64_
     return S_ISDIR(pack->inodes[0].mode) && !pack->strings[header->strings_len - 1];
 }
 
-static int map_index(struct pack *pack, int fd)
+static int map_whole(int fd, const void **bytes, size_t *size)
 {
     struct stat st;
 
     if (fstatat(fd, "", &st, AT_EMPTY_PATH) < 0)
         return -errno;
-    if (!S_ISREG(st.st_mode) || (size_t)st.st_size < sizeof *pack->header)
+    if (!S_ISREG(st.st_mode) || !st.st_size)
         return -EUCLEAN;
+    *size = (size_t)st.st_size;
+    *bytes = mmap(NULL, *size, PROT_READ, MAP_PRIVATE, fd, 0);
+    return *bytes == MAP_FAILED ? -errno : 0;
+}
 
-    void *index = mmap(NULL, st.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+int pack_map_file(int directory, const char *name, const void **bytes, size_t *size)
+{
+    int fd = openat(directory, name, PACK_OPEN_FLAGS);
 
-    if (index == MAP_FAILED)
+    *bytes = NULL;
+    *size = 0;
+    if (fd < 0)
         return -errno;
-    if (lay_out(pack, index, st.st_size))
-        return 0;
-    munmap(index, st.st_size);
+
+    int error = map_whole(fd, bytes, size);
+
+    close(fd);
+    return error;
+}
+
+int pack_map_index(struct pack *pack, int directory, const char *name)
+{
+    const void *index;
+    size_t size;
+    int error = pack_map_file(directory, name, &index, &size);
+
+    pack->seal = NULL;
+    if (error || (size >= sizeof *pack->header && lay_out(pack, index, size)))
+        return error;
+    munmap((void *)index, size);
     return -EUCLEAN;
 }
 
 int pack_map(struct pack *pack, int directory)
 {
-    int fd = openat(directory, PACK_INDEX, O_RDONLY | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK);
-
-    if (fd < 0)
-        return -errno;
-
-    int error = map_index(pack, fd);
-
-    close(fd);
-    return error;
+    return pack_map_index(pack, directory, PACK_INDEX);
 }
 
 static const char *string_at(const struct pack *pack, uint64_t offset)

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/compiler.h"
@@ -17,6 +18,8 @@
 #define PACK_MAGIC   "cordon-p"
 #define PACK_INDEX   "index"
 #define PACK_NONE    UINT32_MAX
+
+#define PACK_OPEN_FLAGS (O_RDONLY | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK)
 
 struct pack_header {
     char magic[8];
@@ -68,10 +71,15 @@ struct pack {
     const struct pack_inode *inodes;
     const struct pack_name *names;
     const char *strings;
+    const struct pack_seal *seal; /* see pack_seal.h; or NULL */
 };
 
+/* Maps a file of the pack. 0, -EUCLEAN if it is empty or not regular, or another -errno. */
+MUST_CHECK int pack_map_file(int directory, const char *name, const void **bytes, size_t *size);
 /* Maps the index in `directory` for good. 0, -EUCLEAN if it is damaged, or another -errno. */
 MUST_CHECK int pack_map(struct pack *pack, int directory);
+/* The same for an index that has yet to take its name. */
+MUST_CHECK int pack_map_index(struct pack *pack, int directory, const char *name);
 /* The first value of a setting after `previous`, which may be NULL; or NULL. */
 const char *pack_setting(const struct pack *pack, enum pack_setting setting, const char *previous);
 

@@ -35,7 +35,7 @@ enum request_type {
     REQUEST_KILL,      /* pid_t: SIGKILL this host process, if it is a guest; no reply */
     REQUEST_RECOUNT,   /* pid_t[]: if any, kill all other guests. Replies with uint32_t threads */
     REQUEST_PROC_FILE, /* struct proc_file_request. Replies with a memfd that holds a copy */
-    REQUEST_REWRITE,   /* carries an ELF file. Replies with its rewritten image */
+    REQUEST_REWRITE,   /* carries an ELF file. Replies with its image, and a struct rewrite_reply */
     REQUEST_STDIO,     /* see stdio_protocol.h */
     REQUEST_TERMINAL,  /* see terminal_protocol.h */
     REQUEST_NET,       /* see net_protocol.h */
@@ -47,6 +47,7 @@ enum request_type {
     REQUEST_MEMFD_READER,  /* carries a memfd. Replies with a read-only descriptor of it */
     REQUEST_CHANGES,       /* see change_protocol.h */
     REQUEST_THAWED_TIME,   /* replies with nanos, on a clock that stands while guests are stopped */
+    REQUEST_MEND_PACK,     /* uint32_t: this level of the stack has a damaged file */
     REQUEST_TYPE_COUNT
 };
 
@@ -59,6 +60,10 @@ enum event_type {
     EVENT_OVERSIGHT, /* see oversight_protocol.h */
     EVENT_CHANGES,   /* see change_protocol.h */
     EVENT_TYPE_COUNT
+};
+
+struct rewrite_reply {
+    uint8_t provisional; /* the file could change without stat showing it, so ask each time */
 };
 
 enum proc_file {

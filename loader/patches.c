@@ -1,6 +1,7 @@
 /*
- * Asks the warden for each host file's image once, and remembers the answer. Files that a guest
- * wrote keep trapping: their bytes can change, and most run too briefly to repay a rewrite.
+ * Asks the warden for each host file's image, and remembers the answer if the warden allows. Files
+ * that a guest wrote keep trapping: their bytes can change, and most run too briefly to repay a
+ * rewrite.
  */
 #include "loader/patches.h"
 
@@ -25,6 +26,7 @@ struct answer {
     struct list link; /* in `by_age` */
     uint64_t id;
     struct patches *patches; /* NULL: the file keeps trapping */
+    bool provisional;
 };
 
 static struct hash_table answers;
@@ -90,8 +92,9 @@ static bool header_is_sound(const struct patch_image_header *header, uint64_t im
 }
 
 /* On success the result owns `image`. */
-static struct patches *patches_new(int image, uint64_t id)
+static struct patches *patches_new(int image)
 {
+    static uint64_t last_id;
     struct patch_image_header header;
     struct stat status;
     if (pread(image, &header, sizeof header, 0) != sizeof header || fstat(image, &status) < 0 ||
@@ -101,7 +104,7 @@ static struct patches *patches_new(int image, uint64_t id)
     if (!patches || !account_charge(ACCOUNT_HOST_FDS, 1))
         return NULL;
     *patches = (struct patches){
-        .image = {.fd = image, .id = id | IMAGE_ID_BIT, .on_host = true},
+        .image = {.fd = image, .id = ++last_id | IMAGE_ID_BIT, .on_host = true},
         .text_offset = header.text_offset,
         .text_len = header.text_len,
         .trampoline_distance = header.trampoline_distance,
@@ -113,17 +116,20 @@ static struct patches *patches_new(int image, uint64_t id)
     return TAKE(patches);
 }
 
-static struct patches *ask_warden(struct file *file)
+static struct patches *ask_warden(struct file *file, bool *provisional)
 {
     struct backing backing;
     if (file_backing(file, false, &backing) < 0)
         return NULL;
     int image = -1;
-    struct warden_exchange exchange = {.request_fd = &backing.fd, .reply_fd = &image};
+    struct rewrite_reply reply = {0};
+    struct warden_exchange exchange = {
+        .request_fd = &backing.fd, .reply = &reply, .reply_size = sizeof reply, .reply_fd = &image};
     long result = warden_ask(REQUEST_REWRITE, &exchange);
     if (image < 0)
         return NULL;
-    struct patches *patches = result < 0 ? NULL : patches_new(image, backing.id);
+    struct patches *patches = result < 0 ? NULL : patches_new(image);
+    *provisional = reply.provisional;
     if (!patches)
         close(image);
     return patches;
@@ -148,11 +154,15 @@ const struct patches *patches_find(struct file *file)
         return NULL;
     uint64_t hash = hash_number(backing.id);
     hash_for_each_match(known, &answers, hash, struct answer, node) {
-        if (known->id == backing.id) {
-            list_remove(&known->link);
-            list_append(&by_age, &known->link);
-            return known->patches;
+        if (known->id != backing.id)
+            continue;
+        if (known->provisional) {
+            forget(known);
+            break;
         }
+        list_remove(&known->link);
+        list_append(&by_age, &known->link);
+        return known->patches;
     }
 
     if (answers.count == ANSWER_MAX)
@@ -161,7 +171,7 @@ const struct patches *patches_find(struct file *file)
     if (!answer)
         return NULL;
     answer->id = backing.id;
-    answer->patches = is_candidate(file) ? ask_warden(file) : NULL;
+    answer->patches = is_candidate(file) ? ask_warden(file, &answer->provisional) : NULL;
     hash_insert(&answers, &answer->node, hash);
     list_append(&by_age, &answer->link);
     return answer->patches;

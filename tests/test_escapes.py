@@ -170,7 +170,7 @@ def test_a_job_in_the_background_asks_nothing(start: Start, box: str) -> None:
 
 
 def test_a_stopped_job_leaves_nothing_and_gets_its_reply_later(start: Start) -> None:
-    asker = guest(r'stty -icanon -echo; printf "\033[?1000h\033[c"; read -rd c a; echo "got ${a:1}"')
+    asker = guest(r'stty -icanon -echo; printf "\033[?1000h\033[c"; read -rd c a; echo got ${a:1}')
     terminal = start(f"cordon run {asker}{READ_ON}; fg >/dev/null; read")
     terminal.expect(b"\x1b[c", answering=False)
     terminal.type(b"\x1a")

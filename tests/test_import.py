@@ -322,9 +322,12 @@ def test_a_full_disk_is_named(once):
 
 
 def test_a_damaged_index_never_crashes_the_sandbox(once):
-    files = layer(file("t/a", "a"), hard_link("t/b", "t/a"), symlink("t/c", "a"), file("t/d/.wh.e"))
-    once.output("--layer", write(once, files), "true")
+    """It has no seal, and cannot be imported again, so it is used as it is."""
+    files = layer(file("t/a", "a"), hard_link("t/b", "t/a"), symlink("t/c", "a"), file("t/d/.wh.e"),
+                  file("large", "x" * MIB))
+    once.output("--layer", write(once, gzip.compress(files)), "true")
     [index] = once.store.glob("?" * 64 + "/index")
+    index.with_name("seal").unlink()
     index.chmod(0o600)
     sound, chance = index.read_bytes(), random.Random(1)
     for _ in range(30):
@@ -333,11 +336,9 @@ def test_a_damaged_index_never_crashes_the_sandbox(once):
             damaged[chance.randrange(80, len(sound) - 1)] = chance.choice([0, 1, 2, 3, 65, 255])
         with index.open("r+b") as out:
             out.write(damaged)
-        result = once.run("--layer=input", "busybox", "sh", "-c",
+        result = once.run("--layer=input", "--max-import=64k", "busybox", "sh", "-c",
                           "ls -l /t /t/* /t/*/*; head -c9 /t/?; rm /t/?; exit 7", errors="replace")
         assert result.returncode == 7, result.stderr
     index.write_bytes(sound[:-1])
-    assert "run cordon images prune" in once.run("--layer=input", "true").stderr
     assert [row[1] for row in listed(once)] == ["damaged"]
-    once.command("images", "prune")
     assert once.output("--layer=input", "cat", "/t/c") == "a"

@@ -12,6 +12,7 @@ warden_dependencies = [
   dependency('jansson', static: true),
   cc.find_library('resolv', static: true), # base64
   dependency('libxxhash', static: true),
+  dependency('nettle', static: true),
 ]
 warden_args = hardening + [
   '-DCORDON_VERSION="@0@"'.format(meson.project_version()),

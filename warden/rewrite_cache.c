@@ -4,16 +4,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <nettle/umac.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
+#include "base/checksum.h"
 #include "base/random.h"
 #include "warden/cache.h"
 
@@ -24,19 +24,15 @@
 /* Follows the image. It has no padding. */
 struct label {
     struct rewrite_key key;
-    uint64_t image_len, own_inode;
+    uint64_t image_len, image_sum, own_inode;
     struct timespec born; /* zero where the file system does not say */
+    uint64_t umac_key[UMAC_KEY_SIZE / sizeof(uint64_t)];
+    uint8_t umac[UMAC64_DIGEST_SIZE];
 };
 
 struct name {
     char text[NAME_DIGITS + 1];
 };
-
-struct file_identity file_identity_of(const struct stat *status)
-{
-    return (struct file_identity){status->st_dev, status->st_ino, (uint64_t)status->st_size,
-                                  status->st_mtim, status->st_ctim};
-}
 
 static struct name name_from(uint64_t number)
 {
@@ -47,7 +43,7 @@ static struct name name_from(uint64_t number)
 
 static struct name name_of(const struct rewrite_key *key)
 {
-    return name_from(XXH64(key, sizeof *key, 0));
+    return name_from(checksum_bytes(key, sizeof *key));
 }
 
 static bool inspect(int entry, struct statx *status)
@@ -65,19 +61,42 @@ static struct label label_for(const struct rewrite_key *key, uint64_t len, const
     return label;
 }
 
-static bool is_genuine(int entry, const struct rewrite_key *key, uint64_t *len)
+static void add_to_umac(void *state, const uint8_t *bytes, size_t len)
+{
+    umac64_update(state, len, bytes);
+}
+
+/* Fills in the sums, by the label's `umac_key`. */
+static bool add_sums(struct label *label, int source, int image)
+{
+    struct umac64_ctx state;
+    if (checksum_file(image, label->image_len, &label->image_sum))
+        return false;
+    if (source < 0)
+        return true;
+    umac64_set_key(&state, (const uint8_t *)label->umac_key);
+    if (read_blocks(source, label->key.source.size, add_to_umac, &state))
+        return false;
+    umac64_digest(&state, sizeof label->umac, label->umac);
+    return true;
+}
+
+static bool is_genuine(int entry, const struct rewrite_key *key, int source, uint64_t *len)
 {
     struct statx status;
     struct label found;
-    if (!inspect(entry, &status) || status.stx_size < sizeof found)
+    if (!inspect(entry, &status) || status.stx_size < sizeof found ||
+        status.stx_size > REWRITE_CACHE_BYTES_MAX)
         return false;
     *len = status.stx_size - sizeof found;
+    if (pread(entry, &found, sizeof found, (off_t)*len) != sizeof found)
+        return false;
     struct label expected = label_for(key, *len, &status);
-    return pread(entry, &found, sizeof found, (off_t)*len) == sizeof found &&
-           memcmp(&found, &expected, sizeof found) == 0;
+    memcpy(expected.umac_key, found.umac_key, sizeof found.umac_key);
+    return add_sums(&expected, source, entry) && memcmp(&found, &expected, sizeof found) == 0;
 }
 
-int rewrite_cache_open(const struct rewrite_key *key, uint64_t *len)
+int rewrite_cache_open(const struct rewrite_key *key, int source, uint64_t *len)
 {
     char path[PATH_MAX];
     struct name name = name_of(key);
@@ -86,7 +105,7 @@ int rewrite_cache_open(const struct rewrite_key *key, uint64_t *len)
     int entry = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
     if (entry < 0)
         return -errno;
-    if (!is_genuine(entry, key, len)) {
+    if (!is_genuine(entry, key, source, len)) {
         close(entry);
         return -ESTALE;
     }
@@ -144,7 +163,7 @@ static bool make_room(DIR *directory, uint64_t len)
     }
 }
 
-static bool fill(int entry, const struct rewrite_key *key, int image, uint64_t len)
+static bool fill(int entry, const struct rewrite_key *key, int source, int image, uint64_t len)
 {
     for (off_t done = 0; (uint64_t)done < len;) {
         if (sendfile(entry, image, &done, len - (uint64_t)done) <= 0)
@@ -154,23 +173,26 @@ static bool fill(int entry, const struct rewrite_key *key, int image, uint64_t l
     if (fchmod(entry, ENTRY_MODE) < 0 || !inspect(entry, &status))
         return false;
     struct label label = label_for(key, len, &status);
-    /* Without the sync, a crash could leave a good label on a blank image. */
-    return fdatasync(entry) == 0 && write(entry, &label, sizeof label) == sizeof label;
+    for (size_t i = 0; source >= 0 && i < ARRAY_SIZE(label.umac_key); i++)
+        label.umac_key[i] = random_u64();
+    /* It needs no sync, since what a crash leaves of it fails the checksum. */
+    return add_sums(&label, source, image) && write(entry, &label, sizeof label) == sizeof label;
 }
 
 /* A draft is named like an entry, so that one left by a killed run is evicted like any other. */
-static void publish(int directory, const struct rewrite_key *key, int image, uint64_t len)
+static void publish(int directory, const struct rewrite_key *key, int source, int image,
+                    uint64_t len)
 {
     struct name draft = name_from(random_u64()), name = name_of(key);
     int entry = openat(directory, draft.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, ENTRY_MODE);
     if (entry < 0)
         return;
-    bool filled = fill(entry, key, image, len);
+    bool filled = fill(entry, key, source, image, len);
     if (close(entry) < 0 || !filled || renameat(directory, draft.text, directory, name.text) < 0)
         unlinkat(directory, draft.text, 0);
 }
 
-void rewrite_cache_store(const struct rewrite_key *key, int image, uint64_t len)
+void rewrite_cache_store(const struct rewrite_key *key, int source, int image, uint64_t len)
 {
     uint64_t entry_len = len + sizeof(struct label);
     struct rlimit file_size;
@@ -180,6 +202,6 @@ void rewrite_cache_store(const struct rewrite_key *key, int image, uint64_t len)
     if (!directory)
         return;
     if (make_room(directory, entry_len))
-        publish(dirfd(directory), key, image, len);
+        publish(dirfd(directory), key, source, image, len);
     closedir(directory);
 }

@@ -11,61 +11,56 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/timer.h"
+#include "base/checksum.h"
 #include "warden/guests.h"
 #include "warden/helper.h"
 #include "warden/rewrite_cache.h"
 #include "warden/service.h"
 
 #define REWRITER "cordon-rewrite"
-/* A file changed more recently could change again without its timestamps showing it. */
-#define SETTLING_TIME (2 * SECOND)
+/* Until its pages have been written back, a mapping can change a file and leave its times. */
+#define SETTLING_TIME (60 * SECOND)
 #define HASHED_MAX    (256 * MIB)
 
-static content_hasher *hash_content;
 static nanos time_left = 5 * SECOND;
 static int64_t bytes_left = 64 * MIB;
 
-void rewrite_by_content(content_hasher *hasher)
+/* It comes with cordon, so a checksum is proof enough. */
+static int identify_rewriter(uint64_t *out)
 {
-    hash_content = hasher;
-}
-
-static int identify_rewriter(struct file_identity *out)
-{
-    static struct stat status;
-    if (status.st_size == 0) {
+    static uint64_t known;
+    if (!known) {
+        struct file_identity identity;
+        uint64_t sum;
         int rewriter = helper_open(REWRITER);
-        if (rewriter < 0)
-            return rewriter;
-        int error = fstat(rewriter, &status) < 0 ? -errno : 0;
-        close(rewriter);
+        int span = rewriter < 0 ? rewriter : file_identify(rewriter, &identity);
+        int error = MIN(span, 0);
+        if (span == IDENTITY_ALWAYS)
+            sum = checksum_bytes(&identity, sizeof identity);
+        else if (!error)
+            error = checksum_file(rewriter, identity.size, &sum);
+        if (rewriter >= 0)
+            close(rewriter);
         if (error)
             return error;
+        known = sum;
     }
-    *out = file_identity_of(&status);
+    *out = known;
     return 0;
 }
 
 /*
  * An image holds the file's code, so the sentry must have opened that for reading: under Landlock
  * it can get an O_PATH handle on any file. It can write only to streams, and to memfds, which have
- * no links.
+ * no links. Returns as file_identify.
  */
 static int identify_source(int source, struct file_identity *out)
 {
-    struct stat status;
-    if (fcntl(source, F_GETFL) & (O_PATH | O_ACCMODE))
-        return -EBADF;
-    if (fstat(source, &status) < 0)
-        return -errno;
-    if (!S_ISREG(status.st_mode) || status.st_nlink == 0)
-        return -EINVAL;
-    *out = file_identity_of(&status);
-    return 0;
+    return fcntl(source, F_GETFL) & (O_PATH | O_ACCMODE) ? -EBADF : file_identify(source, out);
 }
 
 /* In the child. It keeps the two files and nothing else. */
@@ -112,23 +107,17 @@ static int fill_and_seal(int source, int image, uint64_t *len)
     return 0;
 }
 
-/* Caches the image if it is sure to match the key for good. */
 static int make_by_identity(const struct rewrite_key *key, int source, int image, uint64_t *len)
 {
-    bool settled = time_add(timespec_to_nanos(key->source.changed), SETTLING_TIME) < time_real();
     int error = fill_and_seal(source, image, len);
-    if (error)
-        return error;
-    struct file_identity now;
-    if (identify_source(source, &now) < 0 || memcmp(&now, &key->source, sizeof now) != 0)
-        return -ESTALE;
-    if (settled)
-        rewrite_cache_store(key, image, *len);
+    if (error || !file_is_unchanged(source, &key->source))
+        return error ?: -ESTALE;
+    rewrite_cache_store(key, -1, image, *len);
     return 0;
 }
 
-/* Others will run this image, so it is made from a private copy, and named for that. */
-static int make_by_content(struct rewrite_key *key, int source, int image, uint64_t *len)
+/* Others will run this image, so it is made from a private copy, and labelled for that. */
+static int make_by_content(const struct rewrite_key *key, int source, int image, uint64_t *len)
 {
     uint64_t size = key->source.size;
     int copy = memfd_create("cordon-source", MFD_CLOEXEC), error = copy < 0 ? -errno : 0;
@@ -136,32 +125,34 @@ static int make_by_content(struct rewrite_key *key, int source, int image, uint6
     for (off_t done = 0; !error && (uint64_t)done < size;)
         error = sendfile(copy, source, &done, size - done) > 0 ? 0 : -ESTALE;
     lseek(copy, 0, SEEK_SET);
-    error = error ?: hash_content(copy, size, key->digest) ?: fill_and_seal(copy, image, len);
-    close(copy);
+    error = error ?: fill_and_seal(copy, image, len);
     if (!error)
-        rewrite_cache_store(key, image, *len);
+        rewrite_cache_store(key, copy, image, *len);
+    close(copy);
     return error;
 }
 
-static int identify_content(int source, struct rewrite_key *key)
+static int name_by_content(int source, struct rewrite_key *key)
 {
-    nanos start = time_now();
+    uint64_t size = key->source.size;
 
-    key->source = (struct file_identity){.size = key->source.size};
-    int error = time_left > 0 ? hash_content(source, key->source.size, key->digest) : -EDQUOT;
-    time_left -= time_now() - start;
-    return error;
+    key->source = (struct file_identity){.size = size};
+    return size > HASHED_MAX ? -EFBIG
+                             : checksum_file(source, MIN(size, PAGE_BYTES), &key->first_page);
 }
 
 /* Returns a descriptor that cannot be written through, or -errno. */
-static int find_image(int source, uint64_t *len)
+static int find_image(int source, uint64_t *len, struct rewrite_reply *reply)
 {
     struct rewrite_key key = {0};
-    int error = identify_source(source, &key.source) ?: identify_rewriter(&key.rewriter);
-    bool by_content = hash_content && key.source.size <= HASHED_MAX;
-    if (error || (by_content && (error = identify_content(source, &key))))
+    int span = identify_source(source, &key.source);
+    int error = MIN(span, 0) ?: identify_rewriter(&key.rewriter);
+    nanos settled = identity_settles_at(&key.source), now = time_real();
+    bool by_content = span != IDENTITY_ALWAYS || now < time_add(settled, SETTLING_TIME);
+    if (error || (by_content && (error = name_by_content(source, &key))))
         return error;
-    int image = rewrite_cache_open(&key, len);
+    reply->provisional = span == IDENTITY_NEVER || now < settled;
+    int image = rewrite_cache_open(&key, by_content ? source : -1, len);
     if (image >= 0)
         return image;
 
@@ -186,12 +177,13 @@ static int find_image(int source, uint64_t *len)
 static void serve(struct request *request)
 {
     uint64_t len = 0;
-    int image = find_image(request->fd, &len);
+    struct rewrite_reply reply = {0};
+    int image = find_image(request->fd, &len, &reply);
     if (image < 0) {
         link_reply(request, image, NULL, 0, -1);
         return;
     }
-    link_reply(request, len ? 0 : -ENOEXEC, NULL, 0, len ? image : -1);
+    link_reply(request, len ? 0 : -ENOEXEC, &reply, sizeof reply, len ? image : -1);
     close(image);
 }
 

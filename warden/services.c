@@ -7,6 +7,7 @@
     X(live_service)                                                                                \
     X(terminal_service)                                                                            \
     X(stdio_service)                                                                               \
+    X(images_service)                                                                              \
     X(rewrite_service)                                                                             \
     X(kill_service)                                                                                \
     X(thawed_time_service)                                                                         \

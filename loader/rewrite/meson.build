@@ -3,4 +3,4 @@ rewriter_sources = files('binary.c', 'functions.c', 'instructions.c', 'reference
 capstone = dependency('capstone', include_type: 'system')
 
 unit_sources += rewriter_sources + files('../../warden/cache.c', '../../warden/rewrite_cache.c')
-unit_dependencies += capstone
+unit_dependencies += [capstone, dependency('nettle')]

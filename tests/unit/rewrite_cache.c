@@ -5,10 +5,12 @@
 #include <glob.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static char home[] = "/var/tmp/cordon-cache-XXXXXX";
-static struct rewrite_key key = {.source.inode = 7, .rewriter.size = 9};
+static struct rewrite_key key = {.source.inode = 7, .rewriter = 9};
+static int source = -1;
 static glob_t entries;
 
 static size_t list_entries(void)
@@ -34,7 +36,7 @@ static void store(const char *text)
 {
     int image = memfd_create("image", 0);
     cr_assert_eq(write(image, text, strlen(text)), strlen(text));
-    rewrite_cache_store(&key, image, strlen(text));
+    rewrite_cache_store(&key, source, image, strlen(text));
     close(image);
 }
 
@@ -42,7 +44,7 @@ static const char *look_up(void)
 {
     static char text[16];
     uint64_t len;
-    int entry = rewrite_cache_open(&key, &len);
+    int entry = rewrite_cache_open(&key, source, &len);
     if (entry < 0)
         return "missing";
     cr_assert_eq(fcntl(entry, F_GETFL) & O_ACCMODE, O_RDONLY);
@@ -96,6 +98,36 @@ Test(rewrite_cache, a_file_made_by_anything_else_is_ignored_and_replaced)
     cr_assert_str_eq(look_up(), "missing");
     store("again");
     cr_assert_str_eq(look_up(), "again");
+}
+
+Test(rewrite_cache, a_source_that_is_known_by_its_bytes_must_have_them_all)
+{
+    source = memfd_create("source", 0);
+    key.source.size = MIB;
+    cr_assert_eq(ftruncate(source, MIB), 0);
+    store("image");
+    cr_assert_str_eq(look_up(), "image");
+    cr_assert_eq(pwrite(source, "x", 1, MIB - 1), 1);
+    cr_assert_str_eq(look_up(), "missing");
+    cr_assert_eq(pwrite(source, "", 1, MIB - 1), 1);
+    cr_assert_str_eq(look_up(), "image");
+}
+
+Test(rewrite_cache, any_flipped_bit_is_noticed)
+{
+    source = memfd_create("source", 0);
+    key.source.size = write(source, "source", 6);
+    store("image");
+    cr_assert(list_entries() == 1 && chmod(entries.gl_pathv[0], 0600) == 0);
+    int entry = open(entries.gl_pathv[0], O_RDWR);
+    cr_assert_eq(fchmod(entry, 0400), 0);
+    char byte;
+    for (off_t at = 0; pread(entry, &byte, 1, at) == 1; at++) {
+        pwrite(entry, &(char){(char)(byte ^ 1 << at % 8)}, 1, at);
+        cr_assert_str_eq(look_up(), "missing", "at %ld", at);
+        pwrite(entry, &byte, 1, at);
+    }
+    cr_assert_str_eq(look_up(), "image");
 }
 
 Test(rewrite_cache, a_directory_that_others_can_write_is_not_used)

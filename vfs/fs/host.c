@@ -10,6 +10,7 @@
 #include "base/account.h"
 #include "base/heap.h"
 #include "base/timer.h"
+#include "vfs/fs/pack_check.h"
 #include "vfs/version.h"
 
 /* Idle files and kept ones each take at most a quarter of the sentry's descriptors, or these. */
@@ -251,6 +252,26 @@ static int open_from_parent(struct host_file *file)
     return check_opened(file);
 }
 
+static int open_checked(struct host_file *file)
+{
+    int error = open_from_parent(file);
+
+    if (error || pack_check_file(file->place, file->fd))
+        return error;
+    close_cached(file);
+    return -EIO;
+}
+
+/* A file of a pack that cannot be had as it was stored is made again. */
+static int open_packed(struct host_file *file)
+{
+    int error = open_checked(file);
+
+    if (!error || error == -ENFILE || error == -ENOMEM)
+        return error;
+    return pack_check_mend(file->place) ? open_checked(file) : -EIO;
+}
+
 int host_descriptor(struct host_file *file)
 {
     struct host_file *at = file;
@@ -261,7 +282,7 @@ int host_descriptor(struct host_file *file)
     while (at != file) {
         at = at->down;
 
-        int error = open_from_parent(at);
+        int error = at->place && S_ISREG(at->type) ? open_packed(at) : open_from_parent(at);
 
         if (error)
             return error;

@@ -6,6 +6,7 @@
 
 #include "base/heap.h"
 #include "base/pack.h"
+#include "vfs/fs/pack_check.h"
 
 static struct stack stack;
 static struct host_file *directories[STACK_MAX]; /* of the packs */
@@ -17,8 +18,8 @@ int stacked_push(int fd)
     if (stack.count == STACK_MAX)
         return -E2BIG;
 
-    int error =
-        pack_map(&stack.packs[stack.count], fd) ?: host_adopt(fd, &directories[stack.count], &st);
+    struct pack *pack = &stack.packs[stack.count];
+    int error = pack_map(pack, fd) ?: pack_check_add(pack, fd) ?: host_adopt(fd, &directories[stack.count], &st);
 
     stack.count += !error;
     return error;

@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/pack_seal.h"
 #include "warden/commands.h"
 #include "warden/images/store.h"
 #include "warden/message.h"
@@ -41,12 +42,12 @@ static void list_pack(int store, const char *id)
     if (directory < 0)
         return;
 
-    int error = fstat(directory, &st) ? -EIO : pack_map(&pack, directory);
+    int error = fstat(directory, &st) ? -EIO : pack_map_checked(&pack, directory);
 
     close(directory);
     if (error == -ENOENT)
         return;
-    if (error) {
+    if (error && error != -ENOKEY) {
         printf(ROW, id, "damaged", "", "", "");
         return;
     }

@@ -6,8 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/pack_seal.h"
+#include "warden/guests.h"
 #include "warden/images/source.h"
 #include "warden/message.h"
+#include "warden/service.h"
 
 #define LINKS_MAX 40
 
@@ -15,15 +18,48 @@ static struct stack stack;
 static int directories[STACK_MAX];
 static const struct pack *image;
 
+static struct origin {
+    const char *kind, *path;
+    const struct options *options;
+    bool mended;
+} origins[STACK_MAX];
+
 static int push(const char *kind, const char *path, const struct options *options)
 {
     int directory = source_open_pack(kind, path, options, &stack.packs[stack.count]);
 
     if (directory < 0)
         return directory;
+    origins[stack.count] = (struct origin){kind, path, options, false};
     directories[stack.count++] = directory;
     return 0;
 }
+
+/* Once a run, whatever the sentry asks. */
+static int mend(unsigned level)
+{
+    struct origin *origin = &origins[level];
+
+    if (origin->mended)
+        return -EUCLEAN;
+    origin->mended = true;
+    return source_mend_pack(origin->kind, origin->path, origin->options);
+}
+
+static void serve(struct request *request)
+{
+    const uint32_t *level = request->payload;
+    int error = -EINVAL;
+
+    if (request->len == sizeof *level && *level < stack.count) {
+        guests_freeze(FREEZE_WARDEN_BUSY);
+        error = mend(*level);
+        guests_thaw(FREEZE_WARDEN_BUSY);
+    }
+    link_reply(request, error, NULL, 0, -1);
+}
+
+const struct service images_service = {.type = REQUEST_MEND_PACK, .serve = serve};
 
 static void add_settings(struct words *words, enum pack_setting setting)
 {
@@ -111,11 +147,17 @@ static int open_file(const char *path)
 
     struct stack_place place = stack_walk(&stack, path);
 
-    if (place.top < 0 || place.inodes[place.top] == 0)
+    if (place.top < 0)
         return -1;
-    /* Only a regular file has a numbered file. */
-    return openat(directories[place.top], pack_file_name(place.inodes[place.top]).text,
-                  O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+
+    const struct pack *pack = &stack.packs[place.top];
+    uint32_t inode = place.inodes[place.top];
+    int fd = S_ISREG(pack->inodes[inode].mode) ? pack_open_file(pack, directories[place.top], inode)
+                                               : -1;
+
+    if (fd == -EUCLEAN && mend(place.top) == 0)
+        fd = pack_open_file(pack, directories[place.top], inode);
+    return MAX(fd, -1);
 }
 
 bool images_decide(const char *path, int *fd)

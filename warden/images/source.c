@@ -8,13 +8,15 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <xxhash.h>
 
+#include "base/checksum.h"
+#include "base/pack_seal.h"
+#include "base/random.h"
+#include "warden/file_identity.h"
 #include "warden/helper.h"
 #include "warden/images/store.h"
 #include "warden/message.h"
 #include "warden/outcome.h"
-#include "warden/rewrite_cache.h"
 
 #define IMPORTER   "cordon-import"
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
@@ -24,26 +26,52 @@
 struct source {
     const char *kind, *path, *choice;
     int fd;
-    struct file_identity identity;
+    const char *link; /* in the store */
+    bool known; /* by its identity. If not, the importer reads it, and the link is used once */
+    nanos settles_at;
 };
 
+/* The link is named by all that shows the file to be one that was imported. */
+static int name_link(struct source *source, int fd)
+{
+    struct file_identity file;
+    uint64_t mount = 0;
+    int span = file_identify(fd, &file);
+
+    if (span == -EINVAL)
+        return complain(span, "--%s %s is not an ordinary file", source->kind, source->path);
+    if (span < 0)
+        return complain_errno(span, "--%s %s", source->kind, source->path);
+    source->known =
+        span == IDENTITY_ALWAYS || (span == IDENTITY_WHILE_MOUNTED && mount_instance(fd, &mount));
+    source->settles_at = source->known ? identity_settles_at(&file) : 0;
+    source->link = word_printf(
+        "%s-%lx-%lx-%lx-%lx-%lx-%lx-%lx-%lx", source->kind, source->known ? mount : random_u64(),
+        file.file_system, file.device, file.inode, file.size, timespec_to_nanos(file.modified),
+        timespec_to_nanos(file.changed), checksum_bytes(source->choice, strlen(source->choice)));
+    return 0;
+}
+
 /* A layout stands or falls with its index, which names all else by digest. */
-static int identify(const struct source *source, struct file_identity *out)
+static int identify(struct source *source)
 {
     struct stat st;
 
-    if (fstat(source->fd, &st))
-        return complain_errno(-errno, "--%s %s", source->kind, source->path);
-    if (S_ISDIR(st.st_mode) && strcmp(source->kind, "image") == 0 &&
-        fstatat(source->fd, "index.json", &st, 0))
+    if (fstat(source->fd, &st) || !S_ISDIR(st.st_mode) || strcmp(source->kind, "image") != 0)
+        return name_link(source, source->fd);
+
+    int index = openat(source->fd, "index.json", O_PATH | O_CLOEXEC);
+
+    if (index < 0)
         return complain(-errno,
                         "--image %s is not an OCI layout (index.json: %s); --rootfs takes an "
                         "unpacked tree",
                         source->path, strerror(errno));
-    if (!S_ISREG(st.st_mode))
-        return complain(-EINVAL, "--%s %s is not an ordinary file", source->kind, source->path);
-    *out = file_identity_of(&st);
-    return 0;
+
+    int error = name_link(source, index);
+
+    close(index);
+    return error;
 }
 
 /* PATH, or for an image PATH:NAME, where the name may have colons too. */
@@ -66,30 +94,27 @@ static int open_source(struct source *source)
                         path);
     if (source->fd < 0)
         return complain_errno(-errno, "--%s %s", source->kind, path);
-    return identify(source, &source->identity);
+    return identify(source);
 }
 
-static const char *link_name(const struct source *source)
-{
-    const struct file_identity *file = &source->identity;
-
-    return word_printf("%s-%lx-%lx-%lx-%lx-%lx-%lx", source->kind, file->device, file->inode,
-                       file->size, timespec_to_nanos(file->modified),
-                       timespec_to_nanos(file->changed),
-                       XXH64(source->choice, strlen(source->choice), 0));
-}
-
-/* The locked directory, -ENOENT if there is nothing to use, or another -errno. */
-static int find_pack(int store, const char *link, struct pack *pack)
+/*
+ * The locked directory, or -errno: -ENOENT if there is nothing to use, -EUCLEAN if it is damaged,
+ * and -ENOKEY if it has no seal and needs one.
+ */
+static int find_pack(int store, const struct source *source, bool needs_seal, struct pack *pack)
 {
     char id[PACK_ID_DIGITS + 1] = "";
 
-    if (readlinkat(store, link, id, PACK_ID_DIGITS) < 0)
-        return -errno;
+    if (readlinkat(store, source->link, id, PACK_ID_DIGITS) < 0 || !store_is_id(id))
+        return -ENOENT;
+    if (!source->known)
+        unlinkat(store, source->link, 0);
 
     int directory = store_lock(store, id, LOCK_SH);
-    int error = directory < 0 ? directory : pack_map(pack, directory);
+    int error = directory < 0 ? directory : pack_map_checked(pack, directory);
 
+    if (error == -ENOKEY && !needs_seal)
+        return directory;
     if (error && directory >= 0)
         close(directory);
     return error ?: directory;
@@ -98,30 +123,29 @@ static int find_pack(int store, const char *link, struct pack *pack)
 /* Until its timestamps have ticked, a file could change again and keep its identity. */
 static void let_settle(const struct source *source)
 {
-    struct timespec changed = source->identity.changed;
-    nanos tick = changed.tv_nsec ? 20 * MILLISECOND : 2 * SECOND;
-    nanos age = time_real() - timespec_to_nanos(changed);
+    struct timespec rest = nanos_to_timespec(MAX(source->settles_at - time_real(), 0));
 
-    if (age < tick) {
-        struct timespec rest = nanos_to_timespec(MIN(tick - age, tick));
-        nanosleep(&rest, NULL);
-    }
+    nanosleep(&rest, NULL);
 }
 
 static _Noreturn void become_importer(const struct source *source, int store,
-                                      const struct options *options)
+                                      const struct options *options, bool checks)
 {
     const char *arguments[IMPORT_ARG_COUNT + 1] = {
         IMPORTER,
         [IMPORT_ARG_KIND] = source->kind,
         [IMPORT_ARG_PATH] = source->path,
         [IMPORT_ARG_CHOICE] = source->choice,
-        [IMPORT_ARG_LINK] = link_name(source),
+        [IMPORT_ARG_LINK] = source->link,
         [IMPORT_ARG_LIMIT] = word_printf("%lu", options->max_import ?: IMPORT_BYTES_DEFAULT),
         [IMPORT_ARG_QUIET] = options->quiet ? "quiet" : "",
+        [IMPORT_ARG_CHECK] = checks ? "check" : "",
     };
+    sigset_t none;
     int importer = helper_open(IMPORTER);
 
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
     /* On SIGTERM it takes back what it has written. */
     if (importer >= 0 && prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 &&
         dup2(source->fd, STDIN_FILENO) >= 0 && dup2(store, STDOUT_FILENO) >= 0 &&
@@ -130,17 +154,19 @@ static _Noreturn void become_importer(const struct source *source, int store,
     _exit(complain_errno(importer < 0 ? importer : -errno, "cannot start " IMPORTER) != 0);
 }
 
-static int import(const struct source *source, int store, const struct options *options)
+static int import(const struct source *source, int store, const struct options *options,
+                  bool checks)
 {
     int status;
 
     let_settle(source);
-    signal(SIGCHLD, SIG_DFL); /* the caller may have left it ignored */
+    /* The caller may have left it ignored. */
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
 
     pid_t child = fork();
 
     if (child == 0)
-        become_importer(source, store, options);
+        become_importer(source, store, options, checks);
     if (child < 0 || waitpid(child, &status, 0) < 0)
         return complain_errno(-errno, "cannot run " IMPORTER);
     if (WIFSIGNALED(status))
@@ -159,13 +185,13 @@ int source_open_pack(const char *kind, const char *path, const struct options *o
     if (store < 0)
         return store;
 
-    const char *link = link_name(&source);
-    int held = find_pack(store, link, pack);
+    int held = find_pack(store, &source, true, pack);
 
-    for (int i = 0; held == -ENOENT && i < IMPORTS_MAX; i++) {
-        if ((error = import(&source, store, options)))
+    for (int i = 0; (held == -ENOENT || held == -EUCLEAN || held == -ENOKEY) && i < IMPORTS_MAX;
+         i++) {
+        if ((error = import(&source, store, options, false)))
             return error;
-        held = find_pack(store, link, pack);
+        held = find_pack(store, &source, false, pack);
     }
     close(source.fd);
     close(store);
@@ -180,4 +206,19 @@ int source_open_pack(const char *kind, const char *path, const struct options *o
                               path);
     futimens(held, NULL); /* when it was last used */
     return directory;
+}
+
+int source_mend_pack(const char *kind, const char *path, const struct options *options)
+{
+    struct source source = {.kind = kind, .path = path};
+    int store = open_source(&source) ?: store_open();
+    int error = store < 0 ? store : import(&source, store, options, true);
+
+    if (!error && !source.known)
+        unlinkat(store, source.link, 0);
+    if (source.fd >= 0)
+        close(source.fd);
+    if (store >= 0)
+        close(store);
+    return error;
 }

@@ -105,7 +105,7 @@ int store_remove(int store, const char *id, int pack)
     return store_empty(pack) ?: unlinkat(store, id, AT_REMOVEDIR) ? -errno : 0;
 }
 
-static bool is_id(const char *name)
+bool store_is_id(const char *name)
 {
     return strspn(name, "0123456789abcdef") == PACK_ID_DIGITS && !name[PACK_ID_DIGITS];
 }
@@ -116,7 +116,7 @@ static struct words list_names(int store, bool ids)
     DIR *listing = list(store);
 
     for (const struct dirent *entry; listing && (entry = readdir(listing));)
-        if (is_id(entry->d_name) == ids)
+        if (store_is_id(entry->d_name) == ids)
             words_add(&names, word_printf("%s", entry->d_name));
     if (listing)
         closedir(listing);

@@ -5,7 +5,8 @@
  *
  * A pack is whole if it has its index, which is written last and removed first. A sandbox holds a
  * shared flock on the directory, and whoever fills or empties it an exclusive one. So one without
- * an index that nobody has locked was left by a killed process.
+ * an index that nobody has locked was left by a killed process. A damaged pack is mended
+ * under the shared lock: each file is replaced, at one stroke, by what it should have been.
  */
 #pragma once
 
@@ -24,6 +25,7 @@ bool store_is_whole(int pack);
 int store_empty(int pack);
 int store_remove(int store, const char *id, int pack);
 
+bool store_is_id(const char *name);
 /* The ids of its packs, whole or not. */
 struct words store_list(int store);
 /* Removes what killed processes left, and the links to packs that are gone. */

@@ -12,7 +12,6 @@
 #include "warden/live/live.h"
 #include "warden/message.h"
 #include "warden/oci/console.h"
-#include "warden/oci/digest.h"
 #include "warden/oci/facade.h"
 #include "warden/oci/hooks.h"
 #include "warden/oci/log.h"
@@ -138,7 +137,6 @@ static _Noreturn void become_warden(struct container *container, const struct re
     words_add(&options->allow, "0.0.0.0/0");
     words_add(&options->allow, "::/0");
     plan->hostname = container->namespaces.hostname;
-    rewrite_by_content(digest_file);
     live_on_ready(sandbox_ready);
     sandbox_run_plan(plan);
 }

@@ -11,14 +11,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/pack_seal.h"
+#include "base/random.h"
 #include "helpers/confine.h"
+#include "warden/file_identity.h"
 #include "warden/images/import/digest.h"
 #include "warden/images/import/protocol.h"
+#include "warden/images/import/seal.h"
 #include "warden/images/source.h"
 #include "warden/images/store.h"
 #include "warden/message.h"
 #include "warden/outcome.h"
-#include "warden/rewrite_cache.h"
 
 #define STORE        STDOUT_FILENO
 #define RETRY_MICROS 1000
@@ -29,36 +32,42 @@ static volatile pid_t parser;
 /* What the pack's id is the hash of: the archive, or a layout's index. */
 static int contents = STDIN_FILENO;
 static struct file_identity identity;
+static int span; /* of that */
+static struct digest pack_id;
 
-static int identify(struct file_identity *out)
+static const char *kind_of(const struct import *import)
 {
-    struct stat st;
+    return import->is_image ? "image" : "layer";
+}
 
-    if (fstat(contents, &st))
-        return -errno;
-    *out = file_identity_of(&st);
-    return 0;
+static int hash_contents(const struct import *import, struct digest *out)
+{
+    const char *preamble =
+        word_printf("%s %d %s", kind_of(import), import->is_layout, import->choice);
+    struct sha256_ctx hash;
+
+    sha256_init(&hash);
+    sha256_update(&hash, strlen(preamble) + 1, (const uint8_t *)preamble);
+
+    int error = digest_add_file(&hash, contents, 0, identity.size);
+
+    *out = digest_finish(&hash);
+    return error;
 }
 
 /* The id is made here, so that no archive can choose to pass for another. */
-static int find_id(const struct import *import, const char *kind, struct digest *id)
+static int find_id(const struct import *import)
 {
-    const char *preamble = word_printf("%s %d %s", kind, import->is_layout, import->choice);
-    struct sha256_ctx hash;
-
     if (import->is_layout)
         contents = keeper_open(import->source, "index.json");
+    span = contents < 0 ? contents : file_identify(contents, &identity);
+    if (span >= 0 && identity.size > import->limit)
+        return complain(-EFBIG, "--%s %s is larger than %s (--max-import)", kind_of(import),
+                        import->path, show_size(import->limit));
 
-    int error = contents < 0 ? contents : identify(&identity);
+    int error = MIN(span, 0) ?: hash_contents(import, &pack_id);
 
-    if (!error && identity.size > import->limit)
-        return complain(-EFBIG, "--%s %s is larger than %s (--max-import)", kind, import->path,
-                        show_size(import->limit));
-    sha256_init(&hash);
-    sha256_update(&hash, strlen(preamble) + 1, (const uint8_t *)preamble);
-    error = error ?: digest_add_file(&hash, contents, 0, identity.size);
-    *id = digest_finish(&hash);
-    return error ? complain_errno(error, "--%s %s", kind, import->path) : 0;
+    return error ? complain_errno(error, "--%s %s", kind_of(import), import->path) : 0;
 }
 
 /* A pack that is whole, under a shared lock; or one to fill, under the exclusive. Or -errno. */
@@ -119,32 +128,70 @@ static int run_parser(const struct import *import, int pack, bool quiet)
     return error;
 }
 
-static int check_unchanged(const struct import *import)
+/* Where the times prove nothing, what has been parsed is hashed once more. */
+static int check_unchanged(const struct import *import, bool parsed)
 {
-    struct file_identity now;
+    struct digest now = pack_id;
+    bool unread = parsed && span == IDENTITY_NEVER && hash_contents(import, &now);
 
-    return identify(&now) || memcmp(&now, &identity, sizeof now) != 0
+    return unread || strcmp(now.hex, pack_id.hex) != 0 || !file_is_unchanged(contents, &identity)
                ? complain(-ESTALE, "%s changed while it was imported", import->path)
                : 0;
 }
 
-static int fill(const struct import *import, int pack, bool quiet)
+/* Makes the pack in `made`. If `home` is another directory, its files end up there. */
+static int fill(const struct import *import, int made, int home, bool quiet)
 {
-    int error = store_empty(pack);
+    int error = store_empty(made);
 
     if (error)
         return complain_errno(error, "cannot clear the cache");
-    if ((error = run_parser(import, pack, quiet) ?: check_unchanged(import)))
+    if ((error = run_parser(import, made, quiet) ?: check_unchanged(import, true)))
         return error;
-    if (renameat(pack, pack_file_name(INDEX_FILE).text, pack, PACK_INDEX))
-        return complain_errno(-errno, "cannot write to the cache");
-    return 0;
+    error = seal_pack(made, home);
+    return error ? complain_errno(error, "cannot write to the cache") : 0;
+}
+
+/* Sandboxes may be using the pack, so it is made again elsewhere. Menders take turns. */
+static int mend(const struct import *import, int pack, bool thoroughly, bool quiet)
+{
+    const char *spare_id = word_printf("%0*lx", PACK_ID_DIGITS, random_u64());
+    bool has_seal = faccessat(pack, PACK_SEAL, F_OK, 0) == 0;
+
+    if (!thoroughly && seal_holds(pack, false))
+        return 0;
+    flock(STORE, LOCK_EX);
+    if (seal_holds(pack, thoroughly))
+        return 0;
+    notice("--%s %s: its copy in the cache %s", kind_of(import), import->path,
+           has_seal ? "is damaged" : "has no checksums yet");
+
+    int spare = claim(spare_id);
+    int error = spare < 0 ? complain_errno(spare, "cannot write to the cache")
+                          : fill(import, spare, pack, quiet);
+
+    if (spare >= 0)
+        store_remove(STORE, spare_id, spare);
+    /* A pack of release 0.1 can still be used as it is. */
+    return has_seal || thoroughly || error == -ESTALE ? error : 0;
+}
+
+/* A link that leads elsewhere is damaged. */
+static int make_link(const char *name)
+{
+    char target[PACK_ID_DIGITS + 2] = "";
+
+    if (readlinkat(STORE, name, target, sizeof target - 1) < 0 ? errno != ENOENT
+                                                               : strcmp(target, pack_id.hex) != 0)
+        unlinkat(STORE, name, 0);
+    return symlinkat(pack_id.hex, STORE, name) && errno != EEXIST
+               ? complain_errno(-errno, "cannot write to the cache")
+               : 0;
 }
 
 int main(int argc, char **argv)
 {
     struct stat source;
-    struct digest id;
 
     if (argc != IMPORT_ARG_COUNT || fstat(STDIN_FILENO, &source))
         return complain(STATUS_FAILED, "cordon-import is for cordon to run; see --image");
@@ -165,22 +212,21 @@ int main(int argc, char **argv)
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     store_sweep(STORE);
-    if (find_id(&import, argv[IMPORT_ARG_KIND], &id))
+    if (find_id(&import))
         return STATUS_FAILED;
 
-    int pack = claim(id.hex);
+    int pack = claim(pack_id.hex);
 
     if (pack < 0) {
         complain_errno(pack, "cannot write to the cache");
         return STATUS_FAILED;
     }
-    if (!store_is_whole(pack) && fill(&import, pack, quiet)) {
-        store_remove(STORE, id.hex, pack);
+    if (store_is_whole(pack)) {
+        if (mend(&import, pack, *argv[IMPORT_ARG_CHECK], quiet))
+            return STATUS_FAILED;
+    } else if (fill(&import, pack, pack, quiet)) {
+        store_remove(STORE, pack_id.hex, pack);
         return STATUS_FAILED;
     }
-    if (check_unchanged(&import) ||
-        (symlinkat(id.hex, STORE, argv[IMPORT_ARG_LINK]) && errno != EEXIST &&
-         complain_errno(-errno, "cannot write to the cache")))
-        return STATUS_FAILED;
-    return 0;
+    return check_unchanged(&import, false) || make_link(argv[IMPORT_ARG_LINK]) ? STATUS_FAILED : 0;
 }
