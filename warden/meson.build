@@ -25,7 +25,7 @@ warden = static_library('warden', warden_sources, syscalls_text, mcp_texts,
   implicit_include_directories: false,
   include_directories: root, c_args: warden_args, dependencies: warden_dependencies)
 unit_sources += files('terminal_filter.c', 'terminal_replies.c', 'terminal_rules.c')
-unit_sources += files('link.c', 'message.c', 'report.c',
+unit_sources += files('link.c', 'message.c', 'output.c', 'report.c', 'resolve.c',
   'procfs.c', 'words.c', 'oversight/approval.c', 'oversight/audit.c',
   run_command(list_sources, 'net', check: true).stdout().split())
 unit_dependencies += dependency('jansson')

@@ -9,7 +9,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "warden/changes/set.h"
 #include "warden/message.h"
 #include "warden/resolve.h"
 

@@ -3,8 +3,17 @@
 #pragma once
 
 #include <limits.h>
+#include <string.h>
 
 #include "base/compiler.h"
+
+/* Is `path` the same as `top`, or below it? */
+static inline bool path_is_within(const char *path, const char *top)
+{
+    size_t len = strlen(top);
+
+    return !len || (strncmp(path, top, len) == 0 && (!path[len] || path[len] == '/'));
+}
 
 /* `path` has no link before its last name. `is_last` is set if nothing is to follow that. */
 typedef void resolve_visitor(void *context, const char *path, bool is_link, bool is_last);

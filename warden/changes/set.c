@@ -336,13 +336,6 @@ void change_set_release(struct change_set *set)
     *set = (struct change_set){0};
 }
 
-bool path_is_within(const char *path, const char *top)
-{
-    size_t len = strlen(top);
-
-    return !len || (strncmp(path, top, len) == 0 && (!path[len] || path[len] == '/'));
-}
-
 struct change *change_set_find(const struct change_set *set, const char *path)
 {
     size_t low = 0, high = set->count;

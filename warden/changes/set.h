@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/change_protocol.h"
+#include "warden/resolve.h"
 
 #define CHANGE_RECORDS_MAX 4000000
 
@@ -111,8 +112,6 @@ struct change *change_set_get(const struct change_set *set, const char *path);
 struct change *change_set_end_of(const struct change_set *set, const struct change *top);
 /* Is it relative, with no empty, "." or ".." component? "" is. */
 bool path_is_clean(const char *path);
-/* Is `path` the same as `top`, or below it? */
-bool path_is_within(const char *path, const char *top);
 
 static inline file_stamp change_base(const struct change *change)
 {
