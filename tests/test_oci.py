@@ -1,10 +1,8 @@
 """cordon-oci's own command line, on bundles made by hand. test_containers.py has the engines."""
 
+import errno
 import json
 import os
-
-
-import re
 import shlex
 import shutil
 import subprocess
@@ -284,3 +282,24 @@ def test_run_filters_what_goes_to_a_terminal(oci, has_terminal, job, shown):
 def test_a_process_needs_no_path(oci):
     oci.configure("", process__args=["/bin/sh", "-c", "echo ran"], process__env=[])
     assert (oci.create("run"), oci.said()) == (0, "ran\n")
+
+
+ODD_CALLS = [{"index": 2, "op": "SCMP_CMP_EQ", "value": 1}]
+
+
+@pytest.mark.parametrize("refused, args, size", [
+    ([], [], 1500), (["pwrite64"], [], 1500), (["write"], ODD_CALLS, 1000),
+    (["pwrite64", "pread64", "lseek", "stat", "geteuid"], ODD_CALLS, 1500)])
+def test_a_profile_judges_each_call_once_whatever_answers_it(oci, refused, args, size):
+    rule = {"names": refused, "action": "SCMP_ACT_ERRNO", "errnoRet": errno.EDOM, "args": args}
+    program = oci.cordon.stage.program("tests/repeated_calls")
+    libraries = [{"destination": path, "source": path, "options": ["rbind", "ro"]}
+                 for path in ("/lib", "/lib64")]
+    shutil.copy(program, oci.bundle / "rootfs/calls")
+    oci.configure("/calls --helper count_refusals", mounts=[
+        {"destination": "/tmp", "type": "tmpfs", "source": "tmpfs"}, *libraries],
+        linux__seccomp={"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]})
+    counts = dict(line.split() for line in oci.output("run", "box").splitlines())
+    assert int(counts.pop("size")) == size
+    assert {call: int(count) for call, count in counts.items() if count != "0"} == {
+        call: 500 if args else 1000 for call in refused}

@@ -393,7 +393,7 @@ TEST(epoll_follows_what_is_written_read_and_watched)
     CHECK_EQ(events[0].events, EPOLLHUP);
 }
 
-/* ---- Queued calls. Each change is made before `done` is set, and with no call after it. ---- */
+/* ---- The journal. Each change is made before `done` is set, and with no call after it. ---- */
 
 #define QUIETLY(...)                                                                               \
     ({                                                                                             \
