@@ -1,5 +1,6 @@
 #include "base/glob.h"
 
+#include <assert.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
@@ -33,14 +34,18 @@ static const char *terminated(struct span span, char buffer[NAME_MAX + 1])
     return buffer;
 }
 
+static bool is_literal(char letter)
+{
+    return letter != '*' && letter != '?' && letter != '[' && letter != ']' && letter != '\\';
+}
+
 static bool match_name(struct span glob, struct span name)
 {
     char glob_text[NAME_MAX + 1], name_text[NAME_MAX + 1];
     char first = *glob.start;
-    bool literal = first != '*' && first != '?' && first != '[' && first != '\\';
 
     /* Every name that the guest looks up comes here, and nearly all stop at their first letter. */
-    if (!span_len(name) || (literal && (first | ' ') != (*name.start | ' ')))
+    if (!span_len(name) || (is_literal(first) && (first | ' ') != (*name.start | ' ')))
         return false;
     return fnmatch(terminated(glob, glob_text), terminated(name, name_text), FNM_CASEFOLD) == 0;
 }
@@ -111,4 +116,56 @@ bool shared_path_descend(struct shared_path *path)
         return false;
     path->len = strchrnul(path->text + path->len + 1, '/') - path->text;
     return true;
+}
+
+/* The first, the last and the one before it. */
+static const char *letter_at(struct span name, size_t place)
+{
+    return place && place <= span_len(name) ? name.end - place : name.start;
+}
+
+/* The same in either case. */
+static size_t letter_class(char letter)
+{
+    return letter & 31;
+}
+
+void glob_index_add(struct glob_index *index, struct globs globs, uint8_t value)
+{
+    assert(index->count + globs.count <= GLOB_INDEX_MAX);
+    for (size_t i = 0; i < globs.count; i++, index->count++) {
+        struct span glob = {globs.items[i], strchr(globs.items[i], '\0')}, name = take_last(&glob);
+
+        index->globs[index->count] = globs.items[i];
+        index->values[index->count] = value;
+        for (size_t place = 0; place < ARRAY_SIZE(index->places); place++) {
+            char letter = *letter_at(name, place);
+            bool is_fixed = is_literal(letter) && (!place || is_literal(name.end[-1]));
+            struct glob_set *set = is_fixed ? &index->places[place].by_letter[letter_class(letter)]
+                                            : &index->places[place].any;
+
+            set->bits[index->count / 64] |= (uint64_t)1 << index->count % 64;
+        }
+    }
+}
+
+uint8_t glob_index_match(const struct glob_index *index, const struct shared_path *path)
+{
+    struct span rest = {path->text, path->text + path->len}, name = take_last(&rest);
+
+    for (size_t word = 0; span_len(name) && word * 64 < index->count; word++) {
+        uint64_t bits = UINT64_MAX;
+
+        for (size_t place = 0; place < ARRAY_SIZE(index->places); place++)
+            bits &=
+                index->places[place].any.bits[word] |
+                index->places[place].by_letter[letter_class(*letter_at(name, place))].bits[word];
+        for (; bits; bits &= bits - 1) {
+            size_t i = word * 64 + __builtin_ctzll(bits);
+
+            if (globs_match((struct globs){&index->globs[i], 1}, path))
+                return index->values[i];
+        }
+    }
+    return 0;
 }

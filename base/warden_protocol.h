@@ -48,6 +48,8 @@ enum request_type {
     REQUEST_CHANGES,       /* see change_protocol.h */
     REQUEST_THAWED_TIME,   /* replies with nanos, on a clock that stands while guests are stopped */
     REQUEST_MEND_PACK,     /* uint32_t: this level of the stack has a damaged file */
+    REQUEST_HIDDEN, /* the host's path of a file that the guest does not see as it is; no reply */
+    REQUEST_COMMITTED, /* see hidden_protocol.h */
     REQUEST_TYPE_COUNT
 };
 

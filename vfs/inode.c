@@ -122,6 +122,11 @@ int inode_permission(struct inode *inode, int access)
 
     if ((access & W_OK) && stored && inode->fs->read_only)
         return -EROFS;
+
+    int error = (access & (R_OK | W_OK)) && inode->ops->vet ? inode->ops->vet(inode) : 0;
+
+    if (error)
+        return error;
     if (access && inode->withheld)
         return -EACCES;
     if ((access & X_OK) && S_ISREG(inode->mode) && inode->fs->no_exec)

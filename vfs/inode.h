@@ -33,6 +33,8 @@ struct inode_ops {
     int (*jump)(struct inode *link, struct dentry **out);
     /* Brings the attributes up to date, before they are reported. */
     void (*refresh)(struct inode *inode);
+    /* Comes before a regular file is judged readable or writable, and may have it withheld. */
+    int (*vet)(struct inode *inode);
     /* The last reference is gone: free the object that embeds the inode. */
     void (*release)(struct inode *inode);
 };

@@ -9,6 +9,7 @@
 #include "base/heap.h"
 #include "vfs/fs/contents.h"
 #include "vfs/fs/directory.h"
+#include "vfs/fs/secrecy.h"
 #include "vfs/fs/stacked.h"
 #include "vfs/path.h"
 
@@ -230,6 +231,15 @@ static int adopt(const char *path, const struct host_mount *host, struct host_fi
     return host->stacked ? stacked_adopt(host->fd, path, file, st) : host_adopt(host->fd, file, st);
 }
 
+/* Takes over `file`. NULL without memory. */
+static struct node *new_top(struct layer *layer, const struct host_mount *host,
+                            struct host_file *file, const struct stat *st)
+{
+    AUTO_NODE struct node *node = node_from_host(layer, file, st);
+
+    return node && host->secrets && secrecy_mount(node, host) ? NULL : TAKE(node);
+}
+
 int mount_host(const char *path, const struct host_mount *host)
 {
     struct host_file *file;
@@ -246,7 +256,7 @@ int mount_host(const char *path, const struct host_mount *host)
         return -ENOMEM;
     }
     layer_init(layer, host);
-    return mount_layer(path, layer, node_from_host(layer, file, &st));
+    return mount_layer(path, layer, new_top(layer, host, file, &st));
 }
 
 int mount_memory(const char *path, mode_t mode, uint64_t size)
@@ -334,7 +344,7 @@ int mount_graft(const char *path, const struct host_mount *host)
     /* The layer's own device is for its own inode numbers, which the host's could repeat. */
     layer->device_count = MAX(layer->device_count, 1);
 
-    AUTO_NODE struct node *node = node_from_host(layer, file, &st);
+    AUTO_NODE struct node *node = new_top(layer, host, file, &st);
 
     return node ? place(&at, &node->inode) : -ENOMEM;
 }

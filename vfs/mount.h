@@ -21,6 +21,7 @@ struct host_mount {
     /* What to hide in it, or NULL; and its own paths, if so. These must last. */
     const struct secrets *secrets;
     const char *host_path, *guest_path;
+    bool system; /* it holds the system's programs, rather than the user's work */
 };
 
 /* The first mount is at "/". A `size` of 0 leaves only the sandbox's limits. */

@@ -24,5 +24,7 @@ struct helper {
  */
 MUST_CHECK int helper_start(struct helper *helper, int input, int output);
 MUST_CHECK int helper_finish(const struct helper *helper, const char *what, const char *path);
+/* Instead, ends one whose outcome no longer matters, if it has started. */
+void helper_stop(const struct helper *helper);
 /* Both at once. `input` is a file, or -1. Returns one in memory that holds the output. */
 MUST_CHECK int helper_run(struct helper *helper, int input, const char *what, const char *path);

@@ -69,6 +69,16 @@ int helper_finish(const struct helper *helper, const char *what, const char *pat
                   : 0;
 }
 
+void helper_stop(const struct helper *helper)
+{
+    if (helper->pid <= 0)
+        return;
+    kill(helper->pid, SIGKILL);
+    while (waitpid(helper->pid, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    close(helper->refusal);
+}
+
 int helper_run(struct helper *helper, int input, const char *what, const char *path)
 {
     int output = memfd_create("output", MFD_CLOEXEC);

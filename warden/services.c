@@ -18,6 +18,8 @@
     X(memfd_reader_service)                                                                        \
     X(net_service)                                                                                 \
     X(changes_service)                                                                             \
+    X(hidden_service)                                                                              \
+    X(committed_service)                                                                           \
     X(hint_service)                                                                                \
     X(unsupported_service)                                                                         \
     X(notice_service)                                                                              \

@@ -155,9 +155,9 @@ static int add_root(struct view *view, const struct options *options, const stru
             return error;
         if (!newest(view)->is_directory)
             return complain_errno(-ENOTDIR, "--rootfs %s", options->rootfs);
+        newest(view)->launch.system = true;
+        newest(view)->text = newest(view)->host_path;
     }
-    if (options->rootfs && options->hide.count)
-        guard(&view->entries[0], ROLE_ROOT, KEEP_NOTHING);
     view->entries[0].launch.read_only = options->read_only;
     images_cover_root(view);
     if (wants_changes(options) && !options->workspace)

@@ -96,11 +96,11 @@ static void add_public(struct view *view, const char *path, bool read_only)
         return;
 
     struct view_entry *entry = view_add(view, ENTRY_HOST, path);
-    entry->host_path = path;
+    entry->host_path = entry->text = path;
     entry->is_directory = S_ISDIR(st.st_mode);
     entry->launch.fd = fd;
     entry->launch.graft = strncmp(path, "/etc/", strlen("/etc/")) == 0;
-    entry->launch.public_only = true;
+    entry->launch.public_only = entry->launch.system = true;
     entry->launch.read_only = read_only;
     entry->launch.host_uid = entry->launch.host_gid = OVERFLOW_ID;
 }

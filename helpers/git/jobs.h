@@ -9,6 +9,7 @@
 #include "helpers/refuse.h"
 
 /* Each gets the arguments after its name, and returns only if it has succeeded. */
+void job_committed(char **args);
 void job_merge(char **args);
 
 /* Refuses if `error`, the result of confining the process, is not 0. */

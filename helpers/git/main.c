@@ -10,6 +10,7 @@ static const struct {
     const char *name;
     void (*run)(char **args);
 } jobs[] = {
+    {"committed", job_committed},
     {"merge", job_merge},
 };
 

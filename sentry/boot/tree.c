@@ -7,6 +7,7 @@
 #include "sentry/boot/boot.h"
 #include "sentry/changes/changes.h"
 #include "sentry/proc/proc.h"
+#include "vfs/fs/secrecy.h"
 #include "vfs/fs/stacked.h"
 #include "vfs/mount.h"
 #include "vfs/special.h"
@@ -35,7 +36,8 @@ static int add_host(const struct launch *launch, const char *path, const struct 
         .uid = entry->uid,
         .host_gid = entry->host_gid,
         .gid = entry->gid,
-        .secrets = entry->guarded ? &secrets : NULL,
+        .secrets = entry->guarded || entry->system ? &secrets : NULL,
+        .system = entry->system,
         .host_path = launch_text(launch, entry->text),
         .guest_path = path,
     };
@@ -45,8 +47,14 @@ static int add_host(const struct launch *launch, const char *path, const struct 
 static int add_memory(const char *path, const struct launch_entry *entry)
 {
     if (entry->stacked) /* the packs, over nothing */
-        return mount_host(
-            path, &(struct host_mount){.fd = -1, .read_only = entry->read_only, .stacked = true});
+        return mount_host(path,
+                          &(struct host_mount){.fd = -1,
+                                               .read_only = entry->read_only,
+                                               .stacked = true,
+                                               .secrets = secrets.hide.count ? &secrets : NULL,
+                                               .system = true,
+                                               .host_path = path,
+                                               .guest_path = path});
 
     int error = mount_memory(path, entry->mode, entry->size);
     return error || !entry->read_only ? error : mount_make_read_only(path);
@@ -125,5 +133,6 @@ void boot_build_tree(const struct launch *launch)
         else
             track(launch, i);
     }
+    secrecy_settle();
     track(launch, 0); /* last, since its furniture is no change */
 }

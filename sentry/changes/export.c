@@ -13,6 +13,7 @@
 
 #include "vfs/fs/contents.h"
 #include "vfs/fs/directory.h"
+#include "vfs/fs/secrecy.h"
 #include "vfs/fs/stores.h"
 #include "vfs/version.h"
 
@@ -319,6 +320,8 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
     mode_t mode = node->inode.mode;
     char origin[PATH_MAX];
 
+    int error = secrecy_vet(node);
+
     if (!ledger_can_send(node))
         return false;
     /* From here on, a write must come to the sentry, and so counts for the next set. */
@@ -327,7 +330,7 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
     inode_refresh(&node->inode);
 
     const char *path = ledger_path(entry, writer->path);
-    long size = path ? prepare(writer, node) : -ENAMETOOLONG;
+    long size = !path ? -ENAMETOOLONG : error ?: prepare(writer, node);
 
     if (size < 0) {
         put_lost_entry(writer, entry, (int)size);

@@ -15,6 +15,7 @@
 #include "base/heap.h"
 #include "vfs/fs/identity.h"
 #include "vfs/fs/ledger.h"
+#include "vfs/fs/secrecy.h"
 #include "vfs/fs/stacked.h"
 #include "vfs/inotify.h"
 #include "vfs/lease.h"
@@ -266,8 +267,12 @@ int directory_complete(struct dentry *dir)
 int directory_check_empty(struct dentry *dir)
 {
     int error = directory_complete(dir);
+    struct dentry *entry = error ? NULL : directory_next(dir, NULL);
 
-    return !error && entry_from(dir, POSITION_ENTRIES) ? -ENOTEMPTY : error;
+    /* What is hidden goes with its directory here, and stays on the host. */
+    while (entry && !entry->precious && secrecy_unlists(entry))
+        entry = directory_next(dir, entry);
+    return entry ? -ENOTEMPTY : error;
 }
 
 void directories_trim(void)
@@ -463,7 +468,8 @@ static void emit_from(struct dentry *dir, struct dir_sink *sink, off_t *pos)
 
     struct dentry *entry = entry_from(dir, *pos);
 
-    while (entry && emit(sink, entry->name, entry, entry->position + 1)) {
+    while (entry &&
+           (secrecy_unlists(entry) || emit(sink, entry->name, entry, entry->position + 1))) {
         *pos = entry->position + 1;
         entry = RB_NEXT(entry_tree, NULL, entry);
     }

@@ -19,8 +19,9 @@
 struct host_file {
     unsigned refs;
     bool pinned;
-    const char *grafted_at; /* in the root, for one that has no parent; or NULL */
-    int fd;                 /* -1 while closed */
+    const char *grafted_at;    /* in the root, for one that has no parent; or NULL */
+    const struct share *share; /* likewise; see shares.h */
+    int fd;                    /* -1 while closed */
     mode_t type;
     struct host_file *parent; /* owned; NULL for a mount's root */
     struct host_file *down;   /* scratch, for reopening a chain of directories */

@@ -120,6 +120,8 @@ int ledger_depart(struct dentry *entry)
     struct node *node = dentry_node(entry);
     struct layer *layer = node_layer(node);
 
+    if (secrecy_vet(node) == -ENOMEM)
+        return -ENOMEM;
     if (!layer->tracked)
         return 0;
 
@@ -208,6 +210,7 @@ void ledger_rebase(struct dentry *entry, const struct change_receipt *receipt)
     if (!entry->mounted && !move_host(entry))
         return;
     entry->original = entry->covers_host = true;
+    secrecy_adopt(entry);
     node->seen = receipt->now;
     node->refusal = 0;
     node->chowned = false;

@@ -11,6 +11,7 @@
 #include "vfs/fs/contents.h"
 #include "vfs/fs/data_lease.h"
 #include "vfs/fs/identity.h"
+#include "vfs/fs/secrecy.h"
 #include "vfs/fs/stacked.h"
 #include "vfs/inotify.h"
 #include "vfs/version.h"
@@ -80,9 +81,15 @@ static void node_release(struct inode *inode)
     heap_free(node);
 }
 
+static int node_vet(struct inode *inode)
+{
+    return secrecy_vet(node_of(inode));
+}
+
 static const struct inode_ops node_ops = {
     .readlink = node_readlink,
     .refresh = node_refresh,
+    .vet = node_vet,
     .release = node_release,
 };
 
@@ -228,6 +235,8 @@ bool node_recheck(struct node *node)
 
     if (!node->host || node_layer(node)->host.public_only)
         return true;
+    if (unlikely(node->hiding.stands_in) && !node->changed)
+        return secrecy_stand_in_is_current(node);
     if (S_ISREG(node->inode.mode) && node->contents.copied)
         return node->changed; /* if not, it came from its backup */
     if (node->host->place) {  /* a pack never changes, though a directory under it may */

@@ -73,6 +73,13 @@ struct contents {
     struct list stamping_leases; /* see data_lease.h */
 };
 
+/* Private to secrecy.c. */
+struct hiding {
+    bool named, explained;
+    bool stands_in;            /* the contents are not the host's */
+    uint64_t version, aliases; /* of the host's file, and `aliases_found`, when it was vetted */
+};
+
 struct node {
     struct inode inode;
     struct host_file *host; /* NULL if it was made in memory */
@@ -87,17 +94,19 @@ struct node {
     bool kept;          /* it holds itself, for host names of it that are not in the cache */
     bool linkable;      /* by O_TMPFILE without O_EXCL, and not yet linked */
 
+    /* See secrecy.h. */
+    bool secret;
+    enum secrecy secrecy; /* by its name */
+    struct hiding hiding;
+
     /* See ledger.h. */
-    bool secret; /* it is withheld, under whatever name */
-    bool explained;
     bool written_back;  /* though `changed`, it is as the host has it */
     bool synced;        /* ever, on a share that is written through */
     bool name_departed; /* so `host` may name nothing, after a commit */
     bool chowned;
     bool owner_differs; /* from that of the host's copy */
     bool rebased;       /* `host` was made from it, and has no say in its number or owner */
-    enum secrecy secrecy;
-    int refusal; /* why the host did not take it, when it was last sent; or 0 */
+    int refusal;        /* why the host did not take it, when it was last sent; or 0 */
     file_stamp seen;
     uint64_t export_serial;
 

@@ -101,6 +101,16 @@ static void tell_dropped(const struct share *share)
                                       : "--commit");
 }
 
+/* A commit says so itself. */
+static void tell_hidden(const struct share *share)
+{
+    size_t count = 0;
+
+    changes_for_each(change, &share->last)
+        if (change->fate == FATE_HIDDEN && ++count <= LOST_SHOWN_MAX)
+            complain(0, "not saved: %s%s: it is hidden (--show)", share->prefix, change->path);
+}
+
 /* Nobody asked for these, so they never fail the run. */
 static void tell_of_volume(struct share *share)
 {
@@ -113,6 +123,7 @@ static void tell_of_volume(struct share *share)
     else if (*share->journal.path)
         notice("the changes to %s are kept, and :rw would write them back: cordon apply %s %s",
                path, shell_word(share->journal.path), shell_word(path));
+    tell_hidden(share);
     store_release(&share->journal, true);
 }
 
@@ -192,6 +203,7 @@ static bool conclude(struct share *share, const struct ending *ending)
                strerror(-share->keep_error));
     if (share->commits)
         return well;
+    tell_hidden(share);
     if (options->commit || options->save_changes)
         return tell_lost(share) & tell_kept(share) & well;
     if (has_news(share))

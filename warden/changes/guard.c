@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "warden/changes/git.h"
+#include "warden/changes/hidden.h"
 #include "warden/changes/leads.h"
 #include "warden/changes/links.h"
 #include "warden/changes/sources.h"
@@ -21,7 +22,7 @@ struct level {
     size_t len; /* of the host's path up to here */
     enum secrecy secrecy;
     enum zone zone;
-    bool hidden_on_host, released;
+    bool hidden_on_host, hide_asked, released;
     bool is_run; /* by git, or by way of a lead */
 };
 
@@ -55,8 +56,11 @@ static struct level judge_level(struct guard *guard, const struct level *parent,
     level.len = path->len;
     level.zone = zone_of(parent->zone, path, is_directory);
     level.secrecy = secrecy_of(&site->secrets, parent->secrecy, path, is_directory);
+    /* What git has committed is no secret, unless the user says so. */
+    level.hide_asked = level.hide_asked || globs_match(site->secrets.hide, path);
     if (level.secrecy == SECRECY_HIDDEN && !level.hidden_on_host)
-        level.hidden_on_host = site_stat(site, inside, &st) != -ENOENT;
+        level.hidden_on_host = site_stat(site, inside, &st) != -ENOENT &&
+                               (level.hide_asked || !hidden_is_committed(site, inside));
     level.released = level.released || globs_match(site->release, path);
     level.is_run = level.is_run || (leads & LEAD_END) ||
                    ((leads & LEAD_COMMANDS) && level.zone != ZONE_DEPENDENCIES) ||
@@ -223,6 +227,15 @@ static bool was_held(const struct change *change)
     return change_has(change, WAS_HELD) || (change->gone && (change->gone->head.flags & WAS_HELD));
 }
 
+/* The sentry has vetted what a guest saw. Another tool's layer overwrites blindly. */
+static bool overwrites_secret(struct guard *guard, const struct change *change)
+{
+    return !guard->site->in_step && (change_base(change) == STAMP_ANY || !change->gone) &&
+           hidden_by_contents(guard->site, change->path,
+                              judge_path(guard, change->path, false).secrecy) &&
+           !hidden_is_committed(guard->site, change->path);
+}
+
 static enum fate judge(struct guard *guard, const struct change *change)
 {
     mode_t before = host_type(guard, change->path), after = change_new_type(change);
@@ -230,6 +243,8 @@ static enum fate judge(struct guard *guard, const struct change *change)
     enum fate fate = judge_both(guard, change->path, before, after,
                                 S_ISLNK(after) ? record_target(change->file, target) : NULL);
 
+    if (S_ISREG(before) && overwrites_secret(guard, change))
+        return FATE_HIDDEN;
     if (fate == FATE_OPEN && (was_held(change) || git_would_follow(change, before)) &&
         !judge_path(guard, change->path, false).released)
         fate = FATE_HELD;
@@ -241,7 +256,7 @@ static bool is_covered(const struct site *site, const char *path)
     for (size_t i = 0; i < site->covered.count; i++)
         if (path_is_within(path, site->covered.items[i]))
             return true;
-    return false;
+    return hidden_was_reported(site, path);
 }
 
 static bool holds_nothing_back(const struct site *site)
@@ -259,6 +274,7 @@ struct guard *guard_new(struct site *site, const struct change_set *set)
     guard->set = set;
     guard->root_len = guard->levels[0].len = site->path[1] ? strlen(site->path) : 0;
     *(char *)mempcpy(guard->text, site->path, guard->root_len) = '/';
+    guard->levels[0].secrecy = secrecy_of_share(site->path);
     if (holds_nothing_back(site) || leads_find(&guard->leads, site, set) == 0)
         return guard;
     guard_free(guard);

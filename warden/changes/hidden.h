@@ -1,0 +1,11 @@
+/* What a commit must know of hidden files, beyond their names. */
+#pragma once
+
+#include "warden/changes/site.h"
+
+/* Has the sentry hidden this path, or one above it, or shown the guest something else there? */
+bool hidden_was_reported(const struct site *site, const char *path);
+/* Has the host's file a key in it, or tokens that git needs? */
+bool hidden_by_contents(struct site *site, const char *path, enum secrecy by_name);
+/* Is the host's file a directory that git tracks, or just as git has committed it? */
+bool hidden_is_committed(struct site *site, const char *path);
