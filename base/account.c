@@ -1,10 +1,13 @@
 #include "base/account.h"
 
+#define GAUGE_STEP_MAX (16 * MIB)
+
 static struct {
     uint64_t used, limit;
     bool limited;
 } accounts[ACCOUNT_COUNT];
 static void (*observe_refusal)(enum account account);
+static uint64_t (*memory_gauge)(void);
 
 void account_set_limit(enum account account, uint64_t limit)
 {
@@ -47,4 +50,24 @@ bool account_charge(enum account account, uint64_t amount)
 void account_refund(enum account account, uint64_t amount)
 {
     accounts[account].used -= amount;
+}
+
+void account_set_memory_gauge(uint64_t (*spare_bytes)(void))
+{
+    memory_gauge = spare_bytes;
+}
+
+/* A reading is good for one step of growth, from the least that has been in use since. */
+bool account_memory_fits(uint64_t bytes)
+{
+    static uint64_t ceiling;
+    uint64_t used = account_used(ACCOUNT_MEMORY), limit = account_limit(ACCOUNT_MEMORY);
+    uint64_t step = MIN(limit / 64, GAUGE_STEP_MAX);
+
+    ceiling = MAX(MIN(ceiling, used + step), limit / 8);
+    if (!memory_gauge || (used <= ceiling && bytes <= ceiling - used))
+        return true;
+    uint64_t spare = memory_gauge();
+    ceiling = used + MIN(spare, step);
+    return bytes <= spare;
 }

@@ -22,3 +22,11 @@ MUST_CHECK bool account_charge(enum account account, uint64_t amount);
 bool account_refuse(enum account account);
 void account_on_refusal(void (*observe)(enum account account));
 void account_refund(enum account account, uint64_t amount);
+
+/*
+ * The guests' own pages share the memory limit, but no account sees them. The gauge says how much
+ * more the sentry can hold before a guest is killed for it, and is slow.
+ */
+void account_set_memory_gauge(uint64_t (*spare_bytes)(void));
+/* Does it say so of this much more? An eighth of the limit always fits, whatever guests hold. */
+bool account_memory_fits(uint64_t bytes);

@@ -46,6 +46,7 @@ enum request_type {
     REQUEST_OVERSIGHT,     /* see oversight_protocol.h */
     REQUEST_MEMFD_READER,  /* carries a memfd. Replies with a read-only descriptor of it */
     REQUEST_CHANGES,       /* see change_protocol.h */
+    REQUEST_OOM,           /* see oom_protocol.h */
     REQUEST_THAWED_TIME,   /* replies with nanos, on a clock that stands while guests are stopped */
     REQUEST_MEND_PACK,     /* uint32_t: this level of the stack has a damaged file */
     REQUEST_HIDDEN, /* the host's path of a file that the guest does not see as it is; no reply */

@@ -14,6 +14,7 @@
 #include "sentry/exit.h"
 #include "sentry/host.h"
 #include "sentry/lane.h"
+#include "sentry/oom.h"
 
 #define BIRTH_PATIENCE (2 * SECOND)
 
@@ -83,6 +84,8 @@ void birth_on_hello(struct lane *lane, uint64_t notification, pid_t tid, uint64_
             break;
         end_grant(child);
         list_remove(&child->state_link);
+        if (is_process(child))
+            oom_on_birth();
         host_thread_born(child, tid);
         lane_answer(lane, notification, (long)mailbox);
         return;

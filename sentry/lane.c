@@ -11,6 +11,7 @@
 #include "base/warden_link.h"
 #include "sentry/kernel.h"
 #include "sentry/listener.h"
+#include "sentry/oom.h"
 
 #define BUSY_COST 3
 
@@ -354,6 +355,7 @@ int lanes_assign_blank(struct host_thread *host)
     host->space->lane = lane;
     host->space->loans = lane->template_loans;
     host_thread_born(host, lane->blank_pid);
+    oom_on_birth();
     host->notification = lane->blank_hello;
     host->wait = IN_NOTIFICATION;
     host->mailbox->core = stay_here ? current_core() : lane->blank_core;

@@ -15,6 +15,7 @@
 #include "sentry/boot/boot.h"
 #include "sentry/filter/filter.h"
 #include "sentry/kernel.h"
+#include "sentry/oom.h"
 #include "sentry/oversight.h"
 #include "vfs/pace.h"
 #include "vfs/special.h"
@@ -82,6 +83,7 @@ int main(void)
 
     /* The zygote starts on another core while the rest of this runs. */
     boot_check(kernel_init(SENTRY_FD_STUB), "start its first host process", "");
+    oom_init();
     stdio_prepare();
     boot_check(filter_confine_sentry(), "install the sentry's seccomp filter", "");
     boot_check(warden_link_init(), "listen to the warden", "");

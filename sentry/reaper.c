@@ -8,21 +8,25 @@
 
 #include "sentry/exit.h"
 #include "sentry/lane.h"
+#include "sentry/oom.h"
 
 static void reaped(const siginfo_t *info, const struct rusage *usage)
 {
     struct space *space = space_find(info->si_pid);
-    if (!space) {
+    if (space) {
+        space->counters = (struct usage){.max_rss_kib = usage->ru_maxrss,
+                                         .minor_faults = usage->ru_minflt,
+                                         .major_faults = usage->ru_majflt,
+                                         .voluntary_switches = usage->ru_nvcsw,
+                                         .involuntary_switches = usage->ru_nivcsw};
+    } else {
         lanes_on_death(info->si_pid);
         births_doubt();
-        return;
     }
-    space->counters = (struct usage){.max_rss_kib = usage->ru_maxrss,
-                                     .minor_faults = usage->ru_minflt,
-                                     .major_faults = usage->ru_majflt,
-                                     .voluntary_switches = usage->ru_nvcsw,
-                                     .involuntary_switches = usage->ru_nivcsw};
-    space_end(space, info->si_code == CLD_EXITED ? SIGKILL : info->si_status, true);
+    if (info->si_code == CLD_KILLED && info->si_status == SIGKILL)
+        oom_on_killed(info->si_pid, space);
+    else if (space)
+        space_end(space, info->si_code == CLD_EXITED ? SIGKILL : info->si_status, true);
 }
 
 /* This holds the lock, so no copy can be aimed at a pid that the host has just made free. */

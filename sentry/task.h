@@ -88,6 +88,7 @@ struct process {
     unsigned personality;
     int oom_score_adj;
     unsigned coredump_filter;
+    bool is_first; /* the run ends with it */
     bool has_execed, subreaper, undumpable, huge_pages_disabled;
 
     /* Owned by the modules in lifecycle.h; NULL until they need them. */

@@ -89,7 +89,8 @@ def test_the_sentry_starts_with_nothing_of_the_callers(cordon_as_each_user):
         status, proc = status_of(pid), Path(f"/proc/{pid}")
         assert (status["NoNewPrivs"], status["Seccomp"], int(status["CapPrm"], 16)) == ("1", "2", 0)
         assert os.getsid(pid) == os.getpgid(pid) == sentry
-        assert (proc / "oom_score_adj").read_text() == "1000\n"
+        own_score = Path("/proc/self/oom_score_adj").read_text()
+        assert (proc / "oom_score_adj").read_text() == (own_score if pid == sentry else "1000\n")
         assert (proc / "environ").read_bytes() == b""
         assert stray.name not in [os.readlink(fd) for fd in (proc / "fd").iterdir()]
 

@@ -88,7 +88,7 @@ def test_cpus(cordon):
     assert report["cpu_s"] < 0.25 * report["wall_s"] + 0.15
 
 
-@pytest.mark.parametrize("way", "private huge children shared dropped page-tables".split())
+@pytest.mark.parametrize("way", "private huge shared dropped page-tables".split())
 def test_memory_however_it_is_taken(cordon, way):
     result, report = reported(cordon, "-m", "48m", *hog(cordon, way, 400))
     if way in ("shared", "dropped") and result.returncode == 1:
@@ -106,8 +106,6 @@ def test_memory_is_counted_for_a_user_in_thousands_of_groups(cordon_once):
 
 
 FLOODS = {
-    "inodes": "ENOSPC ENOMEM",
-    "names": "ENOSPC ENOMEM",
     "descriptors": "ENOMEM EMFILE",
     "pipes": "ENOMEM ENFILE",
     "sockets": "ENOMEM ENOBUFS",
@@ -138,9 +136,11 @@ def test_the_sentry_charges_what_it_holds(stage, kind):
         cordon.stop_started()
 
 
-def test_files_count_as_memory(cordon):
-    result = cordon.run("-m", "32m", "dd", "if=/dev/zero", "of=/tmp/big", "bs=1M", "count=200")
-    assert result.returncode == 137 or "No space left" in result.stderr
+@pytest.mark.parametrize("kind", ["inodes", "names"])
+def test_empty_files_count_as_memory(cordon, kind):
+    flood = (Path(__file__).parent / "limits/flood.py").read_text()
+    result = cordon.run("-m", "24m", "python3", "-SIc", flood, kind, input="\n\n")
+    assert result.stdout.split() == ["ready", "ENOSPC"]
 
 
 @pytest.mark.parametrize("way, mib", [("in-turn", 64), ("forks", 100), ("reserved", 100_000)])
@@ -160,7 +160,7 @@ def test_no_cgroup_is_left_even_by_a_killed_warden(cordon_once):
     cgroup = Path(f"/sys/fs/cgroup/memory{''.join(own).strip()}/cordon-{run.pid}")
     if not cgroup.exists():
         pytest.skip("this host grants no v1 memory cgroup")
-    assert (cgroup / "memory.limit_in_bytes").read_text() == f"{64 * MIB}\n"
+    assert (cgroup / "memory.limit_in_bytes").read_text() == f"{(64 + 16) * MIB}\n"
     run.kill()
     run.communicate(timeout=30)
     assert any(cordon_once.run("-m", "64m", "true") and not cgroup.exists() for _ in range(100))

@@ -78,6 +78,14 @@ def server(cordon_once):
     return Server(cordon_once)
 
 
+def test_a_greedy_command_is_killed_and_the_next_one_runs(cordon_as_each_user):
+    server = Server(cordon_as_each_user, "--memory=48m")
+    server.sh("echo kept >f")
+    greedy = "python3 -c 'import time; held = b\"x\" * (200 << 20); time.sleep(60)'"
+    assert "out of memory (--memory 48m): killed" in server.sh(greedy, failing=True)
+    assert server.sh("cat f") == "kept\n"
+
+
 def test_it_works_for_any_user_and_answers_all_that_came_before_the_end(cordon):
     server = Server(cordon, *([] if cordon.fast_paths else ["--fast-paths=off"]))
     server.send("tools/call", "a", name="write_file", arguments={"path": "f", "content": "x\0y"})

@@ -116,6 +116,22 @@ def test_init_dies_of_a_fault_but_not_of_a_signal_from_inside(oci, how, status):
     assert oci.create("run") == status
 
 
+@pytest.mark.parametrize("score", [0, 900])
+def test_a_container_that_is_full_of_files_loses_only_its_greedy_process(oci_as_each_user, score):
+    oci = oci_as_each_user
+    script = """dd if=/dev/zero of=/m/a bs=64k count=2000 2>&1 | grep -o 'No space'
+        truncate -s 40M /m/a; cat /m/a /m/a >/dev/null
+        dd if=/dev/zero of=/dev/null bs=100M count=9; echo $?; echo work >/tmp/result"""
+    oci.configure(script, process__oomScoreAdj=score,
+                  mounts=[{"destination": "/m", "type": "tmpfs", "source": "tmpfs"}],
+                  linux__cgroupsPath=f"cordon-test-{os.getpid()}",
+                  linux__resources={"memory": {"limit": 64 << 20}})
+    result = oci("--log", oci.bundle / "log", "run", "box")
+    assert (result.returncode, result.stdout) == (0, "No space\n137\n"), result.stderr
+    assert (oci.bundle / "rootfs/tmp/result").read_text() == "work\n"
+    assert (oci.bundle / "log").read_text().count("out of memory (--memory 64m): killed") == 1
+
+
 def test_pause_stops_every_process(oci):
     oci.configure("while :; do echo; done")
     assert oci.create("run", "--detach") == 0

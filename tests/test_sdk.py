@@ -89,6 +89,14 @@ def test_bad_arguments_are_named(sandbox):
         Sandbox(memory="lots")
 
 
+def test_a_greedy_command_is_killed_and_the_next_one_runs():
+    with Sandbox(memory="48m") as sandbox:
+        with pytest.raises(CommandExitException) as caught:
+            sandbox.commands.run("python3 -c 'import time; x = b\"x\" * 2**28; time.sleep(60)'")
+        assert caught.value.exit_code == 137 and "out of memory" in caught.value.error
+        assert sandbox.commands.run("echo alive").stdout == "alive\n"
+
+
 def test_a_missing_cordon_is_named(monkeypatch):
     monkeypatch.setenv("PATH", "/nowhere")
     with pytest.raises(SandboxException, match="cannot find the program cordon"):

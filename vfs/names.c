@@ -79,7 +79,8 @@ static struct node *new_node_in(struct dentry *dir, mode_t mode)
 
 static int add_name(const struct location *at, struct node *node, struct dentry **out)
 {
-    int error = node && quota_memory_room() ? directory_add(at->dir, at->name, node, out) : -ENOSPC;
+    int error =
+        node && quota_memory_fits(1) ? directory_add(at->dir, at->name, node, out) : -ENOSPC;
 
     if (!error)
         inotify_report_name(at->dir->inode, at->name, &node->inode, IN_CREATE, 0);

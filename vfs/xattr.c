@@ -113,7 +113,7 @@ int xattr_set(struct dentry *dentry, const char *name, const void *value, size_t
         return -ENOSPC;
 
     size_t bytes = sizeof(struct xattr) + name_size + size;
-    struct xattr *xattr = bytes <= quota_memory_room() ? heap_alloc(bytes) : NULL;
+    struct xattr *xattr = quota_memory_fits(bytes) ? heap_alloc(bytes) : NULL;
 
     if (!xattr)
         return -ENOSPC;

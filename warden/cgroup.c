@@ -15,23 +15,34 @@
 
 #define PREFIX "cordon-"
 
+/*
+ * The cgroup's limit lies this far past the sandbox's. So it is nearly always the warden that
+ * chooses a victim, and the sentry has room to hand changes over when everything else is full.
+ */
+#define MARGIN_MIN   (16 * MIB)
+#define MARGIN_SHARE 8
+
 struct version {
     const char *marker; /* before the path in /proc/self/cgroup */
     const char *mount;
-    const char *limit, *swap_limit, *events, *members;
+    const char *limit, *swap_limit, *events, *members, *usage;
+    const char *active_cache, *inactive_cache; /* in memory.stat */
     bool swap_includes_memory;
 };
 
 /* In v1, `tasks` moves one thread, which spares a wait for every fork on the host. */
 static const struct version versions[] = {
     {":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.memsw.limit_in_bytes",
-     "memory.oom_control", "tasks", true},
+     "memory.oom_control", "tasks", "memory.usage_in_bytes", "total_active_file ",
+     "total_inactive_file ", true},
     {"0::", "/sys/fs/cgroup", "memory.max", "memory.swap.max", "memory.events", "cgroup.procs",
-     false},
+     "memory.current", "active_file ", "inactive_file ", false},
 };
 
 static const struct version *version;
 static const char *directory;
+static bool adopted;
+static uint64_t earlier_kills;
 
 static const char *find_own_directory(void)
 {
@@ -79,6 +90,7 @@ const char *cgroup_create(uint64_t memory)
     if (mkdir(path, 0755))
         return NULL;
     directory = path;
+    memory += MIN(MAX(memory / MARGIN_SHARE, MARGIN_MIN), UINT64_MAX - memory);
     if (set(version->limit, memory)) {
         cgroup_remove();
         return NULL;
@@ -89,17 +101,38 @@ const char *cgroup_create(uint64_t memory)
     return word_printf("%s/%s", directory, version->members);
 }
 
-bool cgroup_ran_out(void)
+void cgroup_adopt_own(void)
 {
-    char text[PROC_TEXT_BYTES];
-
-    return directory && proc_read(text, "%s/%s", directory, version->events) &&
-           proc_number(text, "oom_kill ") > 0;
+    directory = find_own_directory();
+    adopted = true;
+    earlier_kills = cgroup_kill_count();
 }
 
 void cgroup_remove(void)
 {
-    if (directory)
+    if (directory && !adopted)
         rmdir(directory);
     directory = NULL;
+}
+
+uint64_t cgroup_kill_count(void)
+{
+    char text[PROC_TEXT_BYTES];
+
+    if (!directory || !proc_read(text, "%s/%s", directory, version->events))
+        return 0;
+    return proc_number(text, "oom_kill ") - earlier_kills;
+}
+
+uint64_t cgroup_memory_used(void)
+{
+    char usage[PROC_TEXT_BYTES], stat[PROC_TEXT_BYTES];
+
+    if (!directory || !proc_read(usage, "%s/%s", directory, version->usage) ||
+        !proc_read(stat, "%s/memory.stat", directory))
+        return 0;
+    uint64_t used = strtoull(usage, NULL, 10);
+    uint64_t cached =
+        proc_number(stat, version->active_cache) + proc_number(stat, version->inactive_cache);
+    return used - MIN(cached, used);
 }

@@ -107,8 +107,7 @@ static int set_resources(struct attempt *attempt)
         return -errno;
 
     /* Both only add to what sampling enforces, so a host may refuse them. */
-    if (!confinement->keeps_oom_score)
-        proc_write("/proc/self/oom_score_adj", "1000");
+    proc_set_oom_score(0, confinement->oom_score);
     if (confinement->cgroup)
         proc_write(confinement->cgroup, "0");
     return raise_limit(RLIMIT_NOFILE) ?: raise_limit(RLIMIT_FSIZE);

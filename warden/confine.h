@@ -17,7 +17,7 @@ struct confinement {
     const struct view *view;       /* it also gets these descriptors, at the numbers they have */
     const cpu_set_t *cpus;         /* or NULL */
     const char *cgroup;            /* the file to join one by, or NULL */
-    bool keeps_oom_score;          /* the warden's, rather than the highest */
+    int oom_score;                 /* the guests', which the sentry has until it has a zygote */
 };
 
 /* What the host granted. */

@@ -1,10 +1,8 @@
 /* What the sentry cannot do to its own guests from behind wall 2: kill, count, inspect, limit. */
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -15,25 +13,12 @@
 #define PROC_FILE_MAX   (64 * MIB)
 #define PROC_FILE_QUICK (256 * KIB)
 
-/* Checks the group again with the process pinned: the sentry could have reaped it meanwhile. */
-static void kill_guest(pid_t pid)
-{
-    int pidfd = pidfd_open(pid, 0);
-
-    if (pidfd < 0 && errno == ESRCH)
-        return;
-    if (getpgid(pid) == guests_sentry() && pidfd_send_signal(pidfd, SIGKILL, NULL, 0) &&
-        errno != ESRCH)
-        kill(pid, SIGKILL); /* an outer filter refuses pidfds */
-    close(pidfd);
-}
-
 static void serve_kill(struct request *request)
 {
     pid_t pid = request->len == sizeof pid ? guests_find(*(const pid_t *)request->payload) : -1;
 
     if (pid > 0)
-        kill_guest(pid);
+        guests_kill(pid);
 }
 
 const struct service kill_service = {.type = REQUEST_KILL, .serve = serve_kill};
@@ -68,7 +53,7 @@ static void serve_recount(struct request *request)
     for (size_t i = 0; !error && i < all.count; i++) {
         pid_t inner = count ? guests_inner_id(all.items[i]) : 0;
         if (count && !bsearch(&inner, known, count, sizeof *known, compare_pids))
-            kill_guest(all.items[i]);
+            guests_kill(all.items[i]);
         /* A stray counts until it is gone, or a guest could make them faster than they die. */
         if (proc_read(status, "/proc/%d/status", all.items[i]))
             threads += proc_number(status, "Threads:");

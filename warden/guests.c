@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/pidfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -135,6 +136,18 @@ pid_t guests_find_thread(pid_t pid, pid_t inner_tid)
     return tid > 0 && tgkill(pid, tid, 0) == 0 ? tid : -ESRCH;
 }
 
+/* Checks the group again with the process pinned: the sentry could have reaped it meanwhile. */
+void guests_kill(pid_t pid)
+{
+    int pidfd = pidfd_open(pid, 0);
+
+    if (pidfd < 0 && errno == ESRCH)
+        return;
+    if (getpgid(pid) == sentry && pidfd_send_signal(pidfd, SIGKILL, NULL, 0) && errno != ESRCH)
+        kill(pid, SIGKILL); /* an outer filter refuses pidfds */
+    close(pidfd);
+}
+
 static void signal_all(int signal)
 {
     /* The group's number cannot be reused while the sentry is unreaped. */
@@ -142,22 +155,40 @@ static void signal_all(int signal)
         kill(-sentry, signal);
 }
 
-void guests_freeze(enum freeze_reason reason)
+static bool sentry_runs(unsigned reasons)
 {
-    if (!freeze_reasons) {
+    const unsigned needed = FREEZE_RECLAIMING | FREEZE_ENDING;
+    const unsigned unwatched = FREEZE_JOB_CONTROL | FREEZE_STDERR_FULL | FREEZE_WARDEN_BUSY;
+
+    return !reasons || ((reasons & needed) && !(reasons & unwatched));
+}
+
+static void set_freeze_reasons(unsigned reasons)
+{
+    bool sentry_ran = sentry_runs(freeze_reasons);
+
+    if (reasons && !freeze_reasons) {
         frozen_at = time_now();
         signal_all(SIGSTOP);
+        sentry_ran = false;
     }
-    freeze_reasons |= reason;
+    if (!reasons && freeze_reasons) {
+        signal_all(SIGCONT);
+        frozen_for += time_now() - frozen_at;
+    } else if (sentry && sentry_runs(reasons) != sentry_ran) {
+        kill(sentry, sentry_ran ? SIGSTOP : SIGCONT);
+    }
+    freeze_reasons = reasons;
+}
+
+void guests_freeze(enum freeze_reason reason)
+{
+    set_freeze_reasons(freeze_reasons | reason);
 }
 
 void guests_thaw(enum freeze_reason reason)
 {
-    if (freeze_reasons == reason) {
-        signal_all(SIGCONT);
-        frozen_for += time_now() - frozen_at;
-    }
-    freeze_reasons &= ~reason;
+    set_freeze_reasons(freeze_reasons & ~reason);
 }
 
 nanos guests_thawed_time(void)

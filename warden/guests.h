@@ -26,7 +26,13 @@ MUST_CHECK pid_t guests_find_thread(pid_t pid, pid_t inner_tid);
 /* The other way, for a process of the list. 0 if it is gone. */
 pid_t guests_inner_id(pid_t pid);
 
-/* Stops the whole sandbox until every reason for it is gone. Either may be repeated. */
+/* SIGKILL, for a process of the list. */
+void guests_kill(pid_t pid);
+
+/*
+ * Stops the whole sandbox until every reason for it is gone. Either may be repeated. While it is
+ * ending or reclaiming memory the sentry runs, as long as the warden can watch it.
+ */
 enum freeze_reason {
     FREEZE_JOB_CONTROL = 1 << 0,
     FREEZE_MEASURING = 1 << 1,
@@ -34,6 +40,7 @@ enum freeze_reason {
     FREEZE_STDERR_FULL = 1 << 3,
     FREEZE_WARDEN_BUSY = 1 << 4, /* with work that keeps it from checking the limits */
     FREEZE_ENDING = 1 << 5,
+    FREEZE_RECLAIMING = 1 << 11,
     FREEZE_PAUSED = 1 << 12,
 };
 void guests_freeze(enum freeze_reason reason);

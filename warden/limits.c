@@ -9,8 +9,9 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "warden/cgroup.h"
+#include "base/oom_protocol.h"
 #include "warden/message.h"
+#include "warden/oom.h"
 #include "warden/usage.h"
 
 #define DEFAULT_THREADS 4096
@@ -57,6 +58,7 @@ int limits_choose(struct limits *chosen, const struct options *options)
 
     chosen->memory = options->memory ?: (uint64_t)host.totalram * host.mem_unit / 2;
     chosen->threads = options->pids_limit ?: DEFAULT_THREADS;
+    chosen->oom_score = OOM_SCORE_MAX;
     chosen->timeout = options->timeout;
     chosen->cpu_time = options->cpu_time;
     chosen->track_peak = options->report;
@@ -76,6 +78,7 @@ static void stop_watching(void)
     timer_cancel(&peak_timer);
     timer_cancel(&cpu_timer);
     timer_cancel(&throttle_timer);
+    oom_cancel();
 }
 
 static void exceed(enum outcome outcome)
@@ -219,6 +222,14 @@ static nanos least_delay(const struct activity *last)
     return time_now() - last->seen > IDLE_AFTER ? SAMPLE_IDLE_MIN : SAMPLE_MIN;
 }
 
+static void reclaimed(bool within_limit)
+{
+    if (within_limit)
+        check_in(&memory_timer, SAMPLE_MIN);
+    else
+        exceed(OUTCOME_MEMORY);
+}
+
 static void check_memory(struct timer *timer)
 {
     static struct activity last;
@@ -233,11 +244,11 @@ static void check_memory(struct timer *timer)
             guests_freeze(FREEZE_MEASURING);
         nanos begun = own_cpu_time();
         uint64_t used = sample_memory(guests);
-        if (used > limits->memory || cgroup_ran_out()) {
-            exceed(OUTCOME_MEMORY);
-            return;
-        }
+        if (used > limits->memory)
+            oom_reclaim(reclaimed);
         guests_thaw(FREEZE_MEASURING);
+        if (used > limits->memory)
+            return;
         cost = own_cpu_time() - begun;
         safe_for = time_to_fill(limits->memory - used);
     }
@@ -317,7 +328,7 @@ void limits_finish(struct ending *ending)
     stop_watching();
     ending->wall_time = time_now() - started;
     if (limits->track_peak && guests_list(&guests) == 0) {
-        uint64_t used = usage_memory(guests), counted = cgroup_ran_out() ? limits->memory : 0;
+        uint64_t used = usage_memory(guests), counted = oom_kill_count() ? limits->memory : 0;
         ending->peak_memory = MAX(MAX(peak_memory, used), counted);
         ending->cpu_time = update_cpu_used();
     }

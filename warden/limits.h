@@ -14,6 +14,7 @@ struct limits {
     nanos timeout, cpu_time;
     bool host_keeps_memory; /* the warden is in a cgroup that has that limit, or there is none */
     bool track_peak;
+    int oom_score; /* the host's oom_score_adj for guests */
 };
 
 /* Applies the defaults. On failure, says why and returns -errno. */

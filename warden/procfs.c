@@ -55,6 +55,24 @@ int proc_write(const char *path, const char *text)
     return error;
 }
 
+int proc_own_oom_score(void)
+{
+    char text[PROC_TEXT_BYTES];
+
+    proc_read(text, "/proc/self/oom_score_adj");
+    return (int)strtol(text, NULL, 10);
+}
+
+int proc_set_oom_score(pid_t pid, int score)
+{
+    char path[64] = "/proc/self/oom_score_adj", text[16];
+
+    if (pid)
+        snprintf(path, sizeof path, "/proc/%d/oom_score_adj", pid);
+    snprintf(text, sizeof text, "%d", score);
+    return proc_write(path, text);
+}
+
 const char *proc_field(const char *text, const char *name)
 {
     for (const char *at = text; (at = strstr(at, name)); at++)

@@ -13,6 +13,10 @@ PRINTF(2, 3) bool proc_read(char text[PROC_TEXT_BYTES], const char *format, ...)
 
 int proc_write(const char *path, const char *text); /* 0 or -errno */
 
+/* The caller's oom_score_adj, and setting that of a process; 0 is the caller. 0 or -errno. */
+int proc_own_oom_score(void);
+int proc_set_oom_score(pid_t pid, int score);
+
 /* What follows `name` at the start of a line, or NULL. */
 const char *proc_field(const char *text, const char *name);
 /* The number there, or 0. */

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "warden/message.h"
+#include "warden/oom.h"
 #include "warden/output.h"
 #include "warden/service.h"
 
@@ -90,11 +91,11 @@ int report_write(const struct ending *ending)
         return 0;
 
     json_t *report = json_pack(
-        "{ss si so sf sf sI so so}", "outcome", outcome_names[ending->outcome], "exit_code",
+        "{ss si so sf sf sI sI so so}", "outcome", outcome_names[ending->outcome], "exit_code",
         ending->status, "signal", ending->signal ? json_integer(ending->signal) : json_null(),
         "wall_s", seconds(ending->wall_time), "cpu_s", seconds(ending->cpu_time),
-        "peak_memory_bytes", (json_int_t)ending->peak_memory, "denied", denied, "unsupported",
-        unsupported);
+        "peak_memory_bytes", (json_int_t)ending->peak_memory, "oom_kills",
+        (json_int_t)oom_kill_count(), "denied", denied, "unsupported", unsupported);
     bool failed = json_dumpf(report, file, JSON_REAL_PRECISION(12)) || fputc('\n', file) == EOF;
     json_decref(report);
     return fclose(TAKE(file)) || failed ? complain_errno(-errno, "--report %s", file_path) : 0;

@@ -17,6 +17,7 @@
 #include "warden/helper.h"
 #include "warden/live/live.h"
 #include "warden/message.h"
+#include "warden/oom.h"
 #include "warden/output.h"
 #include "warden/oversight/audit.h"
 #include "warden/patience.h"
@@ -146,7 +147,7 @@ static void finish_if_past_limit(void)
 {
     if (ask.state == IMPOSED)
         finish_with(ask.verdict);
-    if (cgroup_ran_out())
+    if (oom_ended_run())
         finish_with(verdict_of_limit(OUTCOME_MEMORY));
 }
 
@@ -285,6 +286,8 @@ static void child_ended(void)
         return;
     link_drain();
     finish_if_past_limit();
+    if (info.si_status == SIGKILL && oom_kill_unclaimed())
+        finish_with(verdict_of_limit(OUTCOME_MEMORY));
     if (info.si_code == CLD_EXITED)
         fail(STATUS_FAILED, word_printf("the sentry exited with status %d; this is a bug in cordon",
                                         info.si_status));
@@ -336,7 +339,7 @@ static void launch(const int stdio[3])
         .cgroup = plan.options->memory && !plan.limits.host_keeps_memory
                       ? cgroup_create(plan.limits.memory)
                       : NULL,
-        .keeps_oom_score = plan.options->container,
+        .oom_score = plan.limits.oom_score,
     };
     int requests = open_channel(&sentry.fds[SENTRY_FD_REQUESTS]);
     int events = open_channel(&sentry.fds[SENTRY_FD_EVENTS]);

@@ -11,6 +11,7 @@
     X(rewrite_service)                                                                             \
     X(kill_service)                                                                                \
     X(thawed_time_service)                                                                         \
+    X(oom_service)                                                                                 \
     X(recount_service)                                                                             \
     X(proc_file_service)                                                                           \
     X(memory_limits_service)                                                                       \

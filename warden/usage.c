@@ -6,8 +6,10 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/layout.h"
 #include "base/text.h"
 #include "warden/procfs.h"
 
@@ -102,6 +104,8 @@ static dev_t memfd_device(void)
 struct memfd {
     ino_t ino;
     uint64_t bytes;
+    pid_t mapper; /* the last process that was found to map it, and how much of it */
+    uint64_t mapped;
 };
 
 static int compare_memfds(const void *a, const void *b)
@@ -119,12 +123,10 @@ static bool is_callers(int fd, ino_t ino)
            own.st_ino == ino;
 }
 
-/* The pages in the arena and the sentry's other memfds, mapped or not, and whoever touched them. */
-static uint64_t memfd_bytes(void)
+/* The arena and the sentry's other memfds, in order. One may be there more than once. */
+static size_t list_memfds(struct text *found)
 {
     AUTO_DIR DIR *fds = proc_open_directory(guests_sentry(), "fd");
-    AUTO_TEXT struct text found = {0};
-    uint64_t total = 0;
 
     for (int fd; (fd = proc_next_number(fds)) >= 0;) {
         char name[16];
@@ -133,28 +135,46 @@ static uint64_t memfd_bytes(void)
         snprintf(name, sizeof name, "%d", fd);
         if (fstatat(dirfd(fds), name, &st, AT_STATX_DONT_SYNC) == 0 &&
             st.st_dev == memfd_device() && !is_callers(fd, st.st_ino))
-            text_append(&found, &(struct memfd){st.st_ino, st.st_blocks * BLOCK_BYTES},
+            text_append(found, &(struct memfd){st.st_ino, .bytes = st.st_blocks * BLOCK_BYTES},
                         sizeof(struct memfd));
     }
 
-    struct memfd *memfds = (void *)found.data;
-    size_t count = found.len / sizeof *memfds;
+    size_t count = found->len / sizeof(struct memfd);
     if (count)
-        qsort(memfds, count, sizeof *memfds, compare_memfds);
+        qsort(found->data, count, sizeof(struct memfd), compare_memfds);
+    return count;
+}
+
+/* Their pages, mapped or not, and whoever touched them. */
+static uint64_t memfd_bytes(void)
+{
+    AUTO_TEXT struct text found = {0};
+    size_t count = list_memfds(&found);
+    const struct memfd *memfds = (void *)found.data;
+    uint64_t total = 0;
+
     for (size_t i = 0; i < count; i++)
         if (i == 0 || memfds[i].ino != memfds[i - 1].ino)
             total += memfds[i].bytes;
     return total;
 }
 
+/* Or -1. */
+static int open_maps(pid_t pid)
+{
+    char text[PROC_TEXT_BYTES];
+    pid_t tid = read_live_status(pid, text);
+
+    snprintf(text, sizeof text, "/proc/%d/task/%d/maps", pid, tid);
+    return open(text, O_RDONLY | O_CLOEXEC);
+}
+
 static uint64_t count_mappings(pid_t pid)
 {
     char text[PROC_TEXT_BYTES];
     uint64_t count = 0;
+    int fd = open_maps(pid);
 
-    pid_t tid = read_live_status(pid, text);
-    snprintf(text, sizeof text, "/proc/%d/task/%d/maps", pid, tid);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return 0;
     for (ssize_t len; (len = read(fd, text, sizeof text)) > 0;)
@@ -203,4 +223,65 @@ uint64_t usage_memory_bound(struct pids guests)
 uint64_t usage_memory(struct pids guests)
 {
     return measure(guests, true);
+}
+
+uint64_t usage_sentry_memory(void)
+{
+    struct footprint own = {0};
+
+    add_process(&own, guests_sentry(), false);
+    return own.private * KIB + memfd_bytes();
+}
+
+/* What a mapping may have filled of a memfd: a page keeps its data when it leaves the mapping. */
+static uint64_t shared_bytes(const char *line, pid_t pid, struct memfd *memfds, size_t count)
+{
+    uint64_t start, end;
+    unsigned major, minor;
+    struct memfd wanted;
+
+    if (!count ||
+        sscanf(line, "%lx-%lx %*3cs %*x %x:%x %lu", &start, &end, &major, &minor, &wanted.ino) <
+            5 ||
+        makedev(major, minor) != memfd_device() || start - ARENA_BASE < ARENA_BYTES)
+        return 0;
+    struct memfd *memfd = bsearch(&wanted, memfds, count, sizeof *memfds, compare_memfds);
+    if (!memfd)
+        return 0;
+    uint64_t before = memfd->mapper == pid ? memfd->mapped : 0;
+    memfd->mapper = pid;
+    memfd->mapped = MIN(before + (end - start), memfd->bytes);
+    return memfd->mapped - before;
+}
+
+static uint64_t size_of_mappings(pid_t pid, struct memfd *memfds, size_t count)
+{
+    int fd = open_maps(pid);
+    FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+    char *line = NULL;
+    uint64_t total = 0;
+
+    for (size_t room = 0; maps && getline(&line, &room, maps) > 0;)
+        total += MAPPING_BYTES + shared_bytes(line, pid, memfds, count);
+    free(line);
+    if (maps)
+        fclose(maps);
+    else if (fd >= 0)
+        close(fd);
+    return total;
+}
+
+void usage_each_size(struct pids guests, void (*visit)(void *context, pid_t pid, uint64_t bytes),
+                     void *context)
+{
+    AUTO_TEXT struct text memfds = {0};
+    size_t count = list_memfds(&memfds);
+
+    for (const pid_t *pid = guests.items; pid < guests.items + guests.count; pid++) {
+        struct footprint own = {0};
+        add_process(&own, *pid, false);
+        if (own.private)
+            visit(context, *pid,
+                  own.private * KIB + size_of_mappings(*pid, (void *)memfds.data, count));
+    }
 }

@@ -19,3 +19,8 @@ nanos usage_reaped_cpu_time(void);
  */
 uint64_t usage_memory_bound(struct pids guests);
 uint64_t usage_memory(struct pids guests);
+/* The sentry's share of that: its own pages and the in-memory files. */
+uint64_t usage_sentry_memory(void);
+/* Visits each guest that still has memory, with all that it maps of its own or shares. */
+void usage_each_size(struct pids guests, void (*visit)(void *context, pid_t pid, uint64_t bytes),
+                     void *context);

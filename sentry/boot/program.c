@@ -151,6 +151,7 @@ int boot_release_program(void)
         end_run(EXIT_CANNOT_EXEC, -pid, "");
 
     first_program.path = NULL;
+    process_find(pid)->is_first = true;
     terminal_give_console(&process_find(pid)->ids);
     boot_pass_signals(pid);
     return 0;

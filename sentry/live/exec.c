@@ -11,6 +11,7 @@
 #include "sentry/kernel.h"
 #include "sentry/live/pump.h"
 #include "sentry/live/ticket.h"
+#include "sentry/oom.h"
 #include "sentry/task.h"
 #include "vfs/fd_table.h"
 #include "vfs/path.h"
@@ -26,6 +27,7 @@ struct command {
     pid_t pid;
     bool detached, ended;
     int status;
+    uint64_t earlier_oom_kills;
     struct file *master;
     struct pump *typing, *showing;
 };
@@ -42,11 +44,14 @@ static void report(struct command *command)
 {
     struct ticket *ticket = command->ticket;
     int status = command->status;
+    uint64_t oom_kills = oom_kill_count() - command->earlier_oom_kills;
 
     command_free(command);
     if (ticket) {
         changes_flush(); /* the client may look on the host as soon as it hears */
         fields_add_number(&ticket->reply, "status", status);
+        if (oom_kills)
+            fields_add_number(&ticket->reply, "oom_kills", (int64_t)oom_kills);
         ticket_finish(ticket, MIN(status, 0));
     }
 }
@@ -235,6 +240,7 @@ int ticket_exec(struct ticket *ticket)
     if (!command)
         return -ENOMEM;
     command->ticket = ticket;
+    command->earlier_oom_kills = oom_kill_count();
     command->detached = ticket_number(ticket, "detach", 0);
 
     int error =

@@ -8,6 +8,7 @@
 
 #include "sentry/lifecycle.h"
 #include "sentry/machine.h"
+#include "sentry/oom.h"
 #include "sentry/proc/entry.h"
 #include "sentry/space.h"
 #include "vfs/fd_table.h"
@@ -96,6 +97,7 @@ static int store_oom_adjustment(const struct proc_view *view, const char *text)
     if (value < 0 && !cred_capable(caller->cred, CAP_SYS_RESOURCE))
         return -EACCES;
     view->process->oom_score_adj = (int)value;
+    oom_on_adjustment();
     return 0;
 }
 

@@ -25,8 +25,6 @@ def fill(descriptor: int, number: int) -> None:
 
 
 def watch(number: int) -> None:
-    if number < 2000:
-        os.mkdir(f"/tmp/{number}")
     if number % 2000 == 0:
         watchers.append(checked(libc.inotify_init()))
     checked(libc.inotify_add_watch(watchers[-1], b"/tmp/%d" % (number % 2000), 0xFFF))
@@ -34,7 +32,7 @@ def watch(number: int) -> None:
 
 def lock(number: int) -> None:
     if number % 100 == 0:
-        locked.append(os.open(f"/tmp/{number}", os.O_CREAT | os.O_RDWR))
+        locked.append(os.open("/tmp", os.O_TMPFILE | os.O_RDWR))
     fcntl.lockf(locked[-1], fcntl.LOCK_EX, 1, 2 * number)
 
 
@@ -55,6 +53,8 @@ KINDS: dict[str, Callable[[int], object]] = {
 for limit in resource.RLIMIT_NOFILE, resource.RLIMIT_SIGPENDING:
     resource.setrlimit(limit, resource.getrlimit(limit)[1:] * 2)
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGRTMIN])
+for number in range(2000 if sys.argv[1] == "watches" else 0):
+    os.mkdir(f"/tmp/{number}")  # which asks the warden whether there is room
 input()  # the first use of a stream needs the warden
 print("ready", flush=True)
 input()

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,7 +31,7 @@
 #define SHARES_MAX 256
 
 static const char *path;
-static long number; /* a pid or a port */
+static long number; /* a pid, a port or a size */
 static bool filtered;
 
 static bool write_file(void)
@@ -325,6 +326,14 @@ static bool forge_message(void)
     return false;
 }
 
+/* Takes `number` MiB, and answers the warden no more. */
+static bool hoard_memory(void)
+{
+    void *memory = mmap(NULL, number * MIB, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    return memory != MAP_FAILED && ppoll(NULL, 0, &(struct timespec){.tv_sec = 60}, NULL) == 0;
+}
+
 static bool crash(void)
 {
     __builtin_trap();
@@ -353,6 +362,7 @@ static const struct {
     ATTEMPT(forge_message),       ATTEMPT(crash),
     ATTEMPT(ask_to_connect),      ATTEMPT(ask_to_send),
     ATTEMPT(ask_to_bind),         ATTEMPT(offer_changes),
+    ATTEMPT(hoard_memory),
 };
 
 /* The linker sends the sentry's own calls here. */

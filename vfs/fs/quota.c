@@ -14,6 +14,11 @@ uint64_t quota_memory_room(void)
     return room_below(limit - MIN(limit / 16, 16 * MIB), account_used(ACCOUNT_MEMORY));
 }
 
+bool quota_memory_fits(uint64_t bytes)
+{
+    return bytes <= quota_memory_room() && account_memory_fits(bytes);
+}
+
 uint64_t quota_room(const struct quota *quota)
 {
     uint64_t room = quota_memory_room();
@@ -27,6 +32,8 @@ bool quota_charge(struct quota *quota, uint64_t bytes)
 {
     if (bytes > quota_room(quota))
         return account_refuse(bytes > quota_memory_room() ? ACCOUNT_MEMORY : ACCOUNT_DISK);
+    if (!quota->off_disk && !account_memory_fits(bytes))
+        return account_refuse(ACCOUNT_MEMORY);
     if (!quota->off_disk && !account_charge(ACCOUNT_DISK, bytes))
         return false;
     quota->used += bytes;

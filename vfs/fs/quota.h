@@ -11,6 +11,8 @@ struct quota {
 
 /* Files never take the last of the memory, or there would be none to run `rm` with. */
 uint64_t quota_memory_room(void);
+/* Is there room for this much, beside what the processes hold as well? */
+bool quota_memory_fits(uint64_t bytes);
 /* The bytes that could still be charged, under every limit that applies. */
 uint64_t quota_room(const struct quota *quota);
 /* Charges the mount and the disk. Memory is charged by whatever allocates it. */

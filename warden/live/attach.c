@@ -371,6 +371,7 @@ int live_attach(struct live_call *call, const struct live_attachment *how)
     AUTO_CALL struct live_call news = live_call_new(call->sandbox, "attend");
     if (how->attends)
         attend_start(&news);
+    bool hears_notices = news.socket >= 0;
     catch_signals();
     error = live_ask(call);
     for (size_t i = 0; i < call->fd_count; i++)
@@ -386,6 +387,8 @@ int live_attach(struct live_call *call, const struct live_attachment *how)
     error = follow(call, &news, pid);
     if (error)
         return live_complain_of_exec(call, error);
+    if (!hears_notices && fields_number(call->reply, "oom_kills", 0))
+        notice("out of memory (--memory): a process was killed while this command ran");
     int status = (int)fields_number(call->reply, "status", SIGKILL);
     return WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNALED + WTERMSIG(status);
 }

@@ -19,7 +19,6 @@
 #include "warden/oci/namespaces.h"
 #include "warden/oci/resources.h"
 #include "warden/oci/seccomp.h"
-#include "warden/procfs.h"
 #include "warden/sandbox.h"
 
 /* A bundle, read. */
@@ -101,12 +100,6 @@ static int read_bundle(struct container *container, const char *id)
     return error;
 }
 
-static int set_oom_score(int score)
-{
-    int error = score ? proc_write("/proc/self/oom_score_adj", word_printf("%d", score)) : 0;
-    return error ? complain_errno(error, "cannot honour process.oomScoreAdj") : 0;
-}
-
 static void sandbox_ready(void)
 {
     if (facade_raise(&sandbox_plan()->view))
@@ -129,10 +122,11 @@ static _Noreturn void become_warden(struct container *container, const struct re
         setenv("XDG_CACHE_HOME", "/var/cache", false);
     if (resources_join(json_object_get(record->saved, "cgroups")) ||
         (console_socket && console_attach(console_socket, &container->process)) ||
-        set_oom_score(container->process.oom_score_adj) ||
-        namespaces_enter(&container->namespaces) || limits_choose(&plan->limits, options))
+        limits_choose(&plan->limits, options) ||
+        resources_watch_memory(&container->resources, container->process.oom_score_adj,
+                               &plan->limits) ||
+        namespaces_enter(&container->namespaces))
         exit(OCI_FAILED);
-    plan->limits.host_keeps_memory = container->resources.memory_kept;
     /* What may be reached is for the network's own rules to say. */
     words_add(&options->allow, "0.0.0.0/0");
     words_add(&options->allow, "::/0");

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/oom_protocol.h"
+#include "warden/cgroup.h"
 #include "warden/message.h"
 #include "warden/procfs.h"
 #include "warden/view.h"
@@ -56,6 +58,7 @@ static void read_memory(json_t *memory, struct resources *resources, struct opti
     int64_t swap = json_integer_value(json_object_get(memory, "swap"));
 
     options->memory = limit > 0 ? (uint64_t)limit : host_memory();
+    resources->memory_limited = limit > 0;
     resources->memory_kept = true;
     if (limit > 0)
         add_number(resources, is_unified() ? "memory.max" : "memory.limit_in_bytes", limit)->need =
@@ -272,6 +275,31 @@ int resources_join(json_t *made)
         if (error)
             return complain_errno(error, "cannot join %s", json_string_value(directory));
     }
+    return 0;
+}
+
+/*
+ * The host adds a thousandth of the limit to a process's size for each point of its score. So the
+ * sentry, however large its files make it, comes after guests whose score is a thousand higher.
+ */
+int resources_watch_memory(const struct resources *resources, int oom_score, struct limits *limits)
+{
+    bool in_cgroup = resources->memory_limited && resources->memory_kept;
+    int inherited = proc_own_oom_score(), guests = oom_score ?: inherited;
+    int error = oom_score ? proc_set_oom_score(0, oom_score) : 0;
+
+    if (error)
+        return complain_errno(error, "cannot honour process.oomScoreAdj");
+    /* The lowest score of all means never, which only a cgroup's limit makes safe for the host. */
+    if (proc_set_oom_score(0, -OOM_SCORE_MAX + !(in_cgroup && guests < 0))) {
+        proc_set_oom_score(0, MIN(inherited, guests));
+        if (resources->memory_limited || !oom_score)
+            guests = MIN(MAX(guests, proc_own_oom_score() + OOM_SCORE_MAX), OOM_SCORE_MAX);
+    }
+    limits->oom_score = guests;
+    limits->host_keeps_memory = resources->memory_kept;
+    if (in_cgroup)
+        cgroup_adopt_own();
     return 0;
 }
 

@@ -1,6 +1,7 @@
 /* `linux.resources` and `linux.cgroupsPath`: the container's cgroup, in v1, v2 or both. */
 #pragma once
 
+#include "warden/limits.h"
 #include "warden/oci/config.h"
 #include "warden/oci/scope.h"
 #include "warden/options.h"
@@ -12,6 +13,7 @@ struct resources {
     const char *path; /* from a hierarchy's root or, if relative, from our own cgroup */
     struct setting *settings;
     size_t count;
+    bool memory_limited;
     bool memory_kept; /* by the host's kernel, or there is no limit to keep */
 };
 
@@ -24,5 +26,11 @@ MUST_CHECK int resources_make(struct resources *resources, json_t *made);
 
 /* Moves the caller, which has one thread, into those directories. On failure, says why. */
 MUST_CHECK int resources_join(json_t *made);
+/*
+ * For the warden, once it has joined. Settles who keeps the memory limit, and has the host kill
+ * guests before cordon's own processes. `oom_score` is process.oomScoreAdj. On failure, says why.
+ */
+MUST_CHECK int resources_watch_memory(const struct resources *resources, int oom_score,
+                                      struct limits *limits);
 /* Waits a moment for their last processes to go. On failure, says why. */
 MUST_CHECK int resources_remove(json_t *made);

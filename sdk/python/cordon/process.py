@@ -51,6 +51,7 @@ class Process:
     def __init__(self, call: Call, pid: int) -> None:
         self.pid = pid
         self.status: int | None = None  # as wait4 gives it
+        self._out_of_memory = False
         self._call = call
         self._outputs = {pipe.fileno(): key for key, pipe in call.pipes.items() if key != "stdin"}
         self._writing = Mutex(call.link.scheduler)
@@ -76,7 +77,9 @@ class Process:
             ready = await call.link.scheduler.ready(watched, deadline)
             if call.socket.fileno() not in ready:
                 return self._take(ready) if ready else None
-        self.status = (await call.receive()).number("status") & 0xffff
+        reply = await call.receive()
+        self.status = reply.number("status") & 0xffff
+        self._out_of_memory = bool(reply.text("oom_kills"))
         return self.pending() + self.pending()  # the second finds the end of each pipe
 
     def pending(self) -> list[Chunk]:
@@ -97,8 +100,10 @@ class Process:
         """The status as a shell gives it, and in words."""
         assert self.status is not None
         if os.WIFSIGNALED(self.status):
-            return 128 + os.WTERMSIG(self.status), f"signal {os.WTERMSIG(self.status)}"
-        return os.WEXITSTATUS(self.status), f"exit status {os.WEXITSTATUS(self.status)}"
+            code, words = 128 + os.WTERMSIG(self.status), f"signal {os.WTERMSIG(self.status)}"
+        else:
+            code, words = os.WEXITSTATUS(self.status), f"exit status {os.WEXITSTATUS(self.status)}"
+        return code, words + (" (the sandbox ran out of memory)" if self._out_of_memory else "")
 
     async def write(self, data: bytes) -> None:
         async with self._writing.held():

@@ -1,0 +1,103 @@
+#include "sentry/oom.h"
+
+#include <malloc.h>
+#include <string.h>
+
+#include "base/account.h"
+#include "base/oom_protocol.h"
+#include "base/warden_link.h"
+#include "sentry/exit.h"
+#include "sentry/lane.h"
+
+static bool any_adjusted;
+static uint64_t kill_count;
+
+static void tell(uint32_t step)
+{
+    warden_tell(REQUEST_OOM, 0, &step, sizeof step);
+}
+
+static uint64_t ask_for_spare_memory(void)
+{
+    uint32_t step = OOM_SPARE;
+    uint64_t spare;
+    struct warden_exchange exchange = {
+        .request = &step, .request_len = sizeof step, .reply = &spare, .reply_size = sizeof spare};
+    return warden_ask(REQUEST_OOM, &exchange) == sizeof spare ? spare : UINT64_MAX;
+}
+
+void oom_init(void)
+{
+    tell(OOM_ZYGOTE_MADE);
+    account_set_memory_gauge(ask_for_spare_memory);
+}
+
+/* The zygote and its templates come after even the best protected guest. */
+static void send_scores(struct work *work)
+{
+    static struct oom_scores message;
+    pid_t own[LANE_PIDS_MAX];
+    size_t count = lanes_list_pids(own);
+
+    message.step = OOM_SCORES;
+    for (size_t i = 0; i < count; i++)
+        message.scores[i] = (struct oom_score){own[i], -2 * OOM_SCORE_MAX};
+    list_for_each(process, &all_processes, struct process, link) {
+        const struct space *space = process->space;
+        if (process->oom_score_adj && space && space->owner == process->ids.pid &&
+            count < ARRAY_SIZE(message.scores))
+            message.scores[count++] = (struct oom_score){space->pid, process->oom_score_adj};
+    }
+    warden_tell(REQUEST_OOM, 0, &message,
+                offsetof(struct oom_scores, scores) + count * sizeof *message.scores);
+}
+
+void oom_on_birth(void)
+{
+    static struct work work = {.run = send_scores};
+    if (any_adjusted)
+        loop_schedule(&work);
+}
+
+void oom_on_adjustment(void)
+{
+    any_adjusted = true;
+    oom_on_birth();
+}
+
+/* A vfork child dies with its parent, whose memory it was. */
+static const struct process *process_in(const struct space *space)
+{
+    const struct process *found = NULL;
+    list_for_each(host, &space->threads, struct host_thread, link) {
+        if (host->task && (!found || host->task->process->ids.pid == space->owner))
+            found = host->task->process;
+    }
+    return found;
+}
+
+void oom_on_killed(pid_t host_pid, struct space *space)
+{
+    const struct process *process = space ? process_in(space) : NULL;
+    struct oom_killed killed = {.step = OOM_KILLED, .host_pid = host_pid};
+    if (process) {
+        killed.pid = process->ids.pid;
+        killed.first = process->is_first;
+        memcpy(killed.name, process->name, sizeof killed.name);
+    }
+    struct warden_exchange exchange = {.request = &killed, .request_len = sizeof killed};
+    bool for_memory = warden_ask(REQUEST_OOM, &exchange) == 0;
+
+    kill_count += for_memory && process;
+    if (space)
+        space_end(space, SIGKILL, true);
+    if (for_memory) {
+        malloc_trim(0); /* or the heap that it made the sentry use would cost another its life */
+        tell(OOM_RELEASED);
+    }
+}
+
+uint64_t oom_kill_count(void)
+{
+    return kill_count;
+}

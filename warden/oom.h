@@ -1,0 +1,18 @@
+/* Running out of memory: which guest is killed, and telling the user. */
+#pragma once
+
+#include "base/compiler.h"
+
+/*
+ * Kills guests, the largest first, until the sandbox is within its limit. They stay frozen
+ * meanwhile. Then calls `done`: with false if no kill can bring that about.
+ */
+void oom_reclaim(void (*done)(bool within_limit));
+/* Gives that up, if it is under way, without calling `done`. */
+void oom_cancel(void);
+
+/* The first program was killed for want of memory. */
+bool oom_ended_run(void);
+/* The host has killed something in the sandbox's cgroup that the sentry has not reported. */
+bool oom_kill_unclaimed(void);
+uint64_t oom_kill_count(void);
