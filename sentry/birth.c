@@ -116,7 +116,8 @@ void birth_on_failure(struct host_thread *parent)
 static void abandon_overdue(struct timer *timer)
 {
     struct host_thread *child;
-    if (list_empty(&unborn) || !patience_is_over(container_of(timer, struct patience, timer)))
+    if (list_empty(&unborn) ||
+        !thawed_timer_expired(container_of(timer, struct thawed_timer, timer)))
         return;
     while ((child = list_first(&unborn, struct host_thread, state_link)) && child->overdue)
         abandon(child, true);
@@ -124,9 +125,9 @@ static void abandon_overdue(struct timer *timer)
 
 void births_doubt(void)
 {
-    static struct patience patience = {.timer.fire = abandon_overdue};
+    static struct thawed_timer patience = {.timer.fire = abandon_overdue};
     list_for_each(child, &unborn, struct host_thread, state_link)
         child->overdue = true;
     if (!list_empty(&unborn))
-        patience_start(&patience, BIRTH_PATIENCE);
+        thawed_timer_start(&patience, BIRTH_PATIENCE);
 }

@@ -27,12 +27,12 @@ static size_t thread_count, stray_count, resting_count;
 static void grace_expired(struct timer *timer)
 {
     struct space *space = container_of(timer, struct space, grace.timer);
-    if (!patience_is_over(&space->grace))
+    if (!thawed_timer_expired(&space->grace))
         return;
     if (space->pid)
         warden_tell(REQUEST_KILL, 0, &space->pid, sizeof space->pid);
     else
-        patience_start(&space->grace, EXIT_GRACE);
+        thawed_timer_start(&space->grace, EXIT_GRACE);
 }
 
 struct space *space_new(struct lane *lane)
@@ -312,7 +312,7 @@ void space_doom(struct space *space)
             messenger = host;
     }
     space->doomed = true;
-    patience_start(&space->grace, messenger ? EXIT_GRACE : 0);
+    thawed_timer_start(&space->grace, messenger ? EXIT_GRACE : 0);
     if (messenger)
         host_release(messenger);
 }

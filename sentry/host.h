@@ -7,8 +7,8 @@
 
 #include "sentry/journal.h"
 #include "sentry/loans.h"
-#include "sentry/patience.h"
 #include "sentry/task.h"
+#include "sentry/thawed_timer.h"
 
 struct space {
     pid_t pid; /* the host's; 0 until its first thread has said hello */
@@ -26,7 +26,7 @@ struct space {
     bool doomed; /* it has no users left, and must exit */
     bool told;   /* one of its threads has been ordered to */
     bool gone;   /* it has */
-    struct patience grace;
+    struct thawed_timer grace;
     struct process *mourner; /* becomes a zombie when it has gone */
 
     uint64_t *stacks; /* a bit for each stub stack in use */

@@ -81,15 +81,36 @@ static void stop_watching(void)
     oom_cancel();
 }
 
-static void exceed(enum outcome outcome)
-{
-    stop_watching();
-    on_exceeded(outcome);
-}
-
 static void check_in(struct timer *timer, nanos delay)
 {
     timer_arm(timer, time_add(time_now(), delay));
+}
+
+static nanos time_to_fill(uint64_t bytes)
+{
+    return (nanos)((double)bytes / (FILL_RATE * CPU_COUNT(&limits->cpus)));
+}
+
+/* While the guests are frozen, a sentry that keeps to its own count cannot gain a whole limit. */
+static void check_sentry(struct timer *timer)
+{
+    static uint64_t most;
+    uint64_t used = usage_sentry_memory();
+
+    most = most ?: used + limits->memory;
+    if (used > most)
+        guests_kill(guests_sentry());
+    else
+        check_in(timer, MAX(time_to_fill(most - used), SAMPLE_MIN));
+}
+
+/* The sentry may yet run for a while, to hand its changes over. */
+static void exceed(enum outcome outcome)
+{
+    stop_watching();
+    memory_timer.fire = check_sentry;
+    check_in(&memory_timer, 0);
+    on_exceeded(outcome);
 }
 
 /* A sandbox that cannot be measured cannot be limited. */
@@ -175,11 +196,6 @@ static nanos own_cpu_time(void)
 
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     return timespec_to_nanos(time);
-}
-
-static nanos time_to_fill(uint64_t bytes)
-{
-    return (nanos)((double)bytes / (FILL_RATE * CPU_COUNT(&limits->cpus)));
 }
 
 /* At least the true figure, and exactly that if it is past the limit. */

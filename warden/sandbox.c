@@ -167,13 +167,7 @@ static void patience_ran_out(void)
 /* From here on only the sentry runs, so the files stand still and no limit slows it. */
 static void freeze_guests(void)
 {
-    static bool frozen;
-
-    if (frozen)
-        return;
-    frozen = true;
     guests_freeze(FREEZE_ENDING);
-    kill(guests_sentry(), SIGCONT);
 }
 
 /* The first cause stands. */

@@ -3,14 +3,14 @@
 
 #include "base/timer.h"
 
-/* Zero it and set `timer.fire`, which must begin by asking patience_is_over. */
-struct patience {
+/* Zero it and set `timer.fire`, which must begin by asking thawed_timer_expired. */
+struct thawed_timer {
     struct timer timer;
     nanos half;
     nanos ends; /* by the warden's clock; 0 during the first half */
 };
 
 /* Starts, or starts again. */
-void patience_start(struct patience *patience, nanos span);
+void thawed_timer_start(struct thawed_timer *wait, nanos span);
 /* If not, the timer has been armed again. */
-bool patience_is_over(struct patience *patience);
+bool thawed_timer_expired(struct thawed_timer *wait);
