@@ -91,6 +91,7 @@ struct ring_name {
     uint32_t id;
 };
 
+#define SEEN_FOR_GOOD     UINT64_MAX /* no counter misses a change of the file */
 #define POSITION_RECALLED (-1)
 #define STAT_BYTES        144
 #define STAT_SIZE_WORD    6
@@ -102,6 +103,7 @@ struct shared_lease {
             struct extent first_extents[4];
             int64_t growth_start;
             uint64_t read_at;    /* the time-stamp counter, under LEASE_NOTE_READ */
+            uint64_t seen_at;    /* likewise, when the sentry last saw the host's size and bytes */
             uint32_t size_value; /* the size also stands while the attributes' counter holds this */
         };
         struct {

@@ -49,16 +49,48 @@ def test_shared_files_end_as_on_linux(cordon_once: Cordon, mode: str, seed: int)
         assert files_in(directory) == (before if mode == "memory" else files_in(native))
 
 
+def test_an_open_file_reads_as_the_user_has_just_written_it(cordon: Cordon) -> None:
+    file = cordon.scratch / "f"
+    file.write_text("0")
+    script = """
+import os
+for _ in range(20):
+    fd = os.open("/in/f", os.O_RDONLY)
+    for _ in range(8):
+        print("waiting", flush=True)
+        input()
+        print(os.pread(fd, 999, 0).decode(), flush=True)"""
+    guest = cordon.start("-v", f"{cordon.scratch}:/in:ro", "python3", "-SIc", script)
+    for number in range(1, 161):
+        assert guest.stdout.readline() == "waiting\n"
+        text = str(number % 10) * (1 + number // 2)
+        with file.open("r+") as stream:
+            stream.write(text)
+        print(file=guest.stdin, flush=True)
+        assert guest.stdout.readline() == text + "\n"
+
+
+def answered_by_the_stub(cordon: Cordon, *command: str | Path) -> dict[str, int]:
+    result = cordon.run("--stats", *command)
+    assert result.returncode == 0, result.stderr
+    heading, *rows = (line.split() for line in result.stderr.splitlines())
+    return {row[0]: int(row[heading.index("in-guest")]) for row in rows if len(row) == len(heading)}
+
+
+def test_a_shared_file_that_is_read_often_needs_no_call(cordon_once: Cordon) -> None:
+    (cordon_once.scratch / "f").write_bytes(bytes(100_000))
+    answered = answered_by_the_stub(cordon_once, "-v", f"{cordon_once.scratch}:/in:ro",
+                                    "dd", "if=/in/f", "of=/dev/null", "bs=100", "status=none")
+    assert answered["read"] >= 900
+
+
 @pytest.mark.parametrize("case, calls", [
     ("mailbox", "geteuid rt_sigprocmask"), ("memo", "stat open"),
     ("file_lease", "lseek read fstat"), ("listing", "getdents64"), ("journal", "write pwrite64"),
     ("closes", "close"), ("pipe_ring", "read write"), ("socket_ring", "sendto recvfrom")])
 def test_the_stub_answers_nearly_every_call(cordon_once: Cordon, case: str, calls: str) -> None:
-    result = cordon_once.run("--stats", cordon_once.stage.program("tests/repeated_calls"), case)
-    assert result.returncode == 0, result.stderr
-    heading, *rows = (line.split() for line in result.stderr.splitlines())
-    answered = {row[0]: int(row[heading.index("in-guest")])
-                for row in rows if len(row) == len(heading)}
+    program = cordon_once.stage.program("tests/repeated_calls")
+    answered = answered_by_the_stub(cordon_once, program, case)
     assert {call: answered[call] for call in calls.split() if answered[call] < 900} == {}
 
 

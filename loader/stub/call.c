@@ -117,6 +117,7 @@ long call_sentry(struct thread *thread, uint32_t nr, const uint64_t args[6])
 {
     struct mailbox *mailbox = thread->mailbox;
     unsigned windows = open_windows(mailbox, nr, args);
+    thread->called_at = __builtin_ia32_rdtsc();
     mailbox->nr = nr;
     mailbox->sp = thread->regs.rsp;
     STORE_SHARED(mailbox->awaiting, 1);

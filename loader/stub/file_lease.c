@@ -5,6 +5,8 @@
 
 #include "loader/stub/lease.h"
 
+#define FRESH_TICKS 500000
+
 /* The file's size, or NOT_LEASED. */
 static int64_t known_size(const struct shared_lease *lease)
 {
@@ -68,6 +70,17 @@ static int64_t read_lent(const struct holding *held, char *buffer, size_t len, i
     return count >= 0 && LOAD_SHARED(*note) == noted ? count : NOT_LEASED;
 }
 
+/*
+ * No counter moves when the user writes a shared file. So what the sentry saw of one serves only
+ * straight after the call in which it looked, while the thread cannot have heard of a change.
+ */
+static bool is_fresh(const struct holding *held)
+{
+    uint64_t seen_at = LOAD_SHARED(held->lease->seen_at);
+    return seen_at == SEEN_FOR_GOOD ||
+           (seen_at > held->thread->called_at && __builtin_ia32_rdtsc() - seen_at < FRESH_TICKS);
+}
+
 static int64_t read_at(const struct holding *held, char *buffer, size_t len, int64_t offset)
 {
     if (!(held->rights & LEASE_READ) || len > TRANSFER_MAX || !buffer ||
@@ -75,7 +88,7 @@ static int64_t read_at(const struct holding *held, char *buffer, size_t len, int
         return NOT_LEASED;
     int64_t size = known_size(held->lease);
     int64_t count = size == NOT_LEASED ? (int64_t)len : MIN((int64_t)len, MAX(size - offset, 0));
-    if (!extents_hold(held->lease, offset, count))
+    if (!is_fresh(held) || !extents_hold(held->lease, offset, count))
         count = read_lent(held, buffer, len, offset);
     else if (!read_extents(held->lease, buffer, count, offset))
         return NOT_LEASED;

@@ -78,8 +78,7 @@ static int host_contents(struct node *node)
     return fd;
 }
 
-/* The user may be writing it at this moment. */
-static bool is_live(const struct node *node)
+bool contents_are_live(const struct node *node)
 {
     return !node_layer(node)->host.public_only && !node->host->packed && !node->host->frozen;
 }
@@ -87,7 +86,7 @@ static bool is_live(const struct node *node)
 /* host_contents, with the size as it is now. */
 static int fresh_host_contents(struct node *node)
 {
-    if (!node->contents.copied && node->host->fd >= 0 && is_live(node))
+    if (!node->contents.copied && node->host->fd >= 0 && contents_are_live(node))
         host_refresh(node->host);
     return host_contents(node);
 }
@@ -160,7 +159,7 @@ long contents_read(struct node *node, struct io *to, off_t offset)
 
     if (fd < 0)
         return fd;
-    if (!contents->copied && is_live(node))
+    if (!contents->copied && contents_are_live(node))
         return read_live(node, fd, to, offset);
     if (offset >= node->inode.size)
         return 0;

@@ -8,6 +8,8 @@
 
 #include "vfs/fs/node.h"
 
+/* Of a file that is not copied: the user may be writing it at this moment. */
+bool contents_are_live(const struct node *node);
 /* At open: makes sure that the host's file can be read, and catches up with it. */
 MUST_CHECK int contents_open(struct node *node);
 /* Takes the size and times from what was last seen of the host's file. */

@@ -12,6 +12,7 @@
 #include "base/account.h"
 #include "base/arena.h"
 #include "vfs/caller.h"
+#include "vfs/fs/contents.h"
 #include "vfs/fs/memfd.h"
 #include "vfs/inotify.h"
 #include "vfs/version.h"
@@ -147,13 +148,33 @@ static bool may_journal(const struct file *file, const struct node *node)
            process_hooks.caller_limit(RLIMIT_FSIZE) == RLIM_INFINITY;
 }
 
+static bool is_live(const struct node *node)
+{
+    return !node->contents.copied && contents_are_live(node);
+}
+
+/* A read that reached the end is mostly followed by one that finds nothing more. */
+static bool confirm_end(struct node *node, struct lease_hint hint)
+{
+    return is_live(node) && hint.len && hint.offset + hint.len == (uint64_t)node->inode.size &&
+           contents_open(node) == 0;
+}
+
+static uint64_t backing_id_of(const struct node *node)
+{
+    if (node->contents.memfd)
+        return node->contents.memfd->id;
+    return node->contents.copied || node->host->frozen ? 0 : node->host->id;
+}
+
 void data_lease_renew(struct file *file, struct lease_hint hint)
 {
     struct lease *lease = file->lease;
     struct node *node = dentry_node(file->dentry);
     const struct contents *contents = &node->contents;
     bool opening = !lease->extent_count;
-    if (lease_terms_lapsed(lease, &node->inode)) {
+    bool fresh = opening || confirm_end(node, hint);
+    if (lease_terms_lapsed(lease, &node->inode) || (lease->head && is_live(node))) {
         use_table(lease, NULL, ARRAY_SIZE(lease->shared->first_extents));
         arena_retire(TAKE(lease->head));
     }
@@ -169,16 +190,13 @@ void data_lease_renew(struct file *file, struct lease_hint hint)
         rights |= LEASE_WRITE;
     }
 
-    uint64_t backing_id = 0;
-    if (contents->memfd)
-        backing_id = contents->memfd->id;
-    else if (!contents->copied)
-        backing_id = node->host->id;
-    else if (rights & (LEASE_READ | LEASE_WRITE))
+    if (contents->copied && !contents->memfd && (rights & (LEASE_READ | LEASE_WRITE)))
         offer_blocks(lease, node, hint);
     if (opening && !contents->copied && (rights & LEASE_READ))
         offer_head(lease, node);
-    STORE_SHARED(lease->shared->backing_id, backing_id);
+    STORE_SHARED(lease->shared->backing_id, backing_id_of(node));
+    uint64_t seen_at = fresh ? __builtin_ia32_rdtsc() : 0;
+    STORE_SHARED(lease->shared->seen_at, is_live(node) ? seen_at : SEEN_FOR_GOOD);
     lease_grant(file, rights);
 }
 
