@@ -319,3 +319,32 @@ def test_a_profile_judges_each_call_once_whatever_answers_it(oci, refused, args,
     assert int(counts.pop("size")) == size
     assert {call: int(count) for call, count in counts.items() if count != "0"} == {
         call: 500 if args else 1000 for call in refused}
+
+
+def test_writes_are_on_the_host_when_exec_or_pause_returns(oci):
+    oci.configure("i=0; while :; do i=$((i + 1)); echo $i >> /count; echo $i; done")
+    assert oci.create("run", "--detach") == 0
+    wait_until(oci.said, "it prints")
+    for turn in range(3):
+        oci.output("exec", "box", "sh", "-c", f"echo {turn} > /note")
+        assert (oci.bundle / "rootfs/note").read_text() == f"{turn}\n"
+        oci.output("pause", "box")
+        printed = oci.said().split()
+        assert (oci.bundle / "rootfs/count").read_text().split()[:len(printed)] == printed
+        oci.output("resume", "box")
+    oci.output("pause", "box")
+    oci.output("kill", "box", "KILL")
+    assert oci.state()["status"] == "stopped"
+
+
+def test_what_the_host_refuses_is_not_kept_on_the_node(oci):
+    node = oci.bundle / "node"
+    node.mkdir()
+    oci.cordon.env.update(XDG_STATE_HOME=str(node / "state"), TMPDIR=str(node))
+    oci.configure("exec 3> /etc/big; echo ready; read go; head -c 3000000 /dev/urandom >&3")
+    container = oci.cordon.spawn([*oci.words, "run", "box"])
+    assert container.stdout.readline() == "ready\n", container.stderr.read()
+    (oci.bundle / "rootfs/etc").rename(oci.bundle / "etc")
+    (oci.bundle / "rootfs/etc").write_text("in the way")
+    assert f"not committed: {oci.bundle}/rootfs/etc/big" in container.communicate("\n")[1]
+    assert not list(node.iterdir())

@@ -191,6 +191,24 @@ void guests_thaw(enum freeze_reason reason)
     set_freeze_reasons(freeze_reasons & ~reason);
 }
 
+void guests_wake_sentry(void)
+{
+    struct pids children;
+
+    if (!sentry)
+        return;
+    kill(sentry, SIGCONT);
+    /* An only child is the zygote. If it was stopped before its exec, the sentry waits in vfork. */
+    if (guests_list(&children) == 0 && children.count == 1)
+        kill(children.items[0], SIGCONT);
+}
+
+void guests_stop_sentry(void)
+{
+    if (freeze_reasons)
+        signal_all(SIGSTOP);
+}
+
 nanos guests_thawed_time(void)
 {
     return (freeze_reasons ? frozen_at : time_now()) - frozen_for;

@@ -45,6 +45,9 @@ enum freeze_reason {
 };
 void guests_freeze(enum freeze_reason reason);
 void guests_thaw(enum freeze_reason reason);
+/* Lets the sentry of a frozen sandbox run, or stops it again. */
+void guests_wake_sentry(void);
+void guests_stop_sentry(void);
 /* The monotonic clock, less the time for which the guests have been frozen. */
 nanos guests_thawed_time(void);
 

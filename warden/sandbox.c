@@ -13,6 +13,7 @@
 #include "warden/cgroup.h"
 #include "warden/changes/changes.h"
 #include "warden/confine.h"
+#include "warden/grace.h"
 #include "warden/guests.h"
 #include "warden/helper.h"
 #include "warden/live/live.h"
@@ -20,7 +21,6 @@
 #include "warden/oom.h"
 #include "warden/output.h"
 #include "warden/oversight/audit.h"
-#include "warden/patience.h"
 #include "warden/plan.h"
 #include "warden/report.h"
 #include "warden/service.h"
@@ -49,7 +49,7 @@ static struct {
         TOO_LATE,  /* the run had ended by itself, so the verdict is for a sentry that is stuck */
     } state;
     struct verdict verdict;
-    struct patience patience;
+    struct grace grace;
     nanos last_words;
 } ask;
 
@@ -151,13 +151,13 @@ static void finish_if_past_limit(void)
         finish_with(verdict_of_limit(OUTCOME_MEMORY));
 }
 
-static void review_patience(struct patience *patience)
+static void review_grace(struct grace *grace)
 {
-    patience->left = changes_awaited() ? patience->left + changes_take_credit()
-                                       : MIN(patience->left, ask.last_words);
+    grace->left =
+        changes_awaited() ? grace->left + changes_take_credit() : MIN(grace->left, ask.last_words);
 }
 
-static void patience_ran_out(void)
+static void grace_ran_out(void)
 {
     if (ask.state == REQUESTED)
         fail(STATUS_FAILED, "the sentry did not stop when it was asked to, and was killed");
@@ -178,13 +178,13 @@ static void ask_to_end(struct verdict verdict, bool is_request)
     ask.state = changes_handed_over() ? TOO_LATE : is_request ? REQUESTED : IMPOSED;
     ask.verdict = verdict;
     ask.last_words = is_request ? STOP_WORDS : LAST_WORDS;
-    ask.patience = (struct patience){.left = changes_awaited() ? CHANGES_PATIENCE : ask.last_words,
-                                     .review = review_patience,
-                                     .run_out = patience_ran_out};
+    ask.grace = (struct grace){.left = changes_awaited() ? CHANGES_GRACE : ask.last_words,
+                               .review = review_grace,
+                               .run_out = grace_ran_out};
     freeze_guests();
     link_event(EVENT_FINISH, 0, 0, NULL, 0, -1);
     changes_reset_credit();
-    patience_start(&ask.patience);
+    grace_start(&ask.grace);
 }
 
 void sandbox_stop(int signal)

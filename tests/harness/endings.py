@@ -196,11 +196,11 @@ def kept_for(cordon: Cordon, directory: object) -> list[list[str]]:
     """The arguments of each `cordon apply` that `cordon kept` gives for it, newest first."""
     result = cordon.command("kept")
     assert (result.returncode, result.stderr) == (0, "")
-    commands = [shlex.split(line.partition("  cordon ")[2]) for line in result.stdout.splitlines()]
-    return [words for words in commands if words[0] == "apply" and words[-1] == str(directory)]
+    return [shlex.split(line.partition("  cordon ")[2]) for line in result.stdout.splitlines()
+            if line.endswith(" " + shlex.quote(str(directory)))]
 
 
-def apply_kept(cordon: Cordon, directory: object) -> None:
+def apply_kept(cordon: Cordon, directory: object, *options: str) -> None:
     for words in reversed(kept_for(cordon, directory)):
-        result = cordon.command(*words)
+        result = cordon.command(*words, *options)
         assert result.returncode == 0, result.stderr

@@ -9,11 +9,13 @@ test_programs += executable('broken-sentry', 'broken_sentry.c',
   dependencies: [dependency('libxxhash', static: true), dependency('liburing', static: true)],
   link_args: ['-static-pie', '-Wl,--wrap=filter_confine_sentry,--wrap=boot_start_program'],
   build_by_default: false)
-test_programs += executable('lying-sentry', 'lying_sentry.c',
-  objects: sentry.extract_all_objects(recursive: false),
-  include_directories: root, link_with: [kernel, base],
-  dependencies: [dependency('libxxhash', static: true), dependency('liburing', static: true)],
-  link_args: ['-static-pie', '-Wl,--wrap=warden_tell'], build_by_default: false)
+foreach kind, diverted : {'lying': 'warden_tell', 'stalling': 'changes_send_last'}
+  test_programs += executable(kind + '-sentry', kind + '_sentry.c',
+    objects: sentry.extract_all_objects(recursive: false),
+    include_directories: root, link_with: [kernel, base],
+    dependencies: [dependency('libxxhash', static: true), dependency('liburing', static: true)],
+    link_args: ['-static-pie', '-Wl,--wrap=' + diverted], build_by_default: false)
+endforeach
 test_programs += executable('lax-warden', 'lax_warden.c',
   objects: cordon.extract_all_objects(recursive: false),
   include_directories: root, link_with: [warden, base], dependencies: warden_dependencies,

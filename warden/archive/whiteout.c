@@ -1,5 +1,6 @@
 #include "warden/archive/whiteout.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,6 +34,22 @@ char *member_path_of(const char *path, bool is_whiteout)
     return member;
 }
 
+char *member_path_in_hex(const char *member)
+{
+    char *spelling = malloc(sizeof IN_HEX + 2 * strlen(member));
+
+    for (char *end = spelling ? stpcpy(spelling, IN_HEX) : NULL; end && *member; member++)
+        end += sprintf(end, "%02x", (uint8_t)*member);
+    return spelling;
+}
+
+static void read_hex(char *path)
+{
+    for (const char *at = path + strlen(IN_HEX); at[0] && at[1]; at += 2)
+        *path++ = (char)strtoul((char[]){at[0], at[1], '\0'}, NULL, 16);
+    *path = '\0';
+}
+
 static enum member_kind read_last_name(char *name)
 {
     if (!begins_with(name, WHITEOUT) || begins_with(name, ESCAPE WHITEOUT))
@@ -48,6 +65,9 @@ static enum member_kind read_last_name(char *name)
 
 enum member_kind member_read_path(char *path)
 {
+    if (begins_with(path, IN_HEX))
+        read_hex(path);
+
     size_t len = strlen(path);
 
     while (len > 1 && (path[len - 1] == '/' || (path[len - 1] == '.' && path[len - 2] == '/')))

@@ -17,6 +17,9 @@
 /* Goes before a file's name that begins with WHITEOUT, for which OCI has no spelling. */
 #define ESCAPE AUFS_OWN "cordon"
 
+/* Goes before a whole path that is given in hexadecimal. */
+#define IN_HEX ESCAPE ".hex."
+
 enum member_kind {
     MEMBER_FILE,
     MEMBER_WHITEOUT,
@@ -27,5 +30,7 @@ enum member_kind {
 
 /* The path of the member for a file or its removal, to be freed; or NULL. */
 MUST_CHECK char *member_path_of(const char *path, bool is_whiteout);
+/* Another spelling of a member's path, which is ASCII. Likewise. */
+MUST_CHECK char *member_path_in_hex(const char *member);
 /* Turns a member's path, in place, into that of the file that it adds or removes. */
 enum member_kind member_read_path(char *path);

@@ -16,11 +16,11 @@ bool changes_tracked(void);
 bool changes_handed_over(void);
 /* Is it yet to finish that? */
 bool changes_awaited(void);
-/* The patience that it has earned by what it has sent since the last call. The sum is bounded. */
+/* The grace that it has earned by what it has sent since the last call. The sum is bounded. */
 nanos changes_take_credit(void);
 void changes_reset_credit(void); /* when a wait begins */
 /* What it has to begin with. */
-#define CHANGES_PATIENCE (10 * SECOND)
+#define CHANGES_GRACE (10 * SECOND)
 
 /* After the sandbox is gone: keeps on disk whatever must not be lost. It does not wait for stderr.
  */

@@ -2,22 +2,22 @@
 #include "warden/changes/changes.h"
 #include "warden/changes/commit.h"
 #include "warden/changes/share.h"
-#include "warden/patience.h"
+#include "warden/grace.h"
 
 static void (*on_done)(void); /* NULL unless it is going on */
 
-static void review(struct patience *patience)
+static void review(struct grace *grace)
 {
-    patience->left += changes_take_credit();
+    grace->left += changes_take_credit();
 }
 
 static void end(void);
 
-static struct patience patience = {.review = review, .run_out = end};
+static struct grace grace = {.review = review, .run_out = end};
 
 static void end(void)
 {
-    patience_stop(&patience);
+    grace_stop(&grace);
     if (on_done)
         TAKE(on_done)();
 }
@@ -53,9 +53,9 @@ bool changes_flush_frozen(void (*done)(void))
     if (!any || is_going_on)
         return any;
     on_done = done;
-    patience.left = CHANGES_PATIENCE;
+    grace.left = CHANGES_GRACE;
     changes_reset_credit();
-    patience_start(&patience);
+    grace_start(&grace);
     ask_next();
     return true;
 }

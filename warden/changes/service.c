@@ -19,7 +19,7 @@
 
 #define PIPE_BYTES MIB
 
-#define PATIENCE_PER_MIB (500 * MILLISECOND)
+#define GRACE_PER_MIB (500 * MILLISECOND)
 
 /* A set that is smaller is written too quickly to be worth stopping the sandbox for. */
 #define BRIEF_BYTES   MIB
@@ -380,5 +380,5 @@ nanos changes_take_credit(void)
 
     uncredited = 0;
     credited += bytes;
-    return (nanos)(bytes / KIB) * (PATIENCE_PER_MIB / (nanos)KIB);
+    return (nanos)(bytes / KIB) * (GRACE_PER_MIB / (nanos)KIB);
 }

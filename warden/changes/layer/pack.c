@@ -1,11 +1,14 @@
 #include <archive.h>
 #include <archive_entry.h>
+#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "warden/changes/layer/layer.h"
+
+#define USTAR_NAME_BYTES 100
 
 static struct archive *tar;
 
@@ -66,6 +69,22 @@ static void write_whiteout(const char *path)
     free(member);
 }
 
+/* libarchive 3.6 cuts short the path of a sparse file, if that is long and it cannot convert it. */
+static void protect_path(struct archive_entry *entry)
+{
+    const char *path = archive_entry_pathname(entry), *end = path;
+
+    while (*end && isascii(*end))
+        end++;
+    if (!*end || strlen(path) < USTAR_NAME_BYTES)
+        return;
+
+    char *spelling = allocated(member_path_in_hex(path));
+
+    archive_entry_copy_pathname(entry, spelling);
+    free(spelling);
+}
+
 static void note_holes(struct archive_entry *entry, const struct record *file)
 {
     uint64_t data = 0;
@@ -76,6 +95,8 @@ static void note_holes(struct archive_entry *entry, const struct record *file)
         archive_entry_sparse_clear(entry);
     else if (!data) /* libarchive takes a file with no data for one with no holes */
         archive_entry_sparse_add_entry(entry, 0, 1);
+    if (data != file->head.size)
+        protect_path(entry);
 }
 
 /* libarchive must be given the holes too, though it does not look at them. */

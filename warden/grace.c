@@ -4,9 +4,8 @@
  * every wait ends. Time is counted in ticks of the warden's loop, so a busy warden costs it
  * nothing. All of this is the host kernel's evidence.
  */
-#include "warden/patience.h"
+#include "warden/grace.h"
 
-#include <signal.h>
 #include <string.h>
 
 #include "warden/guests.h"
@@ -34,36 +33,35 @@ static bool sentry_sleeps(void)
     return true;
 }
 
-static void go_on(struct patience *patience)
+static void go_on(struct grace *grace)
 {
-    if (guests_sentry())
-        kill(guests_sentry(), SIGCONT);
-    timer_arm(&patience->timer, time_now() + TICK);
+    guests_wake_sentry();
+    timer_arm(&grace->timer, time_now() + TICK);
 }
 
 static void charge(struct timer *timer)
 {
-    struct patience *patience = container_of(timer, struct patience, timer);
+    struct grace *grace = container_of(timer, struct grace, timer);
     nanos cpu_time = usage_live_cpu_time((struct pids){0});
-    nanos work = MIN(MAX(cpu_time - patience->cpu_time, 0), TICK);
+    nanos work = MIN(MAX(cpu_time - grace->cpu_time, 0), TICK);
 
-    patience->cpu_time = cpu_time;
-    patience->left -= sentry_sleeps() ? TICK : MAX(work / WORK_DISCOUNT, TICK / WAITING_DISCOUNT);
-    patience->review(patience);
-    if (patience->left > 0)
-        go_on(patience);
+    grace->cpu_time = cpu_time;
+    grace->left -= sentry_sleeps() ? TICK : MAX(work / WORK_DISCOUNT, TICK / WAITING_DISCOUNT);
+    grace->review(grace);
+    if (grace->left > 0)
+        go_on(grace);
     else
-        patience->run_out();
+        grace->run_out();
 }
 
-void patience_start(struct patience *patience)
+void grace_start(struct grace *grace)
 {
-    patience->timer.fire = charge;
-    patience->cpu_time = usage_live_cpu_time((struct pids){0});
-    go_on(patience);
+    grace->timer.fire = charge;
+    grace->cpu_time = usage_live_cpu_time((struct pids){0});
+    go_on(grace);
 }
 
-void patience_stop(struct patience *patience)
+void grace_stop(struct grace *grace)
 {
-    timer_cancel(&patience->timer);
+    timer_cancel(&grace->timer);
 }

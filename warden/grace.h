@@ -6,10 +6,10 @@
 
 #include "base/timer.h"
 
-struct patience {
+struct grace {
     nanos left;
     /* Called after each charge. It may change `left`, and the wait is over once that is spent. */
-    void (*review)(struct patience *patience);
+    void (*review)(struct grace *grace);
     void (*run_out)(void);
 
     /* Private. */
@@ -17,6 +17,6 @@ struct patience {
     nanos cpu_time;
 };
 
-/* Has the sentry run until patience_stop, even if its guests are frozen. */
-void patience_start(struct patience *patience);
-void patience_stop(struct patience *patience);
+/* Has the sentry run until grace_stop, even if its guests are frozen. */
+void grace_start(struct grace *grace);
+void grace_stop(struct grace *grace);
