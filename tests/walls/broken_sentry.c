@@ -292,7 +292,7 @@ static bool offer_changes(void)
         struct change_record end;
         char no_path;
     } ends = {.end = {RECORD_END, .path_size = 1}};
-    struct change_record put = {RECORD_PUT, strlen(path) + 1, .mode = S_IFREG | 0644};
+    struct change_record put = {RECORD_PUT, .path_size = strlen(path) + 1, .mode = S_IFREG | 0644};
     bool taken = false;
 
     for (uint32_t share = 0; share < SHARES_MAX; share++) {
