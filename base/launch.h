@@ -58,6 +58,7 @@ struct launch {
 
     uid_t uid;
     gid_t gid;
+    mode_t umask;
     launch_string groups; /* no string, but the bytes of `group_count` ids, in order */
     uint32_t group_count;
     launch_string hostname, workdir;

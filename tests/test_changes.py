@@ -273,13 +273,13 @@ def test_a_git_commit_in_a_linked_worktree_reaches_the_repository(cordon_once):
     assert sh(cordon, claimant, f"test ! -e {main}").returncode == 0
 
 
-def test_a_moved_file_that_cannot_be_read_is_never_removed(cordon_as_each_user):
-    cordon = cordon_as_each_user
-    if cordon.uid == 0:
-        pytest.skip("root can read any file")
+def test_a_moved_file_that_cannot_be_read_is_renamed_but_never_lost_to_a_layer(cordon_unprivileged):
+    cordon = cordon_unprivileged
     work = workspace(cordon, {"shut": "only copy"})
     (work / "shut").chmod(0)
-    result = sh(cordon, work, "mv shut moved; touch .envrc", "--commit")
-    assert result.returncode == 125 and "moved: the sandbox cannot read it" in result.stderr
-    assert cordon.command(*advice(result.stderr), "--release=.envrc").returncode == 0
-    assert sorted(os.listdir(work)) == [".envrc", "shut"]
+    result = sh(cordon, work, "mv shut moved; touch new", "--save-changes=l.tar")
+    assert result.returncode == 125 and "moved" in result.stderr
+    assert cordon.command("apply", "l.tar", work).returncode == 0
+    assert sorted(os.listdir(work)) == ["new", "shut"]
+    commit(cordon, work, "mv shut moved")
+    assert sorted(os.listdir(work)) == ["moved", "new"]

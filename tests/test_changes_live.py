@@ -128,11 +128,11 @@ def test_a_share_that_is_written_through_has_what_was_synced_even_after_a_kill(c
 
 def test_writing_through_frees_memory_and_reports_the_hosts_refusal(cordon_once):
     work = workspace(cordon_once, {})
-    script = ("for i in 1 2 3 4; do head -c 3M /dev/zero > $i; sync $i; done;"
+    script = ("for i in 1 2 3 4; do head -c 30M /dev/zero > $i; sync $i; done;"
               "echo > .envrc; ! sync .envrc")
-    result = cordon_once.run("-v", f"{work}:/v:through", "-w/v", "--disk=7m", "sh", "-ec", script)
+    result = cordon_once.run("-v", f"{work}:/v:through", "-w/v", "-m64m", "sh", "-ec", script)
     assert result.returncode == 0 and ".envrc: held back" in result.stderr, result.stderr
-    assert [len(text) for text in texts(work).values()] == [3 << 20] * 4
+    assert [len(text) for text in texts(work).values()] == [30 << 20] * 4
 
 
 def test_a_file_keeps_its_other_names_when_one_moves_or_goes(cordon, box):

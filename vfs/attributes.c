@@ -43,8 +43,8 @@ int dentry_chmod(struct dentry *dentry, mode_t mode)
     if (S_ISDIR(inode->mode) && (inode->mode & ~mode & EXECUTE_BITS))
         paths_outdate();
     dentry_change(dentry, CHANGE_ATTRIBUTES);
-    if (inode->fs->layered && ((mode ^ inode->mode) & S_ISGID))
-        node_of(inode)->chowned = true; /* a directory's stamp leaves that bit out */
+    if (inode->fs->layered)
+        node_of(inode)->chmodded = true;
     inode->mode = (inode->mode & S_IFMT) | (mode & ALLPERMS);
     inotify_report(dentry, IN_ATTRIB);
     return 0;
@@ -120,6 +120,8 @@ int dentry_set_times(struct dentry *dentry, const struct timespec times[2])
     uint32_t events = set_time(&inode->atime, times[0], inode->ctime, IN_ACCESS) |
                       set_time(&inode->mtime, times[1], inode->ctime, IN_MODIFY);
 
+    if (inode->fs->layered && (events & IN_MODIFY))
+        node_of(inode)->dated = true;
     inotify_report(dentry, events == (IN_ACCESS | IN_MODIFY) ? IN_ATTRIB : events);
     return 0;
 }

@@ -71,6 +71,7 @@ static void describe_process(struct launch *launch, struct text *strings, const 
         count++;
     launch->uid = plan->user.uid;
     launch->gid = plan->user.gid;
+    umask(launch->umask = umask(0));
     launch->groups = strings->len;
     if ((launch->group_count = plan->user.group_count))
         text_append(strings, plan->user.groups, plan->user.group_count * sizeof(gid_t));

@@ -214,6 +214,7 @@ void boot_start_program(const struct launch *launch)
 
     cred_put(caller->cred);
     caller->cred = boot_allocated(cred_from_launch(launch));
+    caller->fs->umask = launch->umask;
     if (launch->max_output)
         stdio_limit_output(launch->max_output, output_exceeded);
     if (launch->argv.count)

@@ -114,8 +114,9 @@ static void track(const struct launch *launch, uint32_t number)
         return;
     for (size_t i = 0; number && mount_describe(i, &mount); i++)
         continue;
-    boot_check(changes_track(mount.root, number, launch->entries[number].keeping), "track changes",
-               "");
+    boot_check(
+        changes_track(mount.root, number, launch->entries[number].keeping, !launch->argv.count),
+        "track changes", "");
 }
 
 void boot_build_tree(const struct launch *launch)

@@ -44,10 +44,10 @@ static int ask(const struct share *share, enum changes_step step)
     return status < 0 ? (int)status : fd < 0 ? -ENFILE : fd;
 }
 
-static void retire_changes(const struct share *share)
+static void each_change(const struct share *share, void (*visit)(struct dentry *entry))
 {
     list_for_each(entry, &layer_of(share)->changes, struct dentry, link)
-        ledger_retire(entry);
+        visit(entry);
 }
 
 /* The lock is held throughout, so the tree stands still. */
@@ -55,6 +55,10 @@ static int send_changes(struct share *share, enum changes_step step)
 {
     CLEANUP(export_release)
     struct export export = {.root = share->root, .wants_receipts = step != CHANGES_FINAL};
+
+    if (export.wants_receipts)
+        each_change(share, ledger_before_commit);
+
     int pipe = ask(share, step);
     int error = pipe < 0 ? pipe : export_write(&export, pipe);
 
@@ -63,11 +67,13 @@ static int send_changes(struct share *share, enum changes_step step)
 
     int receipts = ask(share, CHANGES_RECEIPTS);
 
+    if (export.wants_receipts)
+        each_change(share, ledger_after_commit);
     if (receipts < 0)
         return error ?: receipts;
     if (!error && export.wants_receipts) {
         error = export_settle(&export, receipts);
-        retire_changes(share);
+        each_change(share, ledger_retire);
     }
     close(receipts);
     return error;
@@ -77,7 +83,7 @@ static int write_through(struct share *share)
 {
     if (export_is_due(share->root))
         return send_changes(share, CHANGES_OFFER);
-    retire_changes(share);
+    each_change(share, ledger_retire);
     return 0;
 }
 
@@ -149,9 +155,10 @@ static void changes_asked(const struct message_header *header, const void *paylo
             send_changes(share, CHANGES_ASKED);
 }
 
-int changes_track(struct dentry *root, uint32_t number, enum keeping keeping)
+int changes_track(struct dentry *root, uint32_t number, enum keeping keeping, bool is_live)
 {
     struct share *share = heap_new(struct share);
+    struct node *top = dentry_node(root);
 
     if (!share)
         return -ENOMEM;
@@ -165,10 +172,12 @@ int changes_track(struct dentry *root, uint32_t number, enum keeping keeping)
     root->original = true;
     layer_of(share)->tracked = true;
     layer_of(share)->sends_fifos = number == 0 && keeping == KEEP_AT_END; /* the root */
-    if (S_ISDIR(root->inode->mode))
-        dentry_node(root)->seen = stamp_of_directory(root->inode->mode);
-    else
-        ledger_witness(dentry_node(root));
+    layer_of(share)->has_site = number != 0 || keeping == KEEP_IN_STEP;
+    layer_of(share)->merges =
+        number != 0 && keeping != KEEP_IN_STEP && (keeping != KEEP_ON_REQUEST || is_live);
+    top->found_mode = root->inode->mode;
+    top->seen = top->last_read =
+        S_ISDIR(root->inode->mode) ? stamp_of_directory(root->inode->mode) : top->host->stamp;
     if (keeping == KEEP_IN_STEP)
         layer_of(share)->follower = &share->follower;
     list_append(&shares, &share->link);

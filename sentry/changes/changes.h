@@ -5,7 +5,8 @@
 #include "vfs/dentry.h"
 
 /* At boot, for a mount. `number` is that of its launch entry. */
-MUST_CHECK int changes_track(struct dentry *root, uint32_t number, enum keeping keeping);
+MUST_CHECK int changes_track(struct dentry *root, uint32_t number, enum keeping keeping,
+                             bool is_live);
 
 /* For sync and msync, on the shares that are written through. 0 or the host's error. */
 int changes_sync(void);

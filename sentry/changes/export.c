@@ -1,6 +1,7 @@
 /*
  * A dentry is in place if it and all its ancestors are originals. One that is in place and changed
- * is sent alone. Below one that is not, everything is new at its path, and all of it is sent.
+ * is sent alone. Below one that is not, everything is new at its path, and all of it is sent. Of a
+ * file that the host still has as the guest does, only the name and the attributes are.
  */
 #include "sentry/changes/export.h"
 
@@ -11,27 +12,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "sentry/changes/writer.h"
+#include "vfs/fs/basis.h"
 #include "vfs/fs/contents.h"
 #include "vfs/fs/directory.h"
 #include "vfs/fs/secrecy.h"
 #include "vfs/fs/stores.h"
 #include "vfs/version.h"
 
-#define DEPTH_MAX    (PATH_MAX / 2)
-#define PIECE_BYTES  (64 * KIB)
-#define BUFFER_BYTES (2 * PIECE_BYTES)
-
-struct writer {
-    struct export *export;
-    int fd, error;
-    uint64_t first_serial; /* that of record 0 */
-    size_t used;
-    char path[PATH_MAX];
-    char buffer[BUFFER_BYTES], piece[PIECE_BYTES];
-};
-
-/* Numbers the records of all sets, so that a node can tell whether this set has it already. */
-static uint64_t next_serial = 1;
+#define DEPTH_MAX (PATH_MAX / 2)
 
 /* The highest of `entry` and its ancestors that is out of place, or NULL. */
 static struct dentry *highest_displaced(const struct dentry *entry)
@@ -42,49 +31,6 @@ static struct dentry *highest_displaced(const struct dentry *entry)
         if (!entry->original)
             highest = entry;
     return entry->mounted ? (struct dentry *)highest : NULL;
-}
-
-static void flush(struct writer *writer)
-{
-    for (size_t done = 0; !writer->error && done < writer->used;) {
-        ssize_t len = write(writer->fd, writer->buffer + done, writer->used - done);
-
-        if (len < 0 && errno != EINTR)
-            writer->error = -errno;
-        done += MAX(len, 0);
-    }
-    writer->used = 0;
-}
-
-static void put_bytes(struct writer *writer, const void *bytes, size_t len)
-{
-    if (len > sizeof writer->buffer - writer->used)
-        flush(writer);
-    memcpy(writer->buffer + writer->used, bytes, len);
-    writer->used += len;
-}
-
-static void put_record(struct writer *writer, struct change_record record, const char *path,
-                       struct exported about)
-{
-    path += *path == '/';
-    record.path_size = strlen(path) + 1;
-    put_bytes(writer, &record, sizeof record);
-    put_bytes(writer, path, record.path_size);
-    next_serial++;
-    if (!writer->export->wants_receipts || record.kind == RECORD_END)
-        return;
-    text_append(&writer->export->records, &about, sizeof about);
-    if (writer->export->records.failed)
-        writer->error = -ENOMEM;
-    else if (about.entry)
-        dentry_get(about.entry);
-}
-
-static void put_piece(struct writer *writer, uint64_t offset, size_t len)
-{
-    put_bytes(writer, &(struct change_piece){offset, len}, sizeof(struct change_piece));
-    put_bytes(writer, writer->piece, len);
 }
 
 static file_stamp source_of(const struct node *node)
@@ -104,146 +50,113 @@ static void put_lost_entry(struct writer *writer, const struct dentry *entry, in
              entry->inode ? source_of(dentry_node(entry)) : STAMP_ABSENT);
 }
 
-static void put_gone(struct writer *writer, const char *path, mode_t type, file_stamp seen,
+static void put_gone(struct writer *writer, const char *path, mode_t mode, file_stamp seen,
                      struct departure *departure)
 {
-    if (*path == '/' || !*path)
-        put_record(writer, (struct change_record){RECORD_GONE, .mode = type, .base = seen}, path,
-                   (struct exported){.departure = departure});
-    else
+    if (*path && *path != '/') {
         put_lost(writer, path, -ENAMETOOLONG, STAMP_ABSENT);
-}
-
-/* Leaves the bytes in `piece`, and returns how many. */
-static long read_piece(struct writer *writer, struct node *node, off_t at, off_t end)
-{
-    struct io to = io_local(writer->piece, MIN(end - at, (off_t)PIECE_BYTES));
-
-    return contents_read(node, &to, at) ?: -ESTALE;
-}
-
-/* Returns how many bytes it has sent. */
-static long put_next_piece(struct writer *writer, struct node *node, off_t at, off_t end)
-{
-    long len = read_piece(writer, node, at, end);
-
-    if (len > 0) {
-        put_piece(writer, at, len);
-        stores_sent(node, at, writer->piece, len);
+        return;
     }
-    return len;
+
+    const struct basis *was = basis_find(node_layer(dentry_node(writer->export->root)), path, seen);
+
+    put_record(writer, (struct change_record){RECORD_GONE, KNOWS_MODE, .mode = mode, .base = seen},
+               path, (struct exported){.departure = departure});
+    if (!was)
+        return;
+    put_record(writer, (struct change_record){RECORD_WAS, .size = was->size, .base = was->hash},
+               path, (struct exported){0});
+    put_contents(writer, was->bytes, was->bytes ? was->size : 0);
 }
 
-static int put_data(struct writer *writer, struct node *node, off_t size)
+/* An entry that is about to be sent, and what the host has of it. */
+struct outgoing {
+    struct dentry *entry;
+    struct node *node;
+    const char *path;
+    const char *home;       /* where the host had its file, or NULL */
+    struct host_file *copy; /* what it has there now, or NULL; a reference */
+    struct stat st;         /* of that */
+    int absence;            /* otherwise, why not */
+};
+
+static void outgoing_release(struct outgoing *file)
 {
-    for (off_t at = 0, end = 0; at < size && !writer->error;) {
-        if (at >= end) {
-            at = contents_seek(node, at, SEEK_DATA);
-            end = at < 0 ? at : contents_seek(node, at, SEEK_HOLE);
-            if (end < 0 || at >= size)
-                return end >= 0 || end == -ENXIO ? 0 : (int)end;
+    host_put(file->copy);
+}
+
+/* Each name that a host file has lost accounts for one that it has gained. */
+static const char *claim_departure(const struct writer *writer, struct node *node)
+{
+    list_for_each(departure, &node->departures, struct departure, of_node) {
+        if (departure->claimed != writer->first_serial && *departure->path == '/') {
+            departure->claimed = writer->first_serial;
+            return departure->path;
         }
-
-        long len = put_next_piece(writer, node, at, MIN(end, size));
-
-        if (len < 0)
-            return (int)len;
-        at += len;
     }
-    return 0;
+    return NULL;
 }
 
-/* What the host has under the name of a file that is in place: a new reference, or -errno. */
-static int find_copy(const struct dentry *entry, struct host_file **out, struct stat *st)
+static void find_copy(struct outgoing *file)
 {
-    struct host_file *host = dentry_node(entry)->host;
+    struct host_file *host = file->node->host;
 
-    if (!entry->mounted)
-        return host->parent ? host_lookup(host->parent, host->name, out, st) : -EINVAL;
-    *out = host;
-    host->refs++;
-    return fstatat(host->fd, "", st, AT_EMPTY_PATH) ? -errno : 0;
+    if (file->entry->mounted) {
+        file->absence = fstatat(host->fd, "", &file->st, AT_EMPTY_PATH) ? -errno : 0;
+        file->copy = file->absence ? NULL : host;
+        host->refs += !file->absence;
+    } else {
+        file->absence =
+            host->parent ? host_lookup(host->parent, host->name, &file->copy, &file->st) : -EINVAL;
+    }
+}
+
+static bool has_moved(const struct outgoing *file)
+{
+    return file->home && strcmp(file->home, file->path) != 0;
+}
+
+static bool is_same_file(const struct outgoing *file)
+{
+    return file->copy && file->copy->dev == file->node->host->dev &&
+           file->copy->ino == file->node->host->ino;
+}
+
+/* Are its bytes those that the host has? A file with other names must not be changed at all. */
+static bool keeps_data(const struct outgoing *file)
+{
+    const struct node *node = file->node;
+
+    if (!S_ISREG(node->inode.mode) || node->contents.copied || node->contents.edits.replaces ||
+        !is_same_file(file) || (node->host->frozen && file->copy->stamp != node->host->stamp))
+        return false;
+    return node->inode.nlink == file->st.st_nlink &&
+           (node->inode.nlink == 1 ||
+            !(node->inode.mode != node->found_mode || node->dated || node->chowned));
 }
 
 /*
  * The `target` of a file's edits, or 0 if it must be sent whole. What was only appended suits
- * whichever file has the name now, as after a log is rotated. `copy` may be left a reference.
+ * whichever file has the name now, as after a log is rotated.
  */
-static uint64_t choose_target(const struct dentry *entry, struct host_file **copy)
+static uint64_t choose_target(const struct outgoing *file)
 {
-    const struct node *node = dentry_node(entry);
-    const struct contents *contents = &node->contents;
-    struct stat st;
+    const struct node *node = file->node;
+    const struct edits *edits = &node->contents.edits;
 
     if (!node_layer(node)->follower || !S_ISREG(node->inode.mode) || node->inode.nlink != 1 ||
-        contents->edits.replaces)
+        edits->replaces)
         return 0;
     if (!node->host)
-        return contents->edits.joins ? EDITS_ANY_FILE : 0;
-    if (highest_displaced(entry))
+        return edits->joins ? EDITS_ANY_FILE : 0;
+
+    bool suits_any = edits_only_append(edits) && !has_moved(file);
+
+    if (!file->copy)
+        return file->absence == -ENOENT && suits_any ? EDITS_ANY_FILE : 0;
+    if (!S_ISREG(file->st.st_mode) || file->st.st_nlink != 1)
         return 0;
-
-    bool suits_any = edits_only_append(&contents->edits);
-    int error = find_copy(entry, copy, &st);
-
-    if (error)
-        return error == -ENOENT && suits_any ? EDITS_ANY_FILE : 0;
-    if (!*copy || !S_ISREG(st.st_mode) || st.st_nlink != 1)
-        return 0;
-    return suits_any ? EDITS_ANY_FILE : st.st_ino == node->host->ino ? st.st_ino : 0;
-}
-
-/* Where either of the two next has data, or `end`. */
-static off_t next_data(struct node *node, int copy, off_t at, off_t end)
-{
-    at = underlay_skip(&node->contents.under, &node->contents.blocks, at);
-
-    off_t ours = contents_seek(node, at, SEEK_DATA);
-    off_t theirs = ours == at || copy < 0 ? ours : lseek(copy, at, SEEK_DATA);
-
-    return MIN(ours < 0 ? end : ours, theirs < 0 ? end : theirs);
-}
-
-/* Leaves out what is a hole on both sides. */
-static int put_range(struct writer *writer, struct node *node, int copy, const struct range *range)
-{
-    for (off_t at = range->start;
-         !writer->error && (at = next_data(node, copy, at, range->end)) < range->end;) {
-        long len = put_next_piece(writer, node, at, range->end);
-
-        if (len < 0)
-            return (int)len;
-        at += len;
-    }
-    return 0;
-}
-
-/* One piece, so that no other writer comes between. After an error the rest is filler. */
-static int put_tail(struct writer *writer, struct node *node, off_t at, off_t end)
-{
-    int error = 0;
-
-    if (at < end)
-        put_bytes(writer, &(struct change_piece){at, end - at}, sizeof(struct change_piece));
-    for (long len; at < end; at += len) {
-        if ((len = read_piece(writer, node, at, end)) < 0) {
-            error = (int)len;
-            len = MIN(end - at, (off_t)PIECE_BYTES);
-        }
-        put_bytes(writer, writer->piece, len);
-    }
-    return error;
-}
-
-static int put_edits(struct writer *writer, struct node *node, struct host_file *host, off_t size)
-{
-    const struct edits *edits = &node->contents.edits;
-    const struct range *range = edits_after(edits, 0);
-    int copy = host && range ? host_descriptor(host) : -1, error = 0;
-
-    for (; range && !error; range = edits_after(edits, range->end))
-        error = put_range(writer, node, copy, range);
-    return error ?: put_tail(writer, node, size - edits->tail, size);
+    return suits_any ? EDITS_ANY_FILE : is_same_file(file) ? file->st.st_ino : 0;
 }
 
 /* Makes sure that a file can be read. A symbolic link's target is left in `piece`. */
@@ -260,7 +173,6 @@ static long prepare(struct writer *writer, struct node *node)
 
     if (error)
         return error;
-    ledger_witness(node);
     if (stores_collect(node))
         node->contents.edits.replaces = true;
     return (uint64_t)inode->size > CHANGE_FILE_MAX ? -EFBIG : inode->size;
@@ -275,6 +187,11 @@ static struct change_record describe(const struct node *node, enum record_kind k
 
     return (struct change_record){
         .kind = kind,
+        .flags = !node->host ? (node->chmodded ? 0 : TAKES_UMASK)
+                             : (node->chowned ? 0 : KEEPS_OWNER) |
+                                   (node->dated || (S_ISREG(inode->mode) && node->contents.copied)
+                                        ? 0
+                                        : KEEPS_MTIME),
         .mode = inode->mode,
         .uid = inode->uid == mount->uid ? mount->host_uid : inode->uid,
         .gid = inode->gid == mount->gid ? mount->host_gid : inode->gid,
@@ -285,12 +202,20 @@ static struct change_record describe(const struct node *node, enum record_kind k
     };
 }
 
-static void put_file(struct writer *writer, struct dentry *entry, const char *path, off_t size)
+static void put_kept(struct writer *writer, const struct outgoing *file)
 {
-    struct node *node = dentry_node(entry);
+    struct change_record record = describe(file->node, RECORD_PUT, file->st.st_size);
+
+    record.flags |= KEEPS_DATA;
+    put_record(writer, record, file->path, (struct exported){file->entry, NULL});
+    put_contents(writer, NULL, 0);
+}
+
+static void put_file(struct writer *writer, const struct outgoing *file, off_t size)
+{
+    struct node *node = file->node;
     struct edits *edits = &node->contents.edits;
-    struct host_file *copy = NULL;
-    uint64_t target = choose_target(entry, &copy);
+    uint64_t target = choose_target(file);
     struct change_record record =
         describe(node, target && node->host ? RECORD_PATCH : RECORD_PUT, size);
     int error = 0;
@@ -299,18 +224,32 @@ static void put_file(struct writer *writer, struct dentry *entry, const char *pa
         record.edits =
             (struct change_edits){target, edits->truncated ? (uint64_t)edits->cut : EDITS_NO_CUT,
                                   edits->reach, size - edits->tail};
-    else if (entry->mounted && S_ISREG(node->inode.mode))
+    else if (file->entry->mounted && S_ISREG(node->inode.mode))
         edits->replaces = true;
-    node->export_serial = next_serial;
-    put_record(writer, record, path, (struct exported){entry, NULL});
-    if (S_ISLNK(node->inode.mode))
-        put_piece(writer, 0, size);
-    else if (S_ISREG(node->inode.mode))
-        error = target ? put_edits(writer, node, copy, size) : put_data(writer, node, size);
-    host_put(copy);
-    put_piece(writer, 0, 0);
+    node->export_serial = writer->next_serial;
+    put_record(writer, record, file->path, (struct exported){file->entry, NULL});
+    if (S_ISREG(node->inode.mode))
+        error = target ? put_edits(writer, node, file->copy, size) : put_data(writer, node, size);
+    put_contents(writer, writer->piece, S_ISLNK(node->inode.mode) ? size : 0);
     if (error)
-        put_lost_entry(writer, entry, error);
+        put_lost_entry(writer, file->entry, error);
+}
+
+static void put_link(struct writer *writer, const struct outgoing *file)
+{
+    uint64_t first = file->node->export_serial - writer->first_serial;
+
+    put_record(writer, (struct change_record){RECORD_LINK, .size = first}, file->path,
+               (struct exported){file->entry, NULL});
+}
+
+static void put_origin(struct writer *writer, const struct outgoing *file)
+{
+    size_t size = strlen(file->home); /* with the NUL, and without the slash */
+
+    put_record(writer, (struct change_record){RECORD_ORIGIN, .size = size, .base = file->st.st_ino},
+               file->path, (struct exported){0});
+    put_contents(writer, file->home + 1, size);
 }
 
 /* True if it is a directory whose entries can be sent too. */
@@ -318,7 +257,8 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
 {
     struct node *node = dentry_node(entry);
     mode_t mode = node->inode.mode;
-    char origin[PATH_MAX];
+    CLEANUP(outgoing_release) struct outgoing file = {.entry = entry, .node = node};
+    char buffer[PATH_MAX];
 
     int error = secrecy_vet(node);
 
@@ -329,23 +269,32 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
         inode_outdate(&node->inode, ASPECT_TERMS);
     inode_refresh(&node->inode);
 
-    const char *path = ledger_path(entry, writer->path);
-    long size = !path ? -ENAMETOOLONG : error ?: prepare(writer, node);
+    const char *origin = entry->original ? ledger_origin(entry, buffer) : NULL;
+
+    file.path = ledger_path(entry, writer->path);
+    if (node->host && !node->host->place && node_layer(node)->has_site)
+        file.home = entry->original ? origin : claim_departure(writer, node);
+    if (file.home)
+        find_copy(&file);
+
+    bool is_sent = !S_ISDIR(mode) && node->export_serial >= writer->first_serial;
+    bool is_kept = !is_sent && (!error || error == -EACCES) && keeps_data(&file);
+    long size = !file.path ? -ENAMETOOLONG : is_kept ? 0 : error ?: prepare(writer, node);
 
     if (size < 0) {
         put_lost_entry(writer, entry, (int)size);
         return false;
     }
     if (entry->original)
-        put_gone(writer, ledger_origin(entry, origin) ?: entry->name, mode & S_IFMT, node->seen,
-                 NULL);
-    if (S_ISDIR(mode) || node->export_serial < writer->first_serial)
-        put_file(writer, entry, path, size);
+        put_gone(writer, origin ?: entry->name, node->found_mode, node->seen, NULL);
+    if (has_moved(&file) && is_same_file(&file))
+        put_origin(writer, &file);
+    if (is_kept)
+        put_kept(writer, &file);
+    else if (is_sent)
+        put_link(writer, &file);
     else
-        put_record(
-            writer,
-            (struct change_record){RECORD_LINK, .size = node->export_serial - writer->first_serial},
-            path, (struct exported){entry, NULL});
+        put_file(writer, &file, size);
     return S_ISDIR(mode);
 }
 
@@ -396,7 +345,8 @@ static bool list_other_names(struct writer *writer, struct dentry *entry)
     return S_ISDIR(entry->inode->mode) && directory_complete(entry) == 0;
 }
 
-/* What is in a moved directory is sent as a copy, which a file's other names must then share. */
+/* What is in a moved directory may be sent as a copy, which a file's other names must then share.
+ */
 static bool keep_linked(struct writer *writer, struct dentry *entry)
 {
     if (directory_resolve(entry) || entry->inode->withheld)
@@ -427,7 +377,7 @@ static void put_changes(struct writer *writer, struct layer *layer)
     if (layer->links_changed)
         walk(writer, root, list_other_names);
     list_for_each(departure, &layer->departures, struct departure, link)
-        put_gone(writer, departure->path, departure->type, departure->seen, departure);
+        put_gone(writer, departure->path, departure->mode, departure->seen, departure);
     list_for_each(entry, &layer->changes, struct dentry, link) {
         if (!ledger_differs(entry))
             continue;
@@ -450,10 +400,10 @@ int export_write(struct export *export, int fd)
     writer.export = export;
     writer.fd = fd;
     writer.error = 0;
-    writer.first_serial = next_serial;
+    writer.first_serial = ++writer.next_serial;
     put_bytes(&writer, CHANGE_SET_MAGIC, strlen(CHANGE_SET_MAGIC));
     put_changes(&writer, node_layer(dentry_node(export->root)));
     put_record(&writer, (struct change_record){.kind = RECORD_END}, "", (struct exported){0});
-    flush(&writer);
+    writer_flush(&writer);
     return writer.error;
 }

@@ -195,7 +195,7 @@ int ticket_assume_identity(struct ticket *ticket, struct text *home)
     caller->fs = fs_context_copy(&(struct fs_context){
         .root = mount_root(),
         .cwd = mount_root(),
-        .umask = ticket_number(ticket, "umask", 022) & ACCESSPERMS,
+        .umask = ticket_number(ticket, "umask", ticket->launch->umask) & ACCESSPERMS,
     });
     if (!caller->cred || !caller->fds || !caller->fs)
         return -ENOMEM;

@@ -12,6 +12,7 @@
 #include "base/account.h"
 #include "base/arena.h"
 #include "vfs/caller.h"
+#include "vfs/fs/basis.h"
 #include "vfs/fs/contents.h"
 #include "vfs/fs/memfd.h"
 #include "vfs/inotify.h"
@@ -180,7 +181,7 @@ void data_lease_renew(struct file *file, struct lease_hint hint)
     }
 
     uint32_t rights = LEASE_SEEK;
-    if (file_readable(file))
+    if (file_readable(file) && !basis_awaits_read(node))
         rights |= LEASE_READ | (node_access_is_news(node, file->flags) ? LEASE_NOTE_READ : 0);
     if (rights & LEASE_NOTE_READ)
         await_stamps(lease, node);

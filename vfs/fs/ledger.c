@@ -5,10 +5,12 @@
 #include <string.h>
 
 #include "base/heap.h"
+#include "vfs/fs/basis.h"
 #include "vfs/fs/contents.h"
 #include "vfs/fs/directory.h"
 #include "vfs/fs/identity.h"
 #include "vfs/fs/secrecy.h"
+#include "vfs/fs/spending.h"
 #include "vfs/fs/stacked.h"
 #include "vfs/version.h"
 
@@ -51,16 +53,9 @@ char *ledger_origin(const struct dentry *entry, char buffer[PATH_MAX])
 
 void ledger_admit(struct dentry *entry)
 {
-    struct node *node = dentry_node(entry);
-    const struct layer *layer = node_layer(node);
-
     entry->original = true;
     secrecy_admit(entry);
-
-    /* The guest knows what the host had at the start, but of a later version only what it reads. */
-    if (node->seen == STAMP_UNSEEN && node->host &&
-        timespec_to_nanos(node->host->ctime) < layer->shared_at)
-        node->seen = node->host->stamp;
+    basis_on_admit(entry);
 }
 
 void ledger_furnish(struct dentry *entry)
@@ -70,6 +65,7 @@ void ledger_furnish(struct dentry *entry)
     if (!node || node_layer(node)->tracked)
         return;
     entry->original = true;
+    node->found_mode = node->inode.mode;
     if (S_ISDIR(node->inode.mode))
         node->seen = stamp_of_directory(node->inode.mode);
 }
@@ -82,10 +78,12 @@ void ledger_allow_joining(struct dentry *entry)
         node->contents.edits.joins = true;
 }
 
-void ledger_witness(struct node *node)
+void ledger_release(struct node *node)
 {
-    if (!node->contents.copied)
-        node->seen = node->host->stamp;
+    list_for_each(departure, &node->departures, struct departure, of_node)
+        list_remove(&departure->of_node);
+    if (S_ISREG(node->inode.mode))
+        spending_end(node);
 }
 
 bool ledger_can_send(const struct node *node)
@@ -106,7 +104,7 @@ bool ledger_differs(const struct dentry *entry)
         return true;
     inode_refresh(&node->inode);
     if (S_ISDIR(node->inode.mode))
-        return stamp_of_directory(node->inode.mode) != node->seen || node->chowned;
+        return node->inode.mode != node->found_mode || node->chowned;
     return node->changed && !node->written_back;
 }
 
@@ -135,10 +133,12 @@ int ledger_depart(struct dentry *entry)
     if (S_ISREG(node->inode.mode) && node->open_files &&
         (!node->contents.copied || node->hard_linked))
         host_pin(node->host);
-    departure->type = node->inode.mode & S_IFMT;
+    basis_on_depart(entry);
+    departure->mode = node->found_mode;
     departure->seen = node->seen;
     memcpy(departure->path, path ?: entry->name, size);
     list_append(&layer->departures, &departure->link);
+    list_append(&node->departures, &departure->of_node);
     node->name_departed = node->hard_linked;
     entry->original = false;
     layer_record(layer, entry);
@@ -151,6 +151,7 @@ int ledger_depart(struct dentry *entry)
 void departure_free(struct departure *departure)
 {
     list_remove(&departure->link);
+    list_remove(&departure->of_node);
     heap_free(departure);
 }
 
@@ -207,14 +208,23 @@ void ledger_rebase(struct dentry *entry, const struct change_receipt *receipt)
         edits_clear(&node->contents.edits);
         node->contents.edits.joins = false;
     }
+
+    bool owner_is_guests = !node->host || node->chowned || node->owner_differs;
+    bool was_unread = basis_awaits_read(node);
+
     if (!entry->mounted && !move_host(entry))
         return;
     entry->original = entry->covers_host = true;
     secrecy_adopt(entry);
-    node->seen = receipt->now;
+    basis_on_commit(entry, was_unread ? STAMP_UNSEEN : receipt->now, receipt->merged);
+    if (entry->mounted && node->host)
+        host_refresh(node->host);
+    if (node->host && !receipt->merged && node->host->stamp == receipt->now)
+        node->host_ctime = timespec_to_nanos(node->host->ctime);
+    node->found_mode = node->inode.mode;
     node->refusal = 0;
-    node->chowned = false;
-    node->owner_differs = receipt->owner_differs;
+    node->chowned = node->dated = false;
+    node->owner_differs = receipt->owner_differs && owner_is_guests;
     node->written_back = true;
     if (!S_ISREG(node->inode.mode))
         return;
@@ -249,6 +259,42 @@ void ledger_refuse(struct dentry *entry, const struct change_receipt *receipt)
     dentry_keep(entry);
 }
 
+static nanos host_ctime_now(struct node *dir)
+{
+    if (host_descriptor(dir->host) >= 0)
+        host_refresh(dir->host);
+    return timespec_to_nanos(dir->host->ctime);
+}
+
+/* The directory that an entry is, or else is in; if the host has one. */
+static struct node *directory_at(const struct dentry *entry)
+{
+    bool is_directory = entry->inode && S_ISDIR(entry->inode->mode);
+    struct node *dir = is_directory     ? dentry_node(entry)
+                       : entry->mounted ? NULL
+                                        : dentry_node(entry->parent);
+
+    return dir && dir->host ? dir : NULL;
+}
+
+void ledger_before_commit(struct dentry *entry)
+{
+    struct node *dir = directory_at(entry);
+
+    if (dir && !dir->quiet)
+        dir->quiet = host_ctime_now(dir) == dir->host_ctime;
+}
+
+void ledger_after_commit(struct dentry *entry)
+{
+    struct node *dir = directory_at(entry);
+
+    if (dir && dir->quiet) {
+        dir->host_ctime = host_ctime_now(dir);
+        dir->quiet = false;
+    }
+}
+
 static void retire_whiteout(struct dentry *entry)
 {
     struct host_file *host = NULL;
@@ -279,7 +325,7 @@ static void follow_host(struct dentry *entry, struct node *node)
         host_refresh(node->host);
     else if (!node->host->pinned)
         return;
-    contents_shed(node);
+    spending_shed(node);
     node->changed = false;
 }
 
@@ -306,15 +352,16 @@ void ledger_retire(struct dentry *entry)
         return;
     }
     if (S_ISREG(node->inode.mode) && node->contents.copied)
-        contents_shed(node);
+        spending_shed(node);
     if (node->host && !node->hard_linked)
         host_unpin(node->host);
     if (node->kept)
         inode_put(&node->inode);
     node->changed = node->kept = false;
     list_remove(&entry->link);
-    /* These stay pinned: a directory for its number, a file for its owner or attributes. */
-    if (is_directory || node->owner_differs || !list_empty(&node->xattrs))
+    /* These stay pinned: a directory for its number, a file for what only the sandbox knows. */
+    if (is_directory || node->owner_differs || !list_empty(&node->xattrs) ||
+        (S_ISREG(node->inode.mode) && node->contents.spent))
         return;
     entry->pinned = entry->precious = false;
     dentry_put(entry);

@@ -1,6 +1,6 @@
 /*
  * How a share differs from the host, beyond its list of changed dentries: which host files have
- * left their places, which version of each the guest saw, and which it may not see at all.
+ * left their places, and what the host has taken. basis.h has which version of each the guest saw.
  *
  * A dentry is an original if it names what its parent's host directory has under that name.
  */
@@ -12,8 +12,10 @@
 
 /* A host file that the guest has removed, replaced or moved. */
 struct departure {
-    struct list link; /* on its layer's `departures` */
-    mode_t type;
+    struct list link;    /* on its layer's `departures` */
+    struct list of_node; /* on the `departures` of its file, while the guest has that */
+    uint64_t claimed;    /* the last set in which a new name was said to come from here */
+    mode_t mode;         /* as the guest found it */
     file_stamp seen;
     char path[]; /* its origin; or if that is too long, only its name */
 };
@@ -33,8 +35,8 @@ void ledger_admit(struct dentry *entry);
 void ledger_allow_joining(struct dentry *entry);
 /* `entry` is being used. If its file was read by a name that has left, this one takes over. */
 void ledger_confirm(struct dentry *entry);
-/* The guest is reading the host's file, so it has seen this version. */
-void ledger_witness(struct node *node);
+/* The node is about to be freed. */
+void ledger_release(struct node *node);
 
 /* Sockets, FIFOs and devices stay off the host, as the host's stay out of the sandbox. */
 bool ledger_can_send(const struct node *node);
@@ -55,5 +57,11 @@ void departure_free(struct departure *departure);
 void ledger_rebase(struct dentry *entry, const struct change_receipt *receipt);
 /* The host did not take `entry`, or not all of it. */
 void ledger_refuse(struct dentry *entry, const struct change_receipt *receipt);
+/*
+ * A commit changes the times of the host's directories. These come before and after it, for each
+ * dentry on the list of changes, so that the guest sees no change that it has seen already.
+ */
+void ledger_before_commit(struct dentry *entry);
+void ledger_after_commit(struct dentry *entry);
 /* Takes a dentry off the list of changes, if it no longer is one and nothing needs it there. */
 void ledger_retire(struct dentry *entry);

@@ -11,6 +11,7 @@
 #include "vfs/fs/contents.h"
 #include "vfs/fs/data_lease.h"
 #include "vfs/fs/identity.h"
+#include "vfs/fs/ledger.h"
 #include "vfs/fs/secrecy.h"
 #include "vfs/fs/stacked.h"
 #include "vfs/inotify.h"
@@ -50,6 +51,7 @@ static long node_readlink(struct inode *inode, char *buffer, size_t size)
         node->target = heap_strdup(target);
         if (!node->target)
             return -ENOMEM;
+        node->seen = node->host->stamp;
     }
     size = strnlen(node->target, size);
     memcpy(buffer, node->target, size);
@@ -71,6 +73,7 @@ static void node_release(struct inode *inode)
 
     if (node->hard_linked)
         hash_remove(&node_layer(node)->hard_links, &node->by_host_ino);
+    ledger_release(node);
     if (S_ISREG(inode->mode))
         contents_release(node);
     if (S_ISLNK(inode->mode))
@@ -107,7 +110,7 @@ static struct node *node_alloc(struct layer *layer, mode_t mode, struct host_fil
         return NULL;
     inode_init(&node->inode, &node_ops, &layer->fs, mode);
     node->host = host;
-    node->seen = STAMP_UNSEEN;
+    node->seen = node->last_read = STAMP_UNSEEN;
     if (S_ISDIR(mode))
         node->directory.complete = !host;
     if (S_ISREG(mode)) {
@@ -176,7 +179,7 @@ static void take_attributes(struct node *node, const struct stat *st)
     bool stacked = node->host && node->host->place, packed = stacked && node->host->packed;
     mode_t host_mode = stacked ? node->host->base_mode : st->st_mode;
 
-    inode->mode = st->st_mode;
+    inode->mode = node->found_mode = st->st_mode;
     if (!node->rebased) {
         inode->uid = !packed && st->st_uid == view->host_uid ? view->uid : st->st_uid;
         inode->gid = !packed && st->st_gid == view->host_gid ? view->gid : st->st_gid;
@@ -185,13 +188,17 @@ static void take_attributes(struct node *node, const struct stat *st)
     }
     inode->nlink = st->st_nlink;
     inode->rdev = st->st_rdev;
-    inode->size = st->st_size;
     inode->blocks = st->st_blocks;
     inode->atime = st->st_atim;
-    inode->mtime = st->st_mtim;
-    inode->ctime = st->st_ctim;
+    /* Writing the guest's changes back is no change to the guest. */
+    if (!node->host_ctime || node->host_ctime != timespec_to_nanos(st->st_ctim)) {
+        node->host_ctime = timespec_to_nanos(st->st_ctim);
+        inode->size = st->st_size;
+        inode->mtime = st->st_mtim;
+        inode->ctime = st->st_ctim;
+    }
     inode->withheld = node->secret || (view->public_only && host_mode && !is_public(host_mode));
-    if (!S_ISREG(st->st_mode))
+    if (S_ISDIR(st->st_mode))
         node->seen = stamp_of(st);
 }
 

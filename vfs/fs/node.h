@@ -31,6 +31,8 @@ struct layer {
     struct list changes;
     bool tracked;     /* its changes may be asked for; see ledger.h for this and the next */
     bool sends_fifos; /* its changes go only into a layer for another sandbox */
+    bool has_site;    /* the warden can reach its host files, so their bytes need not be sent */
+    bool merges;      /* the host's changes may conflict with its own; see basis.h */
     struct list departures;
     bool links_changed; /* a host file that has several names has been changed */
     nanos shared_at;
@@ -53,6 +55,7 @@ struct directory {
     bool complete;    /* every name of the host's is among the entries */
     bool has_spared;
     uint64_t host_id; /* of the host directory that the cached entries describe */
+    ino_t first_ino;  /* of the one that has been at this path all along, if that is known */
 };
 
 /* A regular file's bytes are on the host until `copied`; then in `memfd`, or else in `blocks`. */
@@ -62,6 +65,7 @@ struct contents {
     unsigned seals;
     unsigned writers;            /* among the open files */
     unsigned mappers, executors; /* see dentry_hold */
+    uint64_t spent, found_size;  /* see spending.h */
     bool stores_unseen;          /* it has been mapped to be written */
     struct edits edits;
     uint64_t *page_hashes; /* see stores.h */
@@ -100,14 +104,19 @@ struct node {
     struct hiding hiding;
 
     /* See ledger.h. */
-    bool written_back;  /* though `changed`, it is as the host has it */
-    bool synced;        /* ever, on a share that is written through */
-    bool name_departed; /* so `host` may name nothing, after a commit */
-    bool chowned;
-    bool owner_differs; /* from that of the host's copy */
-    bool rebased;       /* `host` was made from it, and has no say in its number or owner */
-    int refusal;        /* why the host did not take it, when it was last sent; or 0 */
-    file_stamp seen;
+    bool written_back;             /* though `changed`, it is as the host has it */
+    bool synced;                   /* ever, on a share that is written through */
+    bool name_departed;            /* so `host` may name nothing, after a commit */
+    bool chowned, chmodded, dated; /* the guest has set its owner, its mode, its mtime */
+    bool quiet;             /* the host had left this directory alone until the last commit */
+    bool owner_differs;     /* from that of the host's copy */
+    bool rebased;           /* `host` was made from it, and has no say in its number or owner */
+    int refusal;            /* why the host did not take it, when it was last sent; or 0 */
+    mode_t found_mode;      /* what its mode was before the guest changed it */
+    nanos host_ctime;       /* the host's, as far as its own times account for */
+    struct list departures; /* of its names */
+    file_stamp seen, last_read, guessed; /* see basis.h */
+    bool opened;                         /* ever, to be read */
     uint64_t export_serial;
 
     union {

@@ -12,10 +12,11 @@
 #include "vfs/attributes.h"
 #include "vfs/caller.h"
 #include "vfs/file_lease.h"
+#include "vfs/fs/basis.h"
 #include "vfs/fs/contents.h"
 #include "vfs/fs/data_lease.h"
 #include "vfs/fs/identity.h"
-#include "vfs/fs/ledger.h"
+#include "vfs/fs/spending.h"
 #include "vfs/fs/stores.h"
 #include "vfs/inotify.h"
 #include "vfs/path.h"
@@ -31,8 +32,11 @@ static struct node *file_node(const struct file *file)
 }
 
 /* Comes before each change of a file's bytes or size; `keep` of the present bytes matter. */
-static int begin_change(struct dentry *dentry, off_t keep)
+static int begin_change(struct dentry *dentry, off_t keep, bool appends)
 {
+    basis_on_write(dentry, appends);
+    spending_begin(dentry_node(dentry), keep);
+
     int error = contents_copy_up(dentry_node(dentry), keep);
 
     if (error)
@@ -102,6 +106,8 @@ static long regular_read(struct file *file, struct io *to, off_t *pos)
     struct node *node = file_node(file);
     long moved = contents_read(node, to, *pos);
 
+    if (moved > 0 || (moved == 0 && !node->inode.size))
+        basis_on_read(file->dentry);
     if (moved >= 0)
         node_accessed(node, file->flags);
     if (moved > 0) {
@@ -155,7 +161,7 @@ static long regular_write(struct file *file, struct io *from, off_t *pos)
     struct edits *edits = edits_of(node);
     off_t offset = appends ? node->inode.size : *pos;
     long len = writable_len(node, offset, from->left);
-    long moved = len < 0 ? len : begin_change(file->dentry, WHOLE_FILE);
+    long moved = len < 0 ? len : begin_change(file->dentry, WHOLE_FILE, appends);
 
     if (moved == 0)
         moved = contents_write(node, from, offset, len);
@@ -187,8 +193,9 @@ static int regular_backing(struct file *file, bool shared_write, struct backing 
     struct node *node = file_node(file);
     int error = 0;
 
+    basis_on_read(file->dentry);
     if (shared_write && !(node->contents.seals & WRITE_SEALS)) {
-        error = begin_change(file->dentry, WHOLE_FILE) ?: stores_watch(node);
+        error = begin_change(file->dentry, WHOLE_FILE, false) ?: stores_watch(node);
         node->contents.stores_unseen |= !error;
     } else if (shared_write) {
         error = -EPERM;
@@ -250,7 +257,7 @@ int regular_truncate(struct dentry *dentry, off_t size)
     int error = check_new_size(node, size) ?: begin_edit(dentry, size);
 
     if (!error)
-        error = begin_change(dentry, size);
+        error = begin_change(dentry, size, false);
     if (!error)
         error = contents_resize(node, size);
     if (!error && edits_of(node))
@@ -269,9 +276,8 @@ int regular_open(struct dentry *dentry, int flags, struct file **out)
         error = contents_open(node);
     if (error)
         return error;
-    /* What is appended to loses nothing of the host's. */
-    if (!(flags & O_TRUNC) && ((flags & O_ACCMODE) != O_WRONLY || (flags & O_APPEND)))
-        ledger_witness(node);
+    if (!(flags & O_TRUNC) && (flags & O_ACCMODE) != O_WRONLY)
+        basis_on_open(dentry);
 
     AUTO_FILE struct file *file = heap_new(struct file);
 
@@ -351,7 +357,7 @@ static int allocate_range(struct dentry *dentry, int mode, off_t start, off_t en
     if (!error && mode != FALLOC_FL_KEEP_SIZE)
         error = begin_edit(dentry, end);
     if (!error)
-        error = begin_change(dentry, WHOLE_FILE);
+        error = begin_change(dentry, WHOLE_FILE, false);
     if (!error && zeroes)
         error = contents_punch(node, start, end);
     if (!error && zeroes && edits)

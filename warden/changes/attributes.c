@@ -64,7 +64,7 @@ int attributes_set_mode(const struct site *site, const struct change *change,
 
     mode &= st.st_mode | ~refused;
     /* A new directory has the set-group-ID bit of its parent, whatever the guest knew of that. */
-    if (S_ISDIR(st.st_mode) && (!old->st_mode || !takes_owners(site)))
+    if (S_ISDIR(st.st_mode) && (!old->st_mode || changed_bits(change) == ALLPERMS))
         mode |= st.st_mode & S_ISGID;
     return mode == (st.st_mode & ALLPERMS) || fchmod(fd, mode) == 0 ? 0 : -errno;
 }

@@ -123,12 +123,20 @@ static bool holds_only_changes(struct site *site, const struct change_set *set, 
     return known;
 }
 
+/* Is its file the one that the host has at this very path? */
+static bool stays_put(const struct change *change)
+{
+    return change->file && (!change->source || change->arrived) &&
+           (change_has(change, KEEPS_DATA | KEEPS_MTIME | KEEPS_OWNER) ||
+            change->file->head.kind == RECORD_PATCH);
+}
+
 /* Is all that happens at and below this path open, and all that the host has there part of it? */
 static bool is_free_to_go(struct site *site, const struct change_set *set, const struct change *top,
                           bool specials_too)
 {
     for (const struct change *at = top, *end = change_set_end_of(set, top); at < end; at++)
-        if (at->fate != FATE_OPEN ||
+        if (at->fate != FATE_OPEN || stays_put(at) ||
             (S_ISDIR(at->host_type) && !holds_only_changes(site, set, at->path, specials_too)))
             return false;
     return true;
