@@ -17,7 +17,8 @@ static bool takes_owners(const struct site *site)
 /* The bits in which the guest's mode differs from the one that it found; all, if it found none. */
 static mode_t changed_bits(const struct change *change)
 {
-    const struct change *home = change->source ?: change;
+    const struct change *home =
+        change->source && (change->arrived || change->copied) ? change->source : change;
     const struct record *found = home->amended ? home->sent_gone : home->gone;
     mode_t mode = change->file->head.mode;
 

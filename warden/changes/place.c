@@ -114,6 +114,7 @@ static int fill(const struct placing *placing, int fd)
         old = (struct stat){0};
     else
         attributes_inherit(placing->site, path, &old, fd);
+    placing->change->copied = placing->from;
 
     bool copies = change_has(placing->change, KEEPS_DATA);
     AUTO_CLOSE int source = !copies ? -1 : old.st_mode ? site_read(placing->site, path) : -ESTALE;

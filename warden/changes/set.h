@@ -70,7 +70,7 @@ struct change {
     bool is_source; /* of a file that was not written */
 
     /* How far the commit has got with it. See moves.h and place.h. */
-    bool moves, arrived, parked, vacated, staged;
+    bool moves, arrived, copied, parked, vacated, staged;
     file_stamp moved_stamp; /* of its source, when that was renamed */
     uint16_t staged_in;     /* the length of the part of `path` that names the directory */
 };

@@ -124,7 +124,8 @@ static void write_file(struct change *change, bool of_root)
     char *first = file->placed ? allocated(member_path_of(file->placed->path, false)) : NULL;
     struct archive_entry *entry = entry_new(
         member,
-        (head->mode & S_IFMT) | (of_root ? head->mode & ALLPERMS : record_permissions(file)),
+        (head->mode & S_IFMT) |
+            (of_root || S_ISDIR(head->mode) ? head->mode & ALLPERMS : record_permissions(file)),
         has_data ? head->size : 0);
     char target[PATH_MAX];
 
