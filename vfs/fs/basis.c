@@ -8,6 +8,7 @@
 #include "base/heap.h"
 #include "vfs/fs/contents.h"
 #include "vfs/fs/ledger.h"
+#include "vfs/fs/secrecy.h"
 
 #define MEMORY_MAX (128 * MIB) /* and a 32nd of the sandbox's */
 
@@ -129,6 +130,8 @@ static void capture(struct dentry *entry, bool needed)
 
     if (!entry->original || node->contents.copied || node->seen == STAMP_UNSEEN ||
         (!needed && (node->guessed == node->seen || !afford_guess(node->inode.size))))
+        return;
+    if (secrecy_vet(node) || node->secret || node->contents.copied)
         return;
 
     struct note *note = note_of(entry, node->seen);

@@ -99,7 +99,7 @@ static int stand_in(struct node *node, char *bytes, size_t size)
     struct io from = io_local(bytes, size);
 
     drop_stand_in(node);
-    ledger_witness(node);
+    node->seen = node->last_read = node->host->stamp;
     if (contents_copy_up(node, 0))
         return -ENOMEM;
     node->hiding.stands_in = true;
