@@ -130,7 +130,8 @@ def test_changes_outlive_a_first_program_that_is_smaller_than_its_files(cordon):
     (cordon.scratch / "w").mkdir()
     cordon.own(cordon.scratch)
     script = 'head -c 50M /dev/zero | tr "\\0" y >big; exec /hog private 200'
-    result = cordon.run("-m", "64m", "--workspace=w", "--save-changes=l.tar", *shell(cordon, script))
+    options = ["-m", "64m", "--workspace=w", "--save-changes=l.tar"]
+    result = cordon.run(*options, *shell(cordon, script))
     assert result.returncode == 137 and "killed: out of memory" in result.stderr
     with tarfile.open(cordon.scratch / "l.tar") as layer:
         assert layer.extractfile("big").read() == b"y" * (50 << 20)

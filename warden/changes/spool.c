@@ -69,11 +69,15 @@ static void make_directories(const char *directory)
 
 int spool_open_in(size_t choice)
 {
-    const char *directory = spool_directory(choice);
+    char directory[PATH_MAX];
     struct stat st;
 
+    (void)snprintf(directory, sizeof directory, "%s", spool_directory(choice));
     if (!choice && !traceless && access(directory, F_OK))
         make_directories(directory);
+    /* A nameless file can lie in a parent. The next choices may be memory, which has a limit. */
+    while (!choice && traceless && strchr(directory, '/') && access(directory, F_OK))
+        *strrchr(directory, '/') = '\0';
 
     int fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, OWNER_ONLY);
 
