@@ -192,19 +192,22 @@ def test_a_state_directory_with_little_or_no_room_loses_nothing(cordon_once, sta
     assert texts(work) == {"big": "y\n" * (3 << 20)}
 
 
-def test_a_live_commit_needs_no_room_for_a_journal(cordon_once):
+def test_a_commit_needs_no_room_but_the_targets(cordon_once):
     work = workspace(cordon_once, {})
-    full = dict.fromkeys(["state", "/var/tmp", "/dev/shm"], "4k")
-    result = with_mounts(cordon_once, full, """
+    result = with_mounts(cordon_once, dict.fromkeys(["state", "/var/tmp", "/dev/shm"], "4k"), """
+        mount --rbind $PWD $PWD; mount --rbind /tmp /tmp; mount -o remount,bind,ro /tmp; cd $PWD
+        cordon run --workspace work --commit sh -c 'yes | head -c 6M > run'
         cordon start --socket ./box --die-with $$ --workspace work
-        cordon exec ./box sh -c 'yes | head -c 6M > big'; cordon commit ./box; cordon stop ./box""")
-    assert result.returncode == 0 and texts(work) == {"big": "y\n" * (3 << 20)}, result.stderr
+        cordon exec ./box cp run live; cordon commit ./box; cordon stop ./box""")
+    assert result.returncode == 0 and "cannot keep a copy" in result.stderr, result.stderr
+    assert [len(text) for text in texts(work).values()] == [6 << 20] * 2
 
 
 def test_what_a_full_target_refuses_is_kept(cordon_once):
     result = with_mounts(cordon_once, {"work": "1m"}, """
         ! cordon run --workspace work --commit sh -c 'yes | head -c 3M > big; echo > small'
-        ls work; mount -o remount,size=9m work; cordon apply state/cordon/* work; wc -c < work/big""")
+        ls work; mount -o remount,size=9m work
+        cordon apply state/cordon/* work; wc -c < work/big""")
     assert result.stdout == f"small\n{3 << 20}\n", result.stderr
 
 

@@ -27,7 +27,7 @@ static bool sentry_sleeps(void)
 
         const char *name_end = strrchr(stat, ')');
 
-        if (name_end && name_end[1] && name_end[2] && strchr("RDT", name_end[2]))
+        if (name_end && name_end[1] && name_end[2] && strchr("RDTt", name_end[2]))
             return false;
     }
     return true;

@@ -157,7 +157,7 @@ static void signal_all(int signal)
 
 static bool sentry_runs(unsigned reasons)
 {
-    const unsigned needed = FREEZE_RECLAIMING | FREEZE_ENDING;
+    const unsigned needed = FREEZE_RECLAIMING | FREEZE_FLUSHING | FREEZE_ENDING;
     const unsigned unwatched = FREEZE_JOB_CONTROL | FREEZE_STDERR_FULL | FREEZE_WARDEN_BUSY;
 
     return !reasons || ((reasons & needed) && !(reasons & unwatched));
@@ -201,12 +201,6 @@ void guests_wake_sentry(void)
     /* An only child is the zygote. If it was stopped before its exec, the sentry waits in vfork. */
     if (guests_list(&children) == 0 && children.count == 1)
         kill(children.items[0], SIGCONT);
-}
-
-void guests_stop_sentry(void)
-{
-    if (freeze_reasons)
-        signal_all(SIGSTOP);
 }
 
 nanos guests_thawed_time(void)

@@ -31,7 +31,7 @@ void guests_kill(pid_t pid);
 
 /*
  * Stops the whole sandbox until every reason for it is gone. Either may be repeated. While it is
- * ending or reclaiming memory the sentry runs, as long as the warden can watch it.
+ * ending, flushing or reclaiming memory the sentry runs, as long as the warden can watch it.
  */
 enum freeze_reason {
     FREEZE_JOB_CONTROL = 1 << 0,
@@ -40,14 +40,14 @@ enum freeze_reason {
     FREEZE_STDERR_FULL = 1 << 3,
     FREEZE_WARDEN_BUSY = 1 << 4, /* with work that keeps it from checking the limits */
     FREEZE_ENDING = 1 << 5,
+    FREEZE_FLUSHING = 1 << 6,
     FREEZE_RECLAIMING = 1 << 11,
     FREEZE_PAUSED = 1 << 12,
 };
 void guests_freeze(enum freeze_reason reason);
 void guests_thaw(enum freeze_reason reason);
-/* Lets the sentry of a frozen sandbox run, or stops it again. */
+/* For a wait on the sentry: undoes any stop that would keep it from answering. */
 void guests_wake_sentry(void);
-void guests_stop_sentry(void);
 /* The monotonic clock, less the time for which the guests have been frozen. */
 nanos guests_thawed_time(void);
 

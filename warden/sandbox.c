@@ -164,12 +164,6 @@ static void grace_ran_out(void)
     finish_with(ask.verdict);
 }
 
-/* From here on only the sentry runs, so the files stand still and no limit slows it. */
-static void freeze_guests(void)
-{
-    guests_freeze(FREEZE_ENDING);
-}
-
 /* The first cause stands. */
 static void ask_to_end(struct verdict verdict, bool is_request)
 {
@@ -181,7 +175,7 @@ static void ask_to_end(struct verdict verdict, bool is_request)
     ask.grace = (struct grace){.left = changes_awaited() ? CHANGES_GRACE : ask.last_words,
                                .review = review_grace,
                                .run_out = grace_ran_out};
-    freeze_guests();
+    guests_freeze(FREEZE_ENDING);
     link_event(EVENT_FINISH, 0, 0, NULL, 0, -1);
     changes_reset_credit();
     grace_start(&ask.grace);
@@ -268,8 +262,8 @@ static void serve(struct request *request)
     if (request->type == REQUEST_EXIT)
         serve_exit(request);
     services_serve(request);
-    if (changes_handed_over())
-        freeze_guests();
+    if (changes_handed_over()) /* so that the files stand still, and --cpus does not slow it */
+        guests_freeze(FREEZE_ENDING);
 }
 
 static void child_ended(void)

@@ -3,6 +3,7 @@
 #include "warden/changes/commit.h"
 #include "warden/changes/share.h"
 #include "warden/grace.h"
+#include "warden/guests.h"
 
 static void (*on_done)(void); /* NULL unless it is going on */
 
@@ -18,6 +19,7 @@ static struct grace grace = {.review = review, .run_out = end};
 static void end(void)
 {
     grace_stop(&grace);
+    guests_thaw(FREEZE_FLUSHING);
     if (on_done)
         TAKE(on_done)();
 }
@@ -55,6 +57,7 @@ bool changes_flush_frozen(void (*done)(void))
     on_done = done;
     grace.left = CHANGES_GRACE;
     changes_reset_credit();
+    guests_freeze(FREEZE_FLUSHING);
     grace_start(&grace);
     ask_next();
     return true;

@@ -73,8 +73,6 @@ static bool asks_for(const struct connection *connection, const char *op)
 
 static void complete_pause(void)
 {
-    if (paused && !stopping)
-        guests_stop_sentry();
     list_for_each(connection, &connections, struct connection, link)
         if (!connection->answered && asks_for(connection, "pause"))
             connection_reply(connection);
