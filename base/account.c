@@ -47,6 +47,11 @@ bool account_charge(enum account account, uint64_t amount)
     return true;
 }
 
+void account_overdraw(enum account account, uint64_t amount)
+{
+    accounts[account].used += amount;
+}
+
 void account_refund(enum account account, uint64_t amount)
 {
     accounts[account].used -= amount;

@@ -18,6 +18,8 @@ uint64_t account_used(enum account account);
 
 /* False if the amount does not fit, and then nothing is charged. */
 MUST_CHECK bool account_charge(enum account account, uint64_t amount);
+/* For what has been taken already, whatever the limit. */
+void account_overdraw(enum account account, uint64_t amount);
 /* For whoever turns a request down without trying to charge it. Returns false. */
 bool account_refuse(enum account account);
 void account_on_refusal(void (*observe)(enum account account));

@@ -10,7 +10,7 @@ enum oom_step {
     OOM_ZYGOTE_MADE, /* it has inherited the guests' score, which the sentry can do without */
     OOM_SCORES,      /* struct oom_scores, cut short; it replaces the last. No reply */
     OOM_KILLED,      /* struct oom_killed. Fails with -ESRCH unless that was for want of memory */
-    OOM_RELEASED,    /* what the sentry held for that process has been freed. No reply */
+    OOM_RELEASED,    /* what the sentry held for that process, or for none, is freed. No reply */
     OOM_SPARE,       /* replies with a uint64_t: the bytes that files may still take */
 };
 

@@ -36,6 +36,8 @@ enum {
 
 /* The carrier's reply when the call is parked and the stub should wait on `done` instead. */
 #define CARRIER_WAIT 1
+/* Its reply when the stub should first map what `remap` says, whatever the state of the call. */
+#define CARRIER_REMAP 2
 
 /* Otherwise the desk holds a ticket. */
 #define DESK_CLOSED 0
@@ -204,6 +206,7 @@ struct mailbox {
     struct window windows[WINDOW_MAX];
     struct delivery delivery;
     struct birth birth;
+    struct order remap;
     _Alignas(64) char bounce[BOUNCE_BYTES];
     struct order orders[ORDER_MAX];
 };

@@ -62,6 +62,7 @@ enum event_type {
     EVENT_LIVE,      /* see live_protocol.h */
     EVENT_OVERSIGHT, /* see oversight_protocol.h */
     EVENT_CHANGES,   /* see change_protocol.h */
+    EVENT_RECLAIM,   /* memory has run out: free what nothing uses, then say OOM_RELEASED */
     EVENT_TYPE_COUNT
 };
 

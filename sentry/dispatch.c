@@ -7,6 +7,7 @@
 #include "sentry/jobs.h"
 #include "sentry/kernel.h"
 #include "sentry/ptrace.h"
+#include "sentry/remap.h"
 #include "sentry/syscall_table.h"
 #include "sentry/trace.h"
 #include "vfs/pace.h"
@@ -149,6 +150,8 @@ static void renew(struct host_thread *host, uint64_t notification)
 static void on_carrier(struct host_thread *host, const struct seccomp_notif *notification)
 {
     uint32_t sequence = LOAD_SHARED(host->mailbox->sequence);
+    if (unlikely(host->space->mapped.stale) && remap_intercept(host, notification->id))
+        return;
     if (host->wait != NOT_IN_CALL) {
         renew(host, notification->id);
     } else if (sequence == host->sequence) {
@@ -162,7 +165,7 @@ static void on_carrier(struct host_thread *host, const struct seccomp_notif *not
 bool dispatch_posted(pid_t ticket)
 {
     struct host_thread *host = host_thread_find(ticket);
-    if (!host || host->wait != NOT_IN_CALL)
+    if (!host || host->wait != NOT_IN_CALL || host->space->mapped.stale)
         return false;
     uint32_t sequence = LOAD_SHARED(host->mailbox->sequence);
     if (sequence == host->sequence)

@@ -7,6 +7,7 @@
 
 #include "sentry/journal.h"
 #include "sentry/loans.h"
+#include "sentry/mapped_files.h"
 #include "sentry/task.h"
 #include "sentry/thawed_timer.h"
 
@@ -70,6 +71,8 @@ struct host_thread {
     bool alerted; /* `attention` is set, and it has been kicked if need be */
     uint32_t sequence;
     uint64_t notification;
+    bool halted; /* in this other notification; see remap.h */
+    uint64_t halted_in;
     uint32_t order_count;
     loan_set pinned_loans;
     struct journal journal;

@@ -2,10 +2,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
+#include "sentry/host.h"
 #include "sentry/host_stats.h"
-#include "sentry/space.h"
 
 int host_maps_open(struct host_maps *maps, const struct process *process, bool detailed)
 {
@@ -65,8 +66,9 @@ static bool parse_line(struct host_maps *maps, char *at, struct mapping *mapping
     bool stack_of_zygote = strcmp(at, "[stack]") == 0;
     if (stack_of_zygote || (mapping->start >= STUB_BASE && mapping->end <= CORDON_END))
         return false;
-    mapping->file =
-        ino ? space_mapped_file(maps->process->space, makedev(major, minor), ino, &offset) : NULL;
+    if (ino)
+        mapping->file = mapped_files_find(&maps->process->space->mapped, makedev(major, minor), ino,
+                                          &offset, &mapping->on_host);
     mapping->offset = mapping->file ? offset : 0;
     mapping->label = mapping->file ? "" : label_of(maps, mapping, at);
     return true;
@@ -96,6 +98,13 @@ bool host_maps_next(struct host_maps *maps, struct mapping *mapping)
             return true;
     }
     return false;
+}
+
+int mapping_protection(const struct mapping *mapping)
+{
+    return (mapping->permissions[0] == 'r' ? PROT_READ : 0) |
+           (mapping->permissions[1] == 'w' ? PROT_WRITE : 0) |
+           (mapping->permissions[2] == 'x' ? PROT_EXEC : 0);
 }
 
 bool host_maps_cover(const struct process *process, uint64_t start, uint64_t end)

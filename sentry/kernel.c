@@ -12,6 +12,8 @@
 #include "sentry/fast_paths.h"
 #include "sentry/jobs.h"
 #include "sentry/lifecycle.h"
+#include "sentry/page_faults.h"
+#include "sentry/remap.h"
 #include "sentry/syscall_table.h"
 #include "sentry/trace.h"
 #include "vfs/path.h"
@@ -78,12 +80,14 @@ int kernel_init(int stub_fd)
         fast_paths_init(SHARED_GLOBALS);
     syscalls_publish_hints(SHARED_GLOBALS);
     dispatch_init();
+    page_faults_init();
     process_hooks = (struct process_hooks){.signal_caller = signal_caller,
                                            .signal = signal_pid_or_group,
                                            .signal_thread = signal_thread,
                                            .caller_shuns = caller_shuns,
                                            .group_orphaned = jobs_group_orphaned,
                                            .group_session = group_session,
+                                           .remap_to_copy = remap_to_copy,
                                            .caller_limit = caller_limit};
     return trace_init();
 }

@@ -6,7 +6,11 @@
 #include <unistd.h>
 
 #include "base/account.h"
+#include "base/warden_link.h"
 #include "sentry/lane.h"
+
+/* Tells the id of a memfd's read-only descriptor from its own. */
+#define READER_ID_BIT ((uint64_t)1 << 62)
 
 /* A host file is popular once it has been lent twice. Templates keep it at its index here. */
 #define POPULAR_MAX 40
@@ -61,15 +65,6 @@ static loan_set pinned_loans(const struct host_thread *host)
     return pinned;
 }
 
-bool loan_is_pinned(const struct host_thread *host, uint64_t id)
-{
-    for (int fd = 0; fd < LOAN_MAX; fd++) {
-        if (host->space->loans.ids[fd] == id)
-            return pinned_loans(host) >> fd & 1;
-    }
-    return false;
-}
-
 static void forget(struct space *space, int fd)
 {
     uint64_t id = space->loans.ids[fd];
@@ -120,6 +115,17 @@ bool loan_exists(const struct space *space, uint64_t id)
     return find_loan(space, id) < LOAN_MAX;
 }
 
+bool loan_is_pinned(const struct space *space, uint64_t id)
+{
+    int fd = find_loan(space, id);
+    list_for_each(host, &space->threads, struct host_thread, link) {
+        if (fd < LOAN_MAX && (host->pinned_loans >> fd & 1) &&
+            (host->wait != NOT_IN_CALL || LOAD_SHARED(host->mailbox->order_count)))
+            return true;
+    }
+    return false;
+}
+
 int loan_for(struct host_thread *host, const struct backing *backing)
 {
     int fd = find_loan(host->space, backing->id);
@@ -128,6 +134,21 @@ int loan_for(struct host_thread *host, const struct backing *backing)
     if (fd >= 0)
         host->pinned_loans |= (loan_set)1 << fd;
     return fd;
+}
+
+int loan_for_reading(struct host_thread *host, struct backing *backing)
+{
+    backing->id |= READER_ID_BIT;
+    if (loan_exists(host->space, backing->id))
+        return loan_for(host, backing);
+
+    struct backing reader = *backing;
+    struct warden_exchange exchange = {.request_fd = &backing->fd, .reply_fd = &reader.fd};
+    if (warden_ask(REQUEST_MEMFD_READER, &exchange) < 0 || reader.fd < 0)
+        return -ENOMEM;
+    int lent = loan_for(host, &reader);
+    close(reader.fd);
+    return lent;
 }
 
 void loans_recall_memory(struct host_thread *host)

@@ -26,6 +26,8 @@ struct loans {
  * until it has followed its next orders. -EINTR if a host signal has withdrawn the notification.
  */
 MUST_CHECK int loan_for(struct host_thread *host, const struct backing *backing);
+/* The same for a memfd, by a descriptor that mprotect cannot upgrade. Changes `backing->id`. */
+MUST_CHECK int loan_for_reading(struct host_thread *host, struct backing *backing);
 
 bool loan_exists(const struct space *space, uint64_t id);
 
@@ -35,15 +37,4 @@ void loans_recall_memory(struct host_thread *host);
 /* Brings a template up to date, before it forks. */
 void loans_lend_popular(struct lane *lane, struct loans *loans, uint64_t notification);
 /* Do the orders of some thread of this address space still name that backing? */
-bool loan_is_pinned(const struct host_thread *host, uint64_t id);
-
-/* The files that an address space may have mapped. The sentry does not see munmap. */
-struct mapped_files {
-    struct mapped_file *files;
-    size_t count, capacity;
-    uint64_t weight,
-        weight_kept; /* now, and after they were last checked against the host's maps */
-};
-
-MUST_CHECK int mapped_files_copy(struct mapped_files *copy, const struct mapped_files *mapped);
-void mapped_files_release(struct mapped_files *mapped);
+bool loan_is_pinned(const struct space *space, uint64_t id);

@@ -8,6 +8,7 @@
 #include "base/warden_link.h"
 #include "sentry/exit.h"
 #include "sentry/lane.h"
+#include "sentry/space.h"
 
 static bool any_adjusted;
 static uint64_t kill_count;
@@ -26,8 +27,15 @@ static uint64_t ask_for_spare_memory(void)
     return warden_ask(REQUEST_OOM, &exchange) == sizeof spare ? spare : UINT64_MAX;
 }
 
+static void reclaim(const struct message_header *header, const void *payload, size_t len, int fd)
+{
+    mapped_files_reclaim();
+    tell(OOM_RELEASED);
+}
+
 void oom_init(void)
 {
+    warden_on_event(EVENT_RECLAIM, reclaim);
     tell(OOM_ZYGOTE_MADE);
     account_set_memory_gauge(ask_for_spare_memory);
 }
@@ -65,20 +73,9 @@ void oom_on_adjustment(void)
     oom_on_birth();
 }
 
-/* A vfork child dies with its parent, whose memory it was. */
-static const struct process *process_in(const struct space *space)
-{
-    const struct process *found = NULL;
-    list_for_each(host, &space->threads, struct host_thread, link) {
-        if (host->task && (!found || host->task->process->ids.pid == space->owner))
-            found = host->task->process;
-    }
-    return found;
-}
-
 void oom_on_killed(pid_t host_pid, struct space *space)
 {
-    const struct process *process = space ? process_in(space) : NULL;
+    const struct process *process = space ? space_process(space) : NULL;
     struct oom_killed killed = {.step = OOM_KILLED, .host_pid = host_pid};
     if (process) {
         killed.pid = process->ids.pid;

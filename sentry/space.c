@@ -3,10 +3,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
-#include "base/heap.h"
-#include "base/warden_link.h"
 #include "loader/patches.h"
 #include "sentry/exec.h"
 #include "sentry/host.h"
@@ -14,26 +11,20 @@
 #include "sentry/kernel.h"
 #include "vfs/fs/node.h"
 
-/* What remembering a file weighs, beside the memory that this keeps alive. */
-#define FILE_WEIGHT      (256 * KIB)
-#define UNCHECKED_WEIGHT (32 * MIB)
-
-/* Tells the id of a memfd's read-only descriptor from its own. */
-#define READER_ID_BIT ((uint64_t)1 << 62)
-
-struct mapped_file {
-    uint64_t backing_id, weight;
-    dev_t host_dev;
-    ino_t host_ino;
-    struct dentry *dentry;
-    bool seen;
-    size_t span_count; /* not 0 if the backing is the file's rewritten image */
-    struct patch_span spans[PATCH_SPAN_MAX];
-};
-
 pid_t space_host_pid(const struct space *space)
 {
     return space ? space->pid : 0;
+}
+
+struct process *space_process(const struct space *space)
+{
+    struct process *found = NULL;
+    list_for_each(host, &space->threads, struct host_thread, link) {
+        struct process *process = host->task ? host->task->process : NULL;
+        if (process && process->space == space && (!found || process->ids.pid == space->owner))
+            found = process;
+    }
+    return found;
 }
 
 pid_t task_host_tid(const struct task *t)
@@ -61,134 +52,20 @@ size_t space_write(struct space *space, guest_ptr dst, const void *src, size_t l
     return space_copy(space, (void *)src, dst, len, true);
 }
 
-/* ---- The files that a space has mapped. ---- */
-
-int mapped_files_copy(struct mapped_files *copy, const struct mapped_files *mapped)
+static bool may_have_stores(const struct node *node, const void *context)
 {
-    struct mapped_file *files = heap_alloc_array(mapped->count, sizeof *files);
-    if (!files)
-        return -ENOMEM;
-    *copy = *mapped;
-    copy->files = files;
-    copy->capacity = mapped->count;
-    for (size_t i = 0; i < mapped->count; i++) {
-        files[i] = mapped->files[i];
-        dentry_hold(files[i].dentry, HOLD_MAPPED);
-    }
-    return 0;
-}
-
-void mapped_files_release(struct mapped_files *mapped)
-{
-    for (size_t i = 0; i < mapped->count; i++)
-        dentry_unhold(mapped->files[i].dentry, HOLD_MAPPED);
-    heap_free(mapped->files);
-    *mapped = (struct mapped_files){0};
-}
-
-static bool offset_in_original(const struct mapped_file *file, uint64_t *offset)
-{
-    for (size_t i = 0; i < file->span_count; i++) {
-        uint64_t within = *offset - file->spans[i].image_offset;
-        if (within < file->spans[i].len) {
-            *offset = file->spans[i].file_offset + within;
-            return true;
-        }
-    }
-    return !file->span_count;
-}
-
-struct dentry *space_mapped_file(const struct space *space, dev_t host_dev, ino_t host_ino,
-                                 uint64_t *offset)
-{
-    for (size_t i = 0; i < space->mapped.count; i++) {
-        struct mapped_file *file = &space->mapped.files[i];
-        if (file->host_ino == host_ino && file->host_dev == host_dev) {
-            file->seen = true;
-            return offset_in_original(file, offset) ? file->dentry : NULL;
-        }
-    }
-    return NULL;
-}
-
-static int remember_file(struct mapped_files *mapped, struct file *file,
-                         const struct backing *backing, const struct patches *patches)
-{
-    for (size_t i = mapped->count; i-- > 0;) {
-        if (mapped->files[i].backing_id == backing->id)
-            return 0;
-    }
-    if (mapped->count == mapped->capacity) {
-        size_t capacity = MAX(2 * mapped->capacity, 8);
-        struct mapped_file *files = heap_resize(mapped->files, capacity * sizeof *files);
-        if (!files)
-            return -ENOMEM;
-        mapped->files = files;
-        mapped->capacity = capacity;
-    }
-    struct stat host;
-    if (fstat(backing->fd, &host) < 0)
-        return -ENOMEM;
-    uint64_t weight =
-        FILE_WEIGHT + (backing->on_host ? 0 : MIN((uint64_t)host.st_size, 1024 * GIB));
-    struct mapped_file *added = &mapped->files[mapped->count++];
-    *added = (struct mapped_file){backing->id, weight, host.st_dev, host.st_ino,
-                                  .dentry = dentry_hold(file->dentry, HOLD_MAPPED)};
-    for (; patches && added->span_count < patches->span_count; added->span_count++)
-        added->spans[added->span_count] = patches->spans[added->span_count];
-    mapped->weight += weight;
-    return 0;
-}
-
-/* Each time the list has doubled in weight, lets go of the files that the host no longer shows. */
-static void forget_unmapped_files(struct task *t)
-{
-    struct mapped_files *mapped = &t->process->space->mapped;
-    if (mapped->weight < 2 * mapped->weight_kept + UNCHECKED_WEIGHT)
-        return;
-    mapped->weight_kept = mapped->weight;
-    /* A file that another thread is about to map may be missing from the host's list. */
-    for (size_t i = 0; i < mapped->count; i++)
-        mapped->files[i].seen = loan_is_pinned(t->host, mapped->files[i].backing_id);
-    AUTO_MAPS struct host_maps maps;
-    if (host_maps_open(&maps, t->process, false))
-        return;
-    for (struct mapping mapping; host_maps_next(&maps, &mapping);)
-        continue;
-
-    size_t kept = 0;
-    for (size_t i = 0; i < mapped->count; i++) {
-        struct mapped_file file = mapped->files[i];
-        if (file.seen) {
-            mapped->files[kept++] = file;
-        } else {
-            mapped->weight -= file.weight;
-            dentry_unhold(file.dentry, HOLD_MAPPED);
-        }
-    }
-    mapped->count = kept;
-    mapped->weight_kept = mapped->weight;
-    loans_recall_memory(t->host);
-}
-
-static bool may_have_stores(const struct dentry *dentry)
-{
-    const struct node *node = dentry_node(dentry);
-    return node && node->contents.stores_unseen && !dentry_is_deleted(dentry);
+    return node && node->contents.stores_unseen && node->inode.nlink;
 }
 
 void space_note_stores(const struct process *process, uint64_t start, uint64_t end)
 {
-    const struct mapped_files *mapped = &process->space->mapped;
-    bool any = false;
-    for (size_t i = 0; i < mapped->count && !any; i++)
-        any = may_have_stores(mapped->files[i].dentry);
     AUTO_MAPS struct host_maps maps = {0};
-    if (!any || host_maps_open(&maps, process, false))
+    if (!mapped_files_any(&process->space->mapped, may_have_stores, NULL) ||
+        host_maps_open(&maps, process, false))
         return;
     for (struct mapping next; host_maps_next(&maps, &next) && next.start < end;) {
         if (next.end > start && next.permissions[1] == 'w' && next.permissions[3] == 's' &&
-            next.file && may_have_stores(next.file))
+            next.file && may_have_stores(dentry_node(next.file), NULL))
             dentry_change(next.file, CHANGE_CONTENTS);
     }
 }
@@ -213,7 +90,8 @@ static int order_patched_map(struct host_thread *host, struct order map, struct 
     int image = loan_for(host, &patches->image);
     if (image < 0)
         return image;
-    int error = remember_file(&host->space->mapped, file, &patches->image, patches);
+    int error =
+        mapped_files_add(&host->space->mapped, file->dentry, &patches->image, patches, false);
     if (error)
         return error;
     host_order(host, (struct order){.kind = ORDER_TRY_MAP,
@@ -241,22 +119,6 @@ static int order_patched_map(struct host_thread *host, struct order map, struct 
     return 0;
 }
 
-/* A memfd is open for writing, so mprotect could upgrade a mapping of it. Changes `backing->id`. */
-static int lend_reader(struct host_thread *host, struct backing *backing)
-{
-    backing->id |= READER_ID_BIT;
-    if (loan_exists(host->space, backing->id))
-        return loan_for(host, backing);
-
-    struct backing reader = *backing;
-    struct warden_exchange exchange = {.request_fd = &backing->fd, .reply_fd = &reader.fd};
-    if (warden_ask(REQUEST_MEMFD_READER, &exchange) < 0 || reader.fd < 0)
-        return -ENOMEM;
-    int lent = loan_for(host, &reader);
-    close(reader.fd);
-    return lent;
-}
-
 int space_order_map(struct host_thread *host, struct order map, struct file *file)
 {
     map.kind = ORDER_MAP;
@@ -278,10 +140,12 @@ int space_order_map(struct host_thread *host, struct order map, struct file *fil
         return error;
 
     if (shared && !may_write && !backing.on_host)
-        map.fd = lend_reader(host, &backing);
+        map.fd = loan_for_reading(host, &backing);
     else
         map.fd = loan_for(host, &backing);
-    error = map.fd < 0 ? map.fd : remember_file(&host->space->mapped, file, &backing, NULL);
+    error = map.fd < 0
+                ? map.fd
+                : mapped_files_add(&host->space->mapped, file->dentry, &backing, NULL, shared);
     if (error)
         return error;
     const struct patches *patches = patches_for(&map, file);
@@ -294,7 +158,8 @@ int space_order_map(struct host_thread *host, struct order map, struct file *fil
 long space_map(struct task *t, uint64_t address, uint64_t len, int prot, int flags,
                struct file *file, uint64_t offset)
 {
-    forget_unmapped_files(t);
+    if (mapped_files_check_grown(t->process->space))
+        loans_recall_memory(t->host);
     struct order map = {.address = address,
                         .len = len,
                         .prot = prot,

@@ -9,17 +9,12 @@
 /* The host's ids, for the warden's copies of /proc files. 0 if it is not running yet. */
 pid_t space_host_pid(const struct space *space);
 pid_t task_host_tid(const struct task *t);
+/* The process that runs in it, or NULL. After vfork, the parent. */
+struct process *space_process(const struct space *space);
 
 /* Access to any process's memory. Each returns the count before the first fault. */
 MUST_CHECK size_t space_read(struct space *space, void *dst, guest_ptr src, size_t len);
 MUST_CHECK size_t space_write(struct space *space, guest_ptr dst, const void *src, size_t len);
-
-/*
- * The file behind a mapping that the host's /proc shows with this inode; borrowed, or NULL. For
- * rewritten code, turns the host's `offset` into the file's.
- */
-struct dentry *space_mapped_file(const struct space *space, dev_t host_dev, ino_t host_ino,
-                                 uint64_t *offset);
 
 /* Stores to a mapping go unseen. Sets the times of the files that they may have changed in a range.
  */

@@ -136,7 +136,7 @@ int dentry_truncate(struct dentry *dentry, off_t size)
     int error = inode_permission(inode, W_OK);
 
     if (!error)
-        error = inode->fs->layered ? regular_admit(node_of(inode), O_WRONLY) : -EINVAL;
+        error = inode->fs->layered ? regular_admit(dentry, O_WRONLY) : -EINVAL;
     return error ? error : regular_truncate(dentry, size);
 }
 

@@ -65,8 +65,9 @@ struct process_hooks {
     void (*signal_thread)(pid_t tid, const siginfo_t *info);
     bool (*caller_shuns)(int signal); /* blocks or ignores it */
     bool (*group_orphaned)(pid_t pgid);
-    pid_t (*group_session)(pid_t pgid);     /* -ESRCH if there is no such group */
-    uint64_t (*caller_limit)(int resource); /* the soft RLIMIT_* */
+    pid_t (*group_session)(pid_t pgid);          /* -ESRCH if there is no such group */
+    int (*remap_to_copy)(struct dentry *dentry); /* see sentry/remap.h */
+    uint64_t (*caller_limit)(int resource);      /* the soft RLIMIT_* */
 };
 
 extern struct process_hooks process_hooks;

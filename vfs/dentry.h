@@ -21,6 +21,7 @@ static inline void dentry_put_at(struct dentry **dentry)
 enum hold {
     HOLD_PATH,    /* it stays the same file, as with each of the others, whatever the host does */
     HOLD_MAPPED,  /* its bytes must stay behind the descriptor that file_backing gave */
+    HOLD_SHARED,  /* the host's own file is mapped with MAP_SHARED, and would miss a write */
     HOLD_RUNNING, /* it cannot be written (ETXTBSY) */
 };
 

@@ -162,7 +162,11 @@ void oom_reclaim(void (*done)(bool within_limit))
     reclaim.sentry_max = usage_sentry_memory() + memory_limit();
     reclaim.timer.fire = watch_round;
     guests_freeze(FREEZE_RECLAIMING);
-    start_round();
+
+    /* The sentry does not see munmap, so it may hold shared memory that nobody has any more. */
+    reclaim.unreleased = link_event(EVENT_RECLAIM, 0, 0, NULL, 0, -1) == 0;
+    reclaim.watches_left = ROUND_WATCHES;
+    timer_arm(&reclaim.timer, time_now() + WATCH_PERIOD);
 }
 
 /* ---- What became of the victims. ---- */

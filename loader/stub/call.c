@@ -99,17 +99,15 @@ static void try_the_desk(struct mailbox *mailbox, uint32_t sequence)
 
 static void await_reply(struct mailbox *mailbox, uint32_t sequence, const uint64_t a[6])
 {
-    bool parked = false;
     for (uint32_t done; (done = LOAD_SHARED(mailbox->done)) != sequence;) {
-        if (parked) {
-            HOST(futex, &mailbox->done, FUTEX_WAIT, done);
-            continue;
-        }
         mailbox->core = current_core();
         long reply = HOST(getppid, a[0], a[1], a[2], a[3], a[4], a[5]);
         if (reply < 0 && reply != -EINTR && LOAD_SHARED(mailbox->done) != sequence)
             exit_process();
-        parked = reply == CARRIER_WAIT;
+        if (reply == CARRIER_REMAP && map_as_ordered(&mailbox->remap) < 0)
+            exit_process();
+        while (reply == CARRIER_WAIT && LOAD_SHARED(mailbox->done) == done)
+            HOST(futex, &mailbox->done, FUTEX_WAIT, done);
     }
 }
 

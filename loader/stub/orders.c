@@ -4,7 +4,7 @@
 
 #include "loader/stub/stub.h"
 
-static long map(const struct order *order)
+long map_as_ordered(const struct order *order)
 {
     return HOST(mmap, order->address, order->len, order->prot, order->flags, order->fd,
                 order->offset);
@@ -45,10 +45,10 @@ static long change_memory(const struct order *order, bool *mapped, long *result)
     long outcome = 0;
     switch (order->kind) {
     case ORDER_MAP:
-        outcome = map(order);
+        outcome = map_as_ordered(order);
         break;
     case ORDER_TRY_MAP:
-        *mapped = map(order) >= 0;
+        *mapped = map_as_ordered(order) >= 0;
         break;
     case ORDER_POPULATE:
         outcome = populate(order) ? 0 : order->flags;

@@ -20,6 +20,7 @@ _Noreturn void exit_process(void);
 
 /* orders.c */
 long follow_orders(struct thread *thread, long result);
+long map_as_ordered(const struct order *order);
 
 /* clone.c */
 long clone_as_ordered(struct thread *thread);

@@ -8,6 +8,7 @@
 #include "base/loop.h"
 #include "base/warden_link.h"
 #include "sentry/changes/export.h"
+#include "sentry/mapped_files.h"
 
 /* How long a change to a share that is kept in step may wait, and how much of the time that takes.
  */
@@ -111,11 +112,17 @@ static int sync_entry(struct follower *follower, struct dentry *entry)
     return entry->deleted ? 0 : write_through(share) ?: dentry_node(entry)->refusal ?: sync_on_host(share, entry);
 }
 
+static bool is_memfd_in(const struct node *node, const void *layer)
+{
+    return node_layer(node) == layer && node->contents.memfd;
+}
+
 static void step_due(struct timer *timer)
 {
     struct share *share = container_of(timer, struct share, timer);
     nanos start = time_now();
 
+    mapped_files_check(is_memfd_in, layer_of(share));
     write_through(share);
     share->delay = MAX(STEP_DELAY, STEP_SHARE * (time_now() - start));
 

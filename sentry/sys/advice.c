@@ -95,9 +95,7 @@ long sys_remap_file_pages(struct task *t, const union arg *a)
         !find_shared(t->process, start, start + len, &mapping))
         return -EINVAL;
 
-    int prot = (mapping.permissions[0] == 'r' ? PROT_READ : 0) |
-               (mapping.permissions[1] == 'w' ? PROT_WRITE : 0) |
-               (mapping.permissions[2] == 'x' ? PROT_EXEC : 0);
+    int prot = mapping_protection(&mapping);
     AUTO_FILE struct file *file = NULL;
     int error = dentry_open(mapping.file, prot & PROT_WRITE ? O_RDWR : O_RDONLY, &file);
     if (error)

@@ -83,7 +83,7 @@ long sys_mmap(struct task *t, const union arg *a)
     if (flags & MAP_GROWSDOWN)
         return -EINVAL;
 
-    /* Shared memory comes only from memfds that the sentry has sized and charged. */
+    /* Shared memory comes only from memfds that the sentry has sized, and the warden counts. */
     AUTO_FILE struct file *memory = NULL;
     long result = memory_file_new("dev/zero", (off_t)len, &memory)
                       ?: space_map(t, a[0].ul, len, prot, host_flags, memory, 0);

@@ -190,7 +190,7 @@ int blocks_reserve(struct blocks *blocks, uint64_t start, uint64_t end)
     /* Refuse the hopeless at once, rather than fill the mount to find out. */
     uint64_t held = blocks->page_count * PAGE_BYTES;
 
-    if (end - start > held && end - start - held > quota_room(blocks->quota))
+    if (end - start > held && !quota_admits(blocks->quota, end - start - held))
         return -ENOSPC;
     while (start < end) {
         struct claim claim;

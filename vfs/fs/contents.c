@@ -4,9 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/account.h"
-#include "base/heap.h"
 #include "vfs/fs/memfd.h"
+#include "vfs/fs/stores.h"
 #include "vfs/version.h"
 
 #define SECTOR_BYTES 512
@@ -228,7 +227,7 @@ int contents_reserve(struct node *node, off_t start, off_t end)
     struct contents *contents = &node->contents;
 
     if (contents->memfd)
-        return memfd_reserve(contents->memfd, end);
+        return memfd_reserve(contents->memfd, start, end);
 
     outdate_place(node);
 
@@ -284,6 +283,8 @@ blkcnt_t contents_sectors(const struct node *node)
 
     if (!contents->copied)
         return node->host->blocks;
+    if (contents->memfd)
+        memfd_count_faults(contents->memfd);
 
     uint64_t bytes =
         contents->memfd ? contents->memfd->charged : contents->blocks.page_count * PAGE_BYTES;
@@ -296,7 +297,7 @@ void contents_count_mapping(struct node *node, int delta)
     struct contents *contents = &node->contents;
 
     contents->mappers += delta;
-    if (contents->memfd)
+    if (contents->memfd && contents->mappers <= 1)
         memfd_set_mapped(contents->memfd, contents->mappers);
 }
 
@@ -373,8 +374,7 @@ void contents_release(struct node *node)
     if (node->contents.memfd)
         memfd_free(TAKE(node->contents.memfd));
     edits_clear(&node->contents.edits);
-    heap_free(TAKE(node->contents.page_hashes));
-    node->contents.page_hash_count = 0;
+    stores_release(node);
     underlay_cut(&node->contents.under, 0);
     blocks_release(&node->contents.blocks);
 }

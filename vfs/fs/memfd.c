@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/account.h"
@@ -13,6 +14,7 @@
  * descriptors, or this. */
 #define MEMFDS_KEPT_MAX 1024
 
+struct list memfds_mapped;
 static struct list unmapped;
 static size_t memfd_count;
 
@@ -84,6 +86,101 @@ static int write_fully(int fd, const char *bytes, size_t len, off_t offset)
     return written == (ssize_t)len ? 0 : -ENOSPC;
 }
 
+static void set_charge(struct memfd *memfd, uint64_t bytes)
+{
+    quota_refund(memfd->quota, memfd->charged);
+    quota_overdraw(memfd->quota, bytes);
+    memfd->charged = bytes;
+    /* Beyond that the warden's count decides, and the sentry needs memory to act on it. */
+    bytes = MIN(bytes, memfd->memory_charged + quota_memory_room());
+    account_refund(ACCOUNT_MEMORY, memfd->memory_charged);
+    account_overdraw(ACCOUNT_MEMORY, bytes);
+    memfd->memory_charged = bytes;
+}
+
+/* The sentry itself has allocated at most `written` bytes since the last count. */
+static void recount(struct memfd *memfd, uint64_t written)
+{
+    struct stat st;
+
+    if (fstat(memfd->fd, &st) < 0)
+        return;
+
+    uint64_t allocated = (uint64_t)st.st_blocks * S_BLKSIZE;
+
+    memfd->faulted |= allocated > MAX(memfd->allocated + written, memfd->reserved);
+    memfd->allocated = allocated;
+    set_charge(memfd, MAX(allocated, memfd->reserved));
+}
+
+uint64_t memfd_holes(const struct memfd *memfd)
+{
+    return MAX(page_up(memfd->size), memfd->allocated) - memfd->allocated;
+}
+
+void memfd_count_faults(struct memfd *memfd)
+{
+    if (memfd_holes(memfd))
+        recount(memfd, 0);
+}
+
+bool memfd_may_map(const struct memfd *memfd)
+{
+    return !memfd_holes(memfd) || !quota_is_overdrawn(memfd->quota);
+}
+
+static void report_exposure(const struct memfd *memfd)
+{
+    if (memfd->mapped && !memfd->quota->off_disk && memfd_holes(memfd))
+        quota_hooks.exposed();
+}
+
+/* The bytes of the pages that a range touches, and that do not exist. */
+static uint64_t holes_within(const struct memfd *memfd, uint64_t start, uint64_t end)
+{
+    uint64_t holes = 0;
+
+    for (start = page_down(start), end = page_up(end); start < end;) {
+        off_t data = lseek(memfd->fd, (off_t)start, SEEK_DATA);
+
+        holes += MIN((uint64_t)data, end) - start;
+        if ((uint64_t)data >= end)
+            break;
+        start = page_up(MAX(lseek(memfd->fd, data, SEEK_HOLE), data + 1));
+    }
+    return holes;
+}
+
+/* The same for a short range, without following data beyond it. */
+static uint64_t holes_among_pages(const struct memfd *memfd, off_t start, off_t end)
+{
+    uint64_t holes = 0;
+
+    for (uint64_t at = page_down(start); at < (uint64_t)end; at += PAGE_BYTES)
+        holes += lseek(memfd->fd, (off_t)at, SEEK_DATA) == (off_t)at ? 0 : PAGE_BYTES;
+    return holes;
+}
+
+static int write_charged(struct memfd *memfd, const char *bytes, size_t len, off_t offset)
+{
+    uint64_t most = page_up(offset + len) - page_down(offset);
+
+    if (!memfd_holes(memfd))
+        return write_fully(memfd->fd, bytes, len, offset);
+    if (!quota_fits(memfd->quota, most)) {
+        uint64_t prepaid = memfd->charged - memfd->allocated;
+
+        most = holes_among_pages(memfd, offset, offset + (off_t)len);
+        if (most > prepaid && !quota_admits(memfd->quota, most - prepaid))
+            return -ENOSPC;
+    }
+
+    int error = write_fully(memfd->fd, bytes, len, offset);
+
+    recount(memfd, most);
+    return error;
+}
+
 long memfd_write(struct memfd *memfd, struct io *from, off_t offset, size_t len)
 {
     size_t done = 0;
@@ -91,8 +188,7 @@ long memfd_write(struct memfd *memfd, struct io *from, off_t offset, size_t len)
     while (done < len) {
         size_t want = MIN(len - done, sizeof bounce);
         long moved = io_get(from, bounce, want);
-        long error =
-            moved < 0 ? moved : write_fully(memfd->fd, bounce, moved, offset + (off_t)done);
+        long error = moved < 0 ? moved : write_charged(memfd, bounce, moved, offset + (off_t)done);
 
         if (error)
             return done ? (long)done : error;
@@ -103,47 +199,41 @@ long memfd_write(struct memfd *memfd, struct io *from, off_t offset, size_t len)
     return (long)done;
 }
 
-static bool charge(struct memfd *memfd, uint64_t bytes)
+/* Which holes an earlier reservation was for is not known, but the file's extent bounds them all.
+ */
+int memfd_reserve(struct memfd *memfd, off_t start, off_t end)
 {
-    if (!quota_charge(memfd->quota, bytes))
-        return false;
-    if (!account_charge(ACCOUNT_MEMORY, bytes)) {
-        quota_refund(memfd->quota, bytes);
-        return false;
-    }
-    memfd->charged += bytes;
-    return true;
-}
+    memfd_count_faults(memfd);
 
-static void refund_down_to(struct memfd *memfd, uint64_t bytes)
-{
-    quota_refund(memfd->quota, memfd->charged - bytes);
-    account_refund(ACCOUNT_MEMORY, memfd->charged - bytes);
-    memfd->charged = bytes;
-}
+    uint64_t extent = page_up(MAX(memfd->size, (uint64_t)end));
+    uint64_t wanted = MIN(memfd->charged + holes_within(memfd, start, end), extent);
 
-int memfd_reserve(struct memfd *memfd, off_t size)
-{
-    uint64_t needed = page_up(size);
-
-    return needed <= memfd->charged || charge(memfd, needed - memfd->charged) ? 0 : -ENOSPC;
+    if (wanted <= memfd->charged)
+        return 0;
+    if (!quota_admits(memfd->quota, wanted - memfd->charged))
+        return -ENOSPC;
+    memfd->reserved = wanted;
+    set_charge(memfd, MAX(wanted, memfd->allocated));
+    return 0;
 }
 
 int memfd_resize(struct memfd *memfd, off_t size)
 {
-    uint64_t before = memfd->charged;
-    int error = memfd_reserve(memfd, size);
-
-    if (!error && ftruncate(memfd->fd, size) < 0)
-        error = -errno;
-    refund_down_to(memfd, error ? before : page_up(size));
-    return error;
+    if (ftruncate(memfd->fd, size) < 0)
+        return -errno;
+    if ((uint64_t)size <= memfd->size) {
+        memfd->reserved = MIN(memfd->reserved, page_up(size));
+        recount(memfd, 0);
+    }
+    memfd->size = size;
+    report_exposure(memfd);
+    return 0;
 }
 
 void memfd_free(struct memfd *memfd)
 {
-    if (memfd_resize(memfd, 0) < 0)
-        refund_down_to(memfd, 0);
+    (void)!ftruncate(memfd->fd, 0);
+    set_charge(memfd, 0);
     close(memfd->fd);
     account_refund(ACCOUNT_HOST_FDS, 1);
     list_remove(&memfd->link);
@@ -175,41 +265,53 @@ static int fill(struct memfd *memfd, const struct blocks *blocks, uint64_t size)
 {
     int error = ftruncate(memfd->fd, (off_t)size) < 0 ? -errno : 0;
 
-    for (const struct block *block = blocks_from(blocks, 0); block && block->start < size && !error;
-         block = blocks_from(blocks, block->start + BLOCK_BYTES))
-        error = write_fully(memfd->fd, block->bytes, MIN(block->used, size - block->start),
-                            (off_t)block->start);
+    memfd->size = size;
+    for (uint64_t at = 0, end; !error && (at = blocks_next_data(blocks, at)) < size; at = end) {
+        const struct block *block = blocks_at(blocks, at);
+        uint32_t pages = block->pages >> (at - block->start) / PAGE_BYTES;
+
+        end = at + __builtin_ctz(~pages) * PAGE_BYTES;
+
+        uint64_t stop = MIN(MIN(end, size), block->start + block->used);
+
+        if (stop > at)
+            error =
+                write_fully(memfd->fd, block->bytes + (at - block->start), stop - at, (off_t)at);
+    }
     return error;
 }
 
 int memfd_from_blocks(struct blocks *blocks, off_t size, struct memfd **out)
 {
-    uint64_t held = blocks->page_count * PAGE_BYTES, needed = page_up(size);
+    uint64_t held = blocks->page_count * PAGE_BYTES;
     struct memfd *memfd;
     int error = memfd_new(blocks->quota, &memfd);
 
     if (error)
         return error;
-
-    /* The blocks' pages are handed over, so that a mount that is full can still map its files. */
-    uint64_t handed = MIN(held, needed);
-
-    if (!charge(memfd, needed - handed) || fill(memfd, blocks, size) < 0 ||
-        !account_charge(ACCOUNT_MEMORY, handed)) {
+    if (account_charge(ACCOUNT_MEMORY, held))
+        memfd->memory_charged = held;
+    if (memfd->memory_charged < held || fill(memfd, blocks, size) < 0) {
         memfd_free(memfd);
         return -ENOMEM;
     }
-    blocks_release_keeping(blocks, handed);
-    memfd->charged = needed;
+    /* The blocks' pages are handed over, so that a mount that is full can still map its files. */
+    blocks_release_keeping(blocks, held);
+    memfd->charged = memfd->reserved = held;
+    recount(memfd, held);
     *out = memfd;
     return 0;
 }
 
 int memfd_punch(struct memfd *memfd, off_t start, off_t end)
 {
-    int mode = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE;
-
-    return fallocate(memfd->fd, mode, start, end - start) < 0 ? -errno : 0;
+    if (fallocate(memfd->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start, end - start) < 0)
+        return -errno;
+    if (page_down(end) > page_up(start))
+        memfd->reserved -= MIN(memfd->reserved, page_down(end) - page_up(start));
+    recount(memfd, 0);
+    report_exposure(memfd);
+    return 0;
 }
 
 int memfd_seal(struct memfd *memfd, unsigned seals)
@@ -220,9 +322,12 @@ int memfd_seal(struct memfd *memfd, unsigned seals)
 
 void memfd_set_mapped(struct memfd *memfd, bool mapped)
 {
+    if (memfd->mapped && !mapped)
+        memfd_count_faults(memfd);
+    memfd->mapped = mapped;
     list_remove(&memfd->link);
-    if (!mapped)
-        list_append(&unmapped, &memfd->link);
+    list_append(mapped ? &memfds_mapped : &unmapped, &memfd->link);
+    report_exposure(memfd);
 }
 
 struct memfd *memfd_surplus(void)

@@ -63,13 +63,12 @@ struct contents {
     bool copied;
     struct timespec host_mtime; /* when the size was last taken from the host */
     unsigned seals;
-    unsigned writers;            /* among the open files */
-    unsigned mappers, executors; /* see dentry_hold */
-    uint64_t spent, found_size;  /* see spending.h */
-    bool stores_unseen;          /* it has been mapped to be written */
+    unsigned writers;                          /* among the open files */
+    unsigned mappers, host_sharers, executors; /* see dentry_hold */
+    uint64_t spent, found_size;                /* see spending.h */
+    bool stores_unseen;                        /* it has been mapped to be written */
     struct edits edits;
-    uint64_t *page_hashes; /* see stores.h */
-    size_t page_hash_count;
+    RB_HEAD(hash_tree, block_hashes) page_hashes; /* see stores.h */
     struct blocks blocks;
     struct underlay under;
     struct memfd *memfd;

@@ -16,6 +16,7 @@
 #include "vfs/fs/contents.h"
 #include "vfs/fs/data_lease.h"
 #include "vfs/fs/identity.h"
+#include "vfs/fs/memfd.h"
 #include "vfs/fs/spending.h"
 #include "vfs/fs/stores.h"
 #include "vfs/inotify.h"
@@ -195,7 +196,7 @@ static int regular_backing(struct file *file, bool shared_write, struct backing 
 
     basis_on_read(file->dentry);
     if (shared_write && !(node->contents.seals & WRITE_SEALS)) {
-        error = begin_change(file->dentry, WHOLE_FILE, false) ?: stores_watch(node);
+        error = begin_change(file->dentry, WHOLE_FILE, false) ?: contents_backing(node, out) ?: stores_watch(node);
         node->contents.stores_unseen |= !error;
     } else if (shared_write) {
         error = -EPERM;
@@ -208,7 +209,8 @@ static int regular_backing(struct file *file, bool shared_write, struct backing 
     if (error)
         return error == -ENOSPC ? -ENOMEM : error;
     node_accessed(node, file->flags);
-    return contents_backing(node, out);
+    error = contents_backing(node, out);
+    return !error && node->contents.memfd && !memfd_may_map(node->contents.memfd) ? -ENOMEM : error;
 }
 
 static bool regular_lendable(struct file *file, struct backing *out)
@@ -242,13 +244,19 @@ static bool opens_to_write(int flags)
     return (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
 }
 
-int regular_admit(struct node *node, int flags)
+int regular_admit(struct dentry *dentry, int flags)
 {
-    if (opens_to_write(flags) && node->contents.executors)
+    struct contents *contents = &dentry_node(dentry)->contents;
+    bool writes = opens_to_write(flags);
+
+    if (writes && contents->executors)
         return -ETXTBSY;
-    if (list_empty(&node->contents.leases))
-        return 0;
-    return file_leases_break(&node->contents.leases, opens_to_write(flags), flags & O_NONBLOCK);
+
+    int error = list_empty(&contents->leases)
+                    ? 0
+                    : file_leases_break(&contents->leases, writes, flags & O_NONBLOCK);
+
+    return !error && writes && contents->host_sharers ? process_hooks.remap_to_copy(dentry) : error;
 }
 
 int regular_truncate(struct dentry *dentry, off_t size)
@@ -270,7 +278,7 @@ int regular_truncate(struct dentry *dentry, off_t size)
 int regular_open(struct dentry *dentry, int flags, struct file **out)
 {
     struct node *node = dentry_node(dentry);
-    int error = regular_admit(node, flags);
+    int error = regular_admit(dentry, flags);
 
     if (!error && !(flags & O_TRUNC))
         error = contents_open(node);
@@ -309,6 +317,8 @@ static void count_hold(const struct dentry *dentry, enum hold why, int delta)
     (delta > 0 ? identity_hold : identity_unhold)(node);
     if (why == HOLD_MAPPED && S_ISREG(node->inode.mode))
         contents_count_mapping(node, delta);
+    if (why == HOLD_SHARED)
+        node->contents.host_sharers += delta;
     if (why == HOLD_RUNNING && S_ISREG(node->inode.mode))
         node->contents.executors += delta;
 }

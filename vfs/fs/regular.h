@@ -12,8 +12,8 @@ MUST_CHECK int regular_open(struct dentry *dentry, int flags, struct file **out)
 /* Refuses a file that is open for writing (ETXTBSY). */
 MUST_CHECK int regular_open_program(struct dentry *dentry, struct file **out);
 
-/* What opening or truncating must wait for or fail on: leases, and running programs. */
-MUST_CHECK int regular_admit(struct node *node, int flags);
+/* What opening or truncating must wait for or fail on: leases, running programs and mappings. */
+MUST_CHECK int regular_admit(struct dentry *dentry, int flags);
 MUST_CHECK int regular_truncate(struct dentry *dentry, off_t size);
 MUST_CHECK int regular_punch(struct dentry *dentry, off_t offset, off_t len);
 

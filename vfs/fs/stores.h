@@ -13,3 +13,4 @@ MUST_CHECK int stores_watch(struct node *node);
 MUST_CHECK int stores_collect(struct node *node);
 /* These are the bytes that went to the host, though the guest may since have stored others. */
 void stores_sent(struct node *node, off_t offset, const char *bytes, size_t len);
+void stores_release(struct node *node);

@@ -1,5 +1,8 @@
 #include "vfs/fs/underlay.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 #include "vfs/fs/memfd.h"
 
 bool underlay_set(struct underlay *under, struct host_file *file, off_t len)
@@ -68,9 +71,18 @@ int underlay_fill(const struct underlay *under, struct blocks *blocks, off_t sta
 
 int underlay_absorb(struct underlay *under, struct blocks *blocks)
 {
-    int error = underlay_fill(under, blocks, 0, under->len);
+    for (off_t at = 0; at < under->len; at = (off_t)align_up(at + 1, BLOCK_BYTES)) {
+        off_t data = lseek(host_descriptor(under->file), at, SEEK_DATA);
 
-    if (!error)
-        underlay_cut(under, 0);
-    return error;
+        if (data < 0 && errno == ENXIO)
+            break;
+        at = MAX(at, data);
+
+        int error = underlay_fill(under, blocks, at, at + 1);
+
+        if (error)
+            return error;
+    }
+    underlay_cut(under, 0);
+    return 0;
 }

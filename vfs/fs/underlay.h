@@ -27,7 +27,7 @@ MUST_CHECK long underlay_read(const struct underlay *under, const struct blocks 
 /* Copies in the blocks of a range. It must come before any of them is changed. */
 MUST_CHECK int underlay_fill(const struct underlay *under, struct blocks *blocks, off_t start,
                              off_t end);
-/* Copies in all that is left, and lets go of the host's file. */
+/* Copies in all the data that is left, and lets go of the host's file. */
 MUST_CHECK int underlay_absorb(struct underlay *under, struct blocks *blocks);
 
 /* The first offset from `offset` that the host's file does not supply. */
