@@ -211,6 +211,16 @@ def test_what_a_full_target_refuses_is_kept(cordon_once):
     assert result.stdout == f"small\n{3 << 20}\n", result.stderr
 
 
+def test_what_a_full_through_volume_refuses_is_kept_and_written_once(cordon_once):
+    result = with_mounts(cordon_once, {"work": "1m"}, """
+        echo 0 > work/log
+        ! cordon run -v $PWD/work:/v:through sh -c 'seq 500000 >> /v/log'
+        mount -o remount,size=2m work; ! cordon apply state/cordon/* work
+        mount -o remount,size=9m work; cordon apply state/cordon/* work
+        seq 0 500000 | cmp - work/log""")
+    assert result.returncode == 0 and result.stderr.count("is kept") == 2, result
+
+
 def keep(cordon: Cordon, *options: object) -> tuple[Path, str]:
     stderr = cordon.run(*options, "sh", "-c", FAILS).stderr
     return Path(advice(stderr)[1]), stderr

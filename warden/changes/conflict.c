@@ -97,7 +97,7 @@ static bool conflicts(struct site *site, const struct change *change, const stru
     mode_t before = change->vacated ? 0 : change_old_type(change), after = change_new_type(change);
 
     if (change->file && change->file->head.kind == RECORD_PATCH)
-        return !site->in_step;
+        return !site->in_step && !stamp_matches(base, change->host_stamp);
     if (change_has(change, KEEPS_DATA) && !is_moved(change))
         return !S_ISREG(st->st_mode);
     if (site->in_step || base == STAMP_ANY || change->arrived || only_moves(change))

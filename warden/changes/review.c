@@ -182,7 +182,7 @@ static void tell_kept(const struct kept *kept, const struct site *site)
              shell_word(site->path));
 }
 
-static bool keep_rest(const struct site *site, const struct change_set *set, struct fields left)
+static bool keep_rest(struct site *site, const struct change_set *set, struct fields left)
 {
     struct kept rest;
     int error = store_remainder(&rest, site, set);

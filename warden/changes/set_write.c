@@ -98,6 +98,27 @@ struct writer {
     const struct record *records;
 };
 
+/* Once a commit has begun to append, all other edits are made, and must not be made again. */
+static void write_unappended(FILE *out, const struct record *patch, const char *path)
+{
+    struct change_record head = patch->head;
+    struct piece piece = {0};
+    uint64_t skip = patch->change->appended;
+
+    head.edits.cut = EDITS_NO_CUT;
+    head.edits.reach = 0;
+    change_write_record(out, head, path);
+    while (record_next_piece(patch, &piece)) {
+        uint64_t done = piece.offset < head.edits.tail ? piece.len : MIN(skip, piece.len);
+
+        skip -= piece.offset < head.edits.tail ? 0 : done;
+        if (done < piece.len)
+            change_write_piece(
+                out, (struct piece){piece.offset + done, piece.len - done, piece.bytes + done});
+    }
+    change_write_piece(out, piece);
+}
+
 static void copy_record(struct writer *writer, const struct record *record, const char *path)
 {
     struct change_record head = record->head;
@@ -108,6 +129,8 @@ static void copy_record(struct writer *writer, const struct record *record, cons
     if (*copy)
         change_write_record(writer->out, (struct change_record){RECORD_LINK, .size = *copy - 1},
                             path);
+    else if (head.kind == RECORD_PATCH && record->change->appended)
+        write_unappended(writer->out, record, path);
     else
         write_with_pieces(writer->out, head, record, path);
     writer->count++;

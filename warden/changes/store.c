@@ -52,15 +52,26 @@ static int keep_in(struct kept *out, size_t choice, enum kept_kind kind, const c
 }
 
 struct keeping_set {
-    const struct site *site;
+    struct site *site;
     const struct change_set *set;
 };
+
+/* Edits that the host broke off go on from the file as they left it. */
+static file_stamp base_to_keep(void *site, const struct change *change)
+{
+    struct stat st;
+    bool broke_off =
+        change->fate == FATE_FAILED && change->file && change->file->head.kind == RECORD_PATCH;
+
+    return broke_off && site_stat(site, change->path, &st) == 0 ? stamp_of(&st)
+                                                                : change_base(change);
+}
 
 static int write_set(int fd, const void *context)
 {
     const struct keeping_set *what = context;
 
-    return change_set_write(what->set, WORTH_KEEPING, NULL, NULL, fd)
+    return change_set_write(what->set, WORTH_KEEPING, base_to_keep, what->site, fd)
                ?: kept_add_directory(fd, what->site->path);
 }
 
@@ -83,7 +94,7 @@ static bool has_any_to_keep(const struct change_set *set)
     return false;
 }
 
-int store_set(struct kept *out, enum kept_kind kind, const struct site *site,
+int store_set(struct kept *out, enum kept_kind kind, struct site *site,
               const struct change_set *set, const struct spool *arrived)
 {
     const struct keeping_set what = {site, set};
@@ -100,12 +111,12 @@ int store_set(struct kept *out, enum kept_kind kind, const struct site *site,
     return error;
 }
 
-int store_journal(struct kept *out, const struct site *site, const struct change_set *set)
+int store_journal(struct kept *out, struct site *site, const struct change_set *set)
 {
     return store_set(out, KEPT_UNFINISHED, site, set, NULL);
 }
 
-int store_remainder(struct kept *out, const struct site *site, const struct change_set *set)
+int store_remainder(struct kept *out, struct site *site, const struct change_set *set)
 {
     return store_set(out, KEPT_UNWRITTEN, site, set, NULL);
 }

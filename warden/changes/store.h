@@ -19,14 +19,12 @@ struct kept {
  * Saves all that has not been written and could be. If no directory has room for that, `arrived`
  * is given a name instead. It is NULL, or the spool that the set was loaded from.
  */
-MUST_CHECK int store_set(struct kept *out, enum kept_kind kind, const struct site *site,
+MUST_CHECK int store_set(struct kept *out, enum kept_kind kind, struct site *site,
                          const struct change_set *set, const struct spool *arrived);
 /* Saves what a commit is about to write. */
-MUST_CHECK int store_journal(struct kept *out, const struct site *site,
-                             const struct change_set *set);
+MUST_CHECK int store_journal(struct kept *out, struct site *site, const struct change_set *set);
 /* Saves what a commit has left. */
-MUST_CHECK int store_remainder(struct kept *out, const struct site *site,
-                               const struct change_set *set);
+MUST_CHECK int store_remainder(struct kept *out, struct site *site, const struct change_set *set);
 /* Saves a root's layer, which `writer` makes. */
 MUST_CHECK int store_layer(struct kept *out, spool_writer *writer, const void *context);
 
