@@ -129,14 +129,15 @@ struct shared_lease {
 
 _Static_assert(sizeof(struct shared_lease) <= 256, "a lease is one small arena block");
 
-#define LEASED_FDS 1022
+#define LEASED_FDS 1020
 
 /* In place of a lease: the stub has closed the descriptor, and the sentry has yet to. */
 #define LEASE_CLOSED ((arena_ref)1)
 
 /* One descriptor table's. */
 struct shared_fds {
-    uint64_t group; /* its bit in `closes_pending` */
+    uint64_t group;       /* its bit in `closes_pending` */
+    uint32_t has_company; /* more than one thread may be using it */
     arena_ref leases[LEASED_FDS];
 };
 

@@ -51,8 +51,8 @@ struct syscall_screen {
     bool (*may_refuse)(unsigned nr);
 };
 
-/* Before any guest runs. `screen` is borrowed for good. */
-void syscalls_screen(const struct syscall_screen *screen);
+/* Before any guest runs. The screen is borrowed for good. */
+void syscalls_screen(const struct syscall_screen *wanted);
 
 void syscalls_publish_hints(struct shared_globals *globals);
 

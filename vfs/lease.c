@@ -32,6 +32,12 @@ static bool share_table(struct fd_table *table)
     return true;
 }
 
+void leases_count_users(struct fd_table *table)
+{
+    if (table->shared)
+        STORE_SHARED(table->shared->has_company, table->refs > 1);
+}
+
 void leases_release_table(struct fd_table *table)
 {
     list_remove(&table->group_link);
@@ -76,6 +82,7 @@ bool lease_offer(struct fd_table *table, int fd, struct lease_hint hint)
         return false;
     if (!share_table(table) || !(file->lease || create_lease(file)))
         return false;
+    leases_count_users(table);
     file->lease->sole = table->refs == 1 && file->descriptors == 1;
     file->ops->lease(file, hint);
     file->lease->renewals++;

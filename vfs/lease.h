@@ -56,7 +56,8 @@ void lease_on_sharing(struct file *file);
 void lease_recall_position(struct file *file);
 void lease_release(struct file *file);
 
-/* For the descriptor table: `fd` is closing; the table is going. */
+/* For the descriptor table: it has a new user; `fd` is closing; the table is going. */
+void leases_count_users(struct fd_table *table);
 void lease_withdraw(struct fd_table *table, int fd);
 void leases_release_table(struct fd_table *table);
 

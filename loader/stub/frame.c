@@ -137,7 +137,7 @@ void collect_signal(struct thread *thread)
 void set_blocked(struct mailbox *mailbox, uint64_t mask)
 {
     /* The sentry marks a signal pending and then reads the mask, so one of us sees the other. */
-    uint64_t before = __atomic_exchange_n(&mailbox->blocked, mask, __ATOMIC_SEQ_CST);
+    uint64_t before = SWAP_SHARED(mailbox->blocked, mask);
     uint64_t pending = LOAD_SHARED(mailbox->pending) | LOAD_SHARED(mailbox->process->pending);
     if (pending & before & ~mask)
         STORE_SHARED(mailbox->attention, 1);

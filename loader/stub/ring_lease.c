@@ -128,7 +128,7 @@ static bool await_change(const struct transfer *transfer)
     if (spin_until(held->thread, SPIN_TICKS, ring_changed, transfer))
         return true;
     /* Only the sentry can keep the file open if another thread closes the descriptor. */
-    if (held->mailbox->process->threaded)
+    if (LOAD_SHARED(held->mailbox->fds->has_company))
         return false;
 
     uint32_t *word =

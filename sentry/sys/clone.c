@@ -10,6 +10,7 @@
 #include "sentry/pidfd.h"
 #include "sentry/ptrace.h"
 #include "sentry/syscall_table.h"
+#include "vfs/lease.h"
 
 #define CLONE_NAMESPACES                                                                           \
     (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |  \
@@ -58,6 +59,7 @@ static int copy_context(struct caller *context, const struct caller *parent, uin
         parent->fs->refs++;
     if (flags & CLONE_FILES) {
         parent->fds->refs++;
+        leases_count_users(parent->fds);
         journal_close(current_task()->host); /* a journal keeps the order of one thread only */
     }
     return context->fs && context->fds ? 0 : -ENOMEM;

@@ -292,6 +292,21 @@ TEST(the_end_of_a_stream_wakes_a_reader_and_stops_a_writer)
     CHECK_ERRNO(write(ends.write, "x", 1), EPIPE);
 }
 
+TEST(a_wait_outlasts_a_close_by_a_process_that_shares_the_descriptors)
+{
+    struct pipe_ends ends = warmed(make_pipe());
+    pid_t reader = getpid();
+    pid_t closer = (pid_t)CHECK_OK(syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0));
+    if (!closer) {
+        wait_until_asleep(reader);
+        CHECK_OK(close(ends.read));
+        send_token(ends);
+        _exit(0);
+    }
+    await_token(ends);
+    CHECK_EXITED(closer, 0);
+}
+
 TEST(poll_and_flags_apply_to_a_busy_pipe)
 {
     struct pipe_ends ends = warmed(make_pipe());
