@@ -69,14 +69,12 @@ def test_images_that_give_two_files_one_identity(cordon: Cordon, programs: list[
     assert len(set((cordon.scratch / "identities").read_text().splitlines())) == 2
 
 
-def overwrite_unseen(path: Path, data: bytes) -> None:
-    """A file system in memory keeps no account of writes to pages that are mapped already."""
-    before = path.stat().st_ctime_ns
-    with path.open("r+b") as out, mmap.mmap(out.fileno(), 0) as mapped:
-        assert mapped[:] != data
-        mapped[:] = data
-    if path.stat().st_ctime_ns != before:
-        pytest.skip("this kernel notices")
+def map_dirty(path: Path) -> mmap.mmap:
+    """Writes to this mapping will take no fault, and so will leave the file's times."""
+    with path.open("r+b") as out:
+        mapped = mmap.mmap(out.fileno(), 0)
+    mapped[:] = mapped[:]
+    return mapped
 
 
 @pytest.fixture
@@ -94,12 +92,15 @@ def test_files_that_change_and_keep_their_times(cordon: Cordon, programs: list[b
                                                 ramfs: tuple[Path, list[str]]) -> None:
     place, enter = ramfs
     make_tree(place / "t", programs[0], "one")
+    program, archive = map_dirty(place / "t/program"), map_dirty(place / "t/layer")
+    changed = (place / "t/program").stat().st_ctime_ns
     show = [*enter, *cordon.run_argv("-q", "--layer=m/t/layer", "cat", "/said")]
     running = cordon.spawn([*enter, *cordon.run_argv(
         "-v", "./m/t:/t:ro", "sh", "-c", "/t/program; read _; /t/program")])
     assert (running.stdout.readline(), cordon.native(*show).stdout) == ("11\n", "one")
-    overwrite_unseen(place / "t/program", programs[1])
-    overwrite_unseen(place / "t/layer", layer(file("said", "two")))
+    program[:] = programs[1]
+    archive[:] = layer(file("said", "two"))
+    assert (place / "t/program").stat().st_ctime_ns == changed
     assert (running.communicate("\n")[0], cordon.native(*show).stdout) == ("22\n", "two")
     assert len(list(cordon.scratch.glob("cache/cordon/images-1/*"))) == 2
 
