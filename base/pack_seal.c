@@ -8,6 +8,9 @@
 #include "base/checksum.h"
 #include "base/timer.h"
 
+#define DAILY_CHECKED (64 * MIB)
+#define DAY           (86400 * SECOND)
+
 size_t pack_seal_size(const struct pack *pack)
 {
     return sizeof *pack->seal + pack->header->inode_count * sizeof *pack->seal->sums;
@@ -32,6 +35,15 @@ int pack_map_seal(struct pack *pack, int directory)
     return error;
 }
 
+/* A disk that decays changes no ctime. With relatime, reading a file moves its atime once a day. */
+static bool is_due(const struct pack *pack, const struct stat *st)
+{
+    uint64_t size = (uint64_t)st->st_size;
+
+    return size <= PACK_ALWAYS_CHECKED || timespec_to_nanos(st->st_ctim) >= pack->seal->sealed_at ||
+           (size <= DAILY_CHECKED && time_add(timespec_to_nanos(st->st_atim), DAY) <= time_real());
+}
+
 bool pack_file_is_sound(const struct pack *pack, uint32_t inode, int fd)
 {
     struct stat st;
@@ -42,8 +54,7 @@ bool pack_file_is_sound(const struct pack *pack, uint32_t inode, int fd)
     if (fstatat(fd, "", &st, AT_EMPTY_PATH) || !S_ISREG(st.st_mode) ||
         (inode && (uint64_t)st.st_size != pack->inodes[inode].size))
         return false;
-    if ((uint64_t)st.st_size > PACK_ALWAYS_CHECKED &&
-        timespec_to_nanos(st.st_ctim) < pack->seal->sealed_at)
+    if (!is_due(pack, &st))
         return true;
     return checksum_file(fd, (uint64_t)st.st_size, &sum) == 0 && sum == pack->seal->sums[inode];
 }

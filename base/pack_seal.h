@@ -10,8 +10,8 @@
 
 #define PACK_SEAL "seal"
 
-/* A larger file is read only if the host has changed it since the pack was sealed. */
-#define PACK_ALWAYS_CHECKED (4 * MIB)
+/* A larger file is not read each time, unless the host has changed it since the pack was sealed. */
+#define PACK_ALWAYS_CHECKED (256 * KIB)
 
 struct pack_seal {
     uint64_t own_sum;  /* of the rest */

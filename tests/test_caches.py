@@ -146,7 +146,7 @@ def test_a_damaged_program_is_rewritten(cordon: Cordon, damage: str) -> None:
 def test_a_damaged_pack_is_imported_again(cordon_as_each_user: Cordon, damage: str) -> None:
     cordon = cordon_as_each_user
     cordon.env["XDG_CACHE_HOME"] = str(cordon.scratch / "cache")
-    large = random.Random(1).randbytes(5 * MIB // 2).hex()
+    large = random.Random(1).randbytes(MIB // 2).hex()
     (cordon.scratch / "layer").write_bytes(layer(
         file("small", "small"), file("large", large), directory("etc"),
         file("etc/passwd", "someone:x:77:77::/:/bin/sh\n")))

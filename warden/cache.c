@@ -43,6 +43,17 @@ void cache_make(void)
         make_own_directory(path);
 }
 
+bool cache_is_on(uint64_t device)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    if (!cache_path(path, "/cordon", ""))
+        return false;
+    if (access(path, F_OK))
+        cache_make();
+    return stat(path, &status) == 0 && status.st_dev == device;
+}
+
 int cache_open_private(const char *path)
 {
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

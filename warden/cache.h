@@ -11,6 +11,8 @@ MUST_CHECK bool cache_path(char path[PATH_MAX], const char *first, const char *s
 void cache_spare_path(char path[PATH_MAX]);
 /* Makes it, and "cordon" in it, as far as they are missing and the user's to make. */
 void cache_make(void);
+/* Is it on this device? It is made if need be. */
+bool cache_is_on(uint64_t device);
 /* Makes a directory only within one of the user's own: `sudo` may have kept another's HOME. */
 void make_own_directory(const char *path);
 /* Opens a directory. Or -EPERM unless it is the user's alone, and its files can be run as code. */

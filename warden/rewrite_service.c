@@ -12,21 +12,22 @@
 #include <sys/prctl.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/checksum.h"
 #include "base/oom_protocol.h"
+#include "warden/cache.h"
 #include "warden/guests.h"
 #include "warden/helper.h"
 #include "warden/procfs.h"
 #include "warden/rewrite_cache.h"
 #include "warden/service.h"
 
-#define REWRITER "cordon-rewrite"
-/* Until its pages have been written back, a mapping can change a file and leave its times. */
-#define SETTLING_TIME (60 * SECOND)
-#define HASHED_MAX    (256 * MIB)
+#define REWRITER       "cordon-rewrite"
+#define WRITEBACK_TIME (60 * SECOND)
+#define HASHED_MAX     (256 * MIB)
 
 static nanos time_left = 5 * SECOND;
 static int64_t bytes_left = 64 * MIB;
@@ -135,6 +136,19 @@ static int make_by_content(const struct rewrite_key *key, int source, int image,
     return error;
 }
 
+static bool is_known_by_identity(int source, const struct file_identity *identity, int span)
+{
+    struct stat status;
+
+    /* A disk that holds the cache too cannot be exchanged for another under it. */
+    if (span != IDENTITY_ALWAYS && !(span == IDENTITY_WHILE_MOUNTED && major(identity->device) &&
+                                     cache_is_on(identity->device)))
+        return false;
+    /* Until its pages have been written back, a mapping can change a file and leave its times. */
+    bool writable = fstat(source, &status) || (status.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH));
+    return time_real() >= time_add(identity_settles_at(identity), writable ? WRITEBACK_TIME : 0);
+}
+
 static int name_by_content(int source, struct rewrite_key *key)
 {
     uint64_t size = key->source.size;
@@ -150,11 +164,10 @@ static int find_image(int source, uint64_t *len, struct rewrite_reply *reply)
     struct rewrite_key key = {0};
     int span = identify_source(source, &key.source);
     int error = MIN(span, 0) ?: identify_rewriter(&key.rewriter);
-    nanos settled = identity_settles_at(&key.source), now = time_real();
-    bool by_content = span != IDENTITY_ALWAYS || now < time_add(settled, SETTLING_TIME);
+    reply->provisional = span == IDENTITY_NEVER || time_real() < identity_settles_at(&key.source);
+    bool by_content = !is_known_by_identity(source, &key.source, span);
     if (error || (by_content && (error = name_by_content(source, &key))))
         return error;
-    reply->provisional = span == IDENTITY_NEVER || now < settled;
     int image = rewrite_cache_open(&key, by_content ? source : -1, len);
     if (image >= 0)
         return image;
