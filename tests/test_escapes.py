@@ -87,6 +87,16 @@ def test_a_second_terminal_is_filtered_and_asked_nothing(start: Start, box: str)
     assert other.seen == b"a\x1b[1mb"
 
 
+def test_output_reaches_a_terminal_that_cannot_be_reopened(
+        cordon_once: Cordon, start_box: Callable[[], Path]) -> None:
+    master, slave = os.openpty()
+    with open(master, "wb") as out, open(slave, "rb") as shown:
+        for words in (["run"], ["exec", start_box()]):
+            assert cordon_once.command(*words, "printf", rf"a{CLIPBOARD}b\n",
+                                       stdout=out).returncode == 0
+            assert shown.readline() == b"ab\n"
+
+
 def test_a_sequence_cannot_be_put_together_from_parts(start: Start, box: str) -> None:
     writer = guest(r"printf 'a\033'; printf ']5' >&2; printf '2;c;eA==\007b\033'")
     terminal = start(f"{box} {writer}; echo ']52;c;END'")
@@ -131,6 +141,10 @@ def test_no_reply_is_left_for_the_shell(start: Start, box: str, script: str) -> 
     assert left_for_shell(terminal) == b"."
     assert b"[12;34R" not in terminal.seen.replace(b"^[[12;34R", b"")
     assert termios.tcgetattr(terminal.slave) == terminal.modes
+
+
+def test_nor_is_one_left_when_the_input_is_a_file(start: Start, box: str) -> None:
+    assert left_for_shell(start(rf"{box} printf '\033[c' </dev/null{READ_ON}")) == b"."
 
 
 def test_a_limit_undoes_switches_and_takes_replies_that_come_after_it(start: Start) -> None:

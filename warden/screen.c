@@ -36,16 +36,25 @@ bool same_terminal(int a, int b)
     return !ioctl(a, TIOCGDEV, &first) && !ioctl(b, TIOCGDEV, &second) && first == second;
 }
 
-/* /dev/tty opens even for a user who does not own the device. */
-int reopen_terminal(int fd, int mode)
+/* Some devices, such as a master's, open as another terminal each time. */
+static int keep_if_same(int own, int fd)
 {
-    int own = open("/dev/tty", mode | O_NONBLOCK | O_CLOEXEC);
-
     if (own >= 0 && same_terminal(own, fd))
         return own;
     if (own >= 0)
         close(own);
-    return reopen_nonblocking(fd, mode);
+    return -ENXIO;
+}
+
+/* /dev/tty opens even for a user who does not own the device. */
+int reopen_terminal(int fd, int mode)
+{
+    unsigned number;
+    bool is_master = ioctl(fd, TIOCGPTN, &number) == 0;
+    int own =
+        is_master ? -ENXIO : keep_if_same(open("/dev/tty", mode | O_NONBLOCK | O_CLOEXEC), fd);
+
+    return own >= 0 ? own : keep_if_same(reopen_nonblocking(fd, mode), fd);
 }
 
 /* Only a locale that names another encoding is believed: many sessions have none at all. */

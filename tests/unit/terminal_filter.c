@@ -78,12 +78,9 @@ Test(terminal_filter, text_outlasts_each_sequence_that_is_dropped)
         "\e%@",
         "\e G",
         "\eZ",
-        "\x9d"
-        "52;c;eA==\x9c",
-        "\xc2\x9d"
-        "52;c;eA==\xc2\x9c",
-        "\x9b"
-        "21t",
+        "\23552;c;eA==\234",
+        "\302\23552;c;eA==\302\234",
+        "\23321t",
     };
     for (size_t i = 0; i < ARRAY_SIZE(dropped); i++) {
         cr_assert_str_eq(shown(dropped[i]), "", "row %zu", i);
