@@ -99,9 +99,9 @@ executable('cordon-layer', 'warden/changes/layer/main.c', 'helpers/confine.c', '
   link_args: hardening_link, install: true, install_dir: helper_dir)
 
 executable('cordon-git', 'helpers/git/main.c', 'helpers/confine.c', 'helpers/refuse.c',
-  run_command(list_sources, 'helpers/git', check: true).stdout().split(),
+  run_command(list_sources, 'helpers/git', 'helpers/git/repository', check: true).stdout().split(),
   include_directories: root, link_with: [warden, base], c_args: hardening,
-  dependencies: [dependency('libgit2'), dependency('libseccomp')],
+  dependencies: [dependency('libgit2'), dependency('libseccomp'), dependency('nettle')],
   link_args: hardening_link, install: true, install_dir: helper_dir)
 
 subdir('bench')

@@ -11,6 +11,8 @@
 /* Each gets the arguments after its name, and returns only if it has succeeded. */
 void job_committed(char **args);
 void job_merge(char **args);
+void job_programs(char **args);
+void job_repository(char **args);
 
 /* Refuses if `error`, the result of confining the process, is not 0. */
 void must_be_confined(int error);

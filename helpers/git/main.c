@@ -12,6 +12,8 @@ static const struct {
 } jobs[] = {
     {"committed", job_committed},
     {"merge", job_merge},
+    {"programs", job_programs},
+    {"repository", job_repository},
 };
 
 void must_be_confined(int error)

@@ -117,10 +117,21 @@ static bool afford_guess(uint64_t size)
     return true;
 }
 
+/* git's index and refs are merged even on a share that is written through. */
+static bool is_gits(const struct host_file *file)
+{
+    for (; file && file->parent; file = file->parent)
+        if (strcmp(file->name, ".git") == 0)
+            return true;
+    return false;
+}
+
 static bool is_tracked(const struct node *node)
 {
-    return node->host && node_layer(node)->merges && S_ISREG(node->inode.mode) &&
-           !node->inode.withheld;
+    const struct layer *layer = node_layer(node);
+
+    return node->host && S_ISREG(node->inode.mode) && !node->inode.withheld &&
+           (layer->merges || (layer->follower && is_gits(node->host)));
 }
 
 /* Notes the contents of the version that the guest has seen, if the host still has that. */
@@ -268,7 +279,7 @@ void basis_on_commit(struct dentry *entry, file_stamp now, bool merged)
 
 const struct basis *basis_find(const struct layer *layer, const char *origin, file_stamp seen)
 {
-    const struct note *note = layer->merges ? find(key_of(layer, origin)) : NULL;
+    const struct note *note = layer->merges || layer->follower ? find(key_of(layer, origin)) : NULL;
 
     return note && note->stamp == seen && note->has_basis ? &note->basis : NULL;
 }

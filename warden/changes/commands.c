@@ -9,6 +9,7 @@
 #include "warden/changes/held.h"
 #include "warden/changes/layer.h"
 #include "warden/changes/patch.h"
+#include "warden/changes/repository.h"
 #include "warden/changes/review.h"
 #include "warden/commands.h"
 #include "warden/live/client.h"
@@ -112,7 +113,7 @@ static int diff_saved(const char *path, const char *directory, bool as_patch)
     static struct saved saved;
     AUTO_TEXT struct text fields = {0};
 
-    if (load(&saved, path, directory))
+    if (load(&saved, path, directory) || repositories_review(&saved.site, &saved.set))
         return STATUS_FAILED;
 
     int error = as_patch ? patch_add(&saved.site, &saved.set, &fields) : 0;

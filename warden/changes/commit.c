@@ -19,6 +19,7 @@
 #include "warden/changes/merge.h"
 #include "warden/changes/moves.h"
 #include "warden/changes/place.h"
+#include "warden/changes/repository.h"
 
 struct commit {
     struct site *site;
@@ -287,5 +288,10 @@ int commit_write(struct site *site, struct change_set *set)
 
 int commit_run(struct site *site, struct change_set *set)
 {
-    return commit_assess(site, set) ?: commit_write(site, set);
+    struct repository *repositories = NULL;
+    int error = repositories_prepare(&repositories, site, set)
+                    ?: commit_assess(site, set) ?: commit_write(site, set);
+    int unfinished = repositories_finish(repositories, !error);
+
+    return error ?: unfinished;
 }

@@ -18,5 +18,5 @@
 MUST_CHECK int commit_assess(struct site *site, struct change_set *set);
 /* Writes the changes that are still open, and gives each its fate. */
 MUST_CHECK int commit_write(struct site *site, struct change_set *set);
-/* The one and then the other. */
+/* The one and then the other, with what repository.h does before and after. */
 MUST_CHECK int commit_run(struct site *site, struct change_set *set);

@@ -84,6 +84,14 @@ static bool is_base(struct site *site, const struct change *change, const struct
            (stamp_is_of_contents(base) && base == site_stamp_contents(site, change->path, st));
 }
 
+bool change_has_base(struct site *site, struct change *change)
+{
+    struct stat st;
+
+    return change_observe(site, change, &st) == 0 && S_ISREG(st.st_mode) &&
+           (change_base(change) == STAMP_ANY || is_base(site, change, &st));
+}
+
 /* A rename takes the host's edits along. */
 static bool only_moves(const struct change *change)
 {

@@ -12,6 +12,8 @@ void conflict_assess(struct site *site, struct change *change);
 
 /* Notes what the host has. If that is nothing, `st_mode` is 0. Returns 0 or -errno. */
 MUST_CHECK int change_observe(struct site *site, struct change *change, struct stat *st);
+/* Has the host still the regular file that the guest started from? Observes it too. */
+bool change_has_base(struct site *site, struct change *change);
 /* Gives FATE_FAILED; or FATE_CONFLICT, if `error` means that the host has something else there. */
 void change_fail(struct change *change, int error);
 /* Has the host's file the bytes, or the target, that the change puts there? */

@@ -211,6 +211,18 @@ static bool conclude(struct share *share, const struct ending *ending)
     return true;
 }
 
+/* That of a linked worktree comes first, and decides for both. */
+static bool commit_repository(void)
+{
+    struct share *share = share_in_role(ROLE_REPOSITORY), *tree = share_in_role(ROLE_WORKSPACE);
+
+    if (!share || !share->commits)
+        return true;
+    share->site.worktree = tree->commits ? &tree->site : NULL;
+    share->site.worktree_set = &tree->last;
+    return commit_and_tell(&share->site, &share->last, share->prefix, &share->journal);
+}
+
 bool changes_finish(const struct ending *ending)
 {
     bool well = true;
@@ -224,8 +236,9 @@ bool changes_finish(const struct ending *ending)
             well &= conclude(share, ending);
         spool_release(&share->spool);
     }
+    well &= commit_repository();
     shares_for_each(share)
-        if (share->commits)
+        if (share->commits && share->role != ROLE_REPOSITORY)
             well &= commit_and_tell(&share->site, &share->last, share->prefix, &share->journal);
     return well;
 }

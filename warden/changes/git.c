@@ -2,11 +2,46 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define GITFILE "gitdir: "
 
+/* What each file of a git directory is. The first match counts; with none, it is obeyed. */
+static const struct {
+    const char *pattern;
+    enum git_file kind;
+    bool in_worktrees; /* each linked worktree has its own */
+} files[] = {
+    {"hooks/+([!/]).sample", GIT_FILE_PLAIN, false},
+    {"hooks/*", GIT_FILE_OBEYED, false},
+    {"@(*.lock|packed-refs.new|gc.pid|gc.log|index.stash.*|next-index-*)", GIT_FILE_LITTER, true},
+    {"objects/[0-9a-f][0-9a-f]/@(+([0-9a-f])|tmp_+([!/]))", GIT_FILE_OBJECT, false},
+    {"objects/pack/@(pack-+([0-9a-f]).@(pack|idx|promisor|mtimes|keep)|tmp_+([!/]))",
+     GIT_FILE_OBJECT, false},
+    {"objects/info/?(http-)alternates", GIT_FILE_OBEYED, false},
+    {"objects/*", GIT_FILE_LITTER, false},
+    {"lfs/objects/*", GIT_FILE_OBJECT, false},
+    {"@(lfs/@(tmp|cache|logs)/*|info/refs|?(logs/)" RESCUE_REFS "*)", GIT_FILE_LITTER, false},
+    {"sharedindex.+([0-9a-f])", GIT_FILE_OBJECT, true},
+    {"@(HEAD|refs/*)", GIT_FILE_REF, true},
+    {"logs/@(HEAD|refs/*)", GIT_FILE_LOG, true},
+    {"index", GIT_FILE_INDEX, true},
+    {"packed-refs", GIT_FILE_PACKED_REFS, false},
+    {"shallow", GIT_FILE_SHALLOW, false},
+    {"config", GIT_FILE_CONFIG, false},
+    {"info/exclude", GIT_FILE_EXCLUDE, false},
+    {"description", GIT_FILE_PLAIN, false},
+    {"@(@(MERGE|CHERRY_PICK|REVERT)_HEAD|MERGE_AUTOSTASH)", GIT_FILE_STATE, true},
+    {"@(rebase-merge|rebase-apply|sequencer)/*", GIT_FILE_PLAN, true},
+    {"@(@(FETCH|ORIG|REBASE)_HEAD|+([A-Z_])_@(EDITMSG|MSG)|MERGE_@(MODE|RR)|AUTO_MERGE|"
+     "EDIT_DESCRIPTION|BISECT_@(LOG|START|TERMS|NAMES|EXPECTED_REV|ANCESTORS_OK|HEAD))",
+     GIT_FILE_NOTE, true},
+    {"rr-cache/+([0-9a-f])/@(pre|post|this)image*([.0-9])", GIT_FILE_NOTE, false},
+};
+
+/* In a directory that is not yet a git directory, but that a later commit could make one. */
 static const char *const obeyed[] = {"config", "config.worktree", "commondir", "hooks",
                                      "rebase-merge"};
 static const char *const marks[] = {"HEAD", "commondir", "objects", "refs"};
@@ -65,6 +100,83 @@ static bool is_repository(struct folder folder)
            (has(folder, "HEAD") && has(folder, "commondir"));
 }
 
+static bool is_git_directory(struct folder folder)
+{
+    return is_named(folder, ".git") || (has(folder, "HEAD") && is_repository(folder));
+}
+
+/* What follows "worktrees/NAME/", or NULL. */
+static const char *in_worktree(const char *path)
+{
+    const char *slash = strncmp(path, "worktrees/", 10) == 0 ? strchr(path + 10, '/') : NULL;
+
+    return slash ? slash + 1 : NULL;
+}
+
+/* The outermost git directory counts, but for those of its submodules. */
+static void find_directory(struct git_finder *finder, const char *path)
+{
+    struct folder folder = {finder->site, finder->set, path, 0};
+    const char *modules = path; /* no git directory can start before this */
+
+    finder->found = false;
+    for (const char *end = path; end; end = strchr(end, '/'), end += !!end) {
+        folder.len = end - path;
+        if (end < modules || !(is_git_directory(folder) ||
+                               (!folder.len && strcmp(last_name(finder->site->path), ".git") == 0)))
+            continue;
+        finder->found = true;
+        finder->len = folder.len;
+        modules = in_worktree(end) ?: end;
+        if (strncmp(modules, "modules/", 8) != 0)
+            break;
+        modules += 9;
+    }
+}
+
+enum git_file git_kind_in_directory(const char *path)
+{
+    const char *own = in_worktree(path);
+
+    if (strlen(path) > 2 * NAME_MAX)
+        return GIT_FILE_OBEYED;
+    if (own && fnmatch("@(gitdir|commondir|locked)", own, FNM_EXTMATCH) == 0)
+        return GIT_FILE_WORKTREE;
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+        if ((!own || files[i].in_worktrees) &&
+            fnmatch(files[i].pattern, own ?: path, FNM_EXTMATCH) == 0)
+            return files[i].kind;
+    return GIT_FILE_OBEYED;
+}
+
+enum git_file git_file_of(struct git_finder *finder, const struct change *change)
+{
+    const char *path = change->path;
+    size_t len = last_name(path) - path;
+
+    if (!finder->last || len != (size_t)(last_name(finder->last) - finder->last) ||
+        strncmp(path, finder->last, len) != 0)
+        find_directory(finder, path);
+    finder->last = path;
+    if (!finder->found || !*path)
+        return GIT_FILE_WORKING;
+
+    mode_t type = change_new_type(change) ?: change_old_type(change);
+
+    return S_ISDIR(type) ? GIT_FILE_PLAIN : git_kind_in_directory(path + finder->len);
+}
+
+bool git_is_removed(const struct git_finder *finder)
+{
+    char path[PATH_MAX + sizeof "HEAD"];
+
+    (void)snprintf(path, sizeof path, "%.*sHEAD", (int)finder->len, finder->last);
+
+    const struct change *head = change_set_get(finder->set, path);
+
+    return head && !head->file;
+}
+
 static bool is_among(const char *name, const char *const *names, size_t count)
 {
     while (count--)
@@ -79,7 +191,7 @@ bool git_would_run(struct site *site, const struct change_set *set, const char *
     const char *name = last_name(path);
 
     if (is_among(name, obeyed, ARRAY_SIZE(obeyed)))
-        return is_repository(after);
+        return is_repository(after) && (!is_git_directory(after) || strcasecmp(name, "hooks") == 0);
     if (!is_among(name, marks, ARRAY_SIZE(marks)) || has(before, name) || is_repository(before) ||
         !is_repository(after))
         return false;
@@ -87,13 +199,6 @@ bool git_would_run(struct site *site, const struct change_set *set, const char *
         if (has(before, obeyed[i]))
             return true;
     return false;
-}
-
-bool git_would_follow(const struct change *change, mode_t host_mode)
-{
-    return strcasecmp(last_name(change->path), ".git") == 0 &&
-           ((host_mode && !S_ISDIR(host_mode)) ||
-            (change->file && !S_ISDIR(change_new_type(change))));
 }
 
 /* A file's one line, without its end; or "". */
@@ -109,25 +214,63 @@ static char *only_line(const struct record *file, char line[PATH_MAX])
     return line;
 }
 
-static bool is_worktree_of_repository(struct folder folder)
+static bool is_executable(struct site *site, const struct change *change)
 {
-    return is_named(folder_above(folder), "worktrees") &&
-           is_repository(folder_above(folder_above(folder)));
+    struct stat st;
+
+    return (S_ISREG(change_new_type(change)) && (change->file->head.mode & S_IXUSR)) ||
+           (site_stat(site, change->path, &st) == 0 && S_ISREG(st.st_mode) &&
+            (st.st_mode & S_IXUSR));
 }
 
-static bool names_own_worktree(struct site *site, const struct change_set *set, char line[PATH_MAX])
+bool git_would_obey(struct git_finder *finder, const struct change *change, mode_t host_type)
 {
-    const char *path = line + strlen(GITFILE);
-    size_t root_len = strlen(site->path), len = strlen(line);
+    enum git_file kind = git_file_of(finder, change);
+    mode_t type = change_new_type(change);
+    char line[PATH_MAX];
 
-    if (strncmp(line, GITFILE, strlen(GITFILE)) != 0 || !path_is_within(path, site->path) ||
-        !path[root_len] || !path_is_clean(path + root_len + 1))
+    if (kind == GIT_FILE_WORKING && strcasecmp(last_name(change->path), ".git") == 0)
+        return (host_type && !S_ISDIR(host_type)) || (type && !S_ISDIR(type));
+    if (kind == GIT_FILE_WORKING)
+        return finder->site->git_is_unread && is_executable(finder->site, change);
+    if (kind == GIT_FILE_OBEYED || S_ISLNK(host_type) || (type && !S_ISREG(type) && !S_ISDIR(type)))
+        return true;
+    /* A directory in the place of the index, say, removes it. */
+    if (S_ISDIR(type) && host_type && !S_ISDIR(host_type))
+        return !strstr(change->path, "refs/");
+    if (kind == GIT_FILE_WORKTREE && type && strcmp(last_name(change->path), "commondir") == 0)
+        return strcmp(only_line(change->file, line), "../..") != 0;
+    return git_is_removed(finder);
+}
+
+/* Does a `.git` file name a git directory that another in this share keeps for it? */
+static bool names_own_directory(struct folder folder, const char *line)
+{
+    const char *root = folder.site->path, *target = line + strlen(GITFILE);
+    char path[2 * PATH_MAX];
+
+    if (strncmp(line, GITFILE, strlen(GITFILE)) != 0)
         return false;
-    memcpy(line + len, "/", 2);
+    if (*target == '/' && (!path_is_within(target, root) || !target[strlen(root)]))
+        return false;
+    if (*target == '/') {
+        target += strlen(root) + 1;
+        folder.len = 0;
+    }
+    for (; folder.len && strncmp(target, "../", 3) == 0; target += 3)
+        folder = folder_above(folder);
+    if (!*target || !path_is_clean(target) ||
+        snprintf(path, sizeof path, "%.*s%s/HEAD", (int)folder.len, folder.path, target) >=
+            PATH_MAX)
+        return false;
 
-    struct folder folder = folder_of(site, set, path + root_len + 1);
+    struct git_finder finder = {.site = folder.site, .set = folder.set};
 
-    return is_worktree_of_repository(folder) && is_repository(folder);
+    folder = folder_of(folder.site, folder.set, path);
+    find_directory(&finder, path);
+    return finder.found && is_git_directory(folder) &&
+           (finder.len == folder.len ? strstr(path, "/modules/") != NULL
+                                     : strcmp(in_worktree(path + finder.len) ?: "", "HEAD") == 0);
 }
 
 bool git_is_harmless(struct site *site, const struct change_set *set, const struct change *change,
@@ -137,19 +280,24 @@ bool git_is_harmless(struct site *site, const struct change_set *set, const stru
     const char *name = last_name(change->path);
     char line[PATH_MAX];
 
+    if (!change->file)
+        return strcmp(name, ".git") == 0 && S_ISREG(change_old_type(change)) && folder.len &&
+               !directory_is_held;
     if (S_ISDIR(change_new_type(change)))
         return strcmp(name, "hooks") == 0 && !directory_is_held;
     if (!S_ISREG(change_new_type(change)))
         return false;
     if (is_named(folder, "hooks") && is_repository(folder_above(folder)))
         return strcmp(strrchr(name, '.') ?: "", ".sample") == 0;
-    if (directory_is_held)
-        return false;
-    if (strcmp(name, "commondir") == 0)
-        return strcmp(only_line(change->file, line), "../..") == 0 &&
-               is_worktree_of_repository(folder);
-    return strcmp(name, ".git") == 0 &&
-           names_own_worktree(site, set, only_line(change->file, line));
+    return !directory_is_held && strcmp(name, ".git") == 0 &&
+           names_own_directory(folder, only_line(change->file, line));
+}
+
+bool git_starts_at(struct site *site, const struct change_set *set, const char *path, size_t len)
+{
+    struct folder folder = {site, set, path, len};
+
+    return has(folder, ".git") || (!is_named(folder, ".git") && is_git_directory(folder));
 }
 
 /* Opens without waiting, whatever is there. */
@@ -160,45 +308,6 @@ static FILE *open_text(const char *directory, const char *name)
 
     (void)snprintf(path, sizeof path, "%s/%s", directory, name);
     return stat(path, &st) == 0 && S_ISREG(st.st_mode) ? fopen(path, "re") : NULL;
-}
-
-static char *trimmed(char *text)
-{
-    static const char padding[] = " \t\r\n\"";
-    char *end = strchr(text, '\0');
-
-    while (end > text && strchr(padding, end[-1]))
-        *--end = '\0';
-    return text + strspn(text, padding);
-}
-
-void git_each_configured_path(const struct site *site,
-                              void (*visit)(void *context, const char *path), void *context)
-{
-    char directory[PATH_MAX], line[PATH_MAX], path[2 * PATH_MAX];
-
-    (void)snprintf(directory, sizeof directory, "%s%s", site->git_directory ?: site->path,
-                   site->git_directory ? "" : "/.git");
-
-    FILE *config = open_text(directory, "config");
-
-    while (config && fgets(line, sizeof line, config)) {
-        char *value = line;
-        const char *key = trimmed(strsep(&value, "="));
-        const char *from = strcasecmp(key, "hooksPath") == 0 ? site->path
-                           : strcasecmp(key, "path") == 0    ? directory
-                                                             : NULL;
-
-        if (!from || !value)
-            continue;
-        value = trimmed(strsep(&value, "#;"));
-        if (strncmp(value, "~/", 2) == 0)
-            from = getenv("HOME") ?: "", value += 2;
-        (void)snprintf(path, sizeof path, "%s/%s", *value == '/' ? "" : from, value);
-        visit(context, path);
-    }
-    if (config)
-        (void)fclose(config);
 }
 
 /* What the file `name` in `directory` points to, after `prefix`: a real path, or NULL. */

@@ -30,6 +30,7 @@ struct guard {
     struct site *site;
     const struct change_set *set;
     struct leads leads;
+    struct git_finder git;
     size_t root_len, depth;
     /* The path last judged, whose levels the next mostly shares. */
     char text[2 * PATH_MAX];
@@ -245,10 +246,15 @@ static enum fate judge(struct guard *guard, const struct change *change)
 
     if (S_ISREG(before) && overwrites_secret(guard, change))
         return FATE_HIDDEN;
-    if (fate == FATE_OPEN && (was_held(change) || git_would_follow(change, before)) &&
+
+    /* An index or a ref is held for what it brings in, and that is asked afresh. */
+    bool stays_held = was_held(change) && git_file_of(&guard->git, change) < GIT_FILE_STATE;
+
+    if (fate == FATE_OPEN && (stays_held || git_would_obey(&guard->git, change, before)) &&
         !judge_path(guard, change->path, false).released)
         fate = FATE_HELD;
-    return fate == FATE_HELD && !before && is_plain_git_file(guard, change) ? FATE_OPEN : fate;
+    return fate == FATE_HELD && (!before || !after) && is_plain_git_file(guard, change) ? FATE_OPEN
+                                                                                        : fate;
 }
 
 static bool is_covered(const struct site *site, const char *path)
@@ -272,6 +278,7 @@ struct guard *guard_new(struct site *site, const struct change_set *set)
         return NULL;
     guard->site = site;
     guard->set = set;
+    guard->git = (struct git_finder){.site = site, .set = set};
     guard->root_len = guard->levels[0].len = site->path[1] ? strlen(site->path) : 0;
     *(char *)mempcpy(guard->text, site->path, guard->root_len) = '/';
     guard->levels[0].secrecy = secrecy_of_share(site->path);

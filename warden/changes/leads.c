@@ -264,24 +264,11 @@ static void trace_own_files(struct leads *leads)
         resolve(leads, site->shared_paths.items[i], path);
 }
 
-static void trace_git_links(struct leads *leads)
-{
-    static const char *const names[] = {"hooks", "config"};
-    char path[2 * PATH_MAX];
-
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        (void)snprintf(path, sizeof path, "%s/.git/%s", leads->site->path, names[i]);
-        if (access(path, F_OK) == 0)
-            trace(leads, path);
-    }
-}
-
 int leads_find(struct leads *leads, struct site *site, const struct change_set *set)
 {
     *leads = (struct leads){site, .root_len = site->path[1] ? strlen(site->path) : 0};
     search_links(leads, set);
-    trace_git_links(leads);
-    git_each_configured_path(site, trace, leads);
+    git_each_program(site, set, trace, leads);
     trace_own_files(leads);
     note_commands(leads);
     return leads->failed ? -ENOMEM : 0;

@@ -7,12 +7,16 @@
 #include "warden/changes/commit.h"
 #include "warden/changes/guard.h"
 #include "warden/changes/patch.h"
+#include "warden/changes/repository.h"
 #include "warden/changes/share.h"
 #include "warden/live/connection.h"
 #include "warden/message.h"
 
 static uint64_t serving; /* the id of the request, or 0 */
 static struct text reply;
+
+/* A linked worktree's changes are asked for twice: to commit its repository by, and to write. */
+static struct change_set preview;
 
 static void serve_next(uint64_t after);
 
@@ -28,23 +32,37 @@ static bool concerns(const struct connection *connection, const struct share *sh
     return share->role != ROLE_ROOT;
 }
 
-/* Judges again what is held back, for each glob that the request releases. */
+/* Adds the request's globs to what the site releases, and judges again what is held back. */
 static int release(struct site *site, struct change_set *set, struct fields request)
 {
     struct globs standing = site->release;
-    int error = 0;
+    size_t count = standing.count;
 
-    fields_for_each(glob, request, "release") {
-        site->release = (struct globs){&glob, 1};
-        error = error ?: guard_judge_again(site, set);
-    }
+    fields_for_each(glob, request, "release")
+        count++;
+
+    const char **all = calloc(count + 1, sizeof *all);
+
+    site->release = (struct globs){all, 0};
+    if (!all)
+        return -ENOMEM;
+    for (size_t i = 0; i < standing.count; i++)
+        all[site->release.count++] = standing.items[i];
+    fields_for_each(glob, request, "release")
+        all[site->release.count++] = glob;
+    return count > standing.count ? guard_judge_again(site, set) : 0;
+}
+
+static void release_no_more(struct site *site, struct globs standing)
+{
+    free((void *)site->release.items);
     site->release = standing;
-    return error;
 }
 
 /* The sandbox keeps what is left. The journal is for a warden that is killed, and it with it. */
 static int commit(struct share *share, struct change_set *set, struct fields request)
 {
+    struct globs standing = share->site.release;
     int error = release(&share->site, set, request);
 
     if (!error && store_journal(&share->journal, &share->site, set))
@@ -52,6 +70,22 @@ static int commit(struct share *share, struct change_set *set, struct fields req
     error = error ?: commit_run(&share->site, set);
     store_release(&share->journal, false);
     review_commit(set, share->prefix, &reply);
+    release_no_more(&share->site, standing);
+    return error;
+}
+
+static int commit_repository(struct share *share, struct change_set *set, struct fields request)
+{
+    struct site *tree = &share_in_role(ROLE_WORKSPACE)->site;
+    struct globs standing = tree->release;
+
+    share->site.worktree = tree;
+    share->site.worktree_set = &preview;
+
+    int error = release(tree, &preview, request) ?: commit(share, set, request);
+
+    share->site.worktree = NULL;
+    release_no_more(tree, standing);
     return error;
 }
 
@@ -79,6 +113,7 @@ static void advance(const struct share *done, int error)
         connection_reply(connection);
     }
     text_release(&reply);
+    change_set_release(&preview);
     serve_next(served);
 }
 
@@ -86,15 +121,34 @@ static bool received(struct share *share, struct change_set *set, int error)
 {
     const struct connection *connection = connection_find(serving);
     bool commits = connection && !error && is_op(connection, "commit");
+    struct share *repository = share_in_role(ROLE_REPOSITORY);
+    bool is_linked = commits && repository && share->role == ROLE_WORKSPACE;
 
+    if (is_linked && !preview.bytes) {
+        preview = *set;
+        *set = (struct change_set){0};
+        advance(share, 0);
+        return false;
+    }
+    if (commits && share == repository) {
+        error = commit_repository(share, set, connection->request);
+
+        int unasked = error ?: share_ask(share_in_role(ROLE_WORKSPACE), received);
+
+        if (unasked)
+            advance(share, unasked);
+        return !error;
+    }
     if (commits) {
         error = commit(share, set, connection->request);
     } else if (connection && !error) {
-        if (share->role == ROLE_WORKSPACE && fields_number(connection->request, "patch", 0))
+        error = repositories_review(&share->site, set);
+        if (!error && share->role == ROLE_WORKSPACE &&
+            fields_number(connection->request, "patch", 0))
             error = patch_add(&share->site, set, &reply);
         review_list(&share->site, set, share->prefix, &reply);
     }
-    advance(share, error);
+    advance(is_linked ? repository : share, error);
     return commits && !error;
 }
 

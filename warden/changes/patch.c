@@ -148,6 +148,11 @@ static int print_changes(struct site *site, const struct change_set *set, FILE *
     changes_for_each(change, set) {
         bool is_gits = strncmp(change->path, ".git/", 5) == 0 || strstr(change->path, "/.git/");
 
+        if (change->why) {
+            print_path(out, "# ", change->path);
+            print_path(out, " is held back: ", change->why);
+            (void)fputc('\n', out);
+        }
         if (change->fate == FATE_HELD || (change->fate == FATE_OPEN && !is_gits))
             error = print_change(out, site, change);
         if (error || (ftell(out) > (long)LIVE_REPLY_MAX && (error = -EMSGSIZE)))

@@ -103,6 +103,8 @@ bool review_commit(const struct change_set *set, const char *prefix, struct text
             continue;
         add_path(out, "path", prefix, change);
         fields_add(out, "left", fates[change->fate].name);
+        if (change->why)
+            fields_add(out, "why", change->why);
         if (only_held && waits_for_held(set, change))
             fields_add(out, "held", "1");
         if (change->fate == FATE_FAILED || change->fate == FATE_LOST)
@@ -152,18 +154,26 @@ void review_print_list(struct fields list, FILE *out)
 
 bool review_print_left(struct fields left)
 {
-    size_t count = 0;
+    size_t count = 0, together = 0;
     bool whole = true;
 
     fields_for_each(path, left, "merged")
         notice("merged with the host's edits: %s", path);
     for (struct fields record; fields_take_record(&left, "path", &record);) {
         const char *name = fields_get(record, "left") ?: "", *error = fields_get(record, "error");
+        const char *why = fields_get(record, "why");
         size_t fate = ARRAY_SIZE(fates) - 1;
 
         while (fate > FATE_HIDDEN && strcmp(fates[fate].name, name) != 0)
             fate--;
-        if (fate == FATE_HELD || fields_number(record, "held", 0))
+        if (why) {
+            complain(0, "not committed: %s: %s%s", fields_get(record, "path"),
+                     fate == FATE_CONFLICT ? "conflict: " : "", why);
+            whole = whole && !fates[fate].fails;
+            continue;
+        }
+        together += fate == FATE_TOGETHER;
+        if (fate == FATE_HELD || fate == FATE_TOGETHER || fields_number(record, "held", 0))
             continue;
         /* No number of lesser lines can crowd out the reason for a failure. */
         if (++count <= LEFT_SHOWN_MAX || (whole && fates[fate].fails))
@@ -173,6 +183,11 @@ bool review_print_left(struct fields left)
     }
     if (count > LEFT_SHOWN_MAX)
         complain(0, "not committed: %zu changes in all", count);
+    if (together)
+        complain(0,
+                 "not committed: %zu more of the repository's files, which are written together or "
+                 "not at all",
+                 together);
     return whole;
 }
 

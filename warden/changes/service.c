@@ -310,6 +310,14 @@ static void end_unsent(struct share *share, enum changes_step step)
         share->end = step == CHANGES_NONE ? END_NONE : END_DROPPED;
 }
 
+struct share *share_in_role(enum share_role role)
+{
+    shares_for_each(share)
+        if (share->role == role)
+            return share;
+    return NULL;
+}
+
 static struct share *share_of(const struct request *request)
 {
     const struct changes_request *asked = request->payload;

@@ -155,7 +155,7 @@ static int take_records(struct change_set *set)
 }
 
 /* A slash comes before any other byte. */
-static int compare_paths(const char *a, const char *b)
+int change_compare_paths(const char *a, const char *b)
 {
     for (; *a && *a == *b; a++)
         b++;
@@ -166,7 +166,7 @@ static int compare_records(const void *first, const void *second)
 {
     const struct record *a = *(struct record *const *)first, *b = *(struct record *const *)second;
 
-    return compare_paths(a->path, b->path) ?: (a > b) - (a < b);
+    return change_compare_paths(a->path, b->path) ?: (a > b) - (a < b);
 }
 
 static void add_to_change(struct change_set *set, struct record *record)
@@ -301,7 +301,7 @@ int change_set_amend(struct change_set *set, int fd)
     if (!all)
         return error ?: -ENOMEM;
     changes_for_each(with, more) {
-        while (old < set->count && compare_paths(set->changes[old].path, with->path) <= 0)
+        while (old < set->count && change_compare_paths(set->changes[old].path, with->path) <= 0)
             all[count++] = set->changes[old++];
         if (!count || strcmp(all[count - 1].path, with->path) != 0)
             all[count++].path = with->path;
@@ -322,6 +322,8 @@ static void release_one(const struct change_set *set)
 {
     if (set->bytes)
         munmap(set->bytes, set->size);
+    changes_for_each(change, set)
+        free(change->why);
     free(set->records);
     free(set->changes);
 }
@@ -343,7 +345,7 @@ struct change *change_set_find(const struct change_set *set, const char *path)
     while (low < high) {
         size_t middle = low + (high - low) / 2;
 
-        if (compare_paths(set->changes[middle].path, path) < 0)
+        if (change_compare_paths(set->changes[middle].path, path) < 0)
             low = middle + 1;
         else
             high = middle;

@@ -49,6 +49,7 @@ struct change {
     struct change *destination;        /* where `gone` was moved to, or NULL */
     enum fate fate;
     int error;       /* if it FAILED or was LOST */
+    char *why;       /* owned: more about its fate, for the user; or NULL */
     bool guard_held; /* for its own sake, and not for another change's */
 
     /* For a commit. Changes with the same unit, unless it is 0, are written together or not at all.
@@ -104,6 +105,8 @@ MUST_CHECK int change_set_amend(struct change_set *set, int fd);
 #define changes_backwards(at, set)                                                                 \
     for (struct change *at = (set)->changes + (set)->count; (at) != (set)->changes && (at)--;)
 
+/* The order of a set's changes. */
+int change_compare_paths(const char *a, const char *b);
 /* The change at `path`, or else the first below it; or NULL. */
 struct change *change_set_find(const struct change_set *set, const char *path);
 /* The change at exactly `path`, or NULL. */

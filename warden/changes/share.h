@@ -52,6 +52,9 @@ extern struct list shares;
 /* For one whose site was not needed at the start. On failure, says why and returns -errno. */
 MUST_CHECK int share_open_site(struct share *share);
 
+/* The first that has it, or NULL. */
+struct share *share_in_role(enum share_role role);
+
 /* Has the sentry send the share's changes, and then calls `asker`, with them judged. */
 MUST_CHECK int share_ask(struct share *share,
                          bool (*asker)(struct share *share, struct change_set *set, int error));

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/secrets.h"
+#include "base/text.h"
 #include "warden/changes/set.h"
 #include "warden/words.h"
 
@@ -25,6 +26,12 @@ struct site {
     struct words own_files;    /* that cordon reads, writes or runs for the user; absolute */
     struct words shared_paths; /* as the user spelled them; likewise */
     const char *git_directory; /* that has its configuration, if that is not .git; or NULL */
+    bool git_is_unread;        /* git's configuration could name any program */
+
+    /* See repository.h. */
+    struct site *worktree;           /* of a linked worktree's repository, or NULL */
+    struct change_set *worktree_set; /* its changes, which are not yet written */
+    struct text withheld;            /* fields: the paths whose repository was not written */
 
     /* Private. */
     int root;

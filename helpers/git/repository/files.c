@@ -1,0 +1,140 @@
+/* Reading the three sides, and giving advice. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "helpers/git/repository/repository.h"
+
+#define FILE_BYTES_MAX (512 * MIB)
+
+const char *path_on(enum side side, const char *path)
+{
+    const struct file *file = table_find(&repo.files, path);
+
+    if (side == HOST || !file || (side == BASE && file->base == BASE_HOST))
+        return format("%s/%s", repo.directory, path);
+    return format("%s/%s/%s", repo.scratch, side == GUEST ? "new" : "old", path);
+}
+
+struct bytes read_side(enum side side, const char *path)
+{
+    const char *whole = path_on(side, path);
+    struct stat st;
+
+    if (stat(whole, &st) || !S_ISREG(st.st_mode))
+        return (struct bytes){0};
+    if ((uint64_t)st.st_size > FILE_BYTES_MAX)
+        refuse("%s has over %d MiB", path, (int)(FILE_BYTES_MAX / MIB));
+
+    FILE *in = fopen(whole, "re");
+
+    if (!in && errno == ENOENT)
+        return (struct bytes){0};
+    if (!in)
+        refuse("%s: %s", path, strerror(errno));
+
+    struct bytes bytes = {allocated(calloc(1, st.st_size + 1)), 0};
+
+    bytes.len = fread(bytes.data, 1, st.st_size, in);
+    (void)fclose(in);
+    return bytes;
+}
+
+bool host_has(const char *path)
+{
+    struct stat st;
+
+    return lstat(path_on(HOST, path), &st) == 0;
+}
+
+bool host_changed_lately(const char *path)
+{
+    struct stat st;
+
+    return lstat(path_on(HOST, path), &st) == 0 && st.st_ctim.tv_sec >= repo.since;
+}
+
+struct file *changed(const char *prefix, const char *name)
+{
+    return table_find(&repo.files, format("%s%s", prefix, name));
+}
+
+const char *path_from(const char *directory, const char *path)
+{
+    char *rest = format("%s/%s", *path == '/' ? "" : directory, path), *real = realpath(rest, NULL);
+
+    if (real)
+        return real;
+
+    char *whole = allocated(calloc(1, strlen(rest) + 2)), *end = whole;
+
+    for (const char *name; (name = strsep(&rest, "/"));) {
+        if (same(name, ".."))
+            *(end = strrchr(whole, '/') ?: whole) = '\0';
+        else if (*name && !same(name, "."))
+            end = stpcpy(stpcpy(end, "/"), name);
+    }
+    return whole;
+}
+
+bool is_shared(const char *path)
+{
+    for (char **share = repo.shares; *share; share++) {
+        const char *rest = after(path, *share);
+
+        if (rest && (!*rest || *rest == '/'))
+            return true;
+    }
+    return false;
+}
+
+void advise_bytes(enum advice advice, const char *path, uint32_t mode, const void *bytes,
+                  size_t len)
+{
+    struct repository_advice head = {advice, mode, strlen(path) + 1, len};
+    struct file *file = table_find(&repo.files, path);
+
+    if (file && advice < ADVICE_BRINGS)
+        file->advised = true;
+    (void)fwrite(&head, sizeof head, 1, stdout);
+    (void)fwrite(path, head.path_size, 1, stdout);
+    (void)fwrite(bytes, 1, len, stdout);
+}
+
+void advise_contents(const char *path, struct bytes wanted)
+{
+    const struct file *file = table_find(&repo.files, path);
+    struct bytes sent = file && file->present ? read_side(GUEST, path) : (struct bytes){0};
+
+    if (sent.data && sent.len == wanted.len && memcmp(sent.data, wanted.data, sent.len) == 0)
+        advise(ADVICE_PASS, path);
+    else
+        advise_bytes(ADVICE_WRITE, path, 0, wanted.data, wanted.len);
+}
+
+void advise(enum advice advice, const char *path)
+{
+    advise_bytes(advice, path, 0, "", 0);
+}
+
+void advise_text(enum advice advice, const char *path, const char *text)
+{
+    advise_bytes(advice, path, 0, text, strlen(text));
+}
+
+bool hold(const char *path, const char *why)
+{
+    const struct file *file = table_find(&repo.files, path);
+
+    if (file && file->released)
+        return false;
+    advise_text(ADVICE_HOLD, path, why);
+    return true;
+}
+
+bool conflict(const char *path, const char *why)
+{
+    if (!repo.force)
+        advise_text(ADVICE_CONFLICT, path, why);
+    return !repo.force;
+}

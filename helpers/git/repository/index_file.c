@@ -1,0 +1,138 @@
+/* An index as a file (gitformat-index(5)). libgit2 reads it, but writes one only in place. */
+#include <arpa/inet.h>
+#include <nettle/sha1.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "helpers/git/repository/repository.h"
+
+#define FIXED_ENTRY_BYTES 62
+#define SPARES            12
+
+/* Files in memory, made while that is still allowed. */
+static int spares[SPARES], spares_used;
+
+static void checksum(const void *bytes, size_t len, uint8_t sum[SHA1_DIGEST_SIZE])
+{
+    struct sha1_ctx hash;
+
+    sha1_init(&hash);
+    sha1_update(&hash, len, bytes);
+    sha1_digest(&hash, SHA1_DIGEST_SIZE, sum);
+}
+
+void index_prepare(void)
+{
+    for (size_t i = 0; i < SPARES; i++)
+        spares[i] = memfd_create("index", MFD_CLOEXEC);
+}
+
+/* index.skipHash leaves zeroes for the checksum, which libgit2 insists on. NULL if it is not that.
+ */
+static const char *copy_with_checksum(struct bytes file)
+{
+    static const uint8_t zeroes[SHA1_DIGEST_SIZE];
+
+    if (file.len < sizeof zeroes || spares_used == SPARES)
+        return NULL;
+
+    uint8_t *sum = (uint8_t *)file.data + file.len - sizeof zeroes;
+
+    if (memcmp(sum, zeroes, sizeof zeroes) != 0)
+        return NULL;
+    checksum(file.data, file.len - sizeof zeroes, sum);
+
+    int fd = spares[spares_used++];
+
+    return write(fd, file.data, file.len) == (ssize_t)file.len ? format("/proc/self/fd/%d", fd)
+                                                               : NULL;
+}
+
+git_index *index_read(enum side side, const char *path)
+{
+    git_index *index;
+
+    if (repo.is_opaque)
+        return NULL;
+    if (git_index_open(&index, path_on(side, path)) == 0)
+        return index;
+
+    const char *copy = copy_with_checksum(read_side(side, path));
+
+    return copy && git_index_open(&index, copy) == 0 ? index : NULL;
+}
+
+static void put_words(FILE *out, const uint32_t *words, size_t count)
+{
+    while (count--)
+        (void)fwrite(&(uint32_t){htonl(*words++)}, sizeof(uint32_t), 1, out);
+}
+
+static void put_flags(FILE *out, uint16_t flags)
+{
+    (void)fwrite(&(uint16_t){htons(flags)}, sizeof flags, 1, out);
+}
+
+/* Version 4 gives a path as how much to take off the last, and what to add. */
+static void put_compressed(FILE *out, const char *path, const char *last)
+{
+    uint8_t number[16], *at = number + sizeof number;
+    size_t common = 0;
+
+    while (last[common] && last[common] == path[common])
+        common++;
+
+    size_t cut = strlen(last) - common;
+
+    *--at = cut & 0x7f;
+    while (cut >>= 7)
+        *--at = 0x80 | (--cut & 0x7f);
+    (void)fwrite(at, number + sizeof number - at, 1, out);
+    (void)fwrite(path + common, strlen(path + common) + 1, 1, out);
+}
+
+static void put_entry(FILE *out, const git_index_entry *entry, const char *last, unsigned version)
+{
+    const uint32_t words[] = {entry->ctime.seconds, entry->ctime.nanoseconds,
+                              entry->mtime.seconds, entry->mtime.nanoseconds,
+                              entry->dev,           entry->ino,
+                              entry->mode,          entry->uid,
+                              entry->gid,           entry->file_size};
+    uint16_t extended = entry->flags_extended & GIT_INDEX_ENTRY_EXTENDED_FLAGS;
+    size_t len = strlen(entry->path), size = FIXED_ENTRY_BYTES + (extended ? 2 : 0) + len;
+
+    put_words(out, words, ARRAY_SIZE(words));
+    (void)fwrite(entry->id.id, GIT_OID_RAWSZ, 1, out);
+    put_flags(out, (entry->flags & (GIT_INDEX_ENTRY_VALID | GIT_INDEX_ENTRY_STAGEMASK)) |
+                       (extended ? GIT_INDEX_ENTRY_EXTENDED : 0) |
+                       MIN(len, (size_t)GIT_INDEX_ENTRY_NAMEMASK));
+    if (extended)
+        put_flags(out, extended);
+    if (version == 4)
+        return put_compressed(out, entry->path, last);
+    (void)fputs(entry->path, out);
+    (void)fwrite((char[8]){0}, 8 - size % 8, 1, out);
+}
+
+struct bytes index_format(const git_index_entry *entries, size_t count, unsigned version)
+{
+    struct bytes file;
+    FILE *out = allocated(open_memstream(&file.data, &file.len));
+    uint8_t sum[SHA1_DIGEST_SIZE];
+
+    for (size_t i = 0; version < 3 && i < count; i++)
+        if (entries[i].flags_extended & GIT_INDEX_ENTRY_EXTENDED_FLAGS)
+            version = 3;
+    (void)fputs("DIRC", out);
+    put_words(out, (uint32_t[]){version, count}, 2);
+    for (size_t i = 0; i < count; i++)
+        put_entry(out, &entries[i], i ? entries[i - 1].path : "", version);
+    (void)fflush(out);
+    checksum(file.data, file.len, sum);
+    (void)fwrite(sum, sizeof sum, 1, out);
+    if (fclose(out))
+        refuse("out of memory");
+    return file;
+}

@@ -1,0 +1,236 @@
+/*
+ * Objects. git believes that an object is what its name says, so each of the guest's is checked,
+ * and none replaces one of the host's. The guest cannot know all that the host needs, so a file is
+ * removed only if each object in it is also in a pack that arrives with the removal.
+ */
+#include <dirent.h>
+#include <git2/sys/mempack.h>
+#include <git2/sys/odb_backend.h>
+#include <git2/sys/repository.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "helpers/git/repository/repository.h"
+
+#define PACKS "objects/pack/"
+
+static git_odb *new_loose, *new_packs;
+static bool is_partial; /* it was cloned without some objects */
+
+static git_odb *odb_new(void)
+{
+    git_odb *odb;
+
+    checked(git_odb_new(&odb));
+    return odb;
+}
+
+static bool add_pack(git_odb *odb, const char *index)
+{
+    git_odb_backend *backend;
+
+    return git_odb_backend_one_pack(&backend, index) == 0 &&
+           git_odb_add_backend(odb, backend, 1) == 0;
+}
+
+static void add_loose(git_odb *odb)
+{
+    git_odb_backend *backend;
+
+    checked(git_odb_backend_loose(&backend, format("%s/new/objects", repo.scratch), -1, 0, 0, 0));
+    checked(git_odb_add_backend(odb, backend, 1));
+}
+
+/* Reading compares the contents with the name. */
+static int fail_if_forged(const git_oid *id, void *odb)
+{
+    git_odb_object *object;
+
+    if (git_odb_read(&object, odb, id))
+        return 1;
+    git_odb_object_free(object);
+    return 0;
+}
+
+static int fail_if_only_copy(const git_oid *id, void *unused)
+{
+    return !git_odb_exists_ext(new_packs, id, GIT_ODB_LOOKUP_NO_REFRESH);
+}
+
+static bool all_in_pack(const char *index, git_odb_foreach_cb fails)
+{
+    git_odb *odb = odb_new();
+    bool all = add_pack(odb, index) && git_odb_foreach(odb, fails, odb) == 0;
+
+    git_odb_free(odb);
+    return all;
+}
+
+static bool loose_id(const char *path, git_oid *id)
+{
+    const char *name = after(path, "objects/");
+
+    return name && strlen(name) == GIT_OID_HEXSZ + 1 && name[2] == '/' &&
+           git_oid_fromstr(id, format("%.2s%s", name, name + 3)) == 0;
+}
+
+static const char *sibling(const char *path, const char *suffix)
+{
+    return format("%.*s%s", (int)(strrchr(path, '.') - path), path, suffix);
+}
+
+static bool is_pack_index(const struct file *file)
+{
+    return after(file->path, PACKS) && ends_with(file->path, ".idx");
+}
+
+/* In a repository that the guest has made, there is nothing to impersonate. */
+static bool pack_is_sound(const struct file *index)
+{
+    const char *path = path_on(GUEST, index->path);
+
+    if (repo.is_opaque)
+        return !host_has("HEAD");
+    return (!host_has("HEAD") || all_in_pack(path, fail_if_forged)) && add_pack(new_packs, path) &&
+           add_pack(repo.odb, path);
+}
+
+static bool is_sound(const struct file *file)
+{
+    git_oid id;
+
+    if (is_pack_index(file))
+        return pack_is_sound(file);
+    /* A pack is found through its index, which was checked against the pack that it came with. */
+    if (after(file->path, PACKS) && ends_with(file->path, ".pack"))
+        return !host_has(sibling(file->path, ".idx"));
+    return !loose_id(file->path, &id) || !fail_if_forged(&id, new_loose);
+}
+
+static void judge_arrival(const struct file *file)
+{
+    if (host_has(file->path) && !strstr(file->path, "/tmp_"))
+        advise(ADVICE_DROP, file->path);
+    else if (is_sound(file) || !hold(file->path, "its contents cannot be shown to match its name"))
+        advise(ADVICE_PASS, file->path);
+}
+
+static bool is_redundant(const struct file *file)
+{
+    static struct table verdicts;
+    git_oid id;
+
+    if (strstr(file->path, "/tmp_"))
+        return file->base == BASE_HOST;
+    if (setting("extensions.preciousobjects") || is_partial)
+        return false;
+    if (loose_id(file->path, &id))
+        return !fail_if_only_copy(&id, NULL);
+    if (!after(file->path, PACKS) || host_has(PACKS "multi-pack-index") ||
+        host_has(sibling(file->path, ".keep")))
+        return false;
+
+    const char *index = sibling(file->path, ".idx");
+    const struct file *removal = changed("", index);
+
+    if (!table_find(&verdicts, index))
+        table_add(&verdicts, index,
+                  removal && !removal->present &&
+                          all_in_pack(path_on(HOST, index), fail_if_only_copy)
+                      ? "redundant"
+                      : "needed");
+    return same(table_find(&verdicts, index), "redundant");
+}
+
+/* libgit2 knows nothing of shallow clones, so it is shown their first commits without parents. */
+static void graft(git_odb_backend *grafts, const char *hex)
+{
+    git_odb_object *object;
+    git_oid id;
+
+    if (git_oid_fromstr(&id, hex) || git_odb_read(&object, repo.odb, &id))
+        return;
+
+    const char *text =
+        format("%.*s", (int)git_odb_object_size(object), (const char *)git_odb_object_data(object));
+    const char *author = strstr(text, "\nauthor ");
+
+    if (author) {
+        text = format("%.*s%s", (int)strcspn(text, "\n"), text, author);
+        checked(grafts->write(grafts, &id, text, strlen(text), GIT_OBJECT_COMMIT));
+    }
+}
+
+static void graft_shallow_commits(void)
+{
+    char *rest = read_side(GUEST, "shallow").data;
+    git_odb_backend *grafts;
+
+    if (!rest)
+        return;
+    checked(git_mempack_new(&grafts));
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        if (strlen(line) == GIT_OID_HEXSZ)
+            graft(grafts, line);
+    checked(git_libgit2_opts(GIT_OPT_ENABLE_STRICT_HASH_VERIFICATION, 0));
+    checked(git_odb_add_backend(repo.odb, grafts, 100));
+}
+
+static bool has_promisor(const char *directory)
+{
+    DIR *dir = opendir(directory);
+    bool found = false;
+
+    for (const struct dirent *entry; dir && !found && (entry = readdir(dir));)
+        found = ends_with(entry->d_name, ".promisor");
+    if (dir)
+        closedir(dir);
+    return found;
+}
+
+void objects_open(void)
+{
+    is_partial = has_promisor(path_on(HOST, PACKS)) ||
+                 (!host_has("HEAD") && has_promisor(format("%s/new/" PACKS, repo.scratch)));
+    if (repo.is_opaque || git_odb_open(&repo.host_odb, path_on(HOST, "objects")) ||
+        git_odb_open(&repo.odb, path_on(HOST, "objects"))) {
+        repo.host_odb = odb_new();
+        repo.odb = odb_new();
+    }
+    new_packs = odb_new();
+    add_loose(new_loose = odb_new());
+    table_for_each(struct file, file, &repo.files)
+        if (file->kind == GIT_FILE_OBJECT && file->present)
+            judge_arrival(file);
+    table_for_each(struct file, file, &repo.files)
+        if (file->kind == GIT_FILE_OBJECT && !file->present)
+            advise(is_redundant(file) ? ADVICE_PASS : ADVICE_DROP, file->path);
+    add_loose(repo.odb);
+    graft_shallow_commits();
+    checked(git_repository_wrap_odb(&repo.objects, repo.odb));
+}
+
+bool object_exists(const git_oid *id)
+{
+    return is_partial || git_odb_exists(repo.odb, id);
+}
+
+git_commit *commit_at(const char *value)
+{
+    git_object *object, *commit;
+    git_oid id;
+
+    if (!value || strlen(value) != GIT_OID_HEXSZ || git_oid_fromstr(&id, value) ||
+        git_object_lookup(&object, repo.objects, &id, GIT_OBJECT_ANY) ||
+        git_object_peel(&commit, object, GIT_OBJECT_COMMIT))
+        return NULL;
+    return (git_commit *)commit;
+}
+
+git_tree *tree_at(const char *value)
+{
+    git_commit *commit = commit_at(value);
+    git_tree *tree;
+
+    return commit && git_commit_tree(&tree, commit) == 0 ? tree : NULL;
+}
