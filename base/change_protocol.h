@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "base/compiler.h"
@@ -127,6 +128,9 @@ struct changes_request {
     uint32_t step;
     uint32_t share; /* the index of its launch entry */
 };
+
+/* On a share that is written through, the host has changed the path after the guest did. */
+#define RECEIPT_OVERTAKEN (-ECANCELED)
 
 struct change_receipt {
     file_stamp now; /* of what the host has at the path */

@@ -153,3 +153,43 @@ def test_a_log_that_the_host_rotates_has_each_line_once(cordon_once):
     guest("write(f, b'five ')")
     guest.end()
     assert texts(work) == {"log.1": "one two ", "log.2": "three ", "log": "four five "}
+
+
+def test_a_hole_that_is_punched_at_a_new_end_leaves_the_size(cordon_once):
+    work = workspace(cordon_once, {"file": "old"})
+    cordon_once.output("-v", f"{work}:/v:through", "-w/v", "sh", "-ec",
+                       "head -c 9000 /dev/zero 1<> file; fallocate -p -o 0 -l 1M file")
+    assert (work / "file").read_bytes() == bytes(9000)
+
+
+CHANGES = {
+    "remove": "unlink('f')",
+    "rewrite": "write(open('f', O_WRONLY | O_CREAT | O_TRUNC, 0o644), WHO)",
+    "replace": "write(open(WHO, O_WRONLY | O_CREAT | O_EXCL, 0o644), WHO), rename(WHO, 'f')",
+    "recreate": "unlink('f'), write(open('f', O_WRONLY | O_CREAT | O_EXCL, 0o644), WHO)",
+}
+
+
+@pytest.mark.parametrize("guests", CHANGES)
+@pytest.mark.parametrize("later", ["host", "guest"])
+def test_the_later_writer_of_a_name_wins_whenever_the_batch_comes(cordon_once, guests, later):
+    work = workspace(cordon_once, {"f": "old"})
+    guest, host = pair(cordon_once, work, "host")
+    guest("(WHO := b'guest'), stat('f')")
+    host("(WHO := b'host')")
+    steps = [(guest, CHANGES[guests]), (host, CHANGES["replace"])]
+    for writer, code in steps if later == "host" else reversed(steps):
+        writer(code)
+    guest("sync()")
+    left = {} if (guests, later) == ("remove", "guest") else {"f": later}
+    assert texts(work) == left and guest("listdir()") == ascii(list(left))
+    assert not left or guest("read(open('f', O_RDONLY), 9)") == ascii(later.encode())
+
+
+def test_a_file_that_the_host_has_replaced_is_not_put_back(cordon_once):
+    work = workspace(cordon_once, {"f": "old"})
+    guest, host = pair(cordon_once, work, "host")
+    guest("(f := open('f', O_RDWR)), pwrite(f, b'O', 0), fsync(f), pwrite(f, b'L', 1)")
+    host("(WHO := b'host'), " + CHANGES["replace"])
+    guest("sync(), pwrite(f, b'D', 2), sync()")
+    assert texts(work) == {"f": "host"} and guest("pread(f, 9, 0)") == "b'OLD'"

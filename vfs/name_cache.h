@@ -58,6 +58,8 @@ void dentry_rename(struct dentry *dentry, struct dentry *parent, char *name);
 /* A new reference to the dentry that has been idle longest, if too many are. Otherwise NULL. */
 struct dentry *dentry_surplus(void);
 
+/* On a share that is written through, has the next lookup of `name` ask the host as it is now. */
+void dentry_expect_change(struct dentry *dir, const char *name);
 /* What `name` is in `dir`, on any file system: a new reference, or -ENOENT. */
 MUST_CHECK int dentry_child(struct dentry *dir, const char *name, struct dentry **out);
 

@@ -178,6 +178,7 @@ int path_open_confined(struct dentry *start, const char *path, int flags, mode_t
     flags &= flags & O_PATH ? OPEN_PATH_FLAGS : OPEN_FLAGS;
     mode &= ALLPERMS;
     path_flags |= flags & O_NOFOLLOW ? PATH_NOFOLLOW : 0;
+    path_flags |= flags & (O_ACCMODE | O_CREAT | O_TRUNC) ? PATH_WRITE : 0;
 
     int error = check_flags(flags);
 

@@ -154,6 +154,8 @@ static int find_component(struct walk *walk)
         to->found = dentry_get(at_root ? dir : dir->parent);
     } else {
         to->last = LAST_NAME;
+        if ((walk->flags & (PATH_ENTRY | PATH_WRITE)) && !*walk->rest)
+            dentry_expect_change(dir, to->name);
         error = dentry_child(dir, to->name, &to->found);
     }
     return error == -ENOENT ? 0 : error;

@@ -14,6 +14,7 @@ enum {
     PATH_DIRECTORY = 1 << 1,
     PATH_EMPTY = 1 << 2, /* "" names `start` */
     PATH_ENTRY = 1 << 3, /* the last component is to be made or removed: never follow it */
+    PATH_WRITE = 1 << 4, /* it is about to be written to */
 
     /* openat2's RESOLVE_* flags. */
     PATH_NO_XDEV = 1 << 8,

@@ -18,10 +18,20 @@ static void settle_taken(struct exported about, const struct change_receipt *rec
         ledger_rebase(about.entry, receipt);
 }
 
-static void settle_refused(struct exported about, const struct change_receipt *receipt)
+static void settle_refused(struct dentry *root, struct exported about,
+                           const struct change_receipt *receipt)
 {
-    if (about.entry)
-        ledger_refuse(about.entry, receipt);
+    char buffer[PATH_MAX];
+
+    if (receipt->error != RECEIPT_OVERTAKEN || (about.entry && about.entry->mounted)) {
+        if (about.entry)
+            ledger_refuse(about.entry, receipt);
+    } else if (about.departure) {
+        ledger_yield(root, about.departure->path);
+        departure_free(about.departure);
+    } else if (about.entry && about.entry->entered) {
+        ledger_yield(root, ledger_path(about.entry, buffer) ?: "");
+    }
 }
 
 static int settle_each(const struct export *export, int receipts, bool refused)
@@ -37,8 +47,10 @@ static int settle_each(const struct export *export, int receipts, bool refused)
         if (receipt == batch &&
             pread(receipts, batch, len, (off_t)(i * sizeof *batch)) != (long)len)
             return -EIO;
-        if ((receipt->error != 0) == refused)
-            (refused ? settle_refused : settle_taken)(records[i], receipt);
+        if (refused && receipt->error)
+            settle_refused(export->root, records[i], receipt);
+        else if (!refused && !receipt->error)
+            settle_taken(records[i], receipt);
     }
     return 0;
 }

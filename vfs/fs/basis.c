@@ -234,10 +234,20 @@ void basis_on_read(struct dentry *entry)
         capture(entry, false);
 }
 
+/* On a share that is written through, a change overrides whatever the host did before it. */
+static void supersede_host(struct node *node)
+{
+    bool is_fresh = S_ISREG(node->inode.mode) ? !node->contents.copied : S_ISLNK(node->inode.mode);
+
+    if (is_fresh && node->host && node_layer(node)->follower)
+        node->seen = node->host->stamp;
+}
+
 void basis_on_write(struct dentry *entry, bool appends)
 {
     struct node *node = dentry_node(entry);
 
+    supersede_host(node);
     if (!is_tracked(node))
         return;
     /* Appending builds on whatever is there. Anything else may put back what was read before. */
@@ -252,6 +262,7 @@ void basis_on_depart(struct dentry *entry)
 {
     struct node *node = dentry_node(entry);
 
+    supersede_host(node);
     if (!is_tracked(node))
         return;
     node->seen = node->last_read;

@@ -189,6 +189,27 @@ static void forget_removed(struct dentry *entry)
     detach(entry);
 }
 
+void directory_yield(struct dentry *entry)
+{
+    directory_of(entry->parent)->complete = false;
+    name_outdate(entry->parent->inode, entry->name);
+    forget_removed(entry);
+}
+
+void dentry_expect_change(struct dentry *dir, const char *name)
+{
+    struct node *node = dentry_node(dir);
+
+    if (likely(!node || !node_layer(node)->follower || !node->host))
+        return;
+
+    const struct dentry *entry = dentry_cached(dir, name);
+
+    host_expire_one(node->host);
+    if (entry && entry->inode && !entry->mounted && dentry_node(entry)->host)
+        host_expire_one(dentry_node(entry)->host);
+}
+
 int directory_find(struct dentry *dir, const char *name, struct dentry **out)
 {
     catch_up(dir);

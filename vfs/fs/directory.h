@@ -33,6 +33,8 @@ struct dentry *directory_next(struct dentry *dir, struct dentry *entry);
 MUST_CHECK int directory_resolve(struct dentry *entry);
 /* Drops a whiteout that has nothing left to hide. */
 void directory_forget(struct dentry *entry);
+/* The host has put something else at this name, since the guest changed it. */
+void directory_yield(struct dentry *entry);
 
 /* For boot: puts a new dentry in its parent for good, over any other. That counts as no change. */
 void directory_furnish(struct dentry *entry);

@@ -41,6 +41,7 @@ void edits_write(struct edits *edits, off_t start, off_t end)
 {
     if (start >= end)
         return;
+    edits->reach = MAX(edits->reach, end); /* even if a hole is then punched there */
     for (struct range *met; (met = first_reaching(edits, start)) && met->start <= end;) {
         start = MIN(start, met->start);
         end = MAX(end, met->end);

@@ -21,7 +21,7 @@ struct edits {
     RB_HEAD(range_tree, range) written; /* no two touch, and none reaches into the tail */
     bool truncated;
     off_t cut;   /* the least size that it was truncated to */
-    off_t reach; /* the size that it was last given */
+    off_t reach; /* the size that it was last given, or written up to */
     off_t tail;  /* how many of the file's last bytes were appended */
 
     bool joins;    /* it is new, but would have been opened as it was if the host had one */

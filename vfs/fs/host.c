@@ -342,6 +342,11 @@ void host_expire(void)
     shared_paths_outdate();
 }
 
+void host_expire_one(struct host_file *file)
+{
+    file->seen = era - 1;
+}
+
 /* Guests that answer from leases would never ask again, unless those were revoked. */
 static void expire_everywhere(struct timer *timer)
 {

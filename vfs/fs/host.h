@@ -78,6 +78,7 @@ void host_refresh(struct host_file *file);
 void host_revive(struct host_file *dir);
 /* Nothing that was seen before now counts as seen lately. */
 void host_expire(void);
+void host_expire_one(struct host_file *file);
 
 /* A descriptor, borrowed until the next call of this module, or -errno. */
 MUST_CHECK int host_descriptor(struct host_file *file);

@@ -245,6 +245,20 @@ static void keep_undone(struct edits *edits, const struct change_receipt *receip
     }
 }
 
+void ledger_yield(struct dentry *root, const char *path)
+{
+    char name[NAME_MAX + 1];
+    struct dentry *at = root;
+
+    for (size_t len; at && at->inode && *path == '/'; path += len) {
+        len = strcspn(++path, "/");
+        *(char *)mempcpy(name, path, MIN(len, NAME_MAX)) = '\0';
+        at = dentry_cached(at, name);
+    }
+    if (at && !*path && !at->mounted && !(at->inode && S_ISDIR(at->inode->mode)))
+        directory_yield(at);
+}
+
 void ledger_refuse(struct dentry *entry, const struct change_receipt *receipt)
 {
     struct node *node = dentry_node(entry);

@@ -55,6 +55,8 @@ void departure_free(struct departure *departure);
  * Makes it an original again. It is left as it was if the host's file cannot be found.
  */
 void ledger_rebase(struct dentry *entry, const struct change_receipt *receipt);
+/* The host has since written to `path` itself, so the guest's change there, if any, is dropped. */
+void ledger_yield(struct dentry *root, const char *path);
 /* The host did not take `entry`, or not all of it. */
 void ledger_refuse(struct dentry *entry, const struct change_receipt *receipt);
 /*

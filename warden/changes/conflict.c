@@ -3,7 +3,10 @@
 #include <errno.h>
 #include <xxhash.h>
 
+#include "base/timer.h"
 #include "warden/changes/attributes.h"
+
+#define HOST_CLOCK_TICK (10 * MILLISECOND) /* by which the time of a file may be early */
 
 void change_fail(struct change *change, int error)
 {
@@ -99,6 +102,27 @@ static bool only_moves(const struct change *change)
            change->host_type == S_IFREG;
 }
 
+/*
+ * On a share that is written through the later writer wins, as on Linux, though the guest's change
+ * may be the later to arrive. Edits in place and renames lose nothing, so they are never in doubt.
+ */
+static bool is_overtaken(struct site *site, const struct change *change, const struct stat *st)
+{
+    const struct change_record *head = change->file ? &change->file->head : NULL;
+
+    if (!st->st_mode || S_ISDIR(st->st_mode) || S_ISDIR(change_new_type(change)) ||
+        change->arrived || change->destination || change->vacated ||
+        stamp_matches(change_base(change), change->host_stamp))
+        return false;
+    if (!head)
+        return true;
+    return !head->edits.target && !change_has_contents(site, change, st) &&
+           (head->mtime_sec < st->st_ctim.tv_sec ||
+            (head->mtime_sec <= st->st_ctim.tv_sec + 1 &&
+             timespec_to_nanos((struct timespec){head->mtime_sec, head->mtime_nsec}) <
+                 timespec_to_nanos(st->st_ctim) + HOST_CLOCK_TICK));
+}
+
 static bool conflicts(struct site *site, const struct change *change, const struct stat *st)
 {
     file_stamp base = change->vacated ? STAMP_ABSENT : change_base(change);
@@ -141,6 +165,9 @@ void conflict_assess(struct site *site, struct change *change)
         change_fail(change, -EPERM);
     } else if (!*change->path && change_new_type(change) != (site->file_name ? S_IFREG : S_IFDIR)) {
         change_fail(change, -EBUSY);
+    } else if (site->in_step && is_overtaken(site, change, &st)) {
+        change->fate = FATE_CONFLICT;
+        change->error = RECEIPT_OVERTAKEN;
     } else if (conflicts(site, change, &st)) {
         change_fail(change, -ESTALE);
     }

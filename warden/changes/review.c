@@ -230,3 +230,20 @@ bool commit_and_tell(struct site *site, struct change_set *set, const char *pref
     store_release(journal, !kept);
     return whole && !error;
 }
+
+void review_overtaken(struct site *site, const struct change_set *set, const char *prefix)
+{
+    changes_for_each(change, set) {
+        if (change->fate != FATE_CONFLICT || change->error != RECEIPT_OVERTAKEN || !change->file)
+            continue;
+
+        struct kept kept;
+
+        if (store_remainder(&kept, site, set) == 0 && *kept.path)
+            notice("the host wrote to %s%s after the sandbox did; `cordon kept` lists the "
+                   "sandbox's version",
+                   prefix, change->path);
+        store_release(&kept, true);
+        return;
+    }
+}

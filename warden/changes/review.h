@@ -25,5 +25,8 @@ bool review_print_left(struct fields left);
 MUST_CHECK bool commit_and_tell(struct site *site, struct change_set *set, const char *prefix,
                                 struct kept *journal);
 
+/* The sandbox is about to drop the files that the host has overtaken. Keeps them, and says so. */
+void review_overtaken(struct site *site, const struct change_set *set, const char *prefix);
+
 /* Writes `prefix` and `path` as git does: in quotes, with C's escapes, if they need it. */
 void print_path(FILE *out, const char *prefix, const char *path);

@@ -239,8 +239,9 @@ static int write_receipts(const struct change_set *set)
                                          change->amended, change->appended};
 
         if (change->fate != FATE_DONE)
-            receipt.error = change->fate == FATE_FAILED     ? change->error
-                            : change->fate == FATE_CONFLICT ? -ESTALE
+            receipt.error = change->fate == FATE_FAILED ? change->error
+                            : change->fate == FATE_CONFLICT
+                                ? (change->error == RECEIPT_OVERTAKEN ? RECEIPT_OVERTAKEN : -ESTALE)
                             : change->fate == FATE_HELD || change->fate == FATE_HIDDEN ? -EPERM
                                                                                        : -EIO;
         (void)fwrite(&receipt, sizeof receipt, 1, out);
@@ -284,6 +285,8 @@ static int end_set(struct share *share)
         written = TAKE(share->asker)(share, &set, error);
     else
         written = !(error = error ?: commit_run(&share->site, &set));
+    if (written && step == CHANGES_OFFER)
+        review_overtaken(&share->site, &set, share->prefix);
     guests_thaw(FREEZE_WARDEN_BUSY);
     return written ? write_receipts(&set) : error ?: -ENODATA;
 }
