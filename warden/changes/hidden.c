@@ -148,10 +148,12 @@ static void serve_committed(struct request *request)
     }
     words_add(&args, "cordon-git");
     words_add(&args, "committed");
-    for (const struct view_entry *entry = view->entries; entry < view->entries + view->count;
-         entry++)
+    for (size_t i = 0; i < view->count; i++) {
+        const struct view_entry *entry = &view->entries[i];
+
         if (entry->is_directory && (entry->launch.guarded || entry->launch.system))
             words_add(&args, entry->host_path);
+    }
     words_add(&args, NULL);
     reader.args = args.items;
 

@@ -226,7 +226,9 @@ void kept_evict(nanos since)
     struct room asked = {.bytes = 2 * GIB, .count = 1000}, volumes = {.bytes = GIB, .count = 100};
     AUTO_KEPT struct kept_files files = find_all();
 
-    for (const struct kept_file *file = files.items; file < files.items + files.count; file++) {
+    for (size_t i = 0; i < files.count; i++) {
+        const struct kept_file *file = &files.items[i];
+
         /* One that names no directory was kept with the promise that only the user removes it. */
         if (!file->directory && file->kind != KEPT_LAYER)
             continue;

@@ -101,7 +101,7 @@ MUST_CHECK int change_set_load_more(struct change_set *set, int fd, struct chang
 MUST_CHECK int change_set_amend(struct change_set *set, int fd);
 
 #define changes_for_each(at, set)                                                                  \
-    for (struct change *at = (set)->changes; (at) < (set)->changes + (set)->count; (at)++)
+    for (struct change *at = (set)->changes; (at) && (at) < (set)->changes + (set)->count; (at)++)
 #define changes_backwards(at, set)                                                                 \
     for (struct change *at = (set)->changes + (set)->count; (at) != (set)->changes && (at)--;)
 
