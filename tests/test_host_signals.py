@@ -43,6 +43,21 @@ def test_children_are_made_under_a_fraction_of_a_processor(cordon_once):
     assert (run.communicate(timeout=60)[1], run.returncode) == ("", 0)
 
 
+def test_a_long_stop_does_not_use_up_the_wait_for_a_child(cordon_once):
+    """A thread's birth is waited for two seconds. Some of these runs are stopped during one."""
+    breed = cordon_once.stage.program("tests/breed")
+    runs = []
+    for _ in range(6):
+        runs.append(start_ready(cordon_once, breed, process_group=0))
+        time.sleep(0.03)
+        runs[-1].send_signal(signal.SIGTSTP)
+        os.waitpid(runs[-1].pid, os.WUNTRACED)
+    time.sleep(2.1)
+    for run in runs:
+        run.send_signal(signal.SIGCONT)
+        assert (run.communicate(timeout=60)[1], run.returncode) == ("", 0)
+
+
 def helpers_of(run):
     """The zygote, and then the templates and blanks: the processes that have no program."""
     return [pid for pid in children(sentry_of(run.pid))
