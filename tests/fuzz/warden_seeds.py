@@ -136,6 +136,9 @@ def warden_seeds() -> Iterator[bytes]:
         for kind in REQUESTS:
             flags = [0, MEMFD, DECOY] * 2
             yield setting + b"".join(map(packet, [kind] * 6, payloads, flags))
+    for step in range(5):  # of base/oom_protocol.h
+        killed = struct.pack("<I", step) + guest * 2 + bytes(4) + b"n" * 16
+        yield SETTINGS[0] + packet("OOM", killed)
     yield from network_seeds()
     yield from oversight_seeds()
     yield from live_seeds()
