@@ -11,11 +11,27 @@
 #include "sentry/space.h"
 
 static bool any_adjusted;
-static uint64_t kill_count;
+static uint64_t kill_count, releases_owed;
 
 static void tell(uint32_t step)
 {
     warden_tell(REQUEST_OOM, 0, &step, sizeof step);
+}
+
+static void send_releases(struct work *work)
+{
+    malloc_trim(0); /* or the heap that a victim made the sentry use would cost another its life */
+    for (; releases_owed; releases_owed--)
+        tell(OOM_RELEASED);
+}
+
+/* The blocks of files are freed by work that has only been scheduled so far. This follows it. */
+static void release_soon(void)
+{
+    static struct work work = {.run = send_releases};
+    releases_owed++;
+    list_remove(&work.link);
+    loop_schedule(&work);
 }
 
 static uint64_t ask_for_spare_memory(void)
@@ -30,7 +46,7 @@ static uint64_t ask_for_spare_memory(void)
 static void reclaim(const struct message_header *header, const void *payload, size_t len, int fd)
 {
     mapped_files_reclaim();
-    tell(OOM_RELEASED);
+    release_soon();
 }
 
 void oom_init(void)
@@ -88,10 +104,8 @@ void oom_on_killed(pid_t host_pid, struct space *space)
     kill_count += for_memory && process;
     if (space)
         space_end(space, SIGKILL, true);
-    if (for_memory) {
-        malloc_trim(0); /* or the heap that it made the sentry use would cost another its life */
-        tell(OOM_RELEASED);
-    }
+    if (for_memory)
+        release_soon();
 }
 
 uint64_t oom_kill_count(void)
