@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/account.h"
 #include "base/warden_link.h"
 #include "sentry/exit.h"
 #include "sentry/host.h"
@@ -22,6 +23,9 @@
 
 #define REPRIEVES_MAX 4
 
+/* About what a process can store between two looks, and while it is being killed. */
+#define MEMORY_SLACK_MIN (32 * MIB)
+
 static void enforce(struct timer *timer);
 
 static struct timer next_look = {.fire = enforce};
@@ -35,9 +39,22 @@ static void look_within(nanos interval)
         timer_arm(&next_look, next_look_due = due);
 }
 
+/*
+ * A file keeps its pages when the process that filled it is killed. If they took the sandbox past
+ * its memory, no kill would help. So a file whose holes cannot all be filled is stopped well short.
+ */
+static uint64_t memory_room(const struct memfd *memfd)
+{
+    uint64_t limit = account_limit(ACCOUNT_MEMORY);
+    uint64_t usable = limit - MIN(MAX(limit / 8, MEMORY_SLACK_MIN), limit / 2);
+    if (memfd->quota->off_disk || memfd_holes(memfd) <= quota_memory_room())
+        return UINT64_MAX;
+    return usable - MIN(account_used(ACCOUNT_MEMORY), usable);
+}
+
 static bool has_overdrawn(const struct memfd *memfd)
 {
-    return memfd->faulted && quota_is_overdrawn(memfd->quota);
+    return memfd->faulted && (quota_is_overdrawn(memfd->quota) || !memory_room(memfd));
 }
 
 static bool any_overdrawn(void)
@@ -57,7 +74,7 @@ static void count(void)
         memfd_count_faults(memfd);
         if (!memfd->quota->off_disk && memfd_holes(memfd)) {
             holes = MAX(holes + memfd_holes(memfd), holes);
-            room = MIN(room, quota_disk_room(memfd->quota));
+            room = MIN(room, MIN(quota_disk_room(memfd->quota), memory_room(memfd)));
         }
     }
     nanos now = time_now(), life = MAX(COUNT_LIFE, COUNT_FACTOR * (now - start));
@@ -111,8 +128,9 @@ static void kill_heaviest_mapper(const struct node *node)
     if (!heaviest || (!most && ++reprieves % REPRIEVES_MAX))
         return;
     victim = heaviest->space->pid;
-    warden_notice("killed process %d: no room for what it stored in a mapped file (--disk)",
-                  heaviest->ids.pid);
+    warden_notice(
+        "killed process %d: no room for what it stored in a mapped file (--disk, --memory)",
+        heaviest->ids.pid);
     process_kill(heaviest, SIGBUS);
 }
 

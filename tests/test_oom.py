@@ -126,6 +126,20 @@ os.system("ls >/dev/null && echo room")"""
     assert (cordon.scratch / "w/big").read_bytes() == b"y" * int(size)
 
 
+@pytest.mark.parametrize("path", ["/tmp/sparse", "/dev/shm/sparse"])
+def test_a_file_that_is_filled_through_a_mapping_leaves_the_rest_room_to_run(cordon, path):
+    program = f"""
+def through_a_mapping(mib):
+    with open("{path}", "w+b") as file:
+        file.truncate(mib << 20)
+        memory = mmap.mmap(file.fileno(), 0)
+    for at in range(0, len(memory), 4096):
+        memory[at] = 1
+        if at % (1 << 20) == 0: os.statvfs("/tmp")  # so that it cannot outrun the sentry
+wait(hold(400, through_a_mapping)), fate(hold(5))"""
+    assert family(cordon, "128m", program) == (["SIGBUS", "SIGTERM"], 0)
+
+
 def test_changes_outlive_a_first_program_that_is_smaller_than_its_files(cordon):
     (cordon.scratch / "w").mkdir()
     cordon.own(cordon.scratch)
