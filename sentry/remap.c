@@ -8,6 +8,7 @@
 #include "sentry/lane.h"
 #include "sentry/space.h"
 #include "vfs/fs/contents.h"
+#include "vfs/fs/regular.h"
 
 /* A thread can slip away, by a reply that overtakes the summons; and a stale space can fork. */
 #define SUMMONS_INTERVAL (2 * MILLISECOND)
@@ -150,11 +151,7 @@ int remap_to_copy(struct dentry *dentry)
     if (!node->contents.host_sharers)
         return 0;
 
-    int error = contents_copy_up(node, INT64_MAX);
-    if (error)
-        return error;
-    dentry_keep(dentry);
-    error = contents_backing(node, &backing);
+    int error = regular_copy_ahead(dentry) ?: contents_backing(node, &backing);
     if (error)
         return error;
     list_for_each(space, &all_spaces, struct space, link)

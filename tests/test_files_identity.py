@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from test_files import few_descriptors
+from test_files import few_descriptors, in_workspace
 
 PRELUDE = """
 import fcntl, mmap, os, termios
@@ -116,3 +116,63 @@ def test_open_files_outnumber_the_sentrys_descriptors(cordon: Any) -> None:
                     "print([(read(fd, 99), fstat(fd).st_size) for fd in fds])",
             "rm -f *; for i in $(seq 0 199); do echo replaced >$i; done",
             setup=": >0; for i in $(seq 399); do echo $i >$i; done", preexec_fn=few_descriptors)
+
+
+def test_a_moved_directory_keeps_its_secrets_and_can_be_removed(cordon_once: Any) -> None:
+    (cordon_once.scratch / "d").mkdir()
+    (cordon_once.scratch / "d/.env").write_text("TOKEN=decoy\n")
+
+    output = in_workspace(cordon_once, "mv d e; cat e/.env; rm -r e; echo $?; ls", "-q")
+
+    assert "decoy" not in output and output.endswith("\n0\n")
+
+
+WATCHER = """
+import ctypes, struct
+libc = ctypes.CDLL(None)
+events = libc.inotify_init()
+def watch(name):
+    libc.inotify_add_watch(events, name, 0xfce)  # all that tells of a change
+def until(*wanted):
+    seen = []
+    while not set(wanted) <= set(seen):
+        data = read(events, 4096)
+        while data:
+            _, mask, _, size = struct.unpack_from("iIII", data)
+            seen.append((mask, data[16:16 + size].rstrip(b"\\0").decode()))
+            data = data[16 + size:]
+    return seen
+MODIFY, ATTRIB, CLOSE_WRITE, MOVED_TO, CREATE, DELETE = 2, 4, 8, 0x80, 0x100, 0x200
+DELETE_SELF, MOVE_SELF, ISDIR = 0x400, 0x800, 1 << 30
+"""
+
+
+@pytest.mark.parametrize("watched, host, events", [
+    (".", "echo more >>f; chmod 600 g; mkdir n; echo >m; rm program; mv d/a large",
+     "(MODIFY, 'f'), (CLOSE_WRITE, 'f'), (ATTRIB, 'g'), (CREATE | ISDIR, 'n'), (CREATE, 'm'),"
+     "(DELETE, 'program'), (MOVED_TO, 'large')"),
+    ("f", "echo more >>f", "(MODIFY, '')"),
+    ("f", "mv f away", "(MOVE_SELF, '')"),
+    ("f", "mv g f", "(DELETE_SELF, '')"),
+    ("d/sub", "rm -r d", "(DELETE, 'b'), (DELETE_SELF, '')")])
+def test_inotify_tells_of_the_users_changes(cordon_once: Any, watched: str, host: str,
+                                            events: str) -> None:
+    compare(cordon_once, f"{WATCHER}watch(b'{watched}'); host(); until({events});"
+                         "print(text('f'))", host)
+
+
+def test_inotify_tells_once_of_the_guests_own_changes(cordon_once: Any) -> None:
+    compare(cordon_once, WATCHER + "watch(b'.'); chmod('f', 0o600); unlink('g'); mkdir('n');"
+                                   "rename('d', 'e'); truncate('large', 1); host();"
+                                   "print(until((CREATE | ISDIR, 'z')))", "mkdir z")
+
+
+def test_inotify_names_no_hidden_file(cordon_once: Any) -> None:
+    tree = cordon_once.scratch
+    guest = WATCHER + "watch(b'.'); host(); print(until((DELETE, 'f')))"
+    (tree / "f").touch()
+
+    events = play(lambda *argv: cordon_once.start("-q", "--workspace", tree, *argv), tree, guest,
+                  "echo TOKEN=decoy >.env; rm f")
+
+    assert events == "[(512, 'f')]\n"

@@ -10,6 +10,7 @@
 
 #include "base/heap.h"
 #include "vfs/dnotify.h"
+#include "vfs/fs/host_events.h"
 #include "vfs/fs/node.h"
 #include "vfs/stream/event_file.h"
 #include "vfs/version.h"
@@ -144,6 +145,8 @@ static unsigned as_dnotify(uint32_t mask)
 static void deliver(struct inode *inode, const struct report *report)
 {
     dnotify_report(inode, as_dnotify(report->mask));
+    if (!list_empty(&inode->watches) && !(report->mask & (IN_ACCESS | IN_OPEN | IN_CLOSE)))
+        host_events_note(inode, report->name);
     list_for_each(watch, &inode->watches, struct inotify_watch, on_inode) {
         if (!(watch->mask & report->mask & IN_ALL_EVENTS) ||
             (report->unlinked && (watch->mask & IN_EXCL_UNLINK)))
@@ -316,8 +319,9 @@ int inotify_watch(struct file *file, struct dentry *dentry, uint32_t mask)
         return watch->wd;
     }
 
-    struct inotify_watch *watch =
-        instance->last_wd < INT_MAX ? heap_new(struct inotify_watch) : NULL;
+    struct inotify_watch *watch = instance->last_wd < INT_MAX && !host_events_follow(dentry)
+                                      ? heap_new(struct inotify_watch)
+                                      : NULL;
 
     if (!watch)
         return -ENOSPC;

@@ -1,4 +1,4 @@
-/* inotify: what the guest does to files. Changes made on the host are not reported. */
+/* inotify: what the guest does to files. For what the host does, see fs/host_events.h. */
 #pragma once
 
 #include "vfs/dentry.h"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "vfs/fs/directory.h"
+#include "vfs/fs/secrecy.h"
 #include "vfs/version.h"
 
 /* How much of a moved directory is frozen. The move waits while the host is read. */
@@ -80,7 +81,7 @@ static void freeze_file(struct node *node)
 {
     char first;
 
-    if (!may_freeze(node) || node->host->frozen)
+    if (!may_freeze(node) || node->host->frozen || secrecy_vet(node) || !is_exposed(node))
         return;
     if (S_ISLNK(node->inode.mode) && node->inode.ops->readlink(&node->inode, &first, 1) < 0)
         return;
@@ -106,13 +107,14 @@ static bool freeze_entry(struct dentry *entry)
 
     struct node *node = dentry_node(entry);
 
-    /* As a change, it stays cached until the host has caught up. */
     entry->placed = true;
-    layer_record(node_layer(node), entry);
-    if (!is_exposed(node))
-        return false;
     if (!S_ISDIR(node->inode.mode))
         freeze_file(node);
+    /* As a change, it stays cached until the host has caught up. */
+    if (!node->secret)
+        layer_record(node_layer(node), entry);
+    if (!is_exposed(node))
+        return false;
     if (!node->host->frozen)
         hold_for_name(node);
     return S_ISDIR(node->inode.mode) && may_freeze(node) && !node->host->frozen &&

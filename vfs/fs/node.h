@@ -88,7 +88,8 @@ struct node {
     struct host_file *host; /* NULL if it was made in memory */
     struct hash_node by_host_ino;
     struct list xattrs;
-    nanos born; /* by the real-time clock; 0 for a file of the host's */
+    struct watched *watched; /* see host_events.h */
+    nanos born;              /* by the real-time clock; 0 for a file of the host's */
     unsigned open_files;
     unsigned holds;     /* see identity.h */
     bool held_for_name; /* one of them is for a name that the guest gave it */

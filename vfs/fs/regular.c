@@ -32,13 +32,26 @@ static struct node *file_node(const struct file *file)
     return dentry_node(file->dentry);
 }
 
-/* Comes before each change of a file's bytes or size; `keep` of the present bytes matter. */
-static int begin_change(struct dentry *dentry, off_t keep, bool appends)
+static int copy_up(struct dentry *dentry, off_t keep, bool appends)
 {
     basis_on_write(dentry, appends);
     spending_begin(dentry_node(dentry), keep);
+    return contents_copy_up(dentry_node(dentry), keep);
+}
 
-    int error = contents_copy_up(dentry_node(dentry), keep);
+int regular_copy_ahead(struct dentry *dentry)
+{
+    int error = dentry_node(dentry)->contents.copied ? 0 : copy_up(dentry, WHOLE_FILE, false);
+
+    if (!error)
+        dentry_keep(dentry);
+    return error;
+}
+
+/* Comes before each change of a file's bytes or size; `keep` of the present bytes matter. */
+static int begin_change(struct dentry *dentry, off_t keep, bool appends)
+{
+    int error = copy_up(dentry, keep, appends);
 
     if (error)
         return error;
@@ -196,15 +209,13 @@ static int regular_backing(struct file *file, bool shared_write, struct backing 
 
     basis_on_read(file->dentry);
     if (shared_write && !(node->contents.seals & WRITE_SEALS)) {
-        error = begin_change(file->dentry, WHOLE_FILE, false) ?: contents_backing(node, out) ?: stores_watch(node);
+        error = begin_change(file->dentry, WHOLE_FILE, false) ?: contents_backing(node, out);
+        error = error ?: stores_watch(node);
         node->contents.stores_unseen |= !error;
     } else if (shared_write) {
         error = -EPERM;
     } else if (node->contents.writers && !node->contents.copied) {
-        /* A mapping of the host's file would miss the writes to come. */
-        error = contents_copy_up(node, WHOLE_FILE);
-        if (!error)
-            dentry_keep(file->dentry);
+        error = regular_copy_ahead(file->dentry);
     }
     if (error)
         return error == -ENOSPC ? -ENOMEM : error;

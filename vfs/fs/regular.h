@@ -14,6 +14,8 @@ MUST_CHECK int regular_open_program(struct dentry *dentry, struct file **out);
 
 /* What opening or truncating must wait for or fail on: leases, running programs and mappings. */
 MUST_CHECK int regular_admit(struct dentry *dentry, int flags);
+/* Copies up a file that is both mapped and open to write: the host's would miss the writes. */
+MUST_CHECK int regular_copy_ahead(struct dentry *dentry);
 MUST_CHECK int regular_truncate(struct dentry *dentry, off_t size);
 MUST_CHECK int regular_punch(struct dentry *dentry, off_t offset, off_t len);
 
