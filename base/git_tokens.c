@@ -60,25 +60,49 @@ bool has_url_with_login(const char *text, size_t len)
     return false;
 }
 
-/* Closes up a line over the logins and queries of its URLs, and returns its new end. */
-static char *strip_urls(char *line, char *end)
+/* The query of the URL whose host starts at `at`, if it has a token. Otherwise it is empty. */
+static struct span query_of(struct span text, const char *at)
 {
-    struct span whole = {line, end}, rest = whole;
+    static const char *const names[] = {"token", "key=", "secret", "pass", "sig=", "auth"};
+    const char *start = at;
+
+    /* Not past the next URL, so that each byte is looked at once. */
+    while ((start = skip_until(start, text.end, "?\":")) < text.end && *start == ':' &&
+           (text.end - start < 3 || memcmp(start, "://", 3) != 0))
+        start++;
+    if (start == text.end || *start != '?')
+        return (struct span){start, start};
+
+    struct span query = {start, skip_until(start + 1, text.end, "?\"'")};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (has_word(query, names[i]))
+            return query;
+    return (struct span){start, start};
+}
+
+static char *move_span(char *to, struct span span)
+{
+    return (char *)memmove(to, span.start, span.end - span.start) + (span.end - span.start);
+}
+
+/* Closes up a line over the tokens in its URLs, and returns its new end. */
+static char *strip_urls(char *line, const char *end)
+{
     const char *from = line;
     char *to = line;
 
-    while (next_url(&rest)) {
-        struct span login = login_of(whole, rest.start);
-        const char *query = skip_until(login.end, end, "?\":");
+    for (struct span rest = {line, end}; next_url(&rest);) {
+        struct span unread = {from, end};
+        struct span login = login_of(unread, rest.start), query = query_of(unread, login.end);
 
-        while (query < end && *query == ':' && (end - query < 3 || memcmp(query, "://", 3) != 0))
-            query = skip_until(query + 1, end, "?\":");
-        rest.start = query < end && *query == '?' ? skip_until(query, end, "\"'") : query;
-        to = (char *)memmove(to, from, login.start - from) + (login.start - from);
-        to = (char *)memmove(to, login.end, query - login.end) + (query - login.end);
-        from = rest.start;
+        if (login.start == login.end && query.start == query.end)
+            continue;
+        to = move_span(to, (struct span){from, login.start});
+        to = move_span(to, (struct span){login.end, query.start});
+        rest.start = from = query.end;
     }
-    return (char *)memmove(to, from, end - from) + (end - from);
+    return move_span(to, (struct span){from, end});
 }
 
 static bool is_secret_setting(struct span setting)

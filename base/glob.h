@@ -28,7 +28,7 @@ bool globs_pass_through(struct globs globs, const struct shared_path *path);
 /* Extends `path`, which starts as the share's, by one component of its text. False at the end. */
 bool shared_path_descend(struct shared_path *path);
 
-#define GLOB_INDEX_MAX 256
+#define GLOB_INDEX_MAX 320
 
 struct glob_set {
     uint64_t bits[GLOB_INDEX_MAX / 64];

@@ -49,6 +49,11 @@ static bool contains(struct bytes bytes, const char *text)
     return skip_past(&bytes, text);
 }
 
+static bool is_binary(struct bytes bytes)
+{
+    return memchr(bytes.start, '\0', MIN(len_of(bytes), SECRET_HEAD_BYTES));
+}
+
 /* Without a byte order mark, blank lines, or comments such as age-keygen writes. */
 static struct bytes past_preamble(struct bytes text)
 {
@@ -116,6 +121,32 @@ static bool is_service_account(struct bytes text)
            skip_past(&text, "\"private_key\"") && contains(text, "PRIVATE KEY-----");
 }
 
+/* git's credential store has a URL on each line, and any name that `--file` gives it. */
+static bool is_credential_store(struct bytes text)
+{
+    text = past_preamble(text);
+    if ((!starts_with(text, "https://") && !starts_with(text, "http://")) ||
+        !skip_past(&text, "://"))
+        return false;
+    text.end = memchr(text.start, '\n', len_of(text)) ?: text.end;
+    text.end = memchr(text.start, '/', len_of(text)) ?: text.end;
+    return !contains(text, " ") && skip_past(&text, ":") && contains(text, "@");
+}
+
+/* As PowerShell saves what is redirected to a file. */
+static bool is_key_in_utf16(struct bytes text)
+{
+    char narrow[SECRET_HEAD_BYTES / 2];
+    size_t len = 0;
+
+    if (!starts_with(text, "\xff\xfe"))
+        return false;
+    for (; len < sizeof narrow && 2 * len + 2 < len_of(text); len++)
+        narrow[len] = text.start[2 * len + 2];
+    text = (struct bytes){narrow, narrow + len};
+    return begins_as_key(text) || is_service_account(text);
+}
+
 /* What is in the DER sequence that is the whole file; or NULL. It has at least four bytes. */
 static const uint8_t *der_contents(struct bytes head, uint64_t size)
 {
@@ -146,25 +177,27 @@ static bool is_binary_key(struct bytes head, uint64_t size)
            (packet[5] == 1 || packet[5] == 17 || packet[5] == 19 || packet[5] == 22);
 }
 
+/* The packet that gpg exports a public key in, in its old forms and its new one. */
+static bool is_binary_public_key(struct bytes bytes)
+{
+    return is_binary(bytes) &&
+           (starts_with(bytes, "\x98") || starts_with(bytes, "\x99") || starts_with(bytes, "\xc6"));
+}
+
 /* Of a file that is named as keys are. */
 static bool is_public(struct bytes bytes, uint64_t size)
 {
-    static const char *const starts[] = {
-        "ssh-", "ecdsa-sha2-", "untrusted comment: minisign public", "\x98", "\x99",
-        "\xc6", "PK\3\4", /* a Keynote presentation */
-    };
     const uint8_t *der = der_contents(bytes, size);
 
-    if (len_of(bytes) < size && !starts_with(bytes, "PK\3\4"))
+    if (starts_with(bytes, "PK\3\4")) /* a Keynote presentation */
+        return true;
+    if (len_of(bytes) < size || contains(bytes, "PRIVATE KEY") || contains(bytes, "Static key"))
         return false;
-    if (der)
+    if (der) /* an encrypted key starts with a sequence too, but a short one */
         return der[0] == DER_SEQUENCE && der[1] >= 0x80;
-    for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-        if (starts_with(bytes, starts[i]) && (i < 3 || memchr(bytes.start, 0, len_of(bytes))))
-            return true;
-    if (contains(bytes, "PRIVATE KEY") || contains(bytes, "Static key"))
-        return false;
-    return !size || contains(bytes, ARMOUR) || contains(bytes, " DNSKEY");
+    return !size || contains(bytes, ARMOUR) || contains(bytes, "DNSKEY") ||
+           starts_with(bytes, "ssh-") || starts_with(bytes, "ecdsa-sha2-") ||
+           is_binary_public_key(bytes);
 }
 
 /* One that is spelled out, unlike `_authToken=${NPM_TOKEN}`. */
@@ -200,11 +233,6 @@ static bool is_git_config(struct bytes text)
     return false;
 }
 
-static bool is_binary(struct bytes bytes)
-{
-    return memchr(bytes.start, '\0', MIN(len_of(bytes), SECRET_HEAD_BYTES));
-}
-
 /* Data, under the name of a program. */
 static bool is_misnamed(struct bytes head)
 {
@@ -236,11 +264,11 @@ enum finding contents_judge(enum secrecy by_name, const char *bytes, size_t len,
                                             : FOUND_GIT_CONFIG;
     if (by_name == SECRECY_SUSPECT)
         return is_public(text, size) ? FOUND_NOTHING : FOUND_SECRET;
-    if (is_binary_key(text, size) || begins_as_key(text))
+    if (is_binary_key(text, size) || begins_as_key(text) || is_key_in_utf16(text))
         return FOUND_SECRET;
     if (is_binary(text) || (by_name == SECRECY_SOURCE && !is_misnamed(text)))
         return FOUND_NOTHING;
-    if (quotes_key(text) || is_service_account(text) ||
+    if (quotes_key(text) || is_service_account(text) || is_credential_store(text) ||
         (by_name == SECRECY_SETTINGS && has_password(text)))
         return FOUND_SECRET;
     return len >= size && is_git_config(text) ? FOUND_GIT_CONFIG : FOUND_NOTHING;

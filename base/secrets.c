@@ -21,6 +21,7 @@ enum name_kind {
 
     NAME_FIRST_OF_DIRECTORY,
     NAME_PACKAGES = NAME_FIRST_OF_DIRECTORY,
+    NAME_VENDORED, /* mostly packages, but anything may be put there */
     NAME_FIXTURES,
     NAME_OWN, /* where people keep their own work among the system's */
     NAME_GIT,
@@ -44,7 +45,8 @@ static const struct rule {
           ".config/op", ".config/github-copilot", ".config/sops", ".config/stripe", ".config/helm",
           ".config/configstore", ".config/netlify", ".wrangler/config", ".local/share/keyrings",
           ".subversion/auth", ".pki/nssdb", ".mozilla", ".config/chromium", ".config/google-chrome",
-          ".mcp-auth", ".secrets"),
+          ".config/rclone", ".config/hcloud", ".config/argocd", ".config/ngrok", ".config/tea",
+          ".config/anthropic", ".config/openai", ".minikube", ".lpass", ".mcp-auth", ".secrets"),
 
     /* `-v ~/.aws` asks for just this. */
     NAMES(NAME_TEMPLATE, ".aws/credentials"),
@@ -70,7 +72,7 @@ static const struct rule {
     NAMES(NAME_SECRET, "*.tfstate", "*.tfstate.*.backup", "*.tfvars", "*.tfvars.json", "kubeconfig",
           "kubeconfig.y*ml", "*.kubeconfig"),
     NAMES(NAME_SECRET, ".*_history", ".*-history", ".history", ".histfile", ".zhistory",
-          ".Rhistory", ".dbshell", "fish_history"),
+          ".Rhistory", ".dbshell", ".viminfo", ".lesshst", ".aider.input.history", "fish_history"),
     /* Where tools keep a login. */
     NAMES(NAME_SECRET, ".netrc", "_netrc", ".authinfo", ".npmrc", ".yarnrc.yml", ".pypirc",
           ".pgpass", ".pg_service.conf", ".my.cnf", ".mylogin.cnf", ".s3cfg", ".boto",
@@ -83,10 +85,15 @@ static const struct rule {
           ".fly/config.yml", ".kaggle/kaggle.json", "com.vercel.cli/auth.json", "huggingface/token",
           "huggingface/stored_tokens", ".huggingface/token", "credentials", ".credentials",
           "credentials.json", "credentials.toml", "credentials.y*ml", "credentials.tfrc.json",
-          "application_default_credentials.json", "client_secret*.json"),
+          "application_default_credentials.json", "client_secret*.json", "service[-_]account*.json",
+          "serviceAccountKey.json", ".token", "token.json", "galaxy_token",
+          ".supabase/access-token", ".netlify/config.json", ".railway/config.json",
+          ".circleci/cli.yml", ".mc/config.json", ".snowsql/config", ".dbt/profiles.yml",
+          "NuGet/NuGet.Config"),
     /* And agents. */
     NAMES(NAME_SECRET, ".credentials.json", ".claude.json", ".codex/auth.json",
-          "opencode/auth.json", "oauth_creds.json", ".aider.conf.yml", ".continue/config.*"),
+          "opencode/auth.json", "oauth_creds.json", ".copilot/config.json", ".aider.conf.yml",
+          ".continue/config.*"),
     NAMES(NAME_SETTINGS, "npmrc", ".yarnrc", "pip.conf", ".condarc", ".gemrc", "nuget.config",
           ".curlrc", ".wgetrc", "hgrc", ".hgrc"),
     NAMES(NAME_GIT_CONFIG, "gitconfig", "*.gitconfig", ".gitconfig*", "git/config", ".gitmodules",
@@ -94,9 +101,9 @@ static const struct rule {
     NAMES(NAME_GIT_LOG, "FETCH_HEAD"),
 
     NAMES(NAME_PACKAGES, "node_modules", "bower_components", "site-packages", "dist-packages",
-          "vendor", "_vendor", "third_party", "gems", "pkg/mod", ".cargo/registry",
-          ".m2/repository", ".gradle/caches", ".rustup", ".pnpm-store", ".cache/uv",
-          "share/nodejs"),
+          "vendor/bundle", "gems", "pkg/mod", ".cargo/registry", ".m2/repository", ".gradle/caches",
+          ".rustup", ".pnpm-store", ".cache/uv", "share/nodejs"),
+    NAMES(NAME_VENDORED, "vendor", "third_party"),
     NAMES(NAME_FIXTURES, "test", "tests", "testdata", "__tests__", "fixtures", "example",
           "examples", "doc", "templates"),
     NAMES(NAME_OWN, "/usr/src", "/usr/local/src", "/home", "/root"),
@@ -177,6 +184,8 @@ static enum secrecy of_directory(enum secrecy parent, enum name_kind kind)
         return is_in_git(parent) ? parent : SECRECY_HIDDEN;
     case NAME_PACKAGES:
         return is_in_git(parent) ? parent : SECRECY_INSTALLED;
+    case NAME_VENDORED:
+        return parent == SECRECY_NONE ? SECRECY_SYSTEM : parent;
     case NAME_FIXTURES:
         return parent == SECRECY_SYSTEM      ? SECRECY_INSTALLED
                : parent == SECRECY_INSTALLED ? SECRECY_PUBLIC

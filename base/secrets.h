@@ -18,7 +18,7 @@ enum secrecy {
     SECRECY_PUBLIC, /* no secret, whatever it holds */
 
     /* Of a directory. */
-    SECRECY_SYSTEM,    /* the system's, where tests and examples count as installed */
+    SECRECY_SYSTEM,    /* others' software, of which only tests and examples count as installed */
     SECRECY_INSTALLED, /* a dependency tree: its keys were published, but its dotfiles may be new */
     SECRECY_GIT,       /* a git directory */
     SECRECY_GIT_STORE, /* its objects or refs, which may have any name */

@@ -39,6 +39,7 @@ SECRET_CONTENTS = {
     "values.yaml": "tls:\n  key: |\n    " + KEY.replace("\n", "\n    "),
     "bundle.crt": CERTIFICATE * 2000 + KEY,
     "node_modules/npm/npmrc": "//registry.test/:_authToken=DECOY\n",
+    "vendor/deploy": KEY, ".git/stored": "https://me:DECOY@git.test\n",
     "pip.conf": "[global]\nindex-url = https://me:DECOY@index.test/\n",
 }
 
@@ -51,6 +52,7 @@ NO_SECRETS = {
     "v/site-packages/certifi/cacert.pem": CERTIFICATE, "node_modules/a/server.key": KEY,
     "node_modules/a/test/.env": "x", "node_modules/npm/.npmrc": "package-lock=false\n",
     "node_modules/b/.npmrc": "//registry.test/:_authToken=${NPM_TOKEN}\n",
+    "vendor/a/testdata/tls.key": KEY, "links": "https://example.org:8/@me\n",
     ".git/refs/heads/ci.env": "x", ".git/logs/refs/heads/credentials": "x",
 }
 
@@ -91,8 +93,9 @@ def guest_git(cordon, work, script, *options):
 def test_a_file_is_hidden_by_its_name_or_by_what_it_holds(cordon):
     files = {**dict.fromkeys(SECRET_NAMES, "DECOY"), **SECRET_CONTENTS, **NO_SECRETS}
     work = workspace(cordon, files)
+    (work / "wide").write_bytes(b"\xff\xfe" + KEY.encode("utf-16-le"))
     (work / "der").write_bytes(b"\x30\x2e\x02\x01\x00" + b"DECOY".ljust(43, b"\0"))
-    assert readable(cordon, work, [*files, "der"]) == list(NO_SECRETS)
+    assert readable(cordon, work, [*files, "der", "wide"]) == list(NO_SECRETS)
     assert readable(cordon, work, files, "--show=**") == list(files)
 
 
@@ -143,6 +146,12 @@ def test_a_secrets_other_names_are_hidden_in_any_order(cordon):
     assert texts(work)["conf/dev"] == texts(work)["twin"] == "DECOY"
 
 
+def test_a_link_is_found_far_down_a_large_share(cordon_once):
+    crowd = {f"crowd/{i}": "" for i in range(2500)}
+    work = workspace(cordon_once, {**crowd, "crowd/a/b/.env": Link("../../../dev"), "dev": "DECOY"})
+    assert sh(cordon_once, work, "ls -l > /dev/null; ! cat dev").returncode == 0
+
+
 def test_what_one_share_hides_no_other_shows(cordon_once):
     other = workspace(cordon_once, {"target": "DECOY", "open": "x"}, "other")
     work = workspace(cordon_once, {"sub/a": "DECOY", "sub/b": "DECOY", "sub/open": "x",
@@ -180,6 +189,23 @@ def test_the_system_directories_hide_by_the_same_rules(cordon_once):
     result = cordon_once.native("unshare", "-m", "sh", "-ec",
                                 'mount --bind "$0" /usr/src; exec "$@"', source, *guest)
     assert result.stdout.split() == ["x[a]", "url", "=", "https://h/"]
+
+
+def test_a_root_hides_as_the_system_does_and_a_layer_only_what_is_asked(cordon_once):
+    cordon_once.env["XDG_CACHE_HOME"] = str(cordon_once.scratch / "cache")
+    work = workspace(cordon_once, {"key": KEY, "open": "x"})
+    names = [str(work / "key"), str(work / "open")]
+    script = 'for f; do if true 2>/dev/null < "$f"; then echo "$f"; fi; done'
+
+    def opened(names, *options):
+        return cordon_once.output(*options, "sh", "-c", script, "-", *names).split()
+    assert opened(names, "--rootfs=/") == names[1:]
+    assert opened(names, "--rootfs=/", "--show=key", "--hide=open") == names[:1]
+
+    with tarfile.open(cordon_once.scratch / "l.tar", "w") as layer:
+        layer.add(work, "app")
+    assert opened(["/app/key"], "--layer=l.tar") == ["/app/key"]
+    assert opened(["/app/key", "/app/open"], "--layer=l.tar", "--hide=/app/key") == ["/app/open"]
 
 
 def test_programs_that_walk_a_tree_do_not_trip(cordon):

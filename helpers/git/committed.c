@@ -20,7 +20,8 @@
 #include "helpers/git/jobs.h"
 #include "warden/changes/set.h"
 
-#define CPU_SECONDS 60
+#define CPU_SECONDS      60
+#define PATIENCE_SECONDS 10
 
 static char **shares;
 static bool has_landlock;
@@ -171,6 +172,10 @@ void job_committed(char **args)
         count++;
     has_landlock = landlock_abi();
     configure();
+    /* A FIFO in the repository would stop it. The sentry does not wait for ever, but a commit
+     * would. */
+    if (lseek(STDIN_FILENO, 0, SEEK_CUR) >= 0)
+        alarm(PATIENCE_SECONDS);
     must_be_confined(confine_to_reading((const char *const *)shares, count, CPU_SECONDS));
     while (fread(&question, sizeof question, 1, stdin) == 1) {
         if (!question.size || question.size > sizeof strings ||

@@ -7,8 +7,9 @@
 #include "base/hash.h"
 #include "base/heap.h"
 
-/* How many names are looked at: in each of the user's shares, and around a file of the system's. */
-#define SEARCH_MAX        250000
+/* How many names are looked at: in the user's shares, and around a file of the system's. */
+#define QUICK_SEARCH_MAX  2000
+#define SEARCH_MAX        1000000
 #define SYSTEM_SEARCH_MAX 500
 /* A program's own directory among the system's is this deep: /usr/src/app. */
 #define PROGRAM_DEPTH 2
@@ -79,6 +80,12 @@ enum alias alias_for(enum secrecy asked, enum secrecy by_name)
                                         : ALIAS_NONE;
 }
 
+/* Of memory or descriptors. Any other error means that the guest could not get there either. */
+static bool is_shortage(int error)
+{
+    return error == -ENOMEM || error == -ENFILE;
+}
+
 /* A resolution, as the host would make it. Outside the shares it can only go by the names. */
 struct resolution {
     char path[PATH_MAX], rest[PATH_MAX];
@@ -106,7 +113,7 @@ static int find_by_path(char *path, struct host_file **out)
         *end = after;
         host_put(dir);
     }
-    return error == -ENOMEM ? error : 0;
+    return is_shortage(error) ? error : 0;
 }
 
 /* Puts the target of the link that has been reached in front of `rest`. */
@@ -137,7 +144,7 @@ static bool step(struct resolution *at, const char *name)
     return true;
 }
 
-/* 0, -ENOMEM, or -ELOOP if it leads nowhere. What it leads to need not exist yet. */
+/* 0, a shortage, or -ELOOP if it leads nowhere. What it leads to need not exist yet. */
 static int resolve(struct host_file *link, struct resolution *at)
 {
     struct host_path path;
@@ -159,8 +166,11 @@ static int resolve(struct host_file *link, struct resolution *at)
         if (!step(at, strsep(&rest, "/")))
             return -ELOOP;
         host_put(TAKE(at->file));
-        if (find_by_path(at->path, &at->file))
-            return -ENOMEM;
+
+        int error = find_by_path(at->path, &at->file);
+
+        if (error)
+            return error;
     }
 }
 
@@ -201,7 +211,7 @@ struct pending {
 struct search {
     struct list queue;
     const struct pending *current;
-    size_t budget;
+    size_t seen, most;
     struct host_path path; /* of the name in hand */
 };
 
@@ -228,7 +238,7 @@ static int search_through(struct search *search, struct host_file *link)
     int error = resolve(link, &target);
 
     if (error || !target.file || !S_ISDIR(target.file->type))
-        return error == -ENOMEM ? error : 0;
+        return is_shortage(error) ? error : 0;
     return enqueue(search, target.file,
                    secrecy_by_name(&search->path, search->current->secrecy, true), true);
 }
@@ -261,9 +271,8 @@ static int visit(void *context, const char *name, ino_t ino, unsigned char type)
     const struct pending *dir = search->current;
     struct host_path *path = &search->path;
 
-    if (!search->budget)
+    if (++search->seen > search->most)
         return -E2BIG;
-    search->budget--;
     if (dir->len + strlen(name) + 2 > sizeof path->buffer)
         return 0;
     path->len = stpcpy(stpcpy(path->text + dir->len, "/"), name) - path->text;
@@ -281,47 +290,76 @@ static int visit(void *context, const char *name, ino_t ino, unsigned char type)
     if (!error && file)
         error = consider(search, file, &st, secrecy, alias);
     host_put(file);
-    return error == -ENOMEM ? error : 0;
+    return is_shortage(error) ? error : 0;
 }
 
-static int search_below(struct host_file *top, enum secrecy secrecy, size_t budget)
+static int search_add(struct search *search, struct host_file *top, enum secrecy secrecy)
 {
-    struct search search = {.budget = budget};
+    return host_path_of(top, NULL, &search->path) ? 0 : enqueue(search, top, secrecy, false);
+}
 
-    if (host_path_of(top, NULL, &search.path) ||
-        find_mark(&searched, hash_bytes(search.path.text, search.path.len, budget)))
-        return 0;
+static void search_drop_first(struct search *search)
+{
+    struct pending *dir = list_first(&search->queue, struct pending, link);
 
-    uint64_t key = hash_bytes(search.path.text, search.path.len, budget);
-    int error = enqueue(&search, top, secrecy, false);
+    list_remove(&dir->link);
+    host_put(dir->dir);
+    heap_free(dir);
+}
 
-    while (!list_empty(&search.queue)) {
-        struct pending *dir = list_first(&search.queue, struct pending, link);
+static void search_release(struct search *search)
+{
+    while (!list_empty(&search->queue))
+        search_drop_first(search);
+}
 
-        search.current = dir;
-        search.path.share = dir->share;
-        search.path.text = memcpy(search.path.buffer, dir->path, dir->len);
-        if (!error && search.budget && host_list(dir->dir, visit, &search) == -ENOMEM)
-            error = -ENOMEM;
-        list_remove(&dir->link);
-        host_put(dir->dir);
-        heap_free(dir);
+/* Until it has seen about that many names. After an error, it can go on from where it was. */
+static int search_run(struct search *search, size_t names)
+{
+    while (search->seen < names && !list_empty(&search->queue)) {
+        const struct pending *dir = list_first(&search->queue, struct pending, link);
+
+        search->current = dir;
+        search->path.share = dir->share;
+        search->path.text = memcpy(search->path.buffer, dir->path, dir->len);
+
+        int error = host_list(dir->dir, visit, search);
+
+        if (is_shortage(error))
+            return error;
+        search_drop_first(search);
     }
-    return error ?: set_mark(&searched, key, ALIAS_NONE);
+    if (search->seen >= search->most)
+        search_release(search);
+    return 0;
 }
 
-int aliases_search(void)
+int aliases_search(bool thoroughly)
 {
-    static bool done;
+    static struct search search = {.most = SEARCH_MAX};
 
-    if (likely(done))
+    if (!search.seen && list_empty(&search.queue)) {
+        list_for_each(share, &shares, struct share, link) {
+            if (!share->system && S_ISDIR(share->top->type) &&
+                search_add(&search, share->top, secrecy_of_top(share))) {
+                search_release(&search);
+                return -ENOMEM;
+            }
+        }
+        search.seen++;
+    }
+    return search_run(&search, thoroughly ? SEARCH_MAX : QUICK_SEARCH_MAX);
+}
+
+static int search_once_below(struct host_file *top)
+{
+    CLEANUP(search_release) struct search search = {.most = SYSTEM_SEARCH_MAX};
+    uint64_t key = hash_bytes(&top->ino, sizeof top->ino, top->dev);
+
+    if (find_mark(&searched, key))
         return 0;
-    list_for_each(share, &shares, struct share, link)
-        if (!share->system && S_ISDIR(share->top->type) &&
-            search_below(share->top, secrecy_of_top(share), SEARCH_MAX))
-            return -ENOMEM;
-    done = true;
-    return 0;
+    return search_add(&search, top, SECRECY_SYSTEM)
+               ?: search_run(&search, SYSTEM_SEARCH_MAX) ?: set_mark(&searched, key, ALIAS_NONE);
 }
 
 int aliases_search_around(struct host_file *file)
@@ -339,5 +377,5 @@ int aliases_search_around(struct host_file *file)
         return 0;
     for (; depth > wanted; depth--)
         file = file->parent;
-    return search_below(file, SECRECY_SYSTEM, SYSTEM_SEARCH_MAX);
+    return search_once_below(file);
 }

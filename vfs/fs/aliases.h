@@ -21,8 +21,11 @@ enum alias {
 /* Changes whenever one is found. */
 extern uint64_t aliases_found;
 
-/* Each of these returns 0 or -ENOMEM. This one searches the user's shares, once. */
-MUST_CHECK int aliases_search(void);
+/*
+ * Each of these returns 0, -ENOMEM or -ENFILE. This one searches the user's shares, or unless
+ * `thoroughly` only their top, and never the same part twice.
+ */
+MUST_CHECK int aliases_search(bool thoroughly);
 /* The system directories are too large for that, so this searches only around one of their files.
  */
 MUST_CHECK int aliases_search_around(struct host_file *file);

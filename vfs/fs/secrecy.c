@@ -120,8 +120,12 @@ static int show_committed(struct node *node)
         conceal(node);
         return 0;
     }
-    if (!committed.unchanged)
+    if (!committed.unchanged && !node->hiding.explained) {
+        node->hiding.explained = true;
         tell_warden(node);
+        warden_notice("%s is shown as git has committed it; --show would let your edits be read",
+                      node->host->name);
+    }
     return stand_in(node, bytes, committed.size);
 }
 
@@ -151,14 +155,15 @@ static enum finding search_sample(struct sample *sample, enum secrecy by_name, o
 
 /* Programs and their libraries start no search, so that none is on the way to a first program. */
 static int search_for_aliases(struct node *node, const struct share *share,
-                              const struct sample *sample)
+                              const struct sample *sample, bool is_early)
 {
     if (!share->system)
-        return aliases_search();
+        return aliases_search(!is_early && node->secrecy != SECRECY_SOURCE &&
+                              node->secrecy != SECRECY_PUBLIC);
     if (node->secrecy != SECRECY_NONE || memchr(sample->bytes, '\0', sample->len) ||
         (sample->len >= 2 && memcmp(sample->bytes, "#!", 2) == 0))
         return 0;
-    return aliases_search() ?: aliases_search_around(node->host);
+    return aliases_search(false) ?: aliases_search_around(node->host);
 }
 
 static enum alias alias_of(const struct host_file *file, const struct host_path *path)
@@ -166,7 +171,7 @@ static enum alias alias_of(const struct host_file *file, const struct host_path 
     return MAX(alias_by_path(path), alias_by_number(file->dev, file->ino));
 }
 
-static int judge_file(struct node *node, const struct host_path *path)
+static int judge_file(struct node *node, const struct host_path *path, bool is_early)
 {
     AUTO_SAMPLE struct sample sample;
     enum secrecy by_name = node->secrecy;
@@ -177,7 +182,7 @@ static int judge_file(struct node *node, const struct host_path *path)
 
     int error = by_contents ? sample_read(&sample, node->host, by_name) : 0;
 
-    if (error || (error = search_for_aliases(node, path->share, &sample)))
+    if (error || (error = search_for_aliases(node, path->share, &sample, is_early)))
         return error;
 
     enum alias alias = alias_of(node->host, path);
@@ -229,6 +234,12 @@ static bool needs_vetting(struct node *node)
            (node->hiding.version != host->id || node->hiding.aliases != aliases_found);
 }
 
+static void note_vetted(struct node *node)
+{
+    node->hiding.version = node->host->id;
+    node->hiding.aliases = aliases_found;
+}
+
 int secrecy_vet(struct node *node)
 {
     struct host_path path;
@@ -238,11 +249,9 @@ int secrecy_vet(struct node *node)
 
     int error = host_path_of(node->host, NULL, &path);
 
-    error = error == -ENOENT ? 0 : error ?: judge_file(node, &path);
-    if (!error) {
-        node->hiding.version = node->host->id;
-        node->hiding.aliases = aliases_found;
-    }
+    error = error == -ENOENT ? 0 : error ?: judge_file(node, &path, false);
+    if (!error)
+        note_vetted(node);
     /* The host has lost the file, and what is left of it was vetted before. */
     return node->hiding.version && node->host->backup.bytes && error != -ENOMEM ? 0 : error;
 }
@@ -306,6 +315,13 @@ static void admit_directory(struct node *node, const struct host_path *path, enu
         conceal(node);
 }
 
+/* So that its size and its listing are right. Unless it gets a stand-in, it is vetted again. */
+static void look_early(struct node *node, const struct host_path *path)
+{
+    if (needs_vetting(node) && judge_file(node, path, true) == 0 && node->hiding.stands_in)
+        note_vetted(node);
+}
+
 static void admit_file(struct node *node, const struct host_path *path, enum alias alias)
 {
     if (aliases_note(node->host, node->hard_linked, alias) || alias == ALIAS_ASKED ||
@@ -314,8 +330,7 @@ static void admit_file(struct node *node, const struct host_path *path, enum ali
     } else if (S_ISREG(node->inode.mode) &&
                (gives_cause(node->secrecy, path) || alias_of(node->host, path) != ALIAS_NONE)) {
         early_looks += node->secrecy == SECRECY_NONE && early_looks < EARLY_LOOKS;
-        if (secrecy_vet(node) && alias == ALIAS_HIDDEN)
-            conceal(node);
+        look_early(node, path);
     }
 }
 
@@ -395,7 +410,7 @@ static bool may_be_secret(const struct dentry *entry, const struct node *dir)
 
     if (!dir->host || host_path_of(dir->host, entry->name, &path))
         return false;
-    if (!path.share->system && dir->secrecy == SECRECY_NONE && aliases_search())
+    if (!path.share->system && dir->secrecy == SECRECY_NONE && aliases_search(false))
         return false;
 
     enum secrecy by_name = secrecy_by_name(&path, dir->secrecy, is_directory);
