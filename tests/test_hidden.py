@@ -1,10 +1,13 @@
 """Which shared files the guest cannot read, and what it sees in their place. All are decoys."""
 
 import base64
+import ctypes
+import errno
 import io
 import json
 import os
 import re
+import struct
 import subprocess
 import tarfile
 
@@ -284,6 +287,24 @@ def test_the_guest_sees_what_git_has_committed(cordon):
     assert readable(cordon, work, [".npmrc", ".env.test"], "--hide=.npmrc") == [".env.test"]
 
 
+def test_the_hosts_git_still_sees_an_edit_of_the_same_size(cordon_once):
+    work = repository(cordon_once, TRACKED)
+    (work / ".env.test").write_text("PORT=2\n")
+    os.utime(work / ".env.test", (1e9, 1e9))
+    result = guest_git(cordon_once, work, "git add -A; git status --short", "--commit")
+    assert not result.stdout and ".env.test is shown as git has committed it" in result.stderr
+    assert git(cordon_once, work, "git status --short") == " M .env.test\n"
+
+
+def test_a_log_that_is_written_through_keeps_its_tokens_hidden(cordon_once):
+    work = workspace(cordon_once, {".git/logs/HEAD": "pull https://me:DECOY@git.test/r\n"})
+    script = """f=.git/logs/HEAD; exec 3< $f; echo more >> $f; sync $f; cat - $f <&3; exec 3<&-
+        echo more >> $f; sync $f; sync; cat $f"""
+    output = cordon_once.output("-v", f"{work}:/v:through", "-w/v", "sh", "-ec", script)
+    assert output.split() == ["pull", "https://git.test/r", "more"] * 3 + ["more"]
+    assert texts(work) == {".git/logs/HEAD": "pull https://me:DECOY@git.test/r\nmore\nmore\n"}
+
+
 def test_an_open_file_does_not_show_the_users_later_edit(cordon):
     work = repository(cordon, TRACKED)
     resume = pause(cordon, work, "exec 3< .env.test", 'test "$(cat .env.test - <&3)" = "PORT=1\nPORT=1"')
@@ -315,16 +336,33 @@ def test_a_change_to_a_committed_secret_is_held_back(cordon_once):
     assert texts(work)[".env.test"] == "PORT=1\nB=2\n"
 
 
-@pytest.mark.parametrize("way", ["gitfile", "link", "alternates"])
-def test_a_repository_outside_the_shares_is_not_read(cordon_once, way):
+def refuse_landlock():
+    """Makes this process's host look as if it had none."""
+    seccomp = ctypes.CDLL("libseccomp.so.2")
+    seccomp.seccomp_init.restype = ctypes.c_void_p
+    allow, fail, landlock_create_ruleset = 0x7fff0000, 0x50000, 444
+    context = ctypes.c_void_p(seccomp.seccomp_init(allow))
+    assert not seccomp.seccomp_rule_add(context, fail | errno.ENOSYS, landlock_create_ruleset, 0)
+    assert not seccomp.seccomp_load(context)
+
+
+@pytest.mark.parametrize("host", [None, refuse_landlock])
+def test_no_question_yields_what_is_committed_outside_the_shares(cordon_once, host):
     outside = repository(cordon_once, {".env": "DECOY"})
-    work = workspace(cordon_once, {".env": "mine"}, "stranger")
-    git(cordon_once, work, {
-        "gitfile": f"echo 'gitdir: {outside}/.git' > .git",
-        "link": f"cp -r {outside}/.git .; rm -r .git/objects; ln -s {outside}/.git/objects .git",
-        "alternates": f"git clone -qs {outside} c; mv c/.git ."}[way])
-    assert git(cordon_once, work, "git show HEAD:.env") == "DECOY"
-    assert readable(cordon_once, work, [".env"]) == []
+    share = workspace(cordon_once, {"own/.env": "shared"}, "share")
+    git(cordon_once, share, f"""(cd own; git init -q; git add .; git commit -qm a; git gc -q)
+        mkdir named linked; echo 'gitdir: {outside}/.git' > named/.git; ln -s {outside} led
+        cp -r {outside}/.git linked; git clone -qs {outside} borrowing
+        for d in linked/.git/objects/??; do rm -r $d; ln -s {outside}/${{d#*/}} $d; done""")
+    trees = [share / name for name in ("named", "linked", "led", "borrowing", "../work")]
+    for tree in trees:
+        assert git(cordon_once, tree, "git show HEAD:.env") == "DECOY"
+
+    questions = [f"{tree}\0.env\0".encode() for tree in [*trees, share / "own"]]
+    answers = cordon_once.native(
+        cordon_once.stage.directory / "cordon-git", "committed", share, preexec_fn=host, text=False,
+        input=b"".join(struct.pack("I", len(strings)) + strings for strings in questions)).stdout
+    assert answers == bytes(12) * len(trees) + struct.pack("III", 2, 6, 1) + b"shared"
 
 
 def test_another_tools_layer_neither_replaces_a_key_nor_shows_it(cordon_once):

@@ -108,7 +108,7 @@ void contents_shed(struct node *node)
     inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
     outdate_place(node);
     contents_release(node);
-    node->contents.copied = false;
+    node->contents.copied = node->hiding.stands_in = false;
     node->contents.host_mtime = node->host->mtime;
     node->inode.size = node->host->size;
 }

@@ -332,7 +332,7 @@ static void follow_host(struct dentry *entry, struct node *node)
     struct contents *contents = &node->contents;
 
     if (!node_layer(node)->follower || !node->changed || contents->edits.replaces ||
-        (contents->memfd && contents->mappers))
+        (contents->memfd && contents->mappers) || node->hiding.stands_in)
         return;
     host_pin(node->host);
     if (entry->mounted)

@@ -76,7 +76,7 @@ struct contents {
     struct list stamping_leases; /* see data_lease.h */
 };
 
-/* Private to secrecy.c. */
+/* See secrecy.h. */
 struct hiding {
     bool named, explained;
     bool stands_in;            /* the contents are not the host's */

@@ -91,7 +91,6 @@ static void drop_stand_in(struct node *node)
 {
     if (node->hiding.stands_in)
         contents_shed(node);
-    node->hiding.stands_in = false;
 }
 
 static int stand_in(struct node *node, char *bytes, size_t size)
@@ -120,13 +119,20 @@ static int show_committed(struct node *node)
         conceal(node);
         return 0;
     }
-    if (!committed.unchanged && !node->hiding.explained) {
-        node->hiding.explained = true;
-        tell_warden(node);
+
+    int error = stand_in(node, bytes, committed.size);
+
+    if (error || committed.unchanged)
+        return error;
+    /* With the host's time, the guest's index would have the host's git overlook the user's edit.
+     */
+    node->inode.mtime.tv_sec = node->host->mtime.tv_sec - 1;
+    tell_warden(node);
+    if (!node->hiding.explained)
         warden_notice("%s is shown as git has committed it; --show would let your edits be read",
                       node->host->name);
-    }
-    return stand_in(node, bytes, committed.size);
+    node->hiding.explained = true;
+    return 0;
 }
 
 /* Nothing needs the tokens in a log, and git must be able to add to it. */
@@ -372,17 +378,24 @@ void secrecy_admit(struct dentry *entry)
         conceal(node);
 }
 
-static bool would_be_hidden(struct node *node, const struct host_path *path)
+/* Is it all of the guest's writing, and yet would be hidden? */
+static bool needs_sparing(struct node *node, const struct host_path *path)
 {
     AUTO_SAMPLE struct sample sample = {0};
 
+    if (S_ISDIR(node->inode.mode) || node->host->size != node->inode.size)
+        return false;
     if (node->secrecy == SECRECY_HIDDEN || secrecy_as_asked(path, false) == SECRECY_HIDDEN ||
         alias_by_path(path) != ALIAS_NONE)
         return true;
-    return node->secrecy != SECRECY_PUBLIC && S_ISREG(node->inode.mode) &&
-           sample_read(&sample, node->host, node->secrecy) == 0 &&
-           contents_judge(node->secrecy, sample.bytes, sample.len, node->host->size) ==
-               FOUND_SECRET;
+    if (node->secrecy == SECRECY_PUBLIC || !S_ISREG(node->inode.mode) ||
+        sample_read(&sample, node->host, node->secrecy))
+        return false;
+
+    enum finding found = search_sample(&sample, node->secrecy, node->host->size);
+
+    /* A log that it has only added to still has the user's tokens. */
+    return found == FOUND_SECRET ? node->secrecy != SECRECY_GIT_LOG : found && node->born;
 }
 
 void secrecy_adopt(struct dentry *entry)
@@ -395,10 +408,9 @@ void secrecy_adopt(struct dentry *entry)
     if (entry->mounted || host_path_of(node->host, NULL, &path))
         return;
     node->secrecy = secrecy_by_name(&path, dentry_node(entry->parent)->secrecy, is_directory);
-    node->hiding.stands_in = false;
     if (secrecy_as_asked(&path, is_directory) == SECRECY_SHOWN)
         node->secrecy = SECRECY_SHOWN;
-    else if (!is_directory && would_be_hidden(node, &path) && (own = heap_new(struct hash_node)))
+    else if (needs_sparing(node, &path) && (own = heap_new(struct hash_node)))
         hash_insert(&own_files, own, hash_number(node->host->stamp));
 }
 

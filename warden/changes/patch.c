@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/git_tokens.h"
 #include "base/live_protocol.h"
 #include "warden/changes/conflict.h"
 #include "warden/changes/fetch.h"
@@ -58,6 +59,9 @@ static int read_old(struct site *site, const char *path, struct side *side)
                          : pread(fd, side->text, side->len, 0);
 
     side->binary = len != (ssize_t)side->len || memchr(side->text, 0, side->len);
+    /* The guest saw git's logs without their tokens, and may be the one who reads this. */
+    if (strstr(path, ".git/") || secrecy_of_share(site->path) == SECRECY_GIT)
+        git_tokens_remove(side->text, side->len, false);
     return 0;
 }
 
