@@ -259,7 +259,7 @@ def test_git_works_without_the_tokens_in_its_files(cordon):
         origin https://git.test/r (fetch) origin ssh://git@git.test/r (push)
         query https://git.test:8/r (fetch) query https://git.test:8/r (push)
         url.https://git.test/.insteadof short:""".split()
-    assert git(cordon, work, "git reflog -1 --format=%gs") == "commit: c\n"
+    assert git(cordon, work, "git reflog -2 --format=%gs").startswith(f"commit: c\npull {url}")
 
     result = guest_git(cordon, work, "git config a.b c; echo >> included", "--commit",
                        "--release=**")
@@ -297,12 +297,23 @@ def test_the_hosts_git_still_sees_an_edit_of_the_same_size(cordon_once):
 
 
 def test_a_log_that_is_written_through_keeps_its_tokens_hidden(cordon_once):
-    work = workspace(cordon_once, {".git/logs/HEAD": "pull https://me:DECOY@git.test/r\n"})
-    script = """f=.git/logs/HEAD; exec 3< $f; echo more >> $f; sync $f; cat - $f <&3; exec 3<&-
-        echo more >> $f; sync $f; sync; cat $f"""
+    work = repository(cordon_once, {"a": "a"})
+    git(cordon_once, work, "git commit -q --allow-empty -m https://me:DECOY@git.test/r")
+    script = with_identity("""f=.git/logs/HEAD; exec 3< $f; git commit -q --allow-empty -m b; sync
+        cat - $f <&3; exec 3<&-; git commit -q --allow-empty -m c; sync; cat $f""")
     output = cordon_once.output("-v", f"{work}:/v:through", "-w/v", "sh", "-ec", script)
-    assert output.split() == ["pull", "https://git.test/r", "more"] * 3 + ["more"]
-    assert texts(work) == {".git/logs/HEAD": "pull https://me:DECOY@git.test/r\nmore\nmore\n"}
+    assert output.count("commit: https://git.test/r") == output.count("commit: b") == 3
+    assert git(cordon_once, work, "git reflog -3 --format=%gs").split()[1::2] == [
+        "c", "b", "https://me:DECOY@git.test/r"]
+
+
+def test_a_linked_worktree_and_a_submodule_have_their_own_commits(cordon_once):
+    main = repository(cordon_once, TRACKED)
+    git(cordon_once, main, """git worktree add -q ../linked; cd ../linked
+        echo LINKED=1 > .env.test; git commit -qam b; echo DECOY >> .env.test
+        git -c protocol.file.allow=always submodule -q add ../work sub; echo DECOY > sub/.npmrc""")
+    result = sh(cordon_once, main.parent / "linked", "cat .env.test sub/.npmrc")
+    assert result.stdout == "LINKED=1\nsave-exact=true\n"
 
 
 def test_an_open_file_does_not_show_the_users_later_edit(cordon):

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/git_tokens.h"
 #include "helpers/git/repository/repository.h"
 
 #define STASH "refs/stash"
@@ -24,6 +25,16 @@ static void add_lines(struct table *lines, char *text)
             table_add(lines, line, line);
 }
 
+/* As a guest sees a log, unless it is shown. NULL if the host has none. */
+static char *without_tokens(const char *path)
+{
+    struct bytes log = read_side(HOST, path);
+
+    if (log.data)
+        git_tokens_remove(log.data, log.len, false);
+    return log.data;
+}
+
 /* What follows the last line that the host has, or had. */
 static char *added_text(const struct file *file)
 {
@@ -35,6 +46,7 @@ static char *added_text(const struct file *file)
     if (host && *host && after(guest, host))
         return guest + strlen(host);
     add_lines(&known, host);
+    add_lines(&known, without_tokens(file->path));
     add_lines(&known, read_side(BASE, file->path).data);
 
     char *added = guest;
@@ -109,6 +121,7 @@ static void merge_stashes(const struct file *file)
     if (!file->appended && (same(rest ?: "", host ?: "") || same(rest ?: "", base)))
         return advise(ADVICE_DROP, file->path);
     if (!file->appended && !same(base, host ?: "") && !(host && after(rest, host)) &&
+        !(host && after(rest, without_tokens(file->path))) &&
         conflict(file->path, "the host has changed the stashes too"))
         return;
     for (const char *line; (line = strsep(&host, "\n"));)
