@@ -6,6 +6,7 @@ from typing import Any
 
 import pytest
 
+from test_changes_writers import in_sandbox
 from test_files import few_descriptors, in_workspace
 
 PRELUDE = """
@@ -176,3 +177,16 @@ def test_inotify_names_no_hidden_file(cordon_once: Any) -> None:
                   "echo TOKEN=decoy >.env; rm f")
 
     assert events == "[(512, 'f')]\n"
+
+
+def test_a_moved_directory_follows_the_host_once_it_is_written_through(cordon_once: Any) -> None:
+    tree = cordon_once.scratch
+    subprocess.run(SETUP, shell=True, cwd=tree, check=True)
+    guest = in_sandbox(cordon_once, tree)
+    guest("(fd := open('d/a', 0)), rename('d', 'e'), sync()")
+
+    (tree / "e/a").write_text("edited")
+    (tree / "e/c").touch()
+
+    guest.comes_to("pread(fd, 9, 0), path.exists('e/c')", (b"edited", True))
+    guest.end()
