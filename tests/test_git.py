@@ -79,6 +79,7 @@ ORDINARY = {
     "gc": f"{COMMIT}; git branch x; git gc -q --prune=now; git branch -qD x; git status -s",
     "detached": f"git checkout -q --detach; {COMMIT}; git commit -q --amend -m again",
     "worktree": "git worktree add -q w; git worktree add -q v; git -C w rm -q a; git worktree remove v",
+    "nested names": "git branch -m old old/x; git branch -m deep/er deep",
     "upstream": "git checkout -qb x --track main",
 }
 
@@ -87,6 +88,7 @@ ORDINARY = {
 @pytest.mark.parametrize("name", ORDINARY)
 def test_ordinary_work_ends_as_it_does_natively(repo, name, how):
     twin = repo.cordon.scratch / "twin"
+    repo.host("git branch old; git branch deep/er")
     expected = repo.host(f"cp -a . {twin}; cd {twin}; ({ORDINARY[name]}) >&2; {LOOK}")
     options = ("-v", f"{repo.path}:through") if how == ":through" else ()
     script = ORDINARY[name].replace(";", "; sync a;") if options else ORDINARY[name]
@@ -150,6 +152,19 @@ def test_what_was_kept_applies_once_the_way_is_clear(repo):
     assert repo.apply() == 0 and not repo.said, repo.said
     assert (repo.status(), repo.log()) == ("", ["two", "one"])
     assert repo.host("git for-each-ref refs/cordon") == ""
+
+
+def test_an_unfinished_rebase_is_held_whole(repo):
+    repo.host(f"git checkout -qb x; {COMMIT}; git checkout -q main; echo 3 > a; git commit -qam a")
+    assert repo.guest("git rebase main x || true") == 0 and "carry it out" in repo.said
+    assert repo.status() == "" and "rebas" not in repo.host("git status")
+    assert repo.apply("--release", ".git", "--force") == 0, repo.said
+    assert repo.status() == "UU a\n" and repo.host("git rebase --abort; cat a") == "2\n"
+
+
+def test_a_lock_that_a_killed_commit_left_is_taken_over(repo):
+    assert repo.guest(COMMIT, meanwhile="sh -c 'echo cordon $$' > .git/index.lock") == 0
+    assert (repo.status(), repo.log()) == ("", ["two", "one"])
 
 
 def test_force_keeps_the_hosts_commit_reachable(repo):
@@ -314,7 +329,7 @@ def test_what_libgit2_cannot_read_waits_for_a_release(cordon_once, init, setup):
 
 
 @pytest.mark.parametrize("setup, environment", [
-    ("git config alias.x '!cd . && sh \"d/run\" README'", {}),
+    ("git config alias.x '!cd d && sh \"./run\" README'", {}),
     ("git config diff.x.textconv '$(git rev-parse --show-toplevel)/d/run -x'", {}),
     ("git config credential.https://example.org.helper \"$PWD/d/run\"", {}),
     ("git config includeIf.onbranch:never.path ../d/run", {}),

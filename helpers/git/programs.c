@@ -110,13 +110,21 @@ static void note_word(const char *top, const char *word)
 static void note_command(const char *top, const char *command)
 {
     char *rest = format("%s", command), *quoted = format("%s", command);
+    const char *last = "", *entered = NULL;
 
     say("argument", whole(top, command));
     for (const char *part; (part = strsep(&quoted, "'\""));)
         say("argument", whole(top, part));
-    for (const char *word; (word = strsep(&rest, SHELL_MARKS));)
-        if (*word && *word != '-')
-            note_word(top, word);
+    for (const char *word; (word = strsep(&rest, SHELL_MARKS));) {
+        if (!*word || *word == '-')
+            continue;
+        note_word(top, word);
+        if (entered)
+            note_word(entered, word);
+        if (strcmp(last, "cd") == 0)
+            entered = whole(entered ?: top, word);
+        last = word;
+    }
 }
 
 static void read_config(struct place place, const char *path);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define GITFILE "gitdir: "
+#define PLANS   "@(rebase-merge|rebase-apply|sequencer)"
 
 /* What each file of a git directory is. The first match counts; with none, it is obeyed. */
 static const struct {
@@ -34,7 +35,7 @@ static const struct {
     {"info/exclude", GIT_FILE_EXCLUDE, false},
     {"description", GIT_FILE_PLAIN, false},
     {"@(@(MERGE|CHERRY_PICK|REVERT)_HEAD|MERGE_AUTOSTASH)", GIT_FILE_STATE, true},
-    {"@(rebase-merge|rebase-apply|sequencer)/*", GIT_FILE_PLAN, true},
+    {PLANS "/*", GIT_FILE_PLAN, true},
     {"@(@(FETCH|ORIG|REBASE)_HEAD|+([A-Z_])_@(EDITMSG|MSG)|MERGE_@(MODE|RR)|AUTO_MERGE|"
      "EDIT_DESCRIPTION|BISECT_@(LOG|START|TERMS|NAMES|EXPECTED_REV|ANCESTORS_OK|HEAD))",
      GIT_FILE_NOTE, true},
@@ -149,6 +150,16 @@ enum git_file git_kind_in_directory(const char *path)
     return GIT_FILE_OBEYED;
 }
 
+/* git takes some to mean something by being there. */
+static enum git_file kind_of_directory(const char *path)
+{
+    const char *own = in_worktree(path) ?: path;
+
+    if (fnmatch(PLANS, own, FNM_EXTMATCH) == 0)
+        return GIT_FILE_PLAN;
+    return fnmatch("*.lock", path, 0) == 0 ? GIT_FILE_LITTER : GIT_FILE_PLAIN;
+}
+
 enum git_file git_file_of(struct git_finder *finder, const struct change *change)
 {
     const char *path = change->path;
@@ -161,9 +172,12 @@ enum git_file git_file_of(struct git_finder *finder, const struct change *change
     if (!finder->found || !*path)
         return GIT_FILE_WORKING;
 
-    mode_t type = change_new_type(change) ?: change_old_type(change);
+    mode_t before = change_old_type(change), after = change_new_type(change);
 
-    return S_ISDIR(type) ? GIT_FILE_PLAIN : git_kind_in_directory(path + finder->len);
+    /* A directory in a file's place is that file's removal. */
+    return (!before || S_ISDIR(before)) && (after ? S_ISDIR(after) : before)
+               ? kind_of_directory(path + finder->len)
+               : git_kind_in_directory(path + finder->len);
 }
 
 bool git_is_removed(const struct git_finder *finder)

@@ -13,7 +13,7 @@ struct git_finder {
     size_t len; /* how much of that path is its git directory's, with the slash */
 };
 
-/* A directory in a git directory is GIT_FILE_PLAIN. */
+/* Most directories in a git directory are GIT_FILE_PLAIN. */
 enum git_file git_file_of(struct git_finder *finder, const struct change *change);
 /* The same for a regular file, by its path from the git directory. */
 enum git_file git_kind_in_directory(const char *path);

@@ -18,11 +18,17 @@ static const char *log_path(const char *ref)
     return format("%.*slogs/%s", own, ref, ref + own);
 }
 
+/* A line's message does not count: the guest may have been shown it without a token. */
+static const char *line_key(const char *line)
+{
+    return format("%.*s", (int)strcspn(line, "\t\n"), line);
+}
+
 static void add_lines(struct table *lines, char *text)
 {
     for (const char *line; (line = strsep(&text, "\n"));)
         if (*line)
-            table_add(lines, line, line);
+            table_add(lines, line_key(line), line);
 }
 
 /* As a guest sees a log, unless it is shown. NULL if the host has none. */
@@ -52,7 +58,7 @@ static char *added_text(const struct file *file)
     char *added = guest;
 
     for (char *line = guest, *end; (end = strchr(line, '\n')); line = end + 1)
-        if (table_find(&known, format("%.*s", (int)(end - line), line)))
+        if (table_find(&known, line_key(line)))
             added = end + 1;
     return added;
 }
