@@ -1,6 +1,7 @@
 """A repository is committed as a repository: what the host's git makes of the result."""
 
 import os
+import random
 import re
 import shlex
 
@@ -67,7 +68,7 @@ LOOK = ("git status --short --branch; git stash list --format=%s | cut -d: -f1; 
 
 ORDINARY = {
     "add": "echo 2 > a; echo n > new; git add a; git add -N new; git rm -q b; git mv d e",
-    "branches": f"git checkout -qb x/y; {COMMIT}; git tag -am t t; git branch -m main trunk",
+    "branches": f"git checkout -qb tmp_x/y; {COMMIT}; git tag -am t t; git branch -m main trunk",
     "stash": "echo 2 > a; git stash -q; echo 2 > b; git stash -q; echo 3 > a; git stash -q;"
              "git stash drop -q stash@{1}",
     "merge": f"git checkout -qb x; {COMMIT}; git checkout -q main; echo 2 > b; git commit -qam b;"
@@ -90,7 +91,7 @@ def test_ordinary_work_ends_as_it_does_natively(repo, name, how):
     twin = repo.cordon.scratch / "twin"
     repo.host("git branch old; git branch deep/er")
     expected = repo.host(f"cp -a . {twin}; cd {twin}; ({ORDINARY[name]}) >&2; {LOOK}")
-    options = ("-v", f"{repo.path}:through") if how == ":through" else ()
+    options = ("-v", f"{repo.path}:through", "-w", repo.path, "-q") if how == ":through" else ()
     script = ORDINARY[name].replace(";", "; sync a;") if options else ORDINARY[name]
     assert repo.guest(script, *options) == 0 and "cordon:" not in repo.said, repo.said
     repo.status()
@@ -249,6 +250,7 @@ BLOB = "$(echo evil | git hash-object -w --stdin)"
     ("git checkout -qb x; echo evil > .envrc; git add .envrc; git commit -qm evil;"
      "git rm -q .envrc; git commit -qm clean; git checkout -q main", ".envrc"),
     ("echo evil > .envrc; git add .envrc; git stash -q; echo 2 > b; git stash -q", ".envrc"),
+    (f"git update-index --add --cacheinfo 100644,{BLOB},bare/HEAD", "bare/HEAD"),
     ("ln -s /etc out; git add out; rm out", "out"),
     ("git update-index --assume-unchanged a", "hide changes to a"),
     ("git update-index --skip-worktree a", "hide changes to a"),
@@ -360,3 +362,32 @@ def test_programs_that_the_configuration_names_are_held(repo, setup, environment
 def test_settings_with_consequences_are_held(repo, setting):
     assert repo.guest(f"git config {setting}") == 0 and ".git/config: held back" in repo.said
     assert setting.split()[1] not in (repo.path / ".git/config").read_text()
+
+
+# Each leaves the index as HEAD has it. F is a file of the side's own, and N a new word.
+STEPS = ["echo N > F; git add F; git commit -qm N"] * 4 + [
+    "git checkout -qb N", "git checkout -q main", "git branch N", "git tag N", "git gc -q",
+    "git gc -q --prune=now", "git pack-refs --all", "touch a; git status -s", "git repack -qad",
+    "git reflog expire --expire=now --all", "git checkout -q --detach; git checkout -q -",
+]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GIT_SEEDS", 12))))
+def test_any_interleaving_loses_no_commit_and_stages_nothing(repo, seed):
+    dice, words = random.Random(seed), []
+
+    def steps(side, count):
+        script = []
+        for step in dice.choices(STEPS, k=count):
+            word = f"{side}{len(words)}-{dice.randrange(10**6)}"
+            words.append(word if "commit" in step else None)
+            script.append(re.sub(r"\bF\b", side, re.sub(r"\bN\b", word, step)))
+        return "; ".join(script)
+
+    repo.host(steps("before", 2))
+    guest, host = steps("guest", dice.randint(1, 5)), steps("host", dice.randint(1, 3))
+    code = repo.guest(guest, meanwhile=host)
+    story = f"{guest}\n{host}\n{repo.said}"
+    assert code == 0 or (code == 125 and re.search("commit|checkout", host)), story
+    assert repo.status() == "", story
+    assert set(filter(None, words)) <= set(repo.log("--all")), story

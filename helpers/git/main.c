@@ -2,6 +2,7 @@
 #include <git2.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "helpers/git/jobs.h"
@@ -29,12 +30,29 @@ int checked(int status)
     return status;
 }
 
+/* libgit2 would spend most of a job's time parsing the host's certificates, if it could open them.
+ */
+static void start_libgit2(void)
+{
+    struct rlimit files;
+
+    if (getrlimit(RLIMIT_NOFILE, &files) ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, files.rlim_max}))
+        refuse("%s", strerror(errno));
+
+    int status = git_libgit2_init();
+
+    if (setrlimit(RLIMIT_NOFILE, &files))
+        refuse("%s", strerror(errno));
+    checked(status);
+}
+
 int main(int argc, char **argv)
 {
     for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(jobs); i++) {
         if (strcmp(argv[1], jobs[i].name) != 0)
             continue;
-        checked(git_libgit2_init());
+        start_libgit2();
         jobs[i].run(argv + 2);
         if (fflush(stdout) || ferror(stdout))
             refuse("%s", strerror(errno));

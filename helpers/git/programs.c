@@ -229,16 +229,18 @@ static const char *follow(const char *directory, const char *name, const char *p
 
 static void read_repository(const char *top)
 {
+    static const char *const obeyed[] = {"config", "info/attributes", "info/exclude"};
     struct stat st;
     bool is_bare = stat(whole(top, ".git"), &st) && stat(whole(top, "objects"), &st) == 0;
     const char *own = is_bare ? top : follow(top, ".git", "gitdir: ") ?: whole(top, ".git");
-    const char *common = follow(own, "commondir", "") ?: own, *config = whole(common, "config");
+    const char *common = follow(own, "commondir", "") ?: own;
 
     read_users_settings(top);
-    read_config((struct place){top, 0}, config);
+    read_config((struct place){top, 0}, whole(common, "config"));
     read_config((struct place){top, 0}, whole(own, "config.worktree"));
-    if (lstat(config, &st) == 0 && S_ISLNK(st.st_mode))
-        say("program", config);
+    for (size_t i = 0; i < ARRAY_SIZE(obeyed); i++)
+        if (lstat(whole(common, obeyed[i]), &st) == 0 && S_ISLNK(st.st_mode))
+            say("program", whole(common, obeyed[i]));
     say("source", whole(common, "hooks"));
     if (lstat(whole(common, "hooks"), &st) == 0)
         say("path", whole(common, "hooks"));

@@ -39,8 +39,9 @@ static void ask(struct batch *batch, struct site *site, const struct change *cha
 {
     struct piece base;
 
-    if (change->fate != FATE_CONFLICT || change->amended || !change->file || change->file->linked ||
-        change->source || !change_old_contents(change, &base) || is_gits(site, change->path))
+    if (change->fate != FATE_CONFLICT || change->error == -EBUSY || change->amended ||
+        !change->file || change->file->linked || change->source ||
+        !change_old_contents(change, &base) || is_gits(site, change->path))
         return;
 
     struct stat st;

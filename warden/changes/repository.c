@@ -128,7 +128,7 @@ void repository_leave(struct repository *repo, const char *path, enum fate fate,
     /* What is still a conflict under --force cannot be forced. */
     if (change->fate != FATE_HELD)
         change->fate = fate == FATE_CONFLICT && repo->site->force ? FATE_FAILED : fate;
-    change->error = -EBUSY;
+    change->error = -EBUSY; /* which no merge of text can mend */
     change->assessed = true;
 }
 
@@ -171,7 +171,7 @@ static bool is_touched_only(const struct change *change)
  */
 static bool is_freshened(const struct member *member, const struct change *change)
 {
-    return member->kind == GIT_FILE_OBJECT && !strstr(member->path, "/tmp_") &&
+    return member->kind == GIT_FILE_OBJECT && !is_draft(member->kind, member->path) &&
            (change->fate == FATE_LOST || (change->file && change->file->head.kind == RECORD_PATCH));
 }
 

@@ -31,7 +31,7 @@ static bool is_append(const struct change *change, enum git_file kind)
 
 static bool needs_contents(const struct change *change, enum git_file kind)
 {
-    return kind > GIT_FILE_NOTE && !strstr(change->path, "/tmp_");
+    return kind > GIT_FILE_NOTE && !is_draft(kind, change->path);
 }
 
 bool repository_can_show(const struct change *change, enum git_file kind)

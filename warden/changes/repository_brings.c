@@ -8,7 +8,7 @@
 /* The worktree that was last asked about. */
 struct judge {
     char top[PATH_MAX];
-    struct site *site; /* NULL if the host has no such directory */
+    struct site *site; /* the repository's own stands in for one that does not exist */
     const struct change_set *set;
     struct guard *guard;
     struct site unshared;
@@ -40,10 +40,10 @@ static int judge_open(struct judge *judge, struct repository *repo, const char *
                                         .guarded = true,
                                         .secrets = site->secrets,
                                         .release = site->release};
-        site = &judge->unshared;
-        set = &judge->nothing;
-        if (site_open(site))
-            return 0;
+        if (site_open(&judge->unshared) == 0) {
+            site = &judge->unshared;
+            set = &judge->nothing;
+        }
     }
     judge->site = site;
     judge->set = set;
@@ -51,10 +51,19 @@ static int judge_open(struct judge *judge, struct repository *repo, const char *
     return judge->guard ? 0 : -ENOMEM;
 }
 
+/* Is it in a git directory, or could it and a few more files make one? */
+static bool is_gits(const struct judge *judge, const char *path)
+{
+    struct git_finder finder = {.site = judge->site, .set = judge->set};
+
+    return strcmp(basename(path), "HEAD") == 0 ||
+           git_file_of(&finder, &(struct change){.path = path}) != GIT_FILE_WORKING;
+}
+
 static enum fate fate_of(const struct judge *judge, const char *name, mode_t mode,
                          const char *target)
 {
-    const char *top = path_in_site(judge->site, judge->top);
+    const char *top = path_in_site(judge->site, judge->top) ?: "";
     char path[2 * PATH_MAX];
 
     if (snprintf(path, sizeof path, "%s%s%s", top, *top ? "/" : "", name) >= PATH_MAX)
@@ -65,8 +74,7 @@ static enum fate fate_of(const struct judge *judge, const char *name, mode_t mod
                          ? change->fate
                          : guard_fate_of(judge->guard, path, mode, target);
 
-    /* With a few more files, a checkout would hold a repository, and that one's configuration. */
-    return fate == FATE_OPEN && mode && strcmp(basename(path), "HEAD") == 0 &&
+    return fate == FATE_OPEN && mode && is_gits(judge, path) &&
                    !repository_is_released(judge->site, path)
                ? FATE_HELD
                : fate;
@@ -80,7 +88,7 @@ static int check(struct judge *judge, struct repository *repo, const struct advi
 
     const char *name = strchr(text, '\0') + 1, *target = strchr(name, '\0') + 1;
     int error = judge_open(judge, repo, text);
-    enum fate fate = error || !judge->site ? FATE_OPEN : fate_of(judge, name, item->mode, target);
+    enum fate fate = error ? FATE_OPEN : fate_of(judge, name, item->mode, target);
 
     if (fate == FATE_HIDDEN)
         repository_leave(repo, item->path, FATE_HELD, "it would %s %s, which is hidden (--show)",

@@ -1,6 +1,8 @@
 /* Private to repository*.c. */
 #pragma once
 
+#include <string.h>
+
 #include "base/fields.h"
 #include "warden/changes/git.h"
 #include "warden/changes/repository.h"
@@ -31,6 +33,12 @@ struct repository {
 static inline bool goes_together(enum git_file kind)
 {
     return kind >= GIT_FILE_STATE;
+}
+
+/* An object that git is still writing, and does not yet look at. */
+static inline bool is_draft(enum git_file kind, const char *path)
+{
+    return kind == GIT_FILE_OBJECT && strncmp(basename(path), "tmp_", 4) == 0;
 }
 
 /* repository_ask.c */

@@ -57,7 +57,7 @@ void review_list(struct site *site, const struct change_set *set, const char *pr
                  struct text *out)
 {
     changes_for_each(change, set) {
-        if (change->fate == FATE_HIDDEN ||
+        if (change->fate == FATE_HIDDEN || change->fate == FATE_DONE ||
             (change->gone && change->file && is_as_it_was(site, change)))
             continue;
         add_path(out, "path", prefix, change);

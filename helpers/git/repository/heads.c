@@ -54,11 +54,21 @@ static bool guest_worked_in(const struct worktree *tree)
            changed(tree->prefix, "COMMIT_EDITMSG");
 }
 
+/* For when no reflog tells. To commit, git writes the index and the branch. */
+static bool host_may_have_committed(const struct worktree *tree, const struct ref *head)
+{
+    const struct file *index = changed(tree->prefix, "index");
+    const char *branch = after(head->host, SYMBOLIC) ?: head->name;
+
+    return !(index && index->base == BASE_HOST) &&
+           host_changed_lately(host_has(branch) ? branch : PACKED_REFS);
+}
+
 static const char *objection(struct worktree *tree, const struct ref *head)
 {
     static const char moved[] = "the host has committed, or switched branch, meanwhile";
     const char *end = ref_resolve(head, true);
-    struct moves moves = log_moves(head->name);
+    struct moves moves = log_moves(head->name, tree->head);
     bool switches = !same(head->merged, head->host), arrives = !same(end, tree->head);
 
     tree->started = moves.from;
@@ -68,8 +78,12 @@ static const char *objection(struct worktree *tree, const struct ref *head)
     if (moves.logged && (switches || !same(moves.from, moves.to)))
         return (end && !same(end, moves.to)) || (arrives && !same(tree->head, moves.from)) ? moved
                                                                                            : NULL;
-    if (arrives && !switches && !guest_worked_in(tree) && tree->head &&
-        !same(log_last_on_host(head->name), end))
+    /* On a share that is written through, a reflog can come a batch ahead of its ref. */
+    if (!tree->head || (arrives && same(log_last_on_host(head->name), end)))
+        return NULL;
+    if (arrives && switches && host_may_have_committed(tree, head))
+        return moved;
+    if (arrives && !switches && !guest_worked_in(tree))
         return format("the host has that branch checked out in %s", tree->top);
     if (!moves.logged && !tree->moves && changed(tree->prefix, "COMMIT_EDITMSG") &&
         a_moved_branch() && host_changed_lately(head->name))

@@ -18,10 +18,13 @@ static const char *log_path(const char *ref)
     return format("%.*slogs/%s", own, ref, ref + own);
 }
 
-/* A line's message does not count: the guest may have been shown it without a token. */
+/* A line counts up to its first URL, which the guest may have been shown without a token. */
 static const char *line_key(const char *line)
 {
-    return format("%.*s", (int)strcspn(line, "\t\n"), line);
+    size_t len = strcspn(line, "\n");
+    const char *url = memmem(line, len, "://", 3);
+
+    return format("%.*s", (int)(url ? (size_t)(url - line) : len), line);
 }
 
 static void add_lines(struct table *lines, char *text)
@@ -79,14 +82,20 @@ static const char *last_value(const char *text)
     return value_in(end ? end + 1 : text, true);
 }
 
-struct moves log_moves(const char *path)
+struct moves log_moves(const char *path, const char *hosts_value)
 {
     const struct file *file = changed("", log_path(path));
     const char *added = file ? added_text(file) : NULL;
 
     if (!added || !*added)
         return (struct moves){0};
-    return (struct moves){true, value_in(added, false), last_value(added)};
+
+    /* If it starts at a commit of its own, the guest has expired the lines before. */
+    const char *from = value_in(added, false);
+
+    if (from && !host_has_object(from) && descends_from(from, hosts_value))
+        from = hosts_value;
+    return (struct moves){true, from, last_value(added)};
 }
 
 const char *log_last_on_host(const char *path)

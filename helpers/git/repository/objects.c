@@ -227,6 +227,21 @@ git_commit *commit_at(const char *value)
     return (git_commit *)commit;
 }
 
+bool descends_from(const char *value, const char *ancestor)
+{
+    git_commit *young = commit_at(value), *old = commit_at(ancestor);
+
+    return young && old &&
+           git_graph_descendant_of(repo.objects, git_commit_id(young), git_commit_id(old)) == 1;
+}
+
+bool host_has_object(const char *value)
+{
+    git_oid id;
+
+    return git_oid_fromstr(&id, value) == 0 && git_odb_exists(repo.host_odb, &id);
+}
+
 git_tree *tree_at(const char *value)
 {
     git_commit *commit = commit_at(value);

@@ -18,18 +18,10 @@ static const char *guest_value(const struct ref *ref)
     return ref->packed[GUEST];
 }
 
-static bool descends_from(const char *value, const char *ancestor)
-{
-    git_commit *young = commit_at(value), *old = commit_at(ancestor);
-
-    return young && old &&
-           git_graph_descendant_of(repo.objects, git_commit_id(young), git_commit_id(old)) == 1;
-}
-
 static const char *guess_base(const struct ref *ref)
 {
     static const char neither[] = "?";
-    struct moves moves = log_moves(ref->name);
+    struct moves moves = log_moves(ref->name, ref->host);
 
     if (after(ref->guest, SYMBOLIC) || after(ref->host, SYMBOLIC))
         return neither;
@@ -46,12 +38,8 @@ static const char *guess_base(const struct ref *ref)
         return ref->host;
 
     bool only_packed = !ref->file || !ref->file->present;
-    git_oid id;
 
-    return only_packed && git_oid_fromstr(&id, ref->guest) == 0 &&
-                   git_odb_exists(repo.host_odb, &id)
-               ? ref->guest
-               : neither;
+    return only_packed && host_has_object(ref->guest) ? ref->guest : neither;
 }
 
 static const char *base_value(const struct ref *ref, bool packed_is_known)

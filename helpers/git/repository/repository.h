@@ -100,6 +100,8 @@ bool object_exists(const git_oid *id);
 /* Both take a ref's value, and give NULL if it leads to no commit. */
 git_commit *commit_at(const char *value);
 git_tree *tree_at(const char *value);
+bool descends_from(const char *value, const char *ancestor);
+bool host_has_object(const char *value);
 
 /* refs.c */
 void refs_merge(void);
@@ -111,7 +113,7 @@ struct moves {
 };
 
 /* What the guest has added to the reflog of the ref whose file is at `path`. */
-struct moves log_moves(const char *path);
+struct moves log_moves(const char *path, const char *hosts_value);
 /* The last value in the host's reflog, or NULL. */
 const char *log_last_on_host(const char *path);
 void log_merge(const char *path, bool ref_exists);

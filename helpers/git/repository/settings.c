@@ -58,7 +58,11 @@ static bool each_entry(enum side side, void (*visit)(const char *name, const cha
 
 static void remember(const char *name, const char *value, FILE *unused)
 {
-    table_add(&settings, format("%s", name), format("%s", value));
+    const char **place = table_find(&settings, name);
+
+    if (!place)
+        table_add(&settings, format("%s", name), place = allocated(malloc(sizeof *place)));
+    *place = format("%s", value);
     if (after(name, "extensions.") &&
         !matches(format("%s=%s", name, value), understood, ARRAY_SIZE(understood)))
         repo.is_opaque = true;
@@ -71,7 +75,9 @@ void settings_read(void)
 
 const char *setting(const char *name)
 {
-    return table_find(&settings, name);
+    const char **place = table_find(&settings, name);
+
+    return place ? *place : NULL;
 }
 
 static bool is_harmless(const char *name, const char *value)
