@@ -279,3 +279,12 @@ def test_changes_that_the_first_release_stored_are_applied_whole(cordon_once, na
         ".envrc/hole": ("-rw-r--r--", bytes(9000), ".envrc/hole"),
         ".envrc/link": ("lrwxrwxrwx", "file", ".envrc/link"),
         ".envrc/twin": ("-rwxr-x---", b"text\n", ".envrc/file")}
+
+
+def test_a_directory_that_both_sides_make_holds_the_files_of_both(cordon_once):
+    work = workspace(cordon_once, {})
+    resume = pause(cordon_once, work, "mkdir -p d/in; printf guest > d/in/a",
+                   "cp d/in/b d/c; ! cat d/.env", "--commit", "-q")
+    make(work, {"d/in/b": "user", "d/.env": "secret"})
+    assert resume()[0] == 0
+    assert texts(work) == {"d/in/a": "guest", "d/in/b": "user", "d/c": "user", "d/.env": "secret"}

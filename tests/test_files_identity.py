@@ -67,6 +67,9 @@ OTHERS = {
                                       "ln -sfn c d/link"),
     "tree moved back": ("rename('d', 'e'); rename('e', 'd'); host(); print(tree('d'))",
                         "echo x >d/sub/b; echo x >d/c"),
+    "directory of both": ("makedirs('n/in'); close(open('n/in/a', O_CREAT)); tree('n'); host();"
+                          "print(tree('n')); unlink('n/in/b'); print(tree('n'))",
+                          "mkdir -p n/in; echo x | tee n/in/b n/c >/dev/null"),
     "cwd, moved": (STAY_IN_TREE, "mv d old; echo x >old/sub/c"),
     "cwd, replaced": (STAY_IN_TREE, "mv d old; mkdir -p d/sub; echo x | tee d/a >d/sub/c"),
     "open directory": ("fd = open('d', 0); host(); churn();"

@@ -151,12 +151,30 @@ static int find_on_host(struct dentry *dir, const char *name, struct dentry **ou
     return error;
 }
 
+/* The guest has made `dir`. If the host has since made one of that name too, they are the same. */
+static void join_host(struct dentry *dir)
+{
+    struct node *node = dentry_node(dir), *parent = dentry_node(dir->parent);
+
+    if (!parent->host || node_layer(node)->host.public_only || !node_recheck(parent) ||
+        node->directory.host_id == parent->host->id)
+        return;
+    node->directory.host_id = parent->host->id;
+
+    AUTO_DENTRY struct dentry *probe = dentry_new(dir->parent, dir->name, NULL);
+
+    if (probe && identity_is_in_place(dir->parent) && look_up(probe) == 0)
+        ledger_join(dir, dentry_node(probe));
+}
+
 /* If the host's directory has changed, forgets which names it lacked. */
 static void catch_up(struct dentry *dir)
 {
     struct node *node = container_of(dir->inode, struct node, inode);
     struct dentry *entry, *next;
 
+    if (!node->host && dir->fills_gap && dir->entered)
+        join_host(dir);
     node_recheck(node);
     if (!node->host || node->host->frozen || dir->deleted ||
         node->directory.host_id == node->host->id)
@@ -354,6 +372,7 @@ static void occupy_as_change(struct dentry *entry, struct slot slot)
 {
     name_outdate(entry->parent->inode, entry->name);
     occupy(entry, slot);
+    entry->fills_gap = !slot.covers_host;
     dentry_change(entry->parent, CHANGE_CONTENTS);
     dentry_change(entry, CHANGE_ATTRIBUTES);
 }

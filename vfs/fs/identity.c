@@ -163,8 +163,7 @@ static void thaw_tree(struct dentry *top)
     }
 }
 
-/* Is its path the host's own name for it? */
-static bool is_in_place(const struct dentry *entry)
+bool identity_is_in_place(const struct dentry *entry)
 {
     while (!entry->mounted && entry->original && !entry->placed)
         entry = entry->parent;
@@ -214,5 +213,5 @@ bool identity_outlives_name(const struct dentry *entry)
     const struct node *node = dentry_node(entry);
 
     /* What was only given another mode or time goes with the host's file, as it would on Linux. */
-    return !is_exposed(node) || node->hard_linked || !is_in_place(entry);
+    return !is_exposed(node) || node->hard_linked || !identity_is_in_place(entry);
 }

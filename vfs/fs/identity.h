@@ -26,5 +26,7 @@ void identity_on_move(struct dentry *entry);
 /* The host has `entry` as the guest does. If it has the directories above too, follows it again. */
 void identity_settle(struct dentry *entry);
 
+/* Is its path the host's own name for it? */
+bool identity_is_in_place(const struct dentry *entry);
 /* Does the entry stay, though the host no longer has its file under that name? */
 bool identity_outlives_name(const struct dentry *entry);

@@ -58,6 +58,25 @@ void ledger_admit(struct dentry *entry)
     basis_on_admit(entry);
 }
 
+void ledger_join(struct dentry *entry, struct node *found)
+{
+    struct node *node = dentry_node(entry);
+
+    if (!S_ISDIR(found->inode.mode) || !found->host || found->inode.withheld ||
+        found->secrecy == SECRECY_HIDDEN)
+        return;
+    found->host->refs++;
+    identity_set_host(node, found->host);
+    inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
+    entry->original = entry->covers_host = node->rebased = true;
+    entry->placed = false;
+    node->secrecy = found->secrecy;
+    node->seen = found->seen;
+    node->found_mode = found->inode.mode;
+    if (!node->chmodded)
+        node->inode.mode = found->inode.mode;
+}
+
 void ledger_furnish(struct dentry *entry)
 {
     struct node *node = dentry_node(entry);

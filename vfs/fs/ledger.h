@@ -31,6 +31,8 @@ char *ledger_origin(const struct dentry *entry, char buffer[PATH_MAX]);
 void ledger_furnish(struct dentry *entry);
 /* `entry` has just been found on the host. */
 void ledger_admit(struct dentry *entry);
+/* The guest made the directory `entry`, and the host has made `found` under the same name. */
+void ledger_join(struct dentry *entry, struct node *found);
 /* `entry` is a new file, whose maker would as soon have opened one that the host has just made. */
 void ledger_allow_joining(struct dentry *entry);
 /* `entry` is being used. If its file was read by a name that has left, this one takes over. */
