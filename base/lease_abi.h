@@ -44,7 +44,8 @@ enum {
     LEASE_RINGS = 1 << 7,
     LEASE_SOCKET = 1 << 8,
     LEASE_NONBLOCKING = 1 << 9,
-    LEASE_NOTE_READ = 1 << 10, /* a read would change the access time */
+    LEASE_NOTE_READ = 1 << 10,   /* a read would change the access time */
+    LEASE_WHILE_FRESH = 1 << 11, /* the host may change the file; see `seen_at` */
 };
 
 /* Under LEASE_WRITE, this much from `growth_start` on has been paid for. */
@@ -91,7 +92,6 @@ struct ring_name {
     uint32_t id;
 };
 
-#define SEEN_FOR_GOOD     UINT64_MAX /* no counter misses a change of the file */
 #define POSITION_RECALLED (-1)
 #define STAT_BYTES        144
 #define STAT_SIZE_WORD    6

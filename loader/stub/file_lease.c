@@ -77,7 +77,7 @@ static int64_t read_lent(const struct holding *held, char *buffer, size_t len, i
 static bool is_fresh(const struct holding *held)
 {
     uint64_t seen_at = LOAD_SHARED(held->lease->seen_at);
-    return seen_at == SEEN_FOR_GOOD ||
+    return !(held->rights & LEASE_WHILE_FRESH) ||
            (seen_at > held->thread->called_at && __builtin_ia32_rdtsc() - seen_at < FRESH_TICKS);
 }
 
@@ -110,7 +110,7 @@ static int64_t leased_seek(const struct holding *held, int64_t offset, int whenc
 {
     int64_t position = LOAD_SHARED(held->lease->position);
     int64_t base = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? position : NOT_LEASED;
-    if (whence == SEEK_END)
+    if (whence == SEEK_END && is_fresh(held))
         base = known_size(held->lease);
     int64_t target;
     if (!(held->rights & LEASE_SEEK) || position < 0 || base < 0 ||
@@ -122,7 +122,7 @@ static int64_t leased_seek(const struct holding *held, int64_t offset, int whenc
 static int64_t leased_stat(const struct holding *held, void *to)
 {
     struct version attributes = LOAD_SHARED(held->lease->attributes);
-    return (held->rights & LEASE_STAT) && version_stands(attributes) &&
+    return (held->rights & LEASE_STAT) && is_fresh(held) && version_stands(attributes) &&
                    guest_copy(to, held->lease->stat, STAT_BYTES) && version_stands(attributes)
                ? 0
                : NOT_LEASED;

@@ -180,7 +180,7 @@ void data_lease_renew(struct file *file, struct lease_hint hint)
         arena_retire(TAKE(lease->head));
     }
 
-    uint32_t rights = LEASE_SEEK;
+    uint32_t rights = LEASE_SEEK | (is_live(node) ? LEASE_WHILE_FRESH : 0);
     if (file_readable(file) && !basis_awaits_read(node))
         rights |= LEASE_READ | (node_access_is_news(node, file->flags) ? LEASE_NOTE_READ : 0);
     if (rights & LEASE_NOTE_READ)
@@ -196,8 +196,7 @@ void data_lease_renew(struct file *file, struct lease_hint hint)
     if (opening && !contents->copied && (rights & LEASE_READ))
         offer_head(lease, node);
     STORE_SHARED(lease->shared->backing_id, backing_id_of(node));
-    uint64_t seen_at = fresh ? __builtin_ia32_rdtsc() : 0;
-    STORE_SHARED(lease->shared->seen_at, is_live(node) ? seen_at : SEEN_FOR_GOOD);
+    STORE_SHARED(lease->shared->seen_at, fresh ? __builtin_ia32_rdtsc() : 0);
     lease_grant(file, rights);
 }
 

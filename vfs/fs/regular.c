@@ -195,8 +195,10 @@ static off_t regular_seek(struct file *file, off_t pos, off_t offset, int whence
 {
     struct node *node = file_node(file);
 
-    if (whence != SEEK_SET && whence != SEEK_CUR)
-        node_recheck(node);
+    int error = whence == SEEK_SET || whence == SEEK_CUR ? 0 : contents_open(node);
+
+    if (error)
+        return error;
     if (whence == SEEK_DATA || whence == SEEK_HOLE)
         return contents_seek(node, offset, whence);
     return seek_position(pos, offset, whence, node->inode.size);
