@@ -19,6 +19,7 @@ class Repo:
         self.cordon, self.path = cordon, cordon.scratch / "work"
         cordon.env.update(WHO, XDG_STATE_HOME=str(cordon.scratch / "state"))
         self.path.mkdir()
+        cordon.own(self.path)
         self.host(f"git init -qb main {init}; mkdir d; for f in a b d/c; do echo 1 > $f; done;"
                   "git add .; git commit -qm one")
 
@@ -79,7 +80,8 @@ ORDINARY = {
               "git rebase -q main x",
     "gc": f"{COMMIT}; git branch x; git gc -q --prune=now; git branch -qD x; git status -s",
     "detached": f"git checkout -q --detach; {COMMIT}; git commit -q --amend -m again",
-    "worktree": "git worktree add -q w; git worktree add -q v; git -C w rm -q a; git worktree remove v",
+    "worktree": "git worktree add -q w; git worktree add -q v; git -C w rm -q a;"
+                "git worktree remove v",
     "nested names": "git branch -m old old/x; git branch -m deep/er deep",
     "upstream": "git checkout -qb x --track main",
 }
@@ -173,6 +175,26 @@ def test_force_keeps_the_hosts_commit_reachable(repo):
     assert repo.apply("--force") == 0, repo.said
     assert (repo.status(), repo.log()) == ("M  b\n", ["two", "one"])
     assert "host" in repo.log("--glob=refs/cordon")
+
+
+def test_force_does_without_a_staged_version_that_the_host_has_pruned(repo):
+    assert repo.guest("echo 2 > a; git add a", meanwhile="echo 3 > a; git add a") == 125
+    repo.host("git gc -q --prune=now")
+    assert repo.apply("--force") == 0, repo.said
+    assert repo.status() == "MM a\n" and repo.host("cat a") == "2\n"
+
+
+def test_a_repository_that_cannot_be_examined_waits_for_a_release(repo):
+    assert repo.guest(f"{COMMIT}; truncate -s 600M .git/MERGE_HEAD") == 125
+    assert "could not be examined" in repo.said and repo.log() == ["one"]
+    assert repo.apply("--release", ".git") == 0, repo.said
+    assert repo.log() == ["two", "one"]
+
+
+def test_any_user_can_commit(cordon_as_each_user):
+    repo = Repo(cordon_as_each_user)
+    assert repo.guest(f"{COMMIT}; git gc -q", meanwhile="touch b; git status") == 0, repo.said
+    assert (repo.status(), repo.log()) == ("", ["two", "one"])
 
 
 def test_a_saved_layer_merges_with_a_refreshed_index(repo):

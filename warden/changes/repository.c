@@ -6,9 +6,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <string.h>
-#include <sys/mman.h>
 
-#include "base/timer.h"
 #include "warden/changes/commit.h"
 #include "warden/changes/conflict.h"
 #include "warden/changes/repository_parts.h"
@@ -18,8 +16,6 @@
 
 #define members_for_each(at, repo)                                                                 \
     for (struct member *at = (repo)->members; (at) < (repo)->members + (repo)->count; (at)++)
-#define advice_for_each(item, repo)                                                                \
-    for (struct advised item = {0}; repository_next_advice(repo, &(item));)
 
 const char *path_in_site(const struct site *site, const char *path)
 {
@@ -209,76 +205,6 @@ static bool settle_plain(struct repository *repo)
     return all;
 }
 
-static void write_amendment(FILE *out, struct repository *repo, const struct advised *item)
-{
-    const struct change *change = change_set_get(repo->set, item->path);
-    struct timespec now = nanos_to_timespec(time_real());
-    struct change_record head = {RECORD_PUT,
-                                 TAKES_UMASK | KEEPS_OWNER,
-                                 .mode = S_IFREG | 0666,
-                                 .mtime_nsec = item->mode ? 0 : now.tv_nsec,
-                                 .mtime_sec = item->mode ?: now.tv_sec,
-                                 .size = item->len};
-    struct stat st;
-
-    if (site_stat(repo->site, item->path, &st) == 0) {
-        change_write_record(
-            out,
-            (struct change_record){RECORD_GONE, .mode = st.st_mode & S_IFMT, .base = stamp_of(&st)},
-            item->path);
-        if (S_ISREG(st.st_mode)) {
-            head.mode = st.st_mode;
-            head.flags = KEEPS_OWNER;
-        }
-    } else if (change && change->file) {
-        head.mode = S_IFREG | record_permissions(change->file);
-    }
-    if (item->advice == ADVICE_REMOVE)
-        return;
-    change_write_record(out, head, item->path);
-    change_write_contents(out, item->bytes, item->len);
-}
-
-static bool is_rescue(const struct repository *repo, const char *path)
-{
-    return *path && strncmp(path + repo->len, RESCUE_REFS, strlen(RESCUE_REFS)) == 0;
-}
-
-static bool may_amend(struct repository *repo, const char *path)
-{
-    const struct change *change = change_set_get(repo->set, path);
-
-    if (is_rescue(repo, path))
-        return true;
-    return *path && git_kind_in_directory(path + repo->len) >= GIT_FILE_LOG &&
-           (!change || change->fate == FATE_OPEN);
-}
-
-/* Amends the set by the advice of two kinds, and puts those changes in the unit. */
-static int amend(struct repository *repo, enum advice one, enum advice other)
-{
-    AUTO_CLOSE int fd = memfd_create("amendments", MFD_CLOEXEC);
-    FILE *out = change_write_open(fd);
-
-    if (!out)
-        return -ENOMEM;
-    advice_for_each(item, repo)
-        if ((item.advice == one || item.advice == other) && may_amend(repo, item.path))
-            write_amendment(out, repo, &item);
-
-    int error = change_write_close(out) ?: change_set_amend(repo->set, fd);
-
-    advice_for_each(item, repo) {
-        struct change *change = change_set_get(repo->set, item.path);
-
-        if ((item.advice == one || item.advice == other) && change && change->amended) {
-            change->unit = repo->unit;
-            change->turn = strcmp(basename(item.path), "packed-refs") == 0 ? 2 : 3;
-        }
-    }
-    return error;
-}
-
 static void follow_advice(struct repository *repo)
 {
     advice_for_each(item, repo) {
@@ -372,6 +298,24 @@ static int join_working_files(struct repository *repo)
     return error;
 }
 
+/* Without advice, what the user has released is written as plain files. True if that is all. */
+static bool take_unexamined(struct repository *repo)
+{
+    bool all = true;
+
+    members_for_each(member, repo) {
+        const struct change *change = change_of(repo, member);
+
+        if (member->advised || change->fate != FATE_OPEN)
+            continue;
+        member->advised = repository_is_released(repo->site, member->path);
+        all = all && member->advised;
+        if (member->advised && member->kind == GIT_FILE_OBJECT && !change->file)
+            drop(repo, member);
+    }
+    return all;
+}
+
 static int prepare(struct repository *repo)
 {
     char head[PATH_MAX + sizeof "HEAD"];
@@ -386,14 +330,14 @@ static int prepare(struct repository *repo)
     repository_lock(repo);
 
     bool examined = repository_ask(repo) == 0;
-    int error = amend(repo, ADVICE_WRITE, ADVICE_REMOVE);
+    int error = repository_amend(repo, ADVICE_WRITE, ADVICE_REMOVE);
     const char *busy = fields_get(fields_of(&repo->locks), "busy");
 
     follow_advice(repo);
     error = error ?: follow_objections(repo, true);
     if (busy)
         repository_leave(repo, "", FATE_CONFLICT, "the host's git is at work, and has %s", busy);
-    if (!examined)
+    if (!examined && !take_unexamined(repo))
         repository_leave(repo, "", FATE_FAILED, "the repository could not be examined");
     form_unit(repo);
     return error ?: join_working_files(repo);
@@ -468,7 +412,7 @@ static int rescue(struct repository *repo)
             fields_add(&worktree->withheld, "path", far->path);
     }
 
-    int error = (sound ? amend(repo, ADVICE_RESCUE, ADVICE_RESCUE) : 0)
+    int error = (sound ? repository_amend(repo, ADVICE_RESCUE, ADVICE_RESCUE) : 0)
                     ?: commit_write(repo->site, repo->set);
 
     tell_rescues(repo, first_of_unit(repo, true));

@@ -58,6 +58,13 @@ MUST_CHECK int repository_ask(struct repository *repo);
 /* Start with `next` zeroed. False at the end. */
 bool repository_next_advice(const struct repository *repo, struct advised *item);
 
+#define advice_for_each(item, repo)                                                                \
+    for (struct advised item = {0}; repository_next_advice(repo, &(item));)
+
+/* repository_amend.c */
+/* Amends the set by the advice of two kinds, and puts those changes in the unit. 0 or -errno. */
+MUST_CHECK int repository_amend(struct repository *repo, enum advice one, enum advice other);
+
 /* repository_lock.c */
 void repository_lock(struct repository *repo);
 void repository_unlock(struct repository *repo);

@@ -144,9 +144,19 @@ static bool is_guests_doing(const struct merge *merge, const char *path)
     return working_change(merge, path) || (entry && !git_odb_exists(repo.host_odb, &entry->id));
 }
 
+/* The host may have pruned what only a kept index names. The file is then merely not staged. */
+static bool is_given_up(const struct merge *merge, const char *path)
+{
+    const git_index_entry *entry = entry_of(merge, GUEST, path, 0);
+
+    return repo.force && entry && entry->mode != GIT_FILEMODE_COMMIT && !is_intent(entry) &&
+           !object_exists(&entry->id);
+}
+
 static void merge_path(struct merge *merge, const char *path)
 {
-    if (agree(merge, GUEST, HOST, path) || agree(merge, GUEST, BASE, path))
+    if (agree(merge, GUEST, HOST, path) || agree(merge, GUEST, BASE, path) ||
+        is_given_up(merge, path))
         return take(merge, HOST, path);
     if (!agree(merge, HOST, BASE, path) ||
         (merge->base_is_doubtful && !is_guests_doing(merge, path)))
