@@ -79,11 +79,14 @@ static bool has_key_letters(struct bytes text)
     return run == KEY_LETTERS_MIN;
 }
 
-/* The end of the first line of a key in each format. JSON has its keys in PEM. */
-static const char *const key_marks[] = {
-    "PRIVATE KEY-----",           "PRIVATE KEY BLOCK-----", "ENCRYPTED PRIVATE KEY ----",
-    "OpenVPN Static key V1-----", "PuTTY-User-Key-File-",   "AGE-SECRET-KEY-1",
-    "client-key-data:",
+/* What comes before a key in each format, split at a dash. JSON has its keys in PEM. */
+static const struct key_mark {
+    const char *before, *after;
+} key_marks[] = {
+    {"PRIVATE KEY", "-----"},           {"PRIVATE KEY BLOCK", "-----"},
+    {"ENCRYPTED PRIVATE KEY ", "----"}, {"OpenVPN Static key V1", "-----"},
+    {"PuTTY", "-User-Key-File-"},       {"AGE", "-SECRET-KEY-1"},
+    {"client", "-key-data:"},
 };
 
 /* Is the mark that starts at `mark` part of an armour's last line? */
@@ -95,12 +98,26 @@ static bool ends_armour(struct bytes text, const char *mark)
     return dash && contains((struct bytes){dash, mark}, "END ");
 }
 
+static bool marks_key(struct bytes text, const char *dash, const struct key_mark *mark)
+{
+    size_t len = strlen(mark->before);
+
+    return (size_t)(dash - text.start) >= len && memcmp(dash - len, mark->before, len) == 0 &&
+           starts_with((struct bytes){dash, text.end}, mark->after) &&
+           has_key_letters((struct bytes){dash + strlen(mark->after), text.end}) &&
+           !ends_armour(text, dash - len);
+}
+
+/* Every small text that is opened comes here, so it is passed over once, from dash to dash. */
 static bool quotes_key(struct bytes text)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(key_marks); i++)
-        for (struct bytes rest = text; skip_past(&rest, key_marks[i]);)
-            if (has_key_letters(rest) && !ends_armour(text, rest.start - strlen(key_marks[i])))
+    for (const char *dash = text.start; (dash = memchr(dash, '-', text.end - dash)); dash++) {
+        if (dash == text.start || dash[-1] == '-' || dash + 1 == text.end)
+            continue;
+        for (size_t i = 0; i < ARRAY_SIZE(key_marks); i++)
+            if (dash[1] == key_marks[i].after[1] && marks_key(text, dash, &key_marks[i]))
                 return true;
+    }
     return false;
 }
 
@@ -247,7 +264,8 @@ size_t contents_wanted(enum secrecy by_name, const char *head, size_t len, uint6
 
     if (by_name == SECRECY_GIT_CONFIG || by_name == SECRECY_GIT_LOG)
         most = GIT_MAX;
-    else if (by_name == SECRECY_SUSPECT || (!is_binary(bytes) && contains(bytes, ARMOUR)))
+    else if (by_name == SECRECY_SUSPECT ||
+             (size > TEXT_MAX && !is_binary(bytes) && contains(bytes, ARMOUR)))
         most = BUNDLE_MAX;
     else if (is_binary(bytes) || (by_name == SECRECY_SOURCE && !is_misnamed(bytes)))
         most = 0;

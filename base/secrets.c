@@ -98,7 +98,7 @@ static const struct rule {
           ".curlrc", ".wgetrc", "hgrc", ".hgrc"),
     NAMES(NAME_GIT_CONFIG, "gitconfig", "*.gitconfig", ".gitconfig*", "git/config", ".gitmodules",
           ".lfsconfig"),
-    NAMES(NAME_GIT_LOG, "FETCH_HEAD"),
+    NAMES(NAME_GIT_LOG, "FETCH_HEAD", "COMMIT_EDITMSG"),
 
     NAMES(NAME_PACKAGES, "node_modules", "bower_components", "site-packages", "dist-packages",
           "vendor/bundle", "gems", "pkg/mod", ".cargo/registry", ".m2/repository", ".gradle/caches",

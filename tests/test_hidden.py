@@ -42,6 +42,8 @@ SECRET_CONTENTS = {
     "values.yaml": "tls:\n  key: |\n    " + KEY.replace("\n", "\n    "),
     "bundle.crt": CERTIFICATE * 2000 + KEY,
     "node_modules/npm/npmrc": "//registry.test/:_authToken=DECOY\n",
+    "mail": "Use this.\n" + f"PuTTY-User-Key-File-2: ssh-rsa\n{LETTERS}\n",
+    "cluster": f"users:\n- user:\n    client-key-data: {LETTERS}\n",
     "vendor/deploy": KEY, ".git/stored": "https://me:DECOY@git.test\n",
     "pip.conf": "[global]\nindex-url = https://me:DECOY@index.test/\n",
 }
@@ -131,7 +133,8 @@ def test_what_the_guest_makes_is_not_hidden_from_it(cordon_once):
 
 
 def test_a_secrets_other_names_are_hidden_in_any_order(cordon):
-    targets = ["conf/dev", "far/end", "dots/ssh/config", "dots/docker/config.json", "twin", "by/path"]
+    targets = ["conf/dev", "far/end", "dots/ssh/config", "dots/docker/config.json", "twin",
+               "by/path"]
     work = workspace(cordon, {
         **dict.fromkeys(targets, "DECOY"), "deep/er/.env": Link("../../conf/dev"),
         ".netrc": Link("hop/end"), "hop": Link("far"), ".ssh": Link("dots/ssh"),
@@ -318,7 +321,8 @@ def test_a_linked_worktree_and_a_submodule_have_their_own_commits(cordon_once):
 
 def test_an_open_file_does_not_show_the_users_later_edit(cordon):
     work = repository(cordon, TRACKED)
-    resume = pause(cordon, work, "exec 3< .env.test", 'test "$(cat .env.test - <&3)" = "PORT=1\nPORT=1"')
+    resume = pause(cordon, work, "exec 3< .env.test",
+                   'test "$(cat .env.test - <&3)" = "PORT=1\nPORT=1"')
     (work / ".env.test").write_text("DECOY=1\n")
     assert resume()[0] == 0
 
@@ -328,7 +332,8 @@ def test_the_users_differing_copy_is_never_written_over(cordon_once, route):
     work = repository(cordon_once, TRACKED)
     mine = {".env.test": "DECOY\n", ".npmrc": "DECOY\n", "account.json": KEY}
     make(work, mine)
-    options = {"commit": ["--workspace", work, "--commit"], "through": [f"-v{work}:/v:through", "-w/v"],
+    options = {"commit": ["--workspace", work, "--commit"],
+               "through": [f"-v{work}:/v:through", "-w/v"],
                "layer": ["--workspace", work, "--save-changes=l.tar"]}[route]
     result = cordon_once.run(*options, "--release=**", "sh", "-ec",
                              "echo B=2 >> .env.test; rm .npmrc; echo 1 > n; mv n account.json")

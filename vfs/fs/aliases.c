@@ -8,7 +8,7 @@
 #include "base/heap.h"
 
 /* How many names are looked at: in the user's shares, and around a file of the system's. */
-#define QUICK_SEARCH_MAX  2000
+#define QUICK_SEARCH_MAX  1000
 #define SEARCH_MAX        1000000
 #define SYSTEM_SEARCH_MAX 500
 /* A program's own directory among the system's is this deep: /usr/src/app. */

@@ -348,8 +348,9 @@ void secrecy_admit(struct dentry *entry)
     struct host_path path;
     int error = node->host ? host_path_of(dir->host, entry->name, &path) : -ENOENT;
 
-    /* What lies too deep to be judged is hidden. */
-    if (error == -ENAMETOOLONG)
+    /* What cannot be judged is hidden. */
+    if (error == -ENAMETOOLONG || (!error && !entry->listed_type && !is_packed(node->host) &&
+                                   is_other_spelling(dir->host, entry->name)))
         conceal(node);
     if (error)
         return;

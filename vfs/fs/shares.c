@@ -1,5 +1,6 @@
 #include "vfs/fs/shares.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
@@ -76,6 +77,44 @@ int host_path_of(const struct host_file *file, const char *name, struct host_pat
         return -ENOENT;
     fits = fits && out->len < PATH_MAX && prepend(out, out->share->host_path, out->share->len);
     return fits ? 0 : -ENAMETOOLONG;
+}
+
+/* The bytes are the first of characters that fold to ASCII, or to nothing. */
+static bool may_be_other_spelling(const char *name)
+{
+    const char *tilde = strchr(name, '~');
+
+    return (tilde && isdigit((uint8_t)tilde[1])) || strchr(". ", name[strlen(name) - 1]) ||
+           strpbrk(name, "\xe2\xef") || strstr(name, "\xc5\xbf") || strstr(name, "\xc3\x9f") ||
+           strstr(name, "\xe1\xba\x9e") || strstr(name, "\xc2\xad");
+}
+
+static int stop_at_name(void *wanted, const char *name, ino_t ino, unsigned char type)
+{
+    return strcasecmp(name, wanted) == 0 ? -EEXIST : 0;
+}
+
+/* Is there a file under this name in the other case too? If not, the host takes names as they are.
+ */
+static bool may_fold_names(struct host_file *dir, const char *name)
+{
+    char flipped[NAME_MAX + 1] = "";
+    struct host_file *file = NULL;
+    struct stat st;
+
+    for (size_t i = 0; name[i] && i < NAME_MAX; i++)
+        flipped[i] = (char)(isalpha((uint8_t)name[i]) ? name[i] ^ ' ' : name[i]);
+
+    int error = strcmp(flipped, name) == 0 ? -ENOENT : host_lookup(dir, flipped, &file, &st);
+
+    host_put(file);
+    return error != -ENOENT;
+}
+
+bool is_other_spelling(struct host_file *dir, const char *name)
+{
+    return may_be_other_spelling(name) && may_fold_names(dir, name) &&
+           host_list(dir, stop_at_name, (void *)name) != -EEXIST;
 }
 
 static struct shared_path seen_from(const struct share *share, const char *text, size_t len)

@@ -38,6 +38,12 @@ struct host_path {
  */
 MUST_CHECK int host_path_of(const struct host_file *file, const char *name, struct host_path *out);
 
+/*
+ * Has the host found a file under a name that is not the file's own, in more than its ASCII case?
+ * Some file systems take "ENV~1" or ".env." for ".env", and a ligature for its letters.
+ */
+bool is_other_spelling(struct host_file *dir, const char *name);
+
 /* What --hide and --show say of it, or of a directory above it: HIDDEN, SHOWN or NONE. */
 enum secrecy secrecy_as_asked(const struct host_path *path, bool is_directory);
 /* What its name says, given what its directory's did. */

@@ -142,8 +142,13 @@ static void serve_committed(struct request *request)
     struct words args = {0};
     int ends[2];
 
-    if (reader.args || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
-        link_reply(request, reader.args ? -EALREADY : -errno, NULL, 0, -1);
+    /* The request has no arguments: what the helper may read is for the warden alone to say. */
+    if (request->len || request->fd >= 0 || reader.args) {
+        link_reply(request, -EINVAL, NULL, 0, -1);
+        return;
+    }
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
+        link_reply(request, -errno, NULL, 0, -1);
         return;
     }
     words_add(&args, "cordon-git");
