@@ -60,7 +60,7 @@ static void on_client(struct watch *watch, unsigned events)
     close(fd);
 }
 
-int listener_start(struct listener *listener)
+int port_listener_start(struct listener *listener)
 {
     if (listen(listener->watch.fd, SOMAXCONN))
         return -errno;
@@ -113,7 +113,7 @@ static int listen_on(struct endpoint at, uint16_t guest_port)
     if (!listener)
         return -ENOMEM;
     *listener = (struct listener){.watch.fd = fd, .guest_port = guest_port};
-    return listener_start(listener);
+    return port_listener_start(listener);
 }
 
 static bool parse(const char *spec, size_t len, struct in6_addr *ip, struct port_range *host,

@@ -19,5 +19,5 @@ struct listener {
     uint16_t guest_port;
 };
 
-MUST_CHECK int listener_start(struct listener *listener);
+MUST_CHECK int port_listener_start(struct listener *listener);
 void listener_close(struct listener *listener);

@@ -182,7 +182,7 @@ void twins_serve(const struct request *request, const struct net_request *asked)
     if (asked->operation == NET_BIND)
         serve_bind(request, asked);
     else if (asked->operation == NET_LISTEN)
-        link_reply(request, twin ? listener_start(&twin->host) : -EINVAL, NULL, 0, -1);
+        link_reply(request, twin ? port_listener_start(&twin->host) : -EINVAL, NULL, 0, -1);
     else if (twin)
         twin_free(twin);
 }
