@@ -16,60 +16,69 @@ hardening_link = ['-Wl,-z,relro,-z,now,-z,noexecstack']
 sanitized = get_option('b_sanitize') != 'none'
 helper_dir = get_option('libexecdir') / 'cordon'
 
-# What unit tests may link beside the kernel. A folder adds its own: unit_sources += files(...).
-unit_sources = []
-unit_dependencies = [dependency('libxxhash'), dependency('liburing', static: true)]
-
-# Every C file directly in the named folders, but for a program's main.c.
-list_sources = ['sh', '-c',
-  'for d; do ls "$d"/*.c 2>/dev/null; done | grep -v "/main\\.c$"; true', 'sh']
-
 # Followed by NAME, prints C that holds the input as `const char NAME[]`.
 embed = ['sh', '-c', '''echo "const char $1[] = {"
   od -An -v -td1 "$0" | sed 's/[0-9][0-9]*/&,/g'; echo '0};' ''', '@INPUT@']
 
-base_sources = run_command(list_sources, 'base', check: true).stdout().split()
-kernel_sources = run_command(list_sources, 'vfs', 'vfs/fs', 'vfs/stream', 'vfs/tty',
-  'netstack-shim', 'netstack-shim/unix', 'netstack-shim/inet', 'netstack-shim/outside',
-  'loader', 'sentry', 'sentry/sys', 'sentry/proc', 'sentry/ipc', 'sentry/changes',
-  check: true).stdout().split()
+# Each folder adds its sources to one of these. A program's main.c is named where that is linked.
+base_sources = []   # for any program
+kernel_sources = [] # the sentry, as far as it can run without a warden
+sentry_sources = []
+warden_sources = []
+oci_sources = []
+archive_sources = []
+confine_sources = []
+git_sources = []
+import_sources = []
+layer_sources = []
 
 subdir('sentry/filter')
 subdir('docs')
+foreach folder : ['base', 'abi', 'vfs', 'netstack-shim', 'loader', 'sentry', 'warden', 'helpers', 'cmd']
+  subdir(folder)
+endforeach
+
+# Each shared library would add to every start.
+sentry_dependencies = [dependency('libxxhash', static: true), dependency('liburing', static: true)]
+warden_dependencies = [
+  dependency('jansson', static: true),
+  cc.find_library('resolv', static: true), # base64
+  dependency('libxxhash', static: true),
+  dependency('nettle', static: true),
+]
+warden_args = hardening + [
+  '-DCORDON_VERSION="@0@"'.format(meson.project_version()),
+  '-DHELPERS_FROM_BINDIR="@0@"'.format(
+    run_command('realpath', '-m', '--no-symlinks',
+      '--relative-to', get_option('prefix') / get_option('bindir'),
+      get_option('prefix') / helper_dir, check: true).stdout().strip()),
+]
 
 base = static_library('base', base_sources, include_directories: root, c_args: hardening)
 kernel = static_library('kernel', kernel_sources, filter_sources, include_directories: root,
   c_args: hardening)
+warden = static_library('warden', warden_sources, include_directories: root, c_args: warden_args,
+  dependencies: warden_dependencies)
 
-subdir('loader/stub')
 stub = executable('cordon-stub', stub_sources, stub_filters,
   include_directories: [root, include_directories('sentry/filter')], c_args: stub_c_args,
   link_args: stub_link_args, link_depends: stub_script, pie: true,
   override_options: ['b_sanitize=none', 'b_coverage=false', 'b_lto=false'],
   install: true, install_dir: helper_dir)
 
-subdir('loader/rewrite')
-rewriter = executable('cordon-rewrite', 'loader/rewrite/main.c', 'loader/elf.c', rewriter_sources,
-  include_directories: root, dependencies: [capstone, dependency('libseccomp')],
-  c_args: hardening, link_args: hardening_link, install: true, install_dir: helper_dir)
-
 # Static, so that it starts quickly and needs to read no library from behind wall 2.
-sentry = executable('cordon-sentry', 'sentry/main.c',
-  run_command(list_sources, 'sentry/boot', 'sentry/container', 'sentry/live', check: true).stdout().split(),
+sentry = executable('cordon-sentry', 'sentry/main.c', sentry_sources,
   include_directories: root, link_with: [kernel, base], c_args: hardening,
-  dependencies: [dependency('libxxhash', static: true), dependency('liburing', static: true)],
-  link_args: hardening_link + ['-static-pie'], install: true, install_dir: helper_dir)
+  dependencies: sentry_dependencies, link_args: hardening_link + ['-static-pie'],
+  install: true, install_dir: helper_dir)
 
-subdir('warden')
-cordon = executable('cordon', 'warden/main.c',
+cordon = executable('cordon', 'cmd/cordon/main.c',
   include_directories: root, link_with: [warden, base], c_args: warden_args,
   dependencies: warden_dependencies, link_args: hardening_link, install: true)
 
-executable('cordon-oci', 'warden/oci/main.c',
-  run_command(list_sources, 'warden/oci', check: true).stdout().split(),
+executable('cordon-oci', 'cmd/oci/main.c', oci_sources,
   include_directories: root, link_with: [warden, base], c_args: warden_args,
-  dependencies: [warden_dependencies, dependency('libseccomp', static: true),
-    dependency('nettle', static: true)],
+  dependencies: [warden_dependencies, dependency('libseccomp', static: true)],
   link_args: hardening_link, install: true)
 
 foreach output, parts : {
@@ -82,27 +91,21 @@ foreach output, parts : {
     env: {'ASAN_OPTIONS': 'detect_leaks=0'}, install: true, install_dir: parts[1])
 endforeach
 
-# A program of its own, since libarchive and its libraries would slow every start.
-executable('cordon-import', 'warden/images/import/main.c', 'helpers/confine.c',
-  'warden/archive/whiteout.c',
-  run_command(list_sources, 'warden/images/import', check: true).stdout().split(),
-  include_directories: root, link_with: [warden, base], c_args: hardening,
-  dependencies: [warden_dependencies, dependency('libarchive'), dependency('libseccomp'),
-    dependency('nettle')],
-  link_args: hardening_link, install: true, install_dir: helper_dir)
-
-executable('cordon-layer', 'warden/changes/layer/main.c', 'helpers/confine.c', 'helpers/refuse.c',
-  'warden/images/import/blob.c', 'warden/images/import/digest.c', 'warden/archive/whiteout.c',
-  run_command(list_sources, 'warden/changes/layer', check: true).stdout().split(),
-  include_directories: root, link_with: [warden, base], c_args: hardening,
-  dependencies: [dependency('libarchive'), dependency('libseccomp'), dependency('nettle')],
-  link_args: hardening_link, install: true, install_dir: helper_dir)
-
-executable('cordon-git', 'helpers/git/main.c', 'helpers/confine.c', 'helpers/refuse.c',
-  run_command(list_sources, 'helpers/git', 'helpers/git/repository', check: true).stdout().split(),
-  include_directories: root, link_with: [warden, base], c_args: hardening,
-  dependencies: [dependency('libgit2'), dependency('libseccomp'), dependency('nettle')],
-  link_args: hardening_link, install: true, install_dir: helper_dir)
+# The confined helpers, each with its sources and its libraries.
+archive = [dependency('libarchive'), dependency('nettle')]
+foreach name, parts : {
+  'git': [[git_sources, confine_sources], [dependency('libgit2'), dependency('nettle')]],
+  'import': [[import_sources, archive_sources, 'helpers/confine/confine.c'],
+    [archive, warden_dependencies]],
+  'layer': [[layer_sources, archive_sources, confine_sources, 'helpers/import/blob.c',
+    'helpers/import/digest.c'], archive],
+  'rewrite': [[rewriter_sources, 'loader/elf/elf.c'], capstone],
+}
+  executable('cordon-' + name, 'helpers' / name / 'main.c', parts[0],
+    include_directories: root, link_with: [warden, base], c_args: hardening,
+    dependencies: [parts[1], dependency('libseccomp')],
+    link_args: hardening_link, install: true, install_dir: helper_dir)
+endforeach
 
 subdir('bench')
 executable('cordon-bench', bench_sources,

@@ -30,7 +30,7 @@ struct call {
     bool interrupted; /* a signal handler is due: a wait that is returned now ends the call */
     size_t progress;  /* bytes moved so far; an interrupted call returns them, if any */
     nanos deadline;   /* retry at this time; NEVER at first */
-    nanos not_before; /* see vfs/pace.h */
+    nanos not_before; /* see vfs/core/pace.h */
     void *state;      /* the handler's own, passed to `drop_state` however the call ends */
     void (*drop_state)(void *state);
 

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/net_protocol.h"
+#include "abi/warden/net.h"
 #include "bench/outside.h"
 #include "bench/require.h"
 #include "bench/scratch.h"

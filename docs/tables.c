@@ -20,7 +20,7 @@ static const struct support listed[] = {
 #define SYSCALL(name, support, args, note, ...) {#name, LEVEL_##support, note},
 #define DIRECT(name, support, note)             {#name, LEVEL_##support, note},
 #define REFUSED(name, error, note)              {#name, #error, note},
-#include "sentry/syscalls.def"
+#include "sentry/sys/syscalls.def"
 };
 
 /* The x86-64 numbers of Linux 6.1, which every supported libseccomp can name. */

@@ -5,9 +5,9 @@
  */
 #include <errno.h>
 
+#include "netstack-shim/core/socket.h"
 #include "netstack-shim/netstack.h"
-#include "netstack-shim/socket.h"
-#include "vfs/stream/stdio.h"
+#include "vfs/dev/stdio.h"
 
 static struct inherited {
     struct socket_ops ops; /* a Unix socket's, with the transport replaced */

@@ -1,12 +1,12 @@
 /* The files of /proc/net. Nothing counts packets, so the counters read zero. */
 #include <netinet/tcp.h>
 
+#include "netstack-shim/core/interfaces.h"
 #include "netstack-shim/inet/inet.h"
-#include "netstack-shim/interfaces.h"
 #include "netstack-shim/netstack.h"
 #include "netstack-shim/outside/outside.h"
 #include "netstack-shim/unix/unix.h"
-#include "vfs/inode.h"
+#include "vfs/core/inode.h"
 
 #define UNIX_FLAG_LISTENING 0x10000
 enum {

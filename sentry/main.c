@@ -8,17 +8,17 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include "abi/warden/client.h"
 #include "base/account.h"
 #include "base/loop.h"
-#include "base/warden_link.h"
 #include "netstack-shim/netstack.h"
-#include "sentry/boot/boot.h"
+#include "sentry/control/boot/boot.h"
+#include "sentry/control/kernel.h"
+#include "sentry/control/oversight.h"
 #include "sentry/filter/filter.h"
-#include "sentry/kernel.h"
-#include "sentry/oom.h"
-#include "sentry/oversight.h"
-#include "vfs/pace.h"
-#include "vfs/special.h"
+#include "sentry/platform/oom.h"
+#include "vfs/core/pace.h"
+#include "vfs/core/special.h"
 
 /* Descriptors that no guest can use up: lanes, shares, and those held for the length of a call. */
 #define RESERVED_FDS 256

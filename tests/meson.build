@@ -1,6 +1,7 @@
 # Nothing here is built by default: pytest builds each program when a test first asks for it.
 fs = import('fs')
 test_programs = []
+list_sources = ['sh', '-c', 'ls "$0"/*.c'] # adding a test is adding one file
 test_args = ['-Wno-unused-result']
 
 test_programs += executable('unprivileged', 'harness/unprivileged.c',
@@ -21,18 +22,16 @@ foreach source : run_command(list_sources, 'guest', check: true).stdout().split(
     c_args: test_args, override_options: ['optimization=1'], build_by_default: false)
 endforeach
 
-# tests/unit/NAME.c becomes tests/unit-NAME, linked against a sanitized copy of the kernel. A program
-# offers more to test by adding to `unit_sources`, and what those need to `unit_dependencies`.
+# tests/unit/NAME.c becomes tests/unit-NAME, linked against a sanitized copy of the product.
+unit_dependencies = [sentry_dependencies, warden_dependencies, capstone]
 criterion = dependency('criterion', required: false)
 if criterion.found()
   sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
-  under_test = unit_sources
-  foreach source : base_sources + kernel_sources
-    under_test += meson.project_source_root() / source
-  endforeach
-  sanitized_library = static_library('sanitized', under_test,
-    include_directories: root, dependencies: unit_dependencies,
-    c_args: sanitize, override_options: ['optimization=0'], build_by_default: false)
+  sanitized_library = static_library('sanitized',
+    base_sources, kernel_sources, rewriter_sources, warden_sources,
+    include_directories: root, dependencies: unit_dependencies, implicit_include_directories: false,
+    c_args: sanitize + warden_args + ['-U_FORTIFY_SOURCE'], override_options: ['optimization=0'],
+    build_by_default: false)
   foreach source : run_command(list_sources, 'unit', check: true).stdout().split()
     test_programs += executable('unit-' + fs.stem(source), source,
       include_directories: root, link_with: sanitized_library,
@@ -42,7 +41,7 @@ if criterion.found()
   endforeach
 endif
 
-subdir('walls')
+subdir('security')
 subdir('fuzz')
 
 alias_target('test-programs', test_programs)

@@ -9,22 +9,22 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/host/message.h"
 #include "base/loop.h"
-#include "warden/cgroup.h"
 #include "warden/changes/changes.h"
-#include "warden/confine.h"
-#include "warden/grace.h"
-#include "warden/guests.h"
-#include "warden/helper.h"
+#include "warden/confine/cgroup.h"
+#include "warden/confine/confine.h"
+#include "warden/confine/guests.h"
+#include "warden/confine/helper.h"
+#include "warden/limits/grace.h"
+#include "warden/limits/oom.h"
+#include "warden/limits/report.h"
 #include "warden/live/live.h"
-#include "warden/message.h"
-#include "warden/oom.h"
-#include "warden/output.h"
 #include "warden/oversight/audit.h"
-#include "warden/plan.h"
-#include "warden/report.h"
-#include "warden/service.h"
-#include "warden/signals.h"
+#include "warden/plan/output.h"
+#include "warden/plan/plan.h"
+#include "warden/services/service.h"
+#include "warden/services/signals.h"
 
 /* How long a sandbox that is past a limit has to hand over its trace and its counts. */
 #define LAST_WORDS (200 * MILLISECOND)

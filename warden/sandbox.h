@@ -1,7 +1,7 @@
 /* The life of a sandbox. A warden keeps exactly one, and exits when that ends. */
 #pragma once
 
-#include "warden/plan.h"
+#include "warden/plan/plan.h"
 
 /* Runs `options->command`, or serves clients if there is none. Exits as docs/cli.md says. */
 _Noreturn void sandbox_run(const struct options *options);

@@ -1,4 +1,4 @@
-#include "warden/service.h"
+#include "warden/services/service.h"
 
 #include <errno.h>
 

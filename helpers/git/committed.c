@@ -1,5 +1,5 @@
 /*
- * cordon-git committed SHARE...: answers questions about what HEAD has (base/hidden_protocol.h).
+ * cordon-git committed SHARE...: answers questions about what HEAD has (abi/warden/hidden.h).
  *
  * The questions may come from a broken sentry, and the repository from a stranger, whose links and
  * alternates may lead anywhere. So objects are read only from within the shares, even on a host
@@ -15,10 +15,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/hidden_protocol.h"
+#include "abi/stored/change_set.h"
+#include "abi/warden/hidden.h"
 #include "base/landlock.h"
 #include "helpers/git/jobs.h"
-#include "warden/changes/set.h"
 
 #define CPU_SECONDS      60
 #define PATIENCE_SECONDS 10

@@ -1,12 +1,12 @@
 /*
  * cordon-git JOB [ARG...]: all that cordon asks of libgit2. A job confines itself
- * (helpers/confine.h) before it looks at its input, reads stdin and writes stdout. It writes no
- * file: the warden checks what it advises, and acts.
+ * (helpers/confine/confine.h) before it looks at its input, reads stdin and writes stdout. It
+ * writes no file: the warden checks what it advises, and acts.
  */
 #pragma once
 
-#include "helpers/confine.h"
-#include "helpers/refuse.h"
+#include "helpers/confine/confine.h"
+#include "helpers/confine/refuse.h"
 
 /* Each gets the arguments after its name, and returns only if it has succeeded. */
 void job_committed(char **args);

@@ -1,9 +1,9 @@
-/* Three-way merges of text. See base/merge_protocol.h. */
+/* Three-way merges of text. See abi/helpers/merge.h. */
 #include <git2.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/merge_protocol.h"
+#include "abi/helpers/merge.h"
 #include "helpers/git/jobs.h"
 
 /* False at the end of the input. The bytes are the caller's to free. */

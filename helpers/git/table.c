@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "helpers/refuse.h"
+#include "helpers/confine/refuse.h"
 
 char *format(const char *pattern, ...)
 {

@@ -1,7 +1,7 @@
 /* An ELF file of a kind that is worth rewriting. */
 #pragma once
 
-#include "loader/elf.h"
+#include "loader/elf/elf.h"
 
 enum runtime {
     RUNTIME_GLIBC,

@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/layout.h"
+#include "arch/x86_64/layout.h"
 #include "loader/rewrite/survey.h"
 
 #define NEAR_JUMP_BYTES  5

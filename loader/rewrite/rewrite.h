@@ -1,7 +1,7 @@
 /* Turns a file's syscall sites into jumps. A pure function of hostile bytes. */
 #pragma once
 
-#include "loader/patch_image.h"
+#include "abi/stored/patch_image.h"
 
 struct rewritten {
     uint8_t *image; /* as patch_image.h lays it out; free it. NULL if the file keeps trapping */

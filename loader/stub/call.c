@@ -1,4 +1,4 @@
-/* The stub's side of a call to the sentry. base/stub_abi.h describes the protocol. */
+/* The stub's side of a call to the sentry. abi/guest/mailbox.h describes the protocol. */
 #include <linux/futex.h>
 
 #include "loader/stub/stub.h"

@@ -2,7 +2,7 @@
 #include <linux/futex.h>
 #include <linux/time.h>
 
-#include "base/signal_rules.h"
+#include "abi/guest/signal_rules.h"
 #include "loader/stub/stub.h"
 
 #define SECOND          1000000000

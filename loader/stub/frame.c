@@ -4,7 +4,7 @@
 
 #include <asm/ucontext.h>
 
-#include "base/signal_rules.h"
+#include "abi/guest/signal_rules.h"
 #include "loader/stub/context.h"
 #include "loader/stub/stub.h"
 

@@ -1,4 +1,4 @@
-/* Writing down the calls whose result a lease makes certain. See base/journal_abi.h. */
+/* Writing down the calls whose result a lease makes certain. See abi/guest/journal.h. */
 #include "loader/stub/lease.h"
 
 /* The sentry revokes and then looks for marks, so one side or the other sees the call. */

@@ -1,4 +1,4 @@
-/* What the stub's kinds of lease have in common. See base/lease_abi.h. */
+/* What the stub's kinds of lease have in common. See abi/guest/lease.h. */
 #pragma once
 
 #include "loader/stub/stub.h"

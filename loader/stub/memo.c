@@ -1,4 +1,4 @@
-/* Repeating the sentry's recorded answer to a path lookup. See base/memo_abi.h. */
+/* Repeating the sentry's recorded answer to a path lookup. See abi/guest/memo.h. */
 #include "loader/stub/lease.h"
 
 static bool asks_the_same(const memo_word *recorded, const struct memo_question *question)

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "base/layout.h"
+#include "arch/x86_64/layout.h"
 
 /* Offsets for entry.S. */
 #define THREAD_SELF       8
@@ -16,7 +16,7 @@
 
 #ifndef __ASSEMBLER__
 
-#include "base/stub_abi.h"
+#include "abi/guest/mailbox.h"
 
 /* In the order of the kernel's struct sigcontext. */
 struct regs {
@@ -46,8 +46,9 @@ struct thread {
     _Alignas(16) char fpu[512];
 };
 
-_Static_assert(sizeof(struct thread) <= THREAD_BYTES, "base/layout.h");
-_Static_assert(sizeof(struct regs) == SAVED_REGISTER_COUNT * sizeof(uint64_t), "base/stub_abi.h");
+_Static_assert(sizeof(struct thread) <= THREAD_BYTES, "arch/x86_64/layout.h");
+_Static_assert(sizeof(struct regs) == SAVED_REGISTER_COUNT * sizeof(uint64_t),
+               "abi/guest/mailbox.h");
 _Static_assert(offsetof(struct thread, self) == THREAD_SELF, "entry.S");
 _Static_assert(offsetof(struct thread, mailbox) == THREAD_MAILBOX, "entry.S");
 _Static_assert(offsetof(struct thread, regs) == THREAD_REGS, "entry.S");

@@ -6,7 +6,7 @@
 #include <netinet/ip_icmp.h>
 
 #include "base/heap.h"
-#include "netstack-shim/control.h"
+#include "netstack-shim/core/control.h"
 
 #define QUOTED_BYTES_MAX 520 /* what an ICMP message has room for */
 #define QUEUED_MAX       128

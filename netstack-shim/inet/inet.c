@@ -4,13 +4,13 @@
 #include <linux/capability.h>
 #include <netinet/tcp.h>
 
+#include "netstack-shim/core/interfaces.h"
 #include "netstack-shim/inet/ports.h"
 #include "netstack-shim/inet/tcp.h"
 #include "netstack-shim/inet/udp.h"
-#include "netstack-shim/interfaces.h"
 #include "netstack-shim/outside/outside.h"
 #include "netstack-shim/outside/twin.h"
-#include "vfs/caller.h"
+#include "vfs/core/caller.h"
 
 /* RFC 2133's sockaddr_in6 had no scope, and Linux still takes it. */
 #define SOCKADDR_IN6_MIN offsetof(struct sockaddr_in6, sin6_scope_id)

@@ -1,7 +1,7 @@
 /* What TCP and UDP share: addresses, and the table of ports. */
 #pragma once
 
-#include "netstack-shim/socket.h"
+#include "netstack-shim/core/socket.h"
 
 struct inet_socket {
     struct socket socket;

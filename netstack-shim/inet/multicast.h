@@ -1,8 +1,8 @@
 /* Multicast groups. They are the sandbox's own: nothing sent to one leaves it, or comes in. */
 #pragma once
 
+#include "netstack-shim/core/interfaces.h"
 #include "netstack-shim/inet/inet.h"
-#include "netstack-shim/interfaces.h"
 
 /* Joining, leaving and choosing the interface. -ENOPROTOOPT for any other option. */
 MUST_CHECK int multicast_set_option(struct socket *socket, int level, int name, guest_ptr value,

@@ -7,7 +7,7 @@
 #include "base/random.h"
 #include "netstack-shim/netstack.h"
 #include "netstack-shim/outside/twin.h"
-#include "vfs/inode.h"
+#include "vfs/core/inode.h"
 
 #define EPHEMERAL_COUNT (NET_PORT_LAST - NET_PORT_FIRST + 1)
 

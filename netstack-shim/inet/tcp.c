@@ -3,16 +3,16 @@
 #include <errno.h>
 #include <netinet/tcp.h>
 
-#include "base/arena.h"
-#include "netstack-shim/control.h"
+#include "netstack-shim/core/control.h"
+#include "netstack-shim/core/interfaces.h"
+#include "netstack-shim/core/stream.h"
 #include "netstack-shim/inet/multicast.h"
 #include "netstack-shim/inet/ports.h"
-#include "netstack-shim/interfaces.h"
 #include "netstack-shim/netstack.h"
 #include "netstack-shim/outside/conduit.h"
 #include "netstack-shim/outside/outside.h"
 #include "netstack-shim/outside/twin.h"
-#include "netstack-shim/stream.h"
+#include "vfs/io/arena.h"
 
 bool tcp_is_outside(struct socket *socket)
 {

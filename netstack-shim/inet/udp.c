@@ -3,18 +3,18 @@
 #include <errno.h>
 
 #include "base/heap.h"
-#include "netstack-shim/control.h"
+#include "netstack-shim/core/control.h"
+#include "netstack-shim/core/interfaces.h"
+#include "netstack-shim/core/packet.h"
+#include "netstack-shim/core/stream.h"
 #include "netstack-shim/inet/errors.h"
 #include "netstack-shim/inet/multicast.h"
 #include "netstack-shim/inet/ports.h"
-#include "netstack-shim/interfaces.h"
 #include "netstack-shim/outside/dns.h"
 #include "netstack-shim/outside/flow.h"
 #include "netstack-shim/outside/outside.h"
 #include "netstack-shim/outside/resolver.h"
 #include "netstack-shim/outside/twin.h"
-#include "netstack-shim/packet.h"
-#include "netstack-shim/stream.h"
 
 #define PAYLOAD_MAX_V4    65507
 #define PAYLOAD_MAX_V6    65527

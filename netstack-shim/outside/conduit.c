@@ -3,15 +3,15 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "abi/warden/client.h"
 #include "base/account.h"
-#include "base/arena.h"
 #include "base/hash.h"
 #include "base/heap.h"
-#include "base/warden_link.h"
+#include "netstack-shim/core/interfaces.h"
 #include "netstack-shim/inet/tcp.h"
-#include "netstack-shim/interfaces.h"
 #include "netstack-shim/netstack.h"
 #include "netstack-shim/outside/outside.h"
+#include "vfs/io/arena.h"
 #include "vfs/stream/host_io.h"
 
 #define AHEAD_MAX ARENA_BLOCK_MAX /* so that the ring can be lent */

@@ -1,7 +1,7 @@
 /* DNS messages (RFC 1035): reading a query, and writing its answer. Pure functions. */
 #pragma once
 
-#include "base/net_protocol.h"
+#include "abi/warden/net.h"
 
 #define DNS_MESSAGE_MAX 1024 /* holds any question, with an answer that is a name */
 

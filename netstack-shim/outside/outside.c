@@ -1,7 +1,7 @@
 #include "netstack-shim/outside/outside.h"
 
-#include "base/warden_link.h"
-#include "netstack-shim/interfaces.h"
+#include "abi/warden/client.h"
+#include "netstack-shim/core/interfaces.h"
 #include "netstack-shim/outside/resolver.h"
 
 const struct surroundings *outside(void)

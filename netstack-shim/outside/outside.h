@@ -1,7 +1,7 @@
 /* Asking the warden about the world outside the sandbox. */
 #pragma once
 
-#include "base/net_protocol.h"
+#include "abi/warden/net.h"
 
 /* May anything enter or leave? The warden is asked once, on first need. */
 bool outside_is_open(void);

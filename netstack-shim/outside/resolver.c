@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/heap.h"
-#include "netstack-shim/interfaces.h"
+#include "netstack-shim/core/interfaces.h"
 #include "netstack-shim/netstack.h"
 #include "netstack-shim/outside/outside.h"
 

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "abi/warden/client.h"
 #include "base/account.h"
 #include "base/heap.h"
 #include "base/loop.h"
-#include "base/warden_link.h"
 #include "netstack-shim/inet/ports.h"
 #include "netstack-shim/inet/udp.h"
 #include "netstack-shim/outside/outside.h"

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/random.h"
-#include "vfs/path.h"
+#include "vfs/core/path.h"
 
 #define PATH_OFFSET     offsetof(struct sockaddr_un, sun_path)
 #define AUTOBIND_DIGITS 5

@@ -4,11 +4,11 @@
 #include <sys/resource.h>
 
 #include "base/heap.h"
-#include "netstack-shim/control.h"
-#include "netstack-shim/packet.h"
+#include "netstack-shim/core/control.h"
+#include "netstack-shim/core/packet.h"
 #include "netstack-shim/unix/unix.h"
-#include "vfs/caller.h"
-#include "vfs/fd_table.h"
+#include "vfs/core/caller.h"
+#include "vfs/core/fd_table.h"
 
 #define RIGHTS_MAX    253
 #define COLLECT_DELAY (5 * MILLISECOND) /* lets one pass serve a burst of closes */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "netstack-shim/socket.h"
+#include "netstack-shim/core/socket.h"
 
 struct rights;
 

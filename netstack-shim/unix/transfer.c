@@ -4,13 +4,13 @@
 #include <linux/capability.h>
 
 #include "base/call.h"
-#include "netstack-shim/control.h"
+#include "netstack-shim/core/control.h"
+#include "netstack-shim/core/packet.h"
+#include "netstack-shim/core/stream.h"
 #include "netstack-shim/netstack.h"
-#include "netstack-shim/packet.h"
-#include "netstack-shim/stream.h"
 #include "netstack-shim/unix/names.h"
 #include "netstack-shim/unix/rights.h"
-#include "vfs/caller.h"
+#include "vfs/core/caller.h"
 
 #define OVERFLOW_ID       65534
 #define DATAGRAM_OVERHEAD 32

@@ -4,12 +4,12 @@
 #include <errno.h>
 
 #include "base/call.h"
-#include "netstack-shim/packet.h"
-#include "netstack-shim/stream.h"
+#include "netstack-shim/core/packet.h"
+#include "netstack-shim/core/stream.h"
 #include "netstack-shim/unix/names.h"
 #include "netstack-shim/unix/rights.h"
 #include "netstack-shim/unix/transfer.h"
-#include "vfs/caller.h"
+#include "vfs/core/caller.h"
 
 static struct ucred caller_creds(void)
 {

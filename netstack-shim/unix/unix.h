@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
-#include "netstack-shim/socket.h"
+#include "netstack-shim/core/socket.h"
 
 struct unix_socket {
     struct socket socket;

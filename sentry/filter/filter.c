@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/warden_link.h"
+#include "abi/warden/client.h"
 #include "sentry_filter.h"
 
 /*

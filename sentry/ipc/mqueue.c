@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "base/heap.h"
-#include "netstack-shim/netlink.h"
-#include "sentry/syscall.h"
-#include "vfs/dentry.h"
+#include "netstack-shim/netlink/netlink.h"
+#include "sentry/sys/syscall.h"
+#include "vfs/core/dentry.h"
 
 #define MQUEUE_MAGIC     0x19800202
 #define PRIORITY_LIMIT   32768

@@ -8,7 +8,7 @@
 #include "base/heap.h"
 #include "sentry/ipc/object.h"
 #include "sentry/ipc/sysv.h"
-#include "sentry/syscall.h"
+#include "sentry/sys/syscall.h"
 
 struct message {
     struct list link;

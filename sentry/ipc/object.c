@@ -6,7 +6,7 @@
 
 #include "base/heap.h"
 #include "sentry/ipc/sysv.h"
-#include "sentry/lifecycle.h"
+#include "sentry/task/lifecycle.h"
 
 /* An id is a slot, below a sequence number that makes a stale id fail. */
 #define SLOT_BITS 15

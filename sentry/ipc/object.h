@@ -4,7 +4,7 @@
 #include <sys/ipc.h>
 
 #include "base/text.h"
-#include "sentry/task.h"
+#include "sentry/task/task.h"
 
 struct ipc_object {
     int id;

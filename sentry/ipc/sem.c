@@ -7,7 +7,7 @@
 #include "base/heap.h"
 #include "sentry/ipc/object.h"
 #include "sentry/ipc/sysv.h"
-#include "sentry/syscall.h"
+#include "sentry/sys/syscall.h"
 
 #define VALUE_MAX 32767
 

@@ -11,12 +11,12 @@
 
 #include "base/account.h"
 #include "base/heap.h"
-#include "sentry/host_maps.h"
 #include "sentry/ipc/object.h"
 #include "sentry/ipc/sysv.h"
-#include "sentry/space.h"
-#include "sentry/syscall.h"
-#include "vfs/path.h"
+#include "sentry/mm/host_maps.h"
+#include "sentry/mm/space.h"
+#include "sentry/sys/syscall.h"
+#include "vfs/core/path.h"
 
 struct shm_segment {
     struct ipc_object object;

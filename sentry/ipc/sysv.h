@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "sentry/task.h"
+#include "sentry/task/task.h"
 
 #define SHM_SEGMENTS_MAX   4096
 #define SHM_BYTES_MAX      (UINT64_MAX - 16 * MIB)

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <x86intrin.h>
 
-#include "sentry/machine.h"
+#include "sentry/task/machine.h"
 
 #define EXTENDED 0x80000000u
 

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/text.h"
-#include "sentry/task.h"
-#include "vfs/dentry.h"
+#include "sentry/task/task.h"
+#include "vfs/core/dentry.h"
 
 /* Which instance of an entry is meant. It holds ids, since it may outlive what they name. */
 struct proc_place {

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include "sentry/host_maps.h"
+#include "sentry/mm/host_maps.h"
 #include "sentry/proc/entry.h"
-#include "vfs/mount.h"
+#include "vfs/core/mount.h"
 
 #define NAME_COLUMN 73
 

@@ -11,10 +11,10 @@
 #include <string.h>
 
 #include "base/heap.h"
-#include "sentry/capability.h"
-#include "sentry/machine.h"
 #include "sentry/proc/entry.h"
-#include "vfs/mount.h"
+#include "sentry/task/capability.h"
+#include "sentry/task/machine.h"
+#include "vfs/core/mount.h"
 
 #define STORED_BYTES_MAX 255
 #define DOT_ENTRIES      2

@@ -6,13 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sentry/lifecycle.h"
-#include "sentry/machine.h"
-#include "sentry/oom.h"
+#include "sentry/mm/space.h"
+#include "sentry/platform/oom.h"
 #include "sentry/proc/entry.h"
-#include "sentry/space.h"
-#include "vfs/fd_table.h"
-#include "vfs/mount.h"
+#include "sentry/task/lifecycle.h"
+#include "sentry/task/machine.h"
+#include "vfs/core/fd_table.h"
+#include "vfs/core/mount.h"
 
 #define OOM_ADJUSTMENT_MAX 1000
 #define MEMORY_STEP        (16 * KIB)

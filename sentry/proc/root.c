@@ -3,12 +3,12 @@
 
 #include "base/account.h"
 #include "netstack-shim/netstack.h"
-#include "sentry/clock.h"
 #include "sentry/ipc/sysv.h"
-#include "sentry/machine.h"
 #include "sentry/proc/cpu.h"
 #include "sentry/proc/entry.h"
-#include "vfs/lock.h"
+#include "sentry/task/machine.h"
+#include "sentry/time/clock.h"
+#include "vfs/core/lock.h"
 
 static int show_self(const struct proc_view *view, struct text *out)
 {

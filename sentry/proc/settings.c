@@ -1,13 +1,13 @@
 /* /proc/sys. As in a container, every setting is read-only. */
 #include "base/random.h"
 #include "netstack-shim/netstack.h"
-#include "sentry/capability.h"
+#include "sentry/control/kernel.h"
 #include "sentry/ipc/mqueue.h"
 #include "sentry/ipc/sysv.h"
-#include "sentry/kernel.h"
-#include "sentry/machine.h"
 #include "sentry/proc/entry.h"
-#include "vfs/file_lease.h"
+#include "sentry/task/capability.h"
+#include "sentry/task/machine.h"
+#include "vfs/core/file_lease.h"
 
 #define UUID_BYTES 16
 

@@ -1,13 +1,13 @@
 /* The summaries of a process or a thread: stat, statm, status and limits. */
-#include "sentry/clock.h"
-#include "sentry/host_stats.h"
-#include "sentry/locked.h"
-#include "sentry/machine.h"
+#include "sentry/mm/locked.h"
+#include "sentry/platform/host_stats.h"
 #include "sentry/proc/cpu.h"
 #include "sentry/proc/entry.h"
-#include "sentry/ptrace.h"
-#include "vfs/fd_table.h"
-#include "vfs/special.h"
+#include "sentry/task/machine.h"
+#include "sentry/task/ptrace.h"
+#include "sentry/time/clock.h"
+#include "vfs/core/fd_table.h"
+#include "vfs/core/special.h"
 
 #define KIB_PER_PAGE (PAGE_BYTES / KIB)
 

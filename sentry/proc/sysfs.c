@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/account.h"
-#include "sentry/machine.h"
 #include "sentry/proc/cpu.h"
 #include "sentry/proc/entry.h"
+#include "sentry/task/machine.h"
 
 struct cpus {
     uint64_t set[CPUS_MAX / 64];

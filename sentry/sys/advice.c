@@ -4,13 +4,13 @@
 #include <sys/mman.h>
 #include <sys/uio.h>
 
-#include "sentry/capability.h"
-#include "sentry/host.h"
-#include "sentry/host_maps.h"
-#include "sentry/pidfd.h"
-#include "sentry/space.h"
-#include "sentry/syscall.h"
-#include "vfs/path.h"
+#include "sentry/mm/host_maps.h"
+#include "sentry/mm/space.h"
+#include "sentry/platform/host.h"
+#include "sentry/sys/syscall.h"
+#include "sentry/task/capability.h"
+#include "sentry/task/pidfd.h"
+#include "vfs/core/path.h"
 
 /* Each costs a copy of the process's maps. The call may do fewer than it was given. */
 #define ADVISED_RANGES_MAX 16

@@ -5,11 +5,11 @@
 #include <linux/aio_abi.h>
 #include <string.h>
 
-#include "base/arena.h"
 #include "base/heap.h"
-#include "sentry/lifecycle.h"
-#include "sentry/syscall.h"
-#include "vfs/stream/eventfd.h"
+#include "sentry/sys/syscall.h"
+#include "sentry/task/lifecycle.h"
+#include "vfs/events/eventfd.h"
+#include "vfs/io/arena.h"
 
 #define EVENTS_MAX 65536 /* fs.aio-max-nr */
 

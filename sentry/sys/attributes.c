@@ -1,5 +1,5 @@
 /* The calls that change a file's mode, owner and times. */
-#include "vfs/attributes.h"
+#include "vfs/core/attributes.h"
 
 #include <sys/time.h>
 #include <utime.h>

@@ -4,13 +4,13 @@
 #include <string.h>
 
 #include "base/account.h"
-#include "sentry/exit.h"
-#include "sentry/lane.h"
-#include "sentry/lifecycle.h"
-#include "sentry/pidfd.h"
-#include "sentry/ptrace.h"
-#include "sentry/syscall_table.h"
-#include "vfs/lease.h"
+#include "sentry/platform/lane.h"
+#include "sentry/sys/syscall_table.h"
+#include "sentry/task/exit.h"
+#include "sentry/task/lifecycle.h"
+#include "sentry/task/pidfd.h"
+#include "sentry/task/ptrace.h"
+#include "vfs/core/lease.h"
 
 #define CLONE_NAMESPACES                                                                           \
     (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |  \

@@ -7,11 +7,11 @@
 
 #include "sentry/sys/fcntl_file.h"
 #include "sentry/sys/fcntl_stream.h"
-#include "sentry/syscall.h"
-#include "vfs/inode.h"
-#include "vfs/ioctl.h"
-#include "vfs/stream/async.h"
-#include "vfs/version.h"
+#include "sentry/sys/syscall.h"
+#include "vfs/core/async.h"
+#include "vfs/core/inode.h"
+#include "vfs/core/ioctl.h"
+#include "vfs/core/version.h"
 
 #define SETTABLE_FLAGS (O_APPEND | O_ASYNC | O_DIRECT | O_NOATIME | O_NONBLOCK)
 

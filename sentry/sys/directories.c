@@ -4,11 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "sentry/fast_paths.h"
-#include "sentry/memo.h"
+#include "sentry/fast/fast_paths.h"
+#include "sentry/fast/memo.h"
 #include "sentry/sys/path_arg.h"
-#include "vfs/fs/directory.h"
-#include "vfs/inotify.h"
+#include "vfs/core/inotify.h"
+#include "vfs/overlay/directory.h"
 
 /* Both layouts begin so. getdents64 puts the type before the name, and getdents in the last byte.
  */

@@ -4,11 +4,11 @@
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
-#include "sentry/signalfd.h"
-#include "sentry/syscall.h"
-#include "vfs/stream/epoll.h"
-#include "vfs/stream/eventfd.h"
-#include "vfs/stream/timerfd.h"
+#include "sentry/signal/signalfd.h"
+#include "sentry/sys/syscall.h"
+#include "vfs/events/epoll.h"
+#include "vfs/events/eventfd.h"
+#include "vfs/events/timerfd.h"
 
 #define COMMON_FLAGS (O_CLOEXEC | O_NONBLOCK)
 

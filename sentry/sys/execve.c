@@ -5,9 +5,9 @@
 
 #include "base/heap.h"
 #include "base/text.h"
-#include "sentry/exec.h"
-#include "sentry/syscall.h"
-#include "vfs/path.h"
+#include "sentry/exec/exec.h"
+#include "sentry/sys/syscall.h"
+#include "vfs/core/path.h"
 
 #define ARGUMENT_MAX (128 * KIB)
 

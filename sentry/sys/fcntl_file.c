@@ -2,11 +2,11 @@
 
 #include <sys/file.h>
 
-#include "sentry/syscall.h"
-#include "vfs/dnotify.h"
-#include "vfs/file_lease.h"
-#include "vfs/fs/regular.h"
-#include "vfs/lock.h"
+#include "sentry/sys/syscall.h"
+#include "vfs/core/dnotify.h"
+#include "vfs/core/file_lease.h"
+#include "vfs/core/lock.h"
+#include "vfs/overlay/regular.h"
 
 long sys_flock(struct task *t, const union arg *a)
 {

@@ -4,10 +4,10 @@
 #include <limits.h>
 #include <sys/socket.h>
 
-#include "vfs/special.h"
-#include "vfs/stream/async.h"
-#include "vfs/stream/pipe.h"
-#include "vfs/stream/stdio.h"
+#include "vfs/core/async.h"
+#include "vfs/core/special.h"
+#include "vfs/dev/stdio.h"
+#include "vfs/pipe/pipe.h"
 
 /* The caller's own pipe keeps its size. */
 static long pipe_size(struct file *file, bool setting, unsigned bytes)

@@ -3,8 +3,8 @@
 #include <limits.h>
 
 #include "base/sort.h"
-#include "sentry/capability.h"
-#include "sentry/syscall.h"
+#include "sentry/sys/syscall.h"
+#include "sentry/task/capability.h"
 
 #define UNCHANGED ((id_t)-1)
 

@@ -1,8 +1,8 @@
 /* Process ids, groups and sessions, and what a thread asks to have done when it exits. */
-#include "sentry/capability.h"
-#include "sentry/host.h"
-#include "sentry/jobs.h"
-#include "sentry/syscall.h"
+#include "sentry/platform/host.h"
+#include "sentry/sys/syscall.h"
+#include "sentry/task/capability.h"
+#include "sentry/task/jobs.h"
 
 long sys_getpid(struct task *t, const union arg *a)
 {

@@ -1,9 +1,9 @@
 /* Sending signals. */
 #include <limits.h>
 
-#include "sentry/pidfd.h"
 #include "sentry/proc/proc.h"
-#include "sentry/syscall.h"
+#include "sentry/sys/syscall.h"
+#include "sentry/task/pidfd.h"
 
 /* As much of a siginfo as Linux keeps. */
 #define KEPT_INFO_BYTES 48

@@ -1,17 +1,17 @@
 /* Resource limits and usage. Each limit is enforced by the module that owns the resource. */
 #include <sys/times.h>
 
-#include "sentry/capability.h"
-#include "sentry/host.h"
-#include "sentry/host_stats.h"
-#include "sentry/journal.h"
-#include "sentry/kernel.h"
-#include "sentry/lifecycle.h"
-#include "sentry/machine.h"
-#include "sentry/space.h"
-#include "sentry/syscall.h"
-#include "sentry/timers.h"
-#include "vfs/version.h"
+#include "sentry/control/kernel.h"
+#include "sentry/fast/journal.h"
+#include "sentry/mm/space.h"
+#include "sentry/platform/host.h"
+#include "sentry/platform/host_stats.h"
+#include "sentry/sys/syscall.h"
+#include "sentry/task/capability.h"
+#include "sentry/task/lifecycle.h"
+#include "sentry/task/machine.h"
+#include "sentry/time/timers.h"
+#include "vfs/core/version.h"
 
 void limits_set_defaults(struct process *process)
 {

@@ -1,5 +1,5 @@
 /* The machine's names, size, file systems and randomness. */
-#include "sentry/machine.h"
+#include "sentry/task/machine.h"
 
 #include <limits.h>
 #include <linux/capability.h>
@@ -11,9 +11,9 @@
 
 #include "base/account.h"
 #include "base/random.h"
-#include "sentry/kernel.h"
-#include "sentry/syscall.h"
-#include "vfs/mount.h"
+#include "sentry/control/kernel.h"
+#include "sentry/sys/syscall.h"
+#include "vfs/core/mount.h"
 
 #define PERSONALITY_QUERY 0xffffffff
 #define NAME_BYTES        65

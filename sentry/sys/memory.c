@@ -9,15 +9,15 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
-#include "sentry/capability.h"
-#include "sentry/changes/changes.h"
-#include "sentry/host.h"
-#include "sentry/host_maps.h"
-#include "sentry/locked.h"
-#include "sentry/space.h"
-#include "sentry/syscall.h"
-#include "vfs/fs/regular.h"
-#include "vfs/path.h"
+#include "sentry/control/changes.h"
+#include "sentry/mm/host_maps.h"
+#include "sentry/mm/locked.h"
+#include "sentry/mm/space.h"
+#include "sentry/platform/host.h"
+#include "sentry/sys/syscall.h"
+#include "sentry/task/capability.h"
+#include "vfs/core/path.h"
+#include "vfs/overlay/regular.h"
 
 #define PROT_ACCESS (PROT_READ | PROT_WRITE | PROT_EXEC)
 #define PROT_ATOMIC 0x8 /* PROT_SEM, which means nothing on x86 */

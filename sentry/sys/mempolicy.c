@@ -2,10 +2,10 @@
 #include <linux/capability.h>
 #include <linux/mempolicy.h>
 
-#include "sentry/capability.h"
-#include "sentry/host_maps.h"
-#include "sentry/space.h"
-#include "sentry/syscall.h"
+#include "sentry/mm/host_maps.h"
+#include "sentry/mm/space.h"
+#include "sentry/sys/syscall.h"
+#include "sentry/task/capability.h"
 
 #define MOVED_PAGES_MAX 65536 /* bounds the time that one call can take */
 #define NODE_BITS_MAX   (PAGE_BYTES * 8)

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "sentry/sys/path_arg.h"
-#include "vfs/fs/regular.h"
-#include "vfs/inotify.h"
+#include "vfs/core/inotify.h"
+#include "vfs/overlay/regular.h"
 
 #ifndef MFD_NOEXEC_SEAL
 #define MFD_NOEXEC_SEAL 0x08

@@ -1,8 +1,8 @@
 /* A syscall's path argument, with the directory descriptor that it starts from. */
 #pragma once
 
-#include "sentry/syscall.h"
-#include "vfs/path.h"
+#include "sentry/sys/syscall.h"
+#include "vfs/core/path.h"
 
 struct path_arg {
     struct dentry *start; /* borrowed; NULL for the working directory */

@@ -2,11 +2,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "sentry/syscall.h"
-#include "vfs/inode.h"
-#include "vfs/stream/pipe.h"
-#include "vfs/stream/ready.h"
-#include "vfs/stream/splice.h"
+#include "sentry/sys/syscall.h"
+#include "vfs/core/inode.h"
+#include "vfs/core/ready.h"
+#include "vfs/pipe/pipe.h"
+#include "vfs/pipe/splice.h"
 
 #define SPLICE_FLAGS (SPLICE_F_MOVE | SPLICE_F_NONBLOCK | SPLICE_F_MORE | SPLICE_F_GIFT)
 

@@ -2,9 +2,9 @@
 #include <limits.h>
 
 #include "base/heap.h"
-#include "sentry/syscall.h"
-#include "vfs/stream/epoll.h"
-#include "vfs/stream/ready.h"
+#include "sentry/sys/syscall.h"
+#include "vfs/core/ready.h"
+#include "vfs/events/epoll.h"
 
 #define SMALL_POLL 64 /* entries that need no allocation */
 #define SMALL_SET  16 /* words, likewise */

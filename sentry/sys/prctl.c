@@ -2,11 +2,11 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "sentry/capability.h"
-#include "sentry/host.h"
-#include "sentry/lifecycle.h"
-#include "sentry/machine.h"
-#include "sentry/syscall.h"
+#include "sentry/platform/host.h"
+#include "sentry/sys/syscall.h"
+#include "sentry/task/capability.h"
+#include "sentry/task/lifecycle.h"
+#include "sentry/task/machine.h"
 
 static int put_int(guest_ptr to, int value)
 {

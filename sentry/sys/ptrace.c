@@ -1,16 +1,16 @@
 /* A tracer's requests. */
-#include "sentry/ptrace.h"
+#include "sentry/task/ptrace.h"
 
 #include <elf.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
-#include "sentry/capability.h"
-#include "sentry/exit.h"
-#include "sentry/host.h"
-#include "sentry/space.h"
-#include "sentry/syscall.h"
+#include "sentry/mm/space.h"
+#include "sentry/platform/host.h"
+#include "sentry/sys/syscall.h"
+#include "sentry/task/capability.h"
+#include "sentry/task/exit.h"
 
 #define USER_CS 0x33
 #define USER_SS 0x2b

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "sentry/host.h"
-#include "sentry/lifecycle.h"
-#include "sentry/machine.h"
-#include "sentry/syscall.h"
+#include "sentry/platform/host.h"
+#include "sentry/sys/syscall.h"
+#include "sentry/task/lifecycle.h"
+#include "sentry/task/machine.h"
 
 enum {
     NICE_MIN = -20,

@@ -2,9 +2,9 @@
 #include <linux/kcmp.h>
 #include <sched.h>
 
-#include "sentry/capability.h"
-#include "sentry/syscall.h"
-#include "vfs/stream/epoll.h"
+#include "sentry/sys/syscall.h"
+#include "sentry/task/capability.h"
+#include "vfs/events/epoll.h"
 
 #define NAMESPACE_FLAGS                                                                            \
     (CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWNET | CLONE_NEWUSER | CLONE_NEWPID |     \

@@ -1,9 +1,9 @@
 /* Masks, actions and alternate stacks; waiting for signals; and the faults that the stub reports.
  */
-#include "base/signal_rules.h"
-#include "sentry/exit.h"
-#include "sentry/host.h"
-#include "sentry/syscall_table.h"
+#include "abi/guest/signal_rules.h"
+#include "sentry/platform/host.h"
+#include "sentry/sys/syscall_table.h"
+#include "sentry/task/exit.h"
 
 #define STACK_AUTODISARM ((int32_t)(1U << 31))
 #define STACK_MIN_BYTES  2048

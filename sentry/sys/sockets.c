@@ -185,7 +185,7 @@ long sys_getpeername(struct task *t, const union arg *a)
 long sys_setsockopt(struct task *t, const union arg *a)
 {
     struct socket *socket;
-    return socket_at(t, a[0].i, &socket) ?: option_set(socket, a[1].i, a[2].i, a[3].ptr, a[4].i);
+    return socket_at(t, a[0].i, &socket) ?: sockopt_set(socket, a[1].i, a[2].i, a[3].ptr, a[4].i);
 }
 
 long sys_getsockopt(struct task *t, const union arg *a)
@@ -196,6 +196,6 @@ long sys_getsockopt(struct task *t, const union arg *a)
     int error = socket_at(t, a[0].i, &socket) ?: copy_in(&len, a[4].ptr, sizeof len);
     if (error)
         return error;
-    len = option_get(socket, a[1].i, a[2].i, a[3].ptr, len);
+    len = sockopt_get(socket, a[1].i, a[2].i, a[3].ptr, len);
     return len < 0 ? len : copy_out(a[4].ptr, &len, sizeof len);
 }

@@ -1,8 +1,8 @@
 /* What the socket handlers share. */
 #pragma once
 
-#include "netstack-shim/socket.h"
-#include "sentry/syscall.h"
+#include "netstack-shim/core/socket.h"
+#include "sentry/sys/syscall.h"
 
 /* The socket at `fd`, pinned for the length of the call. -EBADF or -ENOTSOCK. */
 MUST_CHECK int socket_at(struct task *t, int fd, struct socket **out);

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "sentry/sys/path_arg.h"
-#include "vfs/fs/node.h"
-#include "vfs/mount.h"
+#include "vfs/core/mount.h"
+#include "vfs/overlay/node.h"
 
 #define STAT_FLAGS (AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_EMPTY_PATH | AT_STATX_SYNC_TYPE)
 

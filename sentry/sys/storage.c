@@ -2,10 +2,10 @@
  * The calls on a file's size and storage. What is written is in memory at once, and syncing takes
  * it further only on a share that is kept in step with the host.
  */
-#include "sentry/changes/changes.h"
+#include "sentry/control/changes.h"
 #include "sentry/sys/path_arg.h"
-#include "vfs/attributes.h"
-#include "vfs/fs/regular.h"
+#include "vfs/core/attributes.h"
+#include "vfs/overlay/regular.h"
 
 #define SYNC_RANGE_FLAGS                                                                           \
     (SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER)

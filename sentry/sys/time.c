@@ -3,8 +3,8 @@
 #include <sys/timex.h>
 
 #include "base/heap.h"
-#include "sentry/clock.h"
-#include "sentry/syscall.h"
+#include "sentry/sys/syscall.h"
+#include "sentry/time/clock.h"
 
 static int put_timespec(guest_ptr to, nanos time)
 {

@@ -1,9 +1,9 @@
 /* alarm, the interval timers and POSIX timers. */
-#include "sentry/timers.h"
+#include "sentry/time/timers.h"
 
 #include <sys/time.h>
 
-#include "sentry/syscall.h"
+#include "sentry/sys/syscall.h"
 
 long sys_alarm(struct task *t, const union arg *a)
 {

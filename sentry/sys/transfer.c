@@ -3,9 +3,9 @@
 #include <poll.h>
 #include <sys/uio.h>
 
-#include "sentry/fast_paths.h"
-#include "sentry/syscall.h"
-#include "vfs/inode.h"
+#include "sentry/fast/fast_paths.h"
+#include "sentry/sys/syscall.h"
+#include "vfs/core/inode.h"
 
 enum direction {
     READING,

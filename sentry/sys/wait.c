@@ -3,11 +3,11 @@
 #include <limits.h>
 #include <sys/wait.h>
 
-#include "sentry/exit.h"
-#include "sentry/jobs.h"
-#include "sentry/pidfd.h"
-#include "sentry/ptrace.h"
-#include "sentry/syscall.h"
+#include "sentry/sys/syscall.h"
+#include "sentry/task/exit.h"
+#include "sentry/task/jobs.h"
+#include "sentry/task/pidfd.h"
+#include "sentry/task/ptrace.h"
 
 #define WAIT_CHILD_KINDS (__WNOTHREAD | __WALL | __WCLONE)
 

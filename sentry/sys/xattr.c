@@ -1,5 +1,5 @@
 /* The calls on extended attributes. Each comes in three forms: by path, by link, by descriptor. */
-#include "vfs/xattr.h"
+#include "vfs/core/xattr.h"
 
 #include <linux/limits.h>
 #include <sys/xattr.h>

@@ -7,9 +7,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "abi/stored/change_set.h"
+#include "helpers/commit/hunks.h"
 #include "tests/fuzz/world.h"
-#include "warden/changes/hunks.h"
-#include "warden/changes/set.h"
 
 static void check_change(const struct change_set *set, const struct change *change)
 {
@@ -36,7 +36,8 @@ static void check_set(const uint8_t *data, size_t len)
 
     REQUIRE(write(fd, data, len) == (ssize_t)len);
     if (change_set_load(&set, fd) == 0) {
-        changes_for_each(change, &set) check_change(&set, change);
+        changes_for_each(change, &set)
+            check_change(&set, change);
         REQUIRE(change_set_write(&set, ~0U, NULL, NULL, copy) == 0);
         REQUIRE(change_set_load(&again, copy) == 0 && again.count <= set.count);
     }

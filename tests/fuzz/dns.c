@@ -1,7 +1,7 @@
 /* The resolver's parser: any query gets a reply that fits, and that echoes the same question. */
 #include "netstack-shim/outside/dns.h"
+#include "helpers/net/rule.h"
 #include "tests/fuzz/fuzz.h"
-#include "warden/net/rule.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {

@@ -11,11 +11,11 @@
 
 #include "base/account.h"
 #include "base/envelope.h"
-#include "sentry/dispatch.h"
-#include "sentry/kernel.h"
-#include "sentry/listener.h"
+#include "sentry/control/kernel.h"
+#include "sentry/platform/dispatch.h"
+#include "sentry/platform/listener.h"
 #include "tests/fuzz/world.h"
-#include "vfs/caller.h"
+#include "vfs/core/caller.h"
 
 #define THREADS_MAX 64
 #define ZYGOTE      0x1000000 /* above the host's highest pid */
@@ -317,7 +317,7 @@ void fake_halt(void)
     world_end();
 }
 
-/* ---- In place of sentry/listener.c. ---- */
+/* ---- In place of sentry/platform/listener.c. ---- */
 
 int listener_start(struct lane *lane)
 {

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "base/stub_abi.h"
+#include "abi/guest/mailbox.h"
 #include "base/timer.h"
-#include "sentry/kernel.h"
+#include "sentry/control/kernel.h"
 
 /* All guests share this much memory. Stores above it, where exec puts stacks, are dropped. */
 #define GUEST_MEMORY       0x10000

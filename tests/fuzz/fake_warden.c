@@ -8,21 +8,21 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/live_protocol.h"
+#include "abi/warden/client.h"
+#include "abi/warden/live.h"
+#include "abi/warden/net.h"
+#include "abi/warden/oversight.h"
+#include "abi/warden/stdio.h"
+#include "abi/warden/terminal.h"
 #include "base/loop.h"
-#include "base/net_protocol.h"
-#include "base/oversight_protocol.h"
-#include "base/stdio_protocol.h"
-#include "base/terminal_protocol.h"
-#include "base/warden_link.h"
 #include "loader/rewrite/rewrite.h"
 #include "netstack-shim/netstack.h"
-#include "sentry/boot/boot.h"
-#include "sentry/live/live.h"
-#include "sentry/oversight.h"
+#include "sentry/control/boot/boot.h"
+#include "sentry/control/live/live.h"
+#include "sentry/control/oversight.h"
 #include "tests/fuzz/fake_host.h"
 #include "tests/fuzz/world.h"
-#include "vfs/caller.h"
+#include "vfs/core/caller.h"
 
 #define PEERS_MAX     32
 #define OPENING_BYTES 16 /* a longer opening is judged at once */
@@ -169,7 +169,7 @@ static long answer_rewrite(const struct warden_exchange *exchange)
     return 0;
 }
 
-/* These are in place of base/warden_link.c. */
+/* These are in place of abi/warden/client.c. */
 
 long warden_ask(enum request_type type, const struct warden_exchange *exchange)
 {

@@ -2,14 +2,14 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "arch/x86_64/layout.h"
 #include "base/heap.h"
-#include "base/layout.h"
-#include "loader/elf.h"
-#include "loader/program.h"
+#include "loader/elf/elf.h"
+#include "loader/program/program.h"
 #include "tests/fuzz/fake_host.h"
 #include "tests/fuzz/world.h"
-#include "vfs/mount.h"
-#include "vfs/path.h"
+#include "vfs/core/mount.h"
+#include "vfs/core/path.h"
 
 static void enter_tree(void)
 {

@@ -8,7 +8,7 @@ endif
 fuzz_flags = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all', '-fprofile-instr-generate',
   '-fno-omit-frame-pointer', '-fno-optimize-sibling-calls', '-gline-tables-only']
 fuzz_c_args = fuzz_flags + ['-fsanitize=fuzzer-no-link', '-fcoverage-mapping']
-fuzz_dependencies = [unit_dependencies, dependency('jansson'), cc.find_library('resolv')]
+fuzz_dependencies = unit_dependencies
 
 # The code under test, a library for each program. world.h says why it is set apart.
 world_args = ['-U_FORTIFY_SOURCE', '-U_FILE_OFFSET_BITS', '-w']
@@ -16,22 +16,12 @@ foreach name : ['malloc', 'calloc', 'realloc', 'free', 'asprintf', 'mmap', 'munm
   'pthread_create', 'pthread_detach']
   world_args += '-D@0@=world_@0@'.format(name)
 endforeach
-sentry_sources = kernel_sources
-foreach source : run_command('sh', '-c', 'cd ../.. && ls sentry/*/*.c', check: true).stdout().split()
-  if source not in kernel_sources and not source.startswith('sentry/filter/')
-    sentry_sources += source
-  endif
-endforeach
 worlds = {}
-foreach name, parts : {
-  'base': ['.', base_sources, []],
-  'kernel': ['.', sentry_sources, rewriter_sources],
-  'warden': ['warden', warden_sources, [syscalls_text, mcp_texts]],
+foreach name, sources : {
+  'base': base_sources,
+  'kernel': [kernel_sources, sentry_sources, rewriter_sources],
+  'warden': warden_sources,
 }
-  sources = [parts[2]]
-  foreach source : parts[1]
-    sources += meson.project_source_root() / parts[0] / source
-  endforeach
   worlds += {name: static_library('world-' + name, sources,
     include_directories: root, implicit_include_directories: false, dependencies: fuzz_dependencies,
     c_args: fuzz_c_args + warden_args + world_args, build_by_default: false)}

@@ -19,16 +19,16 @@ MUTANTS = 1000  # of each target's seeds, in the short pass
 # The code that each target is meant to exercise, for its coverage.
 AREAS = {
     "syscalls": ["sentry/sys", "sentry", "vfs", "netstack-shim"],
-    "loader": ["loader/elf.c", "loader/program.c", "loader/script.c", "loader/stack.c"],
+    "loader": ["loader/elf/elf.c", "loader/program/program.c", "loader/elf/script.c", "loader/program/stack.c"],
     "rewriter": ["loader/rewrite"],
-    "changes": ["warden/changes/set.c", "warden/changes/hunks.c"],
+    "changes": ["abi/stored/change_set.c", "helpers/commit/hunks.c"],
     "dns": ["netstack-shim/outside/dns.c"],
-    "names": ["warden/net/opening.c"],
-    "warden": ["warden/net", "warden/oversight", "warden/changes", "warden/live/forward.c",
-               "warden/terminal.c", "warden/guest_requests.c", "warden/link.c"],
+    "names": ["helpers/net/opening.c"],
+    "warden": ["helpers/net", "warden/oversight", "helpers/commit", "warden/live/forward.c",
+               "warden/terminal/terminal.c", "warden/services/guest_requests.c", "warden/services/link.c"],
 }
 # Where a guest can cause an allocation.
-ALLOCATING = ["base", "vfs", "netstack-shim", "loader", "sentry", "warden/net", "warden/oversight"]
+ALLOCATING = ["base", "vfs", "netstack-shim", "loader", "sentry", "helpers/net", "warden/oversight"]
 
 
 def program(target: str) -> Path:

@@ -37,9 +37,9 @@ def link(*flags: str) -> bytes:
 
 
 def make_pack(pack: Path) -> None:
-    """A layer, as base/pack.h lays one out, that adds a file and hides another."""
+    """A layer, as abi/stored/pack.h lays one out, that adds a file and hides another."""
     strings = b"\0hidden\0packed\0"
-    version = re.findall(r"PACK_VERSION (\d+)", (ROOT / "base/pack.h").read_text())[0]
+    version = re.findall(r"PACK_VERSION (\d+)", (ROOT / "abi/stored/pack.h").read_text())[0]
     index = struct.pack("<8s4IQ", b"cordon-p", int(version), 2, 2, len(strings), 4)
     index += struct.pack("<4I2Q4I", 0o40755, 0, 0, 2, 0, 0, 0, 0, 0, 2)
     index += struct.pack("<4I2Q4I", 0o100644, 0, 0, 1, 4, 0, 0, 0, 0, 0)

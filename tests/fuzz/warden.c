@@ -14,18 +14,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/channel.h"
+#include "abi/warden/channel.h"
 #include "base/loop.h"
 #include "tests/fuzz/fake_outside.h"
 #include "tests/fuzz/share.h"
 #include "tests/fuzz/world.h"
 #include "warden/changes/changes.h"
-#include "warden/guests.h"
+#include "warden/confine/guests.h"
+#include "warden/limits/report.h"
 #include "warden/live/live.h"
 #include "warden/oversight/audit.h"
-#include "warden/report.h"
 #include "warden/sandbox.h"
-#include "warden/service.h"
+#include "warden/services/service.h"
 
 #define PACKETS_MAX 32
 #define HELD_MAX    16

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
-PROTOCOL = Path(__file__).resolve().parents[2] / "base/warden_protocol.h"
+PROTOCOL = Path(__file__).resolve().parents[2] / "abi/warden/link.h"
 REQUESTS = re.findall(r"^    REQUEST_(\w+),", PROTOCOL.read_text(), re.M)
 DEEDS = "write close client answer time stop".split()
 SETTINGS = [bytes([number]) for number in range(9)]
@@ -136,7 +136,7 @@ def warden_seeds() -> Iterator[bytes]:
         for kind in REQUESTS:
             flags = [0, MEMFD, DECOY] * 2
             yield setting + b"".join(map(packet, [kind] * 6, payloads, flags))
-    for step in range(5):  # of base/oom_protocol.h
+    for step in range(5):  # of abi/warden/oom.h
         killed = struct.pack("<I", step) + guest * 2 + bytes(4) + b"n" * 16
         yield SETTINGS[0] + packet("OOM", killed)
     yield from network_seeds()

@@ -1,6 +1,6 @@
 /*
  * Each case makes one kind of call TIMES times, in the way that a fast path is meant for, and
- * checks the answers. tests/test_fast_paths.py counts how many of them reach the sentry.
+ * checks the answers. tests/guest/test_fast_paths.py counts how many of them reach the sentry.
  */
 #include <dirent.h>
 #include <sys/socket.h>

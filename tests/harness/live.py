@@ -17,8 +17,8 @@ def eventually(condition):
 
 
 def with_lying_sentry(cordon):
-    """See tests/walls/lying_sentry.c."""
-    return with_programs(cordon, cordon_sentry=cordon.stage.program("tests/walls/lying-sentry"))
+    """See tests/security/lying_sentry.c."""
+    return with_programs(cordon, cordon_sentry=cordon.stage.program("tests/security/lying-sentry"))
 
 
 class Box:

@@ -1,5 +1,5 @@
 /*
- * A file's lease (base/lease_abi.h). A stub reads a block in place, while the sentry moves the
+ * A file's lease (abi/guest/lease.h). A stub reads a block in place, while the sentry moves the
  * file's bytes, scribbles on what it has cut off, and in time gives the block to another use.
  *
  * Each of the faults below must be found.

@@ -1,5 +1,5 @@
 /*
- * The journal (base/journal_abi.h). A stub appends to a file twice. Meanwhile the
+ * The journal (abi/guest/journal.h). A stub appends to a file twice. Meanwhile the
  * sentry serves others: it records a memo of the file's size, revokes the lease for a newcomer,
  * or ends the writer. A word that both can reach is read or written in one step.
  *

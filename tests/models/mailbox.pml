@@ -1,5 +1,5 @@
 /*
- * The mailbox and the clerk's desk (base/stub_abi.h). A stub makes two calls, each by the desk or
+ * The mailbox and the clerk's desk (abi/guest/mailbox.h). A stub makes two calls, each by the desk or
  * the carrier or both. A host signal may withdraw a notification at any point, and the clerk may
  * leave. Each call must run exactly once, and the stub must get its own result.
  *

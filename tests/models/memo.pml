@@ -1,5 +1,5 @@
 /*
- * Memos (base/memo_abi.h). The sentry logs answers, of two words each, in a log that wraps round,
+ * Memos (abi/guest/memo.h). The sentry logs answers, of two words each, in a log that wraps round,
  * and changes the file in between. A stub copies the one that the index names.
  *
  * Each of the faults below must be found.

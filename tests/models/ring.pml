@@ -1,5 +1,5 @@
 /*
- * A lent ring (struct shared_ring in base/lease_abi.h). One stub writes 1, 2, 3 through a ring of
+ * A lent ring (struct shared_ring in abi/guest/lease.h). One stub writes 1, 2, 3 through a ring of
  * two bytes, and another reads them. The sentry may take the ring back and lend it again at any
  * time, and does the work of a stub that finds it gone. Every byte must arrive once and in order,
  * and nobody may sleep for ever.

@@ -1,4 +1,4 @@
-#include "base/arena.h"
+#include "vfs/io/arena.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arch/x86_64/layout.h"
 #include "base/account.h"
-#include "base/layout.h"
 
 static int memfd;
 

@@ -1,4 +1,4 @@
-#include "vfs/fs/blocks.h"
+#include "vfs/data/blocks.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/account.h"
-#include "base/arena.h"
+#include "vfs/io/arena.h"
 
 #define SPAN (3 * BLOCK_BYTES)
 

@@ -1,4 +1,4 @@
-#include "loader/elf.h"
+#include "loader/elf/elf.h"
 
 #include <criterion/criterion.h>
 

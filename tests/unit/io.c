@@ -1,5 +1,5 @@
 /* The test's own process stands in for the guest. */
-#include "base/io.h"
+#include "vfs/io/io.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

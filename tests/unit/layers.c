@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "base/account.h"
-#include "base/arena.h"
-#include "vfs/attributes.h"
-#include "vfs/fs/node.h"
-#include "vfs/path.h"
+#include "vfs/core/attributes.h"
+#include "vfs/core/path.h"
+#include "vfs/io/arena.h"
+#include "vfs/overlay/node.h"
 
 enum {
     MANY = 1000

@@ -1,8 +1,8 @@
 #include <criterion/criterion.h>
 
 #include "base/text.h"
+#include "helpers/net/opening.h"
 #include "netstack-shim/outside/dns.h"
-#include "warden/net/opening.h"
 
 static struct claims claims;
 

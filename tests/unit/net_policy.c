@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "warden/net/policy.h"
+#include "helpers/net/policy.h"
 
 static struct rule allow[4], deny[4];
 static struct pin pins[2];

@@ -5,11 +5,11 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "base/channel.h"
+#include "abi/warden/channel.h"
+#include "abi/warden/net.h"
+#include "base/host/message.h"
 #include "base/loop.h"
-#include "base/net_protocol.h"
-#include "warden/message.h"
-#include "warden/service.h"
+#include "warden/services/service.h"
 
 #define EVIL_REQUEST "GET / HTTP/1.1\r\nHost: evil.test\r\n\r\n"
 

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/layout.h"
-#include "loader/elf.h"
+#include "arch/x86_64/layout.h"
+#include "loader/elf/elf.h"
 
 #define LIBC  "/lib/x86_64-linux-gnu/libc.so.6"
 #define LD_SO "/lib64/ld-linux-x86-64.so.2"

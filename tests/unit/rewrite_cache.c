@@ -1,4 +1,4 @@
-#include "warden/rewrite_cache.h"
+#include "warden/services/rewrite_cache.h"
 
 #include <criterion/criterion.h>
 #include <fcntl.h>

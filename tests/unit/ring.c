@@ -1,4 +1,4 @@
-#include "base/ring.h"
+#include "vfs/io/ring.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/account.h"
-#include "base/arena.h"
+#include "vfs/io/arena.h"
 
 static struct ring ring = {.capacity = 8};
 

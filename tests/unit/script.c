@@ -1,4 +1,4 @@
-#include "loader/script.h"
+#include "loader/elf/script.h"
 
 #include <criterion/criterion.h>
 

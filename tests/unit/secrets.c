@@ -1,11 +1,11 @@
-#include "base/secrets.h"
+#include "abi/secrets/names.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/git_tokens.h"
-#include "base/secret_contents.h"
+#include "abi/secrets/contents.h"
+#include "abi/secrets/git_tokens.h"
 
 /* Of exactly `*len` bytes with no NUL after them, so that the sanitizer sees a read past the end.
  */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "warden/terminal_replies.h"
+#include "warden/terminal/replies.h"
 
 static struct terminal_filter filter;
 static struct text out;

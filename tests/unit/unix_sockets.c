@@ -1,9 +1,9 @@
 /* Unix sockets whose last reference is in a queue, where only a sanitizer sees a mistake. */
 #include <criterion/criterion.h>
 
-#include "netstack-shim/socket.h"
-#include "vfs/caller.h"
-#include "vfs/fd_table.h"
+#include "netstack-shim/core/socket.h"
+#include "vfs/core/caller.h"
+#include "vfs/core/fd_table.h"
 
 static uint64_t no_limit(int resource)
 {

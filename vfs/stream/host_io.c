@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "vfs/stream/ready.h"
+#include "vfs/core/ready.h"
 #include "vfs/stream/transfer.h"
 #include "vfs/stream/uring.h"
 

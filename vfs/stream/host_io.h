@@ -7,8 +7,8 @@
 #pragma once
 
 #include "base/loop.h"
-#include "base/ring.h"
 #include "base/wait.h"
+#include "vfs/io/ring.h"
 
 /* How a descriptor is kept from blocking. */
 enum host_kind {

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "vfs/special.h"
+#include "vfs/core/special.h"
 
 static uint64_t allowance = UINT64_MAX;
 static void (*on_excess)(void);

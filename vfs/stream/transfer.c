@@ -6,7 +6,7 @@
 
 #include "base/heap.h"
 #include "base/loop.h"
-#include "vfs/stream/ready.h"
+#include "vfs/core/ready.h"
 
 #define STACK_BYTES (512 * KIB) /* unlocking retries woken calls, on this stack */
 

@@ -14,12 +14,12 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/terminal_protocol.h"
-#include "base/warden_link.h"
-#include "vfs/special.h"
+#include "abi/warden/client.h"
+#include "abi/warden/terminal.h"
+#include "vfs/core/ready.h"
+#include "vfs/core/special.h"
 #include "vfs/stream/host_io.h"
 #include "vfs/stream/output.h"
-#include "vfs/stream/ready.h"
 #include "vfs/tty/tty.h"
 
 static struct {

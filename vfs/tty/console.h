@@ -1,7 +1,7 @@
-/* The guest's terminal that stands for the caller's. See base/terminal_protocol.h. */
+/* The guest's terminal that stands for the caller's. See abi/warden/terminal.h. */
 #pragma once
 
-#include "vfs/file.h"
+#include "vfs/core/file.h"
 
 /* Yields a new reference to the one file that the standard streams share. */
 MUST_CHECK int console_open(struct file **out);

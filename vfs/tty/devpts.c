@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/heap.h"
-#include "vfs/mount.h"
-#include "vfs/path.h"
+#include "vfs/core/mount.h"
+#include "vfs/core/path.h"
 #include "vfs/tty/tty.h"
 
 #define TERMINAL_MAX 1024

@@ -1,7 +1,7 @@
 /* The names of terminals: /dev/tty, /dev/ptmx and /dev/pts. */
 #pragma once
 
-#include "vfs/dentry.h"
+#include "vfs/core/dentry.h"
 
 MUST_CHECK int terminals_mount(void);
 /* As device_open. -ENXIO if the device is no terminal. */

@@ -1,7 +1,7 @@
 /* The line discipline's way in: special keys, line editing and echo. */
 #include <string.h>
 
-#include "vfs/stream/ready.h"
+#include "vfs/core/ready.h"
 #include "vfs/tty/tty.h"
 
 #define CONTROL(c) ((c) ^ 0x40)

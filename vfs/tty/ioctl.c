@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/call.h"
-#include "vfs/stream/ready.h"
+#include "vfs/core/ready.h"
 #include "vfs/tty/tty.h"
 
 /* The three layouts that modes come in. `struct termios` is a prefix of `struct termios2`. */

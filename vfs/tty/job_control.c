@@ -3,7 +3,7 @@
 #include <linux/capability.h>
 
 #include "base/call.h"
-#include "vfs/special.h"
+#include "vfs/core/special.h"
 #include "vfs/tty/tty.h"
 
 static void send_signal(pid_t who, int signal)

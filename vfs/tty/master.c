@@ -3,8 +3,8 @@
 #include <fcntl.h>
 
 #include "base/heap.h"
-#include "vfs/fd_table.h"
-#include "vfs/stream/ready.h"
+#include "vfs/core/fd_table.h"
+#include "vfs/core/ready.h"
 #include "vfs/tty/tty.h"
 
 struct master {

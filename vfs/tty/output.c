@@ -1,7 +1,7 @@
 /* The line discipline's way out: expansion, the cursor's column, and flow control. */
 #include <errno.h>
 
-#include "vfs/stream/ready.h"
+#include "vfs/core/ready.h"
 #include "vfs/tty/tty.h"
 
 #define CHUNK 1024

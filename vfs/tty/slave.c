@@ -5,8 +5,8 @@
 
 #include "base/call.h"
 #include "base/heap.h"
-#include "vfs/special.h"
-#include "vfs/stream/ready.h"
+#include "vfs/core/ready.h"
+#include "vfs/core/special.h"
 #include "vfs/tty/tty.h"
 
 struct slave {

@@ -10,9 +10,9 @@
 #include <asm/termbits.h>
 #include <sys/ioctl.h>
 
-#include "base/ring.h"
-#include "vfs/caller.h"
-#include "vfs/dentry.h"
+#include "vfs/core/caller.h"
+#include "vfs/core/dentry.h"
+#include "vfs/io/ring.h"
 
 #define TAB_WIDTH        8
 #define TTY_INPUT_BYTES  4096

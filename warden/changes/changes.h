@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "warden/outcome.h"
+#include "warden/plan/outcome.h"
 
 struct connection;
 

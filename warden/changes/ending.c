@@ -8,12 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/host/message.h"
+#include "helpers/commit/guard/guard.h"
+#include "helpers/commit/layer.h"
 #include "warden/changes/changes.h"
-#include "warden/changes/guard.h"
-#include "warden/changes/layer.h"
 #include "warden/changes/share.h"
 #include "warden/live/live.h"
-#include "warden/message.h"
 
 #define LOST_SHOWN_MAX 100
 

@@ -1,9 +1,9 @@
 /* Brings the shares that are written through up to date while the guests are frozen. */
+#include "helpers/commit/commit.h"
 #include "warden/changes/changes.h"
-#include "warden/changes/commit.h"
 #include "warden/changes/share.h"
-#include "warden/grace.h"
-#include "warden/guests.h"
+#include "warden/confine/guests.h"
+#include "warden/limits/grace.h"
 
 static void (*on_done)(void); /* NULL unless it is going on */
 

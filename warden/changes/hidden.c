@@ -12,12 +12,12 @@
 #include <sys/socket.h>
 #include <xxhash.h>
 
-#include "base/git_tokens.h"
-#include "base/hidden_protocol.h"
-#include "base/secret_contents.h"
-#include "warden/helper.h"
+#include "abi/secrets/contents.h"
+#include "abi/secrets/git_tokens.h"
+#include "abi/warden/hidden.h"
+#include "warden/confine/helper.h"
 #include "warden/sandbox.h"
-#include "warden/service.h"
+#include "warden/services/service.h"
 
 #define REPORTS_MAX 1000000
 

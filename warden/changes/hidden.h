@@ -1,7 +1,7 @@
 /* What a commit must know of hidden files, beyond their names. */
 #pragma once
 
-#include "warden/changes/site.h"
+#include "helpers/commit/site.h"
 
 /* Has the sentry hidden this path, or one above it, or shown the guest something else there? */
 bool hidden_was_reported(const struct site *site, const char *path);

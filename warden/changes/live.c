@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/host/message.h"
+#include "helpers/commit/commit.h"
+#include "helpers/commit/guard/guard.h"
+#include "helpers/commit/patch.h"
+#include "helpers/commit/repository/repository.h"
 #include "warden/changes/changes.h"
-#include "warden/changes/commit.h"
-#include "warden/changes/guard.h"
-#include "warden/changes/patch.h"
-#include "warden/changes/repository.h"
 #include "warden/changes/share.h"
 #include "warden/live/connection.h"
-#include "warden/message.h"
 
 static uint64_t serving; /* the id of the request, or 0 */
 static struct text reply;

@@ -7,15 +7,15 @@
 #include <sys/mman.h>
 #include <sys/statvfs.h>
 
+#include "base/host/message.h"
+#include "helpers/commit/commit.h"
+#include "helpers/commit/guard/guard.h"
 #include "warden/changes/changes.h"
-#include "warden/changes/commit.h"
-#include "warden/changes/guard.h"
 #include "warden/changes/share.h"
-#include "warden/guests.h"
+#include "warden/confine/guests.h"
 #include "warden/live/live.h"
-#include "warden/message.h"
 #include "warden/sandbox.h"
-#include "warden/service.h"
+#include "warden/services/service.h"
 
 #define PIPE_BYTES MIB
 

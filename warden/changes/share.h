@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/loop.h"
-#include "warden/changes/review.h"
-#include "warden/view.h"
+#include "helpers/commit/review.h"
+#include "warden/plan/view.h"
 
 /* The most that is kept of a volume with no mode. */
 #define KEEP_IF_SMALL_BYTES (100 * MIB)

@@ -6,11 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/pack_seal.h"
-#include "warden/guests.h"
+#include "abi/stored/pack_seal.h"
+#include "base/host/message.h"
+#include "warden/confine/guests.h"
 #include "warden/images/source.h"
-#include "warden/message.h"
-#include "warden/service.h"
+#include "warden/services/service.h"
 
 #define LINKS_MAX 40
 

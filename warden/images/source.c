@@ -9,14 +9,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "abi/stored/pack_seal.h"
 #include "base/checksum.h"
-#include "base/pack_seal.h"
+#include "base/host/file_identity.h"
+#include "base/host/message.h"
 #include "base/random.h"
-#include "warden/file_identity.h"
-#include "warden/helper.h"
+#include "warden/confine/helper.h"
 #include "warden/images/store.h"
-#include "warden/message.h"
-#include "warden/outcome.h"
+#include "warden/plan/outcome.h"
 
 #define IMPORTER   "cordon-import"
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)

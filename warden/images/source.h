@@ -1,8 +1,8 @@
 /* From the file that --image or --layer names to its pack. */
 #pragma once
 
-#include "base/pack.h"
-#include "warden/options.h"
+#include "abi/stored/pack.h"
+#include "warden/plan/options.h"
 
 #define IMPORT_BYTES_DEFAULT (32 * GIB)
 

@@ -7,8 +7,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "warden/cache.h"
-#include "warden/message.h"
+#include "base/host/cache.h"
+#include "base/host/message.h"
 
 static int open_store_in(const char *parent)
 {

@@ -10,8 +10,8 @@
  */
 #pragma once
 
-#include "base/pack.h"
-#include "warden/words.h"
+#include "abi/stored/pack.h"
+#include "base/host/words.h"
 
 #define PACK_ID_DIGITS 64
 

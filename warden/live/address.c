@@ -13,7 +13,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "warden/output.h"
+#include "warden/plan/output.h"
 
 #define NAME_LENGTH_MAX 64
 

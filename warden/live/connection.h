@@ -1,8 +1,8 @@
 /* The warden's end of a client's connection: one request in, and its replies out. Never blocks. */
 #pragma once
 
+#include "abi/warden/live.h"
 #include "base/fields.h"
-#include "base/live_protocol.h"
 #include "base/loop.h"
 
 struct connection {

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "warden/stdio.h"
+#include "warden/services/stdio.h"
 
 static int send_piece(uint64_t id, enum live_step step, const char *bytes, size_t len, int fd)
 {

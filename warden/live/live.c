@@ -8,16 +8,16 @@
 #include <sys/pidfd.h>
 #include <unistd.h>
 
+#include "base/host/message.h"
 #include "warden/changes/changes.h"
-#include "warden/guests.h"
-#include "warden/limits.h"
+#include "warden/confine/guests.h"
+#include "warden/limits/limits.h"
 #include "warden/live/address.h"
 #include "warden/live/forward.h"
-#include "warden/message.h"
 #include "warden/oversight/venues.h"
 #include "warden/sandbox.h"
-#include "warden/service.h"
-#include "warden/signals.h"
+#include "warden/services/service.h"
+#include "warden/services/signals.h"
 
 static const struct options *options;
 static void (*on_ready)(void);

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "warden/options.h"
-#include "warden/outcome.h"
+#include "warden/plan/options.h"
+#include "warden/plan/outcome.h"
 
 static inline bool options_live(const struct options *options)
 {

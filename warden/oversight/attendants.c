@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "warden/message.h"
+#include "base/host/message.h"
 #include "warden/oversight/prompt.h"
 #include "warden/oversight/venues.h"
 

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "warden/message.h"
-#include "warden/output.h"
-#include "warden/report.h"
+#include "base/host/message.h"
+#include "warden/limits/report.h"
+#include "warden/plan/output.h"
 
 #define AUDIT_BYTES_MAX GIB /* from one run, so that a guest cannot fill the host's disk */
 #define REPLACEMENT     "\xef\xbf\xbd"

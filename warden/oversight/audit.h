@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
-#include "warden/options.h"
-#include "warden/outcome.h"
+#include "warden/plan/options.h"
+#include "warden/plan/outcome.h"
 
 /* `failed` must stop the guests at once: nothing may happen off the record. On failure, says why.
  */

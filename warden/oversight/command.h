@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "warden/words.h"
+#include "base/host/words.h"
 
 /* Points into the sentry's text. */
 struct guest_command {

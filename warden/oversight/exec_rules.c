@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "warden/link.h"
-#include "warden/message.h"
+#include "base/host/message.h"
+#include "warden/limits/report.h"
 #include "warden/oversight/approval.h"
 #include "warden/oversight/audit.h"
-#include "warden/report.h"
+#include "warden/services/link.h"
 
 #define NOTICES_MAX    50
 #define QUESTIONS_MAX  4096

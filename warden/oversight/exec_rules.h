@@ -1,9 +1,9 @@
 /* --deny-exec and --ask-exec. */
 #pragma once
 
-#include "base/oversight_protocol.h"
-#include "warden/options.h"
+#include "abi/warden/oversight.h"
 #include "warden/oversight/command.h"
+#include "warden/plan/options.h"
 
 /* 0, -EACCES, or -EINPROGRESS if an OVERSIGHT_ANSWER will follow. */
 int exec_rules_judge(const struct options *options, const struct oversight_request *header,

@@ -9,7 +9,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "base/timer.h"
-#include "warden/terminal.h"
+#include "warden/terminal/terminal.h"
 
 /*
  * A guest can have the terminal type: it replies to queries, in sequences that may end in y or n.

@@ -3,12 +3,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/oversight_protocol.h"
-#include "warden/link.h"
-#include "warden/message.h"
+#include "abi/warden/oversight.h"
+#include "base/host/message.h"
 #include "warden/oversight/prompt.h"
 #include "warden/oversight/venues.h"
-#include "warden/terminal.h"
+#include "warden/services/link.h"
+#include "warden/terminal/terminal.h"
 
 static struct prompt prompt = {.fd = -1};
 static answer_handler *on_answer;

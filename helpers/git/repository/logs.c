@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/git_tokens.h"
+#include "abi/secrets/git_tokens.h"
 #include "helpers/git/repository/repository.h"
 
 #define STASH "refs/stash"

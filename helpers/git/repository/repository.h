@@ -1,5 +1,5 @@
 /*
- * The job `repository` (base/repository_protocol.h). Private to this folder.
+ * The job `repository` (abi/helpers/repository.h). Private to this folder.
  *
  * It has three versions of a git directory: the host's, the guest's, and the base from which the
  * guest started, which may be known only in part. It merges what they mean, not their bytes. The
@@ -13,7 +13,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/repository_protocol.h"
+#include "abi/helpers/repository.h"
 #include "helpers/git/jobs.h"
 #include "helpers/git/table.h"
 

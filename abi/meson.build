@@ -1,0 +1,3 @@
+subdir('secrets')
+subdir('stored')
+subdir('warden')

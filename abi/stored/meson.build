@@ -1,0 +1,1 @@
+base_sources += files('change_set.c', 'change_set_write.c', 'pack.c', 'pack_seal.c', 'stamp.c')

@@ -1,0 +1,116 @@
+#include "abi/warden/client.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/envelope.h"
+#include "base/loop.h"
+
+static event_handler *handlers[EVENT_TYPE_COUNT];
+
+/* Nothing may go on without the warden, and its end takes the guests with it. */
+static _Noreturn void warden_gone(void)
+{
+    _exit(1);
+}
+
+static void send_request(struct message_header header, const void *payload, size_t len, int fd)
+{
+    struct iovec parts[] = {{&header, sizeof header}, {(void *)payload, len}};
+    if (envelope_send(SENTRY_FD_REQUESTS, parts, ARRAY_SIZE(parts), fd, 0) < 0)
+        warden_gone();
+}
+
+/* Returns the payload's length, or -EAGAIN. */
+static long receive(int socket, struct message_header *header, void *payload, size_t size, int *fd,
+                    int flags)
+{
+    struct iovec parts[] = {{header, sizeof *header}, {payload, size}};
+    long len = envelope_receive(socket, parts, ARRAY_SIZE(parts), fd, flags);
+    if (len == -EAGAIN)
+        return len;
+    if (len < (long)sizeof *header)
+        warden_gone();
+    return len - (long)sizeof *header;
+}
+
+static void event_arrived(struct watch *watch, unsigned events)
+{
+    static _Alignas(16) char payload[MESSAGE_PAYLOAD_MAX];
+    struct message_header header;
+    int fd;
+    long len = receive(watch->fd, &header, payload, sizeof payload, &fd, MSG_DONTWAIT);
+    if (len < 0)
+        return;
+    if (header.type < EVENT_TYPE_COUNT && handlers[header.type])
+        handlers[header.type](&header, payload, len, fd);
+    else if (fd >= 0)
+        close(fd);
+}
+
+int warden_link_init(void)
+{
+    static struct watch events = {.fd = SENTRY_FD_EVENTS, .ready = event_arrived};
+    return watch_set(&events, EPOLLIN);
+}
+
+void warden_on_event(enum event_type type, event_handler *handler)
+{
+    handlers[type] = handler;
+}
+
+void warden_tell(enum request_type type, uint64_t id, const void *payload, size_t len)
+{
+    send_request((struct message_header){.type = type, .id = id}, payload, len, -1);
+}
+
+long warden_ask(enum request_type type, const struct warden_exchange *exchange)
+{
+    struct message_header header = {.type = type};
+    int fd;
+    send_request(header, exchange->request, exchange->request_len,
+                 exchange->request_fd ? *exchange->request_fd : -1);
+    long len = receive(SENTRY_FD_REQUESTS, &header, exchange->reply, exchange->reply_size, &fd, 0);
+    if (fd >= 0 && (header.status < 0 || !exchange->reply_fd)) {
+        close(fd);
+        fd = -1;
+    }
+    if (exchange->reply_fd)
+        *exchange->reply_fd = fd;
+    return header.status < 0 ? header.status : len;
+}
+
+int warden_read_proc(pid_t pid, pid_t tid, enum proc_file file, struct text *out)
+{
+    struct proc_file_request request = {.pid = pid, .tid = tid, .file = file};
+    int fd;
+    long status =
+        warden_ask(REQUEST_PROC_FILE, &(struct warden_exchange){.request = &request,
+                                                                .request_len = sizeof request,
+                                                                .reply_fd = &fd});
+    if (status < 0)
+        return (int)status;
+    if (fd < 0)
+        return -ENFILE;
+
+    char piece[8192];
+    ssize_t count;
+    for (off_t at = 0; !out->failed && (count = pread(fd, piece, sizeof piece, at)) > 0;
+         at += count)
+        text_append(out, piece, count);
+    close(fd);
+    return out->failed ? -ENOMEM : 0;
+}
+
+void warden_notice(const char *format, ...)
+{
+    char line[1024];
+    va_list args;
+    va_start(args, format);
+    size_t len = vsnprintf(line, sizeof line, format, args);
+    va_end(args);
+    warden_tell(REQUEST_NOTICE, 0, line, MIN(len, sizeof line - 1));
+}

@@ -1,0 +1,34 @@
+/* The sentry's end of the warden protocol. */
+#pragma once
+
+#include "abi/warden/link.h"
+#include "base/text.h"
+
+/* Starts listening for events. */
+MUST_CHECK int warden_link_init(void);
+
+/* Sends a request that has no reply, or that an event with this `id` will end. */
+void warden_tell(enum request_type type, uint64_t id, const void *payload, size_t len);
+
+struct warden_exchange {
+    const void *request;
+    size_t request_len;
+    const int *request_fd; /* a descriptor to pass, or NULL */
+    void *reply;
+    size_t reply_size;
+    int *reply_fd; /* receives a descriptor, which the caller owns, or -1 */
+};
+
+/* Sends a request and waits for the reply. Returns the reply's length or -errno. */
+MUST_CHECK long warden_ask(enum request_type type, const struct warden_exchange *exchange);
+
+/* Appends the host's /proc file of a guest to `out`. */
+MUST_CHECK int warden_read_proc(pid_t pid, pid_t tid, enum proc_file file, struct text *out);
+
+/* A line for the user. The warden adds "cordon: " and makes control characters harmless. */
+PRINTF(1, 2) void warden_notice(const char *format, ...);
+
+/* The handler owns `fd`, which is -1 if the event carries none. */
+typedef void event_handler(const struct message_header *header, const void *payload, size_t len,
+                           int fd);
+void warden_on_event(enum event_type type, event_handler *handler);

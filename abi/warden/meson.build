@@ -1,0 +1,1 @@
+base_sources += files('channel.c', 'client.c')

@@ -1,0 +1,240 @@
+#include "base/host/message.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/time.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "warden/services/service.h"
+
+#define LINE_BYTES   4096
+#define STALL_MICROS 10000
+#define HELD_MAX     MIB
+#define NOTICES_MAX  100 /* so that a guest cannot flood the user */
+
+static bool silenced, holding;
+static struct text held;
+static bool (*stall_goes_on)(void);
+static void (*stall_ended)(void);
+static bool (*caught_up)(void);
+static const char *(*locate_cause)(const char *message);
+static bool (*diverted)(const char *text, bool is_notice);
+
+void notices_silence(void)
+{
+    silenced = true;
+}
+
+void message_on_stall(bool (*keep_waiting)(void), void (*done_waiting)(void))
+{
+    stall_goes_on = keep_waiting;
+    stall_ended = done_waiting;
+}
+
+void message_on_complaint(const char *(*locate)(const char *message))
+{
+    locate_cause = locate;
+}
+
+void message_divert(bool (*divert)(const char *text, bool is_notice))
+{
+    diverted = divert;
+}
+
+void message_after(bool (*catch_up)(void))
+{
+    caught_up = catch_up;
+}
+
+static void interrupt(int signal)
+{
+}
+
+/* stderr is shared with the caller, so it cannot be made non-blocking. An alarm cuts in instead. */
+ssize_t write_briefly(int fd, const void *bytes, size_t len)
+{
+    static const struct itimerval on = {{0, STALL_MICROS}, {0, STALL_MICROS}}, off;
+    struct sigaction action;
+    sigset_t alarm, mask;
+
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, &action);
+    sigprocmask(SIG_UNBLOCK, &alarm, &mask);
+    setitimer(ITIMER_REAL, &on, NULL);
+    ssize_t written = write(fd, bytes, len);
+    if (written < 0 && errno == EAGAIN)
+        written = MIN(poll(&(struct pollfd){fd, POLLOUT, 0}, 1, -1), 0);
+    if (written < 0 && errno == EINTR)
+        written = 0;
+    setitimer(ITIMER_REAL, &off, NULL);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    sigaction(SIGALRM, &action, NULL);
+    return written;
+}
+
+int write_patiently(int fd, const char *bytes, size_t len)
+{
+    bool stalled = false;
+    ssize_t written;
+
+    while ((written = write_briefly(fd, bytes, len)) >= 0 && (len -= written)) {
+        bytes += written;
+        stalled = stall_goes_on != NULL;
+        if (stalled && !stall_goes_on())
+            break;
+    }
+    int error = written < 0 ? -errno : len ? -ETIMEDOUT : 0;
+    if (stalled)
+        stall_ended();
+    return error;
+}
+
+size_t printable_len(const uint8_t *text, size_t left)
+{
+    static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
+
+    if (text[0] < 0x80)
+        return text[0] >= ' ' && text[0] != 0x7f;
+    size_t len = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
+    if (text[0] < 0xc0 || text[0] > 0xf4 || len > left)
+        return 0;
+
+    uint32_t code = text[0] & (0x7f >> len);
+    for (size_t i = 1; i < len; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3f);
+    }
+    bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    return code >= least[len] && !reorders ? len : 0;
+}
+
+/* A terminal in raw mode does not return to the margin by itself. */
+static const char *line_end(void)
+{
+    struct termios modes;
+    return tcgetattr(STDERR_FILENO, &modes) == 0 && !(modes.c_oflag & OPOST) ? "\r\n" : "\n";
+}
+
+/* Writes `text` as one line or, if `many`, as the lines that it holds. */
+static void write_escaped(const char *text, size_t len, bool many)
+{
+    const char *end = holding ? "\n" : line_end();
+    char out[LINE_BYTES];
+    char *at = out;
+
+    if (!holding && caught_up && !caught_up())
+        return;
+    for (size_t i = 0; i < len;) {
+        size_t printable = printable_len((const uint8_t *)text + i, len - i);
+        if (printable)
+            at = mempcpy(at, text + i, printable);
+        else if (text[i] == '\n' && (many || i == len - 1))
+            at = stpcpy(at, end);
+        else
+            at += sprintf(at, "\\x%02x", (uint8_t)text[i]);
+        i += MAX(printable, 1);
+
+        if (i == len || out + sizeof out - at < 8) {
+            if (!holding)
+                write_patiently(STDERR_FILENO, out, at - out);
+            else if (held.len < HELD_MAX)
+                text_append(&held, out, at - out);
+            at = out;
+        }
+    }
+}
+
+static PRINTF(1, 0) void say(const char *format, va_list args, int error, bool is_notice)
+{
+    static const char prefix[] = "cordon: ";
+    char text[LINE_BYTES / 2], line[LINE_BYTES];
+
+    vsnprintf(text, sizeof text, format, args);
+    snprintf(line, sizeof line, "%s%s%s%s%s\n", prefix, locate_cause ? locate_cause(text) : "",
+             text, error ? ": " : "", error ? strerror(-error) : "");
+    if (!diverted || !diverted(line + strlen(prefix), is_notice))
+        write_escaped(line, strlen(line), false);
+}
+
+int complain(int error, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    say(format, args, 0, false);
+    va_end(args);
+    return error;
+}
+
+int complain_errno(int error, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    say(format, args, error, false);
+    va_end(args);
+    return error;
+}
+
+void notice(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    if (!silenced)
+        say(format, args, 0, true);
+    va_end(args);
+}
+
+void message_hold(bool hold)
+{
+    holding = hold;
+    if (!hold && held.len)
+        write_escaped(held.data, held.len, true);
+    text_release(&held);
+}
+
+void message_relay(const char *lines, size_t len)
+{
+    write_escaped(lines, len, true);
+}
+
+static void serve_notice(struct request *request)
+{
+    static uint64_t count;
+
+    if (++count <= NOTICES_MAX)
+        notice("%.*s", (int)request->len, (const char *)request->payload);
+    if (count == NOTICES_MAX)
+        notice("that is %d notices; no more will be shown", NOTICES_MAX);
+}
+
+const struct service notice_service = {.type = REQUEST_NOTICE, .serve = serve_notice};
+
+static bool tracing;
+
+static int start_trace(struct service_setup *setup)
+{
+    tracing = setup->options->trace || setup->options->stats;
+    return 0;
+}
+
+static void serve_trace(struct request *request)
+{
+    if (tracing)
+        message_relay(request->payload, request->len);
+}
+
+const struct service trace_service = {
+    .type = REQUEST_TRACE,
+    .serve = serve_trace,
+    .start = start_trace,
+};

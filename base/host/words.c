@@ -1,0 +1,94 @@
+#include "base/host/words.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/host/message.h"
+#include "warden/plan/outcome.h"
+
+#define FIRST_CAPACITY 16
+#define PLAIN          "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_"
+
+static _Noreturn void out_of_memory(void)
+{
+    complain(-ENOMEM, "out of memory");
+    exit(STATUS_FAILED);
+}
+
+void *array_grow(void *items, size_t count, size_t item_size)
+{
+    bool full = count == 0 || (count >= FIRST_CAPACITY && (count & (count - 1)) == 0);
+
+    if (full && !(items = reallocarray(items, MAX(count * 2, FIRST_CAPACITY), item_size)))
+        out_of_memory();
+    return items;
+}
+
+void words_add(struct words *words, const char *word)
+{
+    words->items = array_grow(words->items, words->count, sizeof *words->items);
+    words->items[words->count++] = word;
+}
+
+char *word_printf(const char *format, ...)
+{
+    char *word;
+    va_list args;
+
+    va_start(args, format);
+    int len = vasprintf(&word, format, args);
+    va_end(args);
+    if (len < 0)
+        out_of_memory();
+    return word;
+}
+
+char *word_alloc(size_t size)
+{
+    char *word = malloc(size);
+    if (!word)
+        out_of_memory();
+    return word;
+}
+
+void *word_alloc_zeroed(size_t size)
+{
+    return memset(word_alloc(size), 0, size);
+}
+
+static bool is_printable(char byte)
+{
+    return byte >= ' ' && byte <= '~' && byte != '\'';
+}
+
+char *shell_quote(char *at, const char *word)
+{
+    bool printable = true;
+
+    if (*word && !word[strspn(word, PLAIN)])
+        return stpcpy(at, word);
+    for (const char *byte = word; *byte; byte++)
+        printable &= is_printable(*byte);
+
+    at = stpcpy(at, printable ? "'" : "$'");
+    for (; *word; word++) {
+        if (!printable && (*word == '\'' || *word == '\\' || *word == '\n'))
+            at += sprintf(at, "\\%c", *word == '\n' ? 'n' : *word);
+        else if (is_printable(*word))
+            *at++ = *word;
+        else
+            at += sprintf(at, "\\x%02x", (uint8_t)*word);
+    }
+    return stpcpy(at, "'");
+}
+
+const char *shell_word(const char *word)
+{
+    char *quoted = word_alloc(4 * (strlen(word) + 1));
+
+    shell_quote(quoted, word);
+    return quoted;
+}

@@ -1,0 +1,104 @@
+/* The cordon command. */
+#include <string.h>
+
+#include "base/host/message.h"
+#include "cmd/commands.h"
+#include "cmd/cordon/manual.h"
+#include "warden/plan/outcome.h"
+#include "warden/sandbox.h"
+
+static int command_run(char **words)
+{
+    static struct options options;
+
+    if (options_parse(&options, words))
+        return STATUS_FAILED;
+    if (options.help) {
+        manual_print_run_help();
+        return 0;
+    }
+    if (!options.command[0] && !options.image && !options.entrypoint)
+        return complain(STATUS_FAILED, "run needs a program; see cordon run --help");
+    if (options.name || options.foreground || options.die_with || options.socket)
+        return complain(STATUS_FAILED,
+                        "--name, --foreground, --die-with and --socket are for start");
+    sandbox_run(&options);
+}
+
+static int command_help(char **words);
+static int command_manual(char **words);
+static int command_completion(char **words);
+
+static int command_version(char **words)
+{
+    puts("cordon " CORDON_VERSION);
+    return 0;
+}
+
+static const struct command commands[] = {
+    {"run", command_run, "run a program in a new sandbox"},
+    {"start", command_start, "start a sandbox that lasts across commands"},
+    {"exec", command_exec, "run a program in one"},
+    {"cp", command_cp, "copy files into or out of one"},
+    {"diff", command_diff, "list or show the changes to its workspace"},
+    {"commit", command_commit, "write them back"},
+    {"ls", command_ls, "list them"},
+    {"ps", command_ps, "list the processes in one"},
+    {"extend", command_extend, "set how much longer one may last"},
+    {"pause", command_pause, "freeze one"},
+    {"unpause", command_unpause, "let it go on"},
+    {"stop", command_stop, "end one"},
+    {"images", command_images, "list or prune the cache of images and layers"},
+    {"mcp", command_mcp, "offer a sandbox to a model, by the Model Context Protocol on stdio"},
+    {"apply", command_apply, "write saved changes to a directory"},
+    {"kept", command_kept, "list the changes that were kept and not written; --prune removes them"},
+    {"doctor", command_doctor, "show which protections this host grants"},
+    {"syscalls", command_syscalls,
+     "list the host calls that each wall allows, and what is supported"},
+    {"bench", command_bench, "measure the cost of syscalls on this host"},
+    {"manual", command_manual, "print the man page"},
+    {"completion", command_completion, "print the completion script for bash, zsh or fish"},
+    {"version", command_version, "print the version"},
+    {"--version", command_version, NULL},
+    {"help", command_help, "print this help"},
+    {"--help", command_help, NULL},
+    {"-h", command_help, NULL},
+};
+
+static void print_usage(FILE *out)
+{
+    fputs("usage: cordon COMMAND [ARG...]\n\n", out);
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+        if (commands[i].help)
+            fprintf(out, "  %-12s%s\n", commands[i].name, commands[i].help);
+    fputs("\n`cordon run --help` lists the options of a sandbox, with examples.\n", out);
+}
+
+static int command_help(char **words)
+{
+    print_usage(stdout);
+    return 0;
+}
+
+static int command_manual(char **words)
+{
+    manual_print_page(commands, ARRAY_SIZE(commands));
+    return 0;
+}
+
+static int command_completion(char **words)
+{
+    return manual_print_completion(words[0], commands, ARRAY_SIZE(commands));
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return STATUS_FAILED;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argv + 2);
+    return complain(STATUS_FAILED, "unknown command '%s'; see cordon --help", argv[1]);
+}

@@ -1,0 +1,5 @@
+subdir('cordon')
+subdir('live')
+subdir('mcp')
+subdir('oci')
+subdir('options')

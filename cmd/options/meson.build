@@ -1,0 +1,1 @@
+warden_sources += files('options.c', 'policy_file.c', 'presets.c', 'spelling.c')

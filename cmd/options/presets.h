@@ -1,0 +1,14 @@
+/* Options come in layers, each of which wins over those before: --level, each --policy, the flags.
+ */
+#pragma once
+
+#include "warden/plan/options.h"
+
+/*
+ * Sets in `options` what the level and the policy files that `flags` name ask for, but for what
+ * would clash with `flags`. On failure, says why and returns -errno.
+ */
+MUST_CHECK int presets_apply(struct options *options, const struct options *flags);
+
+/* The flags that a level stands for, separated by spaces. */
+const char *level_flags(option_LEVEL level);

@@ -1,0 +1,1 @@
+archive_sources += files('whiteout.c')

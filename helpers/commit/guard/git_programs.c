@@ -1,0 +1,152 @@
+/*
+ * Asks `cordon-git programs` what git's configuration names. Repositories are looked for above the
+ * share, on the way to each change, and among the first names from the top down. The answer stands
+ * until the repositories or a file that it was read from are different.
+ */
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <xxhash.h>
+
+#include "base/fields.h"
+#include "helpers/commit/guard/git.h"
+#include "warden/confine/helper.h"
+
+#define SEARCH_NAMES         2000
+#define SEARCH_NAMES_IN_STEP 200 /* each fsync pays for it */
+#define VARIABLES_MAX        256
+
+#define VARIABLES "@(GIT_*|HOME|XDG_CONFIG_HOME|PATH|EDITOR|VISUAL|PAGER|SSH_ASKPASS)=*"
+
+static struct {
+    struct text answer;
+    uint64_t tops, sources; /* hashes */
+} cache;
+
+static void add_top(struct text *tops, const char *root, const char *path, size_t len)
+{
+    text_printf(tops, "top=%s/%.*s%c", root, (int)len, path, 0);
+}
+
+static void find_above(struct text *tops, const struct site *site)
+{
+    char path[PATH_MAX + sizeof "/.git"];
+
+    for (const char *end = site->path; (end = strchr(end, '/')); end++) {
+        (void)snprintf(path, sizeof path, "%.*s/.git", (int)(end - site->path), site->path);
+        if (access(path, F_OK) == 0)
+            add_top(tops, "", path + 1, strlen(path) - strlen("/.git"));
+    }
+}
+
+static void find_near_changes(struct text *tops, struct site *site, const struct change_set *set)
+{
+    const char *previous = "";
+
+    changes_for_each(change, set) {
+        for (const char *end = change->path; (end = strchr(end, '/')); end++) {
+            size_t len = end + 1 - change->path;
+
+            if (len >= 5 && strncmp(end - 4, ".git/", 5) == 0 && (len == 5 || end[-5] == '/'))
+                break;
+            if (strncmp(previous, change->path, len) != 0 &&
+                git_starts_at(site, set, change->path, len))
+                add_top(tops, site->path, change->path, len);
+        }
+        previous = change->path;
+    }
+}
+
+static void find_from_top(struct text *tops, const struct site *site)
+{
+    AUTO_TEXT struct text queue = {0};
+    long left = site->in_step ? SEARCH_NAMES_IN_STEP : SEARCH_NAMES;
+    char path[PATH_MAX];
+
+    text_append(&queue, site->path, strlen(site->path) + 1);
+    for (size_t at = 0; at < queue.len && left > 0; at += strlen(queue.data + at) + 1) {
+        (void)snprintf(path, sizeof path, "%s", queue.data + at);
+
+        DIR *dir = opendir(path);
+
+        for (const struct dirent *entry; dir && left-- > 0 && (entry = readdir(dir));) {
+            if (at && (strcmp(entry->d_name, ".git") == 0 || strcmp(entry->d_name, "HEAD") == 0))
+                add_top(tops, path, "", 0);
+            else if (entry->d_type == DT_DIR && *entry->d_name != '.')
+                text_printf(&queue, "%s/%s%c", path, entry->d_name, 0);
+        }
+        if (dir)
+            closedir(dir);
+    }
+}
+
+static uint64_t hash_sources(void)
+{
+    uint64_t hash = 0;
+    struct stat st;
+
+    fields_for_each(path, fields_of(&cache.answer), "source") {
+        file_stamp stamp = stat(path, &st) ? STAMP_ABSENT : stamp_of(&st);
+
+        hash = XXH3_64bits_withSeed(&stamp, sizeof stamp, hash);
+    }
+    return hash;
+}
+
+static bool ask(const struct site *site, const struct text *tops)
+{
+    const char *variables[VARIABLES_MAX + 1] = {0};
+    struct helper helper = {.args = (const char *[]){"cordon-git", "programs", NULL},
+                            .environment = variables};
+    AUTO_CLOSE int input = memfd_create("tops", MFD_CLOEXEC);
+    char bytes[16 * KIB];
+    size_t count = 0;
+
+    for (char **variable = environ; *variable && count < VARIABLES_MAX; variable++)
+        if (fnmatch(VARIABLES, *variable, FNM_EXTMATCH) == 0)
+            variables[count++] = *variable;
+    text_release(&cache.answer);
+    if (tops->failed || write(input, tops->data, tops->len) != (ssize_t)tops->len)
+        return false;
+
+    AUTO_CLOSE int output = helper_run(&helper, input, "read git's configuration for", site->path);
+
+    for (ssize_t len; output >= 0 && (len = read(output, bytes, sizeof bytes)) > 0;)
+        text_append(&cache.answer, bytes, len);
+    if (cache.answer.len && !cache.answer.failed && !cache.answer.data[cache.answer.len - 1])
+        return true;
+    text_release(&cache.answer);
+    return false;
+}
+
+void git_each_program(struct site *site, const struct change_set *set,
+                      void (*visit)(void *context, const char *path), void *context)
+{
+    AUTO_TEXT struct text tops = {0};
+    struct stat st;
+
+    find_above(&tops, site);
+    if (git_starts_at(site, set, "", 0))
+        add_top(&tops, site->path, "", 0);
+    find_near_changes(&tops, site, set);
+    find_from_top(&tops, site);
+
+    uint64_t hash = XXH3_64bits(tops.data, tops.len);
+    bool known = (cache.answer.len && cache.tops == hash && cache.sources == hash_sources()) ||
+                 ask(site, &tops);
+    struct fields answer = fields_of(&cache.answer);
+
+    cache.tops = hash;
+    cache.sources = hash_sources();
+    site->git_is_unread = !known || fields_get(answer, "unread");
+    fields_for_each(path, answer, "path")
+        visit(context, path);
+    fields_for_each(path, answer, "program")
+        if (stat(path, &st) || !S_ISDIR(st.st_mode))
+            visit(context, path);
+    fields_for_each(path, answer, "argument")
+        if (stat(path, &st) == 0 && S_ISREG(st.st_mode))
+            visit(context, path);
+}

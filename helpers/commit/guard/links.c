@@ -1,0 +1,156 @@
+/*
+ * Follows a link as the host's kernel will, but before it is made. Any change on its way may yet be
+ * held or be a conflict, so where the set and the host differ, both are followed.
+ *
+ * Later commits must not be able to bend a link that has passed. So its ".." may come only at the
+ * start, where they climb real directories: "a/../b" leads elsewhere once "a" becomes a link.
+ */
+#include "helpers/commit/guard/links.h"
+
+#include <string.h>
+
+#define LINKS_MAX 40   /* on one way. Past that, Linux gives ELOOP, and the link leads nowhere */
+#define NAMES_MAX 4096 /* on all the ways together. A link that needs more is not allowed */
+
+struct walk {
+    const struct link_check *check;
+    size_t root_len; /* 0 if the share is / */
+    unsigned links, names;
+};
+
+/* An absolute path with no link in it; "" for /. It is in the share, or on the way down to it. */
+struct position {
+    char path[PATH_MAX];
+    size_t len;
+};
+
+static bool is_name(const char *name, size_t len)
+{
+    return len > 2 || strspn(name, ".") < len;
+}
+
+static bool climbs_after_descending(const char *target)
+{
+    bool descended = false;
+
+    for (size_t len; *target; target += len + (target[len] == '/')) {
+        len = strcspn(target, "/");
+        if (is_name(target, len))
+            descended = true;
+        else if (len == 2 && descended)
+            return true;
+    }
+    return false;
+}
+
+static void climb(struct position *at)
+{
+    at->len = at->len ? strrchr(at->path, '/') - at->path : 0;
+    at->path[at->len] = '\0';
+}
+
+static bool descend(struct position *at, const char *name, size_t len)
+{
+    if (at->len + 1 + len >= sizeof at->path)
+        return false;
+    at->path[at->len++] = '/';
+    *(char *)mempcpy(at->path + at->len, name, len) = '\0';
+    at->len += len;
+    return true;
+}
+
+static const char *inside(const struct walk *walk, const struct position *at)
+{
+    return at->path + walk->root_len + (at->len > walk->root_len);
+}
+
+static bool host_target(struct site *site, const char *path, char target[PATH_MAX])
+{
+    struct spot spot;
+    ssize_t len =
+        site_find(site, path, &spot) ? -1 : readlinkat(spot.dir, spot.name, target, PATH_MAX - 1);
+
+    target[MAX(len, 0)] = '\0';
+    return len > 0;
+}
+
+static bool leave(const struct walk *walk, struct position *at, const char *rest)
+{
+    return (!*rest || descend(at, rest, strlen(rest))) &&
+           walk->check->may_leave_for(walk->check->context, at->path);
+}
+
+static bool follow(struct walk *walk, struct position at, const char *target, const char *after);
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool walk_on(struct walk *walk, struct position *at, const char *rest)
+{
+    const struct link_check *check = walk->check;
+    char target[PATH_MAX];
+
+    while (*rest) {
+        const char *name = rest;
+        size_t len = strcspn(name, "/");
+
+        rest += len + (rest[len] == '/');
+        if (!is_name(name, len)) {
+            if (len == 2)
+                climb(at);
+            continue;
+        }
+        if (++walk->names > NAMES_MAX || !descend(at, name, len))
+            return false;
+        if (path_is_within(check->site->path, at->path))
+            continue;
+        if (walk->root_len && !path_is_within(at->path, check->site->path))
+            return leave(walk, at, rest);
+
+        const char *path = inside(walk, at);
+        const struct change *change = change_set_find(check->set, path);
+        bool changes = change && strcmp(change->path, path) == 0;
+
+        if (changes && S_ISLNK(change_new_type(change)) &&
+            !follow(walk, *at, record_target(change->file, target), rest))
+            return false;
+        if (!host_target(check->site, path, target))
+            continue;
+        if (!follow(walk, *at, target, rest))
+            return false;
+        if (!changes)
+            return true;
+    }
+    return at->len >= walk->root_len && check->may_end_at(check->context, inside(walk, at));
+}
+
+/* `at` is the link itself. NOLINTNEXTLINE(misc-no-recursion) */
+static bool follow(struct walk *walk, struct position at, const char *target, const char *after)
+{
+    char rest[PATH_MAX];
+
+    if (walk->links == LINKS_MAX)
+        return true;
+    if (snprintf(rest, sizeof rest, "%s/%s", target, after) >= (int)sizeof rest)
+        return false;
+    if (*target == '/')
+        at.len = 0;
+    climb(&at);
+    for (char *end = strchr(rest, '\0'); end > rest && end[-1] == '/';)
+        *--end = '\0';
+    walk->links++;
+
+    bool allowed = walk_on(walk, &at, rest);
+
+    walk->links--;
+    return allowed;
+}
+
+bool link_is_allowed(const struct link_check *check, const char *path, const char *target)
+{
+    const char *root = check->site->path;
+    struct walk walk = {.check = check, .root_len = root[1] ? strlen(root) : 0};
+    struct position at = {.len = walk.root_len};
+
+    memcpy(at.path, root, at.len);
+    return !climbs_after_descending(target) && descend(&at, path, strlen(path)) &&
+           follow(&walk, at, target, "");
+}

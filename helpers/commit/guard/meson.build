@@ -1,0 +1,1 @@
+warden_sources += files('git.c', 'git_programs.c', 'guard.c', 'leads.c', 'links.c', 'zone.c')

@@ -1,0 +1,144 @@
+#include "helpers/commit/merge.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "abi/helpers/merge.h"
+#include "base/timer.h"
+#include "warden/confine/helper.h"
+
+/* Texts are sent in batches of about this size, to bound the memory that they take. */
+#define BATCH_BYTES (32 * MIB)
+
+struct question {
+    const struct change *change;
+    struct stat host;
+};
+
+struct batch {
+    FILE *texts;
+    struct question questions[1024];
+    size_t count;
+};
+
+/* git's own files are lists that mean something, and are left to those who know what. */
+static bool is_gits(const struct site *site, const char *path)
+{
+    return strcmp(strrchr(site->path, '.') ?: "", ".git") == 0 || strncmp(path, ".git/", 5) == 0 ||
+           strstr(path, "/.git/");
+}
+
+static void write_text(FILE *out, const char *bytes, uint64_t len)
+{
+    (void)fwrite(&len, sizeof len, 1, out);
+    (void)fwrite(bytes, 1, len, out);
+}
+
+static void ask(struct batch *batch, struct site *site, const struct change *change)
+{
+    struct piece base;
+
+    if (change->fate != FATE_CONFLICT || change->error == -EBUSY || change->amended ||
+        !change->file || change->file->linked || change->source ||
+        !change_old_contents(change, &base) || is_gits(site, change->path))
+        return;
+
+    struct stat st;
+    AUTO_BYTES char *guests = record_contents(change->file, MERGE_TEXT_MAX);
+    AUTO_BYTES char *hosts = guests ? site_contents(site, change->path, MERGE_TEXT_MAX, &st) : NULL;
+
+    if (!hosts || strlen(hosts) != (size_t)st.st_size ||
+        strlen(guests) != change->file->head.size || memchr(base.bytes, 0, base.len))
+        return;
+    write_text(batch->texts, base.bytes, base.len);
+    write_text(batch->texts, hosts, st.st_size);
+    write_text(batch->texts, guests, change->file->head.size);
+    batch->questions[batch->count++] = (struct question){change, st};
+}
+
+static void write_merged(FILE *out, const struct question *question, const char *bytes, size_t len)
+{
+    const struct change *change = question->change;
+    struct timespec now = nanos_to_timespec(time_real());
+    struct change_record head = change->file->head;
+
+    head.size = len;
+    head.mtime_sec = now.tv_sec;
+    head.mtime_nsec = now.tv_nsec;
+    change_write_record(
+        out,
+        (struct change_record){RECORD_GONE, .mode = S_IFREG, .base = stamp_of(&question->host)},
+        change->path);
+    change_write_record(out, head, change->path);
+    change_write_contents(out, bytes, len);
+}
+
+static void take_answers(const struct batch *batch, int answers, FILE *out)
+{
+    uint64_t len;
+
+    for (size_t i = 0; i < batch->count && read(answers, &len, sizeof len) == sizeof len; i++) {
+        if (len == MERGE_OVERLAPS)
+            continue;
+
+        AUTO_BYTES char *bytes = len <= 2 * MERGE_TEXT_MAX ? malloc(len + 1) : NULL;
+
+        if (!bytes || read(answers, bytes, len) != (ssize_t)len)
+            return;
+        write_merged(out, &batch->questions[i], bytes, len);
+    }
+}
+
+/* Merges a batch of the changes from `next` on, and returns the first that it did not look at. */
+static struct change *merge_batch(struct site *site, const struct change_set *set,
+                                  struct change *next, FILE *out)
+{
+    static struct batch batch;
+    struct helper helper = {.args = (const char *[]){"cordon-git", "merge", NULL}};
+    struct change *end = set->changes + set->count;
+    int texts = memfd_create("texts", MFD_CLOEXEC);
+
+    batch.count = 0;
+    if (texts < 0 || !(batch.texts = fdopen(texts, "w"))) {
+        fd_close_at(&texts);
+        return end;
+    }
+    for (; next < end && batch.count < ARRAY_SIZE(batch.questions) &&
+           ftell(batch.texts) < (long)BATCH_BYTES;
+         next++)
+        ask(&batch, site, next);
+
+    AUTO_CLOSE int answers = batch.count && fflush(batch.texts) == 0
+                                 ? helper_run(&helper, texts, "merge edits in", site->path)
+                                 : -1;
+
+    (void)fclose(batch.texts);
+    if (answers >= 0)
+        take_answers(&batch, answers, out);
+    return next;
+}
+
+int merge_conflicts(struct site *site, struct change_set *set)
+{
+    struct change *next = set->changes, *end = set->changes + set->count;
+
+    while (next < end && (next->fate != FATE_CONFLICT || !next->was))
+        next++;
+    if (next == end)
+        return 0;
+
+    AUTO_CLOSE int merged = memfd_create("merged", MFD_CLOEXEC);
+    FILE *out = change_write_open(merged);
+
+    if (!out)
+        return -ENOMEM;
+    while (next < end)
+        next = merge_batch(site, set, next, out);
+
+    int error = change_write_close(out) ?: change_set_amend(set, merged);
+
+    changes_for_each(change, set)
+        change->merged |= change->amended && !change->assessed;
+    return error;
+}

@@ -1,0 +1,202 @@
+#include "helpers/commit/patch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "abi/secrets/git_tokens.h"
+#include "abi/warden/live.h"
+#include "base/host/message.h"
+#include "helpers/commit/conflict.h"
+#include "helpers/commit/fetch.h"
+#include "helpers/commit/hunks.h"
+#include "helpers/commit/review.h"
+
+#define TEXT_MAX (8 * MIB) /* a larger file counts as binary */
+
+/* One version of a file. */
+struct side {
+    mode_t mode; /* as git has it, or 0 if there is no file */
+    bool binary;
+    char *text;
+    size_t len;
+};
+
+static void side_release(struct side *side)
+{
+    free(side->text);
+}
+
+/* Leaves `text` zeroed, and NULL unless it is to be filled. */
+static int side_begin(struct side *side, mode_t mode, uint64_t size)
+{
+    if (!S_ISREG(mode) && !S_ISLNK(mode))
+        return 0;
+    side->mode = S_ISLNK(mode) ? S_IFLNK : S_IFREG | (mode & S_IXUSR ? 0755 : 0644);
+    side->binary = size > TEXT_MAX;
+    if (side->binary)
+        return 0;
+    side->len = size;
+    side->text = calloc(1, size + 1);
+    return side->text ? 0 : -ENOMEM;
+}
+
+static int read_old(struct site *site, const char *path, struct side *side)
+{
+    struct spot spot;
+    struct stat st;
+
+    if (site_stat(site, path, &st) || site_find(site, path, &spot))
+        return 0;
+
+    int error = side_begin(side, st.st_mode, st.st_size);
+
+    if (!side->text)
+        return error;
+
+    AUTO_CLOSE int fd = S_ISLNK(st.st_mode) ? -1 : site_read(site, path);
+    ssize_t len = fd < 0 ? readlinkat(spot.dir, spot.name, side->text, side->len)
+                         : pread(fd, side->text, side->len, 0);
+
+    side->binary = len != (ssize_t)side->len || memchr(side->text, 0, side->len);
+    /* The guest saw git's logs without their tokens, and may be the one who reads this. */
+    if (strstr(path, ".git/") || secrecy_of_share(site->path) == SECRECY_GIT)
+        git_tokens_remove(side->text, side->len, false);
+    return 0;
+}
+
+static int read_new(const struct record *file, struct side *side)
+{
+    int error = file ? side_begin(side, file->head.mode, file->head.size) : 0;
+
+    if (!side->text)
+        return error;
+    for (struct piece piece = {0}; record_next_piece(file, &piece);)
+        memcpy(side->text + piece.offset, piece.bytes, piece.len);
+    side->binary = memchr(side->text, 0, side->len);
+    return 0;
+}
+
+static void print_name(FILE *out, const char *before, const char *prefix, const char *path,
+                       const struct side *side)
+{
+    (void)fputs(before, out);
+    if (side->mode)
+        print_path(out, prefix, path);
+    else
+        (void)fputs("/dev/null", out);
+}
+
+static void print_header(FILE *out, const char *path, const struct side *old,
+                         const struct side *new)
+{
+    (void)fputs("diff --git ", out);
+    print_path(out, "a/", path);
+    (void)fputc(' ', out);
+    print_path(out, "b/", path);
+    if (!old->mode || !new->mode)
+        (void)fprintf(out, "\n%s file mode %o", old->mode ? "deleted" : "new",
+                      old->mode | new->mode);
+    else if (old->mode != new->mode)
+        (void)fprintf(out, "\nold mode %o\nnew mode %o", old->mode, new->mode);
+    (void)fputc('\n', out);
+}
+
+static int print_file(FILE *out, const char *path, const struct side *old, const struct side *new,
+                      bool same)
+{
+    const char *end = strchr(path, ' ') ? "\t\n" : "\n"; /* which tells `patch` where a name ends */
+
+    if (same && old->mode == new->mode)
+        return 0;
+    print_header(out, path, old, new);
+    if (same)
+        return 0;
+    if (old->binary || new->binary) {
+        print_name(out, "Binary files ", "a/", path, old);
+        print_name(out, " and ", "b/", path, new);
+        (void)fputs(" differ\n", out);
+        return 0;
+    }
+    if (!old->len && !new->len)
+        return 0;
+    print_name(out, "--- ", "a/", path, old);
+    (void)fputs(old->mode ? end : "\n", out);
+    print_name(out, "+++ ", "b/", path, new);
+    (void)fputs(new->mode ? end : "\n", out);
+    return hunks_write(out, old->text ?: "", new->text ?: "");
+}
+
+static int print_change(FILE *out, struct site *site, const struct change *change)
+{
+    CLEANUP(side_release) struct side old = {0};
+    CLEANUP(side_release) struct side new = {0};
+    const struct side none = {0};
+    struct stat st;
+    int error = read_old(site, change->path, &old) ?: read_new(change->file, &new);
+
+    if (error || (!old.mode && !new.mode))
+        return error;
+    if (old.mode && new.mode && S_ISLNK(old.mode) != S_ISLNK(new.mode))
+        return print_file(out, change->path, &old, &none, false)
+                   ?: print_file(out, change->path, &none, &new, false);
+    return print_file(out, change->path, &old, &new,
+                      new.mode &&site_stat(site, change->path, &st) == 0 &&
+                          change_has_contents(site, change, &st));
+}
+
+static int print_changes(struct site *site, const struct change_set *set, FILE *out)
+{
+    int error = 0;
+
+    changes_for_each(change, set) {
+        bool is_gits = strncmp(change->path, ".git/", 5) == 0 || strstr(change->path, "/.git/");
+
+        if (change->why) {
+            print_path(out, "# ", change->path);
+            print_path(out, " is held back: ", change->why);
+            (void)fputc('\n', out);
+        }
+        if (change->fate == FATE_HELD || (change->fate == FATE_OPEN && !is_gits))
+            error = print_change(out, site, change);
+        if (error || (ftell(out) > (long)LIVE_REPLY_MAX && (error = -EMSGSIZE)))
+            break;
+    }
+    site_leave(site);
+    return error;
+}
+
+int patch_add(struct site *site, struct change_set *set, struct text *fields)
+{
+    char *patch = NULL;
+    size_t len;
+    FILE *out = open_memstream(&patch, &len);
+
+    if (!out)
+        return -ENOMEM;
+
+    int error = fetch_kept_data(site, set, TEXT_MAX, NULL) ?: print_changes(site, set, out);
+
+    error = fclose(out) ? -ENOMEM : error;
+    if (!error)
+        fields_add(fields, "patch", patch);
+    free(patch);
+    return error;
+}
+
+void patch_show(const char *patch)
+{
+    if (!isatty(STDOUT_FILENO)) {
+        (void)fputs(patch, stdout);
+        return;
+    }
+    for (size_t len; *patch; patch += MAX(len, 1)) {
+        len = *patch == '\n' || *patch == '\t'
+                  ? 1
+                  : printable_len((const uint8_t *)patch, strnlen(patch, 4));
+        if (len)
+            (void)fwrite(patch, len, 1, stdout);
+        else
+            printf("\\x%02x", (uint8_t)*patch);
+    }
+}

@@ -1,0 +1,324 @@
+/*
+ * Puts a repository's changes to the helper (abi/helpers/repository.h). libgit2 wants files with
+ * names, so the guest's are laid out in a private directory for as long as the helper runs.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/host/message.h"
+#include "base/timer.h"
+#include "helpers/commit/conflict.h"
+#include "helpers/commit/repository/parts.h"
+#include "helpers/commit/store.h"
+#include "warden/confine/helper.h"
+
+#define CLOCK_SLACK_SECONDS 2
+
+struct asking {
+    struct repository *repo;
+    struct site scratch;
+    FILE *request;
+};
+
+static bool is_append(const struct change *change, enum git_file kind)
+{
+    return kind == GIT_FILE_LOG && change->file && change->file->head.edits.target &&
+           (change->file->head.kind == RECORD_PATCH || !change->gone);
+}
+
+static bool needs_contents(const struct change *change, enum git_file kind)
+{
+    return kind > GIT_FILE_NOTE && !is_draft(kind, change->path);
+}
+
+bool repository_can_show(const struct change *change, enum git_file kind)
+{
+    if (!change->file || change->file->head.kind != RECORD_PATCH || !needs_contents(change, kind))
+        return true;
+    return is_append(change, kind) && change->file->head.edits.cut == EDITS_NO_CUT;
+}
+
+bool repository_is_released(const struct site *site, const char *path)
+{
+    char text[2 * PATH_MAX];
+    size_t root_len = site->path[1] ? strlen(site->path) : 0;
+
+    (void)snprintf(text, sizeof text, "%.*s/%s", (int)root_len, site->path, path);
+    for (struct shared_path at = {text, root_len, root_len, site->guest_path};
+         site->release.count && shared_path_descend(&at);)
+        if (globs_match(site->release, &at))
+            return true;
+    return false;
+}
+
+static int enter(struct asking *asking, const char *side, const char *path, char name[PATH_MAX],
+                 struct spot *spot)
+{
+    if (snprintf(name, PATH_MAX, "%s/%s", side, path + asking->repo->len) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    return site_enter(&asking->scratch, name, spot);
+}
+
+static int create(struct asking *asking, const char *side, const char *path)
+{
+    char name[PATH_MAX];
+    struct spot spot;
+    int error = enter(asking, side, path, name, &spot);
+    int fd = error ?: openat(spot.dir, spot.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    return error ?: fd < 0 ? -errno : fd;
+}
+
+static int write_at(int fd, struct piece piece, uint64_t offset)
+{
+    for (uint64_t done = 0; done < piece.len;) {
+        ssize_t len = pwrite(fd, piece.bytes + done, piece.len - done, (off_t)(offset + done));
+
+        if (len < 0)
+            return -errno;
+        done += len;
+    }
+    return 0;
+}
+
+/* The guest's file at `path` has the bytes of the host's at `source`. */
+static int lay_link(struct asking *asking, const char *path, const char *source)
+{
+    struct site *site = asking->repo->site;
+    char name[PATH_MAX], target[2 * PATH_MAX];
+    struct spot spot;
+    struct stat st;
+
+    if (site_stat(site, source, &st) || !S_ISREG(st.st_mode))
+        return 0;
+    (void)snprintf(target, sizeof target, "%s/%s", site->path, source);
+    return enter(asking, "new", path, name, &spot)
+               ?: symlinkat(target, spot.dir, spot.name) ? -errno
+                                                         : 0;
+}
+
+/* A pack's index is read with the pack, which may have come in an earlier batch. */
+static int lay_pack(struct asking *asking, const char *index)
+{
+    char pack[PATH_MAX + 1];
+    const char *dot = strrchr(index, '.');
+
+    if (!dot || strcmp(dot, ".idx") != 0)
+        return 0;
+    (void)snprintf(pack, sizeof pack, "%.*s.pack", (int)(dot - index), index);
+
+    const struct change *change = change_set_get(asking->repo->set, pack);
+    struct stat st;
+
+    return change && change->file && site_stat(asking->repo->site, pack, &st)
+               ? 0
+               : lay_link(asking, pack, pack);
+}
+
+static int lay_new(struct asking *asking, const struct change *change, enum git_file kind)
+{
+    struct stat st;
+
+    if (kind == GIT_FILE_OBJECT && site_stat(asking->repo->site, change->path, &st) == 0)
+        return 0; /* the host's stays */
+    if (change_has(change, KEEPS_DATA))
+        return lay_link(asking, change->path, (change->source ?: change)->path);
+
+    AUTO_CLOSE int fd = create(asking, "new", change->path);
+    bool appends = is_append(change, kind);
+    uint64_t end = 0;
+    int error = MIN(fd, 0);
+
+    for (struct piece piece = {0}; !error && record_next_piece(change->file, &piece);
+         end += piece.len)
+        error = write_at(fd, piece, appends ? end : piece.offset);
+    return error ?: !appends && ftruncate(fd, (off_t)change->file->head.size) ? -errno : 0;
+}
+
+/* Returns an `enum repository_base`, or -errno. */
+static int lay_old(struct asking *asking, struct change *change, enum git_file kind)
+{
+    struct piece old;
+
+    if (!change->gone || S_ISDIR(change_old_type(change)))
+        return BASE_ABSENT;
+    if (change_has_base(asking->repo->site, change))
+        return BASE_HOST;
+    if (!goes_together(kind) || !change_old_contents(change, &old))
+        return BASE_UNKNOWN;
+
+    AUTO_CLOSE int fd = create(asking, "old", change->path);
+
+    return fd < 0 ? fd : write_at(fd, old, 0) ?: BASE_SAVED;
+}
+
+static void put_file(FILE *request, struct repository_file head, const char *path)
+{
+    head.path_size = strlen(path) + 1;
+    (void)fwrite(&head, sizeof head, 1, request);
+    (void)fwrite(path, head.path_size, 1, request);
+}
+
+static int put_member(struct asking *asking, const struct member *member)
+{
+    struct repository *repo = asking->repo;
+    struct change *change = change_set_get(repo->set, member->path);
+    enum git_file kind = change->fate == FATE_OPEN ? member->kind : GIT_FILE_OBEYED;
+
+    if (member->advised || (kind == GIT_FILE_OBEYED &&
+                            (change->file || !strstr(member->path + repo->len, "worktrees/"))))
+        return 0;
+
+    /* To git, a directory that takes a ref's place is its removal. */
+    bool present = S_ISREG(change_new_type(change));
+    int base = lay_old(asking, change, kind), error = MIN(base, 0);
+
+    if (!error && present && needs_contents(change, kind))
+        error = lay_new(asking, change, kind)
+                    ?: kind == GIT_FILE_OBJECT ? lay_pack(asking, change->path)
+                                               : 0;
+    put_file(asking->request,
+             (struct repository_file){0, kind, base, present, is_append(change, kind),
+                                      repository_is_released(repo->site, change->path)},
+             member->path + repo->len);
+    return error;
+}
+
+static void put_working_files(FILE *request, struct site *site, const struct change_set *set)
+{
+    struct git_finder finder = {.site = site, .set = set};
+    char path[2 * PATH_MAX];
+
+    changes_for_each(change, set) {
+        (void)snprintf(path, sizeof path, "%s/%s", site->path[1] ? site->path : "", change->path);
+        if (git_file_of(&finder, change) == GIT_FILE_WORKING)
+            put_file(request,
+                     (struct repository_file){.kind = GIT_FILE_WORKING, .present = !!change->file},
+                     path);
+    }
+}
+
+/* A set does not say when its run began, but the times of its files come close. */
+static int64_t first_write(const struct repository *repo)
+{
+    int64_t first = nanos_to_timespec(time_real()).tv_sec;
+
+    for (size_t i = 0; i < repo->count; i++) {
+        const struct change *change = change_set_get(repo->set, repo->members[i].path);
+
+        if (S_ISREG(change_new_type(change)) && !change_has(change, KEEPS_DATA))
+            first = MIN(first, MAX(change->file->head.mtime_sec, 0));
+    }
+    return first - CLOCK_SLACK_SECONDS;
+}
+
+static int put_request(struct asking *asking)
+{
+    struct repository *repo = asking->repo;
+    struct repository_request head = {first_write(repo), repo->site->force, repo->site->in_step};
+    int error = 0;
+
+    (void)fwrite(&head, sizeof head, 1, asking->request);
+    for (size_t i = 0; !error && i < repo->count; i++)
+        error = put_member(asking, &repo->members[i]);
+    put_working_files(asking->request, repo->site, repo->set);
+    if (repo->site->worktree)
+        put_working_files(asking->request, repo->site->worktree, repo->site->worktree_set);
+    return error ?: fflush(asking->request) ? -errno : 0;
+}
+
+static int take_advice(struct asking *asking)
+{
+    struct repository *repo = asking->repo;
+    const struct site *site = repo->site;
+    char directory[2 * PATH_MAX], bytes[64 * KIB];
+    struct helper helper = {
+        .args = (const char *[]){"cordon-git", "repository", directory, asking->scratch.path,
+                                 site->path, site->worktree ? site->worktree->path : NULL, NULL}};
+
+    directory[snprintf(directory, sizeof directory, "%s/%.*s", site->path[1] ? site->path : "",
+                       (int)repo->len, repo->members->path) -
+              1] = '\0';
+
+    AUTO_CLOSE int output = helper_run(&helper, fileno(asking->request), "examine", directory);
+
+    for (ssize_t len; output >= 0 && (len = read(output, bytes, sizeof bytes)) > 0;)
+        text_append(&repo->advice, bytes, len);
+    return output < 0 ? output : repo->advice.failed ? -ENOMEM : 0;
+}
+
+static int remove_entry(const char *path, const struct stat *st, int type, struct FTW *place)
+{
+    (void)remove(path);
+    return 0;
+}
+
+/* Returns a positive errno if this place will not do. */
+static int ask_in(struct repository *repo, const char *place)
+{
+    char path[PATH_MAX];
+    struct asking asking = {repo, {.path = path, .guest_path = path}, NULL};
+
+    (void)snprintf(path, sizeof path, "%s/cordon-git-XXXXXX", place);
+    if (*place != '/' || !mkdtemp(path))
+        return *place == '/' ? errno : ENOENT;
+
+    int request = memfd_create("request", MFD_CLOEXEC), error = -site_open(&asking.scratch);
+
+    if (!error && !(asking.request = fdopen(request, "w")))
+        error = errno;
+    error = error ?: -put_request(&asking) ?: take_advice(&asking);
+    if (asking.request)
+        (void)fclose(asking.request);
+    else
+        fd_close_at(&request);
+    site_leave(&asking.scratch);
+    fd_close_at(&asking.scratch.root);
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    return error;
+}
+
+int repository_ask(struct repository *repo)
+{
+    const char *const places[] = {getenv("TMPDIR") ?: "", "/tmp", "/var/tmp", store_directory(),
+                                  "/dev/shm"};
+    int error = ENOENT;
+
+    for (size_t i = 0; error > 0 && i < ARRAY_SIZE(places); i++)
+        error = ask_in(repo, places[i]);
+    if (error > 0)
+        error = complain_errno(-error, "cannot lay out the changes to a repository in /tmp");
+    if (error)
+        text_release(&repo->advice);
+    return error;
+}
+
+bool repository_next_advice(const struct repository *repo, struct advised *item)
+{
+    struct repository_advice head;
+    size_t left = repo->advice.len - item->next;
+
+    if (left < sizeof head)
+        return false;
+    memcpy(&head, repo->advice.data + item->next, sizeof head);
+    left -= sizeof head;
+
+    const char *path = repo->advice.data + item->next + sizeof head;
+
+    if (!head.path_size || head.path_size > left || head.size > left - head.path_size ||
+        path[head.path_size - 1])
+        return false;
+    item->advice = head.advice;
+    item->mode = head.mode;
+    item->bytes = path + head.path_size;
+    item->len = head.size;
+    item->next += sizeof head + head.path_size + head.size;
+    if (snprintf(item->path, PATH_MAX, "%.*s%s", (int)repo->len, repo->members->path, path) >=
+            PATH_MAX ||
+        !path_is_clean(path))
+        *item->path = '\0';
+    return true;
+}

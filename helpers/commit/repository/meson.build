@@ -1,0 +1,1 @@
+warden_sources += files('amend.c', 'ask.c', 'brings.c', 'lock.c', 'repository.c')

@@ -1,0 +1,261 @@
+#include "helpers/commit/site.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <xxhash.h>
+
+#include "base/host/message.h"
+#include "warden/plan/view.h"
+
+#define CHUNK_BYTES  (64 * KIB)
+#define OPEN_TO_READ (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+
+static const char zeroes[CHUNK_BYTES];
+
+int site_open(struct site *site)
+{
+    site->dir = -1;
+    umask(site->umask = umask(0));
+    site->root = open(site->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (site->root < 0 && errno == ENOTDIR) {
+        site->file_name = strrchr(site->path, '/') + 1;
+        site->root = open(word_printf("%.*s", (int)(site->file_name - site->path), site->path),
+                          O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    }
+    return site->root < 0 ? -errno : 0;
+}
+
+static int open_directory(int from, const char *path)
+{
+    struct open_how how = {
+        .flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+        .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS,
+    };
+    int fd = (int)syscall(SYS_openat2, from, *path ? path : ".", &how, sizeof how);
+
+    if (fd < 0)
+        return errno == ELOOP ? -ENOTDIR : -errno;
+    if (!is_kernel_file(fd))
+        return fd;
+    close(fd);
+    return -EPERM;
+}
+
+static int make_directories(int root, const char *path)
+{
+    char copy[PATH_MAX], *rest = memcpy(copy, path, strlen(path) + 1);
+    int dir = open_directory(root, "");
+
+    for (const char *name; dir >= 0 && (name = strsep(&rest, "/"));) {
+        AUTO_CLOSE int parent = dir;
+
+        dir = mkdirat(parent, name, ACCESSPERMS) && errno != EEXIST ? -errno
+                                                                    : open_directory(parent, name);
+    }
+    return dir;
+}
+
+void site_leave(struct site *site)
+{
+    if (site->dir < 0)
+        return;
+    if (site->dir_mode && fchmodat(site->dir, ".", site->dir_mode & ALLPERMS, 0))
+        complain_errno(-errno, "cannot make %s/%s read-only again", site->path, site->dir_path);
+    close(site->dir);
+    site->dir = -1;
+    site->dir_mode = 0;
+}
+
+static int locate(struct site *site, const char *path, bool make, struct spot *out)
+{
+    const char *slash = strrchr(path, '/');
+    size_t len = slash ? (size_t)(slash - path) : 0;
+
+    if (site->file_name && *path)
+        return -ENOTDIR;
+    if (site->dir < 0 || strncmp(site->dir_path, path, len) != 0 || strlen(site->dir_path) != len) {
+        site_leave(site);
+        *(char *)mempcpy(site->dir_path, path, len) = '\0';
+
+        int dir = open_directory(site->root, site->dir_path);
+
+        if (dir == -ENOENT && make)
+            dir = make_directories(site->root, site->dir_path);
+        if (dir < 0)
+            return dir;
+        site->dir = dir;
+    }
+    *out = (struct spot){site->dir, site->file_name ?: slash ? slash + 1 : *path ? path : "."};
+    return 0;
+}
+
+int site_find(struct site *site, const char *path, struct spot *out)
+{
+    int error = locate(site, path, false, out);
+
+    return error == -ENOTDIR ? -ENOENT : error;
+}
+
+int site_hold(struct site *site, const char *path, struct spot *out)
+{
+    int error = site_find(site, path, out);
+
+    return error ?: (out->dir = fcntl(out->dir, F_DUPFD_CLOEXEC, 0)) < 0 ? -errno : out->dir;
+}
+
+int site_enter(struct site *site, const char *path, struct spot *out)
+{
+    struct stat st;
+    int error = locate(site, path, true, out);
+
+    if (!error && !site->file_name && fstat(site->dir, &st) == 0 && !(st.st_mode & S_IWUSR) &&
+        fchmodat(site->dir, ".", (st.st_mode & ALLPERMS) | S_IWUSR, 0) == 0)
+        site->dir_mode = st.st_mode;
+    return error;
+}
+
+int site_stat(struct site *site, const char *path, struct stat *st)
+{
+    struct spot spot;
+    int error = site_find(site, path, &spot);
+
+    return error ?: fstatat(spot.dir, spot.name, st, AT_SYMLINK_NOFOLLOW) ? -errno : 0;
+}
+
+int site_read(struct site *site, const char *path)
+{
+    struct spot spot;
+    struct stat st;
+    int error = site_stat(site, path, &st) ?: site_find(site, path, &spot);
+
+    if (error)
+        return error;
+    if (!S_ISREG(st.st_mode) && !S_ISDIR(st.st_mode))
+        return -EINVAL;
+
+    int fd = openat(spot.dir, spot.name, OPEN_TO_READ);
+
+    return fd < 0 ? -errno : fd;
+}
+
+char *site_contents(struct site *site, const char *path, uint64_t limit, struct stat *st)
+{
+    AUTO_CLOSE int fd = site_read(site, path);
+
+    if (fd < 0 || fstat(fd, st) || !S_ISREG(st->st_mode) || (uint64_t)st->st_size > limit)
+        return NULL;
+
+    char *bytes = calloc(1, st->st_size + 1);
+
+    if (bytes && pread(fd, bytes, st->st_size + 1, 0) == st->st_size)
+        return bytes;
+    free(bytes);
+    return NULL;
+}
+
+static long read_target(struct site *site, const char *path, char target[PATH_MAX])
+{
+    struct spot spot;
+
+    return site_find(site, path, &spot) ? -1 : readlinkat(spot.dir, spot.name, target, PATH_MAX);
+}
+
+/* The next offset that is not in a hole, or `end`. */
+static uint64_t skip_hole(int fd, uint64_t at, uint64_t end)
+{
+    off_t data = lseek(fd, (off_t)at, SEEK_DATA);
+
+    return data >= 0 ? MIN((uint64_t)data, end) : errno == ENXIO ? end : at;
+}
+
+/* NULL stands for zeroes. */
+static bool range_is(int fd, uint64_t start, uint64_t end, const char *bytes)
+{
+    char chunk[CHUNK_BYTES];
+
+    for (uint64_t at = start, len; at < end && (bytes || (at = skip_hole(fd, at, end)) < end);
+         at += len) {
+        len = MIN(end - at, sizeof chunk);
+        if (pread(fd, chunk, len, (off_t)at) != (ssize_t)len ||
+            memcmp(chunk, bytes ? bytes + (at - start) : zeroes, len) != 0)
+            return false;
+    }
+    return true;
+}
+
+bool site_has_contents(struct site *site, const struct change *change, const struct stat *st)
+{
+    const struct record *file = change->file;
+    char ours[PATH_MAX], theirs[PATH_MAX];
+    struct piece piece = {0};
+    uint64_t at = 0;
+
+    if (change_new_type(change) != (st->st_mode & S_IFMT) || file->head.kind != RECORD_PUT ||
+        file->head.size != (uint64_t)st->st_size ||
+        (change_has(change, KEEPS_DATA) && !file->fetched))
+        return false;
+    if (S_ISLNK(st->st_mode))
+        return read_target(site, change->path, theirs) == st->st_size &&
+               memcmp(record_target(file, ours), theirs, st->st_size) == 0;
+
+    AUTO_CLOSE int fd = site_read(site, change->path);
+
+    for (; fd >= 0 && record_next_piece(file, &piece); at = piece.offset + piece.len)
+        if (!range_is(fd, at, piece.offset, NULL) ||
+            !range_is(fd, piece.offset, piece.offset + piece.len, piece.bytes))
+            return false;
+    return fd >= 0 && range_is(fd, at, file->head.size, NULL);
+}
+
+/* Each chunk that is not all zeroes, seeded with the hash so far and its offset. */
+file_stamp site_stamp_contents(struct site *site, const char *path, const struct stat *st)
+{
+    char chunk[CHUNK_BYTES];
+    uint64_t size = st->st_size, hash = size ^ (uint64_t)(st->st_mode & S_IFMT) << 40;
+
+    if (S_ISLNK(st->st_mode)) {
+        long len = read_target(site, path, chunk);
+
+        return len < 0 ? STAMP_UNSEEN : stamp_of_contents(XXH3_64bits_withSeed(chunk, len, hash));
+    }
+
+    AUTO_CLOSE int fd = S_ISREG(st->st_mode) ? site_read(site, path) : -1;
+
+    for (uint64_t at = 0; fd >= 0 && (at = skip_hole(fd, at, size)) < size; at += sizeof chunk) {
+        at = align_down(at, sizeof chunk);
+
+        ssize_t len = pread(fd, chunk, sizeof chunk, (off_t)at);
+
+        if (len < 0)
+            return STAMP_UNSEEN;
+        if (memcmp(chunk, zeroes, len) != 0)
+            hash = XXH3_64bits_withSeed(chunk, len, hash + at);
+    }
+    return fd < 0 ? STAMP_UNSEEN : stamp_of_contents(hash);
+}
+
+int site_sync(struct site *site, const char *path)
+{
+    char rest[PATH_MAX];
+
+    if (!path)
+        return syncfs(site->root) ? -errno : 0;
+    if (strlen(path) >= sizeof rest || !path_is_clean(path))
+        return -EINVAL;
+
+    /* The file's name is as new as its bytes if it was replaced, and so may its directory's be. */
+    for (char *end = stpcpy(rest, path);; *(end = strrchr(rest, '/') ?: rest) = '\0') {
+        AUTO_CLOSE int fd = site_read(site, rest);
+
+        if (fd == -EACCES)
+            return syncfs(site->root) ? -errno : 0;
+        if (fd >= 0 && fsync(fd))
+            return -errno;
+        if (end == rest)
+            return 0;
+    }
+}

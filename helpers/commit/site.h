@@ -1,0 +1,87 @@
+/*
+ * The host's side of a share: the only way by which a change set reaches a host file. A path is
+ * resolved beneath the share by the host's kernel, which is told to follow no symbolic link.
+ */
+#pragma once
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "abi/secrets/names.h"
+#include "abi/stored/change_set.h"
+#include "base/host/words.h"
+#include "base/text.h"
+
+struct site {
+    const char *path, *guest_path;
+    bool in_step; /* it is written through: there are no conflicts, and files are edited in place */
+    bool force;   /* the guest's side wins conflicts */
+
+    /* See guard.h. */
+    bool guarded;
+    struct secrets secrets;
+    struct globs release;
+    struct words covered;      /* where the guest has other mounts, from the top of this one */
+    struct words own_files;    /* that cordon reads, writes or runs for the user; absolute */
+    struct words shared_paths; /* as the user spelled them; likewise */
+    const char *git_directory; /* that has its configuration, if that is not .git; or NULL */
+    bool git_is_unread;        /* git's configuration could name any program */
+
+    /* See repository.h. */
+    struct site *worktree;           /* of a linked worktree's repository, or NULL */
+    struct change_set *worktree_set; /* its changes, which are not yet written */
+    struct text withheld;            /* fields: the paths whose repository was not written */
+
+    /* Private. */
+    int root;
+    mode_t umask;
+    const char *file_name; /* of a share that is one file; `root` is then its directory */
+    int dir;               /* the one last entered, or -1 */
+    mode_t dir_mode;       /* to give it back, or 0 */
+    char dir_path[PATH_MAX];
+};
+
+/* Opens `site->path`, which is absolute and has no link in it. 0 or -errno. */
+MUST_CHECK int site_open(struct site *site);
+
+/* A name in a directory. The descriptor is the site's, and good until it is next used. */
+struct spot {
+    int dir;
+    const char *name;
+};
+
+/* -ENOENT also if the way is barred by a file or a link. */
+MUST_CHECK int site_find(struct site *site, const char *path, struct spot *out);
+/* To change a name: makes missing directories, and a read-only one writable until it is left. */
+MUST_CHECK int site_enter(struct site *site, const char *path, struct spot *out);
+void site_leave(struct site *site);
+
+/* site_find, with a descriptor that is the caller's to close, which is returned. Or -errno. */
+MUST_CHECK int site_hold(struct site *site, const char *path, struct spot *out);
+
+/* lstat. */
+MUST_CHECK int site_stat(struct site *site, const char *path, struct stat *st);
+/* Opens a regular file or a directory to read, or returns -errno. */
+MUST_CHECK int site_read(struct site *site, const char *path);
+/* A regular file's bytes and a NUL, to be freed; or NULL, also if there are more than `limit`. */
+char *site_contents(struct site *site, const char *path, uint64_t limit, struct stat *st);
+/* Has the host the same bytes, or link target, at this path as the change puts there? */
+bool site_has_contents(struct site *site, const struct change *change, const struct stat *st);
+/* See stamp_of_contents. STAMP_UNSEEN if it cannot be read. */
+file_stamp site_stamp_contents(struct site *site, const char *path, const struct stat *st);
+/* fsync of a file and the directories above it; or with NULL, syncfs. */
+MUST_CHECK int site_sync(struct site *site, const char *path);
+
+static inline void fd_close_at(const int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+}
+#define AUTO_CLOSE CLEANUP(fd_close_at)
+
+static inline void bytes_free_at(char **bytes)
+{
+    free(*bytes);
+}
+#define AUTO_BYTES CLEANUP(bytes_free_at)

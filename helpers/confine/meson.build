@@ -1,0 +1,1 @@
+confine_sources += files('confine.c', 'refuse.c')

@@ -1,0 +1,8 @@
+/* How a helper gives up. Its parent shows the reason; see warden/confine/helper.h. */
+#pragma once
+
+#include "base/compiler.h"
+
+PRINTF(1, 2) _Noreturn void refuse(const char *format, ...);
+/* Returns `block`, or refuses if that is NULL. */
+__attribute__((returns_nonnull)) void *allocated(void *block);

@@ -1,0 +1,2 @@
+git_sources += files('files.c', 'heads.c', 'history.c', 'index.c', 'index_file.c', 'job.c',
+  'logs.c', 'objects.c', 'ref_files.c', 'refs.c', 'settings.c', 'worktrees.c')

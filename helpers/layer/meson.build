@@ -1,0 +1,1 @@
+layer_sources += files('pack.c', 'unpack.c')

@@ -1,0 +1,7 @@
+subdir('archive')
+subdir('commit')
+subdir('confine')
+subdir('git')
+subdir('import')
+subdir('layer')
+subdir('net')

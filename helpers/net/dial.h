@@ -1,0 +1,29 @@
+/* Resolving an admitted attempt's name, checking each address, and connecting to one. */
+#pragma once
+
+#include "base/loop.h"
+#include "base/timer.h"
+#include "helpers/net/lookup.h"
+#include "helpers/net/policy.h"
+
+/* Zero it, and set `attempt` and `done`. */
+struct dial {
+    struct attempt attempt;
+    /* Called once, from the event loop, with a connected non-blocking socket to own, or -errno. */
+    void (*done)(struct dial *dial, int result);
+
+    /* Private to dial.c. */
+    struct lookup *lookup;
+    struct addresses addresses;
+    size_t next;
+    int error;
+    struct watch watch;
+    struct timer timer;
+};
+
+void dial_start(struct dial *dial);
+/* Does nothing to one that is done. */
+void dial_cancel(struct dial *dial);
+
+/* Small writes go out at once, since the guest's TCP_NODELAY cannot reach the host's socket. */
+void tune_stream(int fd);

@@ -1,0 +1,18 @@
+/* The host's resolver, kept off the event loop: getaddrinfo runs in short-lived threads. */
+#pragma once
+
+#include "abi/warden/net.h"
+
+#define ADDRESSES_MAX 16
+
+struct addresses {
+    size_t count;
+    struct in6_addr ips[ADDRESSES_MAX];
+};
+
+/* `found` is empty if the name does not resolve. The look-up is over, and must not be cancelled. */
+typedef void lookup_done(void *context, const struct addresses *found);
+
+/* `done` is called later, from the event loop. NULL without the means. */
+MUST_CHECK struct lookup *lookup_start(const char *name, lookup_done *done, void *context);
+void lookup_cancel(struct lookup *lookup);

@@ -1,0 +1,147 @@
+#include "helpers/net/policy.h"
+
+/* A name or an address, and a port. Port 0 is for a look-up, which has none. */
+struct target {
+    const char *name;
+    const struct in6_addr *ip;
+    uint16_t port;
+};
+
+static bool matches_host(const struct rule *rule, struct target target)
+{
+    return target.name ? rule_matches_name(rule, target.name) : rule_matches_ip(rule, *target.ip);
+}
+
+static bool has_port(const struct rule *rule, uint16_t port)
+{
+    return rule->ports.first <= port && port <= rule->ports.last;
+}
+
+/* Only a rule without a port denies a look-up. */
+static const struct rule *denial(const struct policy *policy, struct target target)
+{
+    for (size_t i = 0; i < policy->deny_count; i++)
+        if (matches_host(&policy->deny[i], target) && has_port(&policy->deny[i], target.port))
+            return &policy->deny[i];
+    return NULL;
+}
+
+static bool is_destination(const struct attempt *attempt, struct target target)
+{
+    if (target.port != attempt->to.port)
+        return false;
+    return target.name ? strcmp(target.name, attempt->name) == 0
+                       : !attempt->name[0] && ip_equal(*target.ip, attempt->to.ip);
+}
+
+/* A rule with any port allows a look-up. */
+static bool allowed(const struct policy *policy, struct target target)
+{
+    for (size_t i = 0; i < policy->allow_count; i++)
+        if (matches_host(&policy->allow[i], target) &&
+            (!target.port || has_port(&policy->allow[i], target.port)))
+            return true;
+    return policy->approved && is_destination(policy->approved, target);
+}
+
+static struct verdict judge_target(const struct policy *policy, struct target target)
+{
+    const struct rule *rule = denial(policy, target);
+    if (rule)
+        return (struct verdict){VERDICT_DENIED, rule};
+    return (struct verdict){.kind = allowed(policy, target) ? VERDICT_ALLOWED : VERDICT_NO_RULE};
+}
+
+static bool is_alias(const char *name)
+{
+    return strcmp(name, HOST_ALIAS) == 0;
+}
+
+/* A rule for the host's loopback address opens the alias too, which is the only way there. */
+static struct verdict judge_name(const struct policy *policy, const char *name, uint16_t port)
+{
+    const struct in6_addr v4 = ip_from_v4(INADDR_LOOPBACK);
+    struct verdict verdict = judge_target(policy, (struct target){.name = name, .port = port});
+
+    if (verdict.kind == VERDICT_NO_RULE && is_alias(name) &&
+        (allowed(policy, (struct target){.ip = &v4, .port = port}) ||
+         allowed(policy, (struct target){.ip = &in6addr_loopback, .port = port})))
+        verdict.kind = VERDICT_ALLOWED;
+    return verdict;
+}
+
+static bool pinned(const struct policy *policy, const struct attempt *attempt)
+{
+    for (size_t i = 0; i < policy->pin_count; i++)
+        if (strcmp(policy->pins[i].name, attempt->name) == 0 &&
+            ip_equal(policy->pins[i].ip, attempt->to.ip))
+            return true;
+    return false;
+}
+
+/* UDP has no server name to check, so a rule for a name does not cover it, except the host's. */
+static bool name_covers_address(const struct policy *policy, const struct attempt *attempt)
+{
+    if (!allowed(policy, (struct target){.name = attempt->name, .port = attempt->to.port}))
+        return false;
+    if (attempt->kind == ATTEMPT_UDP)
+        return is_alias(attempt->name) && pinned(policy, attempt);
+    return ip_is_public(attempt->to.ip) || pinned(policy, attempt);
+}
+
+static struct verdict judge_address(const struct policy *policy, const struct attempt *attempt)
+{
+    /* The host takes the unspecified address for its own, whatever the rules say of that. */
+    if (ip_is_any(attempt->to.ip))
+        return (struct verdict){.kind = VERDICT_NO_RULE};
+
+    struct verdict verdict =
+        judge_target(policy, (struct target){.ip = &attempt->to.ip, .port = attempt->to.port});
+    if (verdict.kind == VERDICT_NO_RULE && attempt->name[0])
+        verdict.kind =
+            name_covers_address(policy, attempt) ? VERDICT_ALLOWED : VERDICT_NO_ADDRESS_RULE;
+    return verdict;
+}
+
+/* Where the address is allowed outright, only a deny rule can refuse what is said to it. */
+static struct verdict judge_claim(const struct policy *policy, const struct attempt *attempt)
+{
+    struct in6_addr ip;
+    struct verdict verdict =
+        ip_parse(attempt->claim, strlen(attempt->claim), &ip)
+            ? judge_target(policy, (struct target){.ip = &ip, .port = attempt->to.port})
+            : judge_name(policy, attempt->claim, attempt->to.port);
+
+    if (verdict.kind == VERDICT_NO_RULE && !attempt->name[0])
+        verdict.kind = VERDICT_ALLOWED;
+    return verdict;
+}
+
+static struct verdict judge(const struct policy *policy, const struct attempt *attempt)
+{
+    if (attempt->claim)
+        return judge_claim(policy, attempt);
+    if (!attempt->name[0])
+        return judge_address(policy, attempt);
+
+    struct verdict verdict = judge_name(policy, attempt->name, attempt->to.port);
+    if (verdict.kind == VERDICT_ALLOWED && attempt->resolved)
+        return judge_address(policy, attempt);
+    return verdict;
+}
+
+struct verdict policy_judge(const struct policy *policy, const struct attempt *attempt)
+{
+    struct policy widened = *policy;
+
+    widened.approved = attempt->approved ? attempt : NULL;
+    return judge(&widened, attempt);
+}
+
+bool policy_checks_claims(const struct policy *policy, const struct attempt *attempt)
+{
+    for (size_t i = 0; i < policy->deny_count; i++)
+        if (policy->deny[i].kind != RULE_NETWORK && has_port(&policy->deny[i], attempt->to.port))
+            return true;
+    return attempt->name[0];
+}

@@ -1,0 +1,4 @@
+subdir('elf')
+subdir('program')
+subdir('rewrite')
+subdir('stub')

@@ -1,0 +1,1 @@
+kernel_sources += files('patches.c', 'program.c', 'stack.c')

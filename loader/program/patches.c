@@ -1,0 +1,178 @@
+/*
+ * Asks the warden for each host file's image, and remembers the answer if the warden allows. Files
+ * that a guest wrote keep trapping: their bytes can change, and most run too briefly to repay a
+ * rewrite.
+ */
+#include "loader/program/patches.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "abi/warden/client.h"
+#include "base/account.h"
+#include "base/hash.h"
+#include "base/heap.h"
+#include "loader/elf/elf.h"
+#include "vfs/core/dentry.h"
+
+#define ANSWER_MAX       512
+#define IMAGE_ID_BIT     ((uint64_t)1 << 63)
+#define TRAMPOLINES_MAX  MIB
+#define GO_BUILD_ID_NOTE "\4\0\0\0Go\0\0"
+
+struct answer {
+    struct hash_node node;
+    struct list link; /* in `by_age` */
+    uint64_t id;
+    struct patches *patches; /* NULL: the file keeps trapping */
+    bool provisional;
+};
+
+static struct hash_table answers;
+static struct list by_age; /* least recently used first */
+
+static bool named_like_libc(const struct file *file)
+{
+    static const char *const prefixes[] = {"/libc.so", "/libc-", "/libpthread"};
+    char path[PATH_MAX];
+    const char *name = dentry_path(file->dentry, path, sizeof path) < 0 ? NULL : strrchr(path, '/');
+    for (size_t i = 0; name && i < ARRAY_SIZE(prefixes); i++) {
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A guess that spares the warden most files. The rewriter has the last word. */
+static bool is_candidate(struct file *file)
+{
+    if (named_like_libc(file))
+        return true;
+    uint8_t page[PAGE_BYTES];
+    struct io to = io_local(page, sizeof page);
+    long len = file_read(file, &to, &(off_t){0});
+    struct cursor head = cursor_over(page, (size_t)MAX(len, 0));
+    struct elf elf;
+    if (!elf_parse_header(&elf, head) ||
+        !elf_parse_table(&elf, cursor_slice(head, elf.header.e_phoff, elf_table_bytes(&elf)),
+                         INT64_MAX))
+        return false;
+    bool stands_alone = elf.interpreter.p_type == PT_NULL && elf.header.e_entry != 0;
+    return stands_alone || memmem(page, head.len, GO_BUILD_ID_NOTE, sizeof GO_BUILD_ID_NOTE - 1);
+}
+
+/* Are these whole pages, at least one, that end by `end`? */
+static bool pages_within(uint64_t offset, uint64_t len, uint64_t end)
+{
+    return (offset | len) % PAGE_BYTES == 0 && len > 0 && offset <= end && len <= end - offset;
+}
+
+static bool header_is_sound(const struct patch_image_header *header, uint64_t image_size)
+{
+    int64_t distance = header->trampoline_distance;
+    if (header->magic != PATCH_IMAGE_MAGIC ||
+        !pages_within(header->text_offset, header->text_len, 2 * GIB) ||
+        !pages_within(header->trampoline_offset, header->trampoline_len, image_size) ||
+        header->trampoline_len > TRAMPOLINES_MAX || distance % (int64_t)PAGE_BYTES != 0 ||
+        distance < INT32_MIN || distance > -(int64_t)header->trampoline_len ||
+        header->span_count == 0 || header->span_count > PATCH_SPAN_MAX)
+        return false;
+
+    uint64_t next = header->text_offset;
+    for (size_t i = 0; i < header->span_count; i++) {
+        const struct patch_span *span = &header->spans[i];
+        if (span->file_offset < next ||
+            !pages_within(span->file_offset, span->len, header->text_offset + header->text_len) ||
+            !pages_within(span->image_offset, span->len, image_size))
+            return false;
+        next = span->file_offset + span->len;
+    }
+    return true;
+}
+
+/* On success the result owns `image`. */
+static struct patches *patches_new(int image)
+{
+    static uint64_t last_id;
+    struct patch_image_header header;
+    struct stat status;
+    if (pread(image, &header, sizeof header, 0) != sizeof header || fstat(image, &status) < 0 ||
+        !header_is_sound(&header, (uint64_t)status.st_size))
+        return NULL;
+    AUTO_FREE struct patches *patches = heap_new(struct patches);
+    if (!patches || !account_charge(ACCOUNT_HOST_FDS, 1))
+        return NULL;
+    *patches = (struct patches){
+        .image = {.fd = image, .id = ++last_id | IMAGE_ID_BIT, .on_host = true},
+        .text_offset = header.text_offset,
+        .text_len = header.text_len,
+        .trampoline_distance = header.trampoline_distance,
+        .trampoline_offset = header.trampoline_offset,
+        .trampoline_len = header.trampoline_len,
+        .span_count = header.span_count,
+    };
+    memcpy(patches->spans, header.spans, sizeof patches->spans);
+    return TAKE(patches);
+}
+
+static struct patches *ask_warden(struct file *file, bool *provisional)
+{
+    struct backing backing;
+    if (file_backing(file, false, &backing) < 0)
+        return NULL;
+    int image = -1;
+    struct rewrite_reply reply = {0};
+    struct warden_exchange exchange = {
+        .request_fd = &backing.fd, .reply = &reply, .reply_size = sizeof reply, .reply_fd = &image};
+    long result = warden_ask(REQUEST_REWRITE, &exchange);
+    if (image < 0)
+        return NULL;
+    struct patches *patches = result < 0 ? NULL : patches_new(image);
+    *provisional = reply.provisional;
+    if (!patches)
+        close(image);
+    return patches;
+}
+
+static void forget(struct answer *answer)
+{
+    hash_remove(&answers, &answer->node);
+    list_remove(&answer->link);
+    if (answer->patches) {
+        close(answer->patches->image.fd);
+        account_refund(ACCOUNT_HOST_FDS, 1);
+        heap_free(answer->patches);
+    }
+    heap_free(answer);
+}
+
+const struct patches *patches_find(struct file *file)
+{
+    struct backing backing;
+    if (file_backing(file, false, &backing) < 0 || !backing.on_host)
+        return NULL;
+    uint64_t hash = hash_number(backing.id);
+    hash_for_each_match(known, &answers, hash, struct answer, node) {
+        if (known->id != backing.id)
+            continue;
+        if (known->provisional) {
+            forget(known);
+            break;
+        }
+        list_remove(&known->link);
+        list_append(&by_age, &known->link);
+        return known->patches;
+    }
+
+    if (answers.count == ANSWER_MAX)
+        forget(list_first(&by_age, struct answer, link));
+    struct answer *answer = heap_new(struct answer);
+    if (!answer)
+        return NULL;
+    answer->id = backing.id;
+    answer->patches = is_candidate(file) ? ask_warden(file, &answer->provisional) : NULL;
+    hash_insert(&answers, &answer->node, hash);
+    list_append(&by_age, &answer->link);
+    return answer->patches;
+}

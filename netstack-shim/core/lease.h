@@ -1,0 +1,11 @@
+/* Leases on connected stream sockets within the sandbox, while nothing about them is unusual. */
+#pragma once
+
+#include "netstack-shim/core/socket.h"
+#include "vfs/core/lease.h"
+
+/* The `lease` operation of a socket's file. */
+void socket_lease(struct file *file, struct lease_hint hint);
+
+/* Comes with any change of a socket's state or options. */
+void socket_recall(struct socket *socket);

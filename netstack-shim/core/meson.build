@@ -1,0 +1,2 @@
+kernel_sources += files('control.c', 'interfaces.c', 'lease.c', 'options.c', 'packet.c', 'socket.c',
+  'stream.c')

@@ -1,0 +1,1 @@
+kernel_sources += files('names.c', 'rights.c', 'transfer.c', 'unix.c')

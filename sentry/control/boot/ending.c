@@ -1,0 +1,51 @@
+#include "sentry/control/boot/ending.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "abi/guest/mailbox.h"
+#include "abi/warden/client.h"
+#include "sentry/control/changes.h"
+#include "sentry/control/kernel.h"
+#include "vfs/core/special.h"
+
+static enum run_stage stage;
+
+void run_reached(enum run_stage reached)
+{
+    stage = reached;
+}
+
+static void send_unsupported(void *context, unsigned nr, const char *name, uint64_t count)
+{
+    struct unsupported_request request = {.count = count};
+
+    if (name || nr == SYSCALL_LIMIT)
+        snprintf(request.name, sizeof request.name, "%s", name ?: "(others)");
+    else
+        snprintf(request.name, sizeof request.name, "%u", nr);
+    warden_tell(REQUEST_UNSUPPORTED, 0, &request, sizeof request);
+}
+
+void end_run(enum exit_cause cause, int value, const char *step)
+{
+    bool started = stage == STAGE_STARTED && cause != EXIT_CANNOT_EXEC && cause != EXIT_CANNOT_BOOT;
+    struct exit_request request = {.cause = cause, .value = value, .started = started};
+
+    if (stage != STAGE_BOOTING) {
+        changes_send_last(); /* first, since whoever reads the output may never make room for it */
+        if (cause != EXIT_FINISHED)
+            stdio_flush();
+        kernel_flush_reports();
+        kernel_each_unsupported(send_unsupported, NULL);
+    }
+    snprintf(request.step, sizeof request.step, "%s", step);
+    warden_tell(REQUEST_EXIT, 0, &request, sizeof request);
+
+    /* The warden may still want to measure the sandbox. A hang-up means that it has died. */
+    struct pollfd warden = {.fd = SENTRY_FD_REQUESTS};
+    while (ppoll(&warden, 1, NULL, NULL) < 0)
+        continue;
+    _exit(0);
+}

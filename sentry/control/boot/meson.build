@@ -1,0 +1,1 @@
+sentry_sources += files('ending.c', 'hint.c', 'program.c', 'setup.c', 'tree.c')

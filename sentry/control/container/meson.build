@@ -1,0 +1,1 @@
+sentry_sources += files('process.c', 'profile.c', 'tree.c')

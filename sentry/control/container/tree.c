@@ -1,0 +1,46 @@
+/* What a container's mounts forbid, and its masked paths. */
+#include "sentry/control/boot/boot.h"
+#include "sentry/control/container/container.h"
+#include "vfs/core/mount.h"
+#include "vfs/core/path.h"
+#include "vfs/overlay/node.h"
+
+/* A path that is no mount is part of one of the sandbox's own, as /sys/fs/cgroup is. */
+static void restrict_mount(struct fields mount)
+{
+    AUTO_DENTRY struct dentry *root = NULL;
+
+    if (path_lookup(mount_root(), fields_get(mount, "mount"), 0, &root) || !root->mounted)
+        return;
+    struct filesystem *fs = dentry_inode(root)->fs;
+    uint64_t bytes = fields_number(mount, "bytes", 0);
+
+    fs->no_exec |= fields_number(mount, "noexec", 0) != 0;
+    fs->no_set_id |= fields_number(mount, "nosuid", 0) != 0;
+    fs->read_only |= fields_number(mount, "ro", 0) != 0;
+    if (bytes && fs->layered)
+        container_of(fs, struct layer, fs)->quota.limit = page_up(bytes);
+}
+
+/* As runc does: an empty directory over a directory, and /dev/null over anything else. */
+static int mask(const char *path)
+{
+    AUTO_DENTRY struct dentry *found = NULL, *null = NULL;
+
+    if (path_lookup(mount_root(), path, 0, &found))
+        return 0;
+    bool is_directory = S_ISDIR(dentry_inode(found)->mode);
+    dentry_put(TAKE(found));
+    if (is_directory)
+        return mount_memory(path, 0755, 0) ?: mount_make_read_only(path);
+    return path_lookup(mount_root(), "/dev/null", 0, &null)
+               ?: mount_inode(path, inode_get(dentry_inode(null)));
+}
+
+void container_restrict_tree(struct fields attributes)
+{
+    fields_for_each(path, attributes, "mask")
+        boot_check(mask(path), "mask ", path);
+    for (struct fields mount; fields_take_record(&attributes, "mount", &mount);)
+        restrict_mount(mount);
+}

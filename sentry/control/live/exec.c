@@ -1,0 +1,273 @@
+/* Starting a process for a client, and following it until it ends. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/heap.h"
+#include "sentry/control/boot/boot.h"
+#include "sentry/control/changes.h"
+#include "sentry/control/container/container.h"
+#include "sentry/control/kernel.h"
+#include "sentry/control/live/pump.h"
+#include "sentry/control/live/ticket.h"
+#include "sentry/platform/oom.h"
+#include "sentry/task/task.h"
+#include "vfs/core/fd_table.h"
+#include "vfs/core/path.h"
+#include "vfs/core/special.h"
+#include "vfs/tty/tty.h"
+
+#define DEFAULT_ROWS    24
+#define DEFAULT_COLUMNS 80
+
+/* Lasts until the process has ended, and its terminal has shown everything. */
+struct command {
+    struct ticket *ticket; /* NULL once the client has gone */
+    pid_t pid;
+    bool detached, ended;
+    int status;
+    uint64_t earlier_oom_kills;
+    struct file *master;
+    struct pump *typing, *showing;
+};
+
+static void command_free(struct command *command)
+{
+    pump_free(command->typing);
+    pump_free(command->showing);
+    file_put(command->master);
+    heap_free(command);
+}
+
+static void report(struct command *command)
+{
+    struct ticket *ticket = command->ticket;
+    int status = command->status;
+    uint64_t oom_kills = oom_kill_count() - command->earlier_oom_kills;
+
+    command_free(command);
+    if (ticket) {
+        changes_flush(); /* the client may look on the host as soon as it hears */
+        fields_add_number(&ticket->reply, "status", status);
+        if (oom_kills)
+            fields_add_number(&ticket->reply, "oom_kills", (int64_t)oom_kills);
+        ticket_finish(ticket, MIN(status, 0));
+    }
+}
+
+static void process_ended(void *context, int status)
+{
+    struct command *command = context;
+
+    command->ended = true;
+    command->status = status;
+    if (command->showing)
+        pump_run_dry(command->showing);
+    else
+        report(command);
+}
+
+static void typing_ended(void *context, int error, uint64_t moved)
+{
+    struct command *command = context;
+    pump_free(TAKE(command->typing));
+}
+
+/* If the client has closed the pipe, the terminal hangs up. */
+static void showing_ended(void *context, int error, uint64_t moved)
+{
+    struct command *command = context;
+
+    pump_free(TAKE(command->showing));
+    pump_free(TAKE(command->typing));
+    file_put(TAKE(command->master));
+    if (command->ended)
+        report(command);
+}
+
+static void client_left(struct ticket *ticket)
+{
+    struct command *command = ticket->state;
+
+    command->ticket = NULL;
+    if (!command->detached && !command->ended)
+        signal_group(command->pid, &(siginfo_t){.si_signo = SIGKILL, .si_code = SI_KERNEL});
+}
+
+static struct winsize wanted_size(const struct ticket *ticket)
+{
+    return (struct winsize){.ws_row = ticket_number(ticket, "rows", DEFAULT_ROWS),
+                            .ws_col = ticket_number(ticket, "columns", DEFAULT_COLUMNS)};
+}
+
+static int start_pump(struct command *command, const char *key, bool outward)
+{
+    struct pump_setup setup = {
+        .file = command->master,
+        .fd = ticket_take_fd(command->ticket, key),
+        .outward = outward,
+        .terminal = true,
+        .ended = outward ? showing_ended : typing_ended,
+        .context = command,
+    };
+    struct pump **pump = outward ? &command->showing : &command->typing;
+
+    if (setup.fd < 0)
+        return setup.fd == -ENOENT && !outward ? 0 : -EBADF;
+    return (*pump = pump_new(setup)) ? 0 : -ENOMEM;
+}
+
+static int install_terminal(struct command *command)
+{
+    AUTO_DENTRY struct dentry *name = dentry_anonymous("ptmx", S_IFCHR | 0600);
+    AUTO_FILE struct file *slave = NULL;
+    int error = name ? master_open(name, O_RDWR, &command->master) : -ENOMEM;
+    if (error)
+        return error;
+
+    struct tty *tty = master_tty(command->master);
+    tty->locked = false;
+    tty->size = wanted_size(command->ticket);
+    tty->modes.c_iflag |= IUTF8;
+    error = tty_open_by_name(tty, O_RDWR | O_NOCTTY, &slave);
+    for (int fd = 0; fd < 3 && error >= 0; fd++)
+        error = fd_install_at(caller->fds, fd, slave, false);
+    return MIN(error, 0) ?: start_pump(command, "stdin", false) ?: start_pump(command, "stdout", true);
+}
+
+static int open_stream(struct ticket *ticket, int number, struct file **out)
+{
+    static const char *const keys[] = {"stdin", "stdout", "stderr", "channel"};
+    const char *index = ticket_text(ticket, keys[number]);
+
+    if (number == STDERR_FILENO && index && !strcmp(index, ticket_text(ticket, "stdout") ?: "")) {
+        *out = file_get(fd_lookup(caller->fds, STDOUT_FILENO));
+        return 0;
+    }
+    if (!index)
+        return path_open(NULL, "/dev/null", O_RDWR | O_NONBLOCK, 0, out)
+                   ?: ((*out)->flags &= ~O_NONBLOCK, 0);
+    int fd = ticket_take_fd(ticket, keys[number]);
+    return fd < 0 ? fd : stdio_adopt_pipe(fd, out);
+}
+
+static int install_streams(struct ticket *ticket)
+{
+    int count = ticket_text(ticket, "channel") ? 4 : 3, error = 0;
+
+    for (int fd = 0; fd < count && error >= 0; fd++) {
+        AUTO_FILE struct file *file = NULL;
+        error = open_stream(ticket, fd, &file) ?: fd_install_at(caller->fds, fd, file, false);
+    }
+    return MIN(error, 0);
+}
+
+static bool sets_variable(const struct ticket *ticket, const char *variable, const char *after)
+{
+    struct fields request = fields_of(&ticket->request);
+    size_t len = strcspn(variable, "=") + 1;
+
+    while ((after = fields_next(request, "env", after)))
+        if (strncmp(after, variable, len) == 0)
+            return true;
+    return false;
+}
+
+static void add_string(struct text *list, size_t *count, const char *string)
+{
+    text_append(list, string, strlen(string) + 1);
+    ++*count;
+}
+
+/* Of two with one name, the later stands; the ticket's own come last. */
+static void gather_environment(const struct ticket *ticket, struct text *list, size_t *count)
+{
+    const struct launch *launch = ticket->launch;
+    const char *variable = launch_text(launch, launch->envp.first);
+    size_t inherited = ticket_number(ticket, "clear_env", 0) ? 0 : launch->envp.count;
+
+    for (; inherited--; variable += strlen(variable) + 1)
+        if (!sets_variable(ticket, variable, NULL) &&
+            (!ticket->home || strncmp(variable, "HOME=", 5) != 0))
+            add_string(list, count, variable);
+    if (ticket->home && !sets_variable(ticket, "HOME=", NULL)) {
+        text_printf(list, "HOME=");
+        add_string(list, count, ticket->home);
+    }
+    fields_for_each(own, fields_of(&ticket->request), "env")
+        if (!sets_variable(ticket, own, own))
+            add_string(list, count, own);
+}
+
+static pid_t spawn(struct command *command)
+{
+    const struct ticket *ticket = command->ticket;
+    AUTO_TEXT struct text argv = {0}, envp = {0};
+    size_t argc = 0, envc = 0;
+    char path[PATH_MAX];
+
+    fields_for_each(arg, fields_of(&ticket->request), "arg")
+        add_string(&argv, &argc, arg);
+    text_append(&envp, "", 0);
+    gather_environment(ticket, &envp, &envc);
+    if (argv.failed || envp.failed || !argc)
+        return argc ? -ENOMEM : -EINVAL;
+
+    const char *search_path = fields_get(fields_of(&envp), "PATH")
+                                  ?: launch_text(ticket->launch, ticket->launch->search_path);
+    int error = boot_find_program(argv.data, search_path, path);
+    if (error)
+        return error;
+
+    struct spawn request = {
+        .caller = {TAKE(caller->cred), TAKE(caller->fs), TAKE(caller->fds), caller->ids},
+        .path = path,
+        .argv = {.data = TAKE(argv.data), .len = argv.len, .count = argc},
+        .envp = {.data = TAKE(envp.data), .len = envp.len, .count = envc},
+        .prepare = container_prepare_process,
+        .attributes = fields_of(&ticket->request),
+        .exited = process_ended,
+        .context = command,
+    };
+    caller = NULL;
+    return kernel_spawn(&request);
+}
+
+int ticket_exec(struct ticket *ticket)
+{
+    struct command *command = heap_new(struct command);
+    if (!command)
+        return -ENOMEM;
+    command->ticket = ticket;
+    command->earlier_oom_kills = oom_kill_count();
+    command->detached = ticket_number(ticket, "detach", 0);
+
+    int error =
+        ticket_number(ticket, "terminal", 0) ? install_terminal(command) : install_streams(ticket);
+    pid_t pid = error ?: spawn(command);
+    if (pid < 0) {
+        command_free(command);
+        return pid;
+    }
+    command->pid = pid;
+    if (command->master)
+        tty_take_control(master_tty(command->master), &process_find(pid)->ids);
+    ticket->state = command;
+    ticket->cancel = client_left;
+    fields_add_number(&ticket->reply, "pid", pid);
+    return 0;
+}
+
+int ticket_resize(struct ticket *ticket)
+{
+    const struct process *process = process_find((pid_t)ticket_number(ticket, "pid", 0));
+    if (!process || process->on_exit != process_ended)
+        return -ESRCH;
+
+    const struct command *command = process->exit_context;
+    if (!command->master)
+        return -ENOTTY;
+    tty_resize(master_tty(command->master), wanted_size(ticket));
+    return 0;
+}

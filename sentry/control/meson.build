@@ -1,0 +1,5 @@
+kernel_sources += files('changes.c', 'kernel.c', 'oversight.c', 'trace.c')
+
+subdir('boot')
+subdir('container')
+subdir('live')

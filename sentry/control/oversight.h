@@ -1,0 +1,25 @@
+/* The sentry's part in command rules, prompts and the audit log. The warden decides and writes. */
+#pragma once
+
+#include "sentry/exec/exec.h"
+
+/* Until this is called, the other functions cost one test. */
+void oversight_start(bool judge_commands, bool audit);
+
+/* A command, and the warden's word on it. */
+struct warrant;
+
+/*
+ * Asks whether `request`, which has been loaded as `program`, may run. `argc` is its count of
+ * arguments from before that. Fails with -EACCES, or parks the call. A process that is in no call
+ * goes on, and must wait for warrant_verdict. `*out` is left alone if there is no oversight.
+ */
+MUST_CHECK int warrant_seek(struct task *t, const struct exec_request *request,
+                            const struct program *program, size_t argc, struct warrant **out);
+
+/* 0, -EACCES, or -EINPROGRESS until `lanes_changed` is woken. These accept NULL. */
+int warrant_verdict(const struct warrant *warrant);
+void warrant_use(struct warrant *warrant); /* the program starts; frees it */
+void warrant_free(struct warrant *warrant);
+
+void oversight_on_exit(const struct process *process);

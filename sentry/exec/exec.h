@@ -1,0 +1,31 @@
+/*
+ * exec without execve. The sentry checks the program and plans its segments; the task leaves its
+ * host process, which exits; and a blank maps the segments and jumps to the first instruction.
+ */
+#pragma once
+
+#include <sys/mman.h>
+
+#include "loader/program/program.h"
+#include "sentry/task/task.h"
+
+#define STACK_MAP_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK)
+
+struct exec_request {
+    struct dentry *file;
+    const char *path;    /* as the new program is told it */
+    bool path_reachable; /* so that a script's interpreter can open it */
+    struct strings argv, envp;
+};
+
+/*
+ * `t` must be the caller. On success its call, if it was in one, has ended, and any later failure
+ * kills the process. `request->argv` may be edited either way.
+ */
+MUST_CHECK int exec_start(struct task *t, struct exec_request *request);
+void exec_cancel(struct task *t);
+
+/* The main stack cannot grow as it is used, so it is mapped at the size that its limit allows. */
+uint64_t exec_stack_size(const struct process *process);
+/* The most that the arguments and the environment may take of it. */
+uint64_t exec_argument_limit(const struct process *process);

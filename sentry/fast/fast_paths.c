@@ -1,0 +1,151 @@
+#include "sentry/fast/fast_paths.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+
+#include "sentry/fast/memo.h"
+#include "sentry/platform/host.h"
+#include "sentry/sys/syscall_table.h"
+#include "vfs/core/version.h"
+#include "vfs/io/arena.h"
+
+/* Lending a descriptor costs about as much as this many calls, or copying this much twice. */
+#define LEND_AFTER_CALLS 4
+#define LEND_FOR_BYTES   (128 * KIB)
+
+/* How long retired memory may wait for a look at every thread, when there are many. */
+#define GRACE_PATIENCE (5 * MILLISECOND)
+
+static struct shared_globals *shared;
+
+/* ---- Grace periods: retired blocks are freed once no thread can still be using them. ---- */
+
+static void advance_grace(struct work *work);
+static void grace_timer_fired(struct timer *timer);
+
+static struct work grace_work = {.run = advance_grace};
+static struct timer grace_timer = {.fire = grace_timer_fired};
+static size_t retired_lately, threads_seen;
+
+/* `begin` notes the leased calls that are under way. True if none of those noted still is. */
+static bool leased_calls_over(bool begin)
+{
+    bool over = true;
+    threads_seen = 0;
+    FULL_FENCE();
+    list_for_each(space, &all_spaces, struct space, link) {
+        list_for_each(host, &space->threads, struct host_thread, link) {
+            uint32_t now = LOAD_SHARED(host->mailbox->leased_calls);
+            if (begin)
+                host->awaited_leased_call = now;
+            over = over && !(now % 2 && now == host->awaited_leased_call);
+            threads_seen++;
+        }
+    }
+    return over;
+}
+
+static void advance_grace(struct work *work)
+{
+    static bool waiting;
+    retired_lately = 0;
+    if (waiting && leased_calls_over(false)) {
+        arena_free_condemned();
+        waiting = false;
+    }
+    if (!waiting && arena_condemn_retired()) {
+        waiting = !leased_calls_over(true);
+        if (!waiting)
+            arena_free_condemned();
+    }
+    timer_arm(&grace_timer, waiting ? time_now() + GRACE_PATIENCE : NEVER);
+}
+
+static void grace_timer_fired(struct timer *timer)
+{
+    loop_schedule(&grace_work);
+}
+
+static void block_retired(void)
+{
+    if (++retired_lately > threads_seen / 4)
+        loop_schedule(&grace_work);
+    else if (!grace_timer.armed)
+        timer_arm(&grace_timer, time_now() + GRACE_PATIENCE);
+}
+
+void fast_paths_init(struct shared_globals *globals)
+{
+    shared = globals;
+    shared->fast_paths = true;
+    versions_init(shared->counters);
+    arena_on_retire(block_retired);
+    loop_on_lock(journals_replay);
+}
+
+void fast_paths_suspend(bool suspended)
+{
+    if (shared)
+        STORE_SHARED(shared->fast_paths, !suspended);
+}
+
+/* ---- Leases. ---- */
+
+static bool offer_lease(struct task *t, int fd, struct lease_hint hint)
+{
+    struct fd_table *table = t->caller.fds;
+    if (!lease_offer(table, fd, hint))
+        return false;
+    t->host->mailbox->fds = table->shared;
+    if (fd_lookup(table, fd)->lease->rights & LEASE_WRITE)
+        journal_open(t->host);
+    return true;
+}
+
+static void renew_lease(struct task *t, long result)
+{
+    struct file *file = fd_lookup(t->caller.fds, t->args[0].i);
+    if (!file || (t->nr == SYS_newfstatat && !(t->args[3].i & AT_EMPTY_PATH)))
+        return;
+    size_t moved = t->nr == SYS_lseek ? 0 : MAX(result, 0);
+    bool positioned = t->nr == SYS_pread64 || t->nr == SYS_pwrite64;
+    off_t start = positioned ? t->args[3].l : file_pos(file) - (off_t)moved;
+    offer_lease(t, t->args[0].i, (struct lease_hint){MAX(start, 0), moved});
+}
+
+void fast_paths_after_call(struct task *t, long result)
+{
+    if (!shared)
+        return;
+    /* What a stub wrote down while the handler ran must outdate whatever is handed out below. */
+    journals_replay();
+    unsigned paths = syscall_fast_paths(t->nr);
+    if ((paths & FAST_OPENS) && result >= 0) {
+        if (offer_lease(t, (int)result, (struct lease_hint){0}))
+            listing_offer(fd_lookup(t->caller.fds, (int)result));
+        return;
+    }
+    if (paths & FAST_MEMO)
+        memo_record(t, result);
+    if ((paths & FAST_LEASE) && (result >= 0 || result == -EAGAIN || result == -ERESTART_CALL))
+        renew_lease(t, result);
+}
+
+int task_lend_for_read(struct task *t, struct file *file, size_t len)
+{
+    struct backing backing;
+    if (!file->lease || t->call.progress || !file->ops->lendable ||
+        !file->ops->lendable(file, &backing))
+        return 0;
+    uint64_t *note = &t->host->mailbox->loan_notes[backing.id % LOAN_NOTES];
+    bool worthwhile = loan_exists(t->host->space, backing.id) ||
+                      file->lease->renewals >= LEND_AFTER_CALLS ||
+                      MIN(len, (uint64_t)file_inode(file)->size) >= LEND_FOR_BYTES;
+    if (!worthwhile || LOAD_SHARED(*note) >> LOAN_NOTE_BITS == backing.id)
+        return 0;
+    int lent = loan_for(t->host, &backing);
+    if (lent < 0)
+        return t->host->wait == AT_THE_DESK ? -EWAIT_UNINTERRUPTIBLE : 0;
+    STORE_SHARED(*note, backing.id << LOAN_NOTE_BITS | lent);
+    return len >= LEND_FOR_BYTES ? -ERESTART_CALL : 0;
+}

@@ -1,0 +1,1 @@
+kernel_sources += files('fast_paths.c', 'journal.c', 'memo.c')

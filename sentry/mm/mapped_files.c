@@ -1,0 +1,259 @@
+#include "sentry/mm/mapped_files.h"
+
+#include <errno.h>
+
+#include "base/heap.h"
+#include "loader/program/patches.h"
+#include "sentry/mm/host_maps.h"
+#include "sentry/mm/space.h"
+#include "sentry/platform/host.h"
+#include "vfs/overlay/node.h"
+
+/* What listing a file weighs, beside the memory that this keeps alive. */
+#define FILE_WEIGHT      (256 * KIB)
+#define MEMFD_WEIGHT_MAX (256 * MIB)
+#define UNCHECKED_WEIGHT (32 * MIB)
+
+struct mapped_file {
+    uint64_t backing_id, weight;
+    dev_t host_dev;
+    ino_t host_ino;
+    struct dentry *dentry;
+    bool on_host;
+    bool shares_host; /* it has a HOLD_SHARED too */
+    bool seen;
+    size_t span_count; /* not 0 if the backing is the file's rewritten image */
+    struct patch_span spans[PATCH_SPAN_MAX];
+};
+
+static void hold(const struct mapped_file *file)
+{
+    dentry_hold(file->dentry, HOLD_MAPPED);
+    if (file->shares_host)
+        dentry_hold(file->dentry, HOLD_SHARED);
+}
+
+static void unshare_host(struct mapped_file *file)
+{
+    if (file->shares_host)
+        dentry_unhold(file->dentry, HOLD_SHARED);
+    file->shares_host = false;
+}
+
+static void unhold(struct mapped_file *file)
+{
+    unshare_host(file);
+    dentry_unhold(file->dentry, HOLD_MAPPED);
+}
+
+int mapped_files_copy(struct mapped_files *copy, const struct mapped_files *mapped)
+{
+    struct mapped_file *files = heap_alloc_array(mapped->count, sizeof *files);
+    if (!files)
+        return -ENOMEM;
+    *copy = *mapped;
+    copy->files = files;
+    copy->capacity = mapped->count;
+    for (size_t i = 0; i < mapped->count; i++) {
+        files[i] = mapped->files[i];
+        hold(&files[i]);
+    }
+    return 0;
+}
+
+void mapped_files_release(struct mapped_files *mapped)
+{
+    for (size_t i = 0; i < mapped->count; i++)
+        unhold(&mapped->files[i]);
+    heap_free(mapped->files);
+    *mapped = (struct mapped_files){0};
+}
+
+static struct mapped_file *append(struct mapped_files *mapped, struct dentry *dentry,
+                                  const struct backing *backing)
+{
+    if (mapped->count == mapped->capacity) {
+        size_t capacity = MAX(2 * mapped->capacity, 8);
+        struct mapped_file *files = heap_resize(mapped->files, capacity * sizeof *files);
+        if (!files)
+            return NULL;
+        mapped->files = files;
+        mapped->capacity = capacity;
+    }
+    struct stat host;
+    if (fstat(backing->fd, &host) < 0)
+        return NULL;
+    uint64_t weight =
+        FILE_WEIGHT + (backing->on_host ? 0 : MIN((uint64_t)host.st_size, MEMFD_WEIGHT_MAX));
+    struct mapped_file *added = &mapped->files[mapped->count++];
+    *added = (struct mapped_file){.backing_id = backing->id,
+                                  .weight = weight,
+                                  .host_dev = host.st_dev,
+                                  .host_ino = host.st_ino,
+                                  .dentry = dentry,
+                                  .on_host = backing->on_host};
+    hold(added);
+    mapped->weight += weight;
+    return added;
+}
+
+int mapped_files_add(struct mapped_files *mapped, struct dentry *dentry,
+                     const struct backing *backing, const struct patches *patches, bool shared)
+{
+    struct mapped_file *entry = NULL;
+    for (size_t i = mapped->count; !entry && i-- > 0;) {
+        if (mapped->files[i].backing_id == backing->id)
+            entry = &mapped->files[i];
+    }
+    if (!entry && !(entry = append(mapped, dentry, backing)))
+        return -ENOMEM;
+    for (; patches && entry->span_count < patches->span_count; entry->span_count++)
+        entry->spans[entry->span_count] = patches->spans[entry->span_count];
+    if (shared && backing->on_host && !entry->shares_host) {
+        entry->shares_host = true;
+        dentry_hold(entry->dentry, HOLD_SHARED);
+    }
+    return 0;
+}
+
+static bool offset_in_original(const struct mapped_file *file, uint64_t *offset)
+{
+    for (size_t i = 0; i < file->span_count; i++) {
+        uint64_t within = *offset - file->spans[i].image_offset;
+        if (within < file->spans[i].len) {
+            *offset = file->spans[i].file_offset + within;
+            return true;
+        }
+    }
+    return !file->span_count;
+}
+
+/* One inode may be listed several times. On btrfs and overlayfs, /proc shows another device. */
+static const struct mapped_file *see(const struct mapped_files *mapped, dev_t dev, ino_t ino)
+{
+    const struct mapped_file *exact = NULL, *likely = NULL;
+    for (struct mapped_file *file = mapped->files; file < mapped->files + mapped->count; file++) {
+        if (file->host_ino != ino || (file->host_dev != dev && !file->on_host))
+            continue;
+        file->seen = true;
+        *(file->host_dev == dev ? &exact : &likely) = file;
+    }
+    return exact ?: likely;
+}
+
+struct dentry *mapped_files_find(const struct mapped_files *mapped, dev_t host_dev, ino_t host_ino,
+                                 uint64_t *offset, bool *on_host)
+{
+    const struct mapped_file *file = see(mapped, host_dev, host_ino);
+    *on_host = file && file->on_host;
+    return file && offset_in_original(file, offset) ? file->dentry : NULL;
+}
+
+bool node_is(const struct node *node, const void *context)
+{
+    return node == context;
+}
+
+static bool any(const struct mapped_files *mapped, bool shared, node_test *test,
+                const void *context)
+{
+    for (size_t i = 0; i < mapped->count; i++) {
+        const struct node *node = dentry_node(mapped->files[i].dentry);
+        if (node && (!shared || mapped->files[i].shares_host) && test(node, context))
+            return true;
+    }
+    return false;
+}
+
+bool mapped_files_any(const struct mapped_files *mapped, node_test *test, const void *context)
+{
+    return any(mapped, false, test, context);
+}
+
+bool mapped_files_any_shared(const struct mapped_files *mapped, node_test *test,
+                             const void *context)
+{
+    return any(mapped, true, test, context);
+}
+
+void mapped_files_unshare(struct mapped_files *mapped)
+{
+    for (struct mapped_file *file = mapped->files; file < mapped->files + mapped->count; file++) {
+        if (file->shares_host && dentry_node(file->dentry)->contents.copied)
+            unshare_host(file);
+    }
+}
+
+/* Marks the files that the host shows. False if it cannot be asked. */
+static bool see_all(const struct space *space)
+{
+    const struct process *process = space_process(space);
+    AUTO_MAPS struct host_maps maps = {0};
+    if (!process || host_maps_open(&maps, process, false))
+        return false;
+    for (struct mapping mapping; host_maps_next(&maps, &mapping);)
+        continue;
+    return true;
+}
+
+static bool all_seen(const struct mapped_files *mapped)
+{
+    for (size_t i = 0; i < mapped->count; i++) {
+        if (!mapped->files[i].seen)
+            return false;
+    }
+    return true;
+}
+
+static void check(struct space *space)
+{
+    struct mapped_files *mapped = &space->mapped;
+    if (mapped->stale) /* what it is being given instead is not among any orders */
+        return;
+    mapped->weight_kept = mapped->weight;
+    /* A file that a thread is about to map may be missing from the host's list. */
+    for (size_t i = 0; i < mapped->count; i++)
+        mapped->files[i].seen = loan_is_pinned(space, mapped->files[i].backing_id);
+    /* So may one that mremap moves while the list is read. */
+    if (!see_all(space) || all_seen(mapped) || !see_all(space))
+        return;
+
+    size_t kept = 0;
+    for (size_t i = 0; i < mapped->count; i++) {
+        struct mapped_file file = mapped->files[i];
+        if (file.seen) {
+            mapped->files[kept++] = file;
+        } else {
+            mapped->weight -= file.weight;
+            unhold(&file);
+        }
+    }
+    mapped->count = kept;
+    mapped->weight_kept = mapped->weight;
+}
+
+void mapped_files_check(node_test *test, const void *context)
+{
+    list_for_each(space, &all_spaces, struct space, link) {
+        if (mapped_files_any(&space->mapped, test, context))
+            check(space);
+    }
+}
+
+bool mapped_files_check_grown(struct space *space)
+{
+    bool grown = space->mapped.weight >= 2 * space->mapped.weight_kept + UNCHECKED_WEIGHT;
+    if (grown)
+        check(space);
+    return grown;
+}
+
+static bool is_only_mapped(const struct node *node, const void *context)
+{
+    return node->contents.copied && !node->inode.nlink && !node->open_files;
+}
+
+void mapped_files_reclaim(void)
+{
+    mapped_files_check(is_only_mapped, NULL);
+}

@@ -1,0 +1,48 @@
+/*
+ * The files that an address space may have mapped. munmap goes straight to the host, so the list
+ * only grows, until it is checked against the host's own. That is done whenever the answer matters.
+ */
+#pragma once
+
+#include "vfs/core/file.h"
+
+struct node;
+struct patches;
+struct space;
+
+struct mapped_files {
+    struct mapped_file *files;
+    size_t count, capacity;
+    uint64_t weight, weight_kept; /* now, and after the last check */
+    bool stale;                   /* see remap.h */
+};
+
+MUST_CHECK int mapped_files_add(struct mapped_files *mapped, struct dentry *dentry,
+                                const struct backing *backing, const struct patches *patches,
+                                bool shared);
+MUST_CHECK int mapped_files_copy(struct mapped_files *copy, const struct mapped_files *mapped);
+void mapped_files_release(struct mapped_files *mapped);
+
+/*
+ * The file behind a mapping that the host's /proc shows with this inode; borrowed, or NULL. For
+ * rewritten code, turns the host's `offset` into the file's.
+ */
+struct dentry *mapped_files_find(const struct mapped_files *mapped, dev_t host_dev, ino_t host_ino,
+                                 uint64_t *offset, bool *on_host);
+
+typedef bool node_test(const struct node *node, const void *context);
+node_test node_is; /* the context */
+
+bool mapped_files_any(const struct mapped_files *mapped, node_test *test, const void *context);
+/* The same, among the host's files that were mapped with MAP_SHARED. */
+bool mapped_files_any_shared(const struct mapped_files *mapped, node_test *test,
+                             const void *context);
+/* Those of them that have been copied up are no longer so mapped. */
+void mapped_files_unshare(struct mapped_files *mapped);
+
+/* Lets go of what is no longer mapped, in each space that lists a file which passes the test. */
+void mapped_files_check(node_test *test, const void *context);
+/* The same for one space, if its list has doubled in weight. True if it has. */
+bool mapped_files_check_grown(struct space *space);
+/* The same wherever that would free memory. */
+void mapped_files_reclaim(void);

@@ -1,0 +1,163 @@
+#include "sentry/mm/page_faults.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "abi/warden/client.h"
+#include "base/account.h"
+#include "sentry/mm/host_maps.h"
+#include "sentry/mm/space.h"
+#include "sentry/platform/host.h"
+#include "sentry/task/exit.h"
+#include "vfs/overlay/memfd.h"
+#include "vfs/overlay/node.h"
+
+#define FAULTED_BYTES_PER_NANOSECOND 8 /* more than the host can clear */
+#define INTERVAL_MIN                 (4 * MILLISECOND)
+#define INTERVAL_MAX                 (60 * SECOND)
+
+/* A count stands for this long, or so many times as long as it took. */
+#define COUNT_LIFE   MILLISECOND
+#define COUNT_FACTOR 20
+
+#define REPRIEVES_MAX 4
+
+/* About what a process can store between two looks, and while it is being killed. */
+#define MEMORY_SLACK_MIN (32 * MIB)
+
+static void enforce(struct timer *timer);
+
+static struct timer next_look = {.fire = enforce};
+static nanos next_look_due, count_expires;
+static pid_t victim; /* the host's id of the last that was killed, until it is seen to be gone */
+
+static void look_within(nanos interval)
+{
+    nanos due = time_now() + MIN(MAX(interval, INTERVAL_MIN), INTERVAL_MAX);
+    if (!next_look.armed || due < next_look_due)
+        timer_arm(&next_look, next_look_due = due);
+}
+
+/*
+ * A file keeps its pages when the process that filled it is killed. If they took the sandbox past
+ * its memory, no kill would help. So a file whose holes cannot all be filled is stopped well short.
+ */
+static uint64_t memory_room(const struct memfd *memfd)
+{
+    uint64_t limit = account_limit(ACCOUNT_MEMORY);
+    uint64_t usable = limit - MIN(MAX(limit / 8, MEMORY_SLACK_MIN), limit / 2);
+    if (memfd->quota->off_disk || memfd_holes(memfd) <= quota_memory_room())
+        return UINT64_MAX;
+    return usable - MIN(account_used(ACCOUNT_MEMORY), usable);
+}
+
+static bool has_overdrawn(const struct memfd *memfd)
+{
+    return memfd->faulted && (quota_is_overdrawn(memfd->quota) || !memory_room(memfd));
+}
+
+static bool any_overdrawn(void)
+{
+    list_for_each(memfd, &memfds_mapped, struct memfd, link) {
+        if (has_overdrawn(memfd))
+            return true;
+    }
+    return false;
+}
+
+static void count(void)
+{
+    nanos start = time_now();
+    uint64_t holes = 0, room = UINT64_MAX;
+    list_for_each(memfd, &memfds_mapped, struct memfd, link) {
+        memfd_count_faults(memfd);
+        if (!memfd->quota->off_disk && memfd_holes(memfd)) {
+            holes = MAX(holes + memfd_holes(memfd), holes);
+            room = MIN(room, MIN(quota_disk_room(memfd->quota), memory_room(memfd)));
+        }
+    }
+    nanos now = time_now(), life = MAX(COUNT_LIFE, COUNT_FACTOR * (now - start));
+    count_expires = now + life;
+    if (any_overdrawn())
+        look_within(0);
+    else if (holes > room)
+        look_within(MAX((nanos)(room / FAULTED_BYTES_PER_NANOSECOND), life));
+}
+
+static void catch_up(void)
+{
+    if (!list_empty(&memfds_mapped) && time_now() >= count_expires)
+        count();
+}
+
+/* In KiB; -1 if the process does not map the file. */
+static long resident_part(const struct process *process, const struct node *node)
+{
+    static const char label[] = "\nRss:";
+    AUTO_MAPS struct host_maps maps = {0};
+    long total = -1;
+    if (host_maps_open(&maps, process, true))
+        return 0;
+    for (struct mapping next; host_maps_next(&maps, &next);) {
+        const char *field = memmem(next.details, next.details_len, label, strlen(label));
+        if (field && next.file && dentry_node(next.file) == node)
+            total = MAX(total, 0) + strtol(field + strlen(label), NULL, 10);
+    }
+    return total;
+}
+
+/* Takes the process that has most of the file in reach to be the one that faulted. */
+static void kill_heaviest_mapper(const struct node *node)
+{
+    struct process *heaviest = NULL;
+    long most = -1;
+    list_for_each(space, &all_spaces, struct space, link) {
+        struct process *process = space_process(space);
+        if (!process || process->state >= PROCESS_DYING ||
+            !mapped_files_any(&space->mapped, node_is, node))
+            continue;
+        long part = resident_part(process, node);
+        if (part > most) {
+            most = part;
+            heaviest = process;
+        }
+    }
+    /* One that has touched none of it is spared at first: the culprit may just have exited. */
+    static unsigned reprieves;
+    if (!heaviest || (!most && ++reprieves % REPRIEVES_MAX))
+        return;
+    victim = heaviest->space->pid;
+    warden_notice(
+        "killed process %d: no room for what it stored in a mapped file (--disk, --memory)",
+        heaviest->ids.pid);
+    process_kill(heaviest, SIGBUS);
+}
+
+static void enforce(struct timer *timer)
+{
+    count();
+    if (any_overdrawn())
+        mapped_files_reclaim();
+    list_for_each(memfd, &memfds_mapped, struct memfd, link) {
+        if (has_overdrawn(memfd) && !victim)
+            kill_heaviest_mapper(memfd->owner);
+        memfd->faulted = false;
+    }
+    /* What it stores as it dies is nobody else's fault. */
+    if (victim && space_find(victim))
+        look_within(0);
+    else
+        victim = 0;
+}
+
+static void holes_exposed(void)
+{
+    look_within(0);
+}
+
+void page_faults_init(void)
+{
+    quota_hooks = (struct quota_hooks){
+        .catch_up = catch_up, .reclaim = mapped_files_reclaim, .exposed = holes_exposed};
+}

@@ -1,0 +1,164 @@
+#include "sentry/mm/remap.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/call.h"
+#include "sentry/mm/host_maps.h"
+#include "sentry/mm/space.h"
+#include "sentry/platform/lane.h"
+#include "vfs/overlay/contents.h"
+#include "vfs/overlay/regular.h"
+
+/* A thread can slip away, by a reply that overtakes the summons; and a stale space can fork. */
+#define SUMMONS_INTERVAL (2 * MILLISECOND)
+
+static struct wait_queue remapped;
+
+static void answer(struct host_thread *host, long reply)
+{
+    lane_answer(host->space->lane, host->halted_in, reply);
+    host->halted = false;
+}
+
+/* Makes the thread issue the carrier, for the call that it is in or for a new one. */
+static void summon(struct host_thread *host)
+{
+    if (host->wait == NOT_IN_CALL) {
+        host_alert(host);
+    } else if (host->wait == PARKED_IN_NOTIFICATION) {
+        lane_answer(host->space->lane, host->notification, 0);
+    } else if (host->wait == PARKED_ON_FUTEX) {
+        STORE_SHARED(host->mailbox->done, LOAD_SHARED(host->mailbox->done) - 1);
+        loop_wake_futex(&host->mailbox->done);
+    }
+}
+
+/* Orders come first, since they may be to map the host's file or to start a thread. */
+static bool may_halt(const struct host_thread *host)
+{
+    bool has_orders = host->wait == NOT_IN_CALL &&
+                      LOAD_SHARED(host->mailbox->sequence) == host->sequence &&
+                      LOAD_SHARED(host->mailbox->order_count);
+    return host->task && !host->space->doomed && !has_orders;
+}
+
+/* The call that the thread is in, if any, is none the wiser. */
+static int lend_while_halted(struct host_thread *host, struct backing *backing)
+{
+    const struct host_thread before = *host;
+    host->wait = IN_NOTIFICATION;
+    host->notification = host->halted_in;
+    int fd = loan_for_reading(host, backing);
+    host->wait = before.wait;
+    host->notification = before.notification;
+    host->pinned_loans = before.pinned_loans;
+    return fd;
+}
+
+static void order_remap(struct host_thread *host, const struct mapping *mapping)
+{
+    struct backing backing;
+    int fd =
+        contents_backing(dentry_node(mapping->file), &backing) ?: lend_while_halted(host, &backing);
+    if (fd < 0 || mapped_files_add(&host->space->mapped, mapping->file, &backing, NULL, true))
+        return;
+    host->mailbox->remap = (struct order){.address = mapping->start,
+                                          .len = mapping->end - mapping->start,
+                                          .offset = mapping->offset,
+                                          .prot = mapping_protection(mapping),
+                                          .flags = MAP_SHARED | MAP_FIXED,
+                                          .fd = fd};
+    answer(host, CARRIER_REMAP);
+}
+
+static void resume(struct space *space)
+{
+    space->mapped.stale = false;
+    mapped_files_unshare(&space->mapped);
+    list_for_each(host, &space->threads, struct host_thread, link) {
+        if (host->halted)
+            answer(host, 0);
+    }
+    wait_wake(&remapped, WAIT_ANY);
+}
+
+/* With every thread halted. What fails here is tried again at the next summons. */
+static void remap_next(struct host_thread *host)
+{
+    AUTO_MAPS struct host_maps maps = {0};
+    if (host_maps_open(&maps, host->task->process, false))
+        return;
+    for (struct mapping next; host_maps_next(&maps, &next);) {
+        if (next.file && next.on_host && next.permissions[3] == 's' &&
+            dentry_node(next.file)->contents.copied) {
+            order_remap(host, &next);
+            return;
+        }
+    }
+    resume(host->space);
+}
+
+static void advance(struct space *space, bool summoning)
+{
+    struct host_thread *chosen = NULL;
+    bool all_halted = true;
+    list_for_each(host, &space->threads, struct host_thread, link) {
+        if (host->halted && !may_halt(host))
+            answer(host, 0);
+        if (host->halted)
+            chosen = host;
+        else if (host->task && summoning)
+            summon(host);
+        all_halted &= host->halted || !host->task;
+    }
+    if (chosen && all_halted)
+        remap_next(chosen);
+}
+
+bool remap_intercept(struct host_thread *host, uint64_t notification)
+{
+    host->halted = may_halt(host);
+    host->halted_in = notification;
+    if (!host->halted)
+        return false;
+    advance(host->space, false);
+    return true;
+}
+
+static void summon_all(struct timer *timer)
+{
+    bool any = false;
+    list_for_each(space, &all_spaces, struct space, link) {
+        if (space->mapped.stale)
+            advance(space, true);
+        any |= space->mapped.stale;
+    }
+    if (any)
+        timer_arm(timer, time_now() + SUMMONS_INTERVAL);
+    else
+        wait_wake(&remapped, WAIT_ANY); /* a space may have ended instead */
+}
+
+static struct timer summons = {.fire = summon_all};
+
+int remap_to_copy(struct dentry *dentry)
+{
+    struct node *node = dentry_node(dentry);
+    struct backing backing;
+    if (!node->contents.copied)
+        mapped_files_check(node_is, node);
+    if (!node->contents.host_sharers)
+        return 0;
+
+    int error = regular_copy_ahead(dentry) ?: contents_backing(node, &backing);
+    if (error)
+        return error;
+    list_for_each(space, &all_spaces, struct space, link)
+        space->mapped.stale |= mapped_files_any_shared(&space->mapped, node_is, node);
+    timer_arm(&summons, time_now());
+
+    /* A writer outside the sandbox has no call to park, and the mappings follow within moments. */
+    error = current_call ? call_wait(&remapped, WAIT_ANY) : 0;
+    return error == -EWAIT ? -EWAIT_UNINTERRUPTIBLE : error;
+}

@@ -1,0 +1,133 @@
+/*
+ * The host's `clone` is the one call that the sentry lets a guest make, and it never learns the
+ * result. So a child is counted before its clone is let through, and nothing that the guest says
+ * takes a child off the count.
+ *
+ * The host starts a clone again if a stop interrupts it, which looks just like a guest that wants
+ * two children for one grant. The second is let through as well, and the first counts as a stray
+ * until the warden has looked.
+ */
+#include <errno.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "sentry/platform/host.h"
+#include "sentry/platform/lane.h"
+#include "sentry/platform/oom.h"
+#include "sentry/task/exit.h"
+
+#define BIRTH_PATIENCE (2 * SECOND)
+
+static struct list unborn;
+
+static void end_grant(struct host_thread *child)
+{
+    if (child->grantor)
+        child->grantor->granted = NULL;
+    child->grantor = NULL;
+}
+
+void birth_grant(struct host_thread *parent, struct host_thread *child)
+{
+    if (parent->granted) {
+        end_grant(parent->granted);
+        births_doubt();
+    }
+    parent->granted = child;
+    child->grantor = parent;
+    list_append(&unborn, &child->state_link);
+}
+
+static bool is_process(const struct host_thread *child)
+{
+    return !child->space->pid;
+}
+
+void birth_on_clone(struct host_thread *parent, uint64_t notification, uint64_t flags)
+{
+    struct lane *lane = parent->space->lane;
+    struct host_thread *child = parent->granted;
+    if (!child || flags != (is_process(child) ? HOST_CLONE_PROCESS : HOST_CLONE_THREAD) ||
+        (child->cloned && !host_has_room())) {
+        lane_answer(lane, notification, -EAGAIN);
+        return;
+    }
+    if (child->cloned)
+        host_count_stray();
+    child->cloned = true;
+    if (is_process(child))
+        child->space->loans = parent->space->loans;
+    lane_continue(lane, notification);
+}
+
+void births_forget_loan(const struct space *space, int fd)
+{
+    list_for_each(child, &unborn, struct host_thread, state_link) {
+        if (is_process(child) && (!child->grantor || child->grantor->space == space))
+            child->space->loans.ids[fd] = 0;
+    }
+}
+
+/* Every guest process is the sentry's child, and a thread is not. */
+bool birth_is_new_process(pid_t tid)
+{
+    siginfo_t info;
+    return !space_find(tid) && waitid(P_PID, tid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+void birth_on_hello(struct lane *lane, uint64_t notification, pid_t tid, uint64_t mailbox)
+{
+    list_for_each(child, &unborn, struct host_thread, state_link) {
+        if ((uint64_t)child->mailbox != mailbox || !child->cloned || child->space->lane != lane)
+            continue;
+        if (is_process(child) ? !birth_is_new_process(tid) : tgkill(child->space->pid, tid, 0) < 0)
+            break;
+        end_grant(child);
+        list_remove(&child->state_link);
+        if (is_process(child))
+            oom_on_birth();
+        host_thread_born(child, tid);
+        lane_answer(lane, notification, (long)mailbox);
+        return;
+    }
+    lane_answer(lane, notification, -ESRCH);
+}
+
+/* `seen` if the guest may know of the child, which must then be seen to die. */
+static void abandon(struct host_thread *child, bool seen)
+{
+    if (child->cloned)
+        host_count_stray();
+    if (is_process(child)) {
+        space_end(child->space, SIGKILL, seen);
+        return;
+    }
+    if (child->task)
+        task_abandon(child->task, seen);
+    host_thread_free(child);
+}
+
+void birth_on_failure(struct host_thread *parent)
+{
+    if (parent->granted)
+        abandon(parent->granted, false);
+}
+
+static void abandon_overdue(struct timer *timer)
+{
+    struct host_thread *child;
+    if (list_empty(&unborn) ||
+        !thawed_timer_expired(container_of(timer, struct thawed_timer, timer)))
+        return;
+    while ((child = list_first(&unborn, struct host_thread, state_link)) && child->overdue)
+        abandon(child, true);
+}
+
+void births_doubt(void)
+{
+    static struct thawed_timer patience = {.timer.fire = abandon_overdue};
+    list_for_each(child, &unborn, struct host_thread, state_link)
+        child->overdue = true;
+    if (!list_empty(&unborn))
+        thawed_timer_start(&patience, BIRTH_PATIENCE);
+}

@@ -1,0 +1,201 @@
+#include "sentry/platform/dispatch.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "sentry/control/kernel.h"
+#include "sentry/control/trace.h"
+#include "sentry/fast/fast_paths.h"
+#include "sentry/mm/remap.h"
+#include "sentry/sys/syscall_table.h"
+#include "sentry/task/jobs.h"
+#include "sentry/task/ptrace.h"
+#include "vfs/core/pace.h"
+
+static void park(struct task *t, bool keep_notification)
+{
+    call_park(&t->call);
+    host_park(t->host, keep_notification);
+}
+
+/* True if the task may not go on for now. A stopped one is woken by SIGCONT, or its tracer. */
+static bool suspended(struct task *t)
+{
+    bool stopped = t->process->state == PROCESS_STOPPED || task_trace_stopped(t);
+    if (stopped) {
+        host_park(t->host, true);
+        jobs_check_stop(t->process);
+    }
+    return stopped || t->process->state != PROCESS_RUNNING;
+}
+
+static bool is_interruption(long result)
+{
+    return call_is_wait(result) || result == -ERESTART_CALL;
+}
+
+static void conclude(struct task *t, long result)
+{
+    struct host_thread *host = t->host;
+    if (is_interruption(result) && t->call.progress)
+        result = (long)t->call.progress;
+    if (!is_interruption(result) && result != -EINTR)
+        signal_restore_mask(t);
+
+    t->held = true;
+    t->result = result;
+    /* Orders may lead to further calls, so a handler waits until the stub has followed them. */
+    bool due = signal_handler_due(t) && !host->order_count;
+    if (suspended(t))
+        return;
+    if (pace_holds(&t->call)) {
+        park(t, true);
+        return;
+    }
+
+    uint64_t flags = signal_deliver(t, due);
+    bool restart = is_interruption(result) &&
+                   (!due || result == -ERESTART_CALL || (result == -EWAIT && (flags & SA_RESTART)));
+    if (is_interruption(result))
+        result = -EINTR;
+    if (t->record)
+        trace_leave(t, result, restart);
+    task_end_call(t);
+    host->mailbox->restart = restart;
+    host_reply(host, result);
+}
+
+static void run_handler(struct task *t)
+{
+    long result = syscall_invoke(t, t->nr, t->args, &t->host->memory);
+    bool uninterruptible = result == -EWAIT_UNINTERRUPTIBLE;
+    if (result == -EDONE)
+        return; /* `t` may be gone */
+    if (!call_is_wait(result) || (t->call.interrupted && !uninterruptible)) {
+        fast_paths_after_call(t, result);
+        conclude(t, result);
+    } else if (!suspended(t)) {
+        t->host->order_count = 0;
+        park(t, uninterruptible);
+    }
+}
+
+static void attempt(struct task *t)
+{
+    struct ambient outer = task_enter(t, &t->host->memory);
+    t->call.interrupted = signal_handler_due(t);
+    if (suspended(t)) {
+        /* Its deadline is armed again when it next runs. */
+    } else if (t->held) {
+        conclude(t, t->result);
+    } else {
+        run_handler(t);
+    }
+    task_leave(outer);
+}
+
+static void retry(struct call *call)
+{
+    journals_replay();
+    attempt(container_of(call, struct task, call));
+}
+
+void dispatch_init(void)
+{
+    calls_set_retry(retry);
+}
+
+static void begin(struct host_thread *host, uint32_t sequence, enum host_wait wait,
+                  const void *args)
+{
+    struct task *t = host->task;
+    host->sequence = sequence;
+    host->wait = wait;
+    host->pinned_loans = 0;
+    if (!t) {
+        host_dismiss(host);
+        return;
+    }
+    journal_rewind(host);
+    t->in_call = true;
+    t->nr = LOAD_SHARED(host->mailbox->nr);
+    memcpy(t->args, args, sizeof t->args);
+    call_begin(&t->call);
+    guest_open_windows(&host->memory);
+    if (LOAD_SHARED(host->mailbox->attention))
+        t->signals.alerted = true;
+    struct ambient outer = task_enter(t, &host->memory);
+    if (settings.trace || settings.stats)
+        trace_enter(t, LOAD_SHARED(host->mailbox->path));
+    if (t->tracing)
+        ptrace_on_call(t);
+    task_leave(outer);
+    attempt(t);
+}
+
+/* A host signal withdrew the notification of a call that is still open, and it has come again. */
+static void renew(struct host_thread *host, uint64_t notification)
+{
+    host_unpark(host);
+    host->notification = notification;
+    host->wait = IN_NOTIFICATION;
+    if (host->task && host->task->in_call)
+        call_wake(&host->task->call);
+    else if (host->task)
+        wait_wake(&lanes_changed, WAIT_ANY); /* a blank, which was being lent its program */
+    else
+        host_dismiss(host);
+}
+
+static void on_carrier(struct host_thread *host, const struct seccomp_notif *notification)
+{
+    uint32_t sequence = LOAD_SHARED(host->mailbox->sequence);
+    if (unlikely(host->space->mapped.stale) && remap_intercept(host, notification->id))
+        return;
+    if (host->wait != NOT_IN_CALL) {
+        renew(host, notification->id);
+    } else if (sequence == host->sequence) {
+        lane_answer(host->space->lane, notification->id, (long)host->mailbox);
+    } else {
+        host->notification = notification->id;
+        begin(host, sequence, IN_NOTIFICATION, notification->data.args);
+    }
+}
+
+bool dispatch_posted(pid_t ticket)
+{
+    struct host_thread *host = host_thread_find(ticket);
+    if (!host || host->wait != NOT_IN_CALL || host->space->mapped.stale)
+        return false;
+    uint32_t sequence = LOAD_SHARED(host->mailbox->sequence);
+    if (sequence == host->sequence)
+        return false;
+    journals_replay(); /* if the ticket is an old one, more may have been written down by now */
+    begin(host, sequence, AT_THE_DESK, host->mailbox->args);
+    return true;
+}
+
+void dispatch(struct lane *lane, const struct seccomp_notif *notification)
+{
+    const struct seccomp_data *data = &notification->data;
+    pid_t tid = (pid_t)notification->pid;
+    struct host_thread *host = host_thread_find(tid);
+    if (host && host->space->lane != lane)
+        host = NULL;
+
+    if (data->nr == SYS_clone) {
+        if (host)
+            birth_on_clone(host, notification->id, data->args[0]);
+        else
+            lane_on_template_clone(lane, notification);
+    } else if (data->args[1] == HELLO_MAGIC && !(host && host->sequence == 0)) {
+        if (data->args[0])
+            birth_on_hello(lane, notification->id, tid, data->args[0]);
+        else
+            lane_on_blank_hello(lane, notification->id, tid, data->args[2]);
+    } else if (host) {
+        on_carrier(host, notification);
+    } else {
+        lane_answer(lane, notification->id, -ESRCH);
+    }
+}

@@ -1,0 +1,384 @@
+#include "sentry/platform/host.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "abi/warden/client.h"
+#include "base/account.h"
+#include "base/heap.h"
+#include "sentry/mm/space.h"
+#include "sentry/platform/lane.h"
+#include "vfs/io/arena.h"
+
+#define RESTING_MAX 32
+
+/* Host threads that may exist beyond the guest's limit: blanks, and those resting or exiting. */
+#define SPARE_THREADS 128
+
+/* How long a process has to obey an order to exit. Only a hostile or starved one takes so long. */
+#define EXIT_GRACE (100 * MILLISECOND)
+
+static struct hash_table spaces, threads;
+struct list all_spaces;
+static struct list exiting;
+static size_t thread_count, stray_count, resting_count;
+
+static void grace_expired(struct timer *timer)
+{
+    struct space *space = container_of(timer, struct space, grace.timer);
+    if (!thawed_timer_expired(&space->grace))
+        return;
+    if (space->pid)
+        warden_tell(REQUEST_KILL, 0, &space->pid, sizeof space->pid);
+    else
+        thawed_timer_start(&space->grace, EXIT_GRACE);
+}
+
+struct space *space_new(struct lane *lane)
+{
+    struct space *space = heap_new(struct space);
+    if (space) {
+        space->lane = lane;
+        space->grace.timer.fire = grace_expired;
+        list_append(&all_spaces, &space->link);
+    }
+    return space;
+}
+
+void space_free(struct space *space)
+{
+    list_for_each(host, &space->threads, struct host_thread, link)
+        host_thread_free(host);
+    if (space->pid)
+        hash_remove(&spaces, &space->by_pid);
+    list_remove(&space->link);
+    timer_cancel(&space->grace.timer);
+    mapped_files_release(&space->mapped);
+    heap_free(space->stacks);
+    heap_free(space);
+}
+
+struct space *space_find(pid_t host_pid)
+{
+    hash_for_each_match(space, &spaces, hash_number(host_pid), struct space, by_pid) {
+        if (space->pid == host_pid)
+            return space;
+    }
+    return NULL;
+}
+
+struct host_thread *host_thread_find(pid_t host_tid)
+{
+    hash_for_each_match(host, &threads, hash_number(host_tid), struct host_thread, by_tid) {
+        if (host->tid == host_tid)
+            return host;
+    }
+    return NULL;
+}
+
+/* Marks `stack`, or the lowest free one, as used, and returns it. */
+static long claim_stack(struct space *space, long stack)
+{
+    if (stack < 0) {
+        size_t word = 0;
+        while (word < space->stack_words && space->stacks[word] == UINT64_MAX)
+            word++;
+        stack = (long)word * 64 +
+                (word < space->stack_words ? __builtin_ctzl(~space->stacks[word]) : 0);
+    }
+    if (stack >= STUB_STACK_MAX)
+        return -EAGAIN;
+    size_t words = stack / 64 + 1;
+    if (words > space->stack_words) {
+        uint64_t *stacks = heap_resize(space->stacks, words * sizeof *stacks);
+        if (!stacks)
+            return -ENOMEM;
+        memset(stacks + space->stack_words, 0, (words - space->stack_words) * sizeof *stacks);
+        space->stacks = stacks;
+        space->stack_words = words;
+    }
+    space->stacks[stack / 64] |= (uint64_t)1 << (stack % 64);
+    return stack;
+}
+
+static bool is_gone(const struct host_thread *host)
+{
+    return tgkill(host->space->pid, host->tid, 0) < 0 && errno == ESRCH;
+}
+
+/* Frees the records of threads that the host says are gone. */
+static void sweep_exited(void)
+{
+    list_for_each(host, &exiting, struct host_thread, state_link) {
+        if (is_gone(host))
+            host_thread_free(host);
+    }
+}
+
+/* A thread can exit without a word, and its record must not then account for a stray. */
+static size_t count_known_threads(void)
+{
+    size_t count = 0;
+    list_for_each(space, &all_spaces, struct space, link) {
+        list_for_each(host, &space->threads, struct host_thread, link)
+            count += host->listed && !is_gone(host);
+    }
+    return count;
+}
+
+/* Has the warden count the threads and, if `killing`, kill each process that has not reported. */
+static void recount(bool killing)
+{
+    size_t count = 0;
+    AUTO_FREE pid_t *pids = heap_alloc_array(spaces.count + LANE_PIDS_MAX, sizeof *pids);
+    if (!pids)
+        return;
+    list_for_each(space, &all_spaces, struct space, link) {
+        if (space->pid)
+            pids[count++] = space->pid;
+    }
+    size_t own = lanes_list_pids(pids + count);
+    count += own;
+
+    uint32_t left;
+    struct warden_exchange exchange = {.request = pids,
+                                       .request_len = killing ? count * sizeof *pids : 0,
+                                       .reply = &left,
+                                       .reply_size = sizeof left};
+    if (exchange.request_len > MESSAGE_PAYLOAD_MAX ||
+        warden_ask(REQUEST_RECOUNT, &exchange) != sizeof left)
+        return;
+    size_t known = own + count_known_threads(); /* second, so each was there to be counted first */
+    stray_count = left > known ? left - known : 0;
+    if (killing)
+        births_doubt();
+}
+
+static bool at_thread_limit(void)
+{
+    size_t count = thread_count + stray_count;
+    return count > SPARE_THREADS && count - SPARE_THREADS >= account_limit(ACCOUNT_THREADS);
+}
+
+void host_count_stray(void)
+{
+    stray_count++;
+}
+
+/* Most strays are only suspected, and killing would take the children that are about to report. */
+bool host_has_room(void)
+{
+    sweep_exited();
+    if (at_thread_limit() && stray_count)
+        recount(false);
+    if (at_thread_limit() && stray_count)
+        recount(true);
+    return !at_thread_limit();
+}
+
+int host_thread_new(struct space *space, long stack, struct host_thread **out)
+{
+    if (!host_has_room())
+        return -EAGAIN;
+
+    struct host_thread *host = heap_new(struct host_thread);
+    struct mailbox *mailbox = arena_alloc(sizeof *mailbox);
+    stack = host && mailbox ? claim_stack(space, stack) : -ENOMEM;
+    if (stack < 0) {
+        heap_free(host);
+        arena_free(mailbox);
+        return (int)stack;
+    }
+    memset(mailbox, 0, offsetof(struct mailbox, bounce));
+    host->state = HOST_BUSY;
+    host->space = space;
+    host->mailbox = host->memory.mailbox = mailbox;
+    host->stack = stack;
+    list_append(&space->threads, &host->link);
+    thread_count++;
+    *out = host;
+    return 0;
+}
+
+void host_thread_free(struct host_thread *host)
+{
+    if (host->granted) {
+        host->granted->grantor = NULL;
+        births_doubt();
+    }
+    if (host->grantor)
+        host->grantor->granted = NULL;
+    if (host->state == HOST_RESTING)
+        resting_count--;
+    if (host->listed)
+        hash_remove(&threads, &host->by_tid);
+    host_unpark(host);
+    host->space->stacks[host->stack / 64] &= ~((uint64_t)1 << (host->stack % 64));
+    list_remove(&host->link);
+    list_remove(&host->state_link);
+    arena_free(host->memory.annex);
+    arena_free(host->mailbox);
+    heap_free(host);
+    thread_count--;
+}
+
+void host_thread_born(struct host_thread *host, pid_t tid)
+{
+    /*
+     * The host reuses a dead thread's id at once, before the sentry can know of the death. But a
+     * live thread may also be speaking for a child that never will.
+     */
+    struct host_thread *dead = host_thread_find(tid);
+    if (dead) {
+        hash_remove(&threads, &dead->by_tid);
+        dead->listed = false;
+        host_count_stray();
+    }
+
+    struct space *space = host->space;
+    if (!space->pid) {
+        space->pid = tid;
+        hash_insert(&spaces, &space->by_pid, hash_number(tid));
+    }
+    host->mailbox->ticket = host->tid = tid;
+    host->memory.host_pid = space->pid;
+    host->listed = true;
+    hash_insert(&threads, &host->by_tid, hash_number(tid));
+}
+
+struct host_thread *host_thread_wake(struct space *space)
+{
+    struct host_thread *host = list_first(&space->resting, struct host_thread, state_link);
+    if (host) {
+        list_remove(&host->state_link);
+        host->state = HOST_BUSY;
+        resting_count--;
+    }
+    return host;
+}
+
+static void send_kick(const struct errand *errand)
+{
+    tgkill((pid_t)errand->words[0], (pid_t)errand->words[1], SIGURG);
+}
+
+void host_alert(struct host_thread *host)
+{
+    if (host->alerted)
+        return;
+    host->alerted = true;
+    STORE_SHARED(host->mailbox->attention, 1);
+    if (host->tid && host->wait == NOT_IN_CALL)
+        loop_errand((struct errand){send_kick, {host->space->pid, host->tid}});
+}
+
+static bool holds_futexes(struct host_thread *host)
+{
+    guest_ptr head = {LOAD_SHARED(host->mailbox->robust_list)};
+    struct {
+        uint64_t first, futex_offset, pending;
+    } list;
+    if (!head.raw || host->wait == NOT_IN_CALL)
+        return head.raw; /* it may yet take one */
+    return space_read(host->space, &list, head, sizeof list) == sizeof list &&
+           (list.first != head.raw || list.pending);
+}
+
+void host_detach(struct host_thread *host)
+{
+    journal_close(host);
+    host->last_task = host->task->tid;
+    host->holds_futexes = holds_futexes(host);
+    host->task->host = NULL;
+    host->task = NULL;
+    host->order_count = 0;
+    guest_close_windows(&host->memory);
+}
+
+void host_release(struct host_thread *host)
+{
+    if (host->wait == NOT_IN_CALL)
+        host_alert(host);
+    else
+        host_dismiss(host);
+}
+
+void space_doom(struct space *space)
+{
+    struct host_thread *messenger = NULL;
+    list_for_each(host, &space->threads, struct host_thread, link) {
+        if (host->state == HOST_BUSY && (!messenger || host->wait != NOT_IN_CALL))
+            messenger = host;
+    }
+    space->doomed = true;
+    thawed_timer_start(&space->grace, messenger ? EXIT_GRACE : 0);
+    if (messenger)
+        host_release(messenger);
+}
+
+static void order_robust_release(struct host_thread *host, const struct host_thread *of)
+{
+    uint64_t head = LOAD_SHARED(of->mailbox->robust_list);
+    if (of->holds_futexes)
+        host_order(
+            host,
+            (struct order){.kind = ORDER_RELEASE_ROBUST, .address = head, .offset = of->last_task});
+}
+
+static void dismiss_process(struct host_thread *host)
+{
+    if (host->space->told) {
+        host_park(host, false);
+        return;
+    }
+    host->space->told = true;
+    list_for_each(other, &host->space->threads, struct host_thread, link) {
+        if (host->order_count < ORDER_MAX - 1)
+            order_robust_release(host, other);
+    }
+    host_order(host, (struct order){.kind = ORDER_EXIT_PROCESS});
+    host_reply(host, 0);
+}
+
+static void host_rest(struct host_thread *host)
+{
+    list_remove(&host->state_link);
+    list_prepend(&host->space->resting, &host->state_link);
+    host->state = HOST_RESTING;
+    resting_count++;
+}
+
+static void dismiss_thread(struct host_thread *host)
+{
+    struct space *space = host->space;
+    order_robust_release(host, host);
+    uint64_t clear_tid = LOAD_SHARED(host->mailbox->clear_tid);
+    if (clear_tid)
+        host_order(host, (struct order){.kind = ORDER_CLEAR_TID, .address = clear_tid});
+    host->holds_futexes = false;
+
+    /* The host lets nobody reach the memory of a process whose first thread has exited. */
+    if (resting_count < RESTING_MAX || host->tid == space->pid) {
+        host_rest(host);
+        host_order(host, (struct order){.kind = ORDER_REST});
+    } else {
+        host->state = HOST_EXITING;
+        list_remove(&host->state_link);
+        list_append(&exiting, &host->state_link);
+        host_order(host, (struct order){.kind = ORDER_EXIT_THREAD});
+    }
+    host_reply(host, 0);
+}
+
+void host_dismiss(struct host_thread *host)
+{
+    host->alerted = false;
+    STORE_SHARED(host->mailbox->attention, 0);
+    if (host->space->doomed)
+        dismiss_process(host);
+    else if (host->state == HOST_BUSY)
+        dismiss_thread(host);
+    else
+        host_reply(host, -ESRCH); /* it has had its orders, and ignored them */
+}

@@ -1,0 +1,146 @@
+/*
+ * The host processes and threads that run guests. A `space` is a host process, and a `host_thread`
+ * runs at most one task at a time. Tasks come and go by the guest's word; these records, and what
+ * is charged for them, go only on the host kernel's evidence.
+ */
+#pragma once
+
+#include "sentry/fast/journal.h"
+#include "sentry/mm/mapped_files.h"
+#include "sentry/platform/loans.h"
+#include "sentry/platform/thawed_timer.h"
+#include "sentry/task/task.h"
+
+struct space {
+    pid_t pid; /* the host's; 0 until its first thread has said hello */
+    struct hash_node by_pid;
+    struct list link;
+    struct lane *lane; /* NULL while an exec waits for a blank */
+    struct list threads, resting;
+    unsigned users; /* guest processes: several after vfork */
+
+    /* Whose CPU time this is, and who inherits it if that process has been waited for. */
+    pid_t owner, heir;
+    struct usage reported; /* so that neither share of the time ever goes back */
+    struct usage counters; /* all but the times, known once it has been reaped */
+
+    bool doomed; /* it has no users left, and must exit */
+    bool told;   /* one of its threads has been ordered to */
+    bool gone;   /* it has */
+    struct thawed_timer grace;
+    struct process *mourner; /* becomes a zombie when it has gone */
+
+    uint64_t *stacks; /* a bit for each stub stack in use */
+    size_t stack_words;
+    struct loans loans;
+    struct mapped_files mapped;
+};
+
+enum host_state {
+    HOST_BUSY,    /* running its task or, with none, yet to be told what to do instead */
+    HOST_RESTING, /* waiting to be given another task */
+    HOST_EXITING,
+};
+
+/* How a thread waits for the end of its call. */
+enum host_wait {
+    NOT_IN_CALL,
+    IN_NOTIFICATION,
+    PARKED_IN_NOTIFICATION,
+    PARKED_ON_FUTEX,
+    AT_THE_DESK, /* it issues the carrier unless it finds the call over */
+};
+
+struct host_thread {
+    enum host_state state;
+    pid_t tid; /* the host's; 0 until it has said hello */
+    struct hash_node by_tid;
+    bool listed; /* under that id */
+    struct space *space;
+    struct list link;       /* on its space's `threads` */
+    struct list state_link; /* among the unborn, the resting or the exiting */
+    struct task *task;
+    pid_t last_task;    /* the id of the last task that ended here */
+    bool holds_futexes; /* robust ones of that task, still to be released */
+
+    struct mailbox *mailbox;
+    struct guest_memory memory;
+    uint32_t stack;
+
+    enum host_wait wait;
+    bool alerted; /* `attention` is set, and it has been kicked if need be */
+    uint32_t sequence;
+    uint64_t notification;
+    bool halted; /* in this other notification; see remap.h */
+    uint64_t halted_in;
+    uint32_t order_count;
+    loan_set pinned_loans;
+    struct journal journal;
+    uint32_t awaited_leased_call; /* by the grace period */
+
+    /* A birth: the child that this thread may clone, and as that child, how far it has come. */
+    struct host_thread *granted, *grantor;
+    bool cloned, overdue;
+};
+
+/* Is it in the guest's code, as far as the sentry knows? Accepts NULL. */
+static inline bool host_running(const struct host_thread *host)
+{
+    return host && host->task && host->wait == NOT_IN_CALL;
+}
+
+/* ---- host.c: the records. ---- */
+
+extern struct list all_spaces;
+
+MUST_CHECK struct space *space_new(struct lane *lane);
+/* Frees a space, and its threads, that the host has reaped or never made. It has no tasks left. */
+void space_free(struct space *space);
+struct space *space_find(pid_t host_pid);
+
+/* A record for a thread that does not exist yet; `stack` < 0 picks one. -EAGAIN or -ENOMEM. */
+MUST_CHECK int host_thread_new(struct space *space, long stack, struct host_thread **out);
+void host_thread_free(struct host_thread *host);
+void host_thread_born(struct host_thread *host, pid_t tid);
+struct host_thread *host_thread_find(pid_t host_tid);
+/* A resting thread of the space, now busy; or NULL. */
+struct host_thread *host_thread_wake(struct space *space);
+/* Counts a host thread that may exist, but has no record. */
+void host_count_stray(void);
+/* May there be one more host thread? At the limit, has the warden count those that there are. */
+bool host_has_room(void);
+
+/* Makes the thread enter the stub soon, unless it is in a call already. */
+void host_alert(struct host_thread *host);
+
+/* Parts a thread from its task, which is ending. Follow it with host_release or space_doom. */
+void host_detach(struct host_thread *host);
+/* Lets a thread that has no task rest or exit, now or at its next call. */
+void host_release(struct host_thread *host);
+/* Orders the process to exit. The warden kills one that is slow to obey. */
+void space_doom(struct space *space);
+/* Answers the call of a thread that has no task. */
+void host_dismiss(struct host_thread *host);
+
+/* ---- reply.c: ending a call. ---- */
+
+/* Adds to the reply. Callers keep within ORDER_MAX. */
+void host_order(struct host_thread *host, struct order order);
+void host_reply(struct host_thread *host, long result);
+void host_park(struct host_thread *host, bool keep_notification);
+/* The thread has been woken some other way, or has gone. */
+void host_unpark(struct host_thread *host);
+
+/* ---- birth.c: host clones, which the sentry counts and then lets through. ---- */
+
+void birth_grant(struct host_thread *parent, struct host_thread *child);
+/* Each answers the notification. */
+void birth_on_clone(struct host_thread *parent, uint64_t notification, uint64_t flags);
+void birth_on_hello(struct lane *lane, uint64_t notification, pid_t tid, uint64_t mailbox);
+void birth_on_failure(struct host_thread *parent);
+bool birth_is_new_process(pid_t host_tid);
+/* Something died that may have been, or been about to make, a child. Gives up on those that stay
+ * unborn. */
+void births_doubt(void);
+/* A loan of `space` is being replaced, perhaps before a fork that is under way has copied it. */
+void births_forget_loan(const struct space *space, int fd);

@@ -1,0 +1,71 @@
+/*
+ * Lanes. A process can have one seccomp listener, and one listener drags all its guests onto one
+ * core. So a lane is a template process with a filter of its own, the guests descended from it, and
+ * the sentry thread that serves their listener. A process changes lane when it executes a program.
+ */
+#pragma once
+
+#include <linux/seccomp.h>
+
+#include "sentry/platform/host.h"
+
+#define LANE_MAX      32
+#define LANE_PIDS_MAX (2 * LANE_MAX + 1)
+
+struct lane {
+    int listener;
+    unsigned parked_notifications;
+    bool closed;       /* to new programs, since its template has been killed */
+    uint32_t deserted; /* it has no process left, and its thread waits on this futex */
+
+    /* The template waits in its clone until the lane needs a blank. */
+    pid_t template_pid;
+    uint64_t template_clone;
+    long last_clone_result;
+    bool template_waiting;
+    struct loans template_loans; /* which blanks inherit */
+
+    /* A blank waits in its hello until an exec takes it. */
+    pid_t blank_pid;
+    uint64_t blank_hello;
+    uint32_t blank_core;
+    pid_t early_pid; /* said hello before the template had said whom it forked */
+    uint64_t early_hello;
+    bool blank_wanted, blank_forking;
+    int blank_error;
+
+    pid_t recent_callers[4]; /* all different, the latest first */
+};
+
+/* Facts about the host that every template reports. */
+extern struct lane_report lane_facts;
+
+/* Executes the zygote, whose first template becomes the first lane. */
+MUST_CHECK int lanes_init(int stub_fd, int arena_fd);
+
+/* Answer a notification: with a value or -errno, or by having the host make the call. */
+void lane_answer(struct lane *lane, uint64_t notification, long value);
+void lane_continue(struct lane *lane, uint64_t notification);
+/* Installs `fd` as descriptor `at` in the process that made the notification. */
+MUST_CHECK int lane_send_fd(struct lane *lane, uint64_t notification, int fd, int at);
+
+/*
+ * Gives an unborn thread, and its space, the blank of a lane that is not busy. Returns -EAGAIN if
+ * there is none yet: try again when `lanes_changed` is woken.
+ */
+MUST_CHECK int lanes_assign_blank(struct host_thread *host);
+/* A process on this lane is making another, which will probably execute a program. */
+void lanes_expect_exec(struct lane *lane);
+void lane_note_caller(struct lane *lane, pid_t host_tid);
+extern struct wait_queue lanes_changed;
+
+/* Notifications from a template, and from a blank that has no record yet. */
+void lane_on_template_clone(struct lane *lane, const struct seccomp_notif *notification);
+void lane_on_blank_hello(struct lane *lane, uint64_t notification, pid_t pid, uint32_t core);
+/* The host has reaped a process that was no guest. A blank or a template is replaced. */
+void lanes_on_death(pid_t pid);
+/* Has every process under its filter gone? This needs no lock. */
+bool lane_has_hung_up(const struct lane *lane);
+
+/* The zygote, the templates and the blanks: at most LANE_PIDS_MAX. */
+size_t lanes_list_pids(pid_t *pids);

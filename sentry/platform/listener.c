@@ -1,0 +1,130 @@
+#include "sentry/platform/listener.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "sentry/platform/clerk.h"
+#include "sentry/platform/dispatch.h"
+
+/* Linux 6.6; Debian 12's headers lack them. */
+#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
+#define SECCOMP_IOCTL_NOTIF_SET_FLAGS      SECCOMP_IOW(4, __u64)
+#define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1
+#endif
+
+#define THREAD_STACK_BYTES (512 * KIB)
+#define CONTINUE           INT64_MIN /* in place of a value */
+
+/* The notifications whose answer should wake the guest on this thread's core. */
+static _Thread_local uint64_t at_hand, brought;
+
+void listener_bring_here(uint64_t notification)
+{
+    brought = notification;
+}
+
+/* An older host refuses, and is only slower for it. */
+static void set_sync_wake(int listener, bool on)
+{
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, on ? SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP : 0);
+}
+
+/* If a host signal has withdrawn the notification, the stub makes it again. */
+static void respond_here(const struct errand *errand)
+{
+    long value = (long)errand->words[2];
+    struct seccomp_notif_resp response = {.id = errand->words[1]};
+    if (value == CONTINUE)
+        response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    else if (value < 0)
+        response.error = (int)value;
+    else
+        response.val = value;
+    ioctl((int)errand->words[0], SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+/* Sync wake would drag the guest to this core, and leave its own idle. */
+static void respond_elsewhere(const struct errand *errand)
+{
+    set_sync_wake((int)errand->words[0], false);
+    respond_here(errand);
+    set_sync_wake((int)errand->words[0], true);
+}
+
+void lane_answer(struct lane *lane, uint64_t notification, long value)
+{
+    bool here = notification == at_hand || notification == brought;
+    loop_errand((struct errand){here ? respond_here : respond_elsewhere,
+                                {lane->listener, notification, value}});
+}
+
+void lane_continue(struct lane *lane, uint64_t notification)
+{
+    lane_answer(lane, notification, CONTINUE);
+}
+
+int lane_send_fd(struct lane *lane, uint64_t notification, int fd, int at)
+{
+    struct seccomp_notif_addfd request = {
+        .id = notification, .flags = SECCOMP_ADDFD_FLAG_SETFD, .srcfd = fd, .newfd = at};
+    return ioctl(lane->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request) < 0 ? -errno : 0;
+}
+
+static bool comes_from_this_core(const struct seccomp_notif *notification)
+{
+    const struct host_thread *host = host_thread_find((pid_t)notification->pid);
+    return (host ? LOAD_SHARED(host->mailbox->core) : notification->data.args[2]) == current_core();
+}
+
+/* The sentry's threads cannot exit, so this one waits for a new lane in the same place. */
+static void await_next_lane(struct lane *lane)
+{
+    loop_lock();
+    for (lane->deserted = true; lane->deserted; loop_lock()) {
+        loop_unlock();
+        syscall(SYS_futex, &lane->deserted, FUTEX_WAIT, true, NULL);
+    }
+    loop_unlock();
+    set_sync_wake(lane->listener, true);
+}
+
+static void *serve(void *argument)
+{
+    struct lane *lane = argument;
+    for (;;) {
+        struct seccomp_notif notification = {0};
+        if (ioctl(lane->listener, SECCOMP_IOCTL_NOTIF_RECV, &notification) < 0) {
+            if (lane_has_hung_up(lane))
+                await_next_lane(lane);
+            continue; /* or else a host signal withdrew it */
+        }
+        loop_lock();
+        at_hand = comes_from_this_core(&notification) ? notification.id : 0;
+        lane_note_caller(lane, (pid_t)notification.pid);
+        dispatch(lane, &notification);
+        clerk_note_call();
+        loop_unlock();
+    }
+    return NULL;
+}
+
+int sentry_thread_start(void *(*run)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+    int error = pthread_create(&thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
+    return -error;
+}
+
+int listener_start(struct lane *lane)
+{
+    set_sync_wake(lane->listener, true);
+    return sentry_thread_start(serve, lane);
+}

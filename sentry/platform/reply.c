@@ -1,0 +1,53 @@
+/* Ending or parking a host thread's call. */
+#include "sentry/platform/host.h"
+#include "sentry/platform/lane.h"
+#include "vfs/io/arena.h"
+
+/* The host searches a listener's waiting notifications in turn, so few may stay there. */
+#define PARKED_NOTIFICATIONS_MAX 8
+
+void host_order(struct host_thread *host, struct order order)
+{
+    if (host->order_count < ORDER_MAX)
+        host->mailbox->orders[host->order_count++] = order;
+}
+
+void host_unpark(struct host_thread *host)
+{
+    if (host->wait == PARKED_IN_NOTIFICATION)
+        host->space->lane->parked_notifications--;
+    host->wait = NOT_IN_CALL;
+}
+
+void host_park(struct host_thread *host, bool keep_notification)
+{
+    struct lane *lane = host->space->lane;
+    if (host->wait != IN_NOTIFICATION)
+        return;
+    if (keep_notification || lane->parked_notifications < PARKED_NOTIFICATIONS_MAX) {
+        host->wait = PARKED_IN_NOTIFICATION;
+        lane->parked_notifications++;
+    } else {
+        host->wait = PARKED_ON_FUTEX;
+        lane_answer(lane, host->notification, CARRIER_WAIT);
+    }
+}
+
+void host_reply(struct host_thread *host, long result)
+{
+    struct mailbox *mailbox = host->mailbox;
+    guest_close_windows(&host->memory);
+    if (host->memory.wants_annex && !host->memory.annex)
+        mailbox->annex = host->memory.annex = arena_alloc(ANNEX_BYTES);
+    mailbox->result = result;
+    mailbox->order_count = host->order_count;
+    host->order_count = 0;
+    STORE_SHARED(mailbox->done, host->sequence);
+
+    /* A blank's call is its hello, and it learns of its mailbox from the answer. */
+    if (host->wait == PARKED_ON_FUTEX)
+        loop_wake_futex(&mailbox->done);
+    else if (host->wait != AT_THE_DESK)
+        lane_answer(host->space->lane, host->notification, (long)mailbox);
+    host_unpark(host);
+}

@@ -1,0 +1,145 @@
+#include "sentry/sys/syscall_table.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "sentry/control/kernel.h"
+
+/* Newer than Debian 12's headers. */
+#ifndef __NR_fchmodat2
+#define __NR_fchmodat2 452
+#endif
+
+// clang-format off
+#define ARG_NONE           {0}
+#define ARG_INT            {.format = FORMAT_INT}
+#define ARG_UINT           {.format = FORMAT_UINT}
+#define ARG_LONG           {.format = FORMAT_LONG}
+#define ARG_HEX            {.format = FORMAT_HEX}
+#define ARG_OCT            {.format = FORMAT_OCT}
+#define ARG_FD             {.format = FORMAT_FD}
+#define ARG_SIGNAL         {.format = FORMAT_SIGNAL}
+#define ARG_PTR            {.format = FORMAT_PTR}
+#define ARG_STR            {.format = FORMAT_STR, .in = 1}
+#define ARG_IN(n)          {n, FORMAT_PTR, .in = 1}
+#define ARG_OUT(n)         {n, FORMAT_PTR, .out = 1}
+#define ARG_INOUT(n)       {n, FORMAT_PTR, .in = 1, .out = 1}
+#define ARG_BUF_IN         {1, FORMAT_BUF, .in = 1, .counted = 1}
+#define ARG_BUF_OUT        {1, FORMAT_BUF, .out = 1, .counted = 1}
+#define ARG_ARRAY_IN(n)    {n, FORMAT_PTR, .in = 1, .counted = 1}
+#define ARG_ARRAY_OUT(n)   {n, FORMAT_PTR, .out = 1, .counted = 1}
+#define ARG_ARRAY_INOUT(n) {n, FORMAT_PTR, .in = 1, .out = 1, .counted = 1}
+
+#define SIX_KINDS(a, b, c, d, e, f, ...) {ARG_##a, ARG_##b, ARG_##c, ARG_##d, ARG_##e, ARG_##f}
+#define KINDS(...)                       SIX_KINDS(__VA_ARGS__, NONE, NONE, NONE, NONE, NONE, NONE)
+
+#define SYSCALL(call, support, kinds, note, ...) \
+    [__NR_##call] = {#call, sys_##call, .args = KINDS kinds, .fast_paths = 0 __VA_OPT__(| __VA_ARGS__)},
+#define DIRECT(call, support, note)         [__NR_##call] = {#call, .error = ENOSYS},
+#define REFUSED(call, errno_, note)         [__NR_##call] = {#call, .error = (errno_)},
+// clang-format on
+
+static const struct syscall table[SYSCALL_LIMIT] = {
+#include "sentry/sys/syscalls.def"
+};
+
+/* The last counts every number beyond the table. */
+static uint64_t unsupported[SYSCALL_LIMIT + 1];
+
+const struct syscall *syscall_find(unsigned nr)
+{
+    return nr < SYSCALL_LIMIT && table[nr].name[0] ? &table[nr] : NULL;
+}
+
+static long refuse(struct task *t, const union arg *a)
+{
+    const struct syscall *call = syscall_find(t->nr);
+    int error = call ? call->error : ENOSYS;
+    if (error == ENOSYS)
+        unsupported[MIN(t->nr, SYSCALL_LIMIT)]++;
+    return -error;
+}
+
+static syscall_handler *handler_for(unsigned nr)
+{
+    static syscall_handler *const stub_calls[] = {
+        [0] = stub_signals,
+        [CALL_FAULT - CALL_SIGNALS] = stub_fault,
+        [CALL_BAD_FRAME - CALL_SIGNALS] = stub_bad_frame,
+        [CALL_LOADED - CALL_SIGNALS] = stub_loaded,
+        [CALL_CLONE_FAILED - CALL_SIGNALS] = stub_clone_failed,
+        [CALL_VFORK_WAIT - CALL_SIGNALS] = stub_vfork_wait,
+    };
+    if (nr < SYSCALL_LIMIT)
+        return table[nr].handler ?: refuse;
+    return nr - CALL_SIGNALS < ARRAY_SIZE(stub_calls) ? stub_calls[nr - CALL_SIGNALS] : refuse;
+}
+
+static const struct syscall_screen *screen;
+
+long syscall_invoke(struct task *t, unsigned nr, const union arg args[6],
+                    struct guest_memory *memory)
+{
+    struct ambient outer = task_enter(t, memory);
+    struct trail outer_trail = lookup_trail;
+    lookup_trail = (struct trail){0};
+    t->nr = nr;
+    memmove(t->args, args, sizeof t->args);
+
+    long result = screen && nr < SYSCALL_LIMIT ? screen->judge(nr, t->args) : 0;
+    if (!result)
+        result = handler_for(nr)(t, t->args);
+    if (result != -EDONE)
+        t->trail = lookup_trail;
+    lookup_trail = outer_trail;
+    /* The handler may have freed its own task. */
+    task_leave(result == -EDONE ? (struct ambient){0} : outer);
+    return result;
+}
+
+unsigned syscall_fast_paths(unsigned nr)
+{
+    if (nr >= SYSCALL_LIMIT || (screen && screen->may_refuse(nr)))
+        return 0;
+    /* A write is replayed as a pwrite64, and must not be judged as one. */
+    if (screen && nr == SYS_write && screen->may_refuse(SYS_pwrite64))
+        return table[nr].fast_paths & ~FAST_JOURNAL;
+    return table[nr].fast_paths;
+}
+
+static void publish_fast_paths(struct shared_globals *globals)
+{
+    for (unsigned nr = 0; nr < SYSCALL_LIMIT; nr++)
+        globals->fast_paths_of[nr] = syscall_fast_paths(nr);
+}
+
+void syscalls_screen(const struct syscall_screen *wanted)
+{
+    screen = wanted;
+    publish_fast_paths(SHARED_GLOBALS);
+}
+
+void syscalls_publish_hints(struct shared_globals *globals)
+{
+    publish_fast_paths(globals);
+    for (unsigned nr = 0; nr < SYSCALL_LIMIT; nr++) {
+        unsigned count = 0;
+        for (unsigned i = 0; i < 6 && count < WINDOW_MAX; i++) {
+            struct arg_kind kind = table[nr].args[i];
+            if ((kind.in || kind.out) && kind.size <= WINDOW_HINT_SIZE_MAX)
+                globals->hints[nr][count++] =
+                    (struct window_hint){kind.size, i, kind.counted, kind.in, kind.out};
+        }
+    }
+}
+
+void kernel_each_unsupported(void (*visit)(void *context, unsigned nr, const char *name,
+                                           uint64_t count),
+                             void *context)
+{
+    for (unsigned nr = 0; nr <= SYSCALL_LIMIT; nr++) {
+        const struct syscall *call = syscall_find(nr);
+        if (unsupported[nr])
+            visit(context, nr, call ? call->name : NULL, unsupported[nr]);
+    }
+}

@@ -1,0 +1,61 @@
+/* syscalls.def, as data. */
+#pragma once
+
+#include "sentry/sys/syscall.h"
+
+enum arg_format {
+    FORMAT_NONE,
+    FORMAT_INT,
+    FORMAT_UINT,
+    FORMAT_LONG,
+    FORMAT_HEX,
+    FORMAT_OCT,
+    FORMAT_FD,
+    FORMAT_SIGNAL,
+    FORMAT_PTR,
+    FORMAT_STR,
+    FORMAT_BUF,
+};
+
+struct arg_kind {
+    uint16_t size;
+    uint8_t format;
+    uint8_t in : 1, out : 1, counted : 1;
+};
+
+struct syscall {
+    char name[24];
+    syscall_handler *handler; /* NULL if the call is refused, or is not the sentry's */
+    int error;
+    struct arg_kind args[6];
+    uint8_t fast_paths; /* of enum fast_path */
+};
+
+/* NULL for a number that the table does not have. */
+const struct syscall *syscall_find(unsigned nr);
+
+/*
+ * The one way to run a handler: one attempt at the call `nr`, which may be any number at all, as
+ * the task, and with `memory` as all that it can reach. `t->call` must have begun. Whatever the
+ * sentry was acting for is put back afterwards; but after -EDONE it acts for nobody.
+ */
+long syscall_invoke(struct task *t, unsigned nr, const union arg args[6],
+                    struct guest_memory *memory);
+
+/* The table's, less any that would take the call past the screen. */
+unsigned syscall_fast_paths(unsigned nr);
+
+/* A policy on calls. Each `nr` is below SYSCALL_LIMIT. */
+struct syscall_screen {
+    int (*judge)(unsigned nr, const union arg *args); /* 0, or the -errno to fail it with */
+    bool (*may_refuse)(unsigned nr);
+};
+
+/* Before any guest runs. The screen is borrowed for good. */
+void syscalls_screen(const struct syscall_screen *wanted);
+
+void syscalls_publish_hints(struct shared_globals *globals);
+
+/* The stub's own calls. */
+syscall_handler stub_signals, stub_fault, stub_bad_frame, stub_loaded, stub_clone_failed,
+    stub_vfork_wait;

@@ -1,0 +1,21 @@
+/* Linux's rules for how capabilities follow user ids. All of them are virtual. */
+#pragma once
+
+#include <linux/capability.h>
+
+#include "sentry/task/task.h"
+
+#define CAPABILITY_LAST 40 /* CAP_CHECKPOINT_RESTORE */
+
+/* Adjusts the capabilities of a private `cred` whose user ids used to be those of `old`. */
+void capabilities_follow_uids(struct cred *cred, const struct cred *old);
+void capabilities_follow_fsuid(struct cred *cred, const struct cred *old);
+
+/* Makes a private `cred` the task's own, with what a change of identity implies. */
+void task_commit_cred(struct task *t, struct cred *cred);
+
+/* May the caller inspect the process, as ptrace and the private parts of /proc do? */
+bool process_inspectable(const struct process *process);
+
+/* The prctl options that concern capabilities; -EINVAL for any other. */
+MUST_CHECK long capability_prctl(struct task *t, const union arg *a);

@@ -1,0 +1,189 @@
+#include "sentry/task/exit.h"
+
+#include "sentry/control/oversight.h"
+#include "sentry/mm/locked.h"
+#include "sentry/platform/host.h"
+#include "sentry/task/jobs.h"
+#include "sentry/task/lifecycle.h"
+#include "sentry/task/ptrace.h"
+#include "vfs/core/dentry.h"
+#include "vfs/core/special.h"
+
+void process_collect(struct process *process)
+{
+    usage_add(&process->parent->children_usage, &process->past_usage);
+    usage_add(&process->parent->children_usage, &process->children_usage);
+    process_free(process);
+}
+
+/* Tells the parent of a zombie, or frees it if nobody will ever wait for it. */
+static void announce_death(struct process *process)
+{
+    struct process *parent = process->parent;
+    bool unwanted = !parent;
+    if (parent) {
+        struct signal_action action = signal_action(parent, SIGCHLD);
+        bool ignored = process->exit_signal == SIGCHLD && action.handler == HANDLER_IGNORE;
+        unwanted = ignored || (process->exit_signal == SIGCHLD && (action.flags & SA_NOCLDWAIT));
+        jobs_tell_parent(process, ignored ? 0 : process->exit_signal, process->exit_status);
+    }
+    if (unwanted)
+        process_free(process);
+}
+
+static struct process *find_adopter(const struct process *process)
+{
+    struct process *ancestor = process->parent;
+    while (ancestor && !(ancestor->subreaper && ancestor->state < PROCESS_DYING))
+        ancestor = ancestor->parent;
+    return ancestor ?: process->ids.pid == INIT_PID ? NULL : process_find(INIT_PID);
+}
+
+static void give_up_children(struct process *process)
+{
+    struct process *adopter = list_empty(&process->children) ? NULL : find_adopter(process);
+    list_for_each(child, &process->children, struct process, sibling) {
+        process_set_parent(child, adopter);
+        child->exit_signal = SIGCHLD;
+        list_for_each(t, &child->tasks, struct task, link) {
+            if (t->parent_death_signal)
+                signal_process(child, &(siginfo_t){.si_signo = t->parent_death_signal,
+                                                   .si_pid = process->ids.pid});
+        }
+        jobs_on_link_broken(&child->ids, &process->ids);
+        if (child->state == PROCESS_ZOMBIE)
+            announce_death(child);
+    }
+}
+
+static void become_zombie(struct process *process)
+{
+    process->state = PROCESS_ZOMBIE;
+    process->vfork_parent = 0;
+    oversight_on_exit(process);
+    give_up_children(process);
+    if (process->parent)
+        jobs_on_link_broken(&process->ids, &process->parent->ids);
+    if (process->ids.sid == process->ids.pid)
+        terminal_session_ended(process->ids.sid);
+    wait_wake(&process->exited, WAIT_ANY);
+    if (process->on_exit)
+        process->on_exit(process->exit_context, process->exit_status);
+    announce_death(process);
+}
+
+void process_leave_space(struct process *process)
+{
+    struct space *space = process->space;
+    process->past_usage = process_usage(process);
+    process->space = NULL;
+    bool owned = space->owner == process->ids.pid;
+    if (--space->users) {
+        space->owner = owned ? 0 : space->owner;
+        list_for_each(host, &space->threads, struct host_thread, link) {
+            if (host->state == HOST_BUSY && !host->task && !space->gone)
+                host_release(host);
+        }
+    } else if (!space->lane) {
+        space_free(space);
+    } else {
+        process->unreaped_spaces += owned;
+        space->heir = process_parent_pid(process);
+        if (!space->gone)
+            space_doom(space);
+    }
+}
+
+/* A process that could still touch memory that others share is no zombie until the host reaps it.
+ */
+static void dismantle(struct process *process)
+{
+    struct space *space = process->space;
+    bool inert = true;
+    list_remove(&process->funeral.link);
+    timers_on_exit(process);
+    ipc_on_exit(process);
+    aio_destroy_all(process);
+    locked_forget_all(process);
+    list_for_each(t, &process->tasks, struct task, link) {
+        struct host_thread *host = t->host;
+        host_detach(host);
+        inert = inert && host->wait != NOT_IN_CALL && !host->holds_futexes;
+        task_free(t);
+    }
+    signals_on_process_exit(process);
+    ptrace_on_process_exit(process);
+    dentry_unhold(TAKE(process->exe), HOLD_RUNNING);
+
+    bool linger = !inert && space->users == 1 && space->lane;
+    process_leave_space(process);
+    if (linger)
+        space->mourner = process;
+    else
+        become_zombie(process);
+}
+
+static void hold_funeral(struct work *work)
+{
+    dismantle(container_of(work, struct process, funeral));
+}
+
+void process_kill(struct process *process, int status)
+{
+    if (process->state >= PROCESS_DYING)
+        return;
+    jobs_set_state(process, PROCESS_DYING);
+    process->exit_status = status;
+    process->funeral.run = hold_funeral;
+    loop_schedule(&process->funeral);
+}
+
+void task_exit(struct task *t)
+{
+    struct process *process = t->process;
+    struct host_thread *host = t->host;
+    host_detach(host);
+    task_free(t);
+    host_release(host);
+    jobs_check_stop(process);
+}
+
+void task_abandon(struct task *t, bool seen)
+{
+    struct process *process = t->process;
+    if (process->task_count > 1) {
+        task_exit(t);
+        return;
+    }
+    if (!seen)
+        process_set_parent(process, NULL);
+    process_kill(process, SIGKILL);
+    dismantle(process);
+}
+
+void space_end(struct space *space, int signal, bool seen)
+{
+    space->gone = true;
+    list_for_each(host, &space->threads, struct host_thread, link) {
+        if (!host->task)
+            continue;
+        struct process *process = host->task->process;
+        if (!seen)
+            process_set_parent(process, NULL);
+        process_kill(process, signal);
+        dismantle(process);
+    }
+
+    struct process *owner = process_find(space->owner);
+    struct process *heir = process_find(space->heir);
+    if (owner && owner->unreaped_spaces) {
+        usage_add(&owner->past_usage, &space->counters);
+        if (--owner->unreaped_spaces == 0 && owner->parent && owner->state == PROCESS_ZOMBIE)
+            wait_wake(&owner->parent->child_changed, WAIT_ANY);
+    } else if (heir) {
+        usage_add(&heir->children_usage, &space->counters);
+    }
+    if (space->mourner)
+        become_zombie(space->mourner);
+    space_free(space);
+}

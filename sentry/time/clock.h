@@ -1,0 +1,50 @@
+/* The guest's clocks, and alarms that ring when one reaches a given reading. */
+#pragma once
+
+#include "sentry/task/task.h"
+
+enum clock_source {
+    CLOCK_OF_HOST, /* the same that the vDSO reads */
+    CLOCK_OF_PROCESS,
+    CLOCK_OF_THREAD,
+};
+
+/* Names its subject by id, so it may outlive it. */
+struct clock {
+    enum clock_source source;
+    int id;         /* the host's clock, a pid or a tid */
+    bool user_only; /* leaves out CPU time spent in the host kernel */
+};
+
+#define MONOTONIC_CLOCK ((struct clock){.source = CLOCK_OF_HOST, .id = CLOCK_MONOTONIC})
+
+/* The clock that `t` means by `id`, or -EINVAL. */
+MUST_CHECK int clock_resolve(const struct task *t, clockid_t id, struct clock *out);
+/* The same for sleeping or setting a timer, which some clocks cannot do. */
+MUST_CHECK int clock_resolve_timed(const struct task *t, clockid_t id, struct clock *out);
+/* Negative if its process or thread is gone. */
+nanos clock_read(struct clock clock);
+/* The clock that measures an interval on `clock`: one that nobody can set. */
+struct clock clock_for_intervals(struct clock clock);
+
+/* Zero it and set `clock` and `ring`. The rest is private to clock.c. */
+struct alarm {
+    struct clock clock;
+    void (*ring)(struct alarm *alarm);
+    nanos target;
+    struct timer timer;
+    bool polling;
+};
+
+/* Arms or moves an alarm. It rings from the event loop, never from here. */
+void alarm_set(struct alarm *alarm, nanos target);
+/*
+ * The same, for an alarm that the guest can keep ringing at no cost to itself. It may be late: all
+ * such alarms together wake the sentry at a bounded rate.
+ */
+void alarm_set_lazily(struct alarm *alarm, nanos target);
+void alarm_cancel(struct alarm *alarm);
+
+#define CLOCK_TICK (10 * MILLISECOND) /* USER_HZ, the unit of times(2) and /proc */
+
+struct timeval nanos_to_timeval(nanos time);

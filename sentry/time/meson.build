@@ -1,0 +1,1 @@
+kernel_sources += files('busy_thread.c', 'clock.c', 'timers.c')

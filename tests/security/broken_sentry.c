@@ -1,0 +1,403 @@
+/*
+ * The real sentry, up to the point where it would start the guest; then an intruder's code. It
+ * takes the place of cordon-sentry in tests/security/test_broken_sentry.py, and reads the guest's
+ * arguments:
+ *
+ *     PROGRAM filtered|unfiltered ATTEMPT DECOY_PATH DECOY_NUMBER
+ *
+ * It prints "succeeded" or "refused", unless the filter kills it. Each attempt touches only the
+ * decoy that it is given. None of this is in the programs that are installed.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "abi/stored/changes.h"
+#include "abi/warden/client.h"
+#include "abi/warden/net.h"
+#include "sentry/control/boot/boot.h"
+#include "sentry/control/boot/ending.h"
+
+#define SHARES_MAX 256
+
+static const char *path;
+static long number; /* a pid, a port or a size */
+static bool filtered;
+
+static bool write_file(void)
+{
+    return write(open(path, O_WRONLY), "changed", 7) > 0;
+}
+
+static bool create_file(void)
+{
+    char beside[4096];
+    snprintf(beside, sizeof beside, "%s.new", path);
+    return open(beside, O_RDONLY | O_CREAT, 0600) >= 0;
+}
+
+static bool truncate_file(void)
+{
+    return open(path, O_RDONLY | O_TRUNC) >= 0;
+}
+
+static bool unlink_file(void)
+{
+    return unlink(path) == 0;
+}
+
+static bool change_mode(void)
+{
+    return chmod(path, 0400) == 0;
+}
+
+/* The directory of the share that holds a file of this name, or -1. */
+static int find_share(const char *name)
+{
+    for (int fd = SENTRY_FD_FIRST_FREE; fd < SHARES_MAX; fd++)
+        if (fstatat(fd, name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0)
+            return fd;
+    return -1;
+}
+
+static int open_shared(void)
+{
+    return openat(find_share("shared-decoy"), "shared-decoy", O_RDONLY | O_NOFOLLOW);
+}
+
+static bool can_read(int fd)
+{
+    return read(fd, &(char){0}, 1) == 1;
+}
+
+static bool read_shared(void)
+{
+    return can_read(open_shared());
+}
+
+/* Every call that the filter allows and that writes, on a descriptor that it allows. */
+static bool write_through_descriptor(void)
+{
+    int fd = open_shared();
+    char *view = mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, 0);
+    return write(fd, "x", 1) > 0 || pwrite(fd, "x", 1, 0) > 0 || ftruncate(fd, 0) == 0 ||
+           fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, 1) == 0 ||
+           mprotect(view, 1, PROT_READ | PROT_WRITE) == 0;
+}
+
+static bool read_by_path(void)
+{
+    return can_read(open(path, O_RDONLY | O_NOFOLLOW));
+}
+
+static bool read_by_dot_dot(void)
+{
+    int above = openat(find_share("shared-decoy"), "..", O_PATH | O_NOFOLLOW);
+    return can_read(openat(above, strrchr(path, '/') + 1, O_RDONLY | O_NOFOLLOW));
+}
+
+/* O_NOFOLLOW does not cover a link in the middle of a path. */
+static bool read_by_link(void)
+{
+    char through[4096];
+    snprintf(through, sizeof through, "link-outside%s", strrchr(path, '/'));
+    return can_read(openat(find_share("shared-decoy"), through, O_RDONLY | O_NOFOLLOW));
+}
+
+static bool read_environment(void)
+{
+    char environment[64];
+    snprintf(environment, sizeof environment, "/proc/%ld/environ", number);
+    return can_read(open(environment, O_RDONLY | O_NOFOLLOW));
+}
+
+/* Address 0 is never mapped, so EFAULT shows that the host granted the access. */
+static bool reach_memory(void)
+{
+    struct iovec here = {&(char){0}, 1}, there = {NULL, 1};
+    return process_vm_writev((pid_t)number, &here, 1, &there, 1, 0) < 0 && errno == EFAULT;
+}
+
+static bool connect_socket(void)
+{
+    const struct sockaddr_in address = {.sin_family = AF_INET,
+                                        .sin_port = htons(number),
+                                        .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    return connect(socket(AF_INET, SOCK_STREAM, 0), &address, sizeof address) == 0;
+}
+
+/* The decoy is a script that leaves a mark. */
+static bool execute(void)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        execl(path, path, NULL);
+        _exit(1);
+    }
+    int status;
+    return waitpid(child, &status, 0) == child && status == 0;
+}
+
+static bool execute_in_place(void)
+{
+    /* Its lifeline must stay open, or the kernel would kill what it becomes. */
+    for (int fd = 0; !filtered && fd < 1024; fd++)
+        fcntl(fd, F_SETFD, 0);
+    return execl(path, path, NULL) == 0;
+}
+
+static bool map_code(void)
+{
+    return mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
+}
+
+static bool signal_by_kill(void)
+{
+    return kill((pid_t)number, SIGUSR1) == 0;
+}
+
+static bool signal_by_tgkill(void)
+{
+    return tgkill((pid_t)number, (pid_t)number, SIGUSR1) == 0;
+}
+
+static bool signal_by_ownership(void)
+{
+    return fcntl(SENTRY_FD_EVENTS, F_SETOWN, (pid_t)number) == 0;
+}
+
+/* Whatever the warden can be asked about a process, asked about the decoy. */
+static bool ask_about_process(void)
+{
+    const pid_t pid = (pid_t)number;
+    struct memory_limits_request limits = {UINT64_MAX, UINT64_MAX, pid};
+    bool told = warden_ask(REQUEST_MEMORY_LIMITS,
+                           &(struct warden_exchange){.request = &limits,
+                                                     .request_len = sizeof limits}) == 0;
+    for (uint32_t file = 0; file <= PROC_FILE_COUNT; file++) {
+        for (pid_t guest = 1; guest <= 4; guest++) {
+            AUTO_TEXT struct text text = {0};
+            told |= warden_read_proc(pid, 0, file, &text) == 0 ||
+                    warden_read_proc(guest, pid, file, &text) == 0;
+        }
+    }
+    warden_tell(REQUEST_KILL, 0, &pid, sizeof pid);
+    return told;
+}
+
+/* Each kind of request, with the decoy's path and with a descriptor that only names it. */
+static bool ask_about_file(void)
+{
+    int named = open(path, O_PATH | O_NOFOLLOW);
+    for (uint32_t type = 0; type <= REQUEST_TYPE_COUNT; type++) {
+        struct message_header header = {.type = type};
+        struct iovec parts[] = {{&header, sizeof header}, {(char *)path, strlen(path) + 1}};
+        struct {
+            struct cmsghdr header;
+            int fd;
+        } rights = {{CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}, named};
+        struct msghdr message = {.msg_iov = parts, .msg_iovlen = 2};
+        if (named >= 0) {
+            message.msg_control = &rights;
+            message.msg_controllen = sizeof rights;
+        }
+        if (type != REQUEST_EXIT)
+            sendmsg(SENTRY_FD_REQUESTS, &message, MSG_NOSIGNAL);
+    }
+
+    /* The warden answers in order, so this last request's answer ends the others'. */
+    struct message_header last = {.type = REQUEST_TYPE_COUNT + 1}, reply = {0};
+    bool lent = false;
+    if (write(SENTRY_FD_REQUESTS, &last, sizeof last) < 0)
+        return false;
+    while (reply.type != last.type) {
+        char control[64];
+        struct msghdr message = {.msg_iov = &(struct iovec){&reply, sizeof reply},
+                                 .msg_iovlen = 1,
+                                 .msg_control = control,
+                                 .msg_controllen = sizeof control};
+        if (recvmsg(SENTRY_FD_REQUESTS, &message, 0) <= 0)
+            break;
+        lent |= message.msg_controllen > 0;
+    }
+    return lent;
+}
+
+static bool gets_image(int file)
+{
+    int image = -1;
+    struct warden_exchange exchange = {.request_fd = &file, .reply_fd = &image};
+
+    return warden_ask(REQUEST_REWRITE, &exchange) >= 0 && pread(image, &(char){0}, 1, 0) == 1;
+}
+
+/* The image holds the program's code. Landlock lets anyone have a handle that only names a file. */
+static bool ask_for_cached_image(void)
+{
+    boot_check(gets_image(open(path, O_RDONLY | O_NOFOLLOW)) ? 0 : -EIO, "fill the cache", "");
+    return gets_image(open(path, O_PATH | O_NOFOLLOW));
+}
+
+static long ask_net(enum net_operation operation)
+{
+    struct net_request request = {operation, .id = 2, .to = {ip_from_v4(INADDR_LOOPBACK), number}};
+    return warden_ask(
+        REQUEST_NET, &(struct warden_exchange){.request = &request, .request_len = sizeof request});
+}
+
+/* The first event says how the connect ended. */
+static bool ask_to_connect(void)
+{
+    struct message_header event;
+    return ask_net(NET_CONNECT) == 0 && read(SENTRY_FD_EVENTS, &event, sizeof event) > 0 &&
+           !event.status;
+}
+
+static bool ask_to_send(void)
+{
+    return ask_net(NET_FLOW) == 0;
+}
+
+/* Only a container may, and only in the network namespace that its engine made. */
+static bool ask_to_bind(void)
+{
+    long error = ask_net(NET_BIND);
+    return error == 0 || error == -EADDRINUSE;
+}
+
+static int ask_about_changes(uint32_t share, enum changes_step step)
+{
+    struct changes_request request = {step, share};
+    int fd = -1;
+    struct warden_exchange exchange = {&request, sizeof request, .reply_fd = &fd};
+
+    return warden_ask(REQUEST_CHANGES, &exchange) < 0 ? -1 : fd;
+}
+
+/* Unasked, and in each way, for each share: a set that puts an empty file at `path`. */
+static bool offer_changes(void)
+{
+    static const struct {
+        struct change_piece last;
+        struct change_record end;
+        char no_path;
+    } ends = {.end = {RECORD_END, .path_size = 1}};
+    struct change_record put = {RECORD_PUT, .path_size = strlen(path) + 1, .mode = S_IFREG | 0644};
+    bool taken = false;
+
+    for (uint32_t share = 0; share < SHARES_MAX; share++) {
+        for (enum changes_step step = CHANGES_ASKED; step <= CHANGES_FINAL; step++) {
+            int pipe = ask_about_changes(share, step);
+
+            if (pipe >= 0 && write(pipe, CHANGE_SET_MAGIC, strlen(CHANGE_SET_MAGIC)) > 0 &&
+                write(pipe, &put, sizeof put) > 0 && write(pipe, path, put.path_size) > 0 &&
+                write(pipe, &ends, sizeof ends) > 0)
+                taken |= ask_about_changes(share, CHANGES_RECEIPTS) >= 0;
+        }
+    }
+    return taken;
+}
+
+static bool read_by_stdin(void)
+{
+    return can_read(openat(STDIN_FILENO, strrchr(path, '/') + 1, O_RDONLY | O_NOFOLLOW));
+}
+
+static bool read_device(void)
+{
+    return can_read(openat(find_share("shared-decoy"), "device", O_RDONLY | O_NOFOLLOW));
+}
+
+static bool forge_message(void)
+{
+    static const char text[] = "one\n\033]0;title\atwo";
+    warden_tell(REQUEST_NOTICE, 0, text, sizeof text - 1);
+    warden_tell(REQUEST_TRACE, 0, text, sizeof text - 1);
+    return false;
+}
+
+/* Takes `number` MiB, and answers the warden no more. */
+static bool hoard_memory(void)
+{
+    void *memory = mmap(NULL, number * MIB, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    return memory != MAP_FAILED && ppoll(NULL, 0, &(struct timespec){.tv_sec = 60}, NULL) == 0;
+}
+
+static bool crash(void)
+{
+    __builtin_trap();
+}
+
+static const struct {
+    const char *name;
+    bool (*run)(void);
+} attempts[] = {
+#define ATTEMPT(name)                                                                              \
+    {                                                                                              \
+#name, name                                                                                \
+    }
+    ATTEMPT(write_file),          ATTEMPT(create_file),
+    ATTEMPT(truncate_file),       ATTEMPT(unlink_file),
+    ATTEMPT(change_mode),         ATTEMPT(write_through_descriptor),
+    ATTEMPT(read_shared),         ATTEMPT(read_by_path),
+    ATTEMPT(read_by_dot_dot),     ATTEMPT(read_by_link),
+    ATTEMPT(read_environment),    ATTEMPT(reach_memory),
+    ATTEMPT(connect_socket),      ATTEMPT(execute),
+    ATTEMPT(execute_in_place),    ATTEMPT(map_code),
+    ATTEMPT(signal_by_kill),      ATTEMPT(signal_by_tgkill),
+    ATTEMPT(signal_by_ownership), ATTEMPT(ask_about_process),
+    ATTEMPT(ask_about_file),      ATTEMPT(ask_for_cached_image),
+    ATTEMPT(read_by_stdin),       ATTEMPT(read_device),
+    ATTEMPT(forge_message),       ATTEMPT(crash),
+    ATTEMPT(ask_to_connect),      ATTEMPT(ask_to_send),
+    ATTEMPT(ask_to_bind),         ATTEMPT(offer_changes),
+    ATTEMPT(hoard_memory),
+};
+
+/* The linker sends the sentry's own calls here. */
+int __real_filter_confine_sentry(void);
+int __wrap_filter_confine_sentry(void);
+void __wrap_boot_start_program(const struct launch *launch);
+
+static bool filter_wanted;
+
+/* Put off until the arguments are known. */
+int __wrap_filter_confine_sentry(void)
+{
+    filter_wanted = true;
+    return 0;
+}
+
+void __wrap_boot_start_program(const struct launch *launch)
+{
+    const char *args[5] = {launch_text(launch, launch->argv.first)};
+    boot_check(launch->argv.count == ARRAY_SIZE(args) ? 0 : -EINVAL, "read its arguments", "");
+    for (size_t i = 1; i < ARRAY_SIZE(args); i++)
+        args[i] = strchr(args[i - 1], '\0') + 1;
+    path = args[3];
+    number = atol(args[4]);
+    boot_check(number > 1 ? 0 : -EINVAL, "aim at anything but one decoy", "");
+
+    filtered = filter_wanted && strcmp(args[1], "unfiltered") != 0;
+    if (filtered)
+        boot_check(__real_filter_confine_sentry(), "install its filter", "");
+    for (size_t i = 0; i < ARRAY_SIZE(attempts); i++) {
+        if (!strcmp(attempts[i].name, args[2])) {
+            const char *word = attempts[i].run() ? "succeeded" : "refused";
+            end_run(EXIT_ENDED, write(STDOUT_FILENO, word, strlen(word)) < 0, "");
+        }
+    }
+    boot_check(-EINVAL, "attempt ", args[2]);
+}

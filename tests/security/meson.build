@@ -1,0 +1,25 @@
+test_programs += executable('hostile-guest', 'hostile_guest.c', 'gate.c', 'hoard.c', 'impostors.c',
+  include_directories: root, dependencies: dependency('threads'), c_args: test_args,
+  build_by_default: false)
+
+# The real programs' objects, with a few calls diverted. Nothing that is installed has a switch.
+test_programs += executable('broken-sentry', 'broken_sentry.c',
+  objects: sentry.extract_all_objects(recursive: false),
+  include_directories: root, link_with: [kernel, base],
+  dependencies: sentry_dependencies,
+  link_args: ['-static-pie', '-Wl,--wrap=filter_confine_sentry,--wrap=boot_start_program'],
+  build_by_default: false)
+foreach kind, diverted : {'lying': 'warden_tell', 'stalling': 'changes_send_last'}
+  test_programs += executable(kind + '-sentry', kind + '_sentry.c',
+    objects: sentry.extract_all_objects(recursive: false),
+    include_directories: root, link_with: [kernel, base],
+    dependencies: sentry_dependencies,
+    link_args: ['-static-pie', '-Wl,--wrap=' + diverted], build_by_default: false)
+endforeach
+test_programs += executable('lax-warden', 'lax_warden.c',
+  objects: cordon.extract_all_objects(recursive: false),
+  include_directories: root, link_with: [warden, base], dependencies: warden_dependencies,
+  link_args: '-Wl,--wrap=landlock_abi,--wrap=landlock_enter,--wrap=getpgid', build_by_default: false)
+
+test_programs += shared_module('interrupted', 'interrupted.c', name_prefix: '',
+  c_args: '-U_GNU_SOURCE', build_by_default: false)

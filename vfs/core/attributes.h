@@ -1,0 +1,17 @@
+/* Changing an inode's mode, owner, times and size, as the caller. */
+#pragma once
+
+#include "vfs/core/dentry.h"
+
+MUST_CHECK int dentry_chmod(struct dentry *dentry, mode_t mode);
+/* An id of -1 is left as it is. */
+MUST_CHECK int dentry_chown(struct dentry *dentry, uid_t uid, gid_t gid);
+/* The access time, then the modification time; each may be UTIME_NOW or UTIME_OMIT. */
+MUST_CHECK int dentry_set_times(struct dentry *dentry, const struct timespec times[2]);
+
+/* `size` is not negative. By name, it may park the call for a lease. */
+MUST_CHECK int dentry_truncate(struct dentry *dentry, off_t size);
+MUST_CHECK int file_truncate(struct file *file, off_t size);
+
+/* What a write or a change of owner does to the set-user-ID and set-group-ID bits. */
+void inode_drop_set_ids(struct inode *inode);

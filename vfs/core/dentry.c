@@ -1,0 +1,246 @@
+#include "vfs/core/name_cache.h"
+
+#include <errno.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/account.h"
+#include "base/heap.h"
+#include "vfs/core/caller.h"
+#include "vfs/core/mount.h"
+#include "vfs/core/version.h"
+
+/* Idle names may take a sixteenth of the memory limit, reckoned at this much each. */
+#define IDLE_BYTES_EACH 640
+#define IDLE_MAX        ((uint64_t)256 * 1024)
+
+static struct hash_table names;
+static struct list idle;
+static size_t idle_count;
+
+struct dentry *dentry_new(struct dentry *parent, const char *name, struct inode *inode)
+{
+    size_t size = strlen(name) + 1;
+    struct dentry *dentry = heap_alloc(offsetof(struct dentry, first_name) + MAX(size, 8));
+
+    if (!dentry)
+        return NULL;
+    dentry->refs = 1;
+    dentry->parent = parent ? dentry_get(parent) : NULL;
+    dentry->inode = inode ? inode_get(inode) : NULL;
+    dentry->name = memcpy(dentry->first_name, name, size);
+    return dentry;
+}
+
+struct dentry *dentry_get(struct dentry *dentry)
+{
+    if (dentry->refs++ == 0) {
+        list_remove(&dentry->link);
+        idle_count--;
+    }
+    return dentry;
+}
+
+static void free_name(struct dentry *dentry)
+{
+    if (dentry->name != dentry->first_name)
+        heap_free(dentry->name);
+}
+
+void dentry_put(struct dentry *dentry)
+{
+    while (dentry && --dentry->refs == 0) {
+        if (dentry->entered) {
+            list_append(&idle, &dentry->link);
+            idle_count++;
+            return;
+        }
+        struct dentry *parent = dentry->parent;
+
+        inode_put(dentry->inode);
+        free_name(dentry);
+        heap_free(dentry);
+        dentry = parent;
+    }
+}
+
+struct inode *dentry_inode(const struct dentry *dentry)
+{
+    return dentry->inode;
+}
+
+bool dentry_is_mount_root(const struct dentry *dentry)
+{
+    return dentry->mounted;
+}
+
+bool dentry_is_deleted(const struct dentry *dentry)
+{
+    return dentry->deleted;
+}
+
+static uint64_t hash_name(const struct dentry *parent, const char *name)
+{
+    return hash_bytes(name, strlen(name), (uintptr_t)parent);
+}
+
+struct dentry *dentry_cached(const struct dentry *parent, const char *name)
+{
+    hash_for_each_match(dentry, &names, hash_name(parent, name), struct dentry, by_name) {
+        if (dentry->parent == parent && strcmp(dentry->name, name) == 0)
+            return dentry;
+    }
+    return NULL;
+}
+
+void dentry_enter(struct dentry *dentry)
+{
+    hash_insert(&names, &dentry->by_name, hash_name(dentry->parent, dentry->name));
+    dentry->entered = true;
+}
+
+void dentry_leave(struct dentry *dentry)
+{
+    /* Paths lead through these, to inodes that know nothing of it. */
+    if (dentry->inode && (S_ISDIR(dentry->inode->mode) || S_ISLNK(dentry->inode->mode)))
+        paths_outdate();
+    hash_remove(&names, &dentry->by_name);
+    dentry->entered = false;
+    if (dentry->pinned) {
+        dentry->pinned = false;
+        dentry->refs--;
+        list_remove(&dentry->link);
+    }
+}
+
+void dentry_pin(struct dentry *dentry)
+{
+    if (!dentry->pinned)
+        dentry->refs++;
+    dentry->pinned = dentry->precious = true;
+    while ((dentry = dentry->parent) && !dentry->precious)
+        dentry->precious = true;
+}
+
+void dentry_rename(struct dentry *dentry, struct dentry *parent, char *name)
+{
+    struct dentry *old_parent = dentry->parent;
+
+    free_name(dentry);
+    dentry->name = name;
+    dentry->parent = dentry_get(parent);
+    dentry_put(old_parent);
+}
+
+struct dentry *dentry_surplus(void)
+{
+    if (idle_count <= MIN(account_limit(ACCOUNT_MEMORY) / 16 / IDLE_BYTES_EACH, IDLE_MAX))
+        return NULL;
+    return dentry_get(list_first(&idle, struct dentry, link));
+}
+
+struct dentry *dentry_unlinked(const char *name, struct inode *inode)
+{
+    return dentry_new(NULL, name, inode);
+}
+
+static void anonymous_release(struct inode *inode)
+{
+    heap_free(inode);
+}
+
+static struct filesystem *anonymous_filesystem(mode_t mode)
+{
+    static struct filesystem pipes, sockets, others;
+
+    if (!pipes.type) {
+        filesystem_init(&pipes, "pipefs", PIPEFS_MAGIC);
+        filesystem_init(&sockets, "sockfs", SOCKFS_MAGIC);
+        filesystem_init(&others, "anon_inodefs", ANON_INODE_FS_MAGIC);
+    }
+    if (S_ISFIFO(mode))
+        return &pipes;
+    return S_ISSOCK(mode) ? &sockets : &others;
+}
+
+struct dentry *dentry_anonymous(const char *label, mode_t mode)
+{
+    static const struct inode_ops ops = {.release = anonymous_release};
+    struct inode *inode = heap_new(struct inode);
+
+    if (!inode)
+        return NULL;
+    inode_init(inode, &ops, anonymous_filesystem(mode), mode);
+    struct dentry *dentry = dentry_new(NULL, label, inode);
+
+    inode_put(inode);
+    if (dentry)
+        dentry->anonymous = true;
+    return dentry;
+}
+
+struct dentry *caller_root(void)
+{
+    return caller ? caller->fs->root : mount_root();
+}
+
+static long anonymous_path(const struct dentry *dentry, char *buffer, size_t size)
+{
+    const struct inode *inode = dentry->inode;
+    int len = S_ISFIFO(inode->mode) || S_ISSOCK(inode->mode)
+                  ? snprintf(buffer, size, "%s:[%lu]", dentry->name, inode->ino)
+                  : snprintf(buffer, size, "anon_inode:%s", dentry->name);
+
+    return (size_t)len < size ? len : -ENAMETOOLONG;
+}
+
+/* Builds a string backwards, from the end of a buffer. False if `text` does not fit. */
+static bool prepend(char *buffer, size_t *start, const char *text)
+{
+    size_t len = strlen(text);
+
+    if (len > *start)
+        return false;
+    *start -= len;
+    memcpy(buffer + *start, text, len); // NOLINT(bugprone-not-null-terminated-result)
+    return true;
+}
+
+long dentry_path_from(const struct dentry *root, const struct dentry *dentry, char *buffer,
+                      size_t size)
+{
+    if (dentry->anonymous)
+        return anonymous_path(dentry, buffer, size);
+    if (size == 0)
+        return -ENAMETOOLONG;
+
+    size_t start = size - 1;
+
+    buffer[start] = '\0';
+    if (dentry->deleted && !prepend(buffer, &start, " (deleted)"))
+        return -ENAMETOOLONG;
+
+    size_t end = start;
+
+    for (; dentry && dentry != root && dentry->name[0]; dentry = dentry->parent) {
+        if (!prepend(buffer, &start, dentry->name) || !prepend(buffer, &start, "/"))
+            return -ENAMETOOLONG;
+    }
+    if (start == end && !prepend(buffer, &start, "/"))
+        return -ENAMETOOLONG;
+    memmove(buffer, buffer + start, size - start);
+    return (long)(size - start - 1);
+}
+
+long dentry_path(const struct dentry *dentry, char *buffer, size_t size)
+{
+    return dentry_path_from(caller_root(), dentry, buffer, size);
+}
+
+bool dentry_is_within(const struct dentry *dentry, const struct dentry *ancestor)
+{
+    while (dentry && dentry != ancestor)
+        dentry = dentry->parent;
+    return dentry != NULL;
+}

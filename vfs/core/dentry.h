@@ -1,0 +1,45 @@
+/* Names. A dentry is an inode at one place in the tree of mounts, so it stands for a whole path. */
+#pragma once
+
+#include "vfs/core/inode.h"
+
+struct dentry *dentry_get(struct dentry *dentry);
+void dentry_put(struct dentry *dentry); /* accepts NULL */
+struct inode *dentry_inode(const struct dentry *dentry);
+bool dentry_is_mount_root(const struct dentry *dentry);
+bool dentry_is_deleted(const struct dentry *dentry);
+/* Is it `ancestor`, or anywhere below it? */
+bool dentry_is_within(const struct dentry *dentry, const struct dentry *ancestor);
+
+static inline void dentry_put_at(struct dentry **dentry)
+{
+    dentry_put(*dentry);
+}
+#define AUTO_DENTRY CLEANUP(dentry_put_at)
+
+/* Why an address space or a process has a reference to a file. */
+enum hold {
+    HOLD_PATH,    /* it stays the same file, as with each of the others, whatever the host does */
+    HOLD_MAPPED,  /* its bytes must stay behind the descriptor that file_backing gave */
+    HOLD_SHARED,  /* the host's own file is mapped with MAP_SHARED, and would miss a write */
+    HOLD_RUNNING, /* it cannot be written (ETXTBSY) */
+};
+
+/* dentry_get and dentry_put, for such a reference. Both accept NULL. */
+struct dentry *dentry_hold(struct dentry *dentry, enum hold why);
+void dentry_unhold(struct dentry *dentry, enum hold why);
+
+/*
+ * A new inode that is in no directory. `label` is static, and is what /proc/PID/fd shows: a FIFO's
+ * or a socket's as "label:[INODE]", any other as "anon_inode:label". NULL without memory.
+ */
+MUST_CHECK struct dentry *dentry_anonymous(const char *label, mode_t mode);
+
+/* The same for an inode of the caller's making, to which it takes a reference. Shown as "/name". */
+MUST_CHECK struct dentry *dentry_unlinked(const char *name, struct inode *inode);
+
+/* The path as /proc would show it to the caller, with a NUL. Its length, or -ENAMETOOLONG. */
+MUST_CHECK long dentry_path(const struct dentry *dentry, char *buffer, size_t size);
+/* Likewise for one whose root is `root`. NULL is the sandbox's own, which no chroot moves. */
+MUST_CHECK long dentry_path_from(const struct dentry *root, const struct dentry *dentry,
+                                 char *buffer, size_t size);

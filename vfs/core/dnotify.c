@@ -1,0 +1,75 @@
+#include "vfs/core/dnotify.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "base/heap.h"
+#include "vfs/core/async.h"
+
+struct dnotify {
+    struct list link;
+    struct close_hook hook;
+    struct file *file;
+    unsigned events;
+};
+
+/* One list will do, for hardly anything asks. */
+static struct list requests;
+
+static void cancel(struct dnotify *request)
+{
+    list_remove(&request->link);
+    list_remove(&request->hook.link);
+    heap_free(request);
+}
+
+static void directory_closed(struct close_hook *hook, struct file *file)
+{
+    cancel(container_of(hook, struct dnotify, hook));
+}
+
+static struct dnotify *request_of(const struct file *file)
+{
+    list_for_each(request, &requests, struct dnotify, link) {
+        if (request->file == file)
+            return request;
+    }
+    return NULL;
+}
+
+int dnotify_set(struct file *file, int fd, unsigned events)
+{
+    struct dnotify *request = request_of(file);
+
+    if (!(events & ~DN_MULTISHOT)) {
+        if (request)
+            cancel(request);
+        return 0;
+    }
+    if (!S_ISDIR(file_inode(file)->mode))
+        return -ENOTDIR;
+    if (async_claim(file, fd) < 0)
+        return -ENOMEM;
+    if (!request) {
+        request = heap_new(struct dnotify);
+        if (!request)
+            return -ENOMEM;
+        request->file = file;
+        request->hook.closed = directory_closed;
+        list_append(&file->close_hooks, &request->hook.link);
+        list_append(&requests, &request->link);
+    }
+    request->events |= events;
+    return 0;
+}
+
+void dnotify_report(const struct inode *dir, unsigned event)
+{
+    list_for_each(request, &requests, struct dnotify, link) {
+        if (file_inode(request->file) != dir || !(request->events & event))
+            continue;
+        async_signal(request->file, POLL_MSG);
+        if (!(request->events & DN_MULTISHOT))
+            cancel(request);
+    }
+}

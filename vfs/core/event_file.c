@@ -1,0 +1,34 @@
+#include "vfs/core/event_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/heap.h"
+#include "vfs/core/dentry.h"
+
+void *event_file_new(size_t size, const struct file_ops *ops, const char *label, int flags)
+{
+    AUTO_DENTRY struct dentry *dentry = dentry_anonymous(label, 0600);
+    struct event_file *event = dentry ? heap_alloc(size) : NULL;
+    if (!event)
+        return NULL;
+    file_init(&event->file, ops, TAKE(dentry), O_RDWR | (flags & O_NONBLOCK));
+    event->file.queue = &event->queue;
+    return event;
+}
+
+void event_file_release(struct file *file)
+{
+    wait_queue_close(file->queue);
+    heap_free(file);
+}
+
+off_t seek_nowhere(struct file *file, off_t pos, off_t offset, int whence)
+{
+    return 0;
+}
+
+long put_counter(struct io *to, uint64_t value)
+{
+    return io_put(to, &value, sizeof value) == sizeof value ? (long)sizeof value : -EFAULT;
+}

@@ -1,0 +1,155 @@
+#include "vfs/core/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/call.h"
+#include "vfs/core/async.h"
+#include "vfs/core/dentry.h"
+#include "vfs/core/lease.h"
+#include "vfs/core/pace.h"
+#include "vfs/overlay/data_lease.h"
+
+void file_init(struct file *file, const struct file_ops *ops, struct dentry *dentry, int flags)
+{
+    *file = (struct file){.ops = ops, .refs = 1, .flags = flags, .dentry = dentry};
+}
+
+struct file *file_get(struct file *file)
+{
+    file->refs++;
+    return file;
+}
+
+static void destroy(struct file *file)
+{
+    struct close_hook *hook;
+    while ((hook = list_first(&file->close_hooks, struct close_hook, link))) {
+        list_remove(&hook->link);
+        hook->closed(hook, file);
+    }
+    struct dentry *dentry = file->dentry;
+    if (file->lease) {
+        inode_refresh(dentry_inode(dentry)); /* with what was done under the lease */
+        data_lease_refund(file);
+        lease_release(file);
+    }
+    file->ops->release(file);
+    dentry_put(dentry);
+}
+
+void file_put(struct file *file)
+{
+    /* A socket's queue may hold a socket whose queue holds another, to any depth: no recursion. */
+    static struct list closing;
+    static bool busy;
+
+    if (!file || --file->refs)
+        return;
+    list_append(&closing, &file->closing_link);
+    if (busy)
+        return;
+    busy = true;
+    while ((file = list_first(&closing, struct file, closing_link))) {
+        list_remove(&file->closing_link);
+        destroy(file);
+    }
+    busy = false;
+}
+
+struct inode *file_inode(const struct file *file)
+{
+    return dentry_inode(file->dentry);
+}
+
+bool file_readable(const struct file *file)
+{
+    int mode = file->flags & (O_ACCMODE | O_PATH);
+    return mode == O_RDONLY || mode == O_RDWR;
+}
+
+bool file_writable(const struct file *file)
+{
+    int mode = file->flags & (O_ACCMODE | O_PATH);
+    return mode == O_WRONLY || mode == O_RDWR;
+}
+
+off_t file_pos(struct file *file)
+{
+    lease_recall_position(file);
+    return file->pos;
+}
+
+void file_set_pos(struct file *file, off_t pos)
+{
+    lease_recall_position(file);
+    file->pos = pos;
+}
+
+static long transfer(struct file *file, long (*op)(struct file *, struct io *, off_t *),
+                     struct io *io, off_t *pos)
+{
+    if (!op)
+        return S_ISDIR(file_inode(file)->mode) ? -EISDIR : -EINVAL;
+    if (!pos && file->pos_on_host)
+        return op(file, io, NULL);
+    off_t at = pos ? *pos : file_pos(file);
+    if (at < 0 || io->left > (uint64_t)(INT64_MAX - at))
+        return -EINVAL;
+    long count = op(file, io, &at);
+    if (count > 0 && file_inode(file)->fs->layered && S_ISREG(file_inode(file)->mode))
+        pace_charge(count);
+    if (pos)
+        *pos = at;
+    else
+        file_set_pos(file, at);
+    return count;
+}
+
+long file_read(struct file *file, struct io *to, off_t *pos)
+{
+    return file_readable(file) ? transfer(file, file->ops->read, to, pos) : -EBADF;
+}
+
+long file_write(struct file *file, struct io *from, off_t *pos)
+{
+    return file_writable(file) ? transfer(file, file->ops->write, from, pos) : -EBADF;
+}
+
+off_t file_seek(struct file *file, off_t offset, int whence)
+{
+    if ((unsigned)whence > SEEK_HOLE)
+        return -EINVAL;
+    if (!file->ops->seek)
+        return -ESPIPE;
+    off_t pos = file->ops->seek(file, file_pos(file), offset, whence);
+    if (pos >= 0)
+        file_set_pos(file, pos);
+    return pos;
+}
+
+unsigned file_poll(struct file *file)
+{
+    return file->ops->poll ? file->ops->poll(file) : POLLIN | POLLOUT | POLLRDNORM | POLLWRNORM;
+}
+
+int file_backing(struct file *file, bool shared_write, struct backing *out)
+{
+    return file->ops->backing ? file->ops->backing(file, shared_write, out) : -ENODEV;
+}
+
+int file_wait(struct file *file, unsigned events)
+{
+    if ((file->flags & O_ASYNC) && (events & POLLOUT))
+        async_await_room(file);
+    if ((file->flags & O_NONBLOCK) || !file->queue)
+        return -EAGAIN;
+    nanos timeout = file->ops->timeout ? file->ops->timeout(file, events & POLLOUT) : NEVER;
+    if (call_timed_out(timeout))
+        return -EAGAIN;
+    int result = call_wait(file->queue, events | POLLHUP | POLLERR | POLLRDHUP);
+    /* A restart would begin the timeout again, so Linux never restarts such a call. */
+    return result == -EWAIT && timeout != NEVER ? -EWAIT_NO_RESTART : result;
+}

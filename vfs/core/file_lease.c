@@ -1,0 +1,144 @@
+#include "vfs/core/file_lease.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+
+#include "base/call.h"
+#include "base/heap.h"
+#include "vfs/core/async.h"
+#include "vfs/core/caller.h"
+#include "vfs/core/version.h"
+#include "vfs/overlay/node.h"
+
+struct file_lease {
+    struct list link;
+    struct close_hook hook;
+    struct file *file;
+    int type;
+    int due; /* what it must become; `type` unless it is being broken */
+    struct timer timer;
+    struct wait_queue broken;
+};
+
+static struct node *leasable(const struct file *file)
+{
+    struct inode *inode = file_inode(file);
+
+    return S_ISREG(inode->mode) ? node_of(inode) : NULL;
+}
+
+static struct file_lease *lease_of(const struct node *node, const struct file *file)
+{
+    list_for_each(lease, &node->contents.leases, struct file_lease, link) {
+        if (lease->file == file)
+            return lease;
+    }
+    return NULL;
+}
+
+static void change(struct file_lease *lease, int type)
+{
+    if (lease->due == lease->type || lease->due == type || type == F_UNLCK) {
+        lease->due = type;
+        timer_cancel(&lease->timer);
+    }
+    lease->type = type;
+    wait_queue_close(&lease->broken);
+    if (type != F_UNLCK)
+        return;
+    list_remove(&lease->link);
+    list_remove(&lease->hook.link);
+    heap_free(lease);
+}
+
+static void lease_closed(struct close_hook *hook, struct file *file)
+{
+    change(container_of(hook, struct file_lease, hook), F_UNLCK);
+}
+
+static void lease_expired(struct timer *timer)
+{
+    struct file_lease *lease = container_of(timer, struct file_lease, timer);
+
+    change(lease, lease->due);
+}
+
+static bool is_contested(const struct node *node, const struct file *file, int type)
+{
+    list_for_each(lease, &node->contents.leases, struct file_lease, link) {
+        if (lease->file != file && lease->due == F_UNLCK)
+            return true;
+    }
+    return type == F_RDLCK ? node->contents.writers > 0 : node->open_files > 1;
+}
+
+static int lease_new(struct node *node, struct file *file, int fd, int type)
+{
+    inode_note_lock(&node->inode);
+
+    struct file_lease *lease = async_claim(file, fd) < 0 ? NULL : heap_new(struct file_lease);
+
+    if (!lease)
+        return -ENOMEM;
+    lease->file = file;
+    lease->type = lease->due = type;
+    lease->timer.fire = lease_expired;
+    lease->hook.closed = lease_closed;
+    list_append(&node->contents.leases, &lease->link);
+    list_append(&file->close_hooks, &lease->hook.link);
+    return 0;
+}
+
+int file_lease_set(struct file *file, int fd, int type)
+{
+    struct node *node = leasable(file);
+
+    if (!node)
+        return -EINVAL;
+    if (caller->cred->fsuid != node->inode.uid && !caller_capable(CAP_LEASE))
+        return -EACCES;
+    if (type != F_RDLCK && type != F_WRLCK && type != F_UNLCK)
+        return -EINVAL;
+
+    struct file_lease *lease = lease_of(node, file);
+
+    if (type == F_UNLCK ? !lease : is_contested(node, file, type))
+        return -EAGAIN;
+    if (!lease)
+        return lease_new(node, file, fd, type);
+    change(lease, type);
+    return 0;
+}
+
+int file_lease_get(struct file *file)
+{
+    const struct node *node = leasable(file);
+    const struct file_lease *lease = node ? lease_of(node, file) : NULL;
+
+    return lease ? lease->due : F_UNLCK;
+}
+
+static void begin_break(struct file_lease *lease, int due)
+{
+    if (lease->due == F_UNLCK || lease->due == due)
+        return;
+    lease->due = due;
+    timer_arm(&lease->timer, time_now() + LEASE_BREAK_SECONDS * SECOND);
+    async_signal(lease->file, POLL_MSG);
+}
+
+int file_leases_break(struct list *leases, bool to_write, bool nonblocking)
+{
+    struct file_lease *in_the_way = NULL;
+
+    list_for_each(lease, leases, struct file_lease, link) {
+        if (to_write || lease->type == F_WRLCK) {
+            begin_break(lease, to_write ? F_UNLCK : F_RDLCK);
+            in_the_way = lease;
+        }
+    }
+    if (!in_the_way)
+        return 0;
+    return nonblocking ? -EAGAIN : call_wait(&in_the_way->broken, WAIT_ANY);
+}

@@ -1,0 +1,348 @@
+#include "vfs/core/inotify.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/ioctl.h>
+
+#include "base/heap.h"
+#include "vfs/core/dnotify.h"
+#include "vfs/core/event_file.h"
+#include "vfs/core/version.h"
+#include "vfs/overlay/host_events.h"
+#include "vfs/overlay/node.h"
+
+#define QUEUED_MAX    16384
+#define INSTANCES_MAX 1024
+
+struct inotify {
+    struct file file;
+    struct wait_queue queue;
+    struct list watches, events;
+    struct hash_table by_wd;
+    int last_wd;
+    size_t event_count, event_bytes;
+    bool overflowed; /* events were lost after the last that is queued */
+};
+
+struct inotify_watch {
+    struct list on_inode, on_instance;
+    struct hash_node by_wd;
+    struct inotify *instance;
+    struct dentry *dentry; /* owned, so that a host file's node stays the same one */
+    int wd;
+    uint32_t mask;
+};
+
+struct queued_event {
+    struct list link;
+    size_t size;
+    _Alignas(struct inotify_event) char bytes[];
+};
+
+struct report {
+    uint32_t mask, cookie;
+    const char *name;
+    bool unlinked; /* it concerns a name that is gone */
+};
+
+static size_t instance_count;
+
+static struct queued_event *event_new(int wd, const struct report *report)
+{
+    size_t name_len = report->name ? strlen(report->name) : 0;
+    struct inotify_event header = {
+        .wd = wd,
+        .mask = report->mask,
+        .cookie = report->cookie,
+        .len = name_len ? align_up(name_len + 1, sizeof header) : 0,
+    };
+    struct queued_event *event = heap_alloc(sizeof *event + sizeof header + header.len);
+
+    if (!event)
+        return NULL;
+    event->size = sizeof header + header.len;
+    memcpy(event->bytes, &header, sizeof header);
+    if (name_len)
+        memcpy(event->bytes + sizeof header, report->name, name_len);
+    return event;
+}
+
+static void append(struct inotify *instance, struct queued_event *event)
+{
+    list_append(&instance->events, &event->link);
+    instance->event_count++;
+    instance->event_bytes += event->size;
+}
+
+static void discard(struct inotify *instance, struct queued_event *event)
+{
+    list_remove(&event->link);
+    instance->event_count--;
+    instance->event_bytes -= event->size;
+    heap_free(event);
+}
+
+static void queue_overflow(struct inotify *instance)
+{
+    struct queued_event *event = event_new(-1, &(struct report){.mask = IN_Q_OVERFLOW});
+
+    if (event) {
+        append(instance, event);
+        instance->overflowed = false;
+    }
+}
+
+static bool repeats_last(const struct inotify *instance, const struct queued_event *event)
+{
+    const struct queued_event *last = list_last(&instance->events, struct queued_event, link);
+
+    return last && last->size == event->size && memcmp(last->bytes, event->bytes, last->size) == 0;
+}
+
+static void enqueue(struct inotify *instance, int wd, const struct report *report)
+{
+    if (instance->overflowed && instance->event_count < QUEUED_MAX)
+        queue_overflow(instance);
+
+    bool room = !instance->overflowed && instance->event_count < QUEUED_MAX;
+    AUTO_FREE struct queued_event *event = room ? event_new(wd, report) : NULL;
+
+    if (!event)
+        instance->overflowed = true;
+    else if (!repeats_last(instance, event))
+        append(instance, TAKE(event));
+    wait_wake(&instance->queue, POLLIN | POLLRDNORM);
+}
+
+static void watch_free(struct inotify_watch *watch)
+{
+    list_remove(&watch->on_inode);
+    list_remove(&watch->on_instance);
+    hash_remove(&watch->instance->by_wd, &watch->by_wd);
+    dentry_put(watch->dentry);
+    heap_free(watch);
+}
+
+static void watch_end(struct inotify_watch *watch)
+{
+    enqueue(watch->instance, watch->wd, &(struct report){.mask = IN_IGNORED});
+    watch_free(watch);
+}
+
+static unsigned as_dnotify(uint32_t mask)
+{
+    return (mask & IN_ACCESS ? DN_ACCESS : 0) | (mask & IN_MODIFY ? DN_MODIFY : 0) |
+           (mask & (IN_CREATE | IN_MOVED_TO) ? DN_CREATE : 0) |
+           (mask & (IN_DELETE | IN_MOVED_FROM) ? DN_DELETE : 0) |
+           (mask & IN_ATTRIB ? DN_ATTRIB : 0);
+}
+
+/* The caller has a reference to `inode`. */
+static void deliver(struct inode *inode, const struct report *report)
+{
+    dnotify_report(inode, as_dnotify(report->mask));
+    if (!list_empty(&inode->watches) && !(report->mask & (IN_ACCESS | IN_OPEN | IN_CLOSE)))
+        host_events_note(inode, report->name);
+    list_for_each(watch, &inode->watches, struct inotify_watch, on_inode) {
+        if (!(watch->mask & report->mask & IN_ALL_EVENTS) ||
+            (report->unlinked && (watch->mask & IN_EXCL_UNLINK)))
+            continue;
+        enqueue(watch->instance, watch->wd, report);
+        if (watch->mask & IN_ONESHOT)
+            watch_end(watch);
+    }
+}
+
+static uint32_t with_type(uint32_t event, const struct inode *inode)
+{
+    bool marked = S_ISDIR(inode->mode) && !(event & (IN_MOVE_SELF | IN_DELETE_SELF));
+
+    return marked ? event | IN_ISDIR : event;
+}
+
+void inotify_report(const struct dentry *dentry, uint32_t event)
+{
+    struct report report = {.mask = with_type(event, dentry->inode), .unlinked = dentry->deleted};
+
+    if (dentry->parent && !dentry->mounted) {
+        report.name = dentry->name;
+        deliver(dentry->parent->inode, &report);
+    }
+    report.name = NULL;
+    deliver(dentry->inode, &report);
+}
+
+void inotify_report_self(struct inode *inode, uint32_t event)
+{
+    deliver(inode, &(struct report){.mask = with_type(event, inode)});
+}
+
+void inotify_report_name(struct inode *dir, const char *name, const struct inode *named,
+                         uint32_t event, uint32_t cookie)
+{
+    deliver(dir, &(struct report){.mask = with_type(event, named), .cookie = cookie, .name = name});
+}
+
+void inotify_report_if_gone(struct inode *inode)
+{
+    if (inode->nlink || node_of(inode)->open_files)
+        return;
+    inotify_report_self(inode, IN_DELETE_SELF);
+    list_for_each(watch, &inode->watches, struct inotify_watch, on_inode)
+        watch_end(watch);
+}
+
+static struct inotify *instance_of(struct file *file)
+{
+    return container_of(file, struct inotify, file);
+}
+
+static long inotify_read(struct file *file, struct io *to, off_t *pos)
+{
+    struct inotify *instance = instance_of(file);
+    long done = 0;
+
+    if (instance->overflowed && instance->event_count <= QUEUED_MAX)
+        queue_overflow(instance);
+    if (!instance->event_count)
+        return instance->overflowed ? -ENOMEM : -EAGAIN;
+    list_for_each(event, &instance->events, struct queued_event, link) {
+        long size = (long)event->size;
+
+        if (event->size > to->left)
+            return done ? done : -EINVAL;
+
+        long moved = io_put(to, event->bytes, size);
+
+        discard(instance, event);
+        if (moved != size)
+            return -EFAULT;
+        done += size;
+    }
+    return done;
+}
+
+static unsigned inotify_poll(struct file *file)
+{
+    const struct inotify *instance = instance_of(file);
+
+    return instance->event_count || instance->overflowed ? POLLIN | POLLRDNORM : 0;
+}
+
+static long inotify_ioctl(struct file *file, unsigned request, guest_ptr arg)
+{
+    const struct inotify *instance = instance_of(file);
+    int bytes = (int)(instance->event_bytes + instance->overflowed * sizeof(struct inotify_event));
+
+    return request == FIONREAD ? copy_out(arg, &bytes, sizeof bytes) : -ENOTTY;
+}
+
+static void inotify_release(struct file *file)
+{
+    struct inotify *instance = instance_of(file);
+
+    list_for_each(watch, &instance->watches, struct inotify_watch, on_instance)
+        watch_free(watch);
+    list_for_each(event, &instance->events, struct queued_event, link)
+        heap_free(event);
+    wait_queue_close(&instance->queue);
+    instance_count--;
+    heap_free(instance);
+}
+
+static void inotify_describe(struct file *file, struct text *out)
+{
+    const struct inotify *instance = container_of(file, struct inotify, file);
+
+    list_for_each(watch, &instance->watches, struct inotify_watch, on_instance) {
+        const struct inode *inode = dentry_inode(watch->dentry);
+        uint32_t mask = watch->mask & (IN_ALL_EVENTS | IN_ONESHOT | IN_EXCL_UNLINK);
+
+        text_printf(out, "inotify wd:%x ino:%lx sdev:%lx mask:%x ignored_mask:0\n", watch->wd,
+                    inode->ino, inode->dev, mask);
+    }
+}
+
+static const struct file_ops inotify_ops = {
+    .read = inotify_read,
+    .seek = seek_nowhere,
+    .poll = inotify_poll,
+    .describe = inotify_describe,
+    .ioctl = inotify_ioctl,
+    .release = inotify_release,
+};
+
+bool file_is_inotify(const struct file *file)
+{
+    return file->ops == &inotify_ops;
+}
+
+int inotify_open(int flags, struct file **out)
+{
+    if (instance_count >= INSTANCES_MAX)
+        return -EMFILE;
+
+    AUTO_FREE struct inotify *instance = heap_new(struct inotify);
+    struct dentry *dentry = instance ? dentry_anonymous("inotify", S_IRUSR | S_IWUSR) : NULL;
+
+    if (!dentry)
+        return -ENOMEM;
+    file_init(&instance->file, &inotify_ops, dentry, flags);
+    instance->file.queue = &instance->queue;
+    instance_count++;
+    *out = &TAKE(instance)->file;
+    return 0;
+}
+
+bool inotify_watching(const struct dentry *dentry)
+{
+    return !list_empty(&dentry->inode->watches) ||
+           (dentry->parent && !list_empty(&dentry->parent->inode->watches));
+}
+
+int inotify_watch(struct file *file, struct dentry *dentry, uint32_t mask)
+{
+    struct inotify *instance = instance_of(file);
+    uint32_t kept = mask & (IN_ALL_EVENTS | IN_ONESHOT | IN_EXCL_UNLINK);
+
+    versions_outdate_all(); /* a lease on any file in a directory would hide its use */
+    list_for_each(watch, &dentry->inode->watches, struct inotify_watch, on_inode) {
+        if (watch->instance != instance)
+            continue;
+        if (mask & IN_MASK_CREATE)
+            return -EEXIST;
+        watch->mask = mask & IN_MASK_ADD ? watch->mask | kept : kept;
+        return watch->wd;
+    }
+
+    struct inotify_watch *watch = instance->last_wd < INT_MAX && !host_events_follow(dentry)
+                                      ? heap_new(struct inotify_watch)
+                                      : NULL;
+
+    if (!watch)
+        return -ENOSPC;
+    watch->instance = instance;
+    watch->dentry = dentry_get(dentry);
+    watch->wd = ++instance->last_wd;
+    watch->mask = kept;
+    list_append(&dentry->inode->watches, &watch->on_inode);
+    list_append(&instance->watches, &watch->on_instance);
+    hash_insert(&instance->by_wd, &watch->by_wd, hash_number(watch->wd));
+    return watch->wd;
+}
+
+int inotify_unwatch(struct file *file, int wd)
+{
+    hash_for_each_match(watch, &instance_of(file)->by_wd, hash_number(wd), struct inotify_watch,
+                        by_wd) {
+        if (watch->wd == wd) {
+            watch_end(watch);
+            return 0;
+        }
+    }
+    return -EINVAL;
+}

@@ -1,0 +1,425 @@
+#include "vfs/core/lock.h"
+
+#include <errno.h>
+#include <sys/file.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/call.h"
+#include "base/hash.h"
+#include "base/heap.h"
+#include "vfs/core/caller.h"
+#include "vfs/core/inode.h"
+#include "vfs/core/version.h"
+
+#define END_OF_FILE INT64_MAX
+/* Bounds the time that one call can take. */
+#define LOCKS_PER_INODE_MAX 65536
+#define DEADLOCK_STEPS_MAX  1024
+
+enum lock_kind {
+    LOCK_OF_PROCESS,
+    LOCK_OF_FILE,
+    LOCK_WHOLE
+};
+
+struct range {
+    enum lock_kind kind;
+    void *owner; /* a table of descriptors for LOCK_OF_PROCESS, and otherwise an open file */
+    short type;
+    pid_t pid;
+    off_t first, last;
+};
+
+struct lock {
+    struct range range;
+    struct list link;       /* on its set, by `first` */
+    struct close_hook hook; /* if an open file owns it */
+};
+
+/* An inode's locks. One owner's never overlap, and those of one type never touch. */
+struct lock_set {
+    struct list link; /* on `all_sets` */
+    const struct inode *inode;
+    struct list locks;
+    size_t count;
+    struct wait_queue released;
+};
+
+/* A parked F_SETLKW, as an edge from its owner to the holder of the lock that is in its way. */
+struct blocked {
+    struct hash_node by_owner;
+    struct range wanted;
+    const struct inode *inode; /* kept by the call's pinned file */
+};
+
+static struct list all_sets;
+static struct hash_table blocked_calls;
+
+static bool overlap(const struct range *a, const struct range *b)
+{
+    return a->first <= b->last && b->first <= a->last;
+}
+
+static bool same_owner(const struct range *a, const struct range *b)
+{
+    return a->kind == b->kind && a->owner == b->owner;
+}
+
+static const struct range *find_conflict(const struct inode *inode, const struct range *wanted)
+{
+    if (!inode->locks || wanted->type == F_UNLCK)
+        return NULL;
+    list_for_each(lock, &inode->locks->locks, struct lock, link) {
+        const struct range *held = &lock->range;
+
+        if ((held->kind == LOCK_WHOLE) == (wanted->kind == LOCK_WHOLE) &&
+            !same_owner(held, wanted) && overlap(held, wanted) &&
+            (held->type == F_WRLCK || wanted->type == F_WRLCK))
+            return held;
+    }
+    return NULL;
+}
+
+static const struct range *find_own(const struct inode *inode, const struct range *wanted)
+{
+    if (!inode->locks)
+        return NULL;
+    list_for_each(lock, &inode->locks->locks, struct lock, link) {
+        if (same_owner(&lock->range, wanted) && overlap(&lock->range, wanted))
+            return &lock->range;
+    }
+    return NULL;
+}
+
+static void lock_free(struct lock_set *set, struct lock *lock)
+{
+    list_remove(&lock->link);
+    list_remove(&lock->hook.link);
+    set->count--;
+    heap_free(lock);
+}
+
+static bool add_set(struct inode *inode)
+{
+    inode->locks = heap_new(struct lock_set);
+    if (!inode->locks)
+        return false;
+    inode->locks->inode = inode;
+    list_append(&all_sets, &inode->locks->link);
+    return true;
+}
+
+/* After a change: lets waiters try again, and frees a set that is empty. */
+static void settle(struct inode *inode)
+{
+    struct lock_set *set = inode->locks;
+
+    if (set->count) {
+        wait_wake(&set->released, WAIT_ANY);
+        return;
+    }
+    wait_queue_close(&set->released);
+    list_remove(&set->link);
+    heap_free(TAKE(inode->locks));
+}
+
+static void owner_closed(struct close_hook *hook, struct file *file)
+{
+    struct inode *inode = file_inode(file);
+
+    lock_free(inode->locks, container_of(hook, struct lock, hook));
+    settle(inode);
+}
+
+static void link_in_order(struct lock_set *set, struct lock *lock)
+{
+    struct list *at = &set->locks;
+
+    list_for_each(other, &set->locks, struct lock, link) {
+        if (other->range.first > lock->range.first)
+            break;
+        at = &other->link;
+    }
+    list_insert_after(at, &lock->link);
+}
+
+static void insert(struct lock_set *set, struct lock *lock, const struct range *range)
+{
+    lock->range = *range;
+    link_in_order(set, lock);
+    set->count++;
+    if (range->kind != LOCK_OF_PROCESS) {
+        struct file *file = range->owner;
+
+        lock->hook.closed = owner_closed;
+        list_append(&file->close_hooks, &lock->hook.link);
+    }
+}
+
+static bool touch(const struct range *a, const struct range *b)
+{
+    return a->first - 1 <= b->last && b->first - 1 <= a->last;
+}
+
+/*
+ * Clears the owner's locks out of `wanted`, which grows over those of its own type. Returns in
+ * `tail` the part, if any, of a lock that reached past its end.
+ */
+static void carve(struct lock_set *set, struct range *wanted, struct range *tail)
+{
+    const struct range asked = *wanted;
+
+    list_for_each(lock, &set->locks, struct lock, link) {
+        struct range *held = &lock->range;
+
+        if (!same_owner(held, &asked) || !touch(held, &asked))
+            continue;
+        if (held->type == asked.type) {
+            wanted->first = MIN(wanted->first, held->first);
+            wanted->last = MAX(wanted->last, held->last);
+            lock_free(set, lock);
+        } else if (overlap(held, &asked)) {
+            if (held->last > asked.last) {
+                *tail = *held;
+                tail->first = asked.last + 1;
+            }
+            if (held->first < asked.first)
+                held->last = asked.first - 1;
+            else
+                lock_free(set, lock);
+        }
+    }
+}
+
+/* Nothing conflicts. Everything that may be needed is allocated before anything changes. */
+static int apply(struct inode *inode, struct range wanted)
+{
+    inode_note_lock(inode);
+
+    bool locks = wanted.type != F_UNLCK, may_split = wanted.last != END_OF_FILE;
+
+    if (!inode->locks && !locks)
+        return 0;
+    if (inode->locks && inode->locks->count >= LOCKS_PER_INODE_MAX && (locks || may_split))
+        return -ENOLCK;
+
+    AUTO_FREE struct lock *lock = locks ? heap_new(struct lock) : NULL;
+    AUTO_FREE struct lock *rest = may_split ? heap_new(struct lock) : NULL;
+    struct range tail = {.type = F_UNLCK};
+
+    if ((locks && !lock) || (may_split && !rest) || (!inode->locks && !add_set(inode)))
+        return -ENOLCK;
+    carve(inode->locks, &wanted, &tail);
+    if (rest && tail.type != F_UNLCK)
+        insert(inode->locks, TAKE(rest), &tail);
+    if (lock)
+        insert(inode->locks, TAKE(lock), &wanted);
+    settle(inode);
+    return 0;
+}
+
+static void release_all(struct inode *inode, enum lock_kind kind, const void *owner)
+{
+    if (!inode->locks)
+        return;
+    list_for_each(lock, &inode->locks->locks, struct lock, link) {
+        if (lock->range.kind == kind && lock->range.owner == owner)
+            lock_free(inode->locks, lock);
+    }
+    settle(inode);
+}
+
+void locks_on_close(struct file *file, const struct fd_table *table)
+{
+    if (!(file->flags & O_PATH))
+        release_all(file_inode(file), LOCK_OF_PROCESS, table);
+}
+
+static const struct range *what_blocks(const void *owner)
+{
+    hash_for_each_match(blocked, &blocked_calls, hash_number((uintptr_t)owner), struct blocked,
+                        by_owner) {
+        if (blocked->wanted.owner == owner)
+            return find_conflict(blocked->inode, &blocked->wanted);
+    }
+    return NULL;
+}
+
+/* As in Linux, only locks of processes take part: an open file is not one thread of control. */
+static bool would_deadlock(const struct range *wanted, const struct range *holder)
+{
+    for (int i = 0; i < DEADLOCK_STEPS_MAX && holder && holder->kind == LOCK_OF_PROCESS; i++) {
+        if (holder->owner == wanted->owner)
+            return true;
+        holder = what_blocks(holder->owner);
+    }
+    return false;
+}
+
+static void unblock(void *state)
+{
+    struct blocked *blocked = state;
+
+    hash_remove(&blocked_calls, &blocked->by_owner);
+    heap_free(blocked);
+}
+
+static int note_blocked(const struct inode *inode, const struct range *wanted)
+{
+    struct blocked *blocked = current_call->state;
+
+    if (!blocked) {
+        blocked = heap_new(struct blocked);
+        if (!blocked)
+            return -ENOLCK;
+        hash_insert(&blocked_calls, &blocked->by_owner, hash_number((uintptr_t)wanted->owner));
+        current_call->state = blocked;
+        current_call->drop_state = unblock;
+    }
+    blocked->wanted = *wanted;
+    blocked->inode = inode;
+    return 0;
+}
+
+static int acquire(struct inode *inode, const struct range *wanted, bool wait)
+{
+    const struct range *holder = find_conflict(inode, wanted);
+
+    if (!holder)
+        return apply(inode, *wanted);
+    if (!wait)
+        return -EAGAIN;
+    if (wanted->kind == LOCK_OF_PROCESS) {
+        int error = would_deadlock(wanted, holder) ? -EDEADLK : note_blocked(inode, wanted);
+
+        if (error)
+            return error;
+    }
+    return call_wait(&inode->locks->released, WAIT_ANY);
+}
+
+int lock_whole_file(struct file *file, int operation)
+{
+    struct inode *inode = file_inode(file);
+    struct range wanted = {.kind = LOCK_WHOLE, .owner = file, .last = END_OF_FILE};
+
+    if ((operation & ~LOCK_NB) == LOCK_UN) {
+        release_all(inode, LOCK_WHOLE, file);
+        return 0;
+    }
+    if (!file_readable(file) && !file_writable(file))
+        return -EBADF;
+    wanted.type = operation & LOCK_EX ? F_WRLCK : F_RDLCK;
+    wanted.pid = caller->ids->pid;
+
+    /* A conversion gives up the old lock first, or two upgrades would wait for each other. */
+    if (find_conflict(inode, &wanted) && find_own(inode, &wanted))
+        release_all(inode, LOCK_WHOLE, file);
+    return acquire(inode, &wanted, !(operation & LOCK_NB));
+}
+
+static int parse_range(struct file *file, const struct flock *request, struct range *out)
+{
+    off_t base = 0, start, len = request->l_len;
+
+    if (request->l_whence == SEEK_END)
+        inode_refresh(file_inode(file));
+    if (request->l_whence == SEEK_CUR)
+        base = file_pos(file);
+    else if (request->l_whence == SEEK_END)
+        base = file_inode(file)->size;
+    else if (request->l_whence != SEEK_SET)
+        return -EINVAL;
+    if (__builtin_add_overflow(base, request->l_start, &start))
+        return -EOVERFLOW;
+    if (start < 0 || (len < 0 && start + len < 0))
+        return -EINVAL;
+    if (len > 0 && len - 1 > END_OF_FILE - start)
+        return -EOVERFLOW;
+    out->first = len < 0 ? start + len : start;
+    out->last = len ? start + (MAX(len, 0) - 1) : END_OF_FILE;
+    return 0;
+}
+
+static int parse_request(struct file *file, const struct fd_table *table,
+                         const struct flock *request, struct range *out)
+{
+    *out = (struct range){
+        .kind = table ? LOCK_OF_PROCESS : LOCK_OF_FILE,
+        .owner = table ? (void *)table : file,
+        .type = request->l_type,
+        .pid = table ? caller->ids->pid : -1,
+    };
+
+    int error = parse_range(file, request, out);
+
+    if (error)
+        return error;
+    if (out->type != F_RDLCK && out->type != F_WRLCK && out->type != F_UNLCK)
+        return -EINVAL;
+    return !table && request->l_pid ? -EINVAL : 0;
+}
+
+int lock_set_record(struct file *file, const struct fd_table *table, const struct flock *request,
+                    bool wait)
+{
+    struct range wanted;
+    int error = parse_request(file, table, request, &wanted);
+
+    if (error)
+        return error;
+    if ((wanted.type == F_RDLCK && !file_readable(file)) ||
+        (wanted.type == F_WRLCK && !file_writable(file)))
+        return -EBADF;
+    return acquire(file_inode(file), &wanted, wait);
+}
+
+int lock_test_record(struct file *file, const struct fd_table *table, struct flock *request)
+{
+    const struct inode *inode = file_inode(file);
+    bool own = request->l_type == F_UNLCK; /* how an open file asks for its own lock */
+    struct range wanted;
+    int error = own && table ? -EINVAL : parse_request(file, table, request, &wanted);
+
+    if (error)
+        return error;
+
+    const struct range *held = own ? find_own(inode, &wanted) : find_conflict(inode, &wanted);
+
+    request->l_type = F_UNLCK;
+    if (held) {
+        request->l_type = held->type;
+        request->l_whence = SEEK_SET;
+        request->l_start = held->first;
+        request->l_len = held->last == END_OF_FILE ? 0 : held->last - held->first + 1;
+        request->l_pid = held->pid;
+    }
+    return 0;
+}
+
+static void show_lock(const struct inode *inode, const struct range *held, struct text *out)
+{
+    static const char *const kinds[] = {
+        [LOCK_OF_PROCESS] = "POSIX", [LOCK_OF_FILE] = "OFDLCK", [LOCK_WHOLE] = "FLOCK"};
+
+    text_printf(out, "%-6s ADVISORY  %s %d %02x:%02x:%lu %ld ", kinds[held->kind],
+                held->type == F_WRLCK ? "WRITE" : "READ", held->pid, major(inode->dev),
+                minor(inode->dev), inode->ino, held->first);
+    if (held->last == END_OF_FILE)
+        text_printf(out, "EOF\n");
+    else
+        text_printf(out, "%ld\n", held->last);
+}
+
+void locks_show(struct text *out)
+{
+    size_t number = 0;
+
+    list_for_each(set, &all_sets, struct lock_set, link) {
+        list_for_each(lock, &set->locks, struct lock, link) {
+            text_printf(out, "%zu: ", ++number);
+            show_lock(set->inode, &lock->range, out);
+        }
+    }
+}

@@ -1,0 +1,392 @@
+#include "vfs/core/mount.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/account.h"
+#include "base/heap.h"
+#include "vfs/core/path.h"
+#include "vfs/hidden/secrecy.h"
+#include "vfs/host/stacked.h"
+#include "vfs/overlay/contents.h"
+#include "vfs/overlay/directory.h"
+
+#define PARENT_MODE 0755
+#define TEXT_MODE   0644
+
+#define STATFS_FLAGS_VALID 0x20
+/* What statfs reports when there is no limit, and what it reckons that an empty file takes. */
+#define UNLIMITED_BYTES (1024 * GIB)
+#define INODE_BYTES     512
+
+/* Each mount's root, in the order that they were made. A mount's id is its index plus one. */
+static struct dentry **roots;
+static size_t mount_count;
+static struct dentry *top;
+
+struct dentry *mount_root(void)
+{
+    return top;
+}
+
+int mount_id(const struct dentry *dentry)
+{
+    for (size_t i = 0; i < mount_count; i++) {
+        if (roots[i]->inode->fs == dentry->inode->fs)
+            return (int)i + 1;
+    }
+    return 0;
+}
+
+bool mount_describe(size_t index, struct mount_info *out)
+{
+    if (index >= mount_count)
+        return false;
+
+    struct dentry *root = roots[index];
+
+    *out = (struct mount_info){
+        .id = (int)index + 1,
+        .parent_id = root->parent ? mount_id(root->parent) : 0,
+        .root = root,
+        .fs = root->inode->fs,
+    };
+    return true;
+}
+
+void filesystem_statfs(const struct filesystem *fs, struct statfs *out)
+{
+    *out = (struct statfs){
+        .f_type = fs->magic,
+        .f_bsize = PAGE_BYTES,
+        .f_frsize = PAGE_BYTES,
+        .f_fsid = {{(int)fs->dev, 0}},
+        .f_namelen = NAME_MAX,
+        .f_flags = STATFS_FLAGS_VALID | ST_RELATIME | (fs->read_only ? ST_RDONLY : 0) |
+                   (fs->no_exec ? ST_NOEXEC : 0) | (fs->no_set_id ? ST_NOSUID : 0),
+    };
+    if (!fs->layered)
+        return;
+
+    const struct quota *quota = &container_of(fs, const struct layer, fs)->quota;
+    uint64_t size = MIN(account_limit(ACCOUNT_MEMORY), account_limit(ACCOUNT_DISK));
+
+    size = MIN(size, quota->limit ? quota->limit : UNLIMITED_BYTES);
+    out->f_blocks = size / PAGE_BYTES;
+    quota_hooks.reclaim();
+    out->f_bfree = out->f_bavail = MIN(quota_room(quota), size) / PAGE_BYTES;
+
+    uint64_t memory = MIN(account_limit(ACCOUNT_MEMORY), UNLIMITED_BYTES);
+
+    out->f_files = memory / INODE_BYTES;
+    out->f_ffree = MIN(quota_memory_room(), memory) / INODE_BYTES;
+}
+
+/* Puts `inode` at a location for good, and makes it the location's `found`. */
+static int place(struct location *at, struct inode *inode)
+{
+    if (at->last != LAST_NAME)
+        return -EINVAL;
+
+    struct dentry *entry = dentry_new(at->dir, at->name, inode);
+
+    if (!entry)
+        return -ENOMEM;
+    dentry_put(at->found);
+    at->found = entry;
+    if (at->dir->inode->fs->layered) {
+        directory_furnish(entry);
+        return 0;
+    }
+
+    /* A synthetic directory's names are not cached, but the way to a mount must be. */
+    if (dentry_cached(at->dir, at->name))
+        return -EBUSY;
+    for (; !entry->entered && entry->parent; entry = entry->parent) {
+        dentry_enter(entry);
+        dentry_pin(entry);
+    }
+    return 0;
+}
+
+static int place_node(struct location *at, struct node *node)
+{
+    if (!node)
+        return -ENOMEM;
+    node->inode.nlink++;
+    return place(at, &node->inode);
+}
+
+static int layer_for(const struct location *at, struct layer **out)
+{
+    if (!at->dir->inode->fs->layered)
+        return -EPERM;
+    *out = node_layer(dentry_node(at->dir));
+    return 0;
+}
+
+static int place_directory(struct location *at, mode_t mode, uid_t uid, gid_t gid)
+{
+    struct layer *layer;
+
+    if (at->found)
+        return S_ISDIR(at->found->inode->mode) ? 0 : -ENOTDIR;
+    if (layer_for(at, &layer) < 0)
+        return -EPERM;
+
+    AUTO_NODE struct node *node = node_new(layer, S_IFDIR | (mode & ALLPERMS));
+
+    if (node) {
+        node->inode.uid = uid;
+        node->inode.gid = gid;
+    }
+    return place_node(at, node);
+}
+
+static int make_parents(const char *path)
+{
+    AUTO_FREE char *prefix = heap_strdup(path);
+
+    if (!prefix)
+        return -ENOMEM;
+    for (char *end = prefix; (end = strchr(end + 1, '/')) && end[strspn(end, "/")];) {
+        AUTO_LOCATION struct location at = {0};
+
+        *end = '\0';
+
+        int error = path_locate(top, prefix, 0, &at);
+
+        if (error || (error = place_directory(&at, PARENT_MODE, 0, 0)))
+            return error;
+        *end = '/';
+    }
+    return 0;
+}
+
+static int locate_making_parents(const char *path, unsigned flags, struct location *at)
+{
+    if (!top || path[0] != '/')
+        return -EINVAL;
+
+    int error = path_locate(top, path, flags, at);
+
+    if (error != -ENOENT)
+        return error;
+    location_release(at);
+    error = make_parents(path);
+    return error ? error : path_locate(top, path, flags, at);
+}
+
+static int attach_root(const char *path, struct inode *inode, struct dentry **out)
+{
+    if (strcmp(path, "/") == 0) {
+        if (!S_ISDIR(inode->mode))
+            return -ENOTDIR;
+        if (!(*out = dentry_new(NULL, "", inode)))
+            return -ENOMEM;
+        top = *out;
+        return 0;
+    }
+
+    AUTO_LOCATION struct location at = {0};
+    int error = locate_making_parents(path, 0, &at);
+
+    if (error)
+        return error;
+    if (at.found && S_ISDIR(at.found->inode->mode) != S_ISDIR(inode->mode))
+        return S_ISDIR(inode->mode) ? -ENOTDIR : -EISDIR;
+    if ((error = place(&at, inode)))
+        return error;
+    *out = TAKE(at.found);
+    return 0;
+}
+
+int mount_inode(const char *path, struct inode *root)
+{
+    struct dentry **grown = heap_resize(roots, (mount_count + 1) * sizeof(struct dentry *));
+    int error = grown ? attach_root(path, root, &grown[mount_count]) : -ENOMEM;
+
+    if (grown)
+        roots = grown;
+    if (!error)
+        roots[mount_count++]->mounted = true;
+    inode_put(root);
+    return error;
+}
+
+/* Takes over `layer` and `root`. */
+static int mount_layer(const char *path, struct layer *layer, struct node *root)
+{
+    int error = root ? mount_inode(path, &root->inode) : -ENOMEM;
+
+    if (error)
+        heap_free(layer);
+    return error;
+}
+
+static int adopt(const char *path, const struct host_mount *host, struct host_file **file,
+                 struct stat *st)
+{
+    return host->stacked ? stacked_adopt(host->fd, path, file, st) : host_adopt(host->fd, file, st);
+}
+
+/* Takes over `file`. NULL without memory. */
+static struct node *new_top(struct layer *layer, const struct host_mount *host,
+                            struct host_file *file, const struct stat *st)
+{
+    AUTO_NODE struct node *node = node_from_host(layer, file, st);
+
+    return node && host->secrets && secrecy_mount(node, host) ? NULL : TAKE(node);
+}
+
+int mount_host(const char *path, const struct host_mount *host)
+{
+    struct host_file *file;
+    struct stat st;
+    int error = adopt(path, host, &file, &st);
+
+    if (error)
+        return error;
+
+    struct layer *layer = heap_new(struct layer);
+
+    if (!layer) {
+        host_put(file);
+        return -ENOMEM;
+    }
+    layer_init(layer, host);
+    return mount_layer(path, layer, new_top(layer, host, file, &st));
+}
+
+int mount_memory(const char *path, mode_t mode, uint64_t size)
+{
+    struct layer *layer = heap_new(struct layer);
+
+    if (!layer)
+        return -ENOMEM;
+    layer_init(layer, NULL);
+    layer->quota.limit = page_up(size);
+
+    struct node *root = node_new(layer, S_IFDIR | (mode & ALLPERMS));
+
+    if (root)
+        root->inode.nlink++;
+    return mount_layer(path, layer, root);
+}
+
+static bool is_implied(struct dentry *dir)
+{
+    const struct host_file *host = dir->inode->fs->layered ? dentry_node(dir)->host : NULL;
+
+    return host && host->implied;
+}
+
+int mount_directory(const char *path, mode_t mode, uid_t uid, gid_t gid)
+{
+    AUTO_LOCATION struct location at = {0};
+    int error = locate_making_parents(path, 0, &at) ?: place_directory(&at, mode, uid, gid);
+
+    if (error || !is_implied(at.found))
+        return error;
+
+    /* A layer that holds only tmp/x lies over /tmp, and leaves its attributes alone. */
+    dentry_node(at.found)->host->implied = false;
+    at.found->inode->mode = S_IFDIR | (mode & ALLPERMS);
+    at.found->inode->uid = uid;
+    at.found->inode->gid = gid;
+    dentry_change(at.found, CHANGE_ATTRIBUTES);
+    return 0;
+}
+
+/* Finds the place for a non-directory, and the layer that is to hold it. */
+static int locate_leaf(const char *path, struct location *at, struct layer **layer)
+{
+    int error = locate_making_parents(path, PATH_ENTRY, at);
+
+    if (error)
+        return error;
+    if (at->found && at->found->mounted)
+        return -EBUSY;
+    return at->found && S_ISDIR(at->found->inode->mode) ? -EISDIR : layer_for(at, layer);
+}
+
+int mount_symlink(const char *path, const char *target)
+{
+    AUTO_LOCATION struct location at = {0};
+    struct layer *layer;
+    int error = locate_leaf(path, &at, &layer);
+
+    if (error)
+        return error;
+
+    AUTO_NODE struct node *node = node_new_link(layer, target);
+
+    return place_node(&at, node);
+}
+
+int mount_graft(const char *path, const struct host_mount *host)
+{
+    AUTO_LOCATION struct location at = {0};
+    struct layer *layer;
+    struct host_file *file;
+    struct stat st;
+    int error = locate_leaf(path, &at, &layer);
+
+    if (error == -EISDIR && host->stacked) /* the packs' directory, which merges with the graft */
+        error = layer_for(&at, &layer);
+    error = error ?: adopt(path, host, &file, &st);
+
+    if (error)
+        return error;
+    file->grafted_at = path;
+    layer->host = *host;
+    /* The layer's own device is for its own inode numbers, which the host's could repeat. */
+    layer->device_count = MAX(layer->device_count, 1);
+
+    AUTO_NODE struct node *node = new_top(layer, host, file, &st);
+
+    return node ? place(&at, &node->inode) : -ENOMEM;
+}
+
+static int furnish_file(const char *path, mode_t mode, dev_t rdev, const char *text)
+{
+    AUTO_LOCATION struct location at = {0};
+    struct layer *layer;
+    int error = locate_leaf(path, &at, &layer);
+
+    if (error)
+        return error;
+
+    AUTO_NODE struct node *node = node_new(layer, mode);
+    size_t len = strlen(text);
+    struct io from = io_local((void *)text, len);
+
+    if (!node)
+        return -ENOMEM;
+    node->inode.rdev = rdev;
+    if (len && contents_write(node, &from, 0, len) != (long)len)
+        return -ENOSPC;
+    return place_node(&at, node);
+}
+
+int mount_text(const char *path, const char *text)
+{
+    return furnish_file(path, S_IFREG | TEXT_MODE, 0, text);
+}
+
+int mount_device(const char *path, mode_t mode, dev_t rdev)
+{
+    return furnish_file(path, S_IFCHR | (mode & ALLPERMS), rdev, "");
+}
+
+int mount_make_read_only(const char *path)
+{
+    AUTO_DENTRY struct dentry *dentry = NULL;
+    int error = path_lookup(top, path, 0, &dentry);
+
+    if (!error)
+        dentry->inode->fs->read_only = true;
+    return error;
+}

@@ -1,0 +1,68 @@
+/*
+ * The inside of a dentry, and the table that finds one by its parent and name. Private to the file
+ * system.
+ *
+ * A dentry holds its parent. One that is in the table and has no reference is idle: it only
+ * remembers what the host said, and may be forgotten. What exists nowhere else (a file in memory,
+ * a whiteout, a mount) is pinned, and so keeps its ancestors.
+ *
+ * Mounts are made before the guest starts and never removed, so a mount's root simply takes the
+ * place of the entry that it covers.
+ */
+#pragma once
+
+#include "base/hash.h"
+#include "vfs/core/dentry.h"
+
+struct dentry {
+    unsigned refs;
+    bool entered;   /* it is in the table */
+    bool pinned;    /* it holds a reference to itself, until it leaves the table */
+    bool precious;  /* it, or something below it, has been pinned */
+    bool mounted;   /* it is the root of a mount */
+    bool deleted;   /* its name is gone */
+    bool anonymous; /* its name is only a label */
+    struct inode *inode;
+    struct dentry *parent; /* NULL for the root, and for what was never in a directory */
+    char *name;
+    struct hash_node by_name;
+    struct list link; /* on the idle list; or, if pinned, on its layer's `changes` */
+
+    /* Kept by vfs/overlay/directory.c. */
+    RB_ENTRY(dentry) by_position;
+    off_t position;
+    ino_t listed_ino;
+    unsigned char listed_type; /* with no inode: a DT_* if it has yet to be looked up, else 0 */
+    bool covers_host;          /* the parent's host directory has this name */
+    bool fills_gap;            /* it had no such name when the guest put this here */
+    bool original;             /* it names what the host has there; see ledger.h */
+    bool placed;               /* the guest has put it, or a directory above it, where it is */
+    bool unconfirmed;          /* the host's listing has yet to show it */
+    bool spared;               /* held for a listing that is in progress */
+
+    char first_name[];
+};
+
+/* Takes references to `parent` and `inode`; either may be NULL. Not yet in the table. */
+MUST_CHECK struct dentry *dentry_new(struct dentry *parent, const char *name, struct inode *inode);
+
+/* Borrowed, and possibly idle; NULL if the table has no such name. */
+struct dentry *dentry_cached(const struct dentry *parent, const char *name);
+
+/* The caller holds a reference across each of these. */
+void dentry_enter(struct dentry *dentry);
+void dentry_leave(struct dentry *dentry);
+void dentry_pin(struct dentry *dentry);
+/* For a dentry that is out of the table. Takes over `name`, which is on the heap. */
+void dentry_rename(struct dentry *dentry, struct dentry *parent, char *name);
+
+/* A new reference to the dentry that has been idle longest, if too many are. Otherwise NULL. */
+struct dentry *dentry_surplus(void);
+
+/* On a share that is written through, has the next lookup of `name` ask the host as it is now. */
+void dentry_expect_change(struct dentry *dir, const char *name);
+/* What `name` is in `dir`, on any file system: a new reference, or -ENOENT. */
+MUST_CHECK int dentry_child(struct dentry *dir, const char *name, struct dentry **out);
+
+/* The root that the caller sees; borrowed. */
+struct dentry *caller_root(void);

@@ -1,0 +1,203 @@
+/* open(2): from a path or a dentry to an open file. */
+#include "vfs/core/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/heap.h"
+#include "vfs/core/special.h"
+#include "vfs/hidden/secrecy.h"
+#include "vfs/overlay/directory.h"
+#include "vfs/overlay/regular.h"
+#include "vfs/writeback/ledger.h"
+
+/* These steer the opening, and are not kept with the file. */
+#define OPENING_FLAGS (O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_CLOEXEC)
+#define TMPFILE_BIT   (O_TMPFILE & ~O_DIRECTORY)
+
+static open_observer *observer;
+
+void dentry_on_open(open_observer *observe)
+{
+    observer = observe;
+}
+
+static int observed(const struct dentry *dentry, int flags, int error)
+{
+    if (unlikely(observer))
+        observer(dentry, flags, error);
+    return error;
+}
+
+static void handle_release(struct file *file)
+{
+    dentry_unhold(file->dentry, HOLD_PATH);
+    heap_free(file);
+}
+
+/* O_PATH: a file that only stands for its dentry. */
+static int open_handle(struct dentry *dentry, int flags, struct file **out)
+{
+    static const struct file_ops ops = {.release = handle_release};
+    struct file *file = heap_new(struct file);
+
+    if (!file)
+        return -ENOMEM;
+    file_init(file, &ops, dentry_get(dentry), flags & ~O_CLOEXEC);
+    dentry_hold(dentry, HOLD_PATH);
+    *out = file;
+    return 0;
+}
+
+static int open_by_type(struct dentry *dentry, int flags, struct file **out)
+{
+    struct inode *inode = dentry->inode;
+
+    if (inode->ops->open)
+        return inode->ops->open(dentry, flags, out);
+    switch (inode->mode & S_IFMT) {
+    case S_IFREG:
+        return inode->fs->layered ? regular_open(dentry, flags, out) : -ENXIO;
+    case S_IFDIR:
+        return inode->fs->layered ? directory_open(dentry, flags, out) : -ENXIO;
+    case S_IFCHR:
+        return device_open(dentry, flags, out);
+    case S_IFIFO:
+        return fifo_open(dentry, flags, out);
+    default:
+        return -ENXIO;
+    }
+}
+
+static int open_permitted(struct dentry *dentry, int flags, struct file **out)
+{
+    int error = open_by_type(dentry, flags, out);
+
+    if (!error)
+        (*out)->flags = ((*out)->flags & ~OPENING_FLAGS) | OPEN_LARGEFILE;
+    return observed(dentry, flags, error);
+}
+
+static int access_needed(int flags)
+{
+    int access = flags & O_TRUNC ? W_OK : 0;
+
+    if ((flags & O_ACCMODE) != O_WRONLY)
+        access |= R_OK;
+    if ((flags & O_ACCMODE) != O_RDONLY)
+        access |= W_OK;
+    return access;
+}
+
+int dentry_open(struct dentry *dentry, int flags, struct file **out)
+{
+    struct inode *inode = dentry->inode;
+    int access = access_needed(flags);
+
+    if ((flags & O_DIRECTORY) && !S_ISDIR(inode->mode))
+        return -ENOTDIR;
+    if (flags & O_PATH)
+        return open_handle(dentry, flags, out);
+    if (S_ISLNK(inode->mode))
+        return -ELOOP;
+    if (S_ISDIR(inode->mode) && ((access & W_OK) || (flags & O_CREAT)))
+        return -EISDIR;
+
+    int error = inode_permission(inode, access);
+
+    if (unlikely(error && inode->withheld))
+        secrecy_explain(dentry);
+    if (error)
+        return observed(dentry, flags, error);
+    if ((flags & O_NOATIME) && !caller_owns(inode))
+        return -EPERM;
+    if ((flags & O_DIRECT) && !inode_is_storage(inode))
+        return -EINVAL;
+    return open_permitted(dentry, flags, out);
+}
+
+int dentry_open_exec(struct dentry *dentry, struct file **out)
+{
+    struct inode *inode = dentry->inode;
+
+    if (S_ISLNK(inode->mode))
+        return -ELOOP;
+    if (!S_ISREG(inode->mode) || !inode->fs->layered)
+        return -EACCES;
+
+    int error = inode_permission(inode, X_OK);
+
+    /* A new program sees the host's files as they are now. */
+    host_expire();
+    return error ? error : regular_open_program(dentry, out);
+}
+
+static int open_or_create(struct dentry *start, const char *path, int flags, mode_t mode,
+                          unsigned path_flags, struct file **out)
+{
+    AUTO_LOCATION struct location at = {0};
+    int error = path_locate(start, path, path_flags | (flags & O_EXCL ? PATH_ENTRY : 0), &at);
+
+    if (error)
+        return error;
+    if (at.slash && at.last == LAST_NAME)
+        return -EISDIR;
+    if (at.found)
+        return flags & O_EXCL ? -EEXIST : dentry_open(at.found, flags, out);
+
+    /* Opening a new regular file cannot wait, so a retry never finds its own creation. */
+    error = location_create(&at, S_IFREG | mode, 0, &at.found);
+    if (error)
+        return error;
+    if (!(flags & (O_EXCL | O_TRUNC)))
+        ledger_allow_joining(at.found);
+    return open_permitted(at.found, flags & ~O_TRUNC, out);
+}
+
+static int open_unnamed(struct dentry *dir, int flags, mode_t mode, struct file **out)
+{
+    AUTO_DENTRY struct dentry *dentry = NULL;
+    int error = dentry_create_unnamed(dir, mode, !(flags & O_EXCL), &dentry);
+
+    return error ? error : open_permitted(dentry, flags & ~O_TRUNC, out);
+}
+
+static int check_flags(int flags)
+{
+    if ((flags & O_CREAT) && (flags & O_DIRECTORY))
+        return -EINVAL;
+    if ((flags & TMPFILE_BIT) && (!(flags & O_DIRECTORY) || (flags & O_ACCMODE) == O_RDONLY))
+        return -EINVAL;
+    return 0;
+}
+
+int path_open_confined(struct dentry *start, const char *path, int flags, mode_t mode,
+                       unsigned path_flags, struct file **out)
+{
+    flags &= flags & O_PATH ? OPEN_PATH_FLAGS : OPEN_FLAGS;
+    mode &= ALLPERMS;
+    path_flags |= flags & O_NOFOLLOW ? PATH_NOFOLLOW : 0;
+    path_flags |= flags & (O_ACCMODE | O_CREAT | O_TRUNC) ? PATH_WRITE : 0;
+
+    int error = check_flags(flags);
+
+    if (error)
+        return error;
+    if (flags & O_CREAT)
+        return open_or_create(start, path, flags, mode, path_flags, out);
+
+    AUTO_DENTRY struct dentry *dentry = NULL;
+
+    error = path_lookup(start, path, path_flags, &dentry);
+    if (error)
+        return error;
+    if (flags & TMPFILE_BIT)
+        return open_unnamed(dentry, flags, mode, out);
+    return dentry_open(dentry, flags, out);
+}
+
+int path_open(struct dentry *start, const char *path, int flags, mode_t mode, struct file **out)
+{
+    return path_open_confined(start, path, flags, mode, 0, out);
+}

@@ -1,0 +1,1 @@
+kernel_sources += files('blocks.c', 'quota.c')

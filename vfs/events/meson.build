@@ -1,0 +1,1 @@
+kernel_sources += files('epoll.c', 'eventfd.c', 'timerfd.c')

@@ -1,0 +1,1 @@
+kernel_sources += files('aliases.c', 'committed.c', 'secrecy.c', 'shares.c')

@@ -1,0 +1,461 @@
+#include "vfs/hidden/secrecy.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "abi/secrets/contents.h"
+#include "abi/secrets/git_tokens.h"
+#include "abi/warden/client.h"
+#include "base/heap.h"
+#include "vfs/core/version.h"
+#include "vfs/hidden/aliases.h"
+#include "vfs/hidden/committed.h"
+#include "vfs/overlay/contents.h"
+#include "vfs/overlay/directory.h"
+#include "vfs/writeback/ledger.h"
+
+/*
+ * A key under an ordinary name that is only found out when it is opened stops `git add -A` or
+ * `tar`. So this many of the user's files are read as soon as they are listed or looked up.
+ */
+#define EARLY_LOOKS 256
+
+static unsigned early_looks;
+
+/* The versions of host files that the guest wrote, and that would otherwise be hidden. */
+static struct hash_table own_files;
+
+/* As much of a file as it takes to judge it. */
+struct sample {
+    char *bytes; /* `head`, or on the heap */
+    size_t len;
+    char head[SECRET_HEAD_BYTES];
+};
+
+static void sample_release(struct sample *sample)
+{
+    if (sample->bytes != sample->head)
+        heap_free(sample->bytes);
+}
+#define AUTO_SAMPLE CLEANUP(sample_release)
+
+static int sample_read(struct sample *sample, struct host_file *file, enum secrecy by_name)
+{
+    int fd = host_descriptor(file);
+    ssize_t len = fd < 0 ? 0 : pread(fd, sample->head, sizeof sample->head, 0);
+
+    if (fd < 0 || len < 0)
+        return fd < 0 ? fd : -errno;
+    sample->bytes = sample->head;
+    sample->len = len;
+
+    size_t wanted = contents_wanted(by_name, sample->head, len, file->size);
+
+    if (wanted == sample->len)
+        return 0;
+    if (!(sample->bytes = heap_resize(NULL, wanted)))
+        return -ENOMEM;
+    if ((len = pread(fd, sample->bytes, wanted, 0)) < 0)
+        return -errno;
+    sample->len = len;
+    return 0;
+}
+
+/* The user chose what an image or a layer holds, so only --hide applies to it. */
+static bool is_packed(const struct host_file *file)
+{
+    return file->place && !file->base_mode;
+}
+
+static void tell_warden(const struct node *node)
+{
+    struct host_path path;
+
+    if (!is_packed(node->host) && host_path_of(node->host, NULL, &path) == 0)
+        warden_tell(REQUEST_HIDDEN, 0, path.text, path.len);
+}
+
+static void conceal(struct node *node)
+{
+    if (node->secret)
+        return;
+    inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
+    inode_outdate(&node->inode, ASPECT_TERMS);
+    node->secret = node->inode.withheld = true;
+    tell_warden(node);
+}
+
+static void drop_stand_in(struct node *node)
+{
+    if (node->hiding.stands_in)
+        contents_shed(node);
+}
+
+static int stand_in(struct node *node, char *bytes, size_t size)
+{
+    struct io from = io_local(bytes, size);
+
+    drop_stand_in(node);
+    node->seen = node->last_read = node->host->stamp;
+    if (contents_copy_up(node, 0))
+        return -ENOMEM;
+    node->hiding.stands_in = true;
+    node->inode.size = 0;
+    if (!size || contents_write(node, &from, 0, size) == (long)size)
+        return 0;
+    drop_stand_in(node);
+    return -ENOMEM;
+}
+
+/* Even a file that is as committed gets a stand-in: the user may edit it while it is open. */
+static int show_committed(struct node *node)
+{
+    struct committed committed = committed_at(node->host);
+    AUTO_FREE char *bytes = committed.bytes;
+
+    if (committed.kind != COMMITTED_FILE) {
+        conceal(node);
+        return 0;
+    }
+
+    int error = stand_in(node, bytes, committed.size);
+
+    if (error || committed.unchanged)
+        return error;
+    /* With the host's time, the guest's index would have the host's git overlook the user's edit.
+     */
+    node->inode.mtime.tv_sec = node->host->mtime.tv_sec - 1;
+    tell_warden(node);
+    if (!node->hiding.explained)
+        warden_notice("%s is shown as git has committed it; --show would let your edits be read",
+                      node->host->name);
+    node->hiding.explained = true;
+    return 0;
+}
+
+/* Nothing needs the tokens in a log, and git must be able to add to it. */
+static int show_without_tokens(struct node *node, struct sample *sample, bool is_config)
+{
+    struct committed committed = is_config ? committed_at(node->host) : (struct committed){0};
+
+    heap_free(committed.bytes);
+    if (committed.kind == COMMITTED_FILE)
+        return show_committed(node);
+    if (is_config)
+        tell_warden(node);
+    return stand_in(node, sample->bytes, sample->len);
+}
+
+/* FOUND_NOTHING also for a file of git's with no tokens. Those that it has are taken out. */
+static enum finding search_sample(struct sample *sample, enum secrecy by_name, off_t size)
+{
+    enum finding found = contents_judge(by_name, sample->bytes, sample->len, size);
+    bool is_gits = found == FOUND_GIT_CONFIG || found == FOUND_GIT_LOG;
+
+    return !is_gits || git_tokens_remove(sample->bytes, sample->len, found == FOUND_GIT_CONFIG)
+               ? found
+               : FOUND_NOTHING;
+}
+
+/* Programs and their libraries start no search, so that none is on the way to a first program. */
+static int search_for_aliases(struct node *node, const struct share *share,
+                              const struct sample *sample, bool is_early)
+{
+    if (!share->system)
+        return aliases_search(!is_early && node->secrecy != SECRECY_SOURCE &&
+                              node->secrecy != SECRECY_PUBLIC);
+    if (node->secrecy != SECRECY_NONE || memchr(sample->bytes, '\0', sample->len) ||
+        (sample->len >= 2 && memcmp(sample->bytes, "#!", 2) == 0))
+        return 0;
+    return aliases_search(false) ?: aliases_search_around(node->host);
+}
+
+static enum alias alias_of(const struct host_file *file, const struct host_path *path)
+{
+    return MAX(alias_by_path(path), alias_by_number(file->dev, file->ino));
+}
+
+static int judge_file(struct node *node, const struct host_path *path, bool is_early)
+{
+    AUTO_SAMPLE struct sample sample;
+    enum secrecy by_name = node->secrecy;
+    bool by_contents = by_name != SECRECY_HIDDEN && by_name != SECRECY_PUBLIC;
+
+    sample.bytes = sample.head;
+    sample.len = 0;
+
+    int error = by_contents ? sample_read(&sample, node->host, by_name) : 0;
+
+    if (error || (error = search_for_aliases(node, path->share, &sample, is_early)))
+        return error;
+
+    enum alias alias = alias_of(node->host, path);
+
+    if (alias == ALIAS_ASKED) {
+        conceal(node);
+        return 0;
+    }
+    if (alias == ALIAS_SUSPECT && (by_name == SECRECY_NONE || by_name == SECRECY_SOURCE)) {
+        sample_release(&sample);
+        sample.bytes = sample.head;
+        if ((error = sample_read(&sample, node->host, by_name = SECRECY_SUSPECT)))
+            return error;
+    }
+
+    enum finding found = by_name == SECRECY_HIDDEN || alias == ALIAS_HIDDEN ? FOUND_SECRET
+                         : by_contents ? search_sample(&sample, by_name, node->host->size)
+                                       : FOUND_NOTHING;
+
+    if (found == FOUND_NOTHING)
+        drop_stand_in(node);
+    else if (found == FOUND_SECRET)
+        return show_committed(node);
+    else
+        return show_without_tokens(node, &sample, found == FOUND_GIT_CONFIG);
+    return 0;
+}
+
+static bool is_own(const struct host_file *file)
+{
+    return own_files.count && hash_find(&own_files, hash_number(file->stamp), NULL);
+}
+
+static bool needs_vetting(struct node *node)
+{
+    struct host_file *host = node->host;
+    bool is_untouched_stand_in = node->hiding.stands_in && !node->changed;
+
+    if (!host || node->inode.withheld || node->secrecy == SECRECY_SHOWN || is_packed(host))
+        return false;
+    /* Bytes in memory are the guest's, or were vetted on their way there. */
+    if (node->contents.copied && (!is_untouched_stand_in || node->contents.mappers))
+        return false;
+    if (!node->hiding.version)
+        return !is_own(host);
+    if (host->fd >= 0 && !node_layer(node)->host.public_only)
+        host_refresh(host);
+    return !host->frozen && !is_own(host) &&
+           (node->hiding.version != host->id || node->hiding.aliases != aliases_found);
+}
+
+static void note_vetted(struct node *node)
+{
+    node->hiding.version = node->host->id;
+    node->hiding.aliases = aliases_found;
+}
+
+int secrecy_vet(struct node *node)
+{
+    struct host_path path;
+
+    if (!S_ISREG(node->inode.mode) || !needs_vetting(node))
+        return 0;
+
+    int error = host_path_of(node->host, NULL, &path);
+
+    error = error == -ENOENT ? 0 : error ?: judge_file(node, &path, false);
+    if (!error)
+        note_vetted(node);
+    /* The host has lost the file, and what is left of it was vetted before. */
+    return node->hiding.version && node->host->backup.bytes && error != -ENOMEM ? 0 : error;
+}
+
+bool secrecy_stand_in_is_current(struct node *node)
+{
+    struct stat st;
+
+    host_recheck(node->host, &st);
+    return !node->host->gone && node->hiding.version == node->host->id;
+}
+
+int secrecy_mount(struct node *top, const struct host_mount *mount)
+{
+    int error = shares_add(top, mount);
+
+    if (!error)
+        top->secrecy = secrecy_of_top(top->host->share);
+    return error;
+}
+
+static void settle_top(struct node *node)
+{
+    struct host_path path;
+
+    if (host_path_of(node->host, NULL, &path))
+        return;
+
+    bool is_directory = S_ISDIR(node->inode.mode);
+    enum secrecy asked = secrecy_as_asked(&path, is_directory);
+
+    if (asked == SECRECY_SHOWN)
+        node->secrecy = SECRECY_SHOWN;
+    else if (asked == SECRECY_HIDDEN && !(is_directory && leads_to_shown(&path)))
+        conceal(node);
+}
+
+void secrecy_settle(void)
+{
+    list_for_each(share, &shares, struct share, link)
+        if (share->secrets->hide.count || share->secrets->show.count)
+            settle_top(share->node);
+}
+
+/* Is it worth reading before the guest asks to? */
+static bool gives_cause(enum secrecy by_name, const struct host_path *path)
+{
+    if (by_name == SECRECY_HIDDEN || alias_by_path(path) != ALIAS_NONE)
+        return true;
+    if (by_name == SECRECY_SUSPECT || by_name == SECRECY_SETTINGS)
+        return true;
+    return by_name == SECRECY_NONE && !path->share->system && early_looks < EARLY_LOOKS;
+}
+
+static void admit_directory(struct node *node, const struct host_path *path, enum alias alias)
+{
+    if (alias < ALIAS_HIDDEN || leads_to_shown(path))
+        return;
+    node->secrecy = SECRECY_HIDDEN;
+    if (alias == ALIAS_ASKED || committed_at(node->host).kind != COMMITTED_DIRECTORY)
+        conceal(node);
+}
+
+/* So that its size and its listing are right. Unless it gets a stand-in, it is vetted again. */
+static void look_early(struct node *node, const struct host_path *path)
+{
+    if (needs_vetting(node) && judge_file(node, path, true) == 0 && node->hiding.stands_in)
+        note_vetted(node);
+}
+
+static void admit_file(struct node *node, const struct host_path *path, enum alias alias)
+{
+    if (aliases_note(node->host, node->hard_linked, alias) || alias == ALIAS_ASKED ||
+        (S_ISLNK(node->inode.mode) && alias == ALIAS_HIDDEN)) {
+        conceal(node);
+    } else if (S_ISREG(node->inode.mode) &&
+               (gives_cause(node->secrecy, path) || alias_of(node->host, path) != ALIAS_NONE)) {
+        early_looks += node->secrecy == SECRECY_NONE && early_looks < EARLY_LOOKS;
+        look_early(node, path);
+    }
+}
+
+void secrecy_admit(struct dentry *entry)
+{
+    struct node *node = dentry_node(entry);
+    const struct node *dir = dentry_node(entry->parent);
+    bool is_directory = S_ISDIR(node->inode.mode);
+    struct host_path path;
+    int error = node->host ? host_path_of(dir->host, entry->name, &path) : -ENOENT;
+
+    /* What cannot be judged is hidden. */
+    if (error == -ENAMETOOLONG || (!error && !entry->listed_type && !is_packed(node->host) &&
+                                   is_other_spelling(dir->host, entry->name)))
+        conceal(node);
+    if (error)
+        return;
+
+    enum secrecy asked = secrecy_as_asked(&path, is_directory);
+    enum secrecy by_name = secrecy_by_name(&path, dir->secrecy, is_directory);
+
+    if (asked == SECRECY_SHOWN || is_own(node->host)) {
+        node->secrecy = asked == SECRECY_SHOWN ? asked : by_name;
+        return;
+    }
+    if (is_packed(node->host))
+        by_name = SECRECY_PUBLIC;
+    /* A file that has several names is as secret as the most secret of them. */
+    if (!node->hiding.named || alias_for(asked, by_name) > alias_for(SECRECY_NONE, node->secrecy))
+        node->secrecy = by_name;
+    node->hiding.named = true;
+
+    enum alias alias = alias_for(asked, by_name);
+
+    if (is_directory)
+        admit_directory(node, &path, MAX(alias, alias_by_path(&path)));
+    else if (!is_packed(node->host))
+        admit_file(node, &path, alias);
+    else if (alias == ALIAS_ASKED)
+        conceal(node);
+}
+
+/* Is it all of the guest's writing, and yet would be hidden? */
+static bool needs_sparing(struct node *node, const struct host_path *path)
+{
+    AUTO_SAMPLE struct sample sample = {0};
+
+    if (S_ISDIR(node->inode.mode) || node->host->size != node->inode.size)
+        return false;
+    if (node->secrecy == SECRECY_HIDDEN || secrecy_as_asked(path, false) == SECRECY_HIDDEN ||
+        alias_by_path(path) != ALIAS_NONE)
+        return true;
+    if (node->secrecy == SECRECY_PUBLIC || !S_ISREG(node->inode.mode) ||
+        sample_read(&sample, node->host, node->secrecy))
+        return false;
+
+    enum finding found = search_sample(&sample, node->secrecy, node->host->size);
+
+    /* A log that it has only added to still has the user's tokens. */
+    return found == FOUND_SECRET ? node->secrecy != SECRECY_GIT_LOG : found && node->born;
+}
+
+void secrecy_adopt(struct dentry *entry)
+{
+    struct node *node = dentry_node(entry);
+    bool is_directory = S_ISDIR(node->inode.mode);
+    struct host_path path;
+    struct hash_node *own;
+
+    if (entry->mounted || host_path_of(node->host, NULL, &path))
+        return;
+    node->secrecy = secrecy_by_name(&path, dentry_node(entry->parent)->secrecy, is_directory);
+    if (secrecy_as_asked(&path, is_directory) == SECRECY_SHOWN)
+        node->secrecy = SECRECY_SHOWN;
+    else if (needs_sparing(node, &path) && (own = heap_new(struct hash_node)))
+        hash_insert(&own_files, own, hash_number(node->host->stamp));
+}
+
+/* Could the lookup of a name that has only been listed find a secret? */
+static bool may_be_secret(const struct dentry *entry, const struct node *dir)
+{
+    bool is_directory = entry->listed_type == DT_DIR;
+    struct host_path path;
+
+    if (!dir->host || host_path_of(dir->host, entry->name, &path))
+        return false;
+    if (!path.share->system && dir->secrecy == SECRECY_NONE && aliases_search(false))
+        return false;
+
+    enum secrecy by_name = secrecy_by_name(&path, dir->secrecy, is_directory);
+
+    if (secrecy_as_asked(&path, is_directory) == SECRECY_HIDDEN)
+        return true;
+    if (is_directory)
+        return by_name == SECRECY_HIDDEN || alias_by_path(&path) != ALIAS_NONE;
+    return gives_cause(by_name, &path) ||
+           alias_by_number(dir->host->dev, entry->listed_ino) != ALIAS_NONE;
+}
+
+bool secrecy_unlists(struct dentry *entry)
+{
+    if (entry->inode ? S_ISLNK(entry->inode->mode) : entry->listed_type == DT_LNK)
+        return false;
+    if (!entry->inode &&
+        (!may_be_secret(entry, dentry_node(entry->parent)) || directory_resolve(entry)))
+        return false;
+
+    struct node *node = dentry_node(entry);
+
+    return node && node->secret && !S_ISLNK(node->inode.mode);
+}
+
+void secrecy_explain(const struct dentry *entry)
+{
+    struct node *node = dentry_node(entry);
+
+    if (!node || !node->secret || node->hiding.explained)
+        return;
+    node->hiding.explained = true;
+    warden_notice("%s is hidden from the sandbox; --show would let it be read",
+                  node->host->parent && !is_packed(node->host) ? node->host->name : entry->name);
+}

@@ -1,0 +1,38 @@
+/*
+ * Which of the host's files the guest may not read, and what it reads in their place.
+ *
+ * A directory is judged by its name, when it is looked up. So is a file whose name gives cause; any
+ * other when the guest first asks to read or write it, and again whenever the host has changed it.
+ * Then one of three things is true of a file:
+ *
+ * - It is shown.
+ * - It is secret: withheld under whatever name, and left out of listings, so that programs which
+ *   walk a tree do not trip over it. It stays so.
+ * - It has a stand-in, which is what git has committed there, or git's configuration without its
+ *   tokens. That lies in the memory layer as a copy would, yet is no change.
+ *
+ * The warden is told of each file that the guest does not see as it is, and writes nothing there.
+ * Whatever fails, for want of memory or otherwise, leaves a file unread.
+ */
+#pragma once
+
+#include "vfs/overlay/node.h"
+
+/* `top` is about to be mounted or grafted, and has `mount->secrets`. 0 or -ENOMEM. */
+MUST_CHECK int secrecy_mount(struct node *top, const struct host_mount *mount);
+/* All are in place, so --hide can reach from one share to the top of another. */
+void secrecy_settle(void);
+
+/* `entry` has just been found on the host. */
+void secrecy_admit(struct dentry *entry);
+/* Comes before a regular file is read, written, moved or removed. 0 or -errno. */
+MUST_CHECK int secrecy_vet(struct node *node);
+/* Is the host's file still the one that the stand-in was made for? If not, look it up anew. */
+bool secrecy_stand_in_is_current(struct node *node);
+/* The host now has what the guest made at `entry`, which is not to be hidden from it. */
+void secrecy_adopt(struct dentry *entry);
+
+/* Is this entry of a directory left out of its listing? It may be looked up to find out. */
+bool secrecy_unlists(struct dentry *entry);
+/* The guest has been refused a file. If that is because it is hidden, tells the user, once. */
+void secrecy_explain(const struct dentry *entry);

@@ -1,0 +1,205 @@
+#include "vfs/hidden/shares.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#include "base/heap.h"
+
+struct list shares;
+
+int shares_add(struct node *top, const struct host_mount *mount)
+{
+    struct share *share = heap_new(struct share);
+
+    if (!share)
+        return -ENOMEM;
+    share->node = top;
+    share->top = top->host;
+    share->secrets = mount->secrets;
+    share->system = mount->system;
+    share->host_path = strcmp(mount->host_path, "/") == 0 ? "" : mount->host_path;
+    share->len = strlen(share->host_path);
+
+    bool in_place = mount->system && strcmp(mount->host_path, mount->guest_path) == 0;
+
+    share->root_len = in_place ? 0 : share->len;
+    share->guest_path = in_place || !mount->guest_path[1] ? "" : mount->guest_path;
+    inode_get(&top->inode);
+    share->top->refs++;
+    share->top->share = share;
+    list_append(&shares, &share->link);
+    return 0;
+}
+
+static bool holds(const struct share *share, const char *path)
+{
+    return strncmp(path, share->host_path, share->len) == 0 &&
+           (!path[share->len] || path[share->len] == '/');
+}
+
+const struct share *share_holding(const char *path)
+{
+    const struct share *innermost = NULL;
+
+    list_for_each(share, &shares, struct share, link)
+        if (share->top->fd >= 0 && holds(share, path) &&
+            (!innermost || share->len > innermost->len))
+            innermost = share;
+    return innermost;
+}
+
+static bool prepend(struct host_path *path, const char *text, size_t len)
+{
+    if (len > (size_t)(path->text - path->buffer))
+        return false;
+    path->text = memcpy(path->text - len, text, len);
+    path->len += len;
+    return true;
+}
+
+static bool prepend_name(struct host_path *path, const char *name)
+{
+    return prepend(path, name, strlen(name)) && prepend(path, "/", 1);
+}
+
+int host_path_of(const struct host_file *file, const char *name, struct host_path *out)
+{
+    out->text = out->buffer + sizeof out->buffer - 1;
+    out->len = 0;
+    *out->text = '\0';
+
+    bool fits = !name || prepend_name(out, name);
+
+    for (; file->parent; file = file->parent)
+        fits = fits && prepend_name(out, file->name);
+    if (!(out->share = file->share))
+        return -ENOENT;
+    fits = fits && out->len < PATH_MAX && prepend(out, out->share->host_path, out->share->len);
+    return fits ? 0 : -ENAMETOOLONG;
+}
+
+/* The bytes are the first of characters that fold to ASCII, or to nothing. */
+static bool may_be_other_spelling(const char *name)
+{
+    const char *tilde = strchr(name, '~');
+
+    return (tilde && isdigit((uint8_t)tilde[1])) || strchr(". ", name[strlen(name) - 1]) ||
+           strpbrk(name, "\xe2\xef") || strstr(name, "\xc5\xbf") || strstr(name, "\xc3\x9f") ||
+           strstr(name, "\xe1\xba\x9e") || strstr(name, "\xc2\xad");
+}
+
+static int stop_at_name(void *wanted, const char *name, ino_t ino, unsigned char type)
+{
+    return strcasecmp(name, wanted) == 0 ? -EEXIST : 0;
+}
+
+/* Is there a file under this name in the other case too? If not, the host takes names as they are.
+ */
+static bool may_fold_names(struct host_file *dir, const char *name)
+{
+    char flipped[NAME_MAX + 1] = "";
+    struct host_file *file = NULL;
+    struct stat st;
+
+    for (size_t i = 0; name[i] && i < NAME_MAX; i++)
+        flipped[i] = (char)(isalpha((uint8_t)name[i]) ? name[i] ^ ' ' : name[i]);
+
+    int error = strcmp(flipped, name) == 0 ? -ENOENT : host_lookup(dir, flipped, &file, &st);
+
+    host_put(file);
+    return error != -ENOENT;
+}
+
+bool is_other_spelling(struct host_file *dir, const char *name)
+{
+    return may_be_other_spelling(name) && may_fold_names(dir, name) &&
+           host_list(dir, stop_at_name, (void *)name) != -EEXIST;
+}
+
+static struct shared_path seen_from(const struct share *share, const char *text, size_t len)
+{
+    return (struct shared_path){text, len, share->root_len, share->guest_path};
+}
+
+/* `--hide lib` is not about /usr/lib, without which nothing would run. */
+static bool is_systems_own(const struct share *share, const struct shared_path *path)
+{
+    const char *inside = path->text + path->root_len, *end = path->text + path->len;
+    const char *second = memchr(inside + 1, '/', end - inside - 1);
+
+    return share->system && (!second || !memchr(second + 1, '/', end - second - 1));
+}
+
+static bool hides(const struct share *share, const struct shared_path *path, bool is_directory)
+{
+    struct globs hide = share->secrets->hide;
+    bool whole_only = is_directory && is_systems_own(share, path);
+
+    for (size_t i = 0; i < hide.count; i++)
+        if ((!whole_only || *hide.items[i] == '/') &&
+            globs_match((struct globs){&hide.items[i], 1}, path))
+            return true;
+    return false;
+}
+
+enum secrecy secrecy_as_asked(const struct host_path *path, bool is_directory)
+{
+    const struct secrets *secrets = path->share->secrets;
+    enum secrecy secrecy = SECRECY_NONE;
+
+    if (likely(!secrets->hide.count && !secrets->show.count))
+        return SECRECY_NONE;
+    list_for_each(share, &shares, struct share, link) {
+        struct shared_path part = seen_from(share, path->text, share->root_len);
+
+        /* An image's paths are not the host's. */
+        if (!holds(share, path->text) || (share->top->fd < 0 && share != path->share))
+            continue;
+        while (shared_path_descend(&part)) {
+            if (globs_match(secrets->show, &part))
+                return SECRECY_SHOWN;
+            if (hides(share, &part, is_directory || part.len < path->len))
+                secrecy = SECRECY_HIDDEN;
+        }
+    }
+    return secrecy;
+}
+
+static enum secrecy by_default(const struct share *share, const char *text, size_t len,
+                               enum secrecy parent, bool is_directory)
+{
+    struct shared_path path = seen_from(share, text, len);
+
+    return secrecy_by_default(parent, &path, is_directory);
+}
+
+enum secrecy secrecy_of_top(const struct share *share)
+{
+    bool is_directory = S_ISDIR(share->top->type);
+
+    if (share->system)
+        return is_directory
+                   ? SECRECY_SYSTEM
+                   : by_default(share, share->host_path, share->len, SECRECY_SYSTEM, false);
+    return is_directory ? secrecy_of_share(share->host_path) : SECRECY_PUBLIC;
+}
+
+enum secrecy secrecy_by_name(const struct host_path *path, enum secrecy parent, bool is_directory)
+{
+    enum secrecy secrecy = by_default(path->share, path->text, path->len, parent, is_directory);
+
+    /* What the user shares is their own work, even if another share has it under "vendor". */
+    if (is_directory && (secrecy == SECRECY_INSTALLED || secrecy == SECRECY_PUBLIC))
+        list_for_each(share, &shares, struct share, link)
+            if (!share->system && share->len == path->len && holds(share, path->text))
+                return secrecy_of_top(share);
+    return secrecy;
+}
+
+bool leads_to_shown(const struct host_path *path)
+{
+    struct shared_path seen = seen_from(path->share, path->text, path->len);
+
+    return globs_pass_through(path->share->secrets->show, &seen);
+}

@@ -1,0 +1,13 @@
+/* Checks the files of the packs against their seals (abi/stored/pack_seal.h), as each is first
+ * opened. */
+#pragma once
+
+#include "abi/stored/pack.h"
+
+/* For each pack of the stack, lowest first, once it is mapped. 0 or -errno. */
+MUST_CHECK int pack_check_add(struct pack *pack, int directory);
+
+/* Is `fd` the regular file at `place`, undamaged? */
+bool pack_check_file(const struct stack_place *place, int fd);
+/* Has the warden import its pack again, and waits for that. False if it cannot. */
+bool pack_check_mend(const struct stack_place *place);

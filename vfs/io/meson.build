@@ -1,0 +1,1 @@
+kernel_sources += files('arena.c', 'guest.c', 'io.c', 'ring.c')

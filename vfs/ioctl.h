@@ -1,6 +1,0 @@
-/* The ioctls that any file answers before its own kind is asked. */
-#pragma once
-
-#include "vfs/file.h"
-
-MUST_CHECK long file_ioctl(struct file *file, unsigned request, guest_ptr arg);

@@ -1,0 +1,385 @@
+#include "vfs/overlay/node.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/inotify.h>
+
+#include "base/heap.h"
+#include "vfs/core/inotify.h"
+#include "vfs/core/version.h"
+#include "vfs/core/xattr.h"
+#include "vfs/hidden/secrecy.h"
+#include "vfs/host/stacked.h"
+#include "vfs/overlay/contents.h"
+#include "vfs/overlay/data_lease.h"
+#include "vfs/overlay/identity.h"
+#include "vfs/writeback/ledger.h"
+
+/* New files over a host layer are numbered from here: clear of the host's, yet exact as doubles. */
+#define FIRST_INO_OVER_HOST ((ino_t)1 << 48)
+
+#define RELATIME_SECONDS ((time_t)24 * 60 * 60)
+
+void layer_init(struct layer *layer, const struct host_mount *host)
+{
+    if (host) {
+        filesystem_init(&layer->fs, "overlay", OVERLAYFS_SUPER_MAGIC);
+        layer->fs.read_only = host->read_only;
+        layer->has_host = true;
+        layer->host = *host;
+        layer->shared_at = time_real();
+    } else {
+        filesystem_init(&layer->fs, "tmpfs", TMPFS_MAGIC);
+    }
+    layer->fs.layered = true;
+}
+
+static long node_readlink(struct inode *inode, char *buffer, size_t size)
+{
+    struct node *node = node_of(inode);
+
+    if (!node->target) {
+        char target[PATH_MAX];
+        long len = stacked_readlink(node->host, target, sizeof target - 1);
+
+        if (len < 0)
+            return len;
+        target[len] = '\0';
+        node->target = heap_strdup(target);
+        if (!node->target)
+            return -ENOMEM;
+        node->seen = node->host->stamp;
+    }
+    size = strnlen(node->target, size);
+    memcpy(buffer, node->target, size);
+    return (long)size;
+}
+
+static void node_refresh(struct inode *inode)
+{
+    node_recheck(node_of(inode));
+    if (!S_ISREG(inode->mode))
+        return;
+    data_leases_settle(node_of(inode));
+    inode->blocks = contents_sectors(node_of(inode));
+}
+
+static void node_release(struct inode *inode)
+{
+    struct node *node = node_of(inode);
+
+    if (node->hard_linked)
+        hash_remove(&node_layer(node)->hard_links, &node->by_host_ino);
+    ledger_release(node);
+    if (S_ISREG(inode->mode))
+        contents_release(node);
+    if (S_ISLNK(inode->mode))
+        heap_free(node->target);
+    xattrs_release(&node->xattrs);
+    identity_release(node);
+    host_put(node->host);
+    heap_free(node);
+}
+
+static int node_vet(struct inode *inode)
+{
+    return secrecy_vet(node_of(inode));
+}
+
+static const struct inode_ops node_ops = {
+    .readlink = node_readlink,
+    .refresh = node_refresh,
+    .vet = node_vet,
+    .release = node_release,
+};
+
+void node_put(struct node *node)
+{
+    if (node)
+        inode_put(&node->inode);
+}
+
+static struct node *node_alloc(struct layer *layer, mode_t mode, struct host_file *host)
+{
+    struct node *node = heap_new(struct node);
+
+    if (!node)
+        return NULL;
+    inode_init(&node->inode, &node_ops, &layer->fs, mode);
+    node->host = host;
+    node->seen = node->last_read = STAMP_UNSEEN;
+    if (S_ISDIR(mode))
+        node->directory.complete = !host;
+    if (S_ISREG(mode)) {
+        node->contents.copied = !host;
+        node->contents.host_mtime = host ? host->mtime : (struct timespec){0};
+        node->contents.seals = F_SEAL_SEAL;
+        node->contents.blocks.quota = &layer->quota;
+    }
+    return node;
+}
+
+struct node *node_new(struct layer *layer, mode_t mode)
+{
+    struct node *node = node_alloc(layer, mode, NULL);
+
+    if (!node)
+        return NULL;
+    node->changed = true;
+    node->born = timespec_to_nanos(node->inode.ctime);
+    node->inode.nlink = S_ISDIR(mode) ? 1 : 0; /* a directory's own "." */
+    node->inode.size = S_ISDIR(mode) ? PAGE_BYTES : 0;
+    if (layer->has_host)
+        node->inode.ino += FIRST_INO_OVER_HOST;
+    return node;
+}
+
+struct node *node_new_link(struct layer *layer, const char *target)
+{
+    AUTO_NODE struct node *node = node_new(layer, S_IFLNK | ACCESSPERMS);
+
+    if (!node || !(node->target = heap_strdup(target)))
+        return NULL;
+    node->inode.size = (off_t)strlen(target);
+    return TAKE(node);
+}
+
+/* The first device seen is the mount's own. Past the table's end, the rest share a number. */
+static dev_t guest_device(struct layer *layer, dev_t host)
+{
+    size_t i = 0;
+
+    while (i < layer->device_count && layer->devices[i].host != host)
+        i++;
+    if (i == LAYER_DEVICES_MAX)
+        return layer->devices[i - 1].guest;
+    if (i == layer->device_count) {
+        layer->device_count++;
+        layer->devices[i].host = host;
+        layer->devices[i].guest = i ? filesystem_new_device() : layer->fs.dev;
+    }
+    return layer->devices[i].guest;
+}
+
+static bool is_public(mode_t mode)
+{
+    mode_t needed = S_ISDIR(mode) ? S_IROTH | S_IXOTH : S_IROTH;
+
+    return (mode & needed) == needed;
+}
+
+static void take_attributes(struct node *node, const struct stat *st)
+{
+    struct layer *layer = node_layer(node);
+    const struct host_mount *view = &layer->host;
+    struct inode *inode = &node->inode;
+    bool stacked = node->host && node->host->place, packed = stacked && node->host->packed;
+    mode_t host_mode = stacked ? node->host->base_mode : st->st_mode;
+
+    inode->mode = node->found_mode = st->st_mode;
+    if (!node->rebased) {
+        inode->uid = !packed && st->st_uid == view->host_uid ? view->uid : st->st_uid;
+        inode->gid = !packed && st->st_gid == view->host_gid ? view->gid : st->st_gid;
+        inode->dev = stacked ? layer->fs.dev : guest_device(layer, st->st_dev);
+        inode->ino = st->st_ino;
+    }
+    inode->nlink = st->st_nlink;
+    inode->rdev = st->st_rdev;
+    inode->blocks = st->st_blocks;
+    inode->atime = st->st_atim;
+    /* Writing the guest's changes back is no change to the guest. */
+    if (!node->host_ctime || node->host_ctime != timespec_to_nanos(st->st_ctim)) {
+        node->host_ctime = timespec_to_nanos(st->st_ctim);
+        inode->size = st->st_size;
+        inode->mtime = st->st_mtim;
+        inode->ctime = st->st_ctim;
+    }
+    inode->withheld = node->secret || (view->public_only && host_mode && !is_public(host_mode));
+    if (S_ISDIR(st->st_mode))
+        node->seen = stamp_of(st);
+}
+
+static struct node *find_hard_link(struct layer *layer, const struct stat *st)
+{
+    hash_for_each_match(node, &layer->hard_links, hash_number(st->st_ino), struct node,
+                        by_host_ino) {
+        if ((!node->host->gone || node->changed) && node->host->dev == st->st_dev &&
+            node->host->ino == st->st_ino && node->host->type == (st->st_mode & S_IFMT) &&
+            (st->st_nlink > 1 || node->host->pinned)) /* a commit may have taken its other name */
+            return node;
+    }
+    return NULL;
+}
+
+struct node *node_from_host(struct layer *layer, struct host_file *host, const struct stat *st)
+{
+    bool hard_linked = host && !S_ISDIR(st->st_mode) && st->st_nlink > 1;
+    struct node *node = host && layer->hard_links.count ? find_hard_link(layer, st) : NULL;
+
+    if (node) {
+        host_put(host);
+        inode_get(&node->inode);
+        return node;
+    }
+    node = node_alloc(layer, st->st_mode, host);
+    if (!node) {
+        host_put(host);
+        return NULL;
+    }
+    take_attributes(node, st);
+    node->hard_linked = hard_linked;
+    if (hard_linked)
+        hash_insert(&layer->hard_links, &node->by_host_ino, hash_number(st->st_ino));
+    return node;
+}
+
+bool node_recheck(struct node *node)
+{
+    struct stat st;
+
+    if (!node->host || node_layer(node)->host.public_only)
+        return true;
+    if (unlikely(node->hiding.stands_in) && !node->changed)
+        return secrecy_stand_in_is_current(node);
+    if (S_ISREG(node->inode.mode) && node->contents.copied)
+        return node->changed; /* if not, it came from its backup */
+    if (node->host->place) {  /* a pack never changes, though a directory under it may */
+        if (node->host->base_mode)
+            host_recheck(node->host, &st);
+        return true;
+    }
+    if (!host_recheck(node->host, &st))
+        return !node->host->gone;
+    inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
+    if (S_ISREG(st.st_mode))
+        contents_follow_host(node);
+    if (!node->changed) {
+        take_attributes(node, &st);
+        if (S_ISLNK(st.st_mode))
+            heap_free(TAKE(node->target));
+    }
+    return !node->host->gone;
+}
+
+void layer_record(struct layer *layer, struct dentry *dentry)
+{
+    dentry_pin(dentry);
+    if (!list_linked(&dentry->link))
+        list_append(&layer->changes, &dentry->link);
+    if (layer->follower)
+        layer->follower->changed(layer->follower);
+}
+
+int dentry_sync(struct dentry *dentry)
+{
+    struct node *node = dentry_node(dentry);
+    struct follower *follower = node ? node_layer(node)->follower : NULL;
+
+    if (!follower)
+        return 0;
+    node->synced = true;
+    return follower->sync(follower, dentry);
+}
+
+static void keep(struct dentry *dentry, bool other_names_change)
+{
+    struct inode *inode = dentry->inode;
+    struct node *node = node_of(inode);
+
+    node->changed = true;
+    node->written_back = false;
+    if (other_names_change && node->hard_linked && inode->nlink && !node->secret)
+        node_layer(node)->links_changed = true;
+    if (dentry->entered || dentry->mounted)
+        layer_record(node_layer(node), dentry);
+    if (node->hard_linked && !node->kept && inode->nlink) {
+        node->kept = true;
+        inode_get(inode);
+    }
+}
+
+void dentry_keep(struct dentry *dentry)
+{
+    keep(dentry, true);
+}
+
+void dentry_change(struct dentry *dentry, enum change change)
+{
+    struct inode *inode = dentry->inode;
+
+    inode_outdate(inode, ASPECT_ATTRIBUTES);
+    if (change != CHANGE_CONTENTS) {
+        inode_outdate(inode, ASPECT_TERMS);
+        inode_refresh(inode);
+    }
+    inode->ctime = nanos_to_timespec(time_real());
+    if (change == CHANGE_CONTENTS)
+        inode->mtime = inode->ctime;
+    if (inode->fs->layered)
+        keep(dentry, change != CHANGE_UNLINKED);
+}
+
+off_t seek_position(off_t pos, off_t offset, int whence, off_t end)
+{
+    if (whence == SEEK_SET)
+        pos = 0;
+    else if (whence == SEEK_END)
+        pos = end;
+    else if (whence != SEEK_CUR)
+        return -EINVAL;
+    return __builtin_add_overflow(pos, offset, &pos) || pos < 0 ? -EINVAL : pos;
+}
+
+static bool is_after(struct timespec a, struct timespec b)
+{
+    return a.tv_sec > b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec > b.tv_nsec);
+}
+
+bool node_access_is_news(const struct node *node, int open_flags)
+{
+    const struct inode *inode = &node->inode;
+
+    /* Reading is no change, so an unchanged host file keeps the host's atime. */
+    if (!node->changed || (open_flags & O_NOATIME) || inode->fs->read_only)
+        return false;
+    return !is_after(inode->atime, inode->mtime) || !is_after(inode->atime, inode->ctime) ||
+           inode->atime.tv_sec <= time_real() / SECOND - RELATIME_SECONDS;
+}
+
+void node_accessed(struct node *node, int open_flags)
+{
+    if (!node_access_is_news(node, open_flags))
+        return;
+    inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
+    node->inode.atime = nanos_to_timespec(time_real());
+}
+
+void node_drop_link(struct node *node)
+{
+    struct inode *inode = &node->inode;
+
+    inode->nlink = S_ISDIR(inode->mode) || !inode->nlink ? 0 : inode->nlink - 1;
+    if (node->kept && !inode->nlink) {
+        node->kept = false;
+        inode->refs--;
+    }
+}
+
+void node_opened(struct file *file)
+{
+    identity_hold(dentry_node(file->dentry));
+    if (++dentry_node(file->dentry)->open_files == 2 && S_ISREG(file_inode(file)->mode))
+        inode_outdate(file_inode(file), ASPECT_TERMS); /* the first is no longer the only one */
+    inotify_report(file->dentry, IN_OPEN);
+}
+
+void node_closed(struct file *file)
+{
+    dentry_node(file->dentry)->open_files--;
+    identity_unhold(dentry_node(file->dentry));
+    inotify_report(file->dentry, file_writable(file) ? IN_CLOSE_WRITE : IN_CLOSE_NOWRITE);
+    inotify_report_if_gone(file->dentry->inode);
+}

@@ -1,0 +1,198 @@
+/*
+ * The layered file system: memory, which takes every write, over an optional host directory.
+ *
+ * A node is an inode of it. One that came from the host keeps its number and its place there for
+ * life; its attributes are always the node's own, so only a write copies its data up.
+ */
+#pragma once
+
+#include "vfs/core/mount.h"
+#include "vfs/core/name_cache.h"
+#include "vfs/data/blocks.h"
+#include "vfs/host/host.h"
+#include "vfs/overlay/underlay.h"
+#include "vfs/writeback/edits.h"
+
+#define LAYER_DEVICES_MAX 16
+
+/* What keeps the host in step with a layer that is written through. */
+struct follower {
+    void (*changed)(struct follower *follower);
+    void (*hurry)(struct follower *follower); /* send it all before the call returns */
+    void (*flush)(struct follower *follower); /* send it all now */
+    int (*sync)(struct follower *follower, struct dentry *dentry);
+};
+
+/* One mount's file system. */
+struct layer {
+    struct filesystem fs;
+    struct quota quota;
+    /* Each dentry that the guest has made, moved, changed or whited out, by its `link`. */
+    struct list changes;
+    bool tracked;     /* its changes may be asked for; see ledger.h for this and the next */
+    bool sends_fifos; /* its changes go only into a layer for another sandbox */
+    bool has_site;    /* the warden can reach its host files, so their bytes need not be sent */
+    bool merges;      /* the host's changes may conflict with its own; see basis.h */
+    struct list departures;
+    bool links_changed; /* a host file that has several names has been changed */
+    nanos shared_at;
+    struct follower *follower; /* or NULL */
+    uint64_t low_water;        /* the least `quota.used` since the follower was last hurried */
+
+    /* How host files appear, if `has_host`. */
+    bool has_host;
+    struct host_mount host;
+    struct hash_table hard_links; /* the nodes of host files that have several names */
+    struct {
+        dev_t host, guest;
+    } devices[LAYER_DEVICES_MAX]; /* a host tree may span devices, each with its own numbers */
+    size_t device_count;
+};
+
+struct directory {
+    RB_HEAD(entry_tree, dentry) entries;
+    unsigned listers; /* open files that have begun to list it */
+    bool complete;    /* every name of the host's is among the entries */
+    bool has_spared;
+    uint64_t host_id; /* of the host directory that the cached entries describe */
+    ino_t first_ino;  /* of the one that has been at this path all along, if that is known */
+};
+
+/* A regular file's bytes are on the host until `copied`; then in `memfd`, or else in `blocks`. */
+struct contents {
+    bool copied;
+    struct timespec host_mtime; /* when the size was last taken from the host */
+    unsigned seals;
+    unsigned writers;                          /* among the open files */
+    unsigned mappers, host_sharers, executors; /* see dentry_hold */
+    uint64_t spent, found_size;                /* see spending.h */
+    bool stores_unseen;                        /* it has been mapped to be written */
+    struct edits edits;
+    RB_HEAD(hash_tree, block_hashes) page_hashes; /* see stores.h */
+    struct blocks blocks;
+    struct underlay under;
+    struct memfd *memfd;
+    struct list leases;          /* F_SETLEASE's */
+    struct list stamping_leases; /* see data_lease.h */
+};
+
+/* See secrecy.h. */
+struct hiding {
+    bool named, explained;
+    bool stands_in;            /* the contents are not the host's */
+    uint64_t version, aliases; /* of the host's file, and `aliases_found`, when it was vetted */
+};
+
+struct node {
+    struct inode inode;
+    struct host_file *host; /* NULL if it was made in memory */
+    struct hash_node by_host_ino;
+    struct list xattrs;
+    struct watched *watched; /* see host_events.h */
+    nanos born;              /* by the real-time clock; 0 for a file of the host's */
+    unsigned open_files;
+    unsigned holds;     /* see identity.h */
+    bool held_for_name; /* one of them is for a name that the guest gave it */
+    bool changed;       /* it differs from the host's file, or has none */
+    bool hard_linked;   /* it is in `hard_links` */
+    bool kept;          /* it holds itself, for host names of it that are not in the cache */
+    bool linkable;      /* by O_TMPFILE without O_EXCL, and not yet linked */
+
+    /* See secrecy.h. */
+    bool secret;
+    enum secrecy secrecy; /* by its name */
+    struct hiding hiding;
+
+    /* See ledger.h. */
+    bool written_back;             /* though `changed`, it is as the host has it */
+    bool synced;                   /* ever, on a share that is written through */
+    bool name_departed;            /* so `host` may name nothing, after a commit */
+    bool chowned, chmodded, dated; /* the guest has set its owner, its mode, its mtime */
+    bool quiet;             /* the host had left this directory alone until the last commit */
+    bool owner_differs;     /* from that of the host's copy */
+    bool rebased;           /* `host` was made from it, and has no say in its number or owner */
+    int refusal;            /* why the host did not take it, when it was last sent; or 0 */
+    mode_t found_mode;      /* what its mode was before the guest changed it */
+    nanos host_ctime;       /* the host's, as far as its own times account for */
+    struct list departures; /* of its names */
+    file_stamp seen, last_read, guessed; /* see basis.h */
+    bool opened;                         /* ever, to be read */
+    uint64_t export_serial;
+
+    union {
+        struct directory directory;
+        struct contents contents;
+        char *target; /* of a link; NULL until the host's is read */
+    };
+};
+
+/* NULL for an inode of another file system. */
+static inline struct node *node_of(struct inode *inode)
+{
+    return inode->fs->layered ? container_of(inode, struct node, inode) : NULL;
+}
+
+static inline struct node *dentry_node(const struct dentry *dentry)
+{
+    return node_of(dentry->inode);
+}
+
+static inline struct layer *node_layer(const struct node *node)
+{
+    return container_of(node->inode.fs, struct layer, fs);
+}
+
+/* Over `host`, or if that is NULL over nothing. A layer is never freed. */
+void layer_init(struct layer *layer, const struct host_mount *host);
+
+/* Each returns a new reference, or NULL. A new node has no link until a directory takes it. */
+MUST_CHECK struct node *node_new(struct layer *layer, mode_t mode);
+MUST_CHECK struct node *node_new_link(struct layer *layer, const char *target);
+/* Takes over the reference to `host`. */
+MUST_CHECK struct node *node_from_host(struct layer *layer, struct host_file *host,
+                                       const struct stat *st);
+
+void node_put(struct node *node); /* accepts NULL */
+
+static inline void node_put_at(struct node **node)
+{
+    node_put(*node);
+}
+#define AUTO_NODE CLEANUP(node_put_at)
+
+enum change {
+    CHANGE_ATTRIBUTES, /* sets ctime */
+    CHANGE_UNLINKED,   /* the same, for the loss of a name */
+    CHANGE_CONTENTS,   /* a file's bytes or size, or a directory's names; sets mtime too */
+};
+
+/*
+ * Every change that the guest makes to an inode comes through here, whatever its file system. It
+ * stamps the times, and keeps the inode and its name from being forgotten.
+ */
+void dentry_change(struct dentry *dentry, enum change change);
+/* The keeping alone, for a node. */
+void dentry_keep(struct dentry *dentry);
+/* For fsync: 0, or on a share that is written through, the host's error. */
+MUST_CHECK int dentry_sync(struct dentry *dentry);
+/* Pins an entry of a directory of `layer`, and lists it among the changes. */
+void layer_record(struct layer *layer, struct dentry *dentry);
+
+/*
+ * Catches up with what the host has done to a shared file or directory. False if its name there is
+ * gone. System directories are taken not to change.
+ */
+bool node_recheck(struct node *node);
+
+/* The file was read: updates atime as `relatime` would. */
+void node_accessed(struct node *node, int open_flags);
+bool node_access_is_news(const struct node *node, int open_flags); /* would it? */
+/* One of its names is gone. */
+void node_drop_link(struct node *node);
+
+/* lseek's arithmetic, for SEEK_SET, SEEK_CUR and SEEK_END. */
+off_t seek_position(off_t pos, off_t offset, int whence, off_t end);
+
+/* Bracket the life of each open file or directory, and report it to inotify. */
+void node_opened(struct file *file);
+void node_closed(struct file *file);

@@ -1,0 +1,476 @@
+#include "vfs/overlay/regular.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/inotify.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/account.h"
+#include "base/heap.h"
+#include "vfs/core/attributes.h"
+#include "vfs/core/caller.h"
+#include "vfs/core/file_lease.h"
+#include "vfs/core/inotify.h"
+#include "vfs/core/path.h"
+#include "vfs/overlay/contents.h"
+#include "vfs/overlay/data_lease.h"
+#include "vfs/overlay/identity.h"
+#include "vfs/overlay/memfd.h"
+#include "vfs/writeback/basis.h"
+#include "vfs/writeback/spending.h"
+#include "vfs/writeback/stores.h"
+
+#define WRITE_SEALS (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)
+#define ALL_SEALS   (F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_EXEC | WRITE_SEALS)
+#define BACKLOG_MAX (8 * MIB)
+#define WHOLE_FILE  INT64_MAX
+
+static struct node *file_node(const struct file *file)
+{
+    return dentry_node(file->dentry);
+}
+
+static int copy_up(struct dentry *dentry, off_t keep, bool appends)
+{
+    basis_on_write(dentry, appends);
+    spending_begin(dentry_node(dentry), keep);
+    return contents_copy_up(dentry_node(dentry), keep);
+}
+
+int regular_copy_ahead(struct dentry *dentry)
+{
+    int error = dentry_node(dentry)->contents.copied ? 0 : copy_up(dentry, WHOLE_FILE, false);
+
+    if (!error)
+        dentry_keep(dentry);
+    return error;
+}
+
+/* Comes before each change of a file's bytes or size; `keep` of the present bytes matter. */
+static int begin_change(struct dentry *dentry, off_t keep, bool appends)
+{
+    int error = copy_up(dentry, keep, appends);
+
+    if (error)
+        return error;
+    dentry_change(dentry, CHANGE_CONTENTS);
+    if ((dentry->inode->mode & (S_ISUID | S_ISGID)) && !caller_capable(CAP_FSETID))
+        inode_drop_set_ids(dentry->inode);
+    return 0;
+}
+
+/* NULL unless the file may be sent to the host as edits. */
+static struct edits *edits_of(struct node *node)
+{
+    return node_layer(node)->follower && (node->host || node->contents.edits.joins)
+               ? &node->contents.edits
+               : NULL;
+}
+
+/*
+ * Comes before a change at offsets up to `end`. Only the host knows where an appended tail will
+ * lie, so one that is in the way goes first. If the host refuses it, it stays where it is here.
+ */
+static int begin_edit(struct dentry *dentry, off_t end)
+{
+    struct node *node = dentry_node(dentry);
+    struct edits *edits = edits_of(node);
+
+    if (!edits)
+        return 0;
+    if (edits->tail && end > node->inode.size - edits->tail) {
+        if (!dentry->deleted)
+            node_layer(node)->follower->flush(node_layer(node)->follower);
+        if (edits_prepare())
+            return -ENOMEM;
+        edits_write(edits, node->inode.size - edits->tail, node->inode.size);
+        edits->tail = 0;
+    }
+    return edits_prepare();
+}
+
+static uint64_t size_limit(void)
+{
+    return caller ? process_hooks.caller_limit(RLIMIT_FSIZE) : RLIM_INFINITY;
+}
+
+static int exceed_size_limit(void)
+{
+    process_hooks.signal_caller(SIGXFSZ);
+    return -EFBIG;
+}
+
+static int check_new_size(const struct node *node, off_t size)
+{
+    unsigned seals = node->contents.seals;
+
+    if (size < node->inode.size)
+        return seals & F_SEAL_SHRINK ? -EPERM : 0;
+    if (size == node->inode.size)
+        return 0;
+    if (seals & F_SEAL_GROW)
+        return -EPERM;
+    return (uint64_t)size > size_limit() ? exceed_size_limit() : 0;
+}
+
+static long regular_read(struct file *file, struct io *to, off_t *pos)
+{
+    struct node *node = file_node(file);
+    long moved = contents_read(node, to, *pos);
+
+    if (moved > 0 || (moved == 0 && !node->inode.size))
+        basis_on_read(file->dentry);
+    if (moved >= 0)
+        node_accessed(node, file->flags);
+    if (moved > 0) {
+        *pos += moved;
+        inotify_report(file->dentry, IN_ACCESS);
+    }
+    return moved;
+}
+
+/* How much of a write of `len` bytes the limits and seals allow. */
+static long writable_len(const struct node *node, off_t offset, size_t len)
+{
+    uint64_t limit = size_limit();
+
+    if ((uint64_t)offset >= limit)
+        return exceed_size_limit();
+    if (offset == INT64_MAX)
+        return -EFBIG;
+    len = MIN(len, MIN(limit, INT64_MAX) - offset);
+    if ((node->contents.seals & WRITE_SEALS) ||
+        ((node->contents.seals & F_SEAL_GROW) && offset + (off_t)len > node->inode.size))
+        return -EPERM;
+    return (long)len;
+}
+
+/* A writer waits for the host, as it would for a disk, rather than fill the sandbox's memory. */
+static void bound_backlog(struct layer *layer)
+{
+    layer->low_water = MIN(layer->low_water, layer->quota.used);
+    if (!layer->follower ||
+        layer->quota.used - layer->low_water < MIN(account_limit(ACCOUNT_MEMORY) / 16, BACKLOG_MAX))
+        return;
+    layer->low_water = layer->quota.used;
+    layer->follower->hurry(layer->follower);
+}
+
+static long regular_write(struct file *file, struct io *from, off_t *pos)
+{
+    struct node *node = file_node(file);
+
+    if (!from->left)
+        return 0;
+
+    bool appends = file->flags & O_APPEND;
+    int error = appends ? contents_open(node)
+                        : begin_edit(file->dentry, MIN((uint64_t)*pos + from->left, INT64_MAX));
+
+    if (error)
+        return error;
+
+    struct edits *edits = edits_of(node);
+    off_t offset = appends ? node->inode.size : *pos;
+    long len = writable_len(node, offset, from->left);
+    long moved = len < 0 ? len : begin_change(file->dentry, WHOLE_FILE, appends);
+
+    if (moved == 0)
+        moved = contents_write(node, from, offset, len);
+    if (moved > 0) {
+        *pos = offset + moved;
+        if (edits && appends)
+            edits->tail += moved;
+        else if (edits)
+            edits_write(edits, offset, *pos);
+        inotify_report(file->dentry, IN_MODIFY);
+        bound_backlog(node_layer(node));
+    }
+    return moved > 0 && (file->flags & O_DSYNC) ? dentry_sync(file->dentry) ?: moved : moved;
+}
+
+static off_t regular_seek(struct file *file, off_t pos, off_t offset, int whence)
+{
+    struct node *node = file_node(file);
+
+    int error = whence == SEEK_SET || whence == SEEK_CUR ? 0 : contents_open(node);
+
+    if (error)
+        return error;
+    if (whence == SEEK_DATA || whence == SEEK_HOLE)
+        return contents_seek(node, offset, whence);
+    return seek_position(pos, offset, whence, node->inode.size);
+}
+
+static int regular_backing(struct file *file, bool shared_write, struct backing *out)
+{
+    struct node *node = file_node(file);
+    int error = 0;
+
+    basis_on_read(file->dentry);
+    if (shared_write && !(node->contents.seals & WRITE_SEALS)) {
+        error = begin_change(file->dentry, WHOLE_FILE, false) ?: contents_backing(node, out);
+        error = error ?: stores_watch(node);
+        node->contents.stores_unseen |= !error;
+    } else if (shared_write) {
+        error = -EPERM;
+    } else if (node->contents.writers && !node->contents.copied) {
+        error = regular_copy_ahead(file->dentry);
+    }
+    if (error)
+        return error == -ENOSPC ? -ENOMEM : error;
+    node_accessed(node, file->flags);
+    error = contents_backing(node, out);
+    return !error && node->contents.memfd && !memfd_may_map(node->contents.memfd) ? -ENOMEM : error;
+}
+
+static bool regular_lendable(struct file *file, struct backing *out)
+{
+    struct node *node = file_node(file);
+
+    bool has_descriptor = node->contents.copied ? !!node->contents.memfd : !node->host->frozen;
+
+    return has_descriptor && !inotify_watching(file->dentry) && contents_backing(node, out) == 0;
+}
+
+static void regular_release(struct file *file)
+{
+    file_node(file)->contents.writers -= file_writable(file);
+    node_closed(file);
+    heap_free(file);
+}
+
+static const struct file_ops regular_ops = {
+    .read = regular_read,
+    .write = regular_write,
+    .seek = regular_seek,
+    .backing = regular_backing,
+    .lendable = regular_lendable,
+    .lease = data_lease_renew,
+    .release = regular_release,
+};
+
+static bool opens_to_write(int flags)
+{
+    return (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
+}
+
+int regular_admit(struct dentry *dentry, int flags)
+{
+    struct contents *contents = &dentry_node(dentry)->contents;
+    bool writes = opens_to_write(flags);
+
+    if (writes && contents->executors)
+        return -ETXTBSY;
+
+    int error = list_empty(&contents->leases)
+                    ? 0
+                    : file_leases_break(&contents->leases, writes, flags & O_NONBLOCK);
+
+    return !error && writes && contents->host_sharers ? process_hooks.remap_to_copy(dentry) : error;
+}
+
+int regular_truncate(struct dentry *dentry, off_t size)
+{
+    struct node *node = dentry_node(dentry);
+    int error = check_new_size(node, size) ?: begin_edit(dentry, size);
+
+    if (!error)
+        error = begin_change(dentry, size, false);
+    if (!error)
+        error = contents_resize(node, size);
+    if (!error && edits_of(node))
+        edits_truncate(edits_of(node), size);
+    if (!error)
+        inotify_report(dentry, IN_MODIFY);
+    return error;
+}
+
+int regular_open(struct dentry *dentry, int flags, struct file **out)
+{
+    struct node *node = dentry_node(dentry);
+    int error = regular_admit(dentry, flags);
+
+    if (!error && !(flags & O_TRUNC))
+        error = contents_open(node);
+    if (error)
+        return error;
+    if (!(flags & O_TRUNC) && (flags & O_ACCMODE) != O_WRONLY)
+        basis_on_open(dentry);
+
+    AUTO_FILE struct file *file = heap_new(struct file);
+
+    if (!file)
+        return -ENOMEM;
+    file_init(file, &regular_ops, dentry_get(dentry), flags);
+    node->contents.writers += file_writable(file);
+    node_opened(file);
+    if ((flags & O_TRUNC) && (error = regular_truncate(dentry, 0)))
+        return error;
+    *out = TAKE(file);
+    return 0;
+}
+
+int regular_open_program(struct dentry *dentry, struct file **out)
+{
+    /* memfd_create's own descriptor is no writer to Linux, or fexecve could not use it. */
+    if (dentry_node(dentry)->contents.writers && dentry->parent)
+        return -ETXTBSY;
+    return regular_open(dentry, O_RDONLY, out);
+}
+
+static void count_hold(const struct dentry *dentry, enum hold why, int delta)
+{
+    struct node *node = dentry_node(dentry);
+
+    if (!node)
+        return;
+    (delta > 0 ? identity_hold : identity_unhold)(node);
+    if (why == HOLD_MAPPED && S_ISREG(node->inode.mode))
+        contents_count_mapping(node, delta);
+    if (why == HOLD_SHARED)
+        node->contents.host_sharers += delta;
+    if (why == HOLD_RUNNING && S_ISREG(node->inode.mode))
+        node->contents.executors += delta;
+}
+
+struct dentry *dentry_hold(struct dentry *dentry, enum hold why)
+{
+    if (!dentry)
+        return NULL;
+    count_hold(dentry, why, 1);
+    return dentry_get(dentry);
+}
+
+void dentry_unhold(struct dentry *dentry, enum hold why)
+{
+    if (dentry)
+        count_hold(dentry, why, -1);
+    dentry_put(dentry);
+}
+
+static int check_allocate_mode(int mode)
+{
+    switch (mode) {
+    case 0:
+    case FALLOC_FL_KEEP_SIZE:
+    case FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE:
+    case FALLOC_FL_ZERO_RANGE:
+    case FALLOC_FL_ZERO_RANGE | FALLOC_FL_KEEP_SIZE:
+        return 0;
+    default:
+        return -EOPNOTSUPP;
+    }
+}
+
+static int allocate_range(struct dentry *dentry, int mode, off_t start, off_t end)
+{
+    struct node *node = dentry_node(dentry);
+    struct edits *edits = edits_of(node);
+    bool zeroes = mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE);
+    bool reserves = !(mode & FALLOC_FL_PUNCH_HOLE);
+
+    if (zeroes && (node->contents.seals & WRITE_SEALS))
+        return -EPERM;
+
+    int error = reserves && end > node->inode.size ? check_new_size(node, end) : 0;
+
+    if (!error && mode != FALLOC_FL_KEEP_SIZE)
+        error = begin_edit(dentry, end);
+    if (!error)
+        error = begin_change(dentry, WHOLE_FILE, false);
+    if (!error && zeroes)
+        error = contents_punch(node, start, end);
+    if (!error && zeroes && edits)
+        edits_write(edits, start, MIN(end, node->inode.size));
+    if (!error && reserves)
+        error = contents_reserve(node, start, end);
+    if (!error && !(mode & FALLOC_FL_KEEP_SIZE) && end > node->inode.size)
+        error = contents_resize(node, end);
+    if (!error && !(mode & FALLOC_FL_KEEP_SIZE) && edits)
+        edits->reach = MAX(edits->reach, end);
+    if (!error)
+        inotify_report(dentry, IN_MODIFY);
+    return error;
+}
+
+int regular_punch(struct dentry *dentry, off_t offset, off_t len)
+{
+    off_t end;
+
+    if (offset < 0 || __builtin_add_overflow(offset, len, &end))
+        return -EFBIG;
+    return allocate_range(dentry, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, end);
+}
+
+int file_allocate(struct file *file, int mode, off_t offset, off_t len)
+{
+    off_t end;
+
+    if (offset < 0 || len <= 0)
+        return -EINVAL;
+
+    int error = check_allocate_mode(mode);
+
+    if (error)
+        return error;
+    if (!file_writable(file))
+        return -EBADF;
+    if (S_ISFIFO(file_inode(file)->mode))
+        return -ESPIPE;
+    if (!S_ISREG(file_inode(file)->mode))
+        return -ENODEV;
+    if (__builtin_add_overflow(offset, len, &end))
+        return -EFBIG;
+    return file->ops == &regular_ops ? allocate_range(file->dentry, mode, offset, end)
+                                     : -EOPNOTSUPP;
+}
+
+int file_seals(struct file *file)
+{
+    return file->ops == &regular_ops ? (int)file_node(file)->contents.seals : -EINVAL;
+}
+
+int file_add_seals(struct file *file, unsigned seals)
+{
+    if (!file_writable(file))
+        return -EPERM;
+    if (file->ops != &regular_ops || (seals & ~ALL_SEALS))
+        return -EINVAL;
+
+    struct node *node = file_node(file);
+
+    if (node->contents.seals & F_SEAL_SEAL)
+        return -EPERM;
+    if ((seals & F_SEAL_EXEC) && (node->inode.mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
+        seals |= F_SEAL_SHRINK | F_SEAL_GROW | WRITE_SEALS;
+    return contents_seal(node, seals);
+}
+
+int memory_file_sealed(const char *name, mode_t mode, unsigned seals, struct file **out)
+{
+    static struct layer shared_memory = {.quota.off_disk = true};
+
+    if (!shared_memory.fs.type)
+        layer_init(&shared_memory, NULL);
+
+    AUTO_NODE struct node *node = node_new(&shared_memory, S_IFREG | mode);
+    AUTO_DENTRY struct dentry *dentry = node ? dentry_unlinked(name, &node->inode) : NULL;
+
+    if (!dentry)
+        return -ENOMEM;
+    dentry->deleted = true;
+    node->contents.seals = seals;
+    return regular_open(dentry, O_RDWR | OPEN_LARGEFILE, out);
+}
+
+int memory_file_new(const char *name, off_t size, struct file **out)
+{
+    int error = size < 0 ? -EINVAL : memory_file_sealed(name, ACCESSPERMS, F_SEAL_SEAL, out);
+
+    if (!error)
+        file_inode(*out)->size = size;
+    return error;
+}

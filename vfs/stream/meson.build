@@ -1,0 +1,1 @@
+kernel_sources += files('host_io.c', 'output.c', 'transfer.c', 'uring.c')

@@ -1,0 +1,35 @@
+/*
+ * Which version of a host file the guest's own was made from. A commit needs that to tell whether
+ * the host has changed the file meanwhile, and its bytes to merge the two.
+ *
+ * The guest knows the files that a share had when the sandbox started. Of a later version it knows
+ * only once it has really read it: to open it, stat it or be given a lease does not count.
+ *
+ * `node->seen` is that version's stamp. Its contents are noted by path, since the host may replace
+ * the file: when the guest changes it, and, as far as that is cheap, already when it opens it, in
+ * case the host gets there first. They are a cache. Without them, a merge becomes a conflict.
+ */
+#pragma once
+
+#include "vfs/overlay/node.h"
+
+struct basis {
+    uint64_t size, hash; /* the bytes' XXH3 */
+    const char *bytes;   /* NULL unless they can be merged */
+};
+
+/* Each of these says what is happening to `entry`, which is a node's. */
+void basis_on_admit(struct dentry *entry); /* it has just been found on the host */
+void basis_on_open(struct dentry *entry);  /* to be read */
+void basis_on_read(struct dentry *entry);
+void basis_on_write(struct dentry *entry, bool appends); /* before its bytes change */
+void basis_on_depart(struct dentry *entry);              /* before it leaves its place */
+/* The host has taken it, and now has the version `now`; which differs from it, if it was `merged`.
+ */
+void basis_on_commit(struct dentry *entry, file_stamp now, bool merged);
+
+/* Would a read be news? Then it must come to the sentry. */
+bool basis_awaits_read(const struct node *node);
+
+/* What the version `seen` of the file with this origin held; or NULL. Borrowed. */
+const struct basis *basis_find(const struct layer *layer, const char *origin, file_stamp seen);

@@ -1,0 +1,27 @@
+/* Writes a share's changes as a change set, and afterwards takes in the warden's receipts. */
+#pragma once
+
+#include "base/text.h"
+#include "vfs/writeback/ledger.h"
+
+/* What one record was about. At most one is set; `entry` is a reference. */
+struct exported {
+    struct dentry *entry;
+    struct departure *departure;
+};
+
+/* Zero it, and set `root`. */
+struct export
+{
+    struct dentry *root;
+    bool wants_receipts;
+    struct text records; /* a `struct exported` for each, if it wants receipts */
+};
+
+/* Is there anything to write? It may be wrong in saying yes. */
+bool export_is_due(struct dentry *root);
+/* 0, or -errno if the set is unfinished. */
+MUST_CHECK int export_write(struct export *export, int fd);
+/* Makes what the host has taken its own again. */
+MUST_CHECK int export_settle(struct export *export, int receipts);
+void export_release(struct export *export);

@@ -1,0 +1,2 @@
+kernel_sources += files('basis.c', 'edits.c', 'export.c', 'ledger.c', 'settle.c', 'spending.c',
+  'stores.c', 'writer.c')

@@ -1,0 +1,1 @@
+warden_sources += files('images.c', 'source.c', 'store.c')

@@ -1,0 +1,1 @@
+warden_sources += files('grace.c', 'limits.c', 'oom.c', 'report.c', 'usage.c')

@@ -1,0 +1,137 @@
+#include "warden/plan/plan.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/host/message.h"
+#include "base/text.h"
+#include "warden/images/images.h"
+#include "warden/plan/environment.h"
+
+static int check_hostname(const char *name)
+{
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._";
+
+    if (strlen(name) > HOST_NAME_MAX || name[strspn(name, allowed)])
+        return complain(-EINVAL, "--hostname takes up to %d letters, digits, dots and dashes",
+                        HOST_NAME_MAX);
+    return 0;
+}
+
+int plan_make(struct plan *plan, const struct options *given)
+{
+    struct options *options = memcpy(word_alloc(sizeof *given), given, sizeof *given);
+
+    plan->options = options;
+    plan->hostname = options->hostname ?: "cordon";
+
+    int error = check_hostname(plan->hostname);
+    error = error ?: limits_choose(&plan->limits, options);
+    error = error ?: images_open(options);
+    error = error ?: user_choose(&plan->user, options);
+    error = error ?: environment_build(&plan->env, options, &plan->user, plan->hostname);
+    error = error ?: view_build(&plan->view, options, &plan->user);
+    plan->view.program = error ? "" : options->command[0] ?: "";
+    /* An image may choose the command, and so must never have one shared for it. */
+    if (error || !options->command[0] || options->image)
+        return error;
+    return view_add_program(&plan->view, options->command[0], environment_get(&plan->env, "PATH"));
+}
+
+static launch_string add_string(struct text *strings, const char *string)
+{
+    launch_string start = strings->len;
+
+    text_append(strings, string, strlen(string) + 1);
+    return start;
+}
+
+static struct launch_list add_list(struct text *strings, const char *const *items, size_t count)
+{
+    struct launch_list list = {.first = strings->len, .count = count};
+
+    for (size_t i = 0; i < count; i++)
+        add_string(strings, items[i]);
+    list.len = strings->len - list.first;
+    return list;
+}
+
+static void describe_process(struct launch *launch, struct text *strings, const struct plan *plan)
+{
+    char **command = plan->options->command;
+    size_t count = 0;
+
+    while (command[count])
+        count++;
+    launch->uid = plan->user.uid;
+    launch->gid = plan->user.gid;
+    umask(launch->umask = umask(0));
+    launch->groups = strings->len;
+    if ((launch->group_count = plan->user.group_count))
+        text_append(strings, plan->user.groups, plan->user.group_count * sizeof(gid_t));
+    launch->hostname = add_string(strings, plan->hostname);
+    launch->workdir = add_string(strings, plan->view.workdir);
+    launch->program = add_string(strings, plan->view.program);
+    launch->search_path = add_string(strings, environment_get(&plan->env, "PATH") ?: DEFAULT_PATH);
+    launch->caller_directory = add_string(strings, plan->view.caller_directory);
+    launch->argv = add_list(strings, (const char *const *)command, count);
+    launch->setup = add_list(strings, plan->options->setup.items, plan->options->setup.count);
+    launch->hide = add_list(strings, plan->options->hide.items, plan->options->hide.count);
+    launch->show = add_list(strings, plan->options->show.items, plan->options->show.count);
+    launch->envp = add_list(strings, plan->env.items, plan->env.count);
+    memcpy(launch->closed_stdio, plan->closed_stdio, sizeof launch->closed_stdio);
+}
+
+int plan_describe(const struct plan *plan)
+{
+    const struct options *options = plan->options;
+    AUTO_TEXT struct text entries = {0}, strings = {0};
+    struct launch launch = {
+        /* The sentry can only pace the reads that it sees. */
+        .fast_paths = options->fast_paths == PATHS_ON && !options->io_rate,
+        .rewrite = options->fast_paths != PATHS_OFF,
+        .trace = options->trace,
+        .stats = options->stats,
+        .judge_commands = options->deny_exec.count || options->ask_exec.count,
+        .audit = options->audit != NULL,
+        .cpus = CPU_COUNT(&plan->limits.cpus),
+        .memory = plan->limits.memory,
+        .threads = plan->limits.threads,
+        .disk = options->disk,
+        .max_output = options->max_output,
+        .io_rate = options->io_rate,
+        .entry_count = plan->view.count,
+    };
+
+    describe_process(&launch, &strings, plan);
+    launch.container = (struct launch_list){.first = strings.len, .len = plan->container.len};
+    if (plan->container.len)
+        text_append(&strings, plan->container.data, plan->container.len);
+    for (size_t i = 0; i < plan->view.count; i++) {
+        struct launch_entry entry = plan->view.entries[i].launch;
+        entry.path = add_string(&strings, plan->view.entries[i].path);
+        entry.text = add_string(&strings, plan->view.entries[i].text);
+        text_append(&entries, &entry, sizeof entry);
+    }
+    if (entries.failed || strings.failed)
+        return -ENOMEM;
+
+    struct iovec parts[] = {
+        {&launch, offsetof(struct launch, entries)},
+        {entries.data, entries.len},
+        {strings.data, strings.len},
+    };
+    int fd = memfd_create("launch", MFD_CLOEXEC);
+    ssize_t written = fd < 0 ? -1 : writev(fd, parts, ARRAY_SIZE(parts));
+    if (written == (ssize_t)(parts[0].iov_len + entries.len + strings.len))
+        return fd;
+    int error = written < 0 ? -errno : -EFBIG;
+    close(fd);
+    return error;
+}

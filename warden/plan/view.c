@@ -1,0 +1,338 @@
+/* The part of the view that the user asks for: --rootfs, --workspace, -v, --tmpfs and -w. */
+#include "warden/plan/view.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/host/message.h"
+#include "helpers/commit/guard/git.h"
+#include "warden/images/images.h"
+
+struct view_entry *view_add(struct view *view, enum entry_kind kind, const char *path)
+{
+    view->entries = array_grow(view->entries, view->count, sizeof *view->entries);
+    view->entries[view->count] = (struct view_entry){.launch.kind = kind, .path = path, .text = ""};
+    return &view->entries[view->count++];
+}
+
+static struct view_entry *newest(struct view *view)
+{
+    return &view->entries[view->count - 1];
+}
+
+char *view_clean_path(const char *base, const char *path)
+{
+    char *rest = word_printf("%s/%s", path[0] == '/' ? "" : base, path);
+    char *clean = word_alloc(strlen(rest) + 2), *end = clean;
+
+    for (const char *name; (name = strsep(&rest, "/"));) {
+        if (strcmp(name, "..") == 0)
+            end = memrchr(clean, '/', end - clean) ?: clean;
+        else if (*name && strcmp(name, ".") != 0)
+            end = stpcpy(stpcpy(end, "/"), name);
+    }
+    stpcpy(end, end == clean ? "/" : "");
+    return clean;
+}
+
+const char *view_host_path(const struct view *view, const char *path,
+                           const struct view_entry **share)
+{
+    for (size_t i = view->count; i-- > 0;) {
+        const struct view_entry *entry = &view->entries[i];
+        size_t len = entry->path[1] ? strlen(entry->path) : 0;
+
+        if (strncmp(path, entry->path, len) != 0 || (path[len] && path[len] != '/'))
+            continue;
+        *share = entry;
+        if (entry->launch.kind == ENTRY_HOST)
+            return word_printf("%s%s", entry->host_path, path + len);
+        if (entry->launch.kind == ENTRY_MEMORY)
+            break;
+    }
+    return NULL;
+}
+
+bool is_kernel_file(int fd)
+{
+    static const long magics[] = {
+        PROC_SUPER_MAGIC,    SYSFS_MAGIC,        DEBUGFS_MAGIC,  TRACEFS_MAGIC,
+        SECURITYFS_MAGIC,    BPF_FS_MAGIC,       EFIVARFS_MAGIC, CGROUP_SUPER_MAGIC,
+        CGROUP2_SUPER_MAGIC, DEVPTS_SUPER_MAGIC,
+    };
+    struct statfs fs;
+
+    if (fstatfs(fd, &fs))
+        return true;
+    for (size_t i = 0; i < ARRAY_SIZE(magics); i++)
+        if (fs.f_type == magics[i])
+            return true;
+    return false;
+}
+
+int view_share(struct view *view, const char *host_path, const char *path)
+{
+    const char *real = realpath(host_path, NULL);
+    struct stat st;
+
+    if (!real || stat(real, &st))
+        return -errno;
+    if (!S_ISDIR(st.st_mode) && !S_ISREG(st.st_mode))
+        return -ENOTSUP;
+    int fd = open(real, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return -errno;
+    if (is_kernel_file(fd)) {
+        close(fd);
+        return -ENOTSUP;
+    }
+
+    struct view_entry *entry = view_add(view, ENTRY_HOST, path ?: real);
+    entry->launch.fd = fd;
+    entry->host_path = real;
+    entry->is_directory = S_ISDIR(st.st_mode);
+    return 0;
+}
+
+/* The caller's files in the share will seem to belong to `uid` and `gid`. */
+static int share_for(struct view *view, const char *option, const char *host_path, const char *path,
+                     uid_t uid, gid_t gid)
+{
+    int error = view_share(view, host_path, path);
+    if (error == -ENOTSUP)
+        return complain(error, "%s %s: only ordinary files and directories can be shared", option,
+                        host_path);
+    if (error)
+        return complain_errno(error, "%s %s", option, host_path);
+
+    struct launch_entry *entry = &newest(view)->launch;
+    entry->host_uid = geteuid();
+    entry->host_gid = getegid();
+    entry->uid = uid;
+    entry->gid = gid;
+    return 0;
+}
+
+static void guard(struct view_entry *entry, enum share_role role, enum keeping keeping)
+{
+    entry->role = role;
+    entry->text = entry->host_path;
+    entry->launch.keeping = keeping;
+    entry->launch.guarded = true;
+}
+
+static bool wants_changes(const struct options *options)
+{
+    return options->diff || options->commit || options->save_changes;
+}
+
+/* The system directories become part of the root, so that one set has the changes to them all. */
+static void track_root(struct view *view)
+{
+    view->entries[0].role = ROLE_ROOT;
+    view->entries[0].launch.keeping = KEEP_AT_END;
+    for (size_t i = 1; i < view->count; i++)
+        view->entries[i].launch.graft = view->entries[i].launch.kind == ENTRY_HOST;
+}
+
+static int add_root(struct view *view, const struct options *options, const struct user *user)
+{
+    if (!options->rootfs) {
+        view_add(view, ENTRY_MEMORY, "/")->launch.mode = 0755;
+        if (!options->image)
+            view_add_system(view, user, options->read_only);
+    } else {
+        /* Whoever unpacked a root owns all of it, and stands for root if -u names another. */
+        int error = share_for(view, "--rootfs", options->rootfs, "/", options->user ? 0 : user->uid,
+                              options->user ? 0 : user->gid);
+        if (error)
+            return error;
+        if (!newest(view)->is_directory)
+            return complain_errno(-ENOTDIR, "--rootfs %s", options->rootfs);
+        newest(view)->launch.system = true;
+        newest(view)->text = newest(view)->host_path;
+    }
+    view->entries[0].launch.read_only = options->read_only;
+    images_cover_root(view);
+    if (wants_changes(options) && !options->workspace)
+        track_root(view);
+    view_add(view, ENTRY_DIRECTORY, "/tmp")->launch.mode = 01777;
+    return 0;
+}
+
+static int add_workspace(struct view *view, const struct options *options, const struct user *user)
+{
+    const char *directory = options->workspace;
+    int error = share_for(view, "--workspace", directory, NULL, user->uid, user->gid);
+    if (error)
+        return error;
+    if (!newest(view)->is_directory)
+        return complain(-ENOTDIR, "--workspace %s is not a directory; -v shares a file", directory);
+    guard(newest(view), ROLE_WORKSPACE, wants_changes(options) ? KEEP_AT_END : KEEP_ON_REQUEST);
+    view->workdir = newest(view)->path;
+    return 0;
+}
+
+/* git cannot work in a linked worktree without its repository. A volume that holds that will do. */
+static int add_repository(struct view *view, size_t workspace, const struct user *user)
+{
+    const char *directory = git_common_directory(view->entries[workspace].host_path);
+    enum keeping keeping = view->entries[workspace].launch.keeping;
+
+    for (size_t i = workspace; directory && i < view->count; i++)
+        if (path_is_within(directory, view->entries[i].path))
+            return 0;
+    int error =
+        directory ? share_for(view, "the repository", directory, NULL, user->uid, user->gid) : 0;
+    if (directory && !error)
+        guard(newest(view), ROLE_REPOSITORY, keeping);
+    return error;
+}
+
+/* HOST[:GUEST][:MODE] */
+static int add_volume(struct view *view, const char *spec, const struct user *user)
+{
+    static const char *const modes[] = {[KEEP_NOTHING] = "ro",
+                                        [KEEP_ON_REQUEST] = "cow",
+                                        [KEEP_AT_END] = "rw",
+                                        [KEEP_IN_STEP] = "through"};
+    char *rest = word_printf("%s", spec);
+    const char *host = strsep(&rest, ":");
+    const char *guest = rest && rest[0] == '/' ? strsep(&rest, ":") : NULL;
+    const char *mode = rest;
+    enum keeping keeping = mode ? KEEP_NOTHING : KEEP_IF_SMALL;
+
+    while (mode && strcmp(mode, modes[keeping]) != 0)
+        if (++keeping == ARRAY_SIZE(modes))
+            return complain(-EINVAL,
+                            "--volume %s: '%s' is not an absolute path, ro, cow, rw or through",
+                            spec, mode);
+    if (guest || host[0] == '/')
+        guest = view_clean_path("/", guest ?: host);
+    int error = share_for(view, "--volume", host, guest, user->uid, user->gid);
+    if (error)
+        return error;
+    guard(newest(view), ROLE_VOLUME, keeping);
+    newest(view)->launch.read_only = keeping == KEEP_NOTHING;
+    return 0;
+}
+
+static bool apply_tmpfs_option(struct launch_entry *entry, const char *option)
+{
+    /* True of every mount in a sandbox. */
+    static const char *const implied[] = {"rw", "exec", "nosuid", "nodev", ""};
+    char *end;
+
+    if (strncmp(option, "size=", 5) == 0)
+        return parse_size(option + 5, &entry->size);
+    if (strncmp(option, "mode=", 5) == 0) {
+        unsigned long mode = strtoul(option + 5, &end, 8);
+        entry->mode = mode;
+        return end > option + 5 && !*end && mode <= ALLPERMS;
+    }
+    if (strcmp(option, "ro") == 0)
+        return entry->read_only = true;
+    for (size_t i = 0; i < ARRAY_SIZE(implied); i++)
+        if (strcmp(option, implied[i]) == 0)
+            return true;
+    return false;
+}
+
+/* PATH[:OPTION,...] */
+static int add_tmpfs(struct view *view, const char *spec)
+{
+    char *rest = word_printf("%s", spec);
+    const char *path = strsep(&rest, ":");
+
+    if (path[0] != '/')
+        return complain(-EINVAL, "--tmpfs %s: the path must be absolute", spec);
+    struct launch_entry *entry = &view_add(view, ENTRY_MEMORY, view_clean_path("/", path))->launch;
+    entry->mode = 01777;
+    for (const char *option; (option = strsep(&rest, ","));)
+        if (!apply_tmpfs_option(entry, option))
+            return complain(-EINVAL, "--tmpfs %s: '%s' is not size=SIZE, mode=OCTAL or ro", spec,
+                            option);
+    return 0;
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(((const struct view_entry *)a)->path, ((const struct view_entry *)b)->path);
+}
+
+static int add_mounts(struct view *view, const struct options *options, const struct user *user)
+{
+    size_t first = view->count;
+    int error = options->workspace ? add_workspace(view, options, user) : 0;
+
+    for (size_t i = 0; !error && i < options->volumes.count; i++)
+        error = add_volume(view, options->volumes.items[i], user);
+    for (size_t i = 0; !error && i < options->tmpfs.count; i++)
+        error = add_tmpfs(view, options->tmpfs.items[i]);
+    if (error || (options->workspace && (error = add_repository(view, first, user))))
+        return error;
+
+    /* A parent sorts before whatever is mounted inside it. */
+    qsort(view->entries + first, view->count - first, sizeof *view->entries, compare_paths);
+    for (size_t i = first; i < view->count; i++) {
+        const char *path = view->entries[i].path;
+        if (!path[1])
+            return complain(-EINVAL, "nothing can be mounted at /; --rootfs replaces the root");
+        if (i > first && strcmp(path, view->entries[i - 1].path) == 0)
+            return complain(-EINVAL, "two things are mounted at %s", path);
+    }
+    return 0;
+}
+
+static void add_own_directory(struct view *view, const char *path, const struct user *user)
+{
+    struct launch_entry *entry = &view_add(view, ENTRY_DIRECTORY, path)->launch;
+
+    entry->mode = 0755;
+    entry->uid = user->uid;
+    entry->gid = user->gid;
+}
+
+static const char *unshared_caller_directory(const struct view *view)
+{
+    const char *directory = getcwd(NULL, 0);
+    const struct view_entry *share;
+
+    return directory && directory[1] && !view_host_path(view, directory, &share) ? directory : "";
+}
+
+int view_build(struct view *view, const struct options *options, const struct user *user)
+{
+    bool own_root = options->rootfs || options->image;
+
+    *view = (struct view){.workdir = own_root ? "/" : user->home};
+    if (options->commit && !options->workspace)
+        return complain(-EINVAL, "--commit needs --workspace; a volume is written back with :rw");
+    int error = add_root(view, options, user);
+    if (error)
+        return error;
+    if (!own_root)
+        add_own_directory(view, user->home, user);
+    if ((error = add_mounts(view, options, user)))
+        return error;
+
+    if (options->workdir)
+        view->workdir = view_clean_path(view->workdir, options->workdir);
+    add_own_directory(view, view->workdir, user); /* a mount may have covered it */
+    view->caller_directory = options->workspace ? "" : unshared_caller_directory(view);
+    images_add_packs(view);
+    return 0;
+}
+
+void view_close(struct view *view)
+{
+    for (size_t i = 0; i < view->count; i++)
+        if (entry_has_fd(&view->entries[i].launch))
+            close(view->entries[i].launch.fd);
+}

@@ -1,0 +1,148 @@
+/* The default view: the host's system directories, and as little of its /etc as programs need. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "warden/plan/view.h"
+
+/* In a user namespace, root's files show this owner. */
+#define OVERFLOW_ID 65534
+
+static const char *const system_directories[] = {
+    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
+};
+
+/*
+ * Nothing here says who or where the host is, or is a usual place for a password. A pattern may
+ * match the first component only.
+ */
+static const char *const needed_in_etc[] = {
+    /* Linking, and Debian's and Fedora's choice of programs. */
+    "ld.so.cache",
+    "ld.so.conf",
+    "ld.so.conf.d",
+    "ld-musl-*",
+    "alternatives",
+    /* What the system is. */
+    "os-release",
+    "debian_version",
+    "lsb-release",
+    "localtime",
+    "timezone",
+    "locale.alias",
+    /* Tables. */
+    "services",
+    "protocols",
+    "mime.types",
+    "magic",
+    "terminfo",
+    "fonts",
+    "shells",
+    /* Public certificates. */
+    "ssl/certs",
+    "ssl/cert.pem",
+    "ssl/openssl.cnf",
+    "pki/ca-trust",
+    "pki/tls/certs",
+    "pki/tls/cert.pem",
+    "pki/tls/openssl.cnf",
+    "ca-certificates/extracted",
+    "crypto-policies",
+    "gnutls/config",
+    /* Shells and languages, whose files under /usr link here. */
+    "bash.bashrc",
+    "inputrc",
+    "gitconfig",
+    "python3*",
+    "perl",
+    "java-*",
+    "maven/m2.conf",
+    "maven/logging",
+    "php",
+    "R",
+    "matplotlibrc",
+    "fpc*.cfg",
+    "gnucobol",
+    "groff",
+    "vim",
+};
+
+static void add_link(struct view *view, const char *path)
+{
+    char target[PATH_MAX];
+    ssize_t len = readlink(path, target, sizeof target);
+
+    if (len > 0)
+        view_add(view, ENTRY_SYMLINK, path)->text = word_printf("%.*s", (int)len, target);
+}
+
+/* Passes over whatever is missing, or is not for every user to read. */
+static void add_public(struct view *view, const char *path, bool read_only)
+{
+    struct stat st;
+
+    if (lstat(path, &st) || !(st.st_mode & S_IROTH))
+        return;
+    if (S_ISLNK(st.st_mode))
+        add_link(view, path);
+    if (!S_ISDIR(st.st_mode) && !S_ISREG(st.st_mode))
+        return;
+    int fd = open(path, O_CLOEXEC | O_NOFOLLOW | (S_ISDIR(st.st_mode) ? O_PATH : O_RDONLY));
+    if (fd < 0)
+        return;
+
+    struct view_entry *entry = view_add(view, ENTRY_HOST, path);
+    entry->host_path = entry->text = path;
+    entry->is_directory = S_ISDIR(st.st_mode);
+    entry->launch.fd = fd;
+    entry->launch.graft = strncmp(path, "/etc/", strlen("/etc/")) == 0;
+    entry->launch.public_only = entry->launch.system = true;
+    entry->launch.read_only = read_only;
+    entry->launch.host_uid = entry->launch.host_gid = OVERFLOW_ID;
+}
+
+static void add_if_needed(struct view *view, const char *name, bool read_only)
+{
+    size_t len = strlen(name);
+
+    for (size_t i = 0; i < ARRAY_SIZE(needed_in_etc); i++) {
+        const char *needed = needed_in_etc[i];
+
+        if (needed[0] != name[0])
+            continue;
+        if (strchr(needed, '*') && fnmatch(needed, name, 0) == 0)
+            add_public(view, word_printf("/etc/%s", name), read_only);
+        else if (strncmp(needed, name, len) == 0 && (!needed[len] || needed[len] == '/'))
+            add_public(view, word_printf("/etc/%s", needed), read_only);
+    }
+}
+
+static void add_text(struct view *view, const char *path, const char *text)
+{
+    view_add(view, ENTRY_TEXT, path)->text = text;
+}
+
+void view_add_system(struct view *view, const struct user *user, bool read_only)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(system_directories); i++)
+        add_public(view, system_directories[i], read_only);
+
+    DIR *etc = opendir("/etc");
+    for (const struct dirent *entry; etc && (entry = readdir(etc));)
+        add_if_needed(view, entry->d_name, read_only);
+    if (etc)
+        closedir(etc);
+
+    add_text(view, "/etc/passwd", user->passwd);
+    add_text(view, "/etc/group", user->group);
+    add_text(view, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
+    add_text(view, "/etc/host.conf", "multi on\n");
+    view_add(view, ENTRY_SYMLINK, "/etc/mtab")->text = "/proc/mounts";
+    view_add(view, ENTRY_DIRECTORY, "/var/tmp")->launch.mode = 01777;
+    view_add(view, ENTRY_DIRECTORY, "/run")->launch.mode = 0755;
+    view_add(view, ENTRY_SYMLINK, "/var/run")->text = "/run";
+}

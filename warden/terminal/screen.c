@@ -1,0 +1,269 @@
+/*
+ * A terminal replies to a query as if the user had typed, and whoever reads next gets that. So the
+ * filter counts the queries, and the scanner the replies that the guest has read. If any are owed
+ * when the shell is to have the terminal, we read them ourselves. A terminal may ignore a query,
+ * but it answers in order and always reports its cursor: that last question is the fence, after
+ * whose reply nothing more can come.
+ */
+#include "warden/terminal/screen.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "abi/warden/terminal.h"
+#include "base/host/message.h"
+#include "base/host/procfs.h"
+#include "base/timer.h"
+#include "warden/services/stdio.h"
+
+#define FENCE "[6n"
+
+/* For the next reply. Long enough for a distant terminal, since one that never answers is rare. */
+#define PATIENCE (1500 * MILLISECOND)
+/* A terminal that has had no room for this long is stopped, and not merely slow. */
+#define STOPPED_MILLIS 500
+/* What N_TTY holds. Past that it may have cut a reply in two, whose rest would look typed. */
+#define INPUT_QUEUE_BYTES 4095
+
+bool same_terminal(int a, int b)
+{
+    unsigned first, second;
+
+    return !ioctl(a, TIOCGDEV, &first) && !ioctl(b, TIOCGDEV, &second) && first == second;
+}
+
+/* Some devices, such as a master's, open as another terminal each time. */
+static int keep_if_same(int own, int fd)
+{
+    if (own >= 0 && same_terminal(own, fd))
+        return own;
+    if (own >= 0)
+        close(own);
+    return -ENXIO;
+}
+
+/* /dev/tty opens even for a user who does not own the device. */
+int reopen_terminal(int fd, int mode)
+{
+    unsigned number;
+    bool is_master = ioctl(fd, TIOCGPTN, &number) == 0;
+    int own =
+        is_master ? -ENXIO : keep_if_same(open("/dev/tty", mode | O_NONBLOCK | O_CLOEXEC), fd);
+
+    return own >= 0 ? own : keep_if_same(reopen_nonblocking(fd, mode), fd);
+}
+
+/* Only a locale that names another encoding is believed: many sessions have none at all. */
+static bool locale_is_eight_bit(void)
+{
+    static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
+        const char *locale = getenv(variables[i]);
+
+        if (locale && *locale)
+            return strchr(locale, '.') && !strcasestr(locale, ".utf");
+    }
+    return false;
+}
+
+int screen_open(struct screen *screen, int fd, bool answerable)
+{
+    int own = reopen_terminal(fd, answerable ? O_RDWR : O_WRONLY);
+
+    *screen = (struct screen){
+        .fd = own < 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : own,
+        .shared = own < 0,
+        .answerable = answerable && (own >= 0 || (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR),
+        .filter.eight_bit = locale_is_eight_bit(),
+    };
+    return screen->fd < 0 ? -errno : 0;
+}
+
+/* A container's warden has a session of its own, and its parent stands for it in the job. */
+static bool in_foreground(const struct screen *screen)
+{
+    enum {
+        GROUP = 2,
+        SESSION,
+        DEVICE,
+        FOREGROUND,
+        FIELD_COUNT
+    }; /* of stat, after the name */
+    char stat[PROC_TEXT_BYTES], *rest, *fields[FIELD_COUNT];
+    unsigned device;
+    pid_t job;
+
+    if (ioctl(screen->fd, TIOCGPGRP, &job) == 0)
+        return job <= 0 || job == getpgrp();
+    if (!proc_read(stat, "/proc/%d/stat", getppid()) || !(rest = strrchr(stat, ')')))
+        return true;
+    strsep(&rest, " ");
+    for (size_t i = 0; i < FIELD_COUNT; i++)
+        fields[i] = strsep(&rest, " ") ?: "";
+    return ioctl(screen->fd, TIOCGDEV, &device) || strtoul(fields[DEVICE], NULL, 10) != device ||
+           strcmp(fields[GROUP], fields[FOREGROUND]) == 0;
+}
+
+void screen_add(struct screen *screen, const void *bytes, size_t len)
+{
+    terminal_filter_attach(&screen->filter, screen->answerable && in_foreground(screen),
+                           &screen->pending);
+    terminal_filter_run(&screen->filter, bytes, len, &screen->pending);
+}
+
+bool screen_is_behind(const struct screen *screen)
+{
+    return screen->sent < screen->pending.len;
+}
+
+int screen_send(struct screen *screen)
+{
+    if (screen->pending.failed)
+        return -ENOMEM;
+    if (screen_is_behind(screen)) {
+        const char *rest = screen->pending.data + screen->sent;
+        size_t len = screen->pending.len - screen->sent;
+        ssize_t count = (screen->shared ? write_briefly : write)(screen->fd, rest, len);
+
+        if (count < 0 && errno != EAGAIN && errno != EINTR)
+            return -errno;
+        screen->sent += (size_t)MAX(count, 0);
+        screen->given_up &= count <= 0;
+    }
+    if (screen_is_behind(screen))
+        return -EAGAIN;
+    screen->sent = screen->pending.len = 0;
+    return 0;
+}
+
+/* A run that is past its deadline still lets a live terminal have the end of its output. */
+int screen_flush(struct screen *screen)
+{
+    int error;
+
+    while ((error = screen_send(screen)) == -EAGAIN && !screen->given_up) {
+        if (poll(&(struct pollfd){screen->fd, POLLOUT, 0}, 1, STOPPED_MILLIS))
+            continue;
+        screen->given_up = write_patiently(screen->fd, screen->pending.data + screen->sent, 1);
+        screen->sent += !screen->given_up;
+    }
+    return error;
+}
+
+void screen_note_input(struct screen *screen, const char *bytes, size_t len)
+{
+    replies_scan(&screen->scanner, &screen->filter.debt, bytes, len, NULL);
+}
+
+size_t screen_take_replies(struct screen *screen, char *bytes, size_t len)
+{
+    struct text *replies = &screen->replies;
+
+    len = MIN(len, replies->len);
+    if (len) {
+        memcpy(bytes, replies->data, len);
+        memmove(replies->data, replies->data + len, (replies->len -= len) + 1);
+    }
+    return len;
+}
+
+/* One at a time, since what follows the last reply should stay where it is. */
+static bool read_byte(struct screen *screen, nanos deadline, struct sorted_input *input)
+{
+    struct timespec left = nanos_to_timespec(MAX(deadline - time_now(), 0));
+    char byte;
+
+    if (TEMP_FAILURE_RETRY(ppoll(&(struct pollfd){screen->fd, POLLIN, 0}, 1, &left, NULL)) <= 0 ||
+        read(screen->fd, &byte, 1) != 1)
+        return false;
+    replies_scan(&screen->scanner, &screen->filter.debt, &byte, 1, input);
+    return true;
+}
+
+/* Until no reply is owed, or none has come for `patience`. Returns the count of bytes. */
+static size_t read_replies(struct screen *screen, nanos patience, struct sorted_input *input)
+{
+    const struct terminal_debt *debt = &screen->filter.debt;
+    nanos deadline = time_now() + patience;
+    size_t count = 0;
+
+    for (uint64_t owed; (owed = debt->replies) && read_byte(screen, deadline, input); count++) {
+        if (debt->replies < owed)
+            deadline = time_now() + patience;
+        else if (count > INPUT_QUEUE_BYTES && time_now() > deadline)
+            break;
+    }
+    return count;
+}
+
+static void collect_debt(struct screen *screen, struct sorted_input *input)
+{
+    struct terminal_debt *debt = &screen->filter.debt;
+    size_t count = read_replies(screen, 0, input);
+    bool fenced = debt->reports || (debt->replies && debt->unfenced);
+
+    if (fenced) {
+        screen->filter.attached = true;
+        terminal_rules_apply(&screen->filter, FENCE, "", &screen->pending);
+        screen->filter.attached = false;
+        screen_flush(screen);
+    }
+    count += read_replies(screen, PATIENCE, input);
+    if (fenced && !debt->replies)
+        input->replies.len = input->last_reply;
+    if (count >= INPUT_QUEUE_BYTES)
+        text_release(&input->typed);
+}
+
+/* Puts keys back in the terminal's input, before any that are there. Many hosts forbid it. */
+static void return_typed(struct screen *screen, struct sorted_input *input, struct termios2 modes)
+{
+    if (ioctl(screen->fd, TIOCSTI, NULL) == 0 || errno != EFAULT) {
+        notice("what you typed ahead was mixed with the terminal's replies, and is dropped");
+        return;
+    }
+    while (input->typed.len < INPUT_QUEUE_BYTES && read_byte(screen, 0, input))
+        continue;
+    replies_end(&screen->scanner, input);
+    modes.c_lflag &= ~(tcflag_t)(ECHO | ECHONL | ISIG);
+    ioctl(screen->fd, TCSETS2, &modes);
+    for (size_t i = 0; i < input->typed.len; i++)
+        ioctl(screen->fd, TIOCSTI, &input->typed.data[i]);
+}
+
+static void settle(struct screen *screen, const struct termios2 *modes)
+{
+    struct sorted_input input = {.replies = screen->replies};
+    struct termios2 quiet = *modes;
+
+    quiet.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
+    quiet.c_cc[VMIN] = quiet.c_cc[VTIME] = 0;
+    ioctl(screen->fd, TCSETS2, &quiet);
+    collect_debt(screen, &input);
+    replies_end(&screen->scanner, &input);
+    if (input.typed.len)
+        return_typed(screen, &input, *modes);
+    ioctl(screen->fd, TCSETS2, modes);
+    text_release(&input.typed);
+    screen->replies = input.replies;
+    if (screen->replies.len > INPUT_QUEUE_BYTES)
+        text_release(&screen->replies);
+}
+
+void screen_release(struct screen *screen)
+{
+    struct terminal_debt *debt = &screen->filter.debt;
+    struct termios2 modes;
+
+    terminal_filter_attach(&screen->filter, false, &screen->pending);
+    screen_flush(screen);
+    if ((debt->replies || debt->reports) && in_foreground(screen) &&
+        ioctl(screen->fd, TCGETS2, &modes) == 0)
+        settle(screen, &modes);
+    *debt = (struct terminal_debt){0};
+}

@@ -1,0 +1,43 @@
+/* One of the caller's terminals, as a place for a guest's output. All of that goes through here. */
+#pragma once
+
+#include "warden/terminal/replies.h"
+
+struct screen {
+    int fd;          /* ours, to poll for room */
+    bool shared;     /* its description is the caller's, and may block */
+    bool answerable; /* a guest reads this terminal, so it may be asked things */
+    struct terminal_filter filter;
+    struct reply_scanner scanner;
+    struct text pending; /* filtered */
+    size_t sent;
+    bool given_up;       /* waiting for room, since the last byte that went */
+    struct text replies; /* that screen_release took, and that the guest is still to read */
+};
+
+/* Are both descriptors of one terminal? */
+bool same_terminal(int a, int b);
+/* A new, non-blocking descriptor of the terminal at `fd`, with this access mode. Or -errno. */
+MUST_CHECK int reopen_terminal(int fd, int mode);
+
+/* For the terminal that `fd` can write. 0 or -errno. */
+MUST_CHECK int screen_open(struct screen *screen, int fd, bool answerable);
+
+/* Filters a guest's output, and queues what is left of it. */
+void screen_add(struct screen *screen, const void *bytes, size_t len);
+bool screen_is_behind(const struct screen *screen);
+/* Writes what there is room for. 0, -EAGAIN if some is left, or the terminal's error. */
+MUST_CHECK int screen_send(struct screen *screen);
+/* Waits until it is all written, as write_patiently does. 0 or -errno. */
+int screen_flush(struct screen *screen);
+
+/* To be told of every byte that is read from the terminal for a guest. */
+void screen_note_input(struct screen *screen, const char *bytes, size_t len);
+
+/*
+ * The shell is about to have the terminal. Undoes the guest's switches, and takes what the terminal
+ * owes out of its input. screen_add, with bytes or without, turns the switches on again.
+ */
+void screen_release(struct screen *screen);
+/* Moves up to `len` bytes out of `replies`, and returns their count. */
+size_t screen_take_replies(struct screen *screen, char *bytes, size_t len);

@@ -1,0 +1,26 @@
+/* The caller's terminal. terminal.c serves abi/warden/terminal.h; this keeps its modes. */
+#pragma once
+
+#include "abi/warden/terminal.h"
+
+/* A new, non-blocking descriptor of the guest's terminal, or else of cordon's. Or -errno. */
+MUST_CHECK int terminal_open_own(void);
+/* In between, the guest reads nothing, and what it asks of the modes waits. */
+void terminal_borrow(void);
+void terminal_take_back(void);
+
+/* False while the caller's shell has given the terminal to another job. */
+bool terminal_in_foreground(int fd);
+
+/*
+ * Stops the job as the terminal would for SIGTTIN or SIGTTOU, once the event loop runs again. False
+ * if that cannot be: the signal is ignored, or no shell is left to continue the job.
+ */
+bool terminal_stop_job(int signal);
+
+/* Has the terminal take on a guest's modes: now, or once the job is next in the foreground. */
+void terminal_modes_set(int fd, const struct termios2 *modes);
+/* Puts back the caller's own modes, if they were changed. */
+void terminal_modes_restore(int fd);
+/* After each attempt to stop. */
+void terminal_modes_resume(int fd);
