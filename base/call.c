@@ -47,6 +47,19 @@ int call_wait(struct wait_queue *queue, unsigned events)
     return -EWAIT;
 }
 
+void call_add_note(struct call_note *note)
+{
+    list_append(&current_call->notes, &note->link);
+}
+
+struct call_note *call_find_note(uint64_t key)
+{
+    list_for_each(note, &current_call->notes, struct call_note, link)
+        if (note->key == key)
+            return note;
+    return NULL;
+}
+
 bool call_timed_out(nanos timeout)
 {
     struct call *call = current_call;
@@ -99,6 +112,10 @@ void call_end(struct call *call)
     if (call->state && call->drop_state)
         call->drop_state(call->state);
     call->state = NULL;
+    list_for_each(note, &call->notes, struct call_note, link) {
+        list_remove(&note->link);
+        note->drop(note);
+    }
 }
 
 void calls_set_retry(void (*retry)(struct call *call))

@@ -35,7 +35,7 @@ struct call {
     void (*drop_state)(void *state);
 
     /* Private to call.c. */
-    struct list subscriptions, ready_link;
+    struct list subscriptions, notes, ready_link;
     struct timer timer;
     nanos turn_began;
     bool yielding;
@@ -55,6 +55,16 @@ MUST_CHECK static inline int call_wait_no_restart(struct wait_queue *queue, unsi
     int result = call_wait(queue, events);
     return result == -EWAIT ? -EWAIT_NO_RESTART : result;
 }
+
+/* What code below a handler remembers from one attempt to the next. It is dropped with the call. */
+struct call_note {
+    struct list link;
+    uint64_t key;
+    void (*drop)(struct call_note *note);
+};
+
+void call_add_note(struct call_note *note);
+struct call_note *call_find_note(uint64_t key); /* or NULL */
 
 /* On the first attempt, sets the deadline to `timeout` from now. True once it has passed. */
 bool call_timed_out(nanos timeout);

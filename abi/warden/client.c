@@ -3,13 +3,17 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "base/call.h"
 #include "base/envelope.h"
+#include "base/heap.h"
 #include "base/loop.h"
 
 static event_handler *handlers[EVENT_TYPE_COUNT];
+static struct hash_table open_queries; /* by their ids */
 
 /* Nothing may go on without the warden, and its end takes the guests with it. */
 static _Noreturn void warden_gone(void)
@@ -51,9 +55,106 @@ static void event_arrived(struct watch *watch, unsigned events)
         close(fd);
 }
 
+static void reply_arrived(const struct message_header *header, const void *payload, size_t len,
+                          int fd)
+{
+    struct hash_node *node = hash_find(&open_queries, header->id, NULL);
+
+    if (fd >= 0 && (!node || header->status < 0)) {
+        close(fd);
+        fd = -1;
+    }
+    if (!node)
+        return;
+
+    struct warden_query *query = container_of(node, struct warden_query, by_id);
+
+    warden_query_cancel(query);
+    query->answered(query, header->status < 0 ? header->status : (long)len, payload, fd);
+}
+
+void warden_query_send(struct warden_query *query, enum request_type type, const void *payload,
+                       size_t len, int fd)
+{
+    static uint64_t last_id = REPLY_AS_EVENT;
+
+    query->is_open = true;
+    hash_insert(&open_queries, &query->by_id, ++last_id);
+    send_request((struct message_header){.type = type, .id = last_id}, payload, len, fd);
+}
+
+void warden_query_cancel(struct warden_query *query)
+{
+    if (query->is_open)
+        hash_remove(&open_queries, &query->by_id);
+    query->is_open = false;
+}
+
+/* A call's request, and once it has come, the reply. */
+struct awaited {
+    struct call_note note;
+    struct warden_query query;
+    struct call *call;
+    long result;
+    int fd;
+    size_t reply_size;
+    char reply[];
+};
+
+static void awaited_answered(struct warden_query *query, long result, const void *reply, int fd)
+{
+    struct awaited *awaited = container_of(query, struct awaited, query);
+
+    awaited->result = MIN(result, (long)awaited->reply_size);
+    awaited->fd = fd;
+    memcpy(awaited->reply, reply, MAX(awaited->result, 0));
+    call_wake(awaited->call);
+}
+
+static void awaited_drop(struct call_note *note)
+{
+    struct awaited *awaited = container_of(note, struct awaited, note);
+
+    warden_query_cancel(&awaited->query);
+    if (awaited->fd >= 0)
+        close(awaited->fd);
+    heap_free(awaited);
+}
+
+long warden_await(enum request_type type, const struct warden_exchange *exchange)
+{
+    uint64_t key = hash_bytes(exchange->request, exchange->request_len, type);
+    struct call_note *note = call_find_note(key);
+    struct awaited *awaited = note ? container_of(note, struct awaited, note)
+                                   : heap_alloc(sizeof *awaited + exchange->reply_size);
+
+    if (!awaited)
+        return -ENOMEM;
+    if (!note) {
+        *awaited = (struct awaited){.note = {.key = key, .drop = awaited_drop},
+                                    .query.answered = awaited_answered,
+                                    .call = current_call,
+                                    .fd = -1,
+                                    .reply_size = exchange->reply_size};
+        call_add_note(&awaited->note);
+        warden_query_send(&awaited->query, type, exchange->request, exchange->request_len,
+                          exchange->request_fd ? *exchange->request_fd : -1);
+    }
+    if (awaited->query.is_open)
+        return -EWAIT_UNINTERRUPTIBLE;
+    if (awaited->result > 0)
+        memcpy(exchange->reply, awaited->reply, awaited->result);
+    if (exchange->reply_fd) {
+        *exchange->reply_fd = awaited->fd;
+        awaited->fd = -1;
+    }
+    return awaited->result;
+}
+
 int warden_link_init(void)
 {
     static struct watch events = {.fd = SENTRY_FD_EVENTS, .ready = event_arrived};
+    handlers[EVENT_REPLY] = reply_arrived;
     return watch_set(&events, EPOLLIN);
 }
 

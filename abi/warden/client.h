@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/warden/link.h"
+#include "base/hash.h"
 #include "base/text.h"
 
 /* Starts listening for events. */
@@ -21,6 +22,26 @@ struct warden_exchange {
 
 /* Sends a request and waits for the reply. Returns the reply's length or -errno. */
 MUST_CHECK long warden_ask(enum request_type type, const struct warden_exchange *exchange);
+
+/*
+ * The same for a handler, without waiting: it returns -EWAIT_UNINTERRUPTIBLE until the reply has
+ * come. Each later attempt of the call that makes the same request gets that reply, though only the
+ * first gets its descriptor.
+ */
+MUST_CHECK long warden_await(enum request_type type, const struct warden_exchange *exchange);
+
+/* A request whose reply is given to a function. Zero it, and set `answered`. */
+struct warden_query {
+    struct hash_node by_id;
+    bool is_open;
+    /* `result` is the reply's length or -errno. It owns `fd`, which may be -1. */
+    void (*answered)(struct warden_query *query, long result, const void *reply, int fd);
+};
+
+/* For one that is not open. `fd` may be -1. */
+void warden_query_send(struct warden_query *query, enum request_type type, const void *payload,
+                       size_t len, int fd);
+void warden_query_cancel(struct warden_query *query);
 
 /* Appends the host's /proc file of a guest to `out`. */
 MUST_CHECK int warden_read_proc(pid_t pid, pid_t tid, enum proc_file file, struct text *out);

@@ -1,9 +1,9 @@
 /*
  * Messages between the sentry and the warden, over two SOCK_SEQPACKET pairs.
  *
- * On the request channel the sentry asks and, for some types, waits for the reply; the warden never
- * blocks before it answers. On the event channel the warden speaks unasked: signals, and the ends
- * of slow requests. The warden assumes that the sentry is hostile and checks every field.
+ * The sentry asks on the request channel. The reply comes back on that, or if the request's `id`
+ * has REPLY_AS_EVENT set, as an EVENT_REPLY. On the event channel the warden also speaks unasked.
+ * It assumes that the sentry is hostile, and checks every field.
  */
 #pragma once
 
@@ -21,6 +21,8 @@ enum {
 };
 
 #define MESSAGE_PAYLOAD_MAX ((size_t)64 * 1024)
+
+#define REPLY_AS_EVENT ((uint64_t)1 << 63)
 
 struct message_header {
     uint32_t type;
@@ -63,6 +65,7 @@ enum event_type {
     EVENT_OVERSIGHT, /* see oversight_protocol.h */
     EVENT_CHANGES,   /* see change_protocol.h */
     EVENT_RECLAIM,   /* memory has run out: free what nothing uses, then say OOM_RELEASED */
+    EVENT_REPLY,     /* to the request with this `id` */
     EVENT_TYPE_COUNT
 };
 

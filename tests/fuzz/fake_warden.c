@@ -14,6 +14,7 @@
 #include "abi/warden/oversight.h"
 #include "abi/warden/stdio.h"
 #include "abi/warden/terminal.h"
+#include "base/call.h"
 #include "base/loop.h"
 #include "loader/rewrite/rewrite.h"
 #include "netstack-shim/netstack.h"
@@ -196,6 +197,15 @@ long warden_ask(enum request_type type, const struct warden_exchange *exchange)
     default:
         return -EACCES;
     }
+}
+
+/* Makes each request wait for one turn of the loop, as the real one does at least. */
+long warden_await(enum request_type type, const struct warden_exchange *exchange)
+{
+    if (current_call->retried)
+        return warden_ask(type, exchange);
+    call_wake(current_call);
+    return -EWAIT_UNINTERRUPTIBLE;
 }
 
 void warden_tell(enum request_type type, uint64_t id, const void *payload, size_t len)

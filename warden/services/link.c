@@ -64,6 +64,14 @@ void link_drain(void)
 /* A sentry that does not wait for its reply may lose it. */
 void link_reply(const struct request *request, int status, const void *payload, size_t len, int fd)
 {
+    if (request->id & REPLY_AS_EVENT) {
+        int error = link_event(EVENT_REPLY, request->id, status, payload, len, fd);
+
+        if (error && link_event(EVENT_REPLY, request->id, error, NULL, 0, -1))
+            shutdown(event_watch.fd, SHUT_WR);
+        return;
+    }
+
     struct message_header header = {request->type, status, request->id};
     int error = channel_send(request_watch.fd, &header, payload, len, fd, MSG_DONTWAIT);
 
