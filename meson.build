@@ -15,6 +15,12 @@ hardening = ['-D_FORTIFY_SOURCE=2', '-fstack-protector-strong', '-fstack-clash-p
 hardening_link = ['-Wl,-z,relro,-z,now,-z,noexecstack']
 sanitized = get_option('b_sanitize') != 'none'
 helper_dir = get_option('libexecdir') / 'cordon'
+add_project_arguments(
+  '-DHELPERS_FROM_BINDIR="@0@"'.format(
+    run_command('realpath', '-m', '--no-symlinks',
+      '--relative-to', get_option('prefix') / get_option('bindir'),
+      get_option('prefix') / helper_dir, check: true).stdout().strip()),
+  language: 'c')
 
 # Followed by NAME, prints C that holds the input as `const char NAME[]`.
 embed = ['sh', '-c', '''echo "const char $1[] = {"
@@ -46,13 +52,7 @@ warden_dependencies = [
   dependency('libxxhash', static: true),
   dependency('nettle', static: true),
 ]
-warden_args = hardening + [
-  '-DCORDON_VERSION="@0@"'.format(meson.project_version()),
-  '-DHELPERS_FROM_BINDIR="@0@"'.format(
-    run_command('realpath', '-m', '--no-symlinks',
-      '--relative-to', get_option('prefix') / get_option('bindir'),
-      get_option('prefix') / helper_dir, check: true).stdout().strip()),
-]
+warden_args = hardening + ['-DCORDON_VERSION="@0@"'.format(meson.project_version())]
 
 base = static_library('base', base_sources, include_directories: root, c_args: hardening)
 kernel = static_library('kernel', kernel_sources, filter_sources, include_directories: root,

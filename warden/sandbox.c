@@ -9,13 +9,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/host/helper.h"
 #include "base/host/message.h"
 #include "base/loop.h"
 #include "warden/changes/changes.h"
 #include "warden/confine/cgroup.h"
 #include "warden/confine/confine.h"
 #include "warden/confine/guests.h"
-#include "warden/confine/helper.h"
 #include "warden/limits/grace.h"
 #include "warden/limits/oom.h"
 #include "warden/limits/report.h"

@@ -11,12 +11,10 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "warden/services/service.h"
 
 #define LINE_BYTES   4096
 #define STALL_MICROS 10000
 #define HELD_MAX     MIB
-#define NOTICES_MAX  100 /* so that a guest cannot flood the user */
 
 static bool silenced, holding;
 static struct text held;
@@ -206,35 +204,3 @@ void message_relay(const char *lines, size_t len)
 {
     write_escaped(lines, len, true);
 }
-
-static void serve_notice(struct request *request)
-{
-    static uint64_t count;
-
-    if (++count <= NOTICES_MAX)
-        notice("%.*s", (int)request->len, (const char *)request->payload);
-    if (count == NOTICES_MAX)
-        notice("that is %d notices; no more will be shown", NOTICES_MAX);
-}
-
-const struct service notice_service = {.type = REQUEST_NOTICE, .serve = serve_notice};
-
-static bool tracing;
-
-static int start_trace(struct service_setup *setup)
-{
-    tracing = setup->options->trace || setup->options->stats;
-    return 0;
-}
-
-static void serve_trace(struct request *request)
-{
-    if (tracing)
-        message_relay(request->payload, request->len);
-}
-
-const struct service trace_service = {
-    .type = REQUEST_TRACE,
-    .serve = serve_trace,
-    .start = start_trace,
-};

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/host/message.h"
-#include "warden/plan/outcome.h"
+#include "base/host/status.h"
 
 #define FIRST_CAPACITY 16
 #define PLAIN          "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_"

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/host/helper.h"
 #include "base/host/message.h"
+#include "base/host/status.h"
 #include "cmd/commands.h"
-#include "warden/confine/helper.h"
-#include "warden/plan/outcome.h"
 
 int command_bench(char **words)
 {

@@ -6,6 +6,7 @@
 #include <sys/file.h>
 
 #include "base/host/message.h"
+#include "base/host/status.h"
 #include "cmd/commands.h"
 #include "cmd/live/client.h"
 #include "cmd/live/usage.h"
@@ -15,7 +16,6 @@
 #include "helpers/commit/patch.h"
 #include "helpers/commit/repository/repository.h"
 #include "helpers/commit/review.h"
-#include "warden/plan/outcome.h"
 
 /* Moves each `--NAME VALUE` or `--NAME=VALUE` out of `words`; or with `is_flag`, each `--NAME`. */
 static struct globs take_option(char **words, const char *option, bool is_flag)

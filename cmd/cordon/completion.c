@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/host/message.h"
+#include "base/host/status.h"
 #include "cmd/cordon/manual.h"
 #include "warden/plan/options.h"
-#include "warden/plan/outcome.h"
 
 enum completion {
     COMPLETE_NOTHING,

@@ -14,14 +14,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/host/helper.h"
 #include "base/host/message.h"
 #include "base/host/procfs.h"
+#include "base/host/status.h"
 #include "base/landlock.h"
 #include "cmd/commands.h"
 #include "warden/confine/cgroup.h"
 #include "warden/confine/confine.h"
-#include "warden/confine/helper.h"
-#include "warden/plan/outcome.h"
 
 #ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
 #define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)

@@ -8,10 +8,10 @@
 
 #include "abi/stored/pack_seal.h"
 #include "base/host/message.h"
+#include "base/host/status.h"
 #include "cmd/commands.h"
 #include "warden/images/store.h"
 #include "warden/plan/options.h"
-#include "warden/plan/outcome.h"
 
 #define SHORT_ID 12
 #define ROW      "%-12.12s  %-7s  %7s  %-16s  %s\n"

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/host/message.h"
+#include "base/host/status.h"
 #include "cmd/commands.h"
 #include "cmd/cordon/manual.h"
-#include "warden/plan/outcome.h"
 #include "warden/sandbox.h"
 
 static int command_run(char **words)

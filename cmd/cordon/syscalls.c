@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "base/host/message.h"
+#include "base/host/status.h"
 #include "cmd/commands.h"
-#include "warden/plan/outcome.h"
 
 static const char text[] = {
 #include "docs/syscalls_text.h"

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/host/message.h"
+#include "base/host/status.h"
 #include "cmd/live/attend.h"
-#include "warden/plan/outcome.h"
 #include "warden/services/signals.h"
 #include "warden/services/stdio.h"
 #include "warden/terminal/screen.h"

@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include "base/host/message.h"
+#include "base/host/status.h"
 #include "base/host/words.h"
 #include "base/loop.h"
 #include "base/timer.h"
 #include "warden/oversight/prompt.h"
-#include "warden/plan/outcome.h"
 #include "warden/terminal/terminal.h"
 
 /* Nothing tells a process that it has been brought to the foreground. */

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/host/message.h"
+#include "base/host/status.h"
 #include "warden/live/address.h"
-#include "warden/plan/outcome.h"
 
 #define ERRNO_MAX 4095
 

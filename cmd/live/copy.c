@@ -8,10 +8,10 @@
 #include <string.h>
 
 #include "base/host/message.h"
+#include "base/host/status.h"
 #include "base/host/words.h"
 #include "cmd/commands.h"
 #include "cmd/live/usage.h"
-#include "warden/plan/outcome.h"
 
 #define SYNOPSIS "cp SOURCE SANDBOX:PATH, or cp SANDBOX:PATH TARGET"
 

@@ -17,11 +17,11 @@
 #include <unistd.h>
 
 #include "base/host/message.h"
+#include "base/host/status.h"
 #include "base/host/words.h"
 #include "base/random.h"
 #include "base/timer.h"
 #include "cmd/live/copy.h"
-#include "warden/plan/outcome.h"
 #include "warden/plan/output.h"
 
 #define DEPTH_MAX 256

@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "base/host/message.h"
+#include "base/host/status.h"
 #include "base/host/words.h"
 #include "cmd/commands.h"
 #include "cmd/live/client.h"
-#include "warden/plan/outcome.h"
 
 static const char help[] =
     "usage: cordon exec [OPTIONS] SANDBOX PROGRAM [ARG...]\n\n"

@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include "base/host/message.h"
+#include "base/host/status.h"
 #include "cmd/commands.h"
 #include "cmd/live/client.h"
 #include "cmd/live/usage.h"
 #include "warden/live/address.h"
 #include "warden/plan/options.h"
-#include "warden/plan/outcome.h"
 
 #define INFO_PATIENCE_S 2 /* a warden may have been stopped, or be writing changes back */
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/host/message.h"
-#include "warden/plan/outcome.h"
+#include "base/host/status.h"
 
 void usage_check(char **words, size_t least, size_t most, const char *synopsis, const char *help)
 {

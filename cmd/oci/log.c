@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/host/message.h"
+#include "base/host/status.h"
 #include "cmd/oci/config.h"
-#include "warden/plan/outcome.h"
 
 static int log_file = -1, parent = -1, child = -1;
 static bool as_json;

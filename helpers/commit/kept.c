@@ -17,11 +17,11 @@
 
 #include "base/host/message.h"
 #include "base/host/procfs.h"
+#include "base/host/status.h"
 #include "cmd/commands.h"
 #include "cmd/live/usage.h"
 #include "helpers/commit/spool.h"
 #include "warden/plan/options.h"
-#include "warden/plan/outcome.h"
 
 #define AGE_MAX (SECOND * 60 * 60 * 24 * 30)
 

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/host/helper.h"
 #include "base/host/message.h"
 #include "helpers/commit/fetch.h"
-#include "warden/confine/helper.h"
 #include "warden/images/source.h"
 #include "warden/plan/output.h"
 

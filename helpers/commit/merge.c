@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 
 #include "abi/helpers/merge.h"
+#include "base/host/helper.h"
 #include "base/timer.h"
-#include "warden/confine/helper.h"
 
 /* Texts are sent in batches of about this size, to bound the memory that they take. */
 #define BATCH_BYTES (32 * MIB)

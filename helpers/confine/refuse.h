@@ -1,4 +1,4 @@
-/* How a helper gives up. Its parent shows the reason; see warden/confine/helper.h. */
+/* How a helper gives up. Its parent shows the reason; see base/host/helper.h. */
 #pragma once
 
 #include "base/compiler.h"

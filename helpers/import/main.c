@@ -14,6 +14,7 @@
 #include "abi/stored/pack_seal.h"
 #include "base/host/file_identity.h"
 #include "base/host/message.h"
+#include "base/host/status.h"
 #include "base/random.h"
 #include "helpers/confine/confine.h"
 #include "helpers/import/digest.h"
@@ -21,7 +22,6 @@
 #include "helpers/import/seal.h"
 #include "warden/images/source.h"
 #include "warden/images/store.h"
-#include "warden/plan/outcome.h"
 
 #define STORE        STDOUT_FILENO
 #define RETRY_MICROS 1000

@@ -15,7 +15,7 @@
 #include "abi/secrets/contents.h"
 #include "abi/secrets/git_tokens.h"
 #include "abi/warden/hidden.h"
-#include "warden/confine/helper.h"
+#include "base/host/helper.h"
 #include "warden/sandbox.h"
 #include "warden/services/service.h"
 

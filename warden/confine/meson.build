@@ -1,1 +1,1 @@
-warden_sources += files('cgroup.c', 'confine.c', 'guests.c', 'helper.c', 'helper_run.c')
+warden_sources += files('cgroup.c', 'confine.c', 'guests.c')

@@ -12,11 +12,11 @@
 #include "abi/stored/pack_seal.h"
 #include "base/checksum.h"
 #include "base/host/file_identity.h"
+#include "base/host/helper.h"
 #include "base/host/message.h"
+#include "base/host/status.h"
 #include "base/random.h"
-#include "warden/confine/helper.h"
 #include "warden/images/store.h"
-#include "warden/plan/outcome.h"
 
 #define IMPORTER   "cordon-import"
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)

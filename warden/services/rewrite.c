@@ -19,9 +19,9 @@
 #include "abi/warden/oom.h"
 #include "base/checksum.h"
 #include "base/host/cache.h"
+#include "base/host/helper.h"
 #include "base/host/procfs.h"
 #include "warden/confine/guests.h"
-#include "warden/confine/helper.h"
 #include "warden/services/rewrite_cache.h"
 #include "warden/services/service.h"
 

@@ -11,8 +11,8 @@
 #include <xxhash.h>
 
 #include "base/fields.h"
+#include "base/host/helper.h"
 #include "helpers/commit/guard/git.h"
-#include "warden/confine/helper.h"
 
 #define SEARCH_NAMES         2000
 #define SEARCH_NAMES_IN_STEP 200 /* each fsync pays for it */

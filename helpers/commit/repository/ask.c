@@ -8,12 +8,12 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/host/helper.h"
 #include "base/host/message.h"
 #include "base/timer.h"
 #include "helpers/commit/conflict.h"
 #include "helpers/commit/repository/parts.h"
 #include "helpers/commit/store.h"
-#include "warden/confine/helper.h"
 
 #define CLOCK_SLACK_SECONDS 2
 

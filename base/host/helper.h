@@ -1,4 +1,4 @@
-/* The programs that come with cordon, and how the warden puts a confined one to work. */
+/* The programs that come with cordon, and how a confined one is put to work. */
 #pragma once
 
 #include <sys/types.h>

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "warden/confine/helper.h"
+#include "base/host/helper.h"
 
 int helper_open(const char *name)
 {

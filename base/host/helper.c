@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/host/helper.h"
 #include "base/host/message.h"
-#include "warden/confine/helper.h"
-#include "warden/plan/outcome.h"
+#include "base/host/status.h"
 
 /* The caller may have left SIGCHLD ignored. To set it in any case would discard a pending one. */
 static void keep_statuses(void)
