@@ -87,7 +87,8 @@ void moves_recover(struct site *site, struct change_set *set)
     changes_for_each(source, set) {
         if (source->assessed || !source->destination || source->fate == FATE_HIDDEN ||
             !parking_place(set, source, path) || site_stat(site, path, &st) ||
-            st.st_ino != source->destination->origin->head.base)
+            st.st_ino != source->destination->origin->head.base ||
+            (st.st_mode & S_IFMT) != change_old_type(source))
             continue;
         vacate(set, source);
         source->parked = true;

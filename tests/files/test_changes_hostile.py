@@ -125,19 +125,21 @@ def test_links_and_swapped_parents_lead_no_write_outside(cordon_as_each_user):
     assert describe(work)["mode"][0] == "-rwxrwxrwx" and not {"dev", "fifo"} & set(describe(work))
 
 
-GONE, PUT, PATCH, LINK = 1, 2, 3, 4
+GONE, PUT, PATCH, LINK, LOST, ORIGIN = 1, 2, 3, 4, 5, 7
+KEEPS_DATA = 1 << 16
 ANY = 2
+FILE = stat.S_IFREG | 0o644
 
 
-def record(kind, path, mode=0, data=None, size=None):
+def record(kind, path, mode=0, data=None, size=None, base=ANY):
     size = len(data or b"") if size is None else size
-    head = struct.pack("<6IqQQ", kind, len(path) + 1, mode, 0, 0, 0, 0, size, ANY)
+    head = struct.pack("<6IqQQ", kind, len(path) + 1, mode, 0, 0, 0, 0, size, base)
     head += struct.pack("<4q", -(kind == PATCH), 0, 0, 0)
     pieces = [] if data is None else [data, b""] if data else [b""]
     return head + path + b"\0" + b"".join(struct.pack("<QQ", 0, len(p)) + p for p in pieces)
 
 
-def over(path, mode=stat.S_IFREG | 0o644, data=b"evil", kind=PUT):
+def over(path, mode=FILE, data=b"evil", kind=PUT):
     return record(GONE, path) + record(kind, path, mode, data)
 
 
@@ -194,6 +196,36 @@ def test_forged_change_sets_and_layers_change_nothing_that_they_should_not(cordo
         assert {path: after.get(path) for path in protected} == protected, forged
         assert all(re.fullmatch("[-dl][-rwx]+", mode) for mode, _, _ in after.values()), forged
     assert (texts(work)["stolen"], texts(work)["suid"]) == ("evil", "evil")
+
+
+def move(source, path, base=ANY):
+    return (record(GONE, source, FILE, base=base) + record(PUT | KEEPS_DATA, path, FILE, b"", 9)
+            + record(ORIGIN, path, data=source + b"\0"))
+
+
+def test_a_forged_move_reveals_no_hidden_file(cordon_once):
+    secrets = {".env": "DECOY=1\n", "linked": "DECOY=2\n",
+               "deploy": "-----BEGIN RSA " + "PRIVATE KEY-----\n" + "DECOY" * 20 + "\n"}
+    decoys = make(cordon_once.scratch / "decoys", {"file": "DECOY=3\n"})
+    work = workspace(cordon_once, {**REPOSITORY, **secrets, "app/.env": Link("../linked"),
+                                   "out": Link(str(decoys)), "plain": "moved"})
+
+    def try_out(body):
+        forged = cordon_once.scratch / "forged"
+        forged.write_bytes(b"cordon changes\n\2" + body + record(0, b""))
+        patch = cordon_once.command("diff", "--patch", forged, work).stdout
+        assert cordon_once.command("apply", forged, work).returncode in (0, 125)
+        assert "DECOY" not in patch, body
+        assert {path: text for path, text in texts(work).items() if "DECOY" in text} == secrets, body
+
+    for source in b".env", b"deploy", b"linked", b"out/file":
+        for base in ANY, 12345:
+            try_out(record(GONE, source, FILE, base=base))
+            for path in b"stolen.c", b".git/logs/HEAD":
+                try_out(move(source, path, base))
+                try_out(move(source, path, base) + record(LOST, source, size=5))
+    try_out(move(b"plain", b"honest"))
+    assert texts(work)["honest"] == "moved"
 
 
 def test_another_tools_layer_is_applied_with_its_whiteouts(cordon_once):

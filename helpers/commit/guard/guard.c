@@ -228,13 +228,24 @@ static bool was_held(const struct change *change)
     return change_has(change, WAS_HELD) || (change->gone && (change->gone->head.flags & WAS_HELD));
 }
 
-/* The sentry has vetted what a guest saw. Another tool's layer overwrites blindly. */
-static bool overwrites_secret(struct guard *guard, const struct change *change)
+/*
+ * The sentry has vetted what a guest saw, and the stamp shows that this is the same file. Another
+ * tool's layer, or a forged set, touches it blindly.
+ */
+static bool touches_secret(struct guard *guard, const struct change *change)
 {
-    return !guard->site->in_step && (change_base(change) == STAMP_ANY || !change->gone) &&
-           hidden_by_contents(guard->site, change->path,
-                              judge_path(guard, change->path, false).secrecy) &&
-           !hidden_is_committed(guard->site, change->path);
+    struct site *site = guard->site;
+    struct stat st;
+
+    if (site->in_step || site_stat(site, change->path, &st) || !S_ISREG(st.st_mode) ||
+        (change_base(change) != STAMP_ANY && stamp_matches(change_base(change), stamp_of(&st))))
+        return false;
+
+    enum secrecy secrecy = judge_path(guard, change->path, false).secrecy;
+
+    return ((secrecy != SECRECY_SHOWN && (leads_at(&guard->leads, change->path) & LEAD_SECRET)) ||
+            hidden_by_contents(site, change->path, secrecy)) &&
+           !hidden_is_committed(site, change->path);
 }
 
 static enum fate judge(struct guard *guard, const struct change *change)
@@ -244,7 +255,7 @@ static enum fate judge(struct guard *guard, const struct change *change)
     enum fate fate = judge_both(guard, change->path, before, after,
                                 S_ISLNK(after) ? record_target(change->file, target) : NULL);
 
-    if (S_ISREG(before) && overwrites_secret(guard, change))
+    if (S_ISREG(before) && touches_secret(guard, change))
         return FATE_HIDDEN;
 
     /* An index or a ref is held for what it brings in, and that is asked afresh. */
@@ -319,6 +330,9 @@ static int judge_all(struct site *site, struct change_set *set, enum fate those)
     if (!guard)
         return -ENOMEM;
     changes_for_each(change, set) {
+        /* Nothing is written there, but the host's file could still be copied from it. */
+        if (change->fate == FATE_LOST && change->destination && judge(guard, change) == FATE_HIDDEN)
+            change->fate = FATE_HIDDEN;
         if (change->fate != those || !*change->path)
             continue;
         change->fate = judge(guard, change);
@@ -328,12 +342,24 @@ static int judge_all(struct site *site, struct change_set *set, enum fate those)
     return 0;
 }
 
+/* Such a change has no bytes but the hidden file's. */
+static void hide_copies(struct change_set *set)
+{
+    changes_for_each(change, set)
+        if (change_has(change, KEEPS_DATA) && change->source && change->source->fate == FATE_HIDDEN)
+            change->fate = FATE_HIDDEN;
+}
+
 int guard_judge(struct site *site, struct change_set *set)
 {
     changes_for_each(change, set)
         if (is_covered(site, change->path))
             change->fate = FATE_HIDDEN;
-    return judge_all(site, set, FATE_OPEN) ?: sources_strand(set);
+
+    int error = judge_all(site, set, FATE_OPEN);
+
+    hide_copies(set);
+    return error ?: sources_strand(set);
 }
 
 int guard_judge_again(struct site *site, struct change_set *set)

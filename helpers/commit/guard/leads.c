@@ -132,6 +132,15 @@ static enum zone zone_of_directory(const struct leads *leads, char *text)
     return zone;
 }
 
+static void note_if_secret(struct leads *leads, const struct shared_path *link)
+{
+    char real[PATH_MAX];
+
+    if (secrecy_of(&leads->site->secrets, SECRECY_NONE, link, false) == SECRECY_HIDDEN &&
+        realpath(link->text, real))
+        note(leads, LEAD_SECRET, real);
+}
+
 static void visit(struct search *search, enum zone parent, const char *text, bool is_link,
                   bool near_change)
 {
@@ -140,6 +149,8 @@ static void visit(struct search *search, enum zone parent, const char *text, boo
     struct stat st;
     enum zone zone = zone_of(parent, &path, !is_link || (!stat(text, &st) && S_ISDIR(st.st_mode)));
 
+    if (is_link)
+        note_if_secret(leads, &path);
     /* A commit that was killed may have left a link under its temporary name. */
     if (is_link && zone == ZONE_HELD && !strstr(text + leads->root_len, "/.cordon-"))
         trace(leads, text);

@@ -10,6 +10,7 @@ enum lead {
     LEAD_WAY = 1,      /* a link here would lead the host elsewhere */
     LEAD_END = 2,      /* the host runs or obeys it, and all that is in it */
     LEAD_COMMANDS = 4, /* it is on the caller's PATH */
+    LEAD_SECRET = 8,   /* a link with a secret's name leads to it */
 };
 
 struct leads {
