@@ -131,6 +131,8 @@ struct changes_request {
 
 /* On a share that is written through, the host has changed the path after the guest did. */
 #define RECEIPT_OVERTAKEN (-ECANCELED)
+/* It stays in the sandbox until the run ends, and is then kept. */
+#define RECEIPT_HELD (-EINPROGRESS)
 
 struct change_receipt {
     file_stamp now; /* of what the host has at the path */

@@ -105,11 +105,19 @@ static int sync_on_host(const struct share *share, const struct dentry *entry)
         &(struct warden_exchange){.request = &request, .request_len = sizeof request.head + size});
 }
 
+/* A held file is synced as one in the workspace is: the program may be about to rename it. */
+static int sync_written(const struct share *share, struct dentry *entry)
+{
+    int refusal = dentry_node(entry)->refusal;
+
+    return refusal == RECEIPT_HELD ? 0 : refusal ?: sync_on_host(share, entry);
+}
+
 static int sync_entry(struct follower *follower, struct dentry *entry)
 {
     struct share *share = container_of(follower, struct share, follower);
 
-    return entry->deleted ? 0 : write_through(share) ?: dentry_node(entry)->refusal ?: sync_on_host(share, entry);
+    return entry->deleted ? 0 : write_through(share) ?: sync_written(share, entry);
 }
 
 static bool is_memfd_in(const struct node *node, const void *layer)
@@ -210,7 +218,7 @@ static int sync_mappings(struct share *share)
     list_for_each(entry, &layer_of(share)->changes, struct dentry, link)
         if (entry->inode && S_ISREG(entry->inode->mode) &&
             dentry_node(entry)->contents.stores_unseen)
-            error = error ?: dentry_node(entry)->refusal ?: sync_on_host(share, entry);
+            error = error ?: sync_written(share, entry);
     return error;
 }
 

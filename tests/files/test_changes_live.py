@@ -127,12 +127,12 @@ def test_a_share_that_is_written_through_has_what_was_synced_even_after_a_kill(c
 
 
 def test_writing_through_frees_memory_and_reports_the_hosts_refusal(cordon_once):
-    work = workspace(cordon_once, {})
+    work = workspace(cordon_once, {".env": "A=1"})
     script = ("for i in 1 2 3 4; do head -c 30M /dev/zero > $i; sync $i; done;"
-              "echo > .envrc; ! sync .envrc")
+              "rm .env; echo > .env; ! sync .env")
     result = cordon_once.run("-v", f"{work}:/v:through", "-w/v", "-m64m", "sh", "-ec", script)
-    assert result.returncode == 0 and ".envrc: held back" in result.stderr, result.stderr
-    assert [len(text) for text in texts(work).values()] == [30 << 20] * 4
+    assert result.returncode == 0 and ".env: it is hidden" in result.stderr, result.stderr
+    assert sorted(map(len, texts(work).values())) == [3] + [30 << 20] * 4
 
 
 def test_a_file_keeps_its_other_names_when_one_moves_or_goes(cordon, box):

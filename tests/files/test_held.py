@@ -22,7 +22,8 @@ INERT = """.gitignore web/.prettierignore logs/.gitkeep .env.example .editorconf
     .pytest_cache/.gitignore .ruff_cache/0.1/2 .cache/clangd/index .venv/lib/a.pth .venv/.lock
     env/lib/site-packages/a/.libs/b.so node_modules/.package-lock.json node_modules/a/.github/x.yml
     node_modules/a/.npmrc node_modules/a/AGENTS.md vendor/example.org/a/.travis.yml
-    target/debug/.fingerprint/a docs/agents.md Makefile .state.json402917385""".split()
+    target/debug/.fingerprint/a docs/agents.md Makefile .state.json402917385
+    target/debug/.cargo-build-lock""".split()
 
 
 def writing(paths):
@@ -60,6 +61,16 @@ def test_a_live_sandboxs_line_releases_too(cordon_once, start_box):
     assert line.startswith("cordon: .a, .b: held back") and list(texts(work)) == ["c"]
     assert not cordon.command(*shlex.split(line.partition("to release: cordon")[2])).stderr
     assert list(texts(work)) == [".a", ".b", "c"]
+
+
+def test_a_held_file_can_be_synced_where_all_else_is_written_through(cordon_once):
+    work = workspace(cordon_once, {"notes": "old"})
+    script = """echo new > .notes.Xq; sync .notes.Xq; mv .notes.Xq notes; sync notes
+        mkdir .tool; echo kept > .tool/db; sync .tool/db .tool"""
+    result = cordon_once.run("-v", f"{work}:/v:through", "-w/v", "sh", "-ec", script)
+    assert result.returncode == 0 and texts(work) == {"notes": "new\n"}, result.stderr
+    cordon_once.command(*advice(result.stderr))
+    assert texts(work) == {"notes": "new\n", ".tool/db": "kept\n"}
 
 
 def test_many_files_do_not_crowd_out_the_rest(cordon_once):

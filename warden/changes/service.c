@@ -228,6 +228,24 @@ static int begin_set(struct share *share, enum changes_step step)
     return share->error;
 }
 
+static int receipt_error(const struct change *change)
+{
+    switch (change->fate) {
+    case FATE_DONE:
+        return 0;
+    case FATE_FAILED:
+        return change->error;
+    case FATE_CONFLICT:
+        return change->error == RECEIPT_OVERTAKEN ? RECEIPT_OVERTAKEN : -ESTALE;
+    case FATE_HELD:
+        return RECEIPT_HELD;
+    case FATE_HIDDEN:
+        return -EPERM;
+    default:
+        return -EIO;
+    }
+}
+
 static int write_receipts(const struct change_set *set)
 {
     int fd = memfd_create("receipts", MFD_CLOEXEC);
@@ -235,15 +253,9 @@ static int write_receipts(const struct change_set *set)
 
     for (size_t i = 0; out && i < set->record_count; i++) {
         const struct change *change = set->records[i].change;
-        struct change_receipt receipt = {change->host_stamp, 0, change->owner_differs,
-                                         change->amended, change->appended};
+        struct change_receipt receipt = {change->host_stamp, receipt_error(change),
+                                         change->owner_differs, change->amended, change->appended};
 
-        if (change->fate != FATE_DONE)
-            receipt.error = change->fate == FATE_FAILED ? change->error
-                            : change->fate == FATE_CONFLICT
-                                ? (change->error == RECEIPT_OVERTAKEN ? RECEIPT_OVERTAKEN : -ESTALE)
-                            : change->fate == FATE_HELD || change->fate == FATE_HIDDEN ? -EPERM
-                                                                                       : -EIO;
         (void)fwrite(&receipt, sizeof receipt, 1, out);
     }
     if (out && fclose(out) == 0)

@@ -20,7 +20,7 @@ static const char *const inert_files[] = {
     ".coverage", ".coverage.*", ".eslintcache", ".stylelintcache", ".phpunit.result.cache",
     ".testmondata*", ".rspec_status", ".tsbuildinfo", ".buildinfo", ".last-run.json",
     ".ninja_deps", ".ninja_log", ".dirstamp", ".rustc_info.json", ".rustdoc_fingerprint.json",
-    ".cargo-lock", ".cargo-ok", ".cargo-checksum.json", ".cargo_vcs_info.json", ".DS_Store",
+    ".cargo*-lock", ".cargo-ok", ".cargo-checksum.json", ".cargo_vcs_info.json", ".DS_Store",
     ".zarray", ".zattrs", ".zgroup", "*.crc",
     /* locks and drafts */
     "*.lock", ".tmp*", "*.tmp", "*.tmp[-.]*", "*.part", "*.sw[nop]", "*~", ".goutputstream-*",
