@@ -27,6 +27,8 @@ struct site {
     struct words shared_paths; /* as the user spelled them; likewise */
     const char *git_directory; /* that has its configuration, if that is not .git; or NULL */
     bool git_is_unread;        /* git's configuration could name any program */
+    bool was_searched;         /* whole, for the host's links with held names, */
+    struct text held_links;    /* which are these fields */
 
     /* See repository.h. */
     struct site *worktree;           /* of a linked worktree's repository, or NULL */

@@ -101,6 +101,15 @@ def test_apply_holds_what_the_run_held(cordon_once, route):
     assert texts(work) == files
 
 
+@pytest.mark.parametrize("mode", ["rw", "through"])
+def test_a_link_far_down_a_large_share_is_found(cordon_once, mode):
+    work = workspace(cordon_once, {"big/a/.tool": Link("../../settings"), "settings": "old",
+                                   **dict.fromkeys((f"big/{n}" for n in range(6000)), "")})
+    stderr = cordon_once.run("-v", f"{work}:/v:{mode}", "-w/v", "sh", "-ec",
+                             "echo > first; sync; echo new > settings; sync").stderr
+    assert "settings: held back" in stderr and (work / "settings").read_text() == "old"
+
+
 def test_what_the_hosts_links_and_path_lead_to_is_held(cordon_once):
     work = workspace(cordon_once, {
         "a/b/.envrc": Link("../../env.sh"), "CLAUDE.md": Link("notes"), "bin": None,

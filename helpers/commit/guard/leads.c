@@ -1,8 +1,9 @@
 /*
  * If the host's .envrc is a link to scripts/env.sh, a change to that script is a change to .envrc.
  * Nothing leads back from a file to its links, so they are searched for: in each directory that has
- * a change in or below it, and then from the top down for a bounded time. Only the host's files are
- * read here, never the guest's.
+ * a change in or below it, and then from the top down. A share that is written through is searched
+ * whole only once, since each fsync would pay for it. Only the host's files are read here, never
+ * the guest's.
  */
 #include "helpers/commit/guard/leads.h"
 
@@ -19,8 +20,9 @@
 #include "helpers/commit/guard/zone.h"
 #include "helpers/commit/store.h"
 
-/* How many names are read in directories that have no change. Each fsync pays for the second. */
-#define SEARCH_NAMES         5000
+/* How many names are read: in the whole share; and at each fsync, near a change and elsewhere. */
+#define SEARCH_NAMES         1000000
+#define SEARCH_NAMES_NEAR    5000
 #define SEARCH_NAMES_IN_STEP 200
 
 struct note {
@@ -32,6 +34,7 @@ struct search {
     struct leads *leads;
     struct text queue; /* of directories, by their absolute paths */
     long names_left;
+    struct text *found; /* gets the held links, unless it is NULL */
 };
 
 static int compare_notes(const void *first, const void *second)
@@ -152,10 +155,13 @@ static void visit(struct search *search, enum zone parent, const char *text, boo
     if (is_link)
         note_if_secret(leads, &path);
     /* A commit that was killed may have left a link under its temporary name. */
-    if (is_link && zone == ZONE_HELD && !strstr(text + leads->root_len, "/.cordon-"))
+    if (is_link && zone == ZONE_HELD && !strstr(text + leads->root_len, "/.cordon-")) {
         trace(leads, text);
-    else if (!is_link && (zone == ZONE_HELD || (zone == ZONE_PLAIN && !near_change)))
+        if (search->found)
+            fields_add(search->found, "link", text);
+    } else if (!is_link && (zone == ZONE_HELD || (zone == ZONE_PLAIN && !near_change))) {
         fields_add(&search->queue, "directory", text);
+    }
 }
 
 /* `path` has room for PATH_MAX bytes, and is as it was afterwards. */
@@ -164,7 +170,7 @@ static void search_in(struct search *search, char *path, bool near_change)
     enum zone zone = zone_of_directory(search->leads, path);
     size_t len = strlen(path);
     /* A directory that grows by a file for each fsync must not be read whole at each. */
-    long own = search->leads->site->in_step ? SEARCH_NAMES : LONG_MAX;
+    long own = search->leads->site->in_step ? SEARCH_NAMES_NEAR : LONG_MAX;
     long *left = near_change ? &own : &search->names_left;
     DIR *dir = zone == ZONE_PLAIN || zone == ZONE_HELD ? opendir(len ? path : "/") : NULL;
 
@@ -227,19 +233,26 @@ static void search_near_changes(struct search *search, const struct change_set *
 
 static void search_links(struct leads *leads, const struct change_set *set)
 {
-    bool in_step = leads->site->in_step;
-    struct search search = {leads, .names_left = in_step ? SEARCH_NAMES_IN_STEP : SEARCH_NAMES};
+    struct site *site = leads->site;
+    struct search search = {leads,
+                            .names_left = site->in_step ? SEARCH_NAMES_IN_STEP : SEARCH_NAMES};
     char top[PATH_MAX];
 
-    *(char *)mempcpy(top, leads->site->path, leads->root_len) = '\0';
+    *(char *)mempcpy(top, site->path, leads->root_len) = '\0';
     search_in(&search, top, true);
     search_near_changes(&search, set);
     search_queued(&search);
-    if (!in_step) {
-        search.names_left = SEARCH_NAMES;
+    if (site->was_searched) {
+        fields_for_each(link, fields_of(&site->held_links), "link")
+            trace(leads, link);
+    } else {
+        search = (struct search){leads, .names_left = SEARCH_NAMES,
+                                 .found = site->in_step ? &site->held_links : NULL};
         fields_add(&search.queue, "directory", top);
         search_queued(&search);
+        site->was_searched = site->in_step && !leads->failed;
     }
+    leads->failed |= site->held_links.failed;
 }
 
 static void note_commands(struct leads *leads)
