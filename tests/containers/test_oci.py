@@ -169,11 +169,13 @@ def test_a_rewritten_program_is_shared_by_its_bytes_alone(oci):
         busybox.write_bytes(program)
         busybox.chmod(0o755)
         said = oci("run", "box", env={"XDG_CACHE_HOME": str(cache)}).stdout
-        return said, len(list(cache.glob("cordon/*")))
+        return said, {entry.read_bytes() for entry in cache.glob("cordon/*")}
 
     original = busybox.read_bytes()
-    assert run_with(original) == run_with(original) == ("BusyBox", 1)
-    assert run_with(original.replace(b"BusyBox v", b"LazyBox v")) == ("LazyBox", 2)
+    said, entries = run_with(original)
+    assert (said, len(entries)) == ("BusyBox", 1) and run_with(original) == (said, entries)
+    said, later = run_with(original.replace(b"BusyBox v", b"LazyBox v"))
+    assert said == "LazyBox" and len(later - entries) == 1
 
 
 def test_hooks_run_in_order_with_the_state(oci):
