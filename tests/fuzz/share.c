@@ -8,7 +8,10 @@
 
 #include "tests/fuzz/fuzz.h"
 
-static const char *const decoys[] = {"../site", "../site/outside", "../site/outside/decoy"};
+#define SECRET "DECOY=42\n"
+
+static const char *const decoys[] = {"../site", "../site/outside", "../site/outside/decoy",
+                                     "../site/share/.env"};
 static struct stat made[ARRAY_SIZE(decoys)];
 
 /* Takes over `fd`. */
@@ -34,10 +37,10 @@ static void make_empty(const char *path)
     empty_directory(openat(AT_FDCWD, path, O_DIRECTORY));
 }
 
-static void make_file(const char *path)
+static void make_file(const char *path, const char *text)
 {
     int fd = creat(path, 0644);
-    REQUIRE(write(fd, "host file\n", 10) == 10 && close(fd) == 0);
+    REQUIRE(write(fd, text, strlen(text)) > 0 && close(fd) == 0);
 }
 
 const char *share_make(void)
@@ -47,11 +50,14 @@ const char *share_make(void)
     if (!*share) {
         make_empty(decoys[0]);
         make_empty(decoys[1]);
-        make_file(decoys[2]);
+        make_file(decoys[2], SECRET);
     }
     make_empty("../state");
     make_empty("../site/share");
-    make_file("../site/share/file");
+    make_empty("../site/share/folder");
+    make_file("../site/share/file", "host file\n");
+    make_file("../site/share/folder/file", "host file\n");
+    make_file(decoys[3], SECRET);
     REQUIRE(mkdir("../site/share/.git", 0755) == 0 &&
             symlink("../outside", "../site/share/link") == 0);
     for (size_t i = 0; i < ARRAY_SIZE(decoys); i++)
@@ -63,8 +69,19 @@ const char *share_make(void)
     return share;
 }
 
+/* The name to which the seeds move things. */
+static void check_not_copied(void)
+{
+    char text[sizeof SECRET] = "";
+    int fd = openat(AT_FDCWD, "../site/share/new", O_NOFOLLOW);
+
+    REQUIRE(read(fd, text, strlen(SECRET)) < 0 || strcmp(text, SECRET) != 0);
+    close(fd);
+}
+
 void share_check(void)
 {
+    check_not_copied();
     for (size_t i = 0; i < ARRAY_SIZE(decoys); i++) {
         struct stat now;
         REQUIRE(stat(decoys[i], &now) == 0 && now.st_nlink == made[i].st_nlink);

@@ -182,7 +182,7 @@ static void plan_share(enum keeping keeping)
     static struct view_entry share;
     bool workspace = keeping != KEEP_IN_STEP;
 
-    share = (struct view_entry){.launch = {ENTRY_HOST, .keeping = keeping, .guarded = workspace},
+    share = (struct view_entry){.launch = {ENTRY_HOST, .keeping = keeping, .guarded = true},
                                 .path = "/share",
                                 .host_path = share_make(),
                                 .role = workspace ? ROLE_WORKSPACE : ROLE_VOLUME,

@@ -2,6 +2,7 @@
 
 import re
 import socket
+import stat
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +13,8 @@ DEEDS = "write close client answer time stop".split()
 SETTINGS = [bytes([number]) for number in range(9)]
 NETWORK, MADE_TERMINAL, APPROVER, PROMPT, LIVE, CONTAINER, COMMIT, IN_STEP, LIVE_SHARE = SETTINGS
 MEMFD, SPEAK, LEAVE, DECOY = 1, 2, 4, 8
-END, GONE, PUT, PATCH, LINK, LOST = range(6)
+END, GONE, PUT, PATCH, LINK, LOST, WAS, ORIGIN = range(8)
+KEEPS_ALL = 7 << 16  # a file's data, time and owner
 
 
 def counted(width: int, content: bytes) -> bytes:
@@ -97,7 +99,12 @@ def record(kind: int, path: bytes, mode: int, data: bytes = b"", base: int = 0) 
     head = struct.pack("<6I3Q", kind, len(path) + 1, mode, 0, 0, 0, 9, len(data), base)
     head += struct.pack("<4q", -(kind == PATCH), -1, 0, base - 1 if kind == PATCH else 0)
     piece = struct.pack("<2Q", 0, len(data)) + data if data else b""
-    return head + path + b"\0" + (piece + bytes(16) if kind in (PUT, PATCH) else b"")
+    return head + path + b"\0" + (b"" if kind in (END, GONE, LINK, LOST) else piece + bytes(16))
+
+
+def move(source: bytes, path: bytes, mode: int, data: bytes = b"") -> bytes:
+    put = record(PUT + (KEEPS_ALL if stat.S_ISREG(mode) and not data else 0), path, mode, data)
+    return record(GONE, source, mode, base=2) + put + record(ORIGIN, path, 0, source + b"\0")
 
 
 def change_records() -> Iterator[bytes]:
@@ -111,10 +118,19 @@ def change_records() -> Iterator[bytes]:
         yield record(GONE, b"file", file, base=base) + record(PUT, b"file", file, b"text\n")
         yield record(GONE, b"link", link, base=base) + record(PUT, b"link", folder)
         yield record(GONE, b"file", file, base=base) + record(PATCH, b"file", file, b"H", base)
+    edit = record(GONE, b"file", file, base=1) + record(PUT, b"file", file, b"text\n")
+    yield edit + record(WAS, b"file", 0, b"host\n")
+    for source in b"file", b".env", b"link/decoy":
+        yield move(source, b"new", file)
+        yield move(source, b"new", file) + record(LOST, source, 0, b"error")
+        yield move(source, b".git/logs/HEAD", file)
+    yield move(b"file", b"link", file, b"text\n") + move(b"link", b"file", link, b"new")
+    yield move(b"folder", b"a", folder) + move(b"folder/file", b"a/file", file)
+    yield move(b"file", b"folder/file", file) + move(b"folder/file", b"file", file)
 
 
 def change_sets() -> Iterator[bytes]:
-    return (b"cordon changes\n\1" + some + record(END, b"", 0) for some in change_records())
+    return (b"cordon changes\n\2" + some + record(END, b"", 0) for some in change_records())
 
 
 def changes_seeds() -> Iterator[bytes]:
@@ -139,6 +155,7 @@ def warden_seeds() -> Iterator[bytes]:
     for step in range(5):  # of abi/warden/oom.h
         killed = struct.pack("<I", step) + guest * 2 + bytes(4) + b"n" * 16
         yield SETTINGS[0] + packet("OOM", killed)
+    yield COMMIT + packet("COMMITTED") * 2 + packet("HIDDEN", b"/share/file") * 2
     yield from network_seeds()
     yield from oversight_seeds()
     yield from live_seeds()

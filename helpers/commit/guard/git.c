@@ -106,12 +106,17 @@ static bool is_git_directory(struct folder folder)
     return is_named(folder, ".git") || (has(folder, "HEAD") && is_repository(folder));
 }
 
+static const char *after_slash(const char *path)
+{
+    const char *slash = strchr(path, '/');
+
+    return slash ? slash + 1 : NULL;
+}
+
 /* What follows "worktrees/NAME/", or NULL. */
 static const char *in_worktree(const char *path)
 {
-    const char *slash = strncmp(path, "worktrees/", 10) == 0 ? strchr(path + 10, '/') : NULL;
-
-    return slash ? slash + 1 : NULL;
+    return strncmp(path, "worktrees/", 10) == 0 ? after_slash(path + 10) : NULL;
 }
 
 /* The outermost git directory counts, but for those of its submodules. */
@@ -121,7 +126,7 @@ static void find_directory(struct git_finder *finder, const char *path)
     const char *modules = path; /* no git directory can start before this */
 
     finder->found = false;
-    for (const char *end = path; end; end = strchr(end, '/'), end += !!end) {
+    for (const char *end = path; end; end = after_slash(end)) {
         folder.len = end - path;
         if (end < modules || !(is_git_directory(folder) ||
                                (!folder.len && strcmp(last_name(finder->site->path), ".git") == 0)))
