@@ -15,7 +15,8 @@
 #define RESCUES_NAMED_MAX 4
 
 #define members_for_each(at, repo)                                                                 \
-    for (struct member *at = (repo)->members; (at) < (repo)->members + (repo)->count; (at)++)
+    for (struct member *at = (repo)->members; (at) && (at) < (repo)->members + (repo)->count;      \
+         (at)++)
 
 const char *path_in_site(const struct site *site, const char *path)
 {
