@@ -238,16 +238,15 @@ static bool has_password(struct bytes text)
 /* Git's configuration may include a file of any name. */
 static bool is_git_config(struct bytes text)
 {
-    static const char *const marks[] = {"[remote \"",  "[url \"",       "[http \"",
-                                        "[credential", "[submodule \"", "[sendemail",
-                                        "[github]\n",  "extraheader",   "extraHeader"};
+    static const char *const marks[] = {"[remote \"",    "[url \"",    "[http \"",   "[credential",
+                                        "[submodule \"", "[sendemail", "[github]\n", "[github]\r"};
 
     if (!starts_with(past_preamble(text), "["))
         return false;
     for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
         if (contains(text, marks[i]))
             return true;
-    return false;
+    return has_header_setting(text.start, len_of(text));
 }
 
 /* Data, under the name of a program. */

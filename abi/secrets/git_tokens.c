@@ -25,6 +25,11 @@ static bool has_word(struct span text, const char *word)
     return false;
 }
 
+bool has_header_setting(const char *text, size_t len)
+{
+    return has_word((struct span){text, text + len}, "extraheader");
+}
+
 /* What must go of the URL whose host, or login, starts at `at`. It may be empty. */
 static struct span login_of(struct span text, const char *at)
 {

@@ -10,5 +10,7 @@
 
 /* In place. False if there were none. Only a configuration loses whole settings. */
 bool git_tokens_remove(char *text, size_t len, bool is_config);
+/* Does it name the setting that sends a header, in any case? */
+bool has_header_setting(const char *text, size_t len);
 /* Has it a URL with a password, or one that is not ssh's with a user, which may be a token? */
 bool has_url_with_login(const char *text, size_t len);

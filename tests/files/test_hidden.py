@@ -254,6 +254,8 @@ def test_git_works_without_the_tokens_in_its_files(cordon):
     files = {".git/config": config, "included": f'[remote "more"]\nurl = {url}\n',
              ".git/modules/lib/objects/config": f"[a]\nb = {url}", ".git/FETCH_HEAD": f"0\t\t{url}",
              ".git/worktrees/w/config.worktree": "[github]\n\ttoken = DECOY\n"}
+    files |= {".git/a.inc": "[HTTP]\n\tEXTRAHEADER = X: DECOY\n",
+              ".git/b.inc": "\ufeff[github]\r\n\ttoken = DECOY\r\n"}
     cordon.own(make(work, files))
     script = """git remote -v; git config --get-regexp '^url'; ! grep -r DECOY .; git status -s
         git commit -q --allow-empty -m c"""
