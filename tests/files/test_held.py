@@ -73,6 +73,16 @@ def test_a_held_file_can_be_synced_where_all_else_is_written_through(cordon_once
     assert texts(work) == {"notes": "new\n", ".tool/db": "kept\n"}
 
 
+def test_what_another_file_system_would_take_for_a_held_name_is_held(cordon_once):
+    held = ["mise.toml.", "mi\u017fe.toml", "mi\u017fe/config.toml", "\u200c.envrc", "GIT~1/config",
+            "ru\ufb06-toolchain", "AGENTS\U000e0001.md", "node_modules/a/\ufeff.envrc"]
+    plain = ["Stra\u00dfe.txt", "Inc./a", "\u65e5\u672c.txt", "\u2764\ufe0f.txt", "\u200c", "a.~1~",
+             "pkg_1.0~1.deb"]
+    work = workspace(cordon_once, {})
+    commit(cordon_once, work, writing(held + plain))
+    assert sorted(texts(work)) == sorted(plain)
+
+
 def test_many_files_do_not_crowd_out_the_rest(cordon_once):
     work = workspace(cordon_once, {})
     stderr = commit(cordon_once, work, "mkdir .a; seq -f .a/%g 500 | xargs touch .z")

@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+#include "helpers/commit/guard/spelling.h"
+
 // clang-format off
 static const char *const inert_files[] = {
     /* lists and placeholders */
@@ -78,7 +80,7 @@ static bool is_instructions(const char *name)
     return false;
 }
 
-enum zone zone_of(enum zone parent, const struct shared_path *path, bool is_directory)
+static enum zone zone_as_spelled(enum zone parent, const struct shared_path *path, bool is_directory)
 {
     const char *name = strrchr(path->text, '/') + 1;
 
@@ -99,9 +101,23 @@ enum zone zone_of(enum zone parent, const struct shared_path *path, bool is_dire
                : ZONE_HELD;
 }
 
+enum zone zone_of(enum zone parent, const struct shared_path *path, bool is_directory)
+{
+    char text[2 * PATH_MAX];
+    struct shared_path folded;
+
+    if (parent == ZONE_PLAIN && is_short_name(strrchr(path->text, '/') + 1))
+        return ZONE_HELD;
+    if (spelling_fold(path, text, &folded) && zone_as_spelled(parent, &folded, is_directory) == ZONE_HELD)
+        return ZONE_HELD;
+    return zone_as_spelled(parent, path, is_directory);
+}
+
 bool zone_leads_to_held(const struct shared_path *path)
 {
     static const char *const ways[] = {"mise", ".vscode", ".claude", ".hg"};
+    char text[2 * PATH_MAX];
+    struct shared_path folded;
 
-    return globs_match(GLOBS(ways), path);
+    return globs_match(GLOBS(ways), spelling_fold(path, text, &folded) ? &folded : path);
 }
