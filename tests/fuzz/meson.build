@@ -8,7 +8,8 @@ endif
 fuzz_flags = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all', '-fprofile-instr-generate',
   '-fno-omit-frame-pointer', '-fno-optimize-sibling-calls', '-gline-tables-only']
 fuzz_c_args = fuzz_flags + ['-fsanitize=fuzzer-no-link', '-fcoverage-mapping']
-fuzz_dependencies = unit_dependencies
+# world.c knows code without frame pointers by its being in a shared library.
+fuzz_dependencies = [cc.find_library('jansson', static: false), unit_dependencies]
 
 # The code under test, a library for each program. world.h says why it is set apart.
 world_args = ['-U_FORTIFY_SOURCE', '-U_FILE_OFFSET_BITS', '-w']

@@ -255,7 +255,8 @@ void *world_mmap(void *at, size_t len, int prot, int flags, int fd, off_t offset
     return pages;
 }
 
-void *__real_arena_alloc(size_t size);
+/* Only the targets that have a sentry have an arena. */
+__attribute__((weak)) void *__real_arena_alloc(size_t size);
 
 void *__wrap_arena_alloc(size_t size)
 {
