@@ -2,6 +2,9 @@
  * REQUEST_COMMITTED replies with a stream socket to `cordon-git committed`, which can read the
  * shares and nothing else. Each question on it is followed by two strings, with their NULs: the
  * host's path of a working tree, and a path from its top. Each answer is followed by `size` bytes.
+ *
+ * A question with no strings is followed by three of git's indexes: the one that the guest started
+ * from, the host's and the guest's. The answer is their merge, as a file, or else nothing.
  */
 #pragma once
 
@@ -14,7 +17,8 @@
 #define COMMITTED_FILE_MAX     (16 * MIB)
 
 struct committed_question {
-    uint32_t size;
+    uint32_t size; /* of the strings */
+    uint32_t index_sizes[3];
 };
 
 struct committed_message {
@@ -25,7 +29,7 @@ struct committed_message {
 /* `strings` has a whole path, of which `tree_len` bytes are the working tree. Returns the size. */
 static inline size_t committed_question_finish(struct committed_message *message, size_t tree_len)
 {
-    message->head.size = strlen(message->strings) + 1;
+    message->head = (struct committed_question){.size = strlen(message->strings) + 1};
     message->strings[tree_len] = '\0';
     return sizeof message->head + message->head.size;
 }

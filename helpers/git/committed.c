@@ -18,6 +18,7 @@
 #include "abi/stored/change_set.h"
 #include "abi/warden/hidden.h"
 #include "base/landlock.h"
+#include "helpers/git/index.h"
 #include "helpers/git/jobs.h"
 
 #define CPU_SECONDS      60
@@ -151,6 +152,29 @@ static void look_up(const char *tree, const char *path)
     git_object_free(head);
 }
 
+static void update_index(const struct committed_question *question)
+{
+    struct bytes files[ARRAY_SIZE(question->index_sizes)];
+
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+        size_t len = question->index_sizes[i];
+
+        files[i] = (struct bytes){len <= COMMITTED_FILE_MAX ? calloc(1, len + 1) : NULL, len};
+        if (!files[i].data || fread(files[i].data, 1, len, stdin) != len)
+            refuse("the question is malformed");
+    }
+
+    struct bytes merged = index_update(files[0], files[1], files[2]);
+
+    if (merged.data && merged.len <= COMMITTED_FILE_MAX)
+        answer((struct committed_answer){.kind = COMMITTED_FILE, .size = merged.len}, merged.data);
+    else
+        answer((struct committed_answer){.kind = COMMITTED_NOTHING}, "");
+    free(merged.data);
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+        free(files[i].data);
+}
+
 /* Nothing is run or written, so it does not matter whose the repository is. */
 static void configure(void)
 {
@@ -172,15 +196,19 @@ void job_committed(char **args)
         count++;
     has_landlock = landlock_abi();
     configure();
+    index_prepare();
     /* A FIFO in the repository would stop it. The sentry does not wait for ever, but a commit
      * would. */
     if (lseek(STDIN_FILENO, 0, SEEK_CUR) >= 0)
         alarm(PATIENCE_SECONDS);
     must_be_confined(confine_to_reading((const char *const *)shares, count, CPU_SECONDS));
     while (fread(&question, sizeof question, 1, stdin) == 1) {
-        if (!question.size || question.size > sizeof strings ||
-            fread(strings, question.size, 1, stdin) != 1 || strings[question.size - 1] ||
-            strlen(strings) + 1 == question.size)
+        if (!question.size) {
+            update_index(&question);
+            continue;
+        }
+        if (question.size > sizeof strings || fread(strings, question.size, 1, stdin) != 1 ||
+            strings[question.size - 1] || strlen(strings) + 1 == question.size)
             refuse("the question is malformed");
         look_up(strings, strings + strlen(strings) + 1);
     }

@@ -7,6 +7,8 @@ import shlex
 
 import pytest
 
+from harness.live import eventually
+
 WHO = {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER")
        for part, value in (("NAME", "A"), ("EMAIL", "a@example.org"))}
 PASS_WHO = [word for name in WHO for word in ("-e", name)]
@@ -413,3 +415,81 @@ def test_any_interleaving_loses_no_commit_and_stages_nothing(repo, seed):
     assert code == 0 or (code == 125 and re.search("commit|checkout", host)), story
     assert repo.status() == "", story
     assert set(filter(None, words)) <= set(repo.log("--all")), story
+
+
+@pytest.fixture
+def box(repo):
+    """Gives a function that starts a sandbox on the repository, and one that runs a script in it."""
+    cordon = repo.cordon
+    cordon.env["CORDON_RUNTIME_DIR"] = str(cordon.scratch / "run")
+
+    def run(script):
+        result = cordon.command("exec", "box", "sh", "-ec", script)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    def start():
+        assert cordon.command("start", "--name=box", f"--die-with={os.getpid()}", *PASS_WHO,
+                              "--workspace", repo.path).returncode == 0
+        return run
+    yield start
+    cordon.command("stop", "box")
+
+
+def await_hosts_commit(repo, run):
+    head = repo.host("git rev-parse HEAD")
+    eventually(lambda: run("git rev-parse HEAD") == head)
+    eventually(lambda: not run("git diff --name-only; git ls-files --others"))
+
+
+LOOKS, STAGES = "touch a; git status -s", "echo 2 > a; git add a; git rm -qr d"
+REFILLS = "git gc -q; mkdir /tmp/o; seq 400 | split -l1 - /tmp/o/; git hash-object -w /tmp/o/*"
+
+
+@pytest.mark.parametrize("setup, before", [
+    ("true", LOOKS), ("true", STAGES), ("git update-index --index-version 4", STAGES),
+    ("true", "git gc -q"), ("git checkout -qb x/y", "git gc -q"), ("git gc -q", "git gc -q"),
+    ("git checkout -qb x/y", REFILLS), ("git worktree add -q ../linked", f"{LOOKS}; git gc -q")])
+def test_the_guests_git_sees_what_the_hosts_does_next(repo, box, setup, before):
+    repo.host(f"for n in $(seq 40); do echo $n > n$n; done; git add .; git commit -qm many; {setup}")
+    if "linked" in setup:
+        repo.path = repo.path.with_name("linked")
+    run = box()
+    run(before)
+    for word in "first", "second":
+        repo.host(f"for n in $(seq 40); do echo {word}$n > n$n; done; echo {word} > {word};"
+                  f"git rm -q --ignore-unmatch b; git add .; git commit -qm {word}")
+        await_hosts_commit(repo, run)
+        staged = "M  a\nD  d/c\n" if before == STAGES else ""
+        assert run("git fsck --no-dangling; git status -s") == staged
+    run("echo 1 > last; git add last; git commit -qm last")
+    result = repo.cordon.command("commit", "box")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert repo.status() == "" and repo.log() == ["last", "second", "first", "many", "one"]
+
+
+def test_a_packed_commit_of_the_guests_is_not_overshadowed(repo, box):
+    run = box()
+    run(f"{COMMIT}; git gc -q")
+    repo.host("echo 2 > b; git commit -qam host")
+    eventually(lambda: run("cat b") == "2\n")
+    assert run("git log --format=%s").split() == ["two", "one"]
+    result = repo.cordon.command("commit", "box")
+    repo.said = result.stderr
+    assert result.returncode == 125 and repo.rescued() == ["two", "one"]
+
+
+@pytest.mark.parametrize("before, after", [
+    ("sed -i s/^1$/guest/ a", "git commit -qam guest"),
+    ("touch a; git status -s; exec 3< .git/index; sleep 600 >&- 2>&- &",
+     "git commit -qm guest --allow-empty")], ids=["file", "index"])
+def test_a_commit_that_would_undo_the_hosts_is_a_conflict(repo, box, before, after):
+    repo.host("seq 9 > a; git commit -qam lines")
+    run = box()
+    run(before)
+    head = repo.host("sed -i s/9/host/ a; git commit -qam host; git rev-parse HEAD")
+    eventually(lambda: run("git rev-parse HEAD") == head)
+    run(after)
+    result = repo.cordon.command("commit", "box")
+    assert result.returncode == 125 and "undo the host's commit to a" in result.stderr
+    assert repo.status() == "" and repo.log()[0] == "host"

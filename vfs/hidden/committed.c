@@ -52,23 +52,52 @@ static bool receive_file(struct committed *out)
     return true;
 }
 
-/* `tree_len` bytes of `path` are those of the working tree. */
-static bool ask(const struct host_path *path, size_t tree_len, struct committed *out)
+static bool send_all(struct iovec part)
 {
-    struct committed_message question;
+    for (size_t done = 0; done < part.iov_len;) {
+        ssize_t len = write(helper, (char *)part.iov_base + done, part.iov_len - done);
+
+        if (len < 0 && errno != EINTR)
+            return false;
+        done += MAX(len, 0);
+    }
+    return true;
+}
+
+static bool exchange(const struct iovec *parts, size_t count, struct committed *out)
+{
     struct committed_answer answer;
-
-    memcpy(question.strings, path->text, path->len + 1);
-
-    size_t size = committed_question_finish(&question, tree_len);
 
     if (helper < 0 && warden_ask(REQUEST_COMMITTED, &(struct warden_exchange){.reply_fd = &helper}))
         return false;
-    if (write(helper, &question, size) != (ssize_t)size || !receive(&answer, sizeof answer) ||
-        answer.kind > COMMITTED_FILE || answer.size > COMMITTED_FILE_MAX)
+    while (count--)
+        if (!send_all(*parts++))
+            return false;
+    if (!receive(&answer, sizeof answer) || answer.kind > COMMITTED_FILE ||
+        answer.size > COMMITTED_FILE_MAX)
         return false;
     *out = (struct committed){answer.kind, .size = answer.size, .unchanged = answer.unchanged};
     return answer.kind != COMMITTED_FILE || receive_file(out);
+}
+
+static struct committed ask(const struct iovec *parts, size_t count)
+{
+    struct committed answer = {0};
+
+    if (given_up || exchange(parts, count, &answer))
+        return answer;
+    give_up();
+    heap_free(answer.bytes);
+    return (struct committed){0};
+}
+
+/* `tree_len` bytes of `path` are those of the working tree. */
+static struct committed ask_about(const struct host_path *path, size_t tree_len)
+{
+    struct committed_message question;
+
+    memcpy(question.strings, path->text, path->len + 1);
+    return ask(&(struct iovec){&question, committed_question_finish(&question, tree_len)}, 1);
 }
 
 static bool is_working_tree(struct host_file *dir)
@@ -83,23 +112,24 @@ static bool is_working_tree(struct host_file *dir)
 
 struct committed committed_at(const struct host_file *file)
 {
-    struct committed committed = {0};
     struct host_path path;
 
     if (given_up || host_path_of(file, NULL, &path))
-        return committed;
+        return (struct committed){0};
     for (size_t len = path.len; file->parent; file = file->parent) {
         len -= strlen(file->name) + 1;
         if (strcmp(file->name, ".git") == 0)
             break;
-        if (!is_working_tree(file->parent))
-            continue;
-        if (!ask(&path, len, &committed)) {
-            give_up();
-            heap_free(committed.bytes);
-            return (struct committed){0};
-        }
-        break;
+        if (is_working_tree(file->parent))
+            return ask_about(&path, len);
     }
-    return committed;
+    return (struct committed){0};
+}
+
+struct committed committed_update_index(const struct iovec files[3])
+{
+    struct committed_question question = {
+        .index_sizes = {files[0].iov_len, files[1].iov_len, files[2].iov_len}};
+
+    return ask((struct iovec[]){{&question, sizeof question}, files[0], files[1], files[2]}, 4);
 }

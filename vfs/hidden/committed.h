@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "abi/warden/hidden.h"
 #include "vfs/host/host.h"
 
@@ -14,3 +16,5 @@ struct committed {
 
 /* Whatever goes wrong, the answer is COMMITTED_NOTHING. Starts no helper outside a repository. */
 struct committed committed_at(const struct host_file *file);
+/* Merges three of git's indexes: the base, the host's and the guest's. The same on a conflict. */
+struct committed committed_update_index(const struct iovec files[3]);

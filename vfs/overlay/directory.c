@@ -20,6 +20,7 @@
 #include "vfs/host/stacked.h"
 #include "vfs/overlay/identity.h"
 #include "vfs/writeback/ledger.h"
+#include "vfs/writeback/shared_git.h"
 
 enum {
     POSITION_DOT,
@@ -173,7 +174,7 @@ static void catch_up(struct dentry *dir)
     struct node *node = container_of(dir->inode, struct node, inode);
     struct dentry *entry, *next;
 
-    if (!node->host && dir->fills_gap && dir->entered)
+    if (!node->host && dir->entered && (dir->fills_gap || git_is_store(dir)))
         join_host(dir);
     node_recheck(node);
     if (!node->host || node->host->frozen || dir->deleted ||
@@ -187,6 +188,8 @@ static void catch_up(struct dentry *dir)
         if (!entry->pinned)
             detach(entry);
     }
+    if (!list_empty(&node_layer(node)->departures) && git_is_store(dir))
+        git_restore_whiteouts(dir);
 }
 
 static bool is_current(const struct dentry *entry)
@@ -237,7 +240,9 @@ int directory_find(struct dentry *dir, const char *name, struct dentry **out)
     if (!cached)
         return directory_of(dir)->complete ? -ENOENT : find_on_host(dir, name, out);
     if (!exists(cached))
-        return -ENOENT;
+        return cached->pinned && git_is_store(dir) && git_lift_whiteout(cached)
+                   ? find_on_host(dir, name, out)
+                   : -ENOENT;
     if (!is_current(cached)) {
         forget_removed(cached);
         return find_on_host(dir, name, out);
@@ -279,6 +284,19 @@ static int add_listed(void *context, const char *name, ino_t ino, unsigned char 
     return 0;
 }
 
+static void lift_whiteouts(struct dentry *dir)
+{
+    struct dentry *entry = RB_MIN(entry_tree, &directory_of(dir)->entries), *next;
+
+    if (!entry || exists(entry) || !git_is_store(dir))
+        return;
+    for (; entry && !exists(entry); entry = next) {
+        next = RB_NEXT(entry_tree, NULL, entry);
+        if (entry->pinned)
+            git_lift_whiteout(entry);
+    }
+}
+
 /* Makes the entries those of the host, as the guest has changed them. */
 int directory_complete(struct dentry *dir)
 {
@@ -286,6 +304,7 @@ int directory_complete(struct dentry *dir)
     struct dentry *entry, *next;
 
     catch_up(dir);
+    lift_whiteouts(dir);
     if (node->directory.complete)
         return 0;
     RB_FOREACH(entry, entry_tree, &node->directory.entries)
@@ -373,6 +392,7 @@ static void occupy_as_change(struct dentry *entry, struct slot slot)
     name_outdate(entry->parent->inode, entry->name);
     occupy(entry, slot);
     entry->fills_gap = !slot.covers_host;
+    ledger_arrive(entry);
     dentry_change(entry->parent, CHANGE_CONTENTS);
     dentry_change(entry, CHANGE_ATTRIBUTES);
 }
@@ -415,6 +435,16 @@ static int take_out(struct dentry *entry)
         layer_record(layer_of(dir), whiteout);
     }
     return 0;
+}
+
+void directory_white_out(struct dentry *entry)
+{
+    AUTO_DENTRY struct dentry *whiteout = dentry_new(entry->parent, entry->name, NULL);
+
+    if (!whiteout)
+        return;
+    occupy(whiteout, vacate(entry));
+    layer_record(layer_of(whiteout->parent), whiteout);
 }
 
 /* The entry is out of its directory for good. */

@@ -31,6 +31,8 @@ MUST_CHECK int directory_complete(struct dentry *dir);
 /* The entry after `entry`, or with NULL the first; borrowed. It may have no inode yet. */
 struct dentry *directory_next(struct dentry *dir, struct dentry *entry);
 MUST_CHECK int directory_resolve(struct dentry *entry);
+/* Hides a name of the host's whose removal is already recorded. */
+void directory_white_out(struct dentry *entry);
 /* Drops a whiteout that has nothing left to hide. */
 void directory_forget(struct dentry *entry);
 /* The host has put something else at this name, since the guest changed it. */

@@ -34,6 +34,7 @@ struct layer {
     bool has_site;    /* the warden can reach its host files, so their bytes need not be sent */
     bool merges;      /* the host's changes may conflict with its own; see basis.h */
     struct list departures;
+    bool exporting;     /* a set that is being sent refers to its departures */
     bool links_changed; /* a host file that has several names has been changed */
     nanos shared_at;
     struct follower *follower; /* or NULL */

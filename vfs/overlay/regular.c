@@ -19,6 +19,7 @@
 #include "vfs/overlay/identity.h"
 #include "vfs/overlay/memfd.h"
 #include "vfs/writeback/basis.h"
+#include "vfs/writeback/shared_git.h"
 #include "vfs/writeback/spending.h"
 #include "vfs/writeback/stores.h"
 
@@ -297,8 +298,10 @@ int regular_open(struct dentry *dentry, int flags, struct file **out)
         error = contents_open(node);
     if (error)
         return error;
-    if (!(flags & O_TRUNC) && (flags & O_ACCMODE) != O_WRONLY)
+    if (!(flags & O_TRUNC) && (flags & O_ACCMODE) != O_WRONLY) {
+        git_update_index(dentry);
         basis_on_open(dentry);
+    }
 
     AUTO_FILE struct file *file = heap_new(struct file);
 

@@ -62,24 +62,41 @@ static bool make_room(uint64_t size)
 }
 
 /* The note of this version, which replaces that of any other. NULL if there can be none. */
-static struct note *note_of(const struct dentry *entry, file_stamp stamp)
+static struct note *note_at(const struct layer *layer, const char *origin, file_stamp stamp)
 {
-    char buffer[PATH_MAX];
-    const char *origin = ledger_origin(entry, buffer);
-    uint64_t key = origin ? key_of(node_layer(dentry_node(entry)), origin) : 0;
-    struct note *note = origin ? find(key) : NULL;
+    uint64_t key = key_of(layer, origin);
+    struct note *note = find(key);
 
     if (note && note->stamp == stamp && stamp != STAMP_UNSEEN)
         return note;
     if (note)
         forget(note);
-    if (!origin || !make_room(sizeof *note) || !(note = heap_new(struct note)))
+    if (!make_room(sizeof *note) || !(note = heap_new(struct note)))
         return NULL;
     memory_used += sizeof *note;
     note->stamp = stamp;
     hash_insert(&notes, &note->by_origin, key);
     list_append(&guesses, &note->link);
     return note;
+}
+
+static struct note *note_of(const struct dentry *entry, file_stamp stamp)
+{
+    char buffer[PATH_MAX];
+    const char *origin = ledger_origin(entry, buffer);
+
+    return origin ? note_at(node_layer(dentry_node(entry)), origin, stamp) : NULL;
+}
+
+/* Takes over `*bytes` if they can be merged, and there is room. */
+static void give_contents(struct note *note, char **bytes, uint64_t size, bool can_merge)
+{
+    note->has_basis = true;
+    note->basis = (struct basis){size, XXH3_64bits(*bytes, size), NULL};
+    if (can_merge && make_room(size)) {
+        note->basis.bytes = TAKE(*bytes);
+        memory_used += size;
+    }
 }
 
 /* Gives a note the bytes that the guest now has. git's index is no text, but can be merged. */
@@ -91,14 +108,9 @@ static void take_contents(struct note *note, const struct dentry *entry)
         size <= CHANGE_WAS_MAX && size < quota_memory_room() ? heap_alloc(size + 1) : NULL;
     struct io to = io_local(bytes, size + 1);
 
-    if (!bytes || contents_read(node, &to, 0) != (long)size)
-        return;
-    note->has_basis = true;
-    note->basis = (struct basis){size, XXH3_64bits(bytes, size), NULL};
-    if ((strlen(bytes) == size || strcmp(entry->name, "index") == 0) && make_room(size)) {
-        note->basis.bytes = TAKE(bytes);
-        memory_used += size;
-    }
+    if (bytes && contents_read(node, &to, 0) == (long)size)
+        give_contents(note, &bytes, size,
+                      strlen(bytes) == size || strcmp(entry->name, "index") == 0);
 }
 
 static bool afford_guess(uint64_t size)
@@ -286,6 +298,18 @@ void basis_on_commit(struct dentry *entry, file_stamp now, bool merged)
         list_remove(&note->link);
         take_contents(note, entry);
     }
+}
+
+void basis_replace(const struct layer *layer, const char *origin, file_stamp stamp, char *bytes,
+                   uint64_t size)
+{
+    struct note *note = note_at(layer, origin, stamp);
+
+    if (note && !note->has_basis) {
+        list_remove(&note->link);
+        give_contents(note, &bytes, size, true);
+    }
+    heap_free(bytes);
 }
 
 const struct basis *basis_find(const struct layer *layer, const char *origin, file_stamp seen)

@@ -28,6 +28,10 @@ void basis_on_depart(struct dentry *entry);              /* before it leaves its
  */
 void basis_on_commit(struct dentry *entry, file_stamp now, bool merged);
 
+/* The guest's file now builds on the version `stamp`. Takes over its bytes. */
+void basis_replace(const struct layer *layer, const char *origin, file_stamp stamp, char *bytes,
+                   uint64_t size);
+
 /* Would a read be news? Then it must come to the sentry. */
 bool basis_awaits_read(const struct node *node);
 

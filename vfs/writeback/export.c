@@ -396,13 +396,15 @@ int export_write(struct export *export, int fd)
 {
     /* Not on the heap: a guest that has run out of memory still has changes to keep. */
     static struct writer writer;
+    struct layer *layer = node_layer(dentry_node(export->root));
 
     writer.export = export;
     writer.fd = fd;
     writer.error = 0;
     writer.first_serial = ++writer.next_serial;
     put_bytes(&writer, CHANGE_SET_MAGIC, strlen(CHANGE_SET_MAGIC));
-    put_changes(&writer, node_layer(dentry_node(export->root)));
+    layer->exporting = true;
+    put_changes(&writer, layer);
     put_record(&writer, (struct change_record){.kind = RECORD_END}, "", (struct exported){0});
     writer_flush(&writer);
     return writer.error;

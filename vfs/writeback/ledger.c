@@ -14,6 +14,8 @@
 #include "vfs/writeback/basis.h"
 #include "vfs/writeback/spending.h"
 
+static struct hash_table departures; /* of all layers */
+
 /* Puts "/name" in front of `start`. NULL if that is, or if there is no room after `buffer`. */
 static char *prepend(char *start, const char *name, const char *buffer)
 {
@@ -127,6 +129,31 @@ bool ledger_differs(const struct dentry *entry)
     return node->changed && !node->written_back;
 }
 
+static uint64_t departure_key(const struct layer *layer, const char *origin)
+{
+    return hash_bytes(origin, strlen(origin), (uintptr_t)layer);
+}
+
+struct departure *ledger_departure(const struct dentry *entry)
+{
+    const struct layer *layer = node_layer(dentry_node(entry->mounted ? entry : entry->parent));
+    char buffer[PATH_MAX];
+    const char *origin = list_empty(&layer->departures) ? NULL : ledger_origin(entry, buffer);
+
+    return origin ? hash_item_(hash_find(&departures, departure_key(layer, origin), NULL),
+                               offsetof(struct departure, by_origin))
+                  : NULL;
+}
+
+void ledger_arrive(const struct dentry *entry)
+{
+    struct departure *departure =
+        entry->covers_host && !S_ISDIR(entry->inode->mode) ? ledger_departure(entry) : NULL;
+
+    if (departure)
+        departure->ctime = 0;
+}
+
 int ledger_depart(struct dentry *entry)
 {
     if (entry && entry->inode && S_ISREG(entry->inode->mode) && dentry_node(entry))
@@ -156,6 +183,9 @@ int ledger_depart(struct dentry *entry)
     departure->mode = node->found_mode;
     departure->seen = node->seen;
     memcpy(departure->path, path ?: entry->name, size);
+    if (node->host && (S_ISDIR(node->inode.mode) || !node->changed))
+        departure->ctime = timespec_to_nanos(node->host->ctime);
+    hash_insert(&departures, &departure->by_origin, departure_key(layer, departure->path));
     list_append(&layer->departures, &departure->link);
     list_append(&node->departures, &departure->of_node);
     node->name_departed = node->hard_linked;
@@ -169,6 +199,7 @@ int ledger_depart(struct dentry *entry)
 
 void departure_free(struct departure *departure)
 {
+    hash_remove(&departures, &departure->by_origin);
     list_remove(&departure->link);
     list_remove(&departure->of_node);
     heap_free(departure);

@@ -12,10 +12,12 @@
 
 /* A host file that the guest has removed, replaced or moved. */
 struct departure {
-    struct list link;    /* on its layer's `departures` */
-    struct list of_node; /* on the `departures` of its file, while the guest has that */
-    uint64_t claimed;    /* the last set in which a new name was said to come from here */
-    mode_t mode;         /* as the guest found it */
+    struct list link;           /* on its layer's `departures` */
+    struct list of_node;        /* on the `departures` of its file, while the guest has that */
+    struct hash_node by_origin; /* whose keyed hash stands for the path */
+    nanos ctime; /* the host's; or 0 if the guest has changed the file, or used its name again */
+    uint64_t claimed; /* the last set in which a new name was said to come from here */
+    mode_t mode;      /* as the guest found it */
     file_stamp seen;
     char path[]; /* its origin; or if that is too long, only its name */
 };
@@ -50,6 +52,10 @@ bool ledger_differs(const struct dentry *entry);
  * harmless, since the entry is from now on described as new. 0 or -ENOMEM.
  */
 MUST_CHECK int ledger_depart(struct dentry *entry);
+/* What has left the place on the host where `entry` is, which may be a whiteout; or NULL. */
+struct departure *ledger_departure(const struct dentry *entry);
+/* The guest has put `entry` where it is. */
+void ledger_arrive(const struct dentry *entry);
 void departure_free(struct departure *departure);
 
 /*

@@ -72,4 +72,5 @@ void export_release(struct export *export)
     for (size_t i = 0; i < count; i++)
         dentry_put(records[i].entry);
     text_release(&export->records);
+    node_layer(dentry_node(export->root))->exporting = false;
 }

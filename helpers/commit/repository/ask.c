@@ -194,10 +194,18 @@ static void put_working_files(FILE *request, struct site *site, const struct cha
 
     changes_for_each(change, set) {
         (void)snprintf(path, sizeof path, "%s/%s", site->path[1] ? site->path : "", change->path);
-        if (git_file_of(&finder, change) == GIT_FILE_WORKING)
-            put_file(request,
-                     (struct repository_file){.kind = GIT_FILE_WORKING, .present = !!change->file},
-                     path);
+        if (git_file_of(&finder, change) != GIT_FILE_WORKING)
+            continue;
+
+        bool is_stale = S_ISREG(change_old_type(change)) && S_ISREG(change_new_type(change)) &&
+                        !change_has(change, KEEPS_DATA) && !site->in_step &&
+                        !change_has_base(site, change);
+
+        put_file(request,
+                 (struct repository_file){.kind = GIT_FILE_WORKING,
+                                          .base = is_stale ? BASE_UNKNOWN : BASE_HOST,
+                                          .present = !!change->file},
+                 path);
     }
 }
 

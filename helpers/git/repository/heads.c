@@ -72,6 +72,7 @@ static const char *objection(struct worktree *tree, const struct ref *head)
     bool switches = !same(head->merged, head->host), arrives = !same(end, tree->head);
 
     tree->started = moves.from;
+    tree->ended = moves.to;
     tree->moves = switches || arrives || !same(moves.from, moves.to);
     if (arrives && host_is_merging(tree))
         return "the host has begun a merge";

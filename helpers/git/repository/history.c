@@ -56,10 +56,9 @@ static bool is_entry(const git_tree_entry *entry, const git_oid *id, uint32_t mo
                  : !mode;
 }
 
-static bool is_checked_in(const struct worktree *tree, const char *path, const git_oid *id,
-                          uint32_t mode)
+bool commit_has(const char *value, const char *path, const git_oid *id, uint32_t mode)
 {
-    git_tree *root = tree_at(tree->head);
+    git_tree *root = tree_at(value);
     git_tree_entry *entry = NULL;
 
     if (root && git_tree_entry_bypath(&entry, root, path))
@@ -85,6 +84,16 @@ static bool is_on_disk(const char *path, const git_oid *id, uint32_t mode)
            git_odb_hashfile(&hashed, path, GIT_OBJECT_BLOB) == 0 && git_oid_equal(&hashed, id);
 }
 
+bool commit_has_hosts(const char *value, const struct worktree *tree, const char *path)
+{
+    git_tree *root = tree_at(value);
+    git_tree_entry *entry;
+
+    return root && git_tree_entry_bypath(&entry, root, path) == 0 &&
+           is_on_disk(format("%s/%s", tree->top, path), git_tree_entry_id(entry),
+                      git_tree_entry_filemode(entry));
+}
+
 static const char *link_target(const git_oid *id)
 {
     git_blob *blob;
@@ -102,7 +111,7 @@ void history_brings(const struct worktree *tree, const char *owner, const char *
     const char *target = S_ISLNK(mode) ? link_target(id) : "";
     uint32_t type = mode == GIT_FILEMODE_COMMIT ? S_IFDIR : mode;
 
-    if (is_checked_in(tree, path, id, mode) || is_on_disk(whole, id, mode) ||
+    if (commit_has(tree->head, path, id, mode) || is_on_disk(whole, id, mode) ||
         !table_add(&told, format("%s %o %zu %s%s", owner, type, strlen(whole), whole, target),
                    whole))
         return;

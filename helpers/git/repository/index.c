@@ -43,11 +43,11 @@ static const git_index_entry *entry_of(const struct merge *merge, enum side side
     return git_index_get_bypath(merge->sides[side], path, stage);
 }
 
-static bool agree(const struct merge *merge, enum side one, enum side other, const char *path)
+bool indexes_agree(git_index *one, git_index *other, const char *path)
 {
     for (int stage = 0; stage < STAGES; stage++) {
-        const git_index_entry *a = entry_of(merge, one, path, stage),
-                              *b = entry_of(merge, other, path, stage);
+        const git_index_entry *a = git_index_get_bypath(one, path, stage),
+                              *b = git_index_get_bypath(other, path, stage);
 
         if (a && b ? a->mode != b->mode || !git_oid_equal(&a->id, &b->id) ||
                          blinkers(a) != blinkers(b) || is_intent(a) != is_intent(b)
@@ -55,6 +55,11 @@ static bool agree(const struct merge *merge, enum side one, enum side other, con
             return false;
     }
     return true;
+}
+
+static bool agree(const struct merge *merge, enum side one, enum side other, const char *path)
+{
+    return indexes_agree(merge->sides[one], merge->sides[other], path);
 }
 
 static const struct file *working_change(const struct merge *merge, const char *path)
@@ -153,8 +158,32 @@ static bool is_given_up(const struct merge *merge, const char *path)
            !object_exists(&entry->id);
 }
 
+/* Has the guest gone on from a commit of the host's, with an index or a file from before it? */
+static bool undoes_hosts_commit(const struct merge *merge, const char *path)
+{
+    const struct worktree *tree = merge->tree;
+
+    if (!tree->moves || !tree->started)
+        return false;
+
+    const struct file *file = working_change(merge, path);
+
+    if (file && file->base == BASE_UNKNOWN && commit_has_hosts(tree->started, tree, path) &&
+        !commit_has_hosts(tree->ended, tree, path))
+        return true;
+    if (!agree(merge, GUEST, BASE, path) || agree(merge, HOST, BASE, path))
+        return false;
+
+    const git_index_entry *hosts = entry_of(merge, HOST, path, 0) ?: &(git_index_entry){0};
+
+    return commit_has(tree->started, path, &hosts->id, hosts->mode) &&
+           !commit_has(tree->ended, path, &hosts->id, hosts->mode);
+}
+
 static void merge_path(struct merge *merge, const char *path)
 {
+    if (undoes_hosts_commit(merge, path))
+        conflict(merge->file->path, format("it would undo the host's commit to %s", path));
     if (agree(merge, GUEST, HOST, path) || agree(merge, GUEST, BASE, path) ||
         is_given_up(merge, path))
         return take(merge, HOST, path);

@@ -9,10 +9,10 @@
 #include "helpers/git/repository/repository.h"
 
 #define FIXED_ENTRY_BYTES 62
-#define SPARES            12
+#define PADDING           "ZPAD" /* an extension that readers pass over */
 
-/* Files in memory, made while that is still allowed. */
-static int spares[SPARES], spares_used;
+/* A file in memory, made while that is still allowed. It cannot be made shorter. */
+static int spare;
 
 static void checksum(const void *bytes, size_t len, uint8_t sum[SHA1_DIGEST_SIZE])
 {
@@ -25,29 +25,41 @@ static void checksum(const void *bytes, size_t len, uint8_t sum[SHA1_DIGEST_SIZE
 
 void index_prepare(void)
 {
-    for (size_t i = 0; i < SPARES; i++)
-        spares[i] = memfd_create("index", MFD_CLOEXEC);
+    spare = memfd_create("index", MFD_CLOEXEC);
 }
 
-/* index.skipHash leaves zeroes for the checksum, which libgit2 insists on. NULL if it is not that.
- */
-static const char *copy_with_checksum(struct bytes file)
+/* It gets a new checksum, which libgit2 insists on, though index.skipHash leaves zeroes. */
+git_index *index_parse(struct bytes file)
 {
-    static const uint8_t zeroes[SHA1_DIGEST_SIZE];
+    const size_t overhead = strlen(PADDING) + sizeof(uint32_t);
+    off_t used = lseek(spare, 0, SEEK_END);
 
-    if (file.len < sizeof zeroes || spares_used == SPARES)
+    if (file.len < SHA1_DIGEST_SIZE || used < 0)
         return NULL;
 
-    uint8_t *sum = (uint8_t *)file.data + file.len - sizeof zeroes;
+    size_t size = MAX((size_t)used, file.len + overhead);
+    uint32_t padding = htonl(size - file.len - overhead);
+    uint8_t *copy = allocated(calloc(1, size));
+    char path[32];
+    git_index *index;
 
-    if (memcmp(sum, zeroes, sizeof zeroes) != 0)
-        return NULL;
-    checksum(file.data, file.len - sizeof zeroes, sum);
+    memcpy(mempcpy(mempcpy(copy, file.data, file.len - SHA1_DIGEST_SIZE), PADDING, strlen(PADDING)),
+           &padding, sizeof padding);
+    checksum(copy, size - SHA1_DIGEST_SIZE, copy + size - SHA1_DIGEST_SIZE);
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", spare);
+    if (lseek(spare, 0, SEEK_SET) || write(spare, copy, size) != (ssize_t)size ||
+        git_index_open(&index, path))
+        index = NULL;
+    free(copy);
+    return index;
+}
 
-    int fd = spares[spares_used++];
+static bool skips_hash(struct bytes file)
+{
+    static const char zeroes[SHA1_DIGEST_SIZE];
 
-    return write(fd, file.data, file.len) == (ssize_t)file.len ? format("/proc/self/fd/%d", fd)
-                                                               : NULL;
+    return file.len >= sizeof zeroes &&
+           memcmp(file.data + file.len - sizeof zeroes, zeroes, sizeof zeroes) == 0;
 }
 
 git_index *index_read(enum side side, const char *path)
@@ -59,9 +71,9 @@ git_index *index_read(enum side side, const char *path)
     if (git_index_open(&index, path_on(side, path)) == 0)
         return index;
 
-    const char *copy = copy_with_checksum(read_side(side, path));
+    struct bytes file = read_side(side, path);
 
-    return copy && git_index_open(&index, copy) == 0 ? index : NULL;
+    return skips_hash(file) ? index_parse(file) : NULL;
 }
 
 static void put_words(FILE *out, const uint32_t *words, size_t count)

@@ -1,2 +1,3 @@
-git_sources += files('files.c', 'heads.c', 'history.c', 'index.c', 'index_file.c', 'job.c',
-  'logs.c', 'objects.c', 'ref_files.c', 'refs.c', 'settings.c', 'worktrees.c')
+git_sources += files('files.c', 'heads.c', 'history.c', 'index.c', 'index_file.c',
+  'index_update.c', 'job.c', 'logs.c', 'objects.c', 'ref_files.c', 'refs.c',
+  'settings.c', 'worktrees.c')

@@ -13,7 +13,10 @@ static const char *guest_value(const struct ref *ref)
     /* Then the host has packed it since the guest removed it. */
     if (ref->file && !packed && !ref->host_loose)
         return NULL;
-    if (!ref->file && ref->host_loose && same(ref->packed[GUEST], ref->packed[BASE]))
+    /* The host's file overshadows whatever the guest has packed, unless that is new work. */
+    if (!ref->file && ref->host_loose &&
+        (same(ref->packed[GUEST], ref->packed[BASE]) ||
+         (ref->packed[GUEST] && host_has_object(ref->packed[GUEST]))))
         return ref->host_loose;
     return ref->packed[GUEST];
 }

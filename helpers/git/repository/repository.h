@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 
 #include "abi/helpers/repository.h"
+#include "helpers/git/index.h"
 #include "helpers/git/jobs.h"
 #include "helpers/git/table.h"
 
@@ -37,9 +38,9 @@ struct worktree {
     bool is_shared;
 
     /* From refs_merge. */
-    const char *head;    /* the commit that the host has checked out, or NULL */
-    const char *started; /* the one that the guest started from, if its reflog says */
-    bool moves;          /* the guest's work on refs has changed its files */
+    const char *head;            /* the commit that the host has checked out, or NULL */
+    const char *started, *ended; /* those that the guest had, if its reflog says */
+    bool moves;                  /* the guest's work on refs has changed its files */
 };
 
 struct repository {
@@ -61,11 +62,6 @@ struct repository {
 extern struct repository repo;
 
 /* files.c */
-struct bytes {
-    char *data; /* with a NUL after it; or NULL if there is no such file */
-    size_t len;
-};
-
 const char *path_on(enum side side, const char *path);
 struct bytes read_side(enum side side, const char *path);
 bool host_has(const char *path);
@@ -125,6 +121,10 @@ void history_note_new(const char *owner, const char *value);
 /* Gives it a ref of its own, with ADVICE_RESCUE or ADVICE_WRITE; ADVICE_REMOVE takes that away. */
 void history_keep(enum advice advice, const char *name, const char *value);
 void history_check(void);
+/* Has that commit this at `path`? A mode of 0 asks whether it has nothing there. */
+bool commit_has(const char *value, const char *path, const git_oid *id, uint32_t mode);
+/* Has that commit the file that is on the host's disk? */
+bool commit_has_hosts(const char *value, const struct worktree *tree, const char *path);
 /* The file at `owner` names an object that neither side has. */
 void history_lacks(const char *owner);
 /* The file at `owner` has this for `path`. A mode of 0 removes it. */
@@ -132,12 +132,13 @@ void history_brings(const struct worktree *tree, const char *owner, const char *
                     const git_oid *id, uint32_t mode);
 
 /* index.c */
+bool indexes_agree(git_index *one, git_index *other, const char *path);
 void index_merge(const struct worktree *tree);
 
 /* index_file.c */
-void index_prepare(void);
 /* An index with no entries if there is no such file, and NULL if libgit2 cannot read it. */
 git_index *index_read(enum side side, const char *path);
+git_index *index_parse(struct bytes file);
 /* The entries are in order. */
 struct bytes index_format(const git_index_entry *entries, size_t count, unsigned version);
 
