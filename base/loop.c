@@ -31,8 +31,8 @@ static nanos locked_at;
 
 static void (*lock_hook)(void);
 static struct list due;
-static _Thread_local struct errand errands[16];
-static _Thread_local size_t errand_count;
+static _Thread_local struct deferred deferred[16];
+static _Thread_local size_t deferred_count;
 
 static struct watch alarm_watch;
 static nanos alarm_at = NEVER, alarm_not_before = 1;
@@ -101,22 +101,22 @@ void loop_schedule(struct work *work)
         list_append(&due, &work->link);
 }
 
-void loop_errand(struct errand errand)
+void loop_defer(struct deferred call)
 {
-    if (errand_count < ARRAY_SIZE(errands))
-        errands[errand_count++] = errand;
+    if (deferred_count < ARRAY_SIZE(deferred))
+        deferred[deferred_count++] = call;
     else
-        errand.run(&errand);
+        call.run(&call);
 }
 
-static void wake_futex(const struct errand *errand)
+static void wake_futex(const struct deferred *call)
 {
-    syscall(SYS_futex, errand->words[0], FUTEX_WAKE, INT32_MAX);
+    syscall(SYS_futex, call->words[0], FUTEX_WAKE, INT32_MAX);
 }
 
 void loop_wake_futex(uint32_t *word)
 {
-    loop_errand((struct errand){wake_futex, {(uint64_t)word}});
+    loop_defer((struct deferred){wake_futex, {(uint64_t)word}});
 }
 
 static void settle(void)
@@ -145,13 +145,13 @@ bool loop_unlock(void)
     STORE_SHARED(lock_held, false);
     pthread_mutex_unlock(&lock);
 
-    bool had_errands = errand_count;
+    bool had_deferred = deferred_count;
     /* Last first: the first is usually the reply to this thread's own guest, which takes over. */
-    while (errand_count) {
-        const struct errand *errand = &errands[--errand_count];
-        errand->run(errand);
+    while (deferred_count) {
+        const struct deferred *call = &deferred[--deferred_count];
+        call->run(call);
     }
-    return had_errands;
+    return had_deferred;
 }
 
 void loop_turn(void)

@@ -18,8 +18,9 @@ void loop_lock(void);
 /* Names the one function that is called each time the lock has been taken. */
 void loop_on_lock(void (*hook)(void));
 /*
- * First does the work that is due and retries the calls that were woken; afterwards, the errands.
- * True if there were any of those.
+ * First does the work that is due and retries the calls that were woken; afterwards, what
+ * was deferred.
+ * True if anything was.
  */
 bool loop_unlock(void);
 
@@ -44,13 +45,13 @@ void loop_schedule(struct work *work);
  * A host call that wakes another thread. It is made after the lock is released, since that thread
  * may take this one's processor. `run` must touch nothing that the lock guards.
  */
-struct errand {
-    void (*run)(const struct errand *errand);
+struct deferred {
+    void (*run)(const struct deferred *call);
     uint64_t words[3];
 };
 
-void loop_errand(struct errand errand);
-/* An errand that wakes every guest thread that waits on a word of the arena. */
+void loop_defer(struct deferred call);
+/* Defers waking every guest thread that waits on a word of the arena. */
 void loop_wake_futex(uint32_t *word);
 
 /* Interest in a host descriptor. Zero it, and set `fd` and `ready`. */

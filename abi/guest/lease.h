@@ -144,5 +144,5 @@ struct shared_fds {
 _Static_assert(sizeof(struct shared_fds) <= PAGE_BYTES, "a table is one page");
 
 /* A thread remembers a few of its process's lent descriptors: each an id, shifted, and a number. */
-#define LOAN_NOTES     8
-#define LOAN_NOTE_BITS 8
+#define FD_NOTES     8
+#define FD_NOTE_BITS 8

@@ -6,8 +6,8 @@
  * the gate with the call's six arguments. The call is over when `done` equals `sequence`. A host
  * signal may restart the carrier at any point; the sequence number makes that harmless.
  *
- * While the desk is open, the stub first leaves its ticket there and polls `done`. If the ticket
- * goes, or nothing happens, it issues the carrier after all, which is then a restart like any
+ * While the poll slot is open, the stub first leaves its host tid there and polls `done`. If the
+ * tid goes, or nothing happens, it issues the carrier after all, which is then a restart like any
  * other.
  */
 #pragma once
@@ -39,9 +39,9 @@ enum {
 /* Its reply when the stub should first map what `remap` says, whatever the state of the call. */
 #define CARRIER_REMAP 2
 
-/* Otherwise the desk holds a ticket. */
-#define DESK_CLOSED 0
-#define DESK_OPEN   UINT32_MAX
+/* Otherwise the poll slot holds a host tid. */
+#define POLL_SLOT_CLOSED 0
+#define POLL_SLOT_OPEN   UINT32_MAX
 
 #define SAVED_REGISTER_COUNT 18
 
@@ -67,7 +67,8 @@ enum call_path {
 
 #define WINDOW_MAX   4
 #define BOUNCE_BYTES (24 * 1024)
-#define ANNEX_BYTES  (64 * KIB) /* for one large buffer; its window's offset is BOUNCE_BYTES */
+#define LARGE_BOUNCE_BYTES                                                                         \
+    (64 * KIB) /* for one large buffer; its window's offset is BOUNCE_BYTES */
 
 /* A piece of guest memory that the stub mirrors in its mailbox for the length of one call. */
 struct window {
@@ -96,7 +97,7 @@ enum order_kind {
     ORDER_POPULATE,       /* for `prot`, or as far as can be if that is 0; fails with `flags` */
     ORDER_RELEASE_ROBUST, /* `address` is a robust list, and `offset` its thread's id */
     ORDER_CLEAR_TID,
-    ORDER_CLONE, /* see `birth` */
+    ORDER_CLONE, /* see `clone` */
     ORDER_LOADED,
     ORDER_START, /* at `address`, with `offset` as the stack pointer and `len` as the break */
     ORDER_REST,  /* this host thread has no task: wait to be given another */
@@ -119,13 +120,13 @@ struct order {
 
 #define ORDER_MAX 128
 
-enum birth_kind {
-    BIRTH_PROCESS,
-    BIRTH_NEW_THREAD,
-    BIRTH_RESTING_THREAD
+enum clone_kind {
+    CHILD_PROCESS,
+    CHILD_NEW_THREAD,
+    CHILD_RESTING_THREAD
 };
 
-struct birth {
+struct clone_order {
     struct mailbox *mailbox;
     uint64_t sp, tls, parent_tid, child_tid; /* each 0 if unwanted, except as `set_tls` says */
     int32_t tid;
@@ -167,11 +168,11 @@ struct mailbox {
     uint32_t sequence, nr;
     uint16_t path, window_count;
     uint32_t core;
-    uint64_t args[6]; /* for the desk */
+    uint64_t args[6]; /* for the poll slot */
     uint64_t sp;      /* the guest's */
 
     /* From the sentry. */
-    uint32_t ticket;
+    uint32_t host_tid;
     uint32_t done;
     uint32_t attention; /* there may be a signal: call before returning to the guest */
     int64_t result;
@@ -196,16 +197,16 @@ struct mailbox {
     /* For leases, memos and the journal. */
     uint32_t leased_calls;
     struct shared_fds *fds;
-    uint64_t loan_notes[LOAN_NOTES];
+    uint64_t fd_notes[FD_NOTES];
     struct memo_view view;
     char *journal;          /* NULL unless writes may be put there */
     uint64_t journal_group; /* its bit in `writes_pending` */
     uint32_t journal_used;
 
-    char *annex; /* once it has made a large write */
+    char *large_bounce; /* once it has made a large write */
     struct window windows[WINDOW_MAX];
     struct delivery delivery;
-    struct birth birth;
+    struct clone_order clone;
     struct order remap;
     _Alignas(64) char bounce[BOUNCE_BYTES];
     struct order orders[ORDER_MAX];
@@ -228,8 +229,8 @@ struct shared_globals {
     uint8_t fast_paths_of[SYSCALL_LIMIT];
     uint64_t *local_counts; /* for --stats: of the calls answered in the guest, by number */
     struct window_hint hints[SYSCALL_LIMIT][WINDOW_MAX];
-    _Alignas(64) uint32_t desk;
-    uint32_t desk_core; /* where the clerk is, and so is not running if the stub is */
+    _Alignas(64) uint32_t poll_slot;
+    uint32_t poller_core; /* where the poller is, and so is not running if the stub is */
     _Alignas(64) uint64_t closes_pending; /* a bit for each group of descriptor tables */
     uint64_t writes_pending;              /* and for each group of threads */
     _Alignas(64) uint32_t counters[COUNTER_COUNT];

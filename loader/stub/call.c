@@ -7,7 +7,7 @@
 #define OUT_WINDOW_MAX (2 * PAGE_BYTES)
 #define STRING_MAX     PAGE_BYTES
 
-#define DESK_PATIENCE_TICKS 150000
+#define POLL_PATIENCE_TICKS 150000
 
 void exit_process(void)
 {
@@ -54,8 +54,8 @@ static unsigned open_windows(struct mailbox *mailbox, uint32_t nr, const uint64_
             continue;
         size_t len = mirror(hint, args, mailbox->bounce + used, BOUNCE_BYTES - used);
         uint32_t offset = used;
-        if (!len && i == 0 && mailbox->annex && hint.counted && !hint.out) {
-            len = mirror(hint, args, mailbox->annex, ANNEX_BYTES);
+        if (!len && i == 0 && mailbox->large_bounce && hint.counted && !hint.out) {
+            len = mirror(hint, args, mailbox->large_bounce, LARGE_BOUNCE_BYTES);
             offset = BOUNCE_BYTES;
         }
         if (!len)
@@ -83,17 +83,17 @@ static bool close_windows(struct mailbox *mailbox, unsigned count)
     return true;
 }
 
-static void try_the_desk(struct mailbox *mailbox, uint32_t sequence)
+static void try_the_poller(struct mailbox *mailbox, uint32_t sequence)
 {
-    uint32_t *desk = &SHARED_GLOBALS->desk;
-    uint32_t ticket = mailbox->ticket;
-    if (LOAD_SHARED(*desk) != DESK_OPEN ||
-        LOAD_SHARED(SHARED_GLOBALS->desk_core) == current_core() ||
-        !REPLACE_SHARED(*desk, DESK_OPEN, ticket))
+    uint32_t *slot = &SHARED_GLOBALS->poll_slot;
+    uint32_t host_tid = mailbox->host_tid;
+    if (LOAD_SHARED(*slot) != POLL_SLOT_OPEN ||
+        LOAD_SHARED(SHARED_GLOBALS->poller_core) == current_core() ||
+        !REPLACE_SHARED(*slot, POLL_SLOT_OPEN, host_tid))
         return;
     uint64_t start = __builtin_ia32_rdtsc();
-    while (LOAD_SHARED(mailbox->done) != sequence && LOAD_SHARED(*desk) == ticket &&
-           __builtin_ia32_rdtsc() - start < DESK_PATIENCE_TICKS)
+    while (LOAD_SHARED(mailbox->done) != sequence && LOAD_SHARED(*slot) == host_tid &&
+           __builtin_ia32_rdtsc() - start < POLL_PATIENCE_TICKS)
         __builtin_ia32_pause();
 }
 
@@ -123,7 +123,7 @@ long call_sentry(struct thread *thread, uint32_t nr, const uint64_t args[6])
         mailbox->args[i] = args[i];
     uint32_t sequence = mailbox->sequence + 1;
     STORE_SHARED(mailbox->sequence, sequence);
-    try_the_desk(mailbox, sequence);
+    try_the_poller(mailbox, sequence);
     await_reply(mailbox, sequence, args);
     STORE_SHARED(mailbox->awaiting, 0);
 

@@ -76,23 +76,23 @@ static _Noreturn void thread_born(struct thread *thread)
     thread_rest(thread);
 }
 
-static long start_thread(struct thread *parent, const struct birth *birth)
+static long start_thread(struct thread *parent, const struct clone_order *order)
 {
-    struct thread *child = thread_prepare(birth->stack);
-    child->mailbox = birth->mailbox;
+    struct thread *child = thread_prepare(order->stack);
+    child->mailbox = order->mailbox;
     child->regs = parent->regs;
     child->regs.rax = 0;
-    child->regs.rsp = birth->sp ?: parent->regs.rsp;
-    child->tls = birth->tls;
-    if (!birth->set_tls)
+    child->regs.rsp = order->sp ?: parent->regs.rsp;
+    child->tls = order->tls;
+    if (!order->set_tls)
         HOST(arch_prctl, ARCH_GET_FS, &child->tls);
     if (!guest_save_fpu(child->fpu, 0))
         exit_process();
-    store_tid(birth->parent_tid, birth->tid);
-    store_tid(birth->child_tid, birth->tid);
+    store_tid(order->parent_tid, order->tid);
+    store_tid(order->child_tid, order->tid);
     bool asleep = SWAP_SHARED(child->has_task, TASK_GIVEN) == NO_TASK_ASLEEP;
 
-    if (birth->kind == BIRTH_RESTING_THREAD)
+    if (order->kind == CHILD_RESTING_THREAD)
         return asleep ? HOST(futex, &child->has_task, FUTEX_WAKE_PRIVATE, 1) : 0;
     hold_kicks(true);
     long outcome = host_clone_thread(HOST_CLONE_THREAD, child, thread_born);
@@ -101,39 +101,39 @@ static long start_thread(struct thread *parent, const struct birth *birth)
 }
 
 /* Returns in both processes. The child carries on with its copy of the parent's stub stack. */
-static long start_process(struct thread *thread, const struct birth *birth)
+static long start_process(struct thread *thread, const struct clone_order *order)
 {
     hold_kicks(true);
     long outcome = HOST(clone, HOST_CLONE_PROCESS);
     if (outcome == 0)
-        thread->mailbox = birth->mailbox;
+        thread->mailbox = order->mailbox;
     hold_kicks(false);
     if (outcome > 0)
-        store_tid(birth->parent_tid, birth->tid);
+        store_tid(order->parent_tid, order->tid);
     if (outcome != 0)
         return outcome;
 
-    if (!say_hello(birth->mailbox))
+    if (!say_hello(order->mailbox))
         exit_process();
-    STORE_SHARED(birth->mailbox->awaiting, 0);
-    store_tid(birth->child_tid, birth->tid);
-    if (birth->set_tls)
-        HOST(arch_prctl, ARCH_SET_FS, birth->tls);
-    if (birth->sp)
-        thread->regs.rsp = birth->sp;
+    STORE_SHARED(order->mailbox->awaiting, 0);
+    store_tid(order->child_tid, order->tid);
+    if (order->set_tls)
+        HOST(arch_prctl, ARCH_SET_FS, order->tls);
+    if (order->sp)
+        thread->regs.rsp = order->sp;
     return 0;
 }
 
 long clone_as_ordered(struct thread *thread)
 {
-    const struct birth birth = thread->mailbox->birth;
+    const struct clone_order order = thread->mailbox->clone;
     long outcome =
-        birth.kind == BIRTH_PROCESS ? start_process(thread, &birth) : start_thread(thread, &birth);
-    if (thread->mailbox == birth.mailbox)
+        order.kind == CHILD_PROCESS ? start_process(thread, &order) : start_thread(thread, &order);
+    if (thread->mailbox == order.mailbox)
         return 0;
     if (outcome < 0)
         return CALL_SENTRY(thread, CALL_CLONE_FAILED, outcome);
-    if (birth.vfork)
-        CALL_SENTRY(thread, CALL_VFORK_WAIT, birth.tid);
-    return birth.tid;
+    if (order.vfork)
+        CALL_SENTRY(thread, CALL_VFORK_WAIT, order.tid);
+    return order.tid;
 }

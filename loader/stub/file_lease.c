@@ -62,11 +62,11 @@ static bool read_extents(const struct shared_lease *lease, char *to, size_t len,
 static int64_t read_lent(const struct holding *held, char *buffer, size_t len, int64_t offset)
 {
     uint64_t id = LOAD_SHARED(held->lease->backing_id);
-    const uint64_t *note = &held->mailbox->loan_notes[id % LOAN_NOTES];
+    const uint64_t *note = &held->mailbox->fd_notes[id % FD_NOTES];
     uint64_t noted = LOAD_SHARED(*note);
-    if (!id || noted >> LOAN_NOTE_BITS != id)
+    if (!id || noted >> FD_NOTE_BITS != id)
         return NOT_LEASED;
-    long count = HOST(pread64, noted % (1 << LOAN_NOTE_BITS), buffer, len, offset);
+    long count = HOST(pread64, noted % (1 << FD_NOTE_BITS), buffer, len, offset);
     return count >= 0 && LOAD_SHARED(*note) == noted ? count : NOT_LEASED;
 }
 

@@ -13,7 +13,7 @@
 #include "vfs/core/special.h"
 #include "vfs/overlay/node.h"
 
-struct warrant {
+struct approval {
     struct list link; /* on `unanswered` */
     struct oversight_request header;
     struct text command;
@@ -64,108 +64,109 @@ static void append_string(struct text *text, const char *string)
     text_append(text, string, strlen(string) + 1);
 }
 
-static struct warrant *warrant_new(const struct task *t, const struct exec_request *request,
-                                   const struct program *program, size_t argc)
+static struct approval *approval_new(const struct task *t, const struct exec_request *request,
+                                     const struct program *program, size_t argc)
 {
-    struct warrant *warrant = heap_new(struct warrant);
+    struct approval *approval = heap_new(struct approval);
     char path[PATH_MAX];
     static uint64_t last_id;
 
-    if (!warrant)
+    if (!approval)
         return NULL;
-    warrant->header = (struct oversight_request){.op = OVERSEE_JUDGE,
-                                                 .pid = t->process->ids.pid,
-                                                 .id = ++last_id,
-                                                 .value = request->argv.count - argc};
-    append_string(&warrant->command, path_of(program->file->dentry, path));
-    append_string(&warrant->command, request->path);
-    append_string(&warrant->command, path_of(t->caller.fs->cwd, path));
-    text_append(&warrant->command, request->argv.data, request->argv.len);
-    if (warrant->command.failed)
-        warrant_free(TAKE(warrant));
-    return warrant;
+    approval->header = (struct oversight_request){.op = OVERSEE_JUDGE,
+                                                  .pid = t->process->ids.pid,
+                                                  .id = ++last_id,
+                                                  .value = request->argv.count - argc};
+    append_string(&approval->command, path_of(program->file->dentry, path));
+    append_string(&approval->command, request->path);
+    append_string(&approval->command, path_of(t->caller.fs->cwd, path));
+    text_append(&approval->command, request->argv.data, request->argv.len);
+    if (approval->command.failed)
+        approval_free(TAKE(approval));
+    return approval;
 }
 
-void warrant_free(struct warrant *warrant)
+void approval_free(struct approval *approval)
 {
-    if (!warrant)
+    if (!approval)
         return;
-    if (list_linked(&warrant->link))
-        tell((struct oversight_request){.op = OVERSEE_WITHDRAW, .id = warrant->header.id});
-    list_remove(&warrant->link);
-    text_release(&warrant->command);
-    heap_free(warrant);
+    if (list_linked(&approval->link))
+        tell((struct oversight_request){.op = OVERSEE_WITHDRAW, .id = approval->header.id});
+    list_remove(&approval->link);
+    text_release(&approval->command);
+    heap_free(approval);
 }
 
-static void drop_warrant(void *warrant)
+static void drop_approval(void *approval)
 {
-    warrant_free(warrant);
+    approval_free(approval);
 }
 
-static bool same_command(const struct warrant *a, const struct warrant *b)
+static bool same_command(const struct approval *a, const struct approval *b)
 {
     return a->header.value == b->header.value && a->command.len == b->command.len &&
            memcmp(a->command.data, b->command.data, a->command.len) == 0;
 }
 
 /* A parked execve reads its arguments afresh. If they have changed, that is a new question. */
-static struct warrant *submit(struct warrant *warrant, struct warrant *earlier)
+static struct approval *submit(struct approval *approval, struct approval *earlier)
 {
-    if (earlier && same_command(earlier, warrant)) {
-        warrant_free(warrant);
+    if (earlier && same_command(earlier, approval)) {
+        approval_free(approval);
         return earlier;
     }
-    warrant_free(earlier);
+    approval_free(earlier);
     if (judging)
-        warrant->verdict = send_text(warrant->header, warrant->command.data, warrant->command.len);
-    if (warrant->verdict == -EINPROGRESS)
-        list_append(&unanswered, &warrant->link);
-    return warrant;
+        approval->verdict =
+            send_text(approval->header, approval->command.data, approval->command.len);
+    if (approval->verdict == -EINPROGRESS)
+        list_append(&unanswered, &approval->link);
+    return approval;
 }
 
-int warrant_seek(struct task *t, const struct exec_request *request, const struct program *program,
-                 size_t argc, struct warrant **out)
+int approval_seek(struct task *t, const struct exec_request *request, const struct program *program,
+                  size_t argc, struct approval **out)
 {
     if (!judging && !auditing)
         return 0;
-    struct warrant *warrant = warrant_new(t, request, program, argc);
-    if (!warrant)
+    struct approval *approval = approval_new(t, request, program, argc);
+    if (!approval)
         return -ENOMEM;
 
-    warrant = submit(warrant, TAKE(t->call.state));
-    if (warrant->verdict == -EINPROGRESS && t->in_call) {
-        warrant->call = &t->call;
-        t->call.state = warrant;
-        t->call.drop_state = drop_warrant;
+    approval = submit(approval, TAKE(t->call.state));
+    if (approval->verdict == -EINPROGRESS && t->in_call) {
+        approval->call = &t->call;
+        t->call.state = approval;
+        t->call.drop_state = drop_approval;
         return -EWAIT_UNINTERRUPTIBLE; /* no program expects EINTR of execve */
     }
-    *out = warrant;
-    return warrant->verdict == -EINPROGRESS ? 0 : warrant->verdict;
+    *out = approval;
+    return approval->verdict == -EINPROGRESS ? 0 : approval->verdict;
 }
 
-int warrant_verdict(const struct warrant *warrant)
+int approval_verdict(const struct approval *approval)
 {
-    return warrant ? warrant->verdict : 0;
+    return approval ? approval->verdict : 0;
 }
 
-void warrant_use(struct warrant *warrant)
+void approval_use(struct approval *approval)
 {
-    if (warrant && auditing) {
-        warrant->header.op = OVERSEE_EXEC;
-        send_text(warrant->header, warrant->command.data, warrant->command.len);
+    if (approval && auditing) {
+        approval->header.op = OVERSEE_EXEC;
+        send_text(approval->header, approval->command.data, approval->command.len);
     }
-    warrant_free(warrant);
+    approval_free(approval);
 }
 
 static void take_answer(uint64_t id, int verdict)
 {
-    list_for_each(warrant, &unanswered, struct warrant, link) {
-        if (warrant->header.id != id)
+    list_for_each(approval, &unanswered, struct approval, link) {
+        if (approval->header.id != id)
             continue;
-        list_remove(&warrant->link);
-        warrant->verdict = verdict;
-        if (warrant->call)
-            call_wake(warrant->call);
+        list_remove(&approval->link);
+        approval->verdict = verdict;
+        if (approval->call)
+            call_wake(approval->call);
         else
             wait_wake(&lanes_changed, WAIT_ANY);
     }

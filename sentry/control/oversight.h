@@ -7,19 +7,19 @@
 void oversight_start(bool judge_commands, bool audit);
 
 /* A command, and the warden's word on it. */
-struct warrant;
+struct approval;
 
 /*
  * Asks whether `request`, which has been loaded as `program`, may run. `argc` is its count of
  * arguments from before that. Fails with -EACCES, or parks the call. A process that is in no call
- * goes on, and must wait for warrant_verdict. `*out` is left alone if there is no oversight.
+ * goes on, and must wait for approval_verdict. `*out` is left alone if there is no oversight.
  */
-MUST_CHECK int warrant_seek(struct task *t, const struct exec_request *request,
-                            const struct program *program, size_t argc, struct warrant **out);
+MUST_CHECK int approval_seek(struct task *t, const struct exec_request *request,
+                             const struct program *program, size_t argc, struct approval **out);
 
 /* 0, -EACCES, or -EINPROGRESS until `lanes_changed` is woken. These accept NULL. */
-int warrant_verdict(const struct warrant *warrant);
-void warrant_use(struct warrant *warrant); /* the program starts; frees it */
-void warrant_free(struct warrant *warrant);
+int approval_verdict(const struct approval *approval);
+void approval_use(struct approval *approval); /* the program starts; frees it */
+void approval_free(struct approval *approval);
 
 void oversight_on_exit(const struct process *process);

@@ -25,7 +25,7 @@ struct exec_plan {
     struct stack_image stack;
     struct waiter waiter; /* for a blank */
     struct work work;
-    struct warrant *warrant;
+    struct approval *approval;
     bool ordered;
 };
 
@@ -55,7 +55,7 @@ static void plan_free(struct exec_plan *plan)
         return;
     wait_remove(&plan->waiter);
     list_remove(&plan->work.link);
-    warrant_free(plan->warrant);
+    approval_free(plan->approval);
     program_release(&plan->program);
     heap_free(plan->stack.data);
     heap_free(plan);
@@ -115,12 +115,12 @@ static void launch(struct work *work)
 {
     struct exec_plan *plan = container_of(work, struct exec_plan, work);
     struct task *t = plan->task;
-    int verdict = warrant_verdict(plan->warrant);
+    int verdict = approval_verdict(plan->approval);
     if (verdict == -EACCES)
         refuse(t->process);
     if (verdict)
         return;
-    warrant_use(TAKE(plan->warrant));
+    approval_use(TAKE(plan->approval));
 
     int error = t->host->tid ? 0 : lanes_assign_blank(t->host);
     error = error ?: order_program(t);
@@ -199,7 +199,7 @@ static int prepare(struct task *t, struct exec_request *request, struct exec_par
     size_t argc = request->argv.count;
     int error = program_load(program, request->file, request->path_reachable ? request->path : NULL,
                              &request->argv, randomize);
-    error = error ?: warrant_seek(t, request, program, argc, &parts->plan->warrant);
+    error = error ?: approval_seek(t, request, program, argc, &parts->plan->approval);
     if (error)
         return error;
 

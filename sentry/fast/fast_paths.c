@@ -137,15 +137,15 @@ int task_lend_for_read(struct task *t, struct file *file, size_t len)
     if (!file->lease || t->call.progress || !file->ops->lendable ||
         !file->ops->lendable(file, &backing))
         return 0;
-    uint64_t *note = &t->host->mailbox->loan_notes[backing.id % LOAN_NOTES];
-    bool worthwhile = loan_exists(t->host->space, backing.id) ||
+    uint64_t *note = &t->host->mailbox->fd_notes[backing.id % FD_NOTES];
+    bool worthwhile = fd_cache_has(t->host->space, backing.id) ||
                       file->lease->renewals >= LEND_AFTER_CALLS ||
                       MIN(len, (uint64_t)file_inode(file)->size) >= LEND_FOR_BYTES;
-    if (!worthwhile || LOAD_SHARED(*note) >> LOAN_NOTE_BITS == backing.id)
+    if (!worthwhile || LOAD_SHARED(*note) >> FD_NOTE_BITS == backing.id)
         return 0;
-    int lent = loan_for(t->host, &backing);
+    int lent = fd_cache_get(t->host, &backing);
     if (lent < 0)
-        return t->host->wait == AT_THE_DESK ? -EWAIT_UNINTERRUPTIBLE : 0;
-    STORE_SHARED(*note, backing.id << LOAN_NOTE_BITS | lent);
+        return t->host->wait == POLLING ? -EWAIT_UNINTERRUPTIBLE : 0;
+    STORE_SHARED(*note, backing.id << FD_NOTE_BITS | lent);
     return len >= LEND_FOR_BYTES ? -ERESTART_CALL : 0;
 }

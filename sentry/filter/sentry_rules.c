@@ -96,7 +96,7 @@ static const struct rule rules[] = {
          CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |
              CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)},
      .why = "a lane's thread; never a process"},
-    {CALL(sched_yield), .why = "the clerk offers its core to others"},
+    {CALL(sched_yield), .why = "the poller offers its core to others"},
     {CALL(clock_gettime), .why = "the guests' CPU clocks"},
     {CALL(getrandom), .why = "the guests' randomness, and hash seeds"},
     {CALL(exit_group), .why = "end"},

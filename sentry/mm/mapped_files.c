@@ -213,7 +213,7 @@ static void check(struct space *space)
     mapped->weight_kept = mapped->weight;
     /* A file that a thread is about to map may be missing from the host's list. */
     for (size_t i = 0; i < mapped->count; i++)
-        mapped->files[i].seen = loan_is_pinned(space, mapped->files[i].backing_id);
+        mapped->files[i].seen = fd_cache_pins(space, mapped->files[i].backing_id);
     /* So may one that mremap moves while the list is read. */
     if (!see_all(space) || all_seen(mapped) || !see_all(space))
         return;

@@ -49,10 +49,10 @@ static int lend_while_halted(struct host_thread *host, struct backing *backing)
     const struct host_thread before = *host;
     host->wait = IN_NOTIFICATION;
     host->notification = host->halted_in;
-    int fd = loan_for_reading(host, backing);
+    int fd = fd_cache_get_reader(host, backing);
     host->wait = before.wait;
     host->notification = before.notification;
-    host->pinned_loans = before.pinned_loans;
+    host->pinned_fds = before.pinned_fds;
     return fd;
 }
 

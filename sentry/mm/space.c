@@ -87,7 +87,7 @@ static const struct patches *patches_for(const struct order *map, struct file *f
 static int order_patched_map(struct host_thread *host, struct order map, struct file *file,
                              const struct patches *patches)
 {
-    int image = loan_for(host, &patches->image);
+    int image = fd_cache_get(host, &patches->image);
     if (image < 0)
         return image;
     int error =
@@ -140,9 +140,9 @@ int space_order_map(struct host_thread *host, struct order map, struct file *fil
         return error;
 
     if (shared && !may_write && !backing.on_host)
-        map.fd = loan_for_reading(host, &backing);
+        map.fd = fd_cache_get_reader(host, &backing);
     else
-        map.fd = loan_for(host, &backing);
+        map.fd = fd_cache_get(host, &backing);
     error = map.fd < 0
                 ? map.fd
                 : mapped_files_add(&host->space->mapped, file->dentry, &backing, NULL, shared);
@@ -159,7 +159,7 @@ long space_map(struct task *t, uint64_t address, uint64_t len, int prot, int fla
                struct file *file, uint64_t offset)
 {
     if (mapped_files_check_grown(t->process->space))
-        loans_recall_memory(t->host);
+        fd_cache_drop_memfds(t->host);
     struct order map = {.address = address,
                         .len = len,
                         .prot = prot,

@@ -35,6 +35,7 @@ MUST_CHECK long space_host_call(struct task *t, int nr, uint64_t a0, uint64_t a1
 
 /*
  * Adds the orders for one mapping to the reply of `host`, with the file's rewritten pages in place
- * of its own where that can be done. `file` is NULL for anonymous memory. Fails as loan_for does.
+ * of its own where that can be done. `file` is NULL for anonymous memory. Fails as fd_cache_get
+ * does.
  */
 MUST_CHECK int space_order_map(struct host_thread *host, struct order map, struct file *file);

@@ -111,7 +111,7 @@ static void begin(struct host_thread *host, uint32_t sequence, enum host_wait wa
     struct task *t = host->task;
     host->sequence = sequence;
     host->wait = wait;
-    host->pinned_loans = 0;
+    host->pinned_fds = 0;
     if (!t) {
         host_dismiss(host);
         return;
@@ -162,16 +162,16 @@ static void on_carrier(struct host_thread *host, const struct seccomp_notif *not
     }
 }
 
-bool dispatch_posted(pid_t ticket)
+bool dispatch_posted(pid_t host_tid)
 {
-    struct host_thread *host = host_thread_find(ticket);
+    struct host_thread *host = host_thread_find(host_tid);
     if (!host || host->wait != NOT_IN_CALL || host->space->mapped.stale)
         return false;
     uint32_t sequence = LOAD_SHARED(host->mailbox->sequence);
     if (sequence == host->sequence)
         return false;
-    journals_replay(); /* if the ticket is an old one, more may have been written down by now */
-    begin(host, sequence, AT_THE_DESK, host->mailbox->args);
+    journals_replay(); /* if the tid is an old one, more may have been written down by now */
+    begin(host, sequence, POLLING, host->mailbox->args);
     return true;
 }
 
@@ -185,12 +185,12 @@ void dispatch(struct lane *lane, const struct seccomp_notif *notification)
 
     if (data->nr == SYS_clone) {
         if (host)
-            birth_on_clone(host, notification->id, data->args[0]);
+            clone_on_request(host, notification->id, data->args[0]);
         else
             lane_on_template_clone(lane, notification);
     } else if (data->args[1] == HELLO_MAGIC && !(host && host->sequence == 0)) {
         if (data->args[0])
-            birth_on_hello(lane, notification->id, tid, data->args[0]);
+            clone_on_hello(lane, notification->id, tid, data->args[0]);
         else
             lane_on_blank_hello(lane, notification->id, tid, data->args[2]);
     } else if (host) {

@@ -5,5 +5,5 @@
 
 void dispatch_init(void);
 void dispatch(struct lane *lane, const struct seccomp_notif *notification);
-/* The same for a ticket on the desk. False if it stands for no new call. */
-bool dispatch_posted(pid_t ticket);
+/* The same for a host tid in the poll slot. False if it stands for no new call. */
+bool dispatch_posted(pid_t host_tid);

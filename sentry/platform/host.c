@@ -152,7 +152,7 @@ static void recount(bool killing)
     size_t known = own + count_known_threads(); /* second, so each was there to be counted first */
     stray_count = left > known ? left - known : 0;
     if (killing)
-        births_doubt();
+        clones_doubt();
 }
 
 static bool at_thread_limit(void)
@@ -205,7 +205,7 @@ void host_thread_free(struct host_thread *host)
 {
     if (host->granted) {
         host->granted->grantor = NULL;
-        births_doubt();
+        clones_doubt();
     }
     if (host->grantor)
         host->grantor->granted = NULL;
@@ -217,13 +217,13 @@ void host_thread_free(struct host_thread *host)
     host->space->stacks[host->stack / 64] &= ~((uint64_t)1 << (host->stack % 64));
     list_remove(&host->link);
     list_remove(&host->state_link);
-    arena_free(host->memory.annex);
+    arena_free(host->memory.large_bounce);
     arena_free(host->mailbox);
     heap_free(host);
     thread_count--;
 }
 
-void host_thread_born(struct host_thread *host, pid_t tid)
+void host_thread_started(struct host_thread *host, pid_t tid)
 {
     /*
      * The host reuses a dead thread's id at once, before the sentry can know of the death. But a
@@ -241,7 +241,7 @@ void host_thread_born(struct host_thread *host, pid_t tid)
         space->pid = tid;
         hash_insert(&spaces, &space->by_pid, hash_number(tid));
     }
-    host->mailbox->ticket = host->tid = tid;
+    host->mailbox->host_tid = host->tid = tid;
     host->memory.host_pid = space->pid;
     host->listed = true;
     hash_insert(&threads, &host->by_tid, hash_number(tid));
@@ -258,9 +258,9 @@ struct host_thread *host_thread_wake(struct space *space)
     return host;
 }
 
-static void send_kick(const struct errand *errand)
+static void send_kick(const struct deferred *call)
 {
-    tgkill((pid_t)errand->words[0], (pid_t)errand->words[1], SIGURG);
+    tgkill((pid_t)call->words[0], (pid_t)call->words[1], SIGURG);
 }
 
 void host_alert(struct host_thread *host)
@@ -270,7 +270,7 @@ void host_alert(struct host_thread *host)
     host->alerted = true;
     STORE_SHARED(host->mailbox->attention, 1);
     if (host->tid && host->wait == NOT_IN_CALL)
-        loop_errand((struct errand){send_kick, {host->space->pid, host->tid}});
+        loop_defer((struct deferred){send_kick, {host->space->pid, host->tid}});
 }
 
 static bool holds_futexes(struct host_thread *host)

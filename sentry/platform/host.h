@@ -7,7 +7,7 @@
 
 #include "sentry/fast/journal.h"
 #include "sentry/mm/mapped_files.h"
-#include "sentry/platform/loans.h"
+#include "sentry/platform/fd_cache.h"
 #include "sentry/platform/thawed_timer.h"
 #include "sentry/task/task.h"
 
@@ -28,11 +28,11 @@ struct space {
     bool told;   /* one of its threads has been ordered to */
     bool gone;   /* it has */
     struct thawed_timer grace;
-    struct process *mourner; /* becomes a zombie when it has gone */
+    struct process *last_user; /* becomes a zombie when it has gone */
 
     uint64_t *stacks; /* a bit for each stub stack in use */
     size_t stack_words;
-    struct loans loans;
+    struct fd_cache fds;
     struct mapped_files mapped;
 };
 
@@ -48,7 +48,7 @@ enum host_wait {
     IN_NOTIFICATION,
     PARKED_IN_NOTIFICATION,
     PARKED_ON_FUTEX,
-    AT_THE_DESK, /* it issues the carrier unless it finds the call over */
+    POLLING, /* it issues the carrier unless it finds the call over */
 };
 
 struct host_thread {
@@ -58,7 +58,7 @@ struct host_thread {
     bool listed; /* under that id */
     struct space *space;
     struct list link;       /* on its space's `threads` */
-    struct list state_link; /* among the unborn, the resting or the exiting */
+    struct list state_link; /* among the awaited, the resting or the exiting */
     struct task *task;
     pid_t last_task;    /* the id of the last task that ended here */
     bool holds_futexes; /* robust ones of that task, still to be released */
@@ -74,11 +74,11 @@ struct host_thread {
     bool halted; /* in this other notification; see remap.h */
     uint64_t halted_in;
     uint32_t order_count;
-    loan_set pinned_loans;
+    fd_bits pinned_fds;
     struct journal journal;
     uint32_t awaited_leased_call; /* by the grace period */
 
-    /* A birth: the child that this thread may clone, and as that child, how far it has come. */
+    /* The child that this thread may clone, and as that child, how far it has come. */
     struct host_thread *granted, *grantor;
     bool cloned, overdue;
 };
@@ -101,7 +101,7 @@ struct space *space_find(pid_t host_pid);
 /* A record for a thread that does not exist yet; `stack` < 0 picks one. -EAGAIN or -ENOMEM. */
 MUST_CHECK int host_thread_new(struct space *space, long stack, struct host_thread **out);
 void host_thread_free(struct host_thread *host);
-void host_thread_born(struct host_thread *host, pid_t tid);
+void host_thread_started(struct host_thread *host, pid_t tid);
 struct host_thread *host_thread_find(pid_t host_tid);
 /* A resting thread of the space, now busy; or NULL. */
 struct host_thread *host_thread_wake(struct space *space);
@@ -131,16 +131,17 @@ void host_park(struct host_thread *host, bool keep_notification);
 /* The thread has been woken some other way, or has gone. */
 void host_unpark(struct host_thread *host);
 
-/* ---- birth.c: host clones, which the sentry counts and then lets through. ---- */
+/* ---- clone.c: host clones, which the sentry counts and then lets through. ---- */
 
-void birth_grant(struct host_thread *parent, struct host_thread *child);
+void clone_grant(struct host_thread *parent, struct host_thread *child);
 /* Each answers the notification. */
-void birth_on_clone(struct host_thread *parent, uint64_t notification, uint64_t flags);
-void birth_on_hello(struct lane *lane, uint64_t notification, pid_t tid, uint64_t mailbox);
-void birth_on_failure(struct host_thread *parent);
-bool birth_is_new_process(pid_t host_tid);
+void clone_on_request(struct host_thread *parent, uint64_t notification, uint64_t flags);
+void clone_on_hello(struct lane *lane, uint64_t notification, pid_t tid, uint64_t mailbox);
+void clone_on_failure(struct host_thread *parent);
+bool host_is_new_process(pid_t host_tid);
 /* Something died that may have been, or been about to make, a child. Gives up on those that stay
  * unborn. */
-void births_doubt(void);
-/* A loan of `space` is being replaced, perhaps before a fork that is under way has copied it. */
-void births_forget_loan(const struct space *space, int fd);
+void clones_doubt(void);
+/* A descriptor of `space` is being replaced, perhaps before a fork that is under way has copied it.
+ */
+void clones_forget_fd(const struct space *space, int fd);

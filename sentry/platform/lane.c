@@ -148,7 +148,7 @@ static void fork_blank(struct lane *lane)
 {
     if (!lane->blank_wanted || lane->blank_forking || !lane->template_waiting)
         return;
-    loans_lend_popular(lane, &lane->template_loans, lane->template_clone);
+    fd_cache_fill_template(lane, &lane->template_fds, lane->template_clone);
     lane->template_waiting = false;
     lane->blank_forking = true;
     lane_continue(lane, lane->template_clone);
@@ -163,7 +163,7 @@ static pid_t expected_blank(const struct lane *lane)
 static void note_clone_result(struct lane *lane, long result)
 {
     /* A clone that a host stop withdrew comes again, with the same result of the one before. */
-    if (result < 0 || result == lane->last_clone_result || !birth_is_new_process((pid_t)result))
+    if (result < 0 || result == lane->last_clone_result || !host_is_new_process((pid_t)result))
         lane->blank_forking = false;
     if (result < 0) {
         lane->blank_wanted = false;
@@ -353,9 +353,9 @@ int lanes_assign_blank(struct host_thread *host)
     }
 
     host->space->lane = lane;
-    host->space->loans = lane->template_loans;
-    host_thread_born(host, lane->blank_pid);
-    oom_on_birth();
+    host->space->fds = lane->template_fds;
+    host_thread_started(host, lane->blank_pid);
+    oom_on_new_process();
     host->notification = lane->blank_hello;
     host->wait = IN_NOTIFICATION;
     host->mailbox->core = stay_here ? current_core() : lane->blank_core;

@@ -7,8 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "sentry/platform/clerk.h"
 #include "sentry/platform/dispatch.h"
+#include "sentry/platform/poller.h"
 
 /* Linux 6.6; Debian 12's headers lack them. */
 #ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
@@ -34,32 +34,32 @@ static void set_sync_wake(int listener, bool on)
 }
 
 /* If a host signal has withdrawn the notification, the stub makes it again. */
-static void respond_here(const struct errand *errand)
+static void respond_here(const struct deferred *call)
 {
-    long value = (long)errand->words[2];
-    struct seccomp_notif_resp response = {.id = errand->words[1]};
+    long value = (long)call->words[2];
+    struct seccomp_notif_resp response = {.id = call->words[1]};
     if (value == CONTINUE)
         response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
     else if (value < 0)
         response.error = (int)value;
     else
         response.val = value;
-    ioctl((int)errand->words[0], SECCOMP_IOCTL_NOTIF_SEND, &response);
+    ioctl((int)call->words[0], SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
 /* Sync wake would drag the guest to this core, and leave its own idle. */
-static void respond_elsewhere(const struct errand *errand)
+static void respond_elsewhere(const struct deferred *call)
 {
-    set_sync_wake((int)errand->words[0], false);
-    respond_here(errand);
-    set_sync_wake((int)errand->words[0], true);
+    set_sync_wake((int)call->words[0], false);
+    respond_here(call);
+    set_sync_wake((int)call->words[0], true);
 }
 
 void lane_answer(struct lane *lane, uint64_t notification, long value)
 {
     bool here = notification == at_hand || notification == brought;
-    loop_errand((struct errand){here ? respond_here : respond_elsewhere,
-                                {lane->listener, notification, value}});
+    loop_defer((struct deferred){here ? respond_here : respond_elsewhere,
+                                 {lane->listener, notification, value}});
 }
 
 void lane_continue(struct lane *lane, uint64_t notification)
@@ -106,7 +106,7 @@ static void *serve(void *argument)
         at_hand = comes_from_this_core(&notification) ? notification.id : 0;
         lane_note_caller(lane, (pid_t)notification.pid);
         dispatch(lane, &notification);
-        clerk_note_call();
+        poller_note_call();
         loop_unlock();
     }
     return NULL;

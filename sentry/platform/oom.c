@@ -76,7 +76,7 @@ static void send_scores(struct work *work)
                 offsetof(struct oom_scores, scores) + count * sizeof *message.scores);
 }
 
-void oom_on_birth(void)
+void oom_on_new_process(void)
 {
     static struct work work = {.run = send_scores};
     if (any_adjusted)
@@ -86,7 +86,7 @@ void oom_on_birth(void)
 void oom_on_adjustment(void)
 {
     any_adjusted = true;
-    oom_on_birth();
+    oom_on_new_process();
 }
 
 void oom_on_killed(pid_t host_pid, struct space *space)

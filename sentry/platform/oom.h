@@ -9,7 +9,7 @@ void oom_init(void);
 /* A process has changed its oom_score_adj. */
 void oom_on_adjustment(void);
 /* A process has a new host process. */
-void oom_on_birth(void);
+void oom_on_new_process(void);
 
 /* Ends the space, if any, of a host process that died of SIGKILL, and tells the warden. */
 void oom_on_killed(pid_t host_pid, struct space *space);

@@ -21,7 +21,7 @@ static void reaped(const siginfo_t *info, const struct rusage *usage)
                                          .involuntary_switches = usage->ru_nivcsw};
     } else {
         lanes_on_death(info->si_pid);
-        births_doubt();
+        clones_doubt();
     }
     if (info->si_code == CLD_KILLED && info->si_status == SIGKILL)
         oom_on_killed(info->si_pid, space);

@@ -37,8 +37,8 @@ void host_reply(struct host_thread *host, long result)
 {
     struct mailbox *mailbox = host->mailbox;
     guest_close_windows(&host->memory);
-    if (host->memory.wants_annex && !host->memory.annex)
-        mailbox->annex = host->memory.annex = arena_alloc(ANNEX_BYTES);
+    if (host->memory.wants_large_bounce && !host->memory.large_bounce)
+        mailbox->large_bounce = host->memory.large_bounce = arena_alloc(LARGE_BOUNCE_BYTES);
     mailbox->result = result;
     mailbox->order_count = host->order_count;
     host->order_count = 0;
@@ -47,7 +47,7 @@ void host_reply(struct host_thread *host, long result)
     /* A blank's call is its hello, and it learns of its mailbox from the answer. */
     if (host->wait == PARKED_ON_FUTEX)
         loop_wake_futex(&mailbox->done);
-    else if (host->wait != AT_THE_DESK)
+    else if (host->wait != POLLING)
         lane_answer(host->space->lane, host->notification, (long)mailbox);
     host_unpark(host);
 }

@@ -108,26 +108,26 @@ static void inherit(struct task *child, const struct task *t, const struct clone
         signals_on_exec(child);
 }
 
-static void order_birth(struct task *t, struct task *child, const struct clone_request *request)
+static void order_clone(struct task *t, struct task *child, const struct clone_request *request)
 {
     struct host_thread *host = child->host;
     uint64_t flags = request->flags;
-    enum birth_kind kind = !(flags & CLONE_VM) ? BIRTH_PROCESS
-                           : host->tid         ? BIRTH_RESTING_THREAD
-                                               : BIRTH_NEW_THREAD;
-    if (kind != BIRTH_RESTING_THREAD)
-        birth_grant(t->host, host);
-    t->host->mailbox->birth =
-        (struct birth){.mailbox = host->mailbox,
-                       .sp = request->sp,
-                       .tls = request->tls,
-                       .parent_tid = flags & CLONE_PARENT_SETTID ? request->parent_tid.raw : 0,
-                       .child_tid = flags & CLONE_CHILD_SETTID ? request->child_tid.raw : 0,
-                       .tid = child->tid,
-                       .stack = host->stack,
-                       .kind = kind,
-                       .set_tls = !!(flags & CLONE_SETTLS),
-                       .vfork = child->process->vfork_parent == t->tid};
+    enum clone_kind kind = !(flags & CLONE_VM) ? CHILD_PROCESS
+                           : host->tid         ? CHILD_RESTING_THREAD
+                                               : CHILD_NEW_THREAD;
+    if (kind != CHILD_RESTING_THREAD)
+        clone_grant(t->host, host);
+    t->host->mailbox->clone = (struct clone_order){
+        .mailbox = host->mailbox,
+        .sp = request->sp,
+        .tls = request->tls,
+        .parent_tid = flags & CLONE_PARENT_SETTID ? request->parent_tid.raw : 0,
+        .child_tid = flags & CLONE_CHILD_SETTID ? request->child_tid.raw : 0,
+        .tid = child->tid,
+        .stack = host->stack,
+        .kind = kind,
+        .set_tls = !!(flags & CLONE_SETTLS),
+        .vfork = child->process->vfork_parent == t->tid};
     host_order(t->host, (struct order){.kind = ORDER_CLONE});
 }
 
@@ -167,7 +167,7 @@ static long make_child(struct task *t, struct process *process, const struct clo
         adopt_space(process, host->space);
     task_attach(child, host, signal_blocked(t));
     inherit(child, t, request);
-    order_birth(t, child, request);
+    order_clone(t, child, request);
     if (t->tracing)
         ptrace_on_clone(t, child, request->flags, request->exit_signal);
     return child->tid;
@@ -259,7 +259,7 @@ long sys_clone3(struct task *t, const union arg *a)
 
 long stub_clone_failed(struct task *t, const union arg *a)
 {
-    birth_on_failure(t->host);
+    clone_on_failure(t->host);
     return a[0].l == -ENOMEM ? -ENOMEM : -EAGAIN;
 }
 

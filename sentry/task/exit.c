@@ -100,7 +100,7 @@ static void dismantle(struct process *process)
 {
     struct space *space = process->space;
     bool inert = true;
-    list_remove(&process->funeral.link);
+    list_remove(&process->teardown.link);
     timers_on_exit(process);
     ipc_on_exit(process);
     aio_destroy_all(process);
@@ -118,14 +118,14 @@ static void dismantle(struct process *process)
     bool linger = !inert && space->users == 1 && space->lane;
     process_leave_space(process);
     if (linger)
-        space->mourner = process;
+        space->last_user = process;
     else
         become_zombie(process);
 }
 
-static void hold_funeral(struct work *work)
+static void tear_down(struct work *work)
 {
-    dismantle(container_of(work, struct process, funeral));
+    dismantle(container_of(work, struct process, teardown));
 }
 
 void process_kill(struct process *process, int status)
@@ -134,8 +134,8 @@ void process_kill(struct process *process, int status)
         return;
     jobs_set_state(process, PROCESS_DYING);
     process->exit_status = status;
-    process->funeral.run = hold_funeral;
-    loop_schedule(&process->funeral);
+    process->teardown.run = tear_down;
+    loop_schedule(&process->teardown);
 }
 
 void task_exit(struct task *t)
@@ -183,7 +183,7 @@ void space_end(struct space *space, int signal, bool seen)
     } else if (heir) {
         usage_add(&heir->children_usage, &space->counters);
     }
-    if (space->mourner)
-        become_zombie(space->mourner);
+    if (space->last_user)
+        become_zombie(space->last_user);
     space_free(space);
 }

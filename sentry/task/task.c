@@ -144,7 +144,7 @@ void process_free(struct process *process)
     wait_queue_close(&process->exited);
     wait_queue_close(&process->child_changed);
     wait_queue_close(&process->signals.arrived);
-    list_remove(&process->funeral.link);
+    list_remove(&process->teardown.link);
     list_remove(&process->sibling);
     list_remove(&process->link);
     hash_remove(&processes, &process->by_pid);

@@ -69,7 +69,7 @@ struct process {
     struct wait_queue exited;        /* for pidfds */
     struct list tracees;
     unsigned traced_tasks;
-    struct work funeral;
+    struct work teardown;
     void (*on_exit)(void *context, int status); /* for a process that has no parent */
     void *exit_context;
     unsigned unreaped_spaces; /* whose counters are not yet in `past_usage` */

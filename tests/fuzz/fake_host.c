@@ -95,9 +95,9 @@ static void begin_call(struct fake_thread *thread, uint32_t nr, const uint64_t a
     notify(thread->tid, SYS_getppid, args);
 }
 
-static bool start_child(struct fake_thread *parent, const struct birth *birth)
+static bool start_child(struct fake_thread *parent, const struct clone_order *order)
 {
-    bool process = birth->kind == BIRTH_PROCESS;
+    bool process = order->kind == CHILD_PROCESS;
     parent->continued = false;
     notify(parent->tid, SYS_clone, (uint64_t[6]){process ? HOST_CLONE_PROCESS : HOST_CLONE_THREAD});
     struct fake_thread *child =
@@ -105,25 +105,25 @@ static bool start_child(struct fake_thread *parent, const struct birth *birth)
     host.clones_refused -= host.clones_refused > 0;
     if (!child)
         return false;
-    child->mailbox = birth->mailbox;
-    notify(child->tid, SYS_getppid, (uint64_t[6]){(uint64_t)birth->mailbox, HELLO_MAGIC});
+    child->mailbox = order->mailbox;
+    notify(child->tid, SYS_getppid, (uint64_t[6]){(uint64_t)order->mailbox, HELLO_MAGIC});
     child->state = child->answer > 0 ? RUNNING : GONE;
     return true;
 }
 
 static void clone_as_ordered(struct fake_thread *parent)
 {
-    const struct birth birth = parent->mailbox->birth;
-    if (birth.kind == BIRTH_RESTING_THREAD) {
+    const struct clone_order order = parent->mailbox->clone;
+    if (order.kind == CHILD_RESTING_THREAD) {
         for (size_t i = 0; i < host.count; i++)
-            if (host.threads[i].state == RESTING && host.threads[i].mailbox == birth.mailbox)
+            if (host.threads[i].state == RESTING && host.threads[i].mailbox == order.mailbox)
                 host.threads[i].state = RUNNING;
-    } else if (!start_child(parent, &birth)) {
+    } else if (!start_child(parent, &order)) {
         begin_call(parent, CALL_CLONE_FAILED, (uint64_t[6]){-EAGAIN});
         return;
     }
-    if (birth.vfork)
-        begin_call(parent, CALL_VFORK_WAIT, (uint64_t[6]){birth.tid});
+    if (order.vfork)
+        begin_call(parent, CALL_VFORK_WAIT, (uint64_t[6]){order.tid});
 }
 
 /* Only the last order of a reply changes what the sentry hears next. */

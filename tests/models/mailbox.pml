@@ -1,17 +1,17 @@
 /*
- * The mailbox and the clerk's desk (abi/guest/mailbox.h). A stub makes two calls, each by the desk or
- * the carrier or both. A host signal may withdraw a notification at any point, and the clerk may
+ * The mailbox and the poller's slot (abi/guest/mailbox.h). A stub makes two calls, each by the poll slot or
+ * the carrier or both. A host signal may withdraw a notification at any point, and the poller may
  * leave. Each call must run exactly once, and the stub must get its own result.
  *
  * Each of the faults below must be found.
  *   FAULT_NO_SEQUENCE_CHECK  the sentry takes each notification for a new call
  *   FAULT_DONE_FIRST         it says that a call is over before it stores the result
- *   FAULT_TRUSTS_THE_DESK    the stub waits at the desk for as long as it takes
+ *   FAULT_TRUSTS_THE_SLOT    the stub waits on the poll slot for as long as it takes
  */
 #define CALLS 2
 
-mtype = { CLOSED, OPEN, TICKET };
-mtype desk = CLOSED;
+mtype = { CLOSED, OPEN, POSTED };
+mtype slot = CLOSED;
 byte sequence, done, result;    /* the mailbox */
 byte waiting;                   /* the notification that the stub is in, or 0 */
 byte notifications, signals;
@@ -47,8 +47,8 @@ active proctype stub() {
     :: sequence < CALLS ->
        sequence++;
        if
-       :: atomic { desk == OPEN -> desk = TICKET };
-#ifdef FAULT_TRUSTS_THE_DESK
+       :: atomic { slot == OPEN -> slot = POSTED };
+#ifdef FAULT_TRUSTS_THE_SLOT
           done == sequence
 #endif
        :: skip
@@ -77,12 +77,12 @@ end:
     od
 }
 
-active proctype clerk() {
+active proctype poller() {
     byte seen;
-    desk = OPEN;
+    slot = OPEN;
     do
-    :: desk == TICKET -> serve(); desk = OPEN
+    :: slot == POSTED -> serve(); slot = OPEN
     :: break
     od;
-    desk = CLOSED
+    slot = CLOSED
 }

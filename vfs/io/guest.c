@@ -26,8 +26,9 @@ void guest_open_windows(struct guest_memory *memory)
     COMPILER_BARRIER();
     for (unsigned i = 0; i < memory->window_count; i++) {
         struct window *window = &memory->windows[i];
-        size_t end = window->offset == BOUNCE_BYTES && memory->annex ? BOUNCE_BYTES + ANNEX_BYTES
-                                                                     : BOUNCE_BYTES;
+        size_t end = window->offset == BOUNCE_BYTES && memory->large_bounce
+                         ? BOUNCE_BYTES + LARGE_BOUNCE_BYTES
+                         : BOUNCE_BYTES;
         if (window->offset > end || window->len > end - window->offset)
             *window = (struct window){0};
         window->dirty_start = window->dirty_end = 0;
@@ -47,7 +48,7 @@ static size_t host_copy(void *local, uint64_t address, size_t len, bool writing)
 {
     if (!selected->host_pid)
         return 0;
-    selected->wants_annex |= !writing && len > BOUNCE_BYTES && len <= ANNEX_BYTES;
+    selected->wants_large_bounce |= !writing && len > BOUNCE_BYTES && len <= LARGE_BOUNCE_BYTES;
     struct iovec here = {.iov_base = local, .iov_len = len};
     struct iovec there = {.iov_base = (void *)address, .iov_len = len};
     ssize_t count = writing ? process_vm_writev(selected->host_pid, &here, 1, &there, 1, 0)
@@ -57,8 +58,8 @@ static size_t host_copy(void *local, uint64_t address, size_t len, bool writing)
 
 static char *window_bytes(const struct window *window, size_t at)
 {
-    bool in_annex = selected->annex && window->offset == BOUNCE_BYTES;
-    return (in_annex ? selected->annex : selected->bounce + window->offset) + at;
+    bool in_large_bounce = selected->large_bounce && window->offset == BOUNCE_BYTES;
+    return (in_large_bounce ? selected->large_bounce : selected->bounce + window->offset) + at;
 }
 
 static bool overlaps(const struct window *window, uint64_t address, size_t len)

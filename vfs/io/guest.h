@@ -48,9 +48,9 @@ const void *guest_written(guest_ptr dst, size_t *len);
 struct guest_memory {
     pid_t host_pid; /* 0: nothing but the windows */
     struct mailbox *mailbox;
-    char *bounce; /* what the windows' offsets are from */
-    char *annex;  /* in the arena, or NULL */
-    bool wants_annex;
+    char *bounce;       /* what the windows' offsets are from */
+    char *large_bounce; /* in the arena, or NULL */
+    bool wants_large_bounce;
     unsigned window_count;
     struct window windows[WINDOW_MAX]; /* checked copies */
 };

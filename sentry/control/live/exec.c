@@ -9,8 +9,8 @@
 #include "sentry/control/changes.h"
 #include "sentry/control/container/container.h"
 #include "sentry/control/kernel.h"
+#include "sentry/control/live/operation.h"
 #include "sentry/control/live/pump.h"
-#include "sentry/control/live/ticket.h"
 #include "sentry/platform/oom.h"
 #include "sentry/task/task.h"
 #include "vfs/core/fd_table.h"
@@ -23,7 +23,7 @@
 
 /* Lasts until the process has ended, and its terminal has shown everything. */
 struct command {
-    struct ticket *ticket; /* NULL once the client has gone */
+    struct live_op *op; /* NULL once the client has gone */
     pid_t pid;
     bool detached, ended;
     int status;
@@ -42,17 +42,17 @@ static void command_free(struct command *command)
 
 static void report(struct command *command)
 {
-    struct ticket *ticket = command->ticket;
+    struct live_op *op = command->op;
     int status = command->status;
     uint64_t oom_kills = oom_kill_count() - command->earlier_oom_kills;
 
     command_free(command);
-    if (ticket) {
+    if (op) {
         changes_flush(); /* the client may look on the host as soon as it hears */
-        fields_add_number(&ticket->reply, "status", status);
+        fields_add_number(&op->reply, "status", status);
         if (oom_kills)
-            fields_add_number(&ticket->reply, "oom_kills", (int64_t)oom_kills);
-        ticket_finish(ticket, MIN(status, 0));
+            fields_add_number(&op->reply, "oom_kills", (int64_t)oom_kills);
+        op_finish(op, MIN(status, 0));
     }
 }
 
@@ -86,26 +86,26 @@ static void showing_ended(void *context, int error, uint64_t moved)
         report(command);
 }
 
-static void client_left(struct ticket *ticket)
+static void client_left(struct live_op *op)
 {
-    struct command *command = ticket->state;
+    struct command *command = op->state;
 
-    command->ticket = NULL;
+    command->op = NULL;
     if (!command->detached && !command->ended)
         signal_group(command->pid, &(siginfo_t){.si_signo = SIGKILL, .si_code = SI_KERNEL});
 }
 
-static struct winsize wanted_size(const struct ticket *ticket)
+static struct winsize wanted_size(const struct live_op *op)
 {
-    return (struct winsize){.ws_row = ticket_number(ticket, "rows", DEFAULT_ROWS),
-                            .ws_col = ticket_number(ticket, "columns", DEFAULT_COLUMNS)};
+    return (struct winsize){.ws_row = op_number(op, "rows", DEFAULT_ROWS),
+                            .ws_col = op_number(op, "columns", DEFAULT_COLUMNS)};
 }
 
 static int start_pump(struct command *command, const char *key, bool outward)
 {
     struct pump_setup setup = {
         .file = command->master,
-        .fd = ticket_take_fd(command->ticket, key),
+        .fd = op_take_fd(command->op, key),
         .outward = outward,
         .terminal = true,
         .ended = outward ? showing_ended : typing_ended,
@@ -128,7 +128,7 @@ static int install_terminal(struct command *command)
 
     struct tty *tty = master_tty(command->master);
     tty->locked = false;
-    tty->size = wanted_size(command->ticket);
+    tty->size = wanted_size(command->op);
     tty->modes.c_iflag |= IUTF8;
     error = tty_open_by_name(tty, O_RDWR | O_NOCTTY, &slave);
     for (int fd = 0; fd < 3 && error >= 0; fd++)
@@ -136,36 +136,36 @@ static int install_terminal(struct command *command)
     return MIN(error, 0) ?: start_pump(command, "stdin", false) ?: start_pump(command, "stdout", true);
 }
 
-static int open_stream(struct ticket *ticket, int number, struct file **out)
+static int open_stream(struct live_op *op, int number, struct file **out)
 {
     static const char *const keys[] = {"stdin", "stdout", "stderr", "channel"};
-    const char *index = ticket_text(ticket, keys[number]);
+    const char *index = op_text(op, keys[number]);
 
-    if (number == STDERR_FILENO && index && !strcmp(index, ticket_text(ticket, "stdout") ?: "")) {
+    if (number == STDERR_FILENO && index && !strcmp(index, op_text(op, "stdout") ?: "")) {
         *out = file_get(fd_lookup(caller->fds, STDOUT_FILENO));
         return 0;
     }
     if (!index)
         return path_open(NULL, "/dev/null", O_RDWR | O_NONBLOCK, 0, out)
                    ?: ((*out)->flags &= ~O_NONBLOCK, 0);
-    int fd = ticket_take_fd(ticket, keys[number]);
+    int fd = op_take_fd(op, keys[number]);
     return fd < 0 ? fd : stdio_adopt_pipe(fd, out);
 }
 
-static int install_streams(struct ticket *ticket)
+static int install_streams(struct live_op *op)
 {
-    int count = ticket_text(ticket, "channel") ? 4 : 3, error = 0;
+    int count = op_text(op, "channel") ? 4 : 3, error = 0;
 
     for (int fd = 0; fd < count && error >= 0; fd++) {
         AUTO_FILE struct file *file = NULL;
-        error = open_stream(ticket, fd, &file) ?: fd_install_at(caller->fds, fd, file, false);
+        error = open_stream(op, fd, &file) ?: fd_install_at(caller->fds, fd, file, false);
     }
     return MIN(error, 0);
 }
 
-static bool sets_variable(const struct ticket *ticket, const char *variable, const char *after)
+static bool sets_variable(const struct live_op *op, const char *variable, const char *after)
 {
-    struct fields request = fields_of(&ticket->request);
+    struct fields request = fields_of(&op->request);
     size_t len = strcspn(variable, "=") + 1;
 
     while ((after = fields_next(request, "env", after)))
@@ -180,42 +180,41 @@ static void add_string(struct text *list, size_t *count, const char *string)
     ++*count;
 }
 
-/* Of two with one name, the later stands; the ticket's own come last. */
-static void gather_environment(const struct ticket *ticket, struct text *list, size_t *count)
+/* Of two with one name, the later stands; the operation's own come last. */
+static void gather_environment(const struct live_op *op, struct text *list, size_t *count)
 {
-    const struct launch *launch = ticket->launch;
+    const struct launch *launch = op->launch;
     const char *variable = launch_text(launch, launch->envp.first);
-    size_t inherited = ticket_number(ticket, "clear_env", 0) ? 0 : launch->envp.count;
+    size_t inherited = op_number(op, "clear_env", 0) ? 0 : launch->envp.count;
 
     for (; inherited--; variable += strlen(variable) + 1)
-        if (!sets_variable(ticket, variable, NULL) &&
-            (!ticket->home || strncmp(variable, "HOME=", 5) != 0))
+        if (!sets_variable(op, variable, NULL) && (!op->home || strncmp(variable, "HOME=", 5) != 0))
             add_string(list, count, variable);
-    if (ticket->home && !sets_variable(ticket, "HOME=", NULL)) {
+    if (op->home && !sets_variable(op, "HOME=", NULL)) {
         text_printf(list, "HOME=");
-        add_string(list, count, ticket->home);
+        add_string(list, count, op->home);
     }
-    fields_for_each(own, fields_of(&ticket->request), "env")
-        if (!sets_variable(ticket, own, own))
+    fields_for_each(own, fields_of(&op->request), "env")
+        if (!sets_variable(op, own, own))
             add_string(list, count, own);
 }
 
 static pid_t spawn(struct command *command)
 {
-    const struct ticket *ticket = command->ticket;
+    const struct live_op *op = command->op;
     AUTO_TEXT struct text argv = {0}, envp = {0};
     size_t argc = 0, envc = 0;
     char path[PATH_MAX];
 
-    fields_for_each(arg, fields_of(&ticket->request), "arg")
+    fields_for_each(arg, fields_of(&op->request), "arg")
         add_string(&argv, &argc, arg);
     text_append(&envp, "", 0);
-    gather_environment(ticket, &envp, &envc);
+    gather_environment(op, &envp, &envc);
     if (argv.failed || envp.failed || !argc)
         return argc ? -ENOMEM : -EINVAL;
 
-    const char *search_path = fields_get(fields_of(&envp), "PATH")
-                                  ?: launch_text(ticket->launch, ticket->launch->search_path);
+    const char *search_path =
+        fields_get(fields_of(&envp), "PATH") ?: launch_text(op->launch, op->launch->search_path);
     int error = boot_find_program(argv.data, search_path, path);
     if (error)
         return error;
@@ -226,7 +225,7 @@ static pid_t spawn(struct command *command)
         .argv = {.data = TAKE(argv.data), .len = argv.len, .count = argc},
         .envp = {.data = TAKE(envp.data), .len = envp.len, .count = envc},
         .prepare = container_prepare_process,
-        .attributes = fields_of(&ticket->request),
+        .attributes = fields_of(&op->request),
         .exited = process_ended,
         .context = command,
     };
@@ -234,17 +233,16 @@ static pid_t spawn(struct command *command)
     return kernel_spawn(&request);
 }
 
-int ticket_exec(struct ticket *ticket)
+int op_exec(struct live_op *op)
 {
     struct command *command = heap_new(struct command);
     if (!command)
         return -ENOMEM;
-    command->ticket = ticket;
+    command->op = op;
     command->earlier_oom_kills = oom_kill_count();
-    command->detached = ticket_number(ticket, "detach", 0);
+    command->detached = op_number(op, "detach", 0);
 
-    int error =
-        ticket_number(ticket, "terminal", 0) ? install_terminal(command) : install_streams(ticket);
+    int error = op_number(op, "terminal", 0) ? install_terminal(command) : install_streams(op);
     pid_t pid = error ?: spawn(command);
     if (pid < 0) {
         command_free(command);
@@ -253,21 +251,21 @@ int ticket_exec(struct ticket *ticket)
     command->pid = pid;
     if (command->master)
         tty_take_control(master_tty(command->master), &process_find(pid)->ids);
-    ticket->state = command;
-    ticket->cancel = client_left;
-    fields_add_number(&ticket->reply, "pid", pid);
+    op->state = command;
+    op->cancel = client_left;
+    fields_add_number(&op->reply, "pid", pid);
     return 0;
 }
 
-int ticket_resize(struct ticket *ticket)
+int op_resize(struct live_op *op)
 {
-    const struct process *process = process_find((pid_t)ticket_number(ticket, "pid", 0));
+    const struct process *process = process_find((pid_t)op_number(op, "pid", 0));
     if (!process || process->on_exit != process_ended)
         return -ESRCH;
 
     const struct command *command = process->exit_context;
     if (!command->master)
         return -ENOTTY;
-    tty_resize(master_tty(command->master), wanted_size(ticket));
+    tty_resize(master_tty(command->master), wanted_size(op));
     return 0;
 }

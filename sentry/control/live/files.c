@@ -3,14 +3,14 @@
 #include <string.h>
 
 #include "base/heap.h"
+#include "sentry/control/live/operation.h"
 #include "sentry/control/live/pump.h"
-#include "sentry/control/live/ticket.h"
 #include "vfs/core/attributes.h"
 #include "vfs/core/path.h"
 
-static const char *path_of(const struct ticket *ticket)
+static const char *path_of(const struct live_op *op)
 {
-    return ticket_text(ticket, "path") ?: "";
+    return op_text(op, "path") ?: "";
 }
 
 static void describe(struct text *reply, const char *name, struct dentry *dentry)
@@ -34,21 +34,20 @@ static void describe(struct text *reply, const char *name, struct dentry *dentry
 }
 
 /* Names it by its whole path, which the client could not work out. */
-static void describe_whole(struct ticket *ticket, struct dentry *dentry)
+static void describe_whole(struct live_op *op, struct dentry *dentry)
 {
     char path[PATH_MAX];
-    describe(&ticket->reply, dentry_path(dentry, path, sizeof path) < 0 ? path_of(ticket) : path,
-             dentry);
+    describe(&op->reply, dentry_path(dentry, path, sizeof path) < 0 ? path_of(op) : path, dentry);
 }
 
-int ticket_stat(struct ticket *ticket)
+int op_stat(struct live_op *op)
 {
     AUTO_DENTRY struct dentry *dentry = NULL;
-    unsigned flags = ticket_number(ticket, "follow", 0) ? 0 : PATH_NOFOLLOW;
-    int error = path_lookup(NULL, path_of(ticket), flags, &dentry);
+    unsigned flags = op_number(op, "follow", 0) ? 0 : PATH_NOFOLLOW;
+    int error = path_lookup(NULL, path_of(op), flags, &dentry);
 
     if (!error)
-        describe_whole(ticket, dentry);
+        describe_whole(op, dentry);
     return error;
 }
 
@@ -69,12 +68,12 @@ static bool add_name(struct dir_sink *sink, const char *name, size_t len, ino_t 
     return !all->failed;
 }
 
-int ticket_list(struct ticket *ticket)
+int op_list(struct live_op *op)
 {
     AUTO_FILE struct file *directory = NULL;
     struct names names = {.sink.emit = add_name};
     off_t position = 0;
-    int error = path_open(NULL, path_of(ticket), O_RDONLY | O_DIRECTORY, 0, &directory);
+    int error = path_open(NULL, path_of(op), O_RDONLY | O_DIRECTORY, 0, &directory);
 
     error = error ?: directory->ops->list(directory, &names.sink, &position);
     AUTO_TEXT struct text all = names.all;
@@ -82,7 +81,7 @@ int ticket_list(struct ticket *ticket)
         AUTO_DENTRY struct dentry *child = NULL;
         error = path_lookup(directory->dentry, all.data + at, PATH_NOFOLLOW, &child);
         if (!error)
-            describe(&ticket->reply, all.data + at, child);
+            describe(&op->reply, all.data + at, child);
         else if (error == -ENOENT)
             error = 0;
     }
@@ -91,11 +90,11 @@ int ticket_list(struct ticket *ticket)
 
 /* With `parents`, makes each directory that leads to the path. What fails here fails again later.
  */
-static int make_parents(const struct ticket *ticket)
+static int make_parents(const struct live_op *op)
 {
-    if (!ticket_number(ticket, "parents", 0))
+    if (!op_number(op, "parents", 0))
         return 0;
-    AUTO_FREE char *path = heap_strdup(path_of(ticket));
+    AUTO_FREE char *path = heap_strdup(path_of(op));
     if (!path || strlen(path) >= PATH_MAX)
         return path ? -ENAMETOOLONG : -ENOMEM;
 
@@ -111,106 +110,105 @@ static int make_parents(const struct ticket *ticket)
     return 0;
 }
 
-static mode_t mode_of(const struct ticket *ticket, mode_t otherwise)
+static mode_t mode_of(const struct live_op *op, mode_t otherwise)
 {
-    return (mode_t)ticket_number(ticket, "mode", otherwise) & ALLPERMS;
+    return (mode_t)op_number(op, "mode", otherwise) & ALLPERMS;
 }
 
-int ticket_mkdir(struct ticket *ticket)
+int op_mkdir(struct live_op *op)
 {
-    return make_parents(ticket)
-               ?: path_mknod(NULL, path_of(ticket), S_IFDIR | mode_of(ticket, ACCESSPERMS), 0,
-                             NULL);
+    return make_parents(op)
+               ?: path_mknod(NULL, path_of(op), S_IFDIR | mode_of(op, ACCESSPERMS), 0, NULL);
 }
 
-int ticket_symlink(struct ticket *ticket)
+int op_symlink(struct live_op *op)
 {
-    return path_symlink(NULL, path_of(ticket), ticket_text(ticket, "target") ?: "");
+    return path_symlink(NULL, path_of(op), op_text(op, "target") ?: "");
 }
 
-int ticket_rename(struct ticket *ticket)
+int op_rename(struct live_op *op)
 {
     AUTO_LOCATION struct location from = {0}, to = {0};
 
-    return path_locate(NULL, path_of(ticket), PATH_ENTRY, &from)
-               ?: path_locate(NULL, ticket_text(ticket, "target") ?: "", PATH_ENTRY, &to)
+    return path_locate(NULL, path_of(op), PATH_ENTRY, &from)
+               ?: path_locate(NULL, op_text(op, "target") ?: "", PATH_ENTRY, &to)
                ?: location_rename(&from, &to, 0);
 }
 
-int ticket_change(struct ticket *ticket)
+int op_change(struct live_op *op)
 {
     AUTO_DENTRY struct dentry *dentry = NULL;
-    nanos modified = ticket_number(ticket, "mtime_ns", -1);
-    int error = path_lookup(NULL, path_of(ticket), 0, &dentry);
+    nanos modified = op_number(op, "mtime_ns", -1);
+    int error = path_lookup(NULL, path_of(op), 0, &dentry);
 
     if (!error && modified >= 0)
         error = dentry_set_times(
             dentry, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, nanos_to_timespec(modified)});
-    return error || !ticket_text(ticket, "mode") ? error : dentry_chmod(dentry, mode_of(ticket, 0));
+    return error || !op_text(op, "mode") ? error : dentry_chmod(dentry, mode_of(op, 0));
 }
 
-int ticket_remove(struct ticket *ticket)
+int op_remove(struct live_op *op)
 {
-    int error = path_unlink(NULL, path_of(ticket));
-    return error == -EISDIR ? path_rmdir(NULL, path_of(ticket)) : error;
+    int error = path_unlink(NULL, path_of(op));
+    return error == -EISDIR ? path_rmdir(NULL, path_of(op)) : error;
 }
 
 static void transfer_ended(void *context, int error, uint64_t moved)
 {
-    struct ticket *ticket = context;
+    struct live_op *op = context;
 
-    pump_free(ticket->state);
-    fields_add_number(&ticket->reply, "size", (int64_t)moved);
-    ticket_finish(ticket, error);
+    pump_free(op->state);
+    fields_add_number(&op->reply, "size", (int64_t)moved);
+    op_finish(op, error);
 }
 
-static void cancel_transfer(struct ticket *ticket)
+static void cancel_transfer(struct live_op *op)
 {
-    pump_free(ticket->state);
+    pump_free(op->state);
 }
 
 /* Opening anything but a regular file could wait, or disturb whoever has it open. */
-static int open_regular(struct ticket *ticket, int flags, struct file **out)
+static int open_regular(struct live_op *op, int flags, struct file **out)
 {
     AUTO_DENTRY struct dentry *existing = NULL;
 
-    if (path_lookup(NULL, path_of(ticket), 0, &existing) == 0) {
+    if (path_lookup(NULL, path_of(op), 0, &existing) == 0) {
         mode_t mode = dentry_inode(existing)->mode;
         if (!S_ISREG(mode))
             return S_ISDIR(mode) ? -EISDIR : -EINVAL;
     }
-    return path_open(NULL, path_of(ticket), flags | O_NONBLOCK | OPEN_LARGEFILE,
-                     mode_of(ticket, DEFFILEMODE), out);
+    return path_open(NULL, path_of(op), flags | O_NONBLOCK | OPEN_LARGEFILE,
+                     mode_of(op, DEFFILEMODE), out);
 }
 
-static int start_transfer(struct ticket *ticket, int flags, const char *key)
+static int start_transfer(struct live_op *op, int flags, const char *key)
 {
     AUTO_FILE struct file *file = NULL;
-    int error = ticket_text(ticket, key) ? open_regular(ticket, flags, &file) : -EBADF;
-    int fd = error ?: ticket_take_fd(ticket, key);
+    int error = op_text(op, key) ? open_regular(op, flags, &file) : -EBADF;
+    int fd = error ?: op_take_fd(op, key);
     if (fd < 0)
         return fd;
 
-    ticket->state = pump_new((struct pump_setup){
+    op->state = pump_new((struct pump_setup){
         .file = file,
         .fd = fd,
         .outward = flags == O_RDONLY,
         .ended = transfer_ended,
-        .context = ticket,
+        .context = op,
     });
-    if (!ticket->state)
+    if (!op->state)
         return -ENOMEM;
-    ticket->cancel = cancel_transfer;
-    describe_whole(ticket, file->dentry);
+    op->cancel = cancel_transfer;
+    describe_whole(op, file->dentry);
     return 0;
 }
 
-int ticket_read(struct ticket *ticket)
+int op_read(struct live_op *op)
 {
-    return start_transfer(ticket, O_RDONLY, "stdout");
+    return start_transfer(op, O_RDONLY, "stdout");
 }
 
-int ticket_write(struct ticket *ticket)
+int op_write(struct live_op *op)
 {
-    return make_parents(ticket) ?: start_transfer(ticket, O_WRONLY | O_CREAT | O_TRUNC, "stdin");
+    return make_parents(op) ?: start_transfer(op, O_WRONLY | O_CREAT | O_TRUNC, "stdin");
 }

@@ -1,4 +1,4 @@
-/* Who a ticket runs as, and where. Names are looked up in the sandbox's own account files. */
+/* Who an operation runs as, and where. Names are looked up in the sandbox's own account files. */
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 
 #include "base/heap.h"
 #include "base/sort.h"
-#include "sentry/control/live/ticket.h"
+#include "sentry/control/live/operation.h"
 #include "vfs/core/fd_table.h"
 #include "vfs/core/mount.h"
 #include "vfs/core/path.h"
@@ -102,16 +102,16 @@ static void list_groups(const char *name, gid_t own, struct text *ids)
     sort(ids->data, ids->len / sizeof own, sizeof own, compare_ids);
 }
 
-static int refuse(struct ticket *ticket, int error, const char *problem, const char *object)
+static int refuse(struct live_op *op, int error, const char *problem, const char *object)
 {
-    fields_add_number(&ticket->reply, "errno", -error);
-    text_printf(&ticket->reply, "message=%s %s", problem, object);
-    text_append(&ticket->reply, "", 1);
+    fields_add_number(&op->reply, "errno", -error);
+    text_printf(&op->reply, "message=%s %s", problem, object);
+    text_append(&op->reply, "", 1);
     return error;
 }
 
 /* As in Docker, an unlisted number is a user in group 0. */
-static int resolve_user(struct ticket *ticket, const char *given, uid_t *uid, gid_t *gid,
+static int resolve_user(struct live_op *op, const char *given, uid_t *uid, gid_t *gid,
                         struct text *home, struct text *memberships)
 {
     AUTO_FREE char *name = heap_strdup(given);
@@ -125,27 +125,25 @@ static int resolve_user(struct ticket *ticket, const char *given, uid_t *uid, gi
     *uid = parse_id(listed ? columns[COLUMN_ID] : name);
     *gid = listed ? parse_id(columns[COLUMN_GROUP]) : 0;
     if (*uid == NO_ID)
-        return refuse(ticket, -EINVAL, "there is no user", name);
+        return refuse(op, -EINVAL, "there is no user", name);
     text_printf(home, "%s", listed ? columns[COLUMN_HOME] : "/");
-    ticket->home = home->data;
+    op->home = home->data;
     if (listed && !group)
         list_groups(columns[COLUMN_NAME], *gid, memberships);
     if (memberships->len > NGROUPS_MAX * sizeof *gid)
-        return refuse(ticket, -EINVAL, "there are too many groups for", name);
+        return refuse(op, -EINVAL, "there are too many groups for", name);
 
     if (group && (*gid = parse_id(group)) == NO_ID) {
         AUTO_FREE char *groups = read_accounts("/etc/group");
         *gid = find_account(groups, group, columns) ? parse_id(columns[COLUMN_ID]) : NO_ID;
     }
-    return *gid == NO_ID ? refuse(ticket, -EINVAL, "there is no group", group ?: "for that user")
-                         : 0;
+    return *gid == NO_ID ? refuse(op, -EINVAL, "there is no group", group ?: "for that user") : 0;
 }
 
-static int set_cred(struct ticket *ticket, uid_t uid, gid_t gid, const struct text *memberships)
+static int set_cred(struct live_op *op, uid_t uid, gid_t gid, const struct text *memberships)
 {
-    struct fields request = fields_of(&ticket->request);
-    struct cred *plain =
-        ticket_text(ticket, "user") ? cred_new(uid, gid) : cred_from_launch(ticket->launch);
+    struct fields request = fields_of(&op->request);
+    struct cred *plain = op_text(op, "user") ? cred_new(uid, gid) : cred_from_launch(op->launch);
     size_t count = 0, listed = memberships->len / sizeof gid;
 
     fields_for_each(group, request, "group")
@@ -162,32 +160,32 @@ static int set_cred(struct ticket *ticket, uid_t uid, gid_t gid, const struct te
     count = 0;
     fields_for_each(group, request, "group")
         if ((cred->groups[count++] = parse_id(group)) == NO_ID)
-            return refuse(ticket, -EINVAL, "a supplementary group must be a number, not", group);
+            return refuse(op, -EINVAL, "a supplementary group must be a number, not", group);
     return 0;
 }
 
-/* A relative `cwd` starts from the sandbox's own. If that is gone, tickets start in the root. */
-static int enter_directory(struct ticket *ticket)
+/* A relative `cwd` starts from the sandbox's own. If that is gone, operations start in the root. */
+static int enter_directory(struct live_op *op)
 {
-    const char *wanted = ticket_text(ticket, "cwd");
-    const char *steps[] = {launch_text(ticket->launch, ticket->launch->workdir), wanted};
+    const char *wanted = op_text(op, "cwd");
+    const char *steps[] = {launch_text(op->launch, op->launch->workdir), wanted};
 
     for (size_t i = 0; i < ARRAY_SIZE(steps) && steps[i]; i++) {
         AUTO_DENTRY struct dentry *found = NULL;
         int error = path_lookup(NULL, steps[i], PATH_DIRECTORY, &found);
         if (error && steps[i] == wanted)
-            return refuse(ticket, -EINVAL, "there is no directory", wanted);
+            return refuse(op, -EINVAL, "there is no directory", wanted);
         if (!error)
             fs_context_set(&caller->fs->cwd, found);
     }
     return 0;
 }
 
-int ticket_assume_identity(struct ticket *ticket, struct text *home)
+int op_assume_identity(struct live_op *op, struct text *home)
 {
-    const char *user = ticket_text(ticket, "user");
-    uid_t uid = ticket->launch->uid;
-    gid_t gid = ticket->launch->gid;
+    const char *user = op_text(op, "user");
+    uid_t uid = op->launch->uid;
+    gid_t gid = op->launch->gid;
     AUTO_TEXT struct text memberships = {0};
 
     caller->cred = cred_new(0, 0);
@@ -195,10 +193,10 @@ int ticket_assume_identity(struct ticket *ticket, struct text *home)
     caller->fs = fs_context_copy(&(struct fs_context){
         .root = mount_root(),
         .cwd = mount_root(),
-        .umask = ticket_number(ticket, "umask", ticket->launch->umask) & ACCESSPERMS,
+        .umask = op_number(op, "umask", op->launch->umask) & ACCESSPERMS,
     });
     if (!caller->cred || !caller->fds || !caller->fs)
         return -ENOMEM;
-    int error = user ? resolve_user(ticket, user, &uid, &gid, home, &memberships) : 0;
-    return error ?: enter_directory(ticket) ?: set_cred(ticket, uid, gid, &memberships);
+    int error = user ? resolve_user(op, user, &uid, &gid, home, &memberships) : 0;
+    return error ?: enter_directory(op) ?: set_cred(op, uid, gid, &memberships);
 }

@@ -1,1 +1,1 @@
-sentry_sources += files('exec.c', 'files.c', 'identity.c', 'processes.c', 'pump.c', 'ticket.c')
+sentry_sources += files('exec.c', 'files.c', 'identity.c', 'processes.c', 'pump.c', 'operation.c')

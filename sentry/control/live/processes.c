@@ -1,7 +1,7 @@
 /* Listing and signalling the sandbox's processes for a client. */
 #include <errno.h>
 
-#include "sentry/control/live/ticket.h"
+#include "sentry/control/live/operation.h"
 #include "sentry/task/task.h"
 
 static bool is_target(const struct process *process, int64_t who)
@@ -9,9 +9,9 @@ static bool is_target(const struct process *process, int64_t who)
     return who == -1 || who == process->ids.pid || who == -process->ids.pgid;
 }
 
-int ticket_signal(struct ticket *ticket)
+int op_signal(struct live_op *op)
 {
-    int64_t who = ticket_number(ticket, "pid", 0), signal = ticket_number(ticket, "signal", -1);
+    int64_t who = op_number(op, "pid", 0), signal = op_number(op, "signal", -1);
     int result = -ESRCH;
 
     if (signal < 0 || signal > SIGNAL_MAX)
@@ -25,7 +25,7 @@ int ticket_signal(struct ticket *ticket)
     return result;
 }
 
-int ticket_ps(struct ticket *ticket)
+int op_ps(struct live_op *op)
 {
     static const char *const states[] = {
         [PROCESS_RUNNING] = "running",
@@ -35,11 +35,11 @@ int ticket_ps(struct ticket *ticket)
     };
 
     list_for_each(process, &all_processes, struct process, link) {
-        fields_add_number(&ticket->reply, "pid", process->ids.pid);
-        fields_add_number(&ticket->reply, "ppid", process_parent_pid(process));
-        fields_add_number(&ticket->reply, "uid", process->cred->euid);
-        fields_add(&ticket->reply, "state", states[process->state]);
-        fields_add(&ticket->reply, "name", process->name);
+        fields_add_number(&op->reply, "pid", process->ids.pid);
+        fields_add_number(&op->reply, "ppid", process_parent_pid(process));
+        fields_add_number(&op->reply, "uid", process->cred->euid);
+        fields_add(&op->reply, "state", states[process->state]);
+        fields_add(&op->reply, "name", process->name);
     }
     return 0;
 }

@@ -11,13 +11,13 @@ struct host_thread;
 struct lane;
 struct space;
 
-#define LOAN_MAX 64
+#define FD_CACHE_SIZE 64
 
-typedef uint64_t loan_set;
+typedef uint64_t fd_bits;
 
-struct loans {
-    uint64_t ids[LOAN_MAX]; /* of the backings; 0 where unknown */
-    loan_set in_memory;
+struct fd_cache {
+    uint64_t ids[FD_CACHE_SIZE]; /* of the backings; 0 where unknown */
+    fd_bits in_memory;
     unsigned hand; /* the next to replace */
 };
 
@@ -25,16 +25,16 @@ struct loans {
  * The descriptor by which `host`, which must be waiting in a notification, can reach the backing
  * until it has followed its next orders. -EINTR if a host signal has withdrawn the notification.
  */
-MUST_CHECK int loan_for(struct host_thread *host, const struct backing *backing);
+MUST_CHECK int fd_cache_get(struct host_thread *host, const struct backing *backing);
 /* The same for a memfd, by a descriptor that mprotect cannot upgrade. Changes `backing->id`. */
-MUST_CHECK int loan_for_reading(struct host_thread *host, struct backing *backing);
+MUST_CHECK int fd_cache_get_reader(struct host_thread *host, struct backing *backing);
 
-bool loan_exists(const struct space *space, uint64_t id);
+bool fd_cache_has(const struct space *space, uint64_t id);
 
 /* Orders it to close the memfds that its process holds, which keep their pages alive. */
-void loans_recall_memory(struct host_thread *host);
+void fd_cache_drop_memfds(struct host_thread *host);
 
 /* Brings a template up to date, before it forks. */
-void loans_lend_popular(struct lane *lane, struct loans *loans, uint64_t notification);
+void fd_cache_fill_template(struct lane *lane, struct fd_cache *cache, uint64_t notification);
 /* Do the orders of some thread of this address space still name that backing? */
-bool loan_is_pinned(const struct space *space, uint64_t id);
+bool fd_cache_pins(const struct space *space, uint64_t id);

@@ -1,4 +1,4 @@
-#include "sentry/platform/clerk.h"
+#include "sentry/platform/poller.h"
 
 #include <linux/futex.h>
 #include <sched.h>
@@ -16,18 +16,18 @@
 #define CALLS_BEFORE_FIRST_SHIFT 128 /* a short program would not repay making the thread */
 #define RUSH_CALLS               8   /* so many calls, at a rate that would pay, start a shift */
 
-/* The clerk offers its core this often, and leaves if it has been without it for so long. */
+/* The poller offers its core this often, and leaves if it has been without it for so long. */
 #define OFFER_INTERVAL (100 * MICROSECOND)
 #define DISPLACED      (30 * MICROSECOND)
 
-/* After a shift of fewer calls than this, the clerk stays away for ever longer. */
+/* After a shift of fewer calls than this, the poller stays away for ever longer. */
 #define WORTHWHILE_CALLS           16
 #define WORTHWHILE_CALLS_DISPLACED 256
 #define ABSENCE_MIN                (100 * MICROSECOND)
 #define ABSENCE_MAX                (20 * MILLISECOND)
 
-static uint32_t on_duty;   /* a futex; set under the lock, and cleared by the clerk */
-static nanos absent_until; /* the clerk's to write, while on duty */
+static uint32_t on_duty;   /* a futex; set under the lock, and cleared by the poller */
+static nanos absent_until; /* the poller's to write, while on duty */
 
 struct shift {
     nanos now, paid_until, next_offer;
@@ -35,12 +35,12 @@ struct shift {
     unsigned calls;
 };
 
-static void serve_ticket(struct shift *shift, uint32_t *desk, uint32_t ticket)
+static void serve_posted(struct shift *shift, uint32_t *slot, uint32_t host_tid)
 {
     loop_lock();
-    bool served = dispatch_posted((pid_t)ticket);
-    STORE_SHARED(*desk, DESK_OPEN);
-    /* Whoever an errand wakes is likely to be queued on this core. */
+    bool served = dispatch_posted((pid_t)host_tid);
+    STORE_SHARED(*slot, POLL_SLOT_OPEN);
+    /* Whoever a deferred call wakes is likely to be queued on this core. */
     if (loop_unlock())
         shift->next_offer = 0;
     nanos began = shift->now;
@@ -64,7 +64,7 @@ static bool offer_core(struct shift *shift)
     sched_yield();
     shift->now = time_now();
     shift->next_offer = shift->now + OFFER_INTERVAL;
-    STORE_SHARED(SHARED_GLOBALS->desk_core, current_core());
+    STORE_SHARED(SHARED_GLOBALS->poller_core, current_core());
     nanos before = shift->absent;
     shift->absent = time_off_core(shift->now);
     return shift->absent - before < DISPLACED;
@@ -73,28 +73,29 @@ static bool offer_core(struct shift *shift)
 /* Runs without the lock. True if it was worthwhile. */
 static bool work_shift(void)
 {
-    uint32_t *desk = &SHARED_GLOBALS->desk;
+    uint32_t *slot = &SHARED_GLOBALS->poll_slot;
     struct shift shift = {.now = time_now()};
     shift.absent = time_off_core(shift.now);
     shift.paid_until = shift.now + PAY;
     shift.next_offer = shift.now + OFFER_INTERVAL;
-    STORE_SHARED(SHARED_GLOBALS->desk_core, current_core());
-    STORE_SHARED(*desk, DESK_OPEN);
+    STORE_SHARED(SHARED_GLOBALS->poller_core, current_core());
+    STORE_SHARED(*slot, POLL_SLOT_OPEN);
     bool kept = true;
     for (; kept && shift.now < shift.paid_until; shift.now = time_now()) {
-        uint32_t ticket = LOAD_SHARED(*desk);
-        if (ticket != DESK_OPEN)
-            serve_ticket(&shift, desk, ticket);
+        uint32_t host_tid = LOAD_SHARED(*slot);
+        if (host_tid != POLL_SLOT_OPEN)
+            serve_posted(&shift, slot, host_tid);
         else
             __builtin_ia32_pause();
         kept = shift.now < shift.next_offer || offer_core(&shift);
     }
-    STORE_SHARED(*desk, DESK_CLOSED); /* whoever has just come sees this, and uses the carrier */
+    STORE_SHARED(*slot,
+                 POLL_SLOT_CLOSED); /* whoever has just come sees this, and uses the carrier */
     kept = kept && time_off_core(shift.now) - shift.absent < DISPLACED;
     return shift.calls >= (kept ? WORTHWHILE_CALLS : WORTHWHILE_CALLS_DISPLACED);
 }
 
-static void *be_clerk(void *unused)
+static void *run_poller(void *unused)
 {
     for (nanos absence = 0;;) {
         while (!LOAD_SHARED(on_duty))
@@ -106,7 +107,7 @@ static void *be_clerk(void *unused)
     return NULL;
 }
 
-void clerk_note_call(void)
+void poller_note_call(void)
 {
     static uint64_t calls;
     static nanos last_look;
@@ -119,7 +120,7 @@ void clerk_note_call(void)
     last_look = now;
     if (!rush || LOAD_SHARED(on_duty) || now < absent_until)
         return;
-    hired = hired || sentry_thread_start(be_clerk, NULL) == 0;
+    hired = hired || sentry_thread_start(run_poller, NULL) == 0;
     STORE_SHARED(on_duty, hired);
     loop_wake_futex(&on_duty);
 }

@@ -16,9 +16,9 @@
 #include "sentry/platform/oom.h"
 #include "sentry/task/exit.h"
 
-#define BIRTH_PATIENCE (2 * SECOND)
+#define HELLO_PATIENCE (2 * SECOND)
 
-static struct list unborn;
+static struct list awaited;
 
 static void end_grant(struct host_thread *child)
 {
@@ -27,15 +27,15 @@ static void end_grant(struct host_thread *child)
     child->grantor = NULL;
 }
 
-void birth_grant(struct host_thread *parent, struct host_thread *child)
+void clone_grant(struct host_thread *parent, struct host_thread *child)
 {
     if (parent->granted) {
         end_grant(parent->granted);
-        births_doubt();
+        clones_doubt();
     }
     parent->granted = child;
     child->grantor = parent;
-    list_append(&unborn, &child->state_link);
+    list_append(&awaited, &child->state_link);
 }
 
 static bool is_process(const struct host_thread *child)
@@ -43,7 +43,7 @@ static bool is_process(const struct host_thread *child)
     return !child->space->pid;
 }
 
-void birth_on_clone(struct host_thread *parent, uint64_t notification, uint64_t flags)
+void clone_on_request(struct host_thread *parent, uint64_t notification, uint64_t flags)
 {
     struct lane *lane = parent->space->lane;
     struct host_thread *child = parent->granted;
@@ -56,37 +56,37 @@ void birth_on_clone(struct host_thread *parent, uint64_t notification, uint64_t 
         host_count_stray();
     child->cloned = true;
     if (is_process(child))
-        child->space->loans = parent->space->loans;
+        child->space->fds = parent->space->fds;
     lane_continue(lane, notification);
 }
 
-void births_forget_loan(const struct space *space, int fd)
+void clones_forget_fd(const struct space *space, int fd)
 {
-    list_for_each(child, &unborn, struct host_thread, state_link) {
+    list_for_each(child, &awaited, struct host_thread, state_link) {
         if (is_process(child) && (!child->grantor || child->grantor->space == space))
-            child->space->loans.ids[fd] = 0;
+            child->space->fds.ids[fd] = 0;
     }
 }
 
 /* Every guest process is the sentry's child, and a thread is not. */
-bool birth_is_new_process(pid_t tid)
+bool host_is_new_process(pid_t tid)
 {
     siginfo_t info;
     return !space_find(tid) && waitid(P_PID, tid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-void birth_on_hello(struct lane *lane, uint64_t notification, pid_t tid, uint64_t mailbox)
+void clone_on_hello(struct lane *lane, uint64_t notification, pid_t tid, uint64_t mailbox)
 {
-    list_for_each(child, &unborn, struct host_thread, state_link) {
+    list_for_each(child, &awaited, struct host_thread, state_link) {
         if ((uint64_t)child->mailbox != mailbox || !child->cloned || child->space->lane != lane)
             continue;
-        if (is_process(child) ? !birth_is_new_process(tid) : tgkill(child->space->pid, tid, 0) < 0)
+        if (is_process(child) ? !host_is_new_process(tid) : tgkill(child->space->pid, tid, 0) < 0)
             break;
         end_grant(child);
         list_remove(&child->state_link);
         if (is_process(child))
-            oom_on_birth();
-        host_thread_born(child, tid);
+            oom_on_new_process();
+        host_thread_started(child, tid);
         lane_answer(lane, notification, (long)mailbox);
         return;
     }
@@ -107,7 +107,7 @@ static void abandon(struct host_thread *child, bool seen)
     host_thread_free(child);
 }
 
-void birth_on_failure(struct host_thread *parent)
+void clone_on_failure(struct host_thread *parent)
 {
     if (parent->granted)
         abandon(parent->granted, false);
@@ -116,18 +116,18 @@ void birth_on_failure(struct host_thread *parent)
 static void abandon_overdue(struct timer *timer)
 {
     struct host_thread *child;
-    if (list_empty(&unborn) ||
+    if (list_empty(&awaited) ||
         !thawed_timer_expired(container_of(timer, struct thawed_timer, timer)))
         return;
-    while ((child = list_first(&unborn, struct host_thread, state_link)) && child->overdue)
+    while ((child = list_first(&awaited, struct host_thread, state_link)) && child->overdue)
         abandon(child, true);
 }
 
-void births_doubt(void)
+void clones_doubt(void)
 {
     static struct thawed_timer patience = {.timer.fire = abandon_overdue};
-    list_for_each(child, &unborn, struct host_thread, state_link)
+    list_for_each(child, &awaited, struct host_thread, state_link)
         child->overdue = true;
-    if (!list_empty(&unborn))
-        thawed_timer_start(&patience, BIRTH_PATIENCE);
+    if (!list_empty(&awaited))
+        thawed_timer_start(&patience, HELLO_PATIENCE);
 }

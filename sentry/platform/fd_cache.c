@@ -1,4 +1,4 @@
-#include "sentry/platform/loans.h"
+#include "sentry/platform/fd_cache.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -44,125 +44,126 @@ static void note_popularity(const struct backing *backing)
     popular[popular_count++].fd = fd;
 }
 
-void loans_lend_popular(struct lane *lane, struct loans *loans, uint64_t notification)
+void fd_cache_fill_template(struct lane *lane, struct fd_cache *cache, uint64_t notification)
 {
-    while (loans->hand < popular_count &&
-           lane_send_fd(lane, notification, popular[loans->hand].fd, (int)loans->hand) == 0) {
-        loans->ids[loans->hand] = popular[loans->hand].id;
-        loans->hand++;
+    while (cache->hand < popular_count &&
+           lane_send_fd(lane, notification, popular[cache->hand].fd, (int)cache->hand) == 0) {
+        cache->ids[cache->hand] = popular[cache->hand].id;
+        cache->hand++;
     }
 }
 
-/* The loans that some thread's orders still name. A guest that lies about it misleads only itself.
+/* The descriptors that some thread's orders still name. A guest that lies about it misleads only
+ * itself.
  */
-static loan_set pinned_loans(const struct host_thread *host)
+static fd_bits pinned_fds(const struct host_thread *host)
 {
-    loan_set pinned = host->pinned_loans;
+    fd_bits pinned = host->pinned_fds;
     list_for_each(other, &host->space->threads, struct host_thread, link) {
-        if (other->pinned_loans && LOAD_SHARED(other->mailbox->order_count))
-            pinned |= other->pinned_loans;
+        if (other->pinned_fds && LOAD_SHARED(other->mailbox->order_count))
+            pinned |= other->pinned_fds;
     }
     return pinned;
 }
 
 static void forget(struct space *space, int fd)
 {
-    uint64_t id = space->loans.ids[fd];
+    uint64_t id = space->fds.ids[fd];
     list_for_each(host, &space->threads, struct host_thread, link) {
-        uint64_t *note = &host->mailbox->loan_notes[id % LOAN_NOTES];
-        if (id && LOAD_SHARED(*note) >> LOAN_NOTE_BITS == id)
+        uint64_t *note = &host->mailbox->fd_notes[id % FD_NOTES];
+        if (id && LOAD_SHARED(*note) >> FD_NOTE_BITS == id)
             STORE_SHARED(*note, 0);
     }
-    space->loans.ids[fd] = 0;
-    space->loans.in_memory &= ~((loan_set)1 << fd);
-    births_forget_loan(space, fd);
+    space->fds.ids[fd] = 0;
+    space->fds.in_memory &= ~((fd_bits)1 << fd);
+    clones_forget_fd(space, fd);
 }
 
 static int lend(struct host_thread *host, const struct backing *backing)
 {
-    struct loans *loans = &host->space->loans;
-    if (host->wait == AT_THE_DESK)
+    struct fd_cache *cache = &host->space->fds;
+    if (host->wait == POLLING)
         return -EINTR; /* it takes a notification, and one is on its way */
-    loan_set pinned = pinned_loans(host);
-    if (pinned == ~(loan_set)0)
+    fd_bits pinned = pinned_fds(host);
+    if (pinned == ~(fd_bits)0)
         return -ENOMEM;
-    while (pinned >> (loans->hand % LOAN_MAX) & 1)
-        loans->hand++;
-    int fd = (int)(loans->hand++ % LOAN_MAX);
+    while (pinned >> (cache->hand % FD_CACHE_SIZE) & 1)
+        cache->hand++;
+    int fd = (int)(cache->hand++ % FD_CACHE_SIZE);
 
     forget(host->space, fd);
     int error = lane_send_fd(host->space->lane, host->notification, backing->fd, fd);
     if (error)
         return error == -ENOENT || error == -ESRCH || error == -EINPROGRESS ? -EINTR : -ENOMEM;
-    loans->ids[fd] = backing->id;
+    cache->ids[fd] = backing->id;
     if (backing->on_host)
         note_popularity(backing);
     else
-        loans->in_memory |= (loan_set)1 << fd;
+        cache->in_memory |= (fd_bits)1 << fd;
     return fd;
 }
 
-static int find_loan(const struct space *space, uint64_t id)
+static int find_fd(const struct space *space, uint64_t id)
 {
     int fd = 0;
-    while (fd < LOAN_MAX && space->loans.ids[fd] != id)
+    while (fd < FD_CACHE_SIZE && space->fds.ids[fd] != id)
         fd++;
     return fd;
 }
 
-bool loan_exists(const struct space *space, uint64_t id)
+bool fd_cache_has(const struct space *space, uint64_t id)
 {
-    return find_loan(space, id) < LOAN_MAX;
+    return find_fd(space, id) < FD_CACHE_SIZE;
 }
 
-bool loan_is_pinned(const struct space *space, uint64_t id)
+bool fd_cache_pins(const struct space *space, uint64_t id)
 {
-    int fd = find_loan(space, id);
+    int fd = find_fd(space, id);
     list_for_each(host, &space->threads, struct host_thread, link) {
-        if (fd < LOAN_MAX && (host->pinned_loans >> fd & 1) &&
+        if (fd < FD_CACHE_SIZE && (host->pinned_fds >> fd & 1) &&
             (host->wait != NOT_IN_CALL || LOAD_SHARED(host->mailbox->order_count)))
             return true;
     }
     return false;
 }
 
-int loan_for(struct host_thread *host, const struct backing *backing)
+int fd_cache_get(struct host_thread *host, const struct backing *backing)
 {
-    int fd = find_loan(host->space, backing->id);
-    if (fd == LOAN_MAX)
+    int fd = find_fd(host->space, backing->id);
+    if (fd == FD_CACHE_SIZE)
         fd = lend(host, backing);
     if (fd >= 0)
-        host->pinned_loans |= (loan_set)1 << fd;
+        host->pinned_fds |= (fd_bits)1 << fd;
     return fd;
 }
 
-int loan_for_reading(struct host_thread *host, struct backing *backing)
+int fd_cache_get_reader(struct host_thread *host, struct backing *backing)
 {
     backing->id |= READER_ID_BIT;
-    if (loan_exists(host->space, backing->id))
-        return loan_for(host, backing);
+    if (fd_cache_has(host->space, backing->id))
+        return fd_cache_get(host, backing);
 
     struct backing reader = *backing;
     struct warden_exchange exchange = {.request_fd = &backing->fd, .reply_fd = &reader.fd};
     if (warden_ask(REQUEST_MEMFD_READER, &exchange) < 0 || reader.fd < 0)
         return -ENOMEM;
-    int lent = loan_for(host, &reader);
+    int lent = fd_cache_get(host, &reader);
     close(reader.fd);
     return lent;
 }
 
-void loans_recall_memory(struct host_thread *host)
+void fd_cache_drop_memfds(struct host_thread *host)
 {
-    loan_set recalled = host->space->loans.in_memory & ~pinned_loans(host);
+    fd_bits recalled = host->space->fds.in_memory & ~pinned_fds(host);
     /* Those recalled are pinned until they are closed, and this call may yet need two. */
-    for (int i = 0; i < 2 && __builtin_popcountll(~(recalled | pinned_loans(host))) < 2; i++)
+    for (int i = 0; i < 2 && __builtin_popcountll(~(recalled | pinned_fds(host))) < 2; i++)
         recalled &= recalled - 1;
-    for (int fd = 0; fd < LOAN_MAX; fd++) {
+    for (int fd = 0; fd < FD_CACHE_SIZE; fd++) {
         if (!(recalled >> fd & 1))
             continue;
         forget(host->space, fd);
         host_order(host,
                    (struct order){.kind = ORDER_HOST_CALL, .flags = SYS_close, .address = fd});
     }
-    host->pinned_loans |= recalled;
+    host->pinned_fds |= recalled;
 }
