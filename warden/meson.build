@@ -1,8 +1,7 @@
-warden_sources += files('sandbox.c', 'services.c')
+warden_sources += files('clients.c', 'sandbox.c', 'services.c', 'signals.c')
 
 subdir('changes')
 subdir('confine')
-subdir('images')
 subdir('limits')
 subdir('live')
 subdir('net')

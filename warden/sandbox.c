@@ -13,18 +13,21 @@
 #include "base/host/message.h"
 #include "base/loop.h"
 #include "warden/changes/changes.h"
+#include "warden/clients.h"
 #include "warden/confine/cgroup.h"
 #include "warden/confine/confine.h"
 #include "warden/confine/guests.h"
 #include "warden/limits/grace.h"
+#include "warden/limits/limits.h"
 #include "warden/limits/oom.h"
 #include "warden/limits/report.h"
-#include "warden/live/live.h"
 #include "warden/oversight/audit.h"
 #include "warden/plan/output.h"
 #include "warden/plan/plan.h"
+#include "warden/services/child.h"
+#include "warden/services/importer.h"
 #include "warden/services/service.h"
-#include "warden/services/signals.h"
+#include "warden/signals.h"
 
 /* How long a sandbox that is past a limit has to hand over its trace and its counts. */
 #define LAST_WORDS (200 * MILLISECOND)
@@ -82,11 +85,6 @@ static _Noreturn void fail(int status, const char *why)
 void sandbox_abort(const char *why)
 {
     fail(STATUS_FAILED, why);
-}
-
-const struct plan *sandbox_plan(void)
-{
-    return &plan;
 }
 
 static const char *show_time(nanos time)
@@ -176,6 +174,7 @@ static void ask_to_end(struct verdict verdict, bool is_request)
                                .review = review_grace,
                                .run_out = grace_ran_out};
     guests_freeze(FREEZE_ENDING);
+    mending_abandon();
     link_event(EVENT_FINISH, 0, 0, NULL, 0, -1);
     changes_reset_credit();
     grace_start(&ask.grace);
@@ -268,9 +267,10 @@ static void serve(struct request *request)
 
 static void child_ended(void)
 {
-    siginfo_t info = {0};
+    siginfo_t info;
 
-    if (waitid(P_PID, guests_sentry(), &info, WEXITED | WNOHANG | WNOWAIT) || !info.si_pid)
+    children_check();
+    if (!child_has_exited(guests_sentry(), &info))
         return;
     link_drain();
     finish_if_past_limit();
@@ -347,10 +347,22 @@ static void launch(const int stdio[3])
     must(link_start(requests, events, serve), "listen to the sentry");
 }
 
-static _Noreturn void run(void)
+void sandbox_prepare(const struct options *options, bool closed_stdio[3])
 {
-    struct service_setup setup = {plan.options, {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}};
+    if (options->quiet)
+        notices_silence();
+    output_mind_shares(options);
+    if (confine_reserve_fds(closed_stdio) || (options->report && report_open(options->report)) ||
+        audit_open(options, audit_failed))
+        fail(STATUS_FAILED, NULL);
+}
 
+void sandbox_run(const struct plan *made)
+{
+    struct service_setup setup = {made->options, {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}};
+
+    plan = *made;
+    plan_adopt(&plan);
     loop_lock();
     must(loop_init(), "start the event loop");
     must(signals_start(child_ended, end_urged), "catch signals");
@@ -360,22 +372,4 @@ static _Noreturn void run(void)
     limits_start(&plan.limits, limit_exceeded);
     message_on_stall(wait_for_stderr, stderr_has_room);
     loop_run();
-}
-
-void sandbox_run(const struct options *options)
-{
-    if (options->quiet)
-        notices_silence();
-    output_mind_shares(options);
-    if (confine_reserve_fds(plan.closed_stdio) ||
-        (options->report && report_open(options->report)) || audit_open(options, audit_failed) ||
-        plan_make(&plan, options))
-        fail(STATUS_FAILED, NULL);
-    run();
-}
-
-void sandbox_run_plan(const struct plan *made)
-{
-    plan = *made;
-    run();
 }

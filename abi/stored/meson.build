@@ -1,1 +1,2 @@
-base_sources += files('change_set.c', 'change_set_write.c', 'pack.c', 'pack_seal.c', 'stamp.c')
+base_sources += files('change_set.c', 'change_set_write.c', 'pack.c', 'pack_seal.c', 'pack_store.c',
+  'stamp.c')

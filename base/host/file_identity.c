@@ -92,3 +92,20 @@ bool mount_instance(int fd, uint64_t *instance)
     *instance = checksum_bytes(boot, strlen(boot)) + status.stx_mnt_id;
     return true;
 }
+
+bool is_kernel_file(int fd)
+{
+    static const long magics[] = {
+        PROC_SUPER_MAGIC,    SYSFS_MAGIC,        DEBUGFS_MAGIC,  TRACEFS_MAGIC,
+        SECURITYFS_MAGIC,    BPF_FS_MAGIC,       EFIVARFS_MAGIC, CGROUP_SUPER_MAGIC,
+        CGROUP2_SUPER_MAGIC, DEVPTS_SUPER_MAGIC,
+    };
+    struct statfs fs;
+
+    if (fstatfs(fd, &fs))
+        return true;
+    for (size_t i = 0; i < ARRAY_SIZE(magics); i++)
+        if (fs.f_type == magics[i])
+            return true;
+    return false;
+}

@@ -29,3 +29,6 @@ nanos identity_settles_at(const struct file_identity *identity);
 
 /* A number that no other mount has had, in this boot or another. False before Linux 6.8. */
 MUST_CHECK bool mount_instance(int fd, uint64_t *instance);
+
+/* Files in procfs and its kin stand for the host kernel's state, and a read can act on it. */
+bool is_kernel_file(int fd);

@@ -11,8 +11,8 @@
 #include "base/host/message.h"
 #include "base/host/status.h"
 
-/* The caller may have left SIGCHLD ignored. To set it in any case would discard a pending one. */
-static void keep_statuses(void)
+/* To set it in any case would discard a pending SIGCHLD. */
+void helpers_keep_statuses(void)
 {
     struct sigaction action;
 
@@ -42,7 +42,7 @@ int helper_start(struct helper *helper, int input, int output)
 
     if (program < 0)
         return complain_errno(program, "cannot open %s", helper->args[0]);
-    keep_statuses();
+    helpers_keep_statuses();
     if ((helper->refusal = memfd_create("refusal", MFD_CLOEXEC)) < 0 || (helper->pid = fork()) < 0)
         error = complain_errno(-errno, "cannot start %s", helper->args[0]);
     else if (!helper->pid)

@@ -8,6 +8,9 @@
 /* Opens one, such as "cordon-stub", for fexecve. Or -errno. */
 MUST_CHECK int helper_open(const char *name);
 
+/* Call it before a child is made: our own caller may have left SIGCHLD ignored. */
+void helpers_keep_statuses(void);
+
 /* A helper reads stdin and writes stdout. If it fails, its stderr says why. */
 struct helper {
     const char *const *args;        /* from its name, up to a NULL */

@@ -1,4 +1,5 @@
 #include "base/host/resolve.h"
+#include "base/host/words.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -41,4 +42,19 @@ int resolve_path(const char *path, char real[PATH_MAX], resolve_visitor *visit, 
         *(end = *at == '/' ? real : parent) = '\0';
     }
     return 0;
+}
+
+char *path_clean(const char *base, const char *path)
+{
+    char *rest = word_printf("%s/%s", path[0] == '/' ? "" : base, path);
+    char *clean = word_alloc(strlen(rest) + 2), *end = clean;
+
+    for (const char *name; (name = strsep(&rest, "/"));) {
+        if (strcmp(name, "..") == 0)
+            end = memrchr(clean, '/', end - clean) ?: clean;
+        else if (*name && strcmp(name, ".") != 0)
+            end = stpcpy(stpcpy(end, "/"), name);
+    }
+    stpcpy(end, end == clean ? "/" : "");
+    return clean;
 }

@@ -20,3 +20,6 @@ typedef void resolve_visitor(void *context, const char *path, bool is_link, bool
 
 /* As realpath of an absolute path, but its end need not exist, and / is "". 0 or -errno. */
 int resolve_path(const char *path, char real[PATH_MAX], resolve_visitor *visit, void *context);
+
+/* `path` made absolute from `base`, with no ".", ".." or spare slash. Links are not followed. */
+char *path_clean(const char *base, const char *path);

@@ -92,3 +92,12 @@ const char *shell_word(const char *word)
     shell_quote(quoted, word);
     return quoted;
 }
+
+const char *show_size(uint64_t bytes)
+{
+    size_t unit = 0;
+
+    while (unit < 3 && bytes >> 10 * (unit + 1))
+        unit++;
+    return word_printf("%.4g%c", (double)bytes / (double)(1 << 10 * unit), "bkmg"[unit]);
+}

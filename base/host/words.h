@@ -23,3 +23,6 @@ MUST_CHECK void *array_grow(void *items, size_t count, size_t item_size);
  */
 char *shell_quote(char *at, const char *word); /* returns its end */
 const char *shell_word(const char *word);
+
+/* As an option would take it: "1.5g". */
+const char *show_size(uint64_t bytes);

@@ -4,7 +4,7 @@
 #include "base/host/message.h"
 #include "base/host/status.h"
 #include "cmd/cordon/manual.h"
-#include "warden/plan/options.h"
+#include "cmd/options/options.h"
 
 enum completion {
     COMPLETE_NOTHING,

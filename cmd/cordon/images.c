@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "abi/stored/pack_seal.h"
+#include "abi/stored/pack_store.h"
 #include "base/host/message.h"
 #include "base/host/status.h"
 #include "cmd/commands.h"
-#include "warden/images/store.h"
 #include "warden/plan/options.h"
 
 #define SHORT_ID 12

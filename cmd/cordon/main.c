@@ -5,7 +5,8 @@
 #include "base/host/status.h"
 #include "cmd/commands.h"
 #include "cmd/cordon/manual.h"
-#include "warden/sandbox.h"
+#include "cmd/options/options.h"
+#include "cmd/plan/plan.h"
 
 static int command_run(char **words)
 {
@@ -22,7 +23,7 @@ static int command_run(char **words)
     if (options.name || options.foreground || options.die_with || options.socket)
         return complain(STATUS_FAILED,
                         "--name, --foreground, --die-with and --socket are for start");
-    sandbox_run(&options);
+    plan_and_run(&options);
 }
 
 static int command_help(char **words);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cmd/options/options.h"
 #include "cmd/options/presets.h"
 
 #define SUMMARY                                                                                    \

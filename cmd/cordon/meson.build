@@ -1,3 +1,7 @@
 warden_sources += files('bench.c', 'changes.c', 'completion.c', 'doctor.c', 'images.c', 'manual.c',
   'syscalls.c')
-warden_sources += syscalls_text
+
+# What `cordon syscalls` prints.
+warden_sources += custom_target(output: 'syscalls_text.c', capture: true,
+  input: custom_target(output: 'syscalls.txt', command: [doc_tables, 'text'], capture: true),
+  command: [embed, 'syscalls_text'])

@@ -6,15 +6,13 @@
 #include "base/host/status.h"
 #include "cmd/commands.h"
 
-static const char text[] = {
-#include "docs/syscalls_text.h"
-};
+extern const char syscalls_text[]; /* the build makes it */
 
 int command_syscalls(char **words)
 {
     if (words[0])
         return complain(STATUS_FAILED, "syscalls takes no arguments");
-    if (fwrite(text, sizeof text, 1, stdout) == 1 && fflush(stdout) == 0)
+    if (fputs(syscalls_text, stdout) >= 0 && fflush(stdout) == 0)
         return 0;
     complain_errno(-errno, "cannot write the list");
     return STATUS_FAILED;

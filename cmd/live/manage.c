@@ -11,8 +11,8 @@
 #include "cmd/commands.h"
 #include "cmd/live/client.h"
 #include "cmd/live/usage.h"
+#include "cmd/options/options.h"
 #include "warden/live/address.h"
-#include "warden/plan/options.h"
 
 #define INFO_PATIENCE_S 2 /* a warden may have been stopped, or be writing changes back */
 

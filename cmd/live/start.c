@@ -13,9 +13,11 @@
 #include "base/host/procfs.h"
 #include "base/random.h"
 #include "cmd/commands.h"
+#include "cmd/live/start.h"
+#include "cmd/options/options.h"
+#include "cmd/plan/plan.h"
+#include "warden/clients.h"
 #include "warden/live/address.h"
-#include "warden/live/live.h"
-#include "warden/sandbox.h"
 
 static struct options options;
 static int starter = -1; /* a socket to the command that waits for a warden in the background */
@@ -100,5 +102,5 @@ int command_start(char **words)
     if (!options.foreground && go_to_background())
         return STATUS_FAILED;
     live_on_ready(announce);
-    sandbox_run(&options);
+    plan_and_run(&options);
 }

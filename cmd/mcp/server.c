@@ -8,10 +8,12 @@
 
 #include "base/host/message.h"
 #include "cmd/commands.h"
+#include "cmd/live/start.h"
 #include "cmd/mcp/session.h"
 #include "cmd/mcp/tools.h"
-#include "warden/live/live.h"
-#include "warden/sandbox.h"
+#include "cmd/options/options.h"
+#include "cmd/plan/plan.h"
+#include "warden/clients.h"
 #include "warden/services/stdio.h"
 
 #define NOTICES_MAX (2 * KIB)
@@ -53,7 +55,7 @@ static pid_t fork_warden(int *ready, int *messages)
         signal(SIGTERM, SIG_DFL);
         setsid(); /* a client that tires of waiting may kill our whole process group */
         live_on_ready(say_ready);
-        sandbox_run(&options);
+        plan_and_run(&options);
     }
     *ready = out[0];
     *messages = err[0];

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/host/message.h"
+#include "base/host/resolve.h"
 #include "cmd/oci/console.h"
 #include "cmd/oci/facade.h"
 #include "cmd/oci/hooks.h"
@@ -18,7 +19,10 @@
 #include "cmd/oci/namespaces.h"
 #include "cmd/oci/resources.h"
 #include "cmd/oci/seccomp.h"
-#include "warden/live/live.h"
+#include "cmd/plan/environment.h"
+#include "cmd/plan/plan.h"
+#include "cmd/plan/view.h"
+#include "warden/clients.h"
 #include "warden/sandbox.h"
 
 /* A bundle, read. */
@@ -63,8 +67,9 @@ static int plan_process(struct container *container)
     json_object_foreach(variables, name, value)
         words_add(&plan->env, json_string_value(value));
 
+    plan->search_path = environment_get(&plan->env, "PATH") ?: DEFAULT_PATH;
     plan->view.program = options->command[0];
-    plan->view.workdir = view_clean_path("/", process->cwd);
+    plan->view.workdir = path_clean("/", process->cwd);
     plan->view.caller_directory = "";
     view_add(&plan->view, ENTRY_DIRECTORY, plan->view.workdir)->launch.mode = 0755;
     return 0;
@@ -132,7 +137,7 @@ static _Noreturn void become_warden(struct container *container, const struct re
     words_add(&options->allow, "::/0");
     plan->hostname = container->namespaces.hostname;
     live_on_ready(sandbox_ready);
-    sandbox_run_plan(plan);
+    sandbox_run(plan);
 }
 
 static int launch(struct container *container, struct record *record,

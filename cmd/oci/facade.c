@@ -9,9 +9,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "cmd/oci/mounts.h"
-#include "helpers/commit/site.h"
 
 /* Makes what is missing of `path`, as runc does. */
 static int open_mount_point(int root, const char *path, bool is_directory)

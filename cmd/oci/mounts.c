@@ -13,6 +13,9 @@
 
 #include "base/host/message.h"
 #include "base/host/procfs.h"
+#include "base/host/resolve.h"
+#include "cmd/options/options.h"
+#include "cmd/plan/view.h"
 
 enum {
     READ_ONLY = 1 << 0,
@@ -192,7 +195,7 @@ static int add_mount(struct view *view, json_t *object, struct text *attributes)
 {
     struct words options = config_words(object, "options");
     struct mount mount = {
-        .path = view_clean_path("/", config_text(object, "destination") ?: ""),
+        .path = path_clean("/", config_text(object, "destination") ?: ""),
         .type = config_text(object, "type") ?: "none",
         .source = config_text(object, "source"),
         .mode = 01777,
@@ -263,8 +266,8 @@ int mounts_read(json_t *config, struct view *view, struct text *attributes)
     config_for_each(mount, config, "mounts")
         error = error ?: add_mount(view, mount, attributes);
     for (size_t i = 0; !error && i < protected.count; i++)
-        error = protect_path(view, view_clean_path("/", protected.items[i]), attributes);
+        error = protect_path(view, path_clean("/", protected.items[i]), attributes);
     for (size_t i = 0; i < masked.count; i++)
-        fields_add(attributes, "mask", view_clean_path("/", masked.items[i]));
+        fields_add(attributes, "mask", path_clean("/", masked.items[i]));
     return error;
 }

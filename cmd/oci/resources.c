@@ -10,6 +10,7 @@
 #include "abi/warden/oom.h"
 #include "base/host/message.h"
 #include "base/host/procfs.h"
+#include "base/host/resolve.h"
 #include "warden/confine/cgroup.h"
 #include "warden/plan/view.h"
 
@@ -135,7 +136,7 @@ int resources_read(json_t *linux_part, const char *id, struct resources *resourc
     if (resources->by_systemd) {
         resources->path = path;
     } else if (path || resources->count) {
-        const char *clean = view_clean_path("/", path ?: id);
+        const char *clean = path_clean("/", path ?: id);
         if (!clean[1])
             return complain(-EINVAL, "linux.cgroupsPath '%s' names no cgroup of its own", path);
         resources->path = clean + (!path || path[0] != '/');

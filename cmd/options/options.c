@@ -1,4 +1,4 @@
-#include "warden/plan/options.h"
+#include "cmd/options/options.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -94,15 +94,6 @@ bool parse_size(const char *text, uint64_t *out)
         return false;
     *out = (uint64_t)value;
     return true;
-}
-
-const char *show_size(uint64_t bytes)
-{
-    size_t unit = 0;
-
-    while (unit < 3 && bytes >> 10 * (unit + 1))
-        unit++;
-    return word_printf("%.4g%c", (double)bytes / (double)(1 << 10 * unit), "bkmg"[unit]);
 }
 
 static const char *parse_SIZE(const char *text, void *field)

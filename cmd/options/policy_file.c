@@ -7,7 +7,8 @@
 #include <sys/stat.h>
 
 #include "base/host/message.h"
-#include "warden/plan/text_file.h"
+#include "cmd/options/options.h"
+#include "cmd/options/text_file.h"
 
 #define BLANKS " \t\n"
 

@@ -1,7 +1,7 @@
 /* --policy: a JSON object whose keys are the options' long names. docs/policy.md has the format. */
 #pragma once
 
-#include "warden/plan/options.h"
+#include "cmd/options/options.h"
 
 #define POLICY_VERSION 1
 

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "base/host/message.h"
+#include "base/host/resolve.h"
+#include "cmd/options/options.h"
 #include "cmd/options/policy_file.h"
 #include "warden/plan/view.h"
 
@@ -45,7 +47,7 @@ static const char *mount_point(const char *spec)
     const char *start = guest ? guest + 1 : spec;
     const char *path = word_printf("%.*s", (int)strcspn(start, ":"), start);
 
-    return view_clean_path("/.../", path);
+    return path_clean("/.../", path);
 }
 
 static bool mounts_at(struct words specs, const char *point)

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "warden/plan/options.h"
+#include "cmd/options/options.h"
 
 /*
  * Sets in `options` what the level and the policy files that `flags` name ask for, but for what

@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "abi/helpers/import.h"
 #include "base/host/helper.h"
 #include "base/host/message.h"
 #include "helpers/commit/fetch.h"
-#include "warden/images/source.h"
 #include "warden/plan/output.h"
 
 #define HELPER "cordon-layer"

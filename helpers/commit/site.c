@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 #include <xxhash.h>
 
+#include "base/host/file_identity.h"
 #include "base/host/message.h"
-#include "warden/plan/view.h"
 
 #define CHUNK_BYTES  (64 * KIB)
 #define OPEN_TO_READ (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)

@@ -10,6 +10,7 @@
 
 #include "abi/secrets/names.h"
 #include "abi/stored/change_set.h"
+#include "base/host/descriptor.h"
 #include "base/host/words.h"
 #include "base/text.h"
 
@@ -74,13 +75,6 @@ bool site_has_contents(struct site *site, const struct change *change, const str
 file_stamp site_stamp_contents(struct site *site, const char *path, const struct stat *st);
 /* fsync of a file and the directories above it; or with NULL, syncfs. */
 MUST_CHECK int site_sync(struct site *site, const char *path);
-
-static inline void fd_close_at(const int *fd)
-{
-    if (*fd >= 0)
-        close(*fd);
-}
-#define AUTO_CLOSE CLEANUP(fd_close_at)
 
 static inline void bytes_free_at(char **bytes)
 {

@@ -3,12 +3,13 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "base/host/resolve.h"
+#include "base/host/words.h"
 #include "base/random.h"
 #include "helpers/import/layer.h"
 #include "helpers/import/members.h"
 #include "helpers/import/parser.h"
 #include "helpers/import/tree.h"
-#include "warden/plan/view.h"
 
 #define BLOBS       "blobs/sha256/"
 #define LAYERS_MAX  256
@@ -232,7 +233,7 @@ static void unpack(const json_t *config_reference, const json_t *layers, const c
 
 void image_unpack(const struct import *import)
 {
-    const char *name = basename(view_clean_path("/", import->path));
+    const char *name = basename(path_clean("/", import->path));
     struct blob top;
 
     json_object_seed(random_u64() | 1);

@@ -12,8 +12,8 @@
 #include "abi/stored/pack.h"
 #include "abi/warden/channel.h"
 #include "base/host/message.h"
+#include "base/host/words.h"
 #include "helpers/import/protocol.h"
-#include "warden/plan/options.h"
 
 #define CREATE_FLAGS (O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC)
 #define FEW_FILES    16

@@ -1,4 +1,4 @@
-/* cordon-import: makes a pack of an image or a layer. See protocol.h, and source.h for its use. */
+/* cordon-import: makes a pack of an image or a layer. See protocol.h, and abi/helpers/import.h. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -11,7 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "abi/helpers/import.h"
 #include "abi/stored/pack_seal.h"
+#include "abi/stored/pack_store.h"
 #include "base/host/file_identity.h"
 #include "base/host/message.h"
 #include "base/host/status.h"
@@ -20,8 +22,6 @@
 #include "helpers/import/digest.h"
 #include "helpers/import/protocol.h"
 #include "helpers/import/seal.h"
-#include "warden/images/source.h"
-#include "warden/images/store.h"
 
 #define STORE        STDOUT_FILENO
 #define RETRY_MICROS 1000
@@ -181,6 +181,8 @@ static int make_link(const char *name)
 {
     char target[PACK_ID_DIGITS + 2] = "";
 
+    if (!*name)
+        return 0;
     if (readlinkat(STORE, name, target, sizeof target - 1) < 0 ? errno != ENOENT
                                                                : strcmp(target, pack_id.hex) != 0)
         unlinkat(STORE, name, 0);

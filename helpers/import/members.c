@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/host/resolve.h"
+#include "base/host/words.h"
 #include "helpers/import/parser.h"
-#include "warden/plan/options.h"
-#include "warden/plan/view.h"
 
 #define MEMBERS_MAX 100000
 #define LINKS_MAX   8
@@ -47,10 +47,10 @@ static void add_member(struct archive *tar, struct archive_entry *entry, const s
     const char *link = archive_entry_symlink(entry), *first = archive_entry_hardlink(entry);
     struct member *member = allocated(calloc(1, sizeof *member));
 
-    member->path = view_clean_path("/", archive_entry_pathname(entry));
+    member->path = path_clean("/", archive_entry_pathname(entry));
     if (link || first)
         member->target =
-            view_clean_path(first ? "/" : word_printf("%s/..", member->path), first ?: link);
+            path_clean(first ? "/" : word_printf("%s/..", member->path), first ?: link);
     member->blob = (struct blob){
         .name = member->path + 1,
         .fd = whole->fd,
@@ -110,7 +110,7 @@ bool member_find(const char *path, struct blob *out)
     if (is_layout)
         return find_in_layout(path, out);
 
-    const char *wanted = view_clean_path("/", path);
+    const char *wanted = path_clean("/", path);
 
     for (int links = 0; links < LINKS_MAX; links++) {
         const struct member *member = latest;

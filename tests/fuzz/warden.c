@@ -16,13 +16,14 @@
 
 #include "abi/warden/channel.h"
 #include "base/loop.h"
+#include "cmd/options/options.h"
 #include "tests/fuzz/fake_outside.h"
 #include "tests/fuzz/share.h"
 #include "tests/fuzz/world.h"
 #include "warden/changes/changes.h"
+#include "warden/clients.h"
 #include "warden/confine/guests.h"
 #include "warden/limits/report.h"
-#include "warden/live/live.h"
 #include "warden/oversight/audit.h"
 #include "warden/sandbox.h"
 #include "warden/services/service.h"
@@ -200,6 +201,7 @@ static bool start(const struct setting *setting)
 
     options = (struct options){0};
     plan = (struct plan){.options = &options, .view.workdir = "/", .limits.memory = MIB};
+    plan_adopt(&plan);
     if (options_parse(&options, (char **)setting->words))
         return false;
     options.container = setting->container;
@@ -271,11 +273,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 }
 
 /* ---- In place of warden/sandbox.c. ---- */
-
-const struct plan *sandbox_plan(void)
-{
-    return &plan;
-}
 
 void sandbox_stop(int signal)
 {

@@ -13,7 +13,6 @@
 #include "helpers/commit/layer.h"
 #include "warden/changes/changes.h"
 #include "warden/changes/share.h"
-#include "warden/live/live.h"
 
 #define LOST_SHOWN_MAX 100
 

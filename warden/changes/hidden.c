@@ -16,7 +16,7 @@
 #include "abi/secrets/git_tokens.h"
 #include "abi/warden/hidden.h"
 #include "base/host/helper.h"
-#include "warden/sandbox.h"
+#include "warden/plan/plan.h"
 #include "warden/services/service.h"
 
 #define REPORTS_MAX 1000000

@@ -13,8 +13,7 @@
 #include "warden/changes/changes.h"
 #include "warden/changes/share.h"
 #include "warden/confine/guests.h"
-#include "warden/live/live.h"
-#include "warden/sandbox.h"
+#include "warden/plan/plan.h"
 #include "warden/services/service.h"
 
 #define PIPE_BYTES MIB

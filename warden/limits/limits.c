@@ -6,17 +6,11 @@
 
 #include <errno.h>
 #include <sys/syscall.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "abi/warden/oom.h"
 #include "base/host/message.h"
 #include "warden/limits/oom.h"
 #include "warden/limits/usage.h"
-
-#define DEFAULT_THREADS 4096
-#define MEMORY_MIN      (6 * MIB) /* as in Docker */
-#define CPU_SHARE_MIN   0.01
 
 #define FILL_RATE       4.0 /* bytes a nanosecond that one processor is taken to fault in */
 #define SAMPLE_MIN      MILLISECOND
@@ -32,44 +26,6 @@ static void (*on_exceeded)(enum outcome outcome);
 static struct timer deadline_timer, memory_timer, peak_timer, cpu_timer, throttle_timer;
 static nanos started, deadline = NEVER, cpu_used;
 static uint64_t peak_memory;
-
-/* Counts from the processor that the warden is on, so that sandboxes spread out. */
-static void keep_cpus(cpu_set_t *cpus, int count)
-{
-    int first = MAX(sched_getcpu(), 0);
-
-    for (int i = 0; i < CPU_SETSIZE; i++) {
-        int cpu = (first + i) % CPU_SETSIZE;
-        if (CPU_ISSET(cpu, cpus) && count-- <= 0)
-            CPU_CLR(cpu, cpus);
-    }
-}
-
-int limits_choose(struct limits *chosen, const struct options *options)
-{
-    struct sysinfo host;
-
-    if (sysinfo(&host) || sched_getaffinity(0, sizeof chosen->cpus, &chosen->cpus))
-        return complain_errno(-errno, "cannot learn the host's memory and processors");
-    if (options->memory && options->memory < MEMORY_MIN)
-        return complain(-EINVAL, "--memory must be at least 6m; a bare number counts bytes");
-    if (options->cpus && options->cpus < CPU_SHARE_MIN)
-        return complain(-EINVAL, "--cpus must be at least %.2f", CPU_SHARE_MIN);
-
-    chosen->memory = options->memory ?: (uint64_t)host.totalram * host.mem_unit / 2;
-    chosen->threads = options->pids_limit ?: DEFAULT_THREADS;
-    chosen->oom_score = OOM_SCORE_MAX;
-    chosen->timeout = options->timeout;
-    chosen->cpu_time = options->cpu_time;
-    chosen->track_peak = options->report;
-    chosen->fewer_cpus = options->cpus && options->cpus < CPU_COUNT(&chosen->cpus);
-    if (chosen->fewer_cpus) {
-        int whole = (int)options->cpus;
-        chosen->cpu_share = options->cpus > whole ? options->cpus : 0;
-        keep_cpus(&chosen->cpus, whole + (options->cpus > whole));
-    }
-    return 0;
-}
 
 static void stop_watching(void)
 {

@@ -1,24 +1,8 @@
 /* The limits that the warden enforces from outside: time, processors and memory. */
 #pragma once
 
-#include <sched.h>
-
-#include "warden/plan/options.h"
 #include "warden/plan/outcome.h"
-
-struct limits {
-    uint64_t memory, threads;
-    cpu_set_t cpus;   /* where the sandbox may run */
-    bool fewer_cpus;  /* than the caller may */
-    double cpu_share; /* of one processor's time, if less than `cpus` would give; or 0 */
-    nanos timeout, cpu_time;
-    bool host_keeps_memory; /* the warden is in a cgroup that has that limit, or there is none */
-    bool track_peak;
-    int oom_score; /* the host's oom_score_adj for guests */
-};
-
-/* Applies the defaults. On failure, says why and returns -errno. */
-MUST_CHECK int limits_choose(struct limits *chosen, const struct options *options);
+#include "warden/plan/plan.h"
 
 /* Watches the launched sandbox, and calls `exceeded` once, if it must end. */
 void limits_start(struct limits *chosen, void (*exceeded)(enum outcome outcome));

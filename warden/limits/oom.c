@@ -20,7 +20,7 @@
 #include "base/text.h"
 #include "warden/confine/cgroup.h"
 #include "warden/limits/usage.h"
-#include "warden/sandbox.h"
+#include "warden/plan/plan.h"
 #include "warden/services/service.h"
 
 #define SINGLE_ROUNDS  8   /* kill one guest each; after those, the number doubles */

@@ -6,7 +6,6 @@
 
 #include "base/account.h"
 #include "base/text.h"
-#include "warden/live/live.h"
 #include "warden/oversight/audit.h"
 #include "warden/oversight/exec_rules.h"
 #include "warden/oversight/venues.h"

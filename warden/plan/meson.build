@@ -1,2 +1,1 @@
-warden_sources += files('environment.c', 'output.c', 'plan.c', 'text_file.c', 'user.c', 'view.c',
-  'view_program.c', 'view_system.c')
+warden_sources += files('output.c', 'plan.c')

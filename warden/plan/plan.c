@@ -1,47 +1,29 @@
 #include "warden/plan/plan.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "base/host/message.h"
-#include "base/text.h"
-#include "warden/images/images.h"
-#include "warden/plan/environment.h"
+static const struct plan *adopted;
 
-static int check_hostname(const char *name)
+void plan_adopt(const struct plan *plan)
 {
-    static const char allowed[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._";
-
-    if (strlen(name) > HOST_NAME_MAX || name[strspn(name, allowed)])
-        return complain(-EINVAL, "--hostname takes up to %d letters, digits, dots and dashes",
-                        HOST_NAME_MAX);
-    return 0;
+    adopted = plan;
 }
 
-int plan_make(struct plan *plan, const struct options *given)
+const struct plan *sandbox_plan(void)
 {
-    struct options *options = memcpy(word_alloc(sizeof *given), given, sizeof *given);
+    return adopted;
+}
 
-    plan->options = options;
-    plan->hostname = options->hostname ?: "cordon";
-
-    int error = check_hostname(plan->hostname);
-    error = error ?: limits_choose(&plan->limits, options);
-    error = error ?: images_open(options);
-    error = error ?: user_choose(&plan->user, options);
-    error = error ?: environment_build(&plan->env, options, &plan->user, plan->hostname);
-    error = error ?: view_build(&plan->view, options, &plan->user);
-    plan->view.program = error ? "" : options->command[0] ?: "";
-    /* An image may choose the command, and so must never have one shared for it. */
-    if (error || !options->command[0] || options->image)
-        return error;
-    return view_add_program(&plan->view, options->command[0], environment_get(&plan->env, "PATH"));
+void view_close(struct view *view)
+{
+    for (size_t i = 0; i < view->count; i++)
+        if (entry_has_fd(&view->entries[i].launch))
+            close(view->entries[i].launch.fd);
 }
 
 static launch_string add_string(struct text *strings, const char *string)
@@ -78,7 +60,7 @@ static void describe_process(struct launch *launch, struct text *strings, const 
     launch->hostname = add_string(strings, plan->hostname);
     launch->workdir = add_string(strings, plan->view.workdir);
     launch->program = add_string(strings, plan->view.program);
-    launch->search_path = add_string(strings, environment_get(&plan->env, "PATH") ?: DEFAULT_PATH);
+    launch->search_path = add_string(strings, plan->search_path);
     launch->caller_directory = add_string(strings, plan->view.caller_directory);
     launch->argv = add_list(strings, (const char *const *)command, count);
     launch->setup = add_list(strings, plan->options->setup.items, plan->options->setup.count);

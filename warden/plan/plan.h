@@ -1,9 +1,38 @@
-/* From options to the description that the sentry boots from. */
+/* What a front end hands to the warden, and from which that describes the sandbox to the sentry. */
 #pragma once
 
+#include <sched.h>
+
+#include "abi/stored/pack.h"
 #include "base/text.h"
-#include "warden/limits/limits.h"
 #include "warden/plan/view.h"
+
+struct user {
+    uid_t uid;
+    gid_t gid;
+    gid_t *groups; /* supplementary, in order */
+    size_t group_count;
+    const char *name, *home;
+    const char *passwd, *group; /* the text of those files, for a sandbox without --rootfs */
+};
+
+struct limits {
+    uint64_t memory, threads;
+    cpu_set_t cpus;   /* where the sandbox may run */
+    bool fewer_cpus;  /* than the caller may */
+    double cpu_share; /* of one processor's time, if less than `cpus` would give; or 0 */
+    nanos timeout, cpu_time;
+    bool host_keeps_memory; /* the warden is in a cgroup that has that limit, or there is none */
+    bool track_peak;
+    int oom_score; /* the host's oom_score_adj for guests */
+};
+
+/* Where a pack came from, so that it can be imported again if it turns out to be damaged. */
+struct pack_source {
+    const char *kind, *path, *choice; /* see abi/helpers/import.h */
+    const char *file;                 /* `path` without the choice */
+    int store;
+};
 
 /* A sandbox as the options, the defaults and the host have settled it. */
 struct plan {
@@ -12,14 +41,17 @@ struct plan {
     bool closed_stdio[3];
     struct user user;
     struct words env;
+    const char *search_path; /* for the program */
     struct view view;
     struct limits limits;
+    struct pack_source packs[STACK_MAX];
+    size_t pack_count;
     struct text container; /* see abi/warden/container.h */
 };
 
-/* Fills in a zeroed plan, but for `closed_stdio`. Opens what is shared. On failure, says why and
- * returns -errno. */
-MUST_CHECK int plan_make(struct plan *plan, const struct options *given);
+/* The plan of the one sandbox that this process keeps. */
+void plan_adopt(const struct plan *plan);
+const struct plan *sandbox_plan(void);
 
 /* A memfd for SENTRY_FD_LAUNCH, or -errno. */
 MUST_CHECK int plan_describe(const struct plan *plan);

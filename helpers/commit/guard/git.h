@@ -41,6 +41,3 @@ bool git_starts_at(struct site *site, const struct change_set *set, const char *
  */
 void git_each_program(struct site *site, const struct change_set *set,
                       void (*visit)(void *context, const char *path), void *context);
-
-/* If `directory` is a linked worktree, and its repository agrees: that one's directory. Or NULL. */
-const char *git_common_directory(const char *directory);

@@ -1,4 +1,4 @@
-#include "warden/live/live.h"
+#include "warden/clients.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +17,7 @@
 #include "warden/oversight/venues.h"
 #include "warden/sandbox.h"
 #include "warden/services/service.h"
-#include "warden/services/signals.h"
+#include "warden/signals.h"
 
 static const struct options *options;
 static void (*on_ready)(void);

@@ -1,18 +1,19 @@
 /* The part of the view that the user asks for: --rootfs, --workspace, -v, --tmpfs and -w. */
-#include "warden/plan/view.h"
+#include "cmd/plan/view.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/host/file_identity.h"
 #include "base/host/message.h"
-#include "helpers/commit/guard/git.h"
-#include "warden/images/images.h"
+#include "base/host/resolve.h"
+#include "cmd/options/options.h"
+#include "cmd/plan/images.h"
+#include "cmd/plan/worktree.h"
 
 struct view_entry *view_add(struct view *view, enum entry_kind kind, const char *path)
 {
@@ -24,21 +25,6 @@ struct view_entry *view_add(struct view *view, enum entry_kind kind, const char 
 static struct view_entry *newest(struct view *view)
 {
     return &view->entries[view->count - 1];
-}
-
-char *view_clean_path(const char *base, const char *path)
-{
-    char *rest = word_printf("%s/%s", path[0] == '/' ? "" : base, path);
-    char *clean = word_alloc(strlen(rest) + 2), *end = clean;
-
-    for (const char *name; (name = strsep(&rest, "/"));) {
-        if (strcmp(name, "..") == 0)
-            end = memrchr(clean, '/', end - clean) ?: clean;
-        else if (*name && strcmp(name, ".") != 0)
-            end = stpcpy(stpcpy(end, "/"), name);
-    }
-    stpcpy(end, end == clean ? "/" : "");
-    return clean;
 }
 
 const char *view_host_path(const struct view *view, const char *path,
@@ -57,23 +43,6 @@ const char *view_host_path(const struct view *view, const char *path,
             break;
     }
     return NULL;
-}
-
-bool is_kernel_file(int fd)
-{
-    static const long magics[] = {
-        PROC_SUPER_MAGIC,    SYSFS_MAGIC,        DEBUGFS_MAGIC,  TRACEFS_MAGIC,
-        SECURITYFS_MAGIC,    BPF_FS_MAGIC,       EFIVARFS_MAGIC, CGROUP_SUPER_MAGIC,
-        CGROUP2_SUPER_MAGIC, DEVPTS_SUPER_MAGIC,
-    };
-    struct statfs fs;
-
-    if (fstatfs(fd, &fs))
-        return true;
-    for (size_t i = 0; i < ARRAY_SIZE(magics); i++)
-        if (fs.f_type == magics[i])
-            return true;
-    return false;
 }
 
 int view_share(struct view *view, const char *host_path, const char *path)
@@ -214,7 +183,7 @@ static int add_volume(struct view *view, const char *spec, const struct user *us
                             "--volume %s: '%s' is not an absolute path, ro, cow, rw or through",
                             spec, mode);
     if (guest || host[0] == '/')
-        guest = view_clean_path("/", guest ?: host);
+        guest = path_clean("/", guest ?: host);
     int error = share_for(view, "--volume", host, guest, user->uid, user->gid);
     if (error)
         return error;
@@ -252,7 +221,7 @@ static int add_tmpfs(struct view *view, const char *spec)
 
     if (path[0] != '/')
         return complain(-EINVAL, "--tmpfs %s: the path must be absolute", spec);
-    struct launch_entry *entry = &view_add(view, ENTRY_MEMORY, view_clean_path("/", path))->launch;
+    struct launch_entry *entry = &view_add(view, ENTRY_MEMORY, path_clean("/", path))->launch;
     entry->mode = 01777;
     for (const char *option; (option = strsep(&rest, ","));)
         if (!apply_tmpfs_option(entry, option))
@@ -323,16 +292,9 @@ int view_build(struct view *view, const struct options *options, const struct us
         return error;
 
     if (options->workdir)
-        view->workdir = view_clean_path(view->workdir, options->workdir);
+        view->workdir = path_clean(view->workdir, options->workdir);
     add_own_directory(view, view->workdir, user); /* a mount may have covered it */
     view->caller_directory = options->workspace ? "" : unshared_caller_directory(view);
     images_add_packs(view);
     return 0;
-}
-
-void view_close(struct view *view)
-{
-    for (size_t i = 0; i < view->count; i++)
-        if (entry_has_fd(&view->entries[i].launch))
-            close(view->entries[i].launch.fd);
 }

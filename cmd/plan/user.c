@@ -1,5 +1,5 @@
 /* Reads passwd and group directly: NSS would load libraries, and knows nothing of --rootfs. */
-#include "warden/plan/user.h"
+#include "cmd/plan/user.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@
 
 #include "base/host/message.h"
 #include "base/text.h"
-#include "warden/images/images.h"
+#include "cmd/plan/images.h"
 
 #define NO_ID  ((id_t)-1)
 #define NOBODY 65534

@@ -6,9 +6,10 @@
 #include <unistd.h>
 
 #include "base/host/message.h"
-#include "warden/images/images.h"
-#include "warden/plan/environment.h"
-#include "warden/plan/view.h"
+#include "base/host/resolve.h"
+#include "cmd/plan/environment.h"
+#include "cmd/plan/images.h"
+#include "cmd/plan/view.h"
 
 /* The first place in `search_path` where the host has a program of this name, or NULL. */
 static const char *search_host(const char *name, const char *search_path)
@@ -29,7 +30,7 @@ static const char *search_host(const char *name, const char *search_path)
 static bool in_users_share(const struct view *view, const char *path)
 {
     const struct view_entry *share;
-    const char *host_path = view_host_path(view, view_clean_path(view->workdir, path), &share);
+    const char *host_path = view_host_path(view, path_clean(view->workdir, path), &share);
     struct stat st;
 
     return host_path && !share->launch.public_only && lstat(host_path, &st) == 0;
@@ -58,7 +59,7 @@ static bool is_packed(const struct view *view, const char *name, const char *sea
     char *rest = word_printf("%s", search_path);
 
     if (strchr(name, '/'))
-        return images_decide(view_clean_path(view->workdir, name), NULL);
+        return images_decide(path_clean(view->workdir, name), NULL);
     for (const char *directory; (directory = strsep(&rest, ":"));)
         if (images_decide(word_printf("%s/%s", directory, name), NULL))
             return true;

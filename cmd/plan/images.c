@@ -1,4 +1,4 @@
-#include "warden/images/images.h"
+#include "cmd/plan/images.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,9 +8,9 @@
 
 #include "abi/stored/pack_seal.h"
 #include "base/host/message.h"
-#include "warden/confine/guests.h"
-#include "warden/images/source.h"
-#include "warden/services/service.h"
+#include "base/host/resolve.h"
+#include "cmd/plan/source.h"
+#include "warden/services/importer.h"
 
 #define LINKS_MAX 40
 
@@ -18,48 +18,28 @@ static struct stack stack;
 static int directories[STACK_MAX];
 static const struct pack *image;
 
-static struct origin {
-    const char *kind, *path;
-    const struct options *options;
-    bool mended;
-} origins[STACK_MAX];
+static struct plan *plan;
 
-static int push(const char *kind, const char *path, const struct options *options)
+static int push(const char *kind, const char *path)
 {
-    int directory = source_open_pack(kind, path, options, &stack.packs[stack.count]);
+    plan->packs[stack.count] = (struct pack_source){.kind = kind, .path = path};
+
+    int directory =
+        source_open_pack(&plan->packs[stack.count], plan->options, &stack.packs[stack.count]);
 
     if (directory < 0)
         return directory;
-    origins[stack.count] = (struct origin){kind, path, options, false};
     directories[stack.count++] = directory;
+    plan->pack_count = stack.count;
     return 0;
 }
 
-/* Once a run, whatever the sentry asks. */
-static int mend(unsigned level)
+static int mend(const struct pack_source *origin)
 {
-    struct origin *origin = &origins[level];
+    pid_t child = importer_start_mending(origin, plan->options);
 
-    if (origin->mended)
-        return -EUCLEAN;
-    origin->mended = true;
-    return source_mend_pack(origin->kind, origin->path, origin->options);
+    return child < 0 ? child : importer_finish(child, origin);
 }
-
-static void serve(struct request *request)
-{
-    const uint32_t *level = request->payload;
-    int error = -EINVAL;
-
-    if (request->len == sizeof *level && *level < stack.count) {
-        guests_freeze(FREEZE_WARDEN_BUSY);
-        error = mend(*level);
-        guests_thaw(FREEZE_WARDEN_BUSY);
-    }
-    link_reply(request, error, NULL, 0, -1);
-}
-
-const struct service images_service = {.type = REQUEST_MEND_PACK, .serve = serve};
 
 static void add_settings(struct words *words, enum pack_setting setting)
 {
@@ -85,17 +65,18 @@ static int choose_command(struct options *options)
     return command.items[0] ? 0 : complain(-EINVAL, "there is no command to run; name a program");
 }
 
-int images_open(struct options *options)
+int images_open(struct options *options, struct plan *planned)
 {
+    plan = planned;
     if (options->image && options->rootfs)
         return complain(-EINVAL, "--image and --rootfs each name the root; give one of them");
     if (options->layers.count >= STACK_MAX)
         return complain(-E2BIG, "at most %d layers can be stacked with --layer", STACK_MAX - 1);
 
-    int error = options->image ? push("image", options->image, options) : 0;
+    int error = options->image ? push("image", options->image) : 0;
 
     for (size_t i = 0; !error && i < options->layers.count; i++)
-        error = push("layer", options->layers.items[i], options);
+        error = push("layer", options->layers.items[i]);
     if (error)
         return error;
     if (options->image) {
@@ -103,8 +84,7 @@ int images_open(struct options *options)
 
         options->user = options->user ?: pack_setting(image, PACK_USER, NULL) ?: "0";
         if (workdir && !options->workspace)
-            options->workdir =
-                view_clean_path(view_clean_path("/", workdir), options->workdir ?: ".");
+            options->workdir = path_clean(path_clean("/", workdir), options->workdir ?: ".");
     }
     if (options->name) /* `cordon start`, which runs nothing until it is asked */
         return 0;
@@ -132,8 +112,8 @@ static const char *follow_link(const char *path)
             break;
         stack_stat(&stack, &place, &st);
         if (S_ISLNK(st.st_mode))
-            return view_clean_path(word_printf("%.*s", (int)(name - path), path),
-                                   word_printf("%s%s", stack_target(&stack, &place), end));
+            return path_clean(word_printf("%.*s", (int)(name - path), path),
+                              word_printf("%s%s", stack_target(&stack, &place), end));
     }
     return NULL;
 }
@@ -155,7 +135,7 @@ static int open_file(const char *path)
     int fd = S_ISREG(pack->inodes[inode].mode) ? pack_open_file(pack, directories[place.top], inode)
                                                : -1;
 
-    if (fd == -EUCLEAN && mend(place.top) == 0)
+    if (fd == -EUCLEAN && mend(&plan->packs[place.top]) == 0)
         fd = pack_open_file(pack, directories[place.top], inode);
     return MAX(fd, -1);
 }

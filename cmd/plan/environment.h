@@ -1,7 +1,7 @@
 /* The guest's environment: a few defaults, then the image's, then --env-file, then -e. */
 #pragma once
 
-#include "warden/plan/user.h"
+#include "cmd/plan/user.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

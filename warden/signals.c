@@ -1,4 +1,4 @@
-#include "warden/services/signals.h"
+#include "warden/signals.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,12 +1,12 @@
-#include "warden/plan/environment.h"
+#include "cmd/plan/environment.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/host/message.h"
-#include "warden/images/images.h"
-#include "warden/plan/text_file.h"
+#include "cmd/options/text_file.h"
+#include "cmd/plan/images.h"
 
 #define QUOTES        "\"'`"
 #define VARIABLES_MAX 10000 /* in files; each is looked for among the others */

@@ -1,30 +1,25 @@
-#include "warden/images/source.h"
+#include "cmd/plan/source.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "abi/stored/pack_seal.h"
+#include "abi/stored/pack_store.h"
 #include "base/checksum.h"
 #include "base/host/file_identity.h"
-#include "base/host/helper.h"
 #include "base/host/message.h"
-#include "base/host/status.h"
 #include "base/random.h"
-#include "warden/images/store.h"
+#include "warden/services/importer.h"
 
-#define IMPORTER   "cordon-import"
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
 /* A pack can be pruned between its import and its use. */
 #define IMPORTS_MAX 8
 
 struct source {
-    const char *kind, *path, *choice;
+    struct pack_source *origin;
     int fd;
     const char *link; /* in the store */
     bool known; /* by its identity. If not, the importer reads it, and the link is used once */
@@ -39,16 +34,18 @@ static int name_link(struct source *source, int fd)
     int span = file_identify(fd, &file);
 
     if (span == -EINVAL)
-        return complain(span, "--%s %s is not an ordinary file", source->kind, source->path);
+        return complain(span, "--%s %s is not an ordinary file", source->origin->kind,
+                        source->origin->path);
     if (span < 0)
-        return complain_errno(span, "--%s %s", source->kind, source->path);
+        return complain_errno(span, "--%s %s", source->origin->kind, source->origin->path);
     source->known =
         span == IDENTITY_ALWAYS || (span == IDENTITY_WHILE_MOUNTED && mount_instance(fd, &mount));
     source->settles_at = source->known ? identity_settles_at(&file) : 0;
-    source->link = word_printf(
-        "%s-%lx-%lx-%lx-%lx-%lx-%lx-%lx-%lx", source->kind, source->known ? mount : random_u64(),
-        file.file_system, file.device, file.inode, file.size, timespec_to_nanos(file.modified),
-        timespec_to_nanos(file.changed), checksum_bytes(source->choice, strlen(source->choice)));
+    source->link =
+        word_printf("%s-%lx-%lx-%lx-%lx-%lx-%lx-%lx-%lx", source->origin->kind,
+                    source->known ? mount : random_u64(), file.file_system, file.device, file.inode,
+                    file.size, timespec_to_nanos(file.modified), timespec_to_nanos(file.changed),
+                    checksum_bytes(source->origin->choice, strlen(source->origin->choice)));
     return 0;
 }
 
@@ -57,7 +54,8 @@ static int identify(struct source *source)
 {
     struct stat st;
 
-    if (fstat(source->fd, &st) || !S_ISDIR(st.st_mode) || strcmp(source->kind, "image") != 0)
+    if (fstat(source->fd, &st) || !S_ISDIR(st.st_mode) ||
+        strcmp(source->origin->kind, "image") != 0)
         return name_link(source, source->fd);
 
     int index = openat(source->fd, "index.json", O_PATH | O_CLOEXEC);
@@ -66,7 +64,7 @@ static int identify(struct source *source)
         return complain(-errno,
                         "--image %s is not an OCI layout (index.json: %s); --rootfs takes an "
                         "unpacked tree",
-                        source->path, strerror(errno));
+                        source->origin->path, strerror(errno));
 
     int error = name_link(source, index);
 
@@ -77,15 +75,16 @@ static int identify(struct source *source)
 /* PATH, or for an image PATH:NAME, where the name may have colons too. */
 static int open_source(struct source *source)
 {
-    const char *path = source->path;
-    bool may_choose = strcmp(source->kind, "image") == 0;
+    const char *path = source->origin->path;
+    bool may_choose = strcmp(source->origin->kind, "image") == 0;
 
-    source->choice = "";
-    source->fd = open(path, OPEN_FLAGS);
+    source->origin->choice = "";
+    source->fd = open(source->origin->file = path, OPEN_FLAGS);
     for (const char *colon = path;
          source->fd < 0 && errno == ENOENT && may_choose && (colon = strchr(colon, ':'));) {
-        source->fd = open(word_printf("%.*s", (int)(colon - path), path), OPEN_FLAGS);
-        source->choice = ++colon;
+        source->origin->file = word_printf("%.*s", (int)(colon - path), path);
+        source->fd = open(source->origin->file, OPEN_FLAGS);
+        source->origin->choice = ++colon;
     }
     if (source->fd < 0 && errno == ENOENT && may_choose)
         return complain(-ENOENT,
@@ -93,7 +92,7 @@ static int open_source(struct source *source)
                         "(docker save -o FILE NAME)",
                         path);
     if (source->fd < 0)
-        return complain_errno(-errno, "--%s %s", source->kind, path);
+        return complain_errno(-errno, "--%s %s", source->origin->kind, path);
     return identify(source);
 }
 
@@ -128,59 +127,21 @@ static void let_settle(const struct source *source)
     nanosleep(&rest, NULL);
 }
 
-static _Noreturn void become_importer(const struct source *source, int store,
-                                      const struct options *options, bool checks)
+static int import(const struct source *source, const struct options *options)
 {
-    const char *arguments[IMPORT_ARG_COUNT + 1] = {
-        IMPORTER,
-        [IMPORT_ARG_KIND] = source->kind,
-        [IMPORT_ARG_PATH] = source->path,
-        [IMPORT_ARG_CHOICE] = source->choice,
-        [IMPORT_ARG_LINK] = source->link,
-        [IMPORT_ARG_LIMIT] = word_printf("%lu", options->max_import ?: IMPORT_BYTES_DEFAULT),
-        [IMPORT_ARG_QUIET] = options->quiet ? "quiet" : "",
-        [IMPORT_ARG_CHECK] = checks ? "check" : "",
-    };
-    sigset_t none;
-    int importer = helper_open(IMPORTER);
-
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    /* On SIGTERM it takes back what it has written. */
-    if (importer >= 0 && prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 &&
-        dup2(source->fd, STDIN_FILENO) >= 0 && dup2(store, STDOUT_FILENO) >= 0 &&
-        close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0)
-        fexecve(importer, (char **)arguments, (char *[]){NULL});
-    _exit(complain_errno(importer < 0 ? importer : -errno, "cannot start " IMPORTER) != 0);
-}
-
-static int import(const struct source *source, int store, const struct options *options,
-                  bool checks)
-{
-    int status;
-
     let_settle(source);
-    /* The caller may have left it ignored. */
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
 
-    pid_t child = fork();
+    pid_t child = importer_start(source->origin, source->fd, source->link, options);
 
-    if (child == 0)
-        become_importer(source, store, options, checks);
-    if (child < 0 || waitpid(child, &status, 0) < 0)
-        return complain_errno(-errno, "cannot run " IMPORTER);
-    if (WIFSIGNALED(status))
-        return complain(-EINTR, "--%s %s: the import was ended (%s)", source->kind, source->path,
-                        strsignal(WTERMSIG(status)));
-    return status ? -EINVAL : 0;
+    return child < 0 ? child : importer_finish(child, source->origin);
 }
 
-int source_open_pack(const char *kind, const char *path, const struct options *options,
-                     struct pack *pack)
+int source_open_pack(struct pack_source *origin, const struct options *options, struct pack *pack)
 {
-    struct source source = {.kind = kind, .path = path};
+    const char *kind = origin->kind, *path = origin->path;
+    struct source source = {.origin = origin};
     int error = open_source(&source);
-    int store = error ?: store_open();
+    int store = origin->store = error ?: store_open();
 
     if (store < 0)
         return store;
@@ -189,12 +150,11 @@ int source_open_pack(const char *kind, const char *path, const struct options *o
 
     for (int i = 0; (held == -ENOENT || held == -EUCLEAN || held == -ENOKEY) && i < IMPORTS_MAX;
          i++) {
-        if ((error = import(&source, store, options, false)))
+        if ((error = import(&source, options)))
             return error;
         held = find_pack(store, &source, false, pack);
     }
     close(source.fd);
-    close(store);
     if (held == -EUCLEAN)
         return complain(held, "--%s %s: its copy in the cache is damaged; run cordon images prune",
                         kind, path);
@@ -206,19 +166,4 @@ int source_open_pack(const char *kind, const char *path, const struct options *o
                               path);
     futimens(held, NULL); /* when it was last used */
     return directory;
-}
-
-int source_mend_pack(const char *kind, const char *path, const struct options *options)
-{
-    struct source source = {.kind = kind, .path = path};
-    int store = open_source(&source) ?: store_open();
-    int error = store < 0 ? store : import(&source, store, options, true);
-
-    if (!error && !source.known)
-        unlinkat(store, source.link, 0);
-    if (source.fd >= 0)
-        close(source.fd);
-    if (store >= 0)
-        close(store);
-    return error;
 }

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "warden/plan/view.h"
+#include "cmd/plan/view.h"
 
 /* In a user namespace, root's files show this owner. */
 #define OVERFLOW_ID 65534

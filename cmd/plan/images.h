@@ -1,13 +1,13 @@
 /* --image and --layer: the packs that lie over a sandbox's root. A process has one set of them. */
 #pragma once
 
-#include "warden/plan/view.h"
+#include "cmd/plan/view.h"
 
 /*
  * Opens the packs, importing those that are new, and completes `options` with what the image says
  * of the user, the directory and the command. On failure, says why and returns -errno.
  */
-MUST_CHECK int images_open(struct options *options);
+MUST_CHECK int images_open(struct options *options, struct plan *planned);
 
 /* The image's NAME=VALUE after `previous`, which may be NULL; or NULL. */
 const char *images_next_variable(const char *previous);

@@ -1,4 +1,4 @@
-#include "warden/plan/text_file.h"
+#include "cmd/options/text_file.h"
 
 #include <errno.h>
 #include <iconv.h>

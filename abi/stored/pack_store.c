@@ -1,4 +1,4 @@
-#include "warden/images/store.h"
+#include "abi/stored/pack_store.h"
 
 #include <dirent.h>
 #include <errno.h>

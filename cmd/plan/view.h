@@ -1,0 +1,20 @@
+/* Builds the view from the options. */
+#pragma once
+
+#include "cmd/plan/user.h"
+#include "warden/plan/view.h"
+
+/* Opens what is shared. On failure, says why and returns -errno. */
+MUST_CHECK int view_build(struct view *view, const struct options *options,
+                          const struct user *user);
+/* Shares the program if it lies outside the view, and sets `program`. */
+MUST_CHECK int view_add_program(struct view *view, const char *name, const char *search_path);
+
+/* For the view's own files. An entry is good until the next is added. */
+struct view_entry *view_add(struct view *view, enum entry_kind kind, const char *path);
+void view_add_system(struct view *view, const struct user *user, bool read_only);
+/* Where the host has what the guest finds at `path`, or NULL. `*share` is the mount. */
+const char *view_host_path(const struct view *view, const char *path,
+                           const struct view_entry **share);
+/* Opens `host_path` and adds it at `path`, or at its own. 0 or -errno, and says nothing. */
+MUST_CHECK int view_share(struct view *view, const char *host_path, const char *path);

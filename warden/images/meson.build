@@ -1,1 +1,0 @@
-warden_sources += files('images.c', 'source.c', 'store.c')
