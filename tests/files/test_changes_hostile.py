@@ -216,7 +216,7 @@ def test_a_forged_move_reveals_no_hidden_file(cordon_once):
         patch = cordon_once.command("diff", "--patch", forged, work).stdout
         assert cordon_once.command("apply", forged, work).returncode in (0, 125)
         assert "DECOY" not in patch, body
-        assert {path: text for path, text in texts(work).items() if "DECOY" in text} == secrets, body
+        assert dict(item for item in texts(work).items() if "DECOY" in item[1]) == secrets, body
 
     for source in b".env", b"deploy", b"linked", b"out/file":
         for base in ANY, 12345:

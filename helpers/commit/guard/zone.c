@@ -80,7 +80,8 @@ static bool is_instructions(const char *name)
     return false;
 }
 
-static enum zone zone_as_spelled(enum zone parent, const struct shared_path *path, bool is_directory)
+static enum zone zone_as_spelled(enum zone parent, const struct shared_path *path,
+                                 bool is_directory)
 {
     const char *name = strrchr(path->text, '/') + 1;
 
@@ -108,7 +109,8 @@ enum zone zone_of(enum zone parent, const struct shared_path *path, bool is_dire
 
     if (parent == ZONE_PLAIN && is_short_name(strrchr(path->text, '/') + 1))
         return ZONE_HELD;
-    if (spelling_fold(path, text, &folded) && zone_as_spelled(parent, &folded, is_directory) == ZONE_HELD)
+    if (spelling_fold(path, text, &folded) &&
+        zone_as_spelled(parent, &folded, is_directory) == ZONE_HELD)
         return ZONE_HELD;
     return zone_as_spelled(parent, path, is_directory);
 }
