@@ -106,6 +106,15 @@ void call_unpark(struct call *call)
     list_remove(&call->ready_link);
 }
 
+long call_finish(struct call *call)
+{
+    long result = 0;
+
+    list_for_each(note, &call->notes, struct call_note, link)
+        result = result ?: note->finish ? note->finish(note) : 0;
+    return result;
+}
+
 void call_end(struct call *call)
 {
     call_unpark(call);

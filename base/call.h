@@ -61,6 +61,8 @@ struct call_note {
     struct list link;
     uint64_t key;
     void (*drop)(struct call_note *note);
+    /* Optional. Once the handler has its result: 0, a wait, or an error to give in its place. */
+    long (*finish)(struct call_note *note);
 };
 
 void call_add_note(struct call_note *note);
@@ -82,6 +84,7 @@ MUST_CHECK int call_yield(void);
 void call_begin(struct call *call);
 void call_park(struct call *call);   /* arms the deadline */
 void call_unpark(struct call *call); /* drops subscriptions, the timer and any wake-up */
+long call_finish(struct call *call); /* as `call_note.finish`, for all of them */
 void call_end(struct call *call);
 void call_wake(struct call *call);
 void calls_set_retry(void (*retry)(struct call *call));

@@ -16,7 +16,7 @@
 enum entry_fate {
     ENTRY_UNSURE,
     ENTRY_PROMISED, /* the guest has been told that all of it was written */
-    ENTRY_MADE,     /* `result` is set */
+    ENTRY_MADE,     /* `result` is set; to 0, if the call must wait and so must be made anew */
 };
 
 /* A pwrite64, followed by its bytes. */

@@ -41,18 +41,31 @@ static long receive(int socket, struct message_header *header, void *payload, si
     return len - (long)sizeof *header;
 }
 
-static void event_arrived(struct watch *watch, unsigned events)
+static void take_event(bool only_replies)
 {
     static _Alignas(16) char payload[MESSAGE_PAYLOAD_MAX];
     struct message_header header;
     int fd;
-    long len = receive(watch->fd, &header, payload, sizeof payload, &fd, MSG_DONTWAIT);
+    long len = receive(SENTRY_FD_EVENTS, &header, payload, sizeof payload, &fd,
+                       only_replies ? 0 : MSG_DONTWAIT);
     if (len < 0)
         return;
-    if (header.type < EVENT_TYPE_COUNT && handlers[header.type])
+    if (header.type < EVENT_TYPE_COUNT && handlers[header.type] &&
+        (!only_replies || header.type == EVENT_REPLY))
         handlers[header.type](&header, payload, len, fd);
     else if (fd >= 0)
         close(fd);
+}
+
+static void event_arrived(struct watch *watch, unsigned events)
+{
+    take_event(false);
+}
+
+void warden_query_wait(const struct warden_query *query)
+{
+    while (query->is_open)
+        take_event(true);
 }
 
 static void reply_arrived(const struct message_header *header, const void *payload, size_t len,

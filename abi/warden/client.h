@@ -42,6 +42,8 @@ struct warden_query {
 void warden_query_send(struct warden_query *query, enum request_type type, const void *payload,
                        size_t len, int fd);
 void warden_query_cancel(struct warden_query *query);
+/* For the end of the run: waits until it is no longer open, and drops all other news meanwhile. */
+void warden_query_wait(const struct warden_query *query);
 
 /* Appends the host's /proc file of a guest to `out`. */
 MUST_CHECK int warden_read_proc(pid_t pid, pid_t tid, enum proc_file file, struct text *out);

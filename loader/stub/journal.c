@@ -60,7 +60,7 @@ int64_t journal_write(const struct holding *held, const uint64_t a[6], bool posi
     int64_t result = submit(held, entry);
     if (!positioned && result != (int64_t)len)
         REPLACE_SHARED(lease->position, end, start + MAX(result, 0));
-    return result;
+    return result ?: NOT_LEASED;
 }
 
 int64_t journal_close(const struct holding *held, unsigned fd)

@@ -1,3 +1,8 @@
+/*
+ * Sending a share's changes takes two requests: one for a descriptor to write the set to, and one
+ * for the receipts, which come when the host has been written. Between the two the share is frozen
+ * (vfs/core/freeze.h), so the receipts are about the tree as it still is. The lock is not held.
+ */
 #include "sentry/control/changes.h"
 
 #include <errno.h>
@@ -7,7 +12,9 @@
 #include "abi/warden/client.h"
 #include "base/heap.h"
 #include "base/loop.h"
+#include "sentry/fast/journal.h"
 #include "sentry/mm/mapped_files.h"
+#include "vfs/core/freeze.h"
 #include "vfs/writeback/export.h"
 
 /* How long a change to a share that is kept in step may wait, and how much of the time that takes.
@@ -15,34 +22,36 @@
 #define STEP_DELAY (100 * MILLISECOND)
 #define STEP_SHARE 10
 
+#define FLUSHES_MAX 4 /* for one call, which others could otherwise keep waiting for ever */
+
 struct share {
     struct list link;
     struct dentry *root;
     uint32_t number;
     enum keeping keeping;
     struct follower follower;
-    struct work urgent;
     struct timer timer;
     nanos delay;
+
+    /* Flushes are numbered as they are asked for, and a set covers all before it is written. */
+    uint64_t wanted, sent, flushed;
+    int error;  /* of the last set */
+    bool asked; /* the warden wants a set */
+    struct work start;
+
+    /* The set that is under way. */
+    enum changes_step step;
+    struct warden_query query;
+    struct export export;
+    nanos began;
 };
 
 static struct list shares;
+static uint64_t last_flush;
 
 static struct layer *layer_of(const struct share *share)
 {
     return node_layer(dentry_node(share->root));
-}
-
-/* A descriptor, or -errno. */
-static int ask(const struct share *share, enum changes_step step)
-{
-    struct changes_request request = {step, share->number};
-    int fd;
-    long status = warden_ask(
-        REQUEST_CHANGES, &(struct warden_exchange){
-                             .request = &request, .request_len = sizeof request, .reply_fd = &fd});
-
-    return status < 0 ? (int)status : fd < 0 ? -ENFILE : fd;
 }
 
 static void each_change(const struct share *share, void (*visit)(struct dentry *entry))
@@ -51,45 +60,133 @@ static void each_change(const struct share *share, void (*visit)(struct dentry *
         visit(entry);
 }
 
-/* The lock is held throughout, so the tree stands still. */
-static int send_changes(struct share *share, enum changes_step step)
+static void ask(struct share *share, enum changes_step step,
+                void (*answered)(struct warden_query *query, long result, const void *reply,
+                                 int fd))
 {
-    CLEANUP(export_release)
-    struct export export = {.root = share->root, .wants_receipts = step != CHANGES_FINAL};
+    struct changes_request request = {step, share->number};
 
-    if (export.wants_receipts)
-        each_change(share, ledger_before_commit);
+    share->query.answered = answered;
+    warden_query_send(&share->query, REQUEST_CHANGES, &request, sizeof request, -1);
+}
 
-    int pipe = ask(share, step);
-    int error = pipe < 0 ? pipe : export_write(&export, pipe);
+static void finish_sending(struct share *share)
+{
+    share->flushed = share->sent;
+    filesystem_thaw(&layer_of(share)->fs);
+    if (share->asked || share->wanted > share->flushed)
+        loop_schedule(&share->start);
+    if (share->keeping != KEEP_IN_STEP)
+        return;
 
-    if (pipe >= 0)
-        close(pipe);
+    /* A file that is open or mapped can change without the sentry's hearing of it. */
+    share->delay = MAX(STEP_DELAY, STEP_SHARE * (time_now() - share->began));
+    if (!list_empty(&layer_of(share)->changes) && !share->timer.armed)
+        timer_arm(&share->timer, time_now() + share->delay);
+}
 
-    int receipts = ask(share, CHANGES_RECEIPTS);
+static void receipts_came(struct warden_query *query, long result, const void *reply, int receipts)
+{
+    struct share *share = container_of(query, struct share, query);
 
-    if (export.wants_receipts)
+    if (share->export.wants_receipts)
         each_change(share, ledger_after_commit);
-    if (receipts < 0)
-        return error ?: receipts;
-    if (!error && export.wants_receipts) {
-        error = export_settle(&export, receipts);
+    share->error = share->error ?: receipts >= 0 ? 0 : result < 0 ? (int)result : -ENFILE;
+    if (!share->error && share->export.wants_receipts) {
+        share->error = export_settle(&share->export, receipts);
         each_change(share, ledger_retire);
     }
-    close(receipts);
-    return error;
+    if (receipts >= 0)
+        close(receipts);
+    export_release(&share->export);
+    finish_sending(share);
 }
 
-static int write_through(struct share *share)
+static void pipe_came(struct warden_query *query, long result, const void *reply, int pipe)
 {
-    if (export_is_due(share->root))
-        return send_changes(share, CHANGES_OFFER);
-    each_change(share, ledger_retire);
-    return 0;
+    struct share *share = container_of(query, struct share, query);
+
+    share->export =
+        (struct export){.root = share->root, .wants_receipts = share->step != CHANGES_FINAL};
+    share->sent = share->wanted;
+    if (share->export.wants_receipts) {
+        each_change(share, ledger_before_commit);
+        journals_replay(); /* what was promised under the leases that have just ended */
+    }
+    filesystem_freeze(&layer_of(share)->fs);
+    share->error = pipe >= 0    ? export_write(&share->export, pipe)
+                   : result < 0 ? (int)result
+                                : -ENFILE;
+    if (pipe >= 0)
+        close(pipe);
+    ask(share, CHANGES_RECEIPTS, receipts_came);
 }
+
+static void send_changes(struct share *share, enum changes_step step)
+{
+    share->step = step;
+    ask(share, step, pipe_came);
+}
+
+static void start_sending(struct work *work)
+{
+    struct share *share = container_of(work, struct share, start);
+
+    if (share->query.is_open)
+        return;
+    share->began = time_now();
+    if (share->asked) {
+        share->asked = false;
+        send_changes(share, CHANGES_ASKED);
+    } else if (share->wanted > share->flushed && export_is_due(share->root)) {
+        send_changes(share, CHANGES_OFFER);
+    } else if (share->wanted > share->flushed) {
+        each_change(share, ledger_retire);
+        share->sent = share->wanted;
+        share->error = 0;
+        finish_sending(share);
+    }
+}
+
+static uint64_t want_flush(struct share *share)
+{
+    loop_schedule(&share->start);
+    return share->wanted = ++last_flush;
+}
+
+static void changes_asked(const struct message_header *header, const void *payload, size_t len,
+                          int fd)
+{
+    list_for_each(share, &shares, struct share, link) {
+        if (len == sizeof share->number && memcmp(payload, &share->number, len) == 0) {
+            share->asked = true;
+            loop_schedule(&share->start);
+        }
+    }
+}
+
+/* ---- Calls that wait for the host. ---- */
+
+/* What a call needs of a share, after the flush. */
+enum need {
+    NEED_FLUSH,
+    NEED_FILE_SYNCED,
+    NEED_MAPPINGS_SYNCED,
+    NEED_ALL_SYNCED,
+    NEED_FLUSH_FIRST, /* before its handler can go on */
+};
+
+struct waiting {
+    struct call_note note;
+    struct share *share;
+    enum need need;
+    struct dentry *entry; /* a reference, or NULL */
+    uint64_t flush;
+    unsigned flushes;
+};
 
 /* Has the host sync its copy of `entry`, or with NULL its whole file system. */
-static int sync_on_host(const struct share *share, const struct dentry *entry)
+static long sync_on_host(const struct share *share, const struct dentry *entry)
 {
     struct {
         struct changes_request head;
@@ -98,27 +195,146 @@ static int sync_on_host(const struct share *share, const struct dentry *entry)
     const char *path = entry ? ledger_path(entry, request.path) : NULL;
     size_t size = path ? strlen(path) + 1 : 0;
 
+    if (entry && dentry_node(entry)->refusal)
+        return dentry_node(entry)->refusal;
     if (path)
         memmove(request.path, path, size);
-    return (int)warden_ask(
+    return warden_await(
         REQUEST_CHANGES,
         &(struct warden_exchange){.request = &request, .request_len = sizeof request.head + size});
 }
 
-/* A held file is synced as one in the workspace is: the program may be about to rename it. */
-static int sync_written(const struct share *share, struct dentry *entry)
+static long sync_mappings(const struct share *share)
 {
-    int refusal = dentry_node(entry)->refusal;
+    long error = 0;
 
-    return refusal == RECEIPT_HELD ? 0 : refusal ?: sync_on_host(share, entry);
+    /* What is mapped stays on the list. */
+    list_for_each(entry, &layer_of(share)->changes, struct dentry, link)
+        if (entry->inode && S_ISREG(entry->inode->mode) &&
+            dentry_node(entry)->contents.stores_unseen)
+            error = error ?: sync_on_host(share, entry);
+    return error;
+}
+
+static long finish_waiting(struct call_note *note)
+{
+    struct waiting *waiting = container_of(note, struct waiting, note);
+    const struct share *share = waiting->share;
+
+    if (share->flushed < waiting->flush)
+        return call_wait_for_thaw();
+    if (waiting->need == NEED_FLUSH || waiting->need == NEED_FLUSH_FIRST)
+        return 0;
+    if (waiting->flush && share->error)
+        return share->error;
+    waiting->flush = 0; /* a later set's error is not this call's */
+    return waiting->need == NEED_MAPPINGS_SYNCED ? sync_mappings(share)
+                                                 : sync_on_host(share, waiting->entry);
+}
+
+static void drop_waiting(struct call_note *note)
+{
+    struct waiting *waiting = container_of(note, struct waiting, note);
+
+    dentry_put(waiting->entry);
+    heap_free(waiting);
+}
+
+/* The current call's note of this need. NULL without memory. */
+static struct waiting *waiting_for(struct share *share, enum need need, struct dentry *entry)
+{
+    uint64_t key = hash_number((uintptr_t)(entry ?: (void *)share) + need);
+    struct call_note *note = call_find_note(key);
+    struct waiting *waiting =
+        note ? container_of(note, struct waiting, note) : heap_new(struct waiting);
+
+    if (waiting && !note) {
+        *waiting =
+            (struct waiting){.note = {.key = key, .drop = drop_waiting, .finish = finish_waiting},
+                             .share = share,
+                             .need = need,
+                             .entry = entry ? dentry_get(entry) : NULL};
+        call_add_note(&waiting->note);
+    }
+    return waiting;
+}
+
+static int require(struct share *share, enum need need, struct dentry *entry)
+{
+    uint64_t flush = want_flush(share);
+    struct waiting *waiting = current_call ? waiting_for(share, need, entry) : NULL;
+
+    if (waiting)
+        waiting->flush = flush;
+    return waiting || !current_call ? 0 : -ENOMEM;
+}
+
+static void hurry(struct follower *follower)
+{
+    require(container_of(follower, struct share, follower), NEED_FLUSH, NULL);
 }
 
 static int sync_entry(struct follower *follower, struct dentry *entry)
 {
-    struct share *share = container_of(follower, struct share, follower);
-
-    return entry->deleted ? 0 : write_through(share) ?: sync_written(share, entry);
+    return entry->deleted
+               ? 0
+               : require(container_of(follower, struct share, follower), NEED_FILE_SYNCED, entry);
 }
+
+static int flush(struct follower *follower)
+{
+    struct share *share = container_of(follower, struct share, follower);
+    struct waiting *waiting = current_call ? waiting_for(share, NEED_FLUSH_FIRST, NULL) : NULL;
+
+    if (!waiting)
+        return current_call ? -ENOMEM : 0;
+    if (share->flushed >= waiting->flush) {
+        if (waiting->flushes++ >= FLUSHES_MAX)
+            return 0;
+        waiting->flush = want_flush(share);
+    }
+    return call_wait_for_thaw();
+}
+
+static int require_everywhere(enum need need)
+{
+    int error = 0;
+
+    list_for_each(share, &shares, struct share, link)
+        if (share->keeping == KEEP_IN_STEP)
+            error = error ?: require(share, need, NULL);
+    return error;
+}
+
+int changes_sync(void)
+{
+    return require_everywhere(NEED_ALL_SYNCED);
+}
+
+int changes_sync_mappings(void)
+{
+    return require_everywhere(NEED_MAPPINGS_SYNCED);
+}
+
+uint64_t changes_flush(void)
+{
+    uint64_t first = last_flush + 1;
+
+    list_for_each(share, &shares, struct share, link)
+        if (share->keeping == KEEP_IN_STEP)
+            want_flush(share);
+    return first;
+}
+
+bool changes_are_flushed(uint64_t flush)
+{
+    list_for_each(share, &shares, struct share, link)
+        if (share->keeping == KEEP_IN_STEP && share->flushed < flush)
+            return false;
+    return true;
+}
+
+/* ---- A share's life. ---- */
 
 static bool is_memfd_in(const struct node *node, const void *layer)
 {
@@ -128,15 +344,9 @@ static bool is_memfd_in(const struct node *node, const void *layer)
 static void step_due(struct timer *timer)
 {
     struct share *share = container_of(timer, struct share, timer);
-    nanos start = time_now();
 
     mapped_files_check(is_memfd_in, layer_of(share));
-    write_through(share);
-    share->delay = MAX(STEP_DELAY, STEP_SHARE * (time_now() - start));
-
-    /* A file that is open or mapped can change without the sentry's hearing of it. */
-    if (!list_empty(&layer_of(share)->changes))
-        timer_arm(timer, time_now() + share->delay);
+    want_flush(share);
 }
 
 static void layer_changed(struct follower *follower)
@@ -145,29 +355,6 @@ static void layer_changed(struct follower *follower)
 
     if (!share->timer.armed)
         timer_arm(&share->timer, time_now() + share->delay);
-}
-
-static void send_now(struct work *work)
-{
-    write_through(container_of(work, struct share, urgent));
-}
-
-static void hurry(struct follower *follower)
-{
-    loop_schedule(&container_of(follower, struct share, follower)->urgent);
-}
-
-static void flush(struct follower *follower)
-{
-    write_through(container_of(follower, struct share, follower));
-}
-
-static void changes_asked(const struct message_header *header, const void *payload, size_t len,
-                          int fd)
-{
-    list_for_each(share, &shares, struct share, link)
-        if (len == sizeof share->number && memcmp(payload, &share->number, len) == 0)
-            send_changes(share, CHANGES_ASKED);
 }
 
 int changes_track(struct dentry *root, uint32_t number, enum keeping keeping, bool is_live)
@@ -180,8 +367,8 @@ int changes_track(struct dentry *root, uint32_t number, enum keeping keeping, bo
     *share = (struct share){.root = root,
                             .number = number,
                             .keeping = keeping,
-                            .follower = {layer_changed, hurry, flush, sync_entry},
-                            .urgent.run = send_now,
+                            .follower = {layer_changed, hurry, sync_entry, flush},
+                            .start.run = start_sending,
                             .timer.fire = step_due,
                             .delay = STEP_DELAY};
     root->original = true;
@@ -200,45 +387,6 @@ int changes_track(struct dentry *root, uint32_t number, enum keeping keeping, bo
     return 0;
 }
 
-int changes_sync(void)
-{
-    int error = 0;
-
-    list_for_each(share, &shares, struct share, link)
-        if (share->keeping == KEEP_IN_STEP)
-            error = write_through(share) ?: sync_on_host(share, NULL) ?: error;
-    return error;
-}
-
-static int sync_mappings(struct share *share)
-{
-    int error = write_through(share);
-
-    /* What is mapped stays on the list. */
-    list_for_each(entry, &layer_of(share)->changes, struct dentry, link)
-        if (entry->inode && S_ISREG(entry->inode->mode) &&
-            dentry_node(entry)->contents.stores_unseen)
-            error = error ?: sync_written(share, entry);
-    return error;
-}
-
-int changes_sync_mappings(void)
-{
-    int error = 0;
-
-    list_for_each(share, &shares, struct share, link)
-        if (share->keeping == KEEP_IN_STEP)
-            error = sync_mappings(share) ?: error;
-    return error;
-}
-
-void changes_flush(void)
-{
-    list_for_each(share, &shares, struct share, link)
-        if (share->keeping == KEEP_IN_STEP)
-            write_through(share);
-}
-
 static void tell(const struct share *share, enum changes_step step)
 {
     struct changes_request request = {step, share->number};
@@ -249,11 +397,13 @@ static void tell(const struct share *share, enum changes_step step)
 void changes_send_last(void)
 {
     list_for_each(share, &shares, struct share, link) {
+        warden_query_wait(&share->query);
         if (share->keeping == KEEP_IF_SMALL && !export_is_due(share->root))
             tell(share, CHANGES_NONE);
         else if (share->keeping != KEEP_ON_REQUEST)
             send_changes(share, CHANGES_FINAL);
         else if (export_is_due(share->root))
             tell(share, CHANGES_DROPPED);
+        warden_query_wait(&share->query);
     }
 }

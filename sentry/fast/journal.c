@@ -89,7 +89,7 @@ static bool replay_next(struct host_thread *host)
     journal->replayed += journal_entry_size(entry.len);
 
     long result = make_write(host->task, &entry, (char *)(shared + 1));
-    shared->result = (int32_t)result;
+    shared->result = call_is_wait(result) ? 0 : (int32_t)result;
     if (SWAP_SHARED(shared->fate, ENTRY_MADE) == ENTRY_PROMISED && result != entry.len)
         break_promise(host->task);
     return true;

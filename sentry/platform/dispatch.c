@@ -48,10 +48,12 @@ static void conclude(struct task *t, long result)
     bool due = signal_handler_due(t) && !host->order_count;
     if (suspended(t))
         return;
-    if (pace_holds(&t->call)) {
+    long late = call_finish(&t->call);
+    if (call_is_wait(late) || pace_holds(&t->call)) {
         park(t, true);
         return;
     }
+    result = late && result >= 0 ? late : result;
 
     uint64_t flags = signal_deliver(t, due);
     bool restart = is_interruption(result) &&

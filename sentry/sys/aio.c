@@ -8,6 +8,7 @@
 #include "base/heap.h"
 #include "sentry/sys/syscall.h"
 #include "sentry/task/lifecycle.h"
+#include "vfs/core/freeze.h"
 #include "vfs/events/eventfd.h"
 #include "vfs/io/arena.h"
 
@@ -163,6 +164,8 @@ long sys_io_submit(struct task *t, const union arg *a)
     struct aio_context *context = find_context(t, a[0].ul);
     if (!context || a[1].l < 0)
         return -EINVAL;
+    if (filesystems_any_frozen()) /* its descriptors are not among the arguments */
+        return call_wait_for_thaw();
     size_t *done = &t->call.progress;
     int error = 0;
     while (!error && *done < a[1].ul) {

@@ -58,8 +58,7 @@ long sys_fdatasync(struct task *t, const union arg *a)
 
 long sys_sync(struct task *t, const union arg *a)
 {
-    changes_sync();
-    return 0;
+    return changes_sync();
 }
 
 long sys_syncfs(struct task *t, const union arg *a)

@@ -4,6 +4,8 @@
 #include <sys/syscall.h>
 
 #include "sentry/control/kernel.h"
+#include "vfs/core/fd_table.h"
+#include "vfs/core/freeze.h"
 
 /* Newer than Debian 12's headers. */
 #ifndef __NR_fchmodat2
@@ -75,6 +77,18 @@ static syscall_handler *handler_for(unsigned nr)
     return nr - CALL_SIGNALS < ARRAY_SIZE(stub_calls) ? stub_calls[nr - CALL_SIGNALS] : refuse;
 }
 
+static int await_thaws(const struct task *t)
+{
+    int error = 0;
+    for (size_t i = 0; !error && t->nr < SYSCALL_LIMIT && i < ARRAY_SIZE(t->args); i++) {
+        const struct file *file = table[t->nr].args[i].format == FORMAT_FD
+                                      ? fd_lookup(t->caller.fds, t->args[i].i)
+                                      : NULL;
+        error = file ? inode_await_thaw(file_inode(file)) : 0;
+    }
+    return error;
+}
+
 static const struct syscall_screen *screen;
 
 long syscall_invoke(struct task *t, unsigned nr, const union arg args[6],
@@ -87,6 +101,8 @@ long syscall_invoke(struct task *t, unsigned nr, const union arg args[6],
     memmove(t->args, args, sizeof t->args);
 
     long result = screen && nr < SYSCALL_LIMIT ? screen->judge(nr, t->args) : 0;
+    if (!result && unlikely(filesystems_any_frozen()))
+        result = await_thaws(t);
     if (!result)
         result = handler_for(nr)(t, t->args);
     if (result != -EDONE)

@@ -1,6 +1,7 @@
 """Two writers of one file on a volume that is written through keep each other's bytes."""
 
 import random
+import signal
 import subprocess
 import time
 
@@ -193,3 +194,48 @@ def test_a_file_that_the_host_has_replaced_is_not_put_back(cordon_once):
     host("(WHO := b'host'), " + CHANGES["replace"])
     guest("sync(), pwrite(f, b'D', 2), sync()")
     assert texts(work) == {"f": "host"} and guest("pread(f, 9, 0)") == "b'OLD'"
+
+
+def test_the_sandbox_goes_on_while_a_call_waits_for_the_host(cordon):
+    work = workspace(cordon, {})
+    guest = in_sandbox(cordon, work)
+    guest("(threading := __import__('threading')), (f := open('f', O_WRONLY | O_CREAT, 0o644))")
+    guest("(syncer := threading.Thread(target=lambda: (write(f, b'synced'), fsync(f))))")
+    guest.process.send_signal(signal.SIGSTOP)
+    guest("syncer.start(), syncer.join(0.2), write(open('/tmp/f', O_WRONLY | O_CREAT), b'other')")
+    assert guest("syncer.is_alive()") == "True" and "synced" not in texts(work).values()
+    guest.process.send_signal(signal.SIGCONT)
+    guest("syncer.join()")
+    assert texts(work) == {"f": "synced"}
+
+
+CROWD = """
+import mmap, os, threading
+def work(name):
+    view = mmap.mmap(os.open("mapped", os.O_RDWR), 0)
+    for turn in range(150):
+        with open(name + ".new", "w") as file:
+            file.write(str(turn))
+            file.flush()
+            if turn % 3 == 0:
+                os.fsync(file.fileno())
+        os.rename(name + ".new", name)
+        assert open(name).read() == str(turn)
+        with open("log", "a") as log:
+            log.write(f"{name}{turn} ")
+        view[int(name) * 4096 + turn] = 33
+    view.close()
+for name in "012":
+    if os.fork() == 0:
+        work(name)
+        os._exit(0)
+assert all(os.wait()[1] == 0 for _ in range(3))
+"""
+
+
+def test_writers_that_cross_with_each_others_batches_lose_nothing(cordon):
+    work = workspace(cordon, {"mapped": "." * 3 * 4096})
+    cordon.output("-v", f"{work}:/v:through", "-w/v", "/usr/bin/python3", "-SEc", CROWD)
+    found = texts(work)
+    assert sorted(found.pop("log").split()) == sorted(f"{n}{t}" for n in "012" for t in range(150))
+    assert found == {"mapped": ("!" * 150).ljust(4096, ".") * 3, **dict.fromkeys("012", "149")}

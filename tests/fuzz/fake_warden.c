@@ -208,6 +208,58 @@ long warden_await(enum request_type type, const struct warden_exchange *exchange
     return -EWAIT_UNINTERRUPTIBLE;
 }
 
+/* Queries are answered in order, a turn of the loop apart. */
+static struct question {
+    struct warden_query *query; /* NULL once it is cancelled */
+    long result;
+    int fd;
+    char reply[256];
+} questions[64];
+static size_t questions_asked, questions_answered;
+
+static void answer_next(struct timer *timer)
+{
+    struct question question = questions[questions_answered++ % ARRAY_SIZE(questions)];
+
+    timer_arm(timer, questions_answered < questions_asked ? time_now() : NEVER);
+    if (question.query) {
+        question.query->is_open = false;
+        question.query->answered(question.query, question.result, question.reply, question.fd);
+    } else if (question.fd >= 0) {
+        close(question.fd);
+    }
+}
+
+static struct timer answering = {.fire = answer_next};
+
+void warden_query_send(struct warden_query *query, enum request_type type, const void *payload,
+                       size_t len, int fd)
+{
+    struct question *question = &questions[questions_asked++ % ARRAY_SIZE(questions)];
+
+    REQUIRE(questions_asked - questions_answered <= ARRAY_SIZE(questions));
+    question->query = query;
+    question->result =
+        warden_ask(type, &(struct warden_exchange){payload, len, &fd, question->reply,
+                                                   sizeof question->reply, &question->fd});
+    query->is_open = true;
+    timer_arm(&answering, time_now());
+}
+
+void warden_query_cancel(struct warden_query *query)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(questions); i++)
+        if (questions[i].query == query)
+            questions[i].query = NULL;
+    query->is_open = false;
+}
+
+void warden_query_wait(const struct warden_query *query)
+{
+    while (query->is_open)
+        answer_next(&answering);
+}
+
 void warden_tell(enum request_type type, uint64_t id, const void *payload, size_t len)
 {
     if (type == REQUEST_KILL)

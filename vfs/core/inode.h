@@ -13,6 +13,7 @@ struct filesystem {
     long magic;       /* as statfs gives it */
     dev_t dev;
     bool read_only, no_exec, no_set_id;
+    bool frozen;    /* see freeze.h */
     bool synthetic; /* names come and go unannounced, so no lookup is cached */
     bool layered;   /* it is a `struct layer`, and its inodes are `struct node`s */
 };

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "vfs/core/caller.h"
+#include "vfs/core/freeze.h"
 #include "vfs/core/name_cache.h"
 #include "vfs/core/version.h"
 #include "vfs/overlay/directory.h"
@@ -132,7 +133,7 @@ static int find_component(struct walk *walk)
     if (!S_ISDIR(dir->inode->mode))
         return -ENOTDIR;
 
-    int error = inode_permission(dir->inode, X_OK);
+    int error = inode_await_thaw(dir->inode) ?: inode_permission(dir->inode, X_OK);
 
     if (error)
         return error;
@@ -227,7 +228,7 @@ int path_locate(struct dentry *start, const char *path, unsigned flags, struct l
     out->dir = dentry_get(absolute ? walk.root : from);
     directories_trim();
 
-    int error = walk_path(&walk);
+    int error = walk_path(&walk) ?: out->found ? inode_await_thaw(out->found->inode) : 0;
 
     trail_end(out->dir->inode, out->name, out->found ? out->found->inode : NULL);
     if (error == -ENOENT)

@@ -241,7 +241,8 @@ static void scan_due(struct timer *timer)
         if (list_empty(&watched->dentry->inode->watches)) {
             watched_free(watched);
         } else {
-            scan(watched, true);
+            if (!watched->dentry->inode->fs->frozen)
+                scan(watched, true);
             enqueue(watched);
         }
         now = time_now();

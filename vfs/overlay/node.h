@@ -18,9 +18,13 @@
 /* What keeps the host in step with a layer that is written through. */
 struct follower {
     void (*changed)(struct follower *follower);
-    void (*hurry)(struct follower *follower); /* send it all before the call returns */
-    void (*flush)(struct follower *follower); /* send it all now */
+    /* The current call, if any, returns only once the host has all the changes so far. */
+    void (*hurry)(struct follower *follower);
+    /* The same, and the host has synced this file, or else the call fails. 0 or -ENOMEM. */
     int (*sync)(struct follower *follower, struct dentry *dentry);
+    /* The call waits, here, for the host to be offered them. 0 once it has been, a few times over.
+     */
+    int (*flush)(struct follower *follower);
 };
 
 /* One mount's file system. */
@@ -67,6 +71,7 @@ struct contents {
     unsigned writers;                          /* among the open files */
     unsigned mappers, host_sharers, executors; /* see dentry_hold */
     uint64_t spent, found_size;                /* see spending.h */
+    bool sent_mapped;                          /* it was mapped when it was last sent */
     bool stores_unseen;                        /* it has been mapped to be written */
     struct edits edits;
     RB_HEAD(hash_tree, block_hashes) page_hashes; /* see stores.h */

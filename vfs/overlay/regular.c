@@ -12,6 +12,7 @@
 #include "vfs/core/attributes.h"
 #include "vfs/core/caller.h"
 #include "vfs/core/file_lease.h"
+#include "vfs/core/freeze.h"
 #include "vfs/core/inotify.h"
 #include "vfs/core/path.h"
 #include "vfs/overlay/contents.h"
@@ -79,13 +80,14 @@ static int begin_edit(struct dentry *dentry, off_t end)
     struct node *node = dentry_node(dentry);
     struct edits *edits = edits_of(node);
 
-    if (!edits)
-        return 0;
+    if (!edits || node->inode.fs->frozen)
+        return inode_await_thaw(&node->inode);
     if (edits->tail && end > node->inode.size - edits->tail) {
-        if (!dentry->deleted)
-            node_layer(node)->follower->flush(node_layer(node)->follower);
-        if (edits_prepare())
-            return -ENOMEM;
+        struct follower *follower = node_layer(node)->follower;
+        int error = (dentry->deleted ? 0 : follower->flush(follower)) ?: edits_prepare();
+
+        if (error)
+            return error;
         edits_write(edits, node->inode.size - edits->tail, node->inode.size);
         edits->tail = 0;
     }

@@ -264,9 +264,8 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
 
     if (!ledger_can_send(node))
         return false;
-    /* From here on, a write must come to the sentry, and so counts for the next set. */
-    if (S_ISREG(mode) && node->contents.writers)
-        inode_outdate(&node->inode, ASPECT_TERMS);
+    if (S_ISREG(mode))
+        node->contents.sent_mapped = node->contents.mappers;
     inode_refresh(&node->inode);
 
     const char *origin = entry->original ? ledger_origin(entry, buffer) : NULL;

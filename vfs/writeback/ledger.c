@@ -280,7 +280,7 @@ void ledger_rebase(struct dentry *entry, const struct change_receipt *receipt)
         return;
     /* A file that is a mount of its own cannot find the one that has replaced it. */
     node->contents.edits.replaces &= entry->mounted;
-    node->contents.stores_unseen &= node->contents.mappers > 0;
+    node->contents.stores_unseen &= node->contents.sent_mapped;
     node->written_back = !node->contents.stores_unseen;
 }
 
@@ -345,6 +345,9 @@ void ledger_before_commit(struct dentry *entry)
 {
     struct node *dir = directory_at(entry);
 
+    /* From here on, a write must come to the sentry, and so counts for the next set. */
+    if (entry->inode && S_ISREG(entry->inode->mode) && dentry_node(entry)->contents.writers)
+        inode_outdate(entry->inode, ASPECT_TERMS);
     if (dir && !dir->quiet)
         dir->quiet = host_ctime_now(dir) == dir->host_ctime;
 }

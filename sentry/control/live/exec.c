@@ -6,7 +6,6 @@
 
 #include "base/heap.h"
 #include "sentry/control/boot/boot.h"
-#include "sentry/control/changes.h"
 #include "sentry/control/container/container.h"
 #include "sentry/control/kernel.h"
 #include "sentry/control/live/operation.h"
@@ -48,11 +47,11 @@ static void report(struct command *command)
 
     command_free(command);
     if (op) {
-        changes_flush(); /* the client may look on the host as soon as it hears */
         fields_add_number(&op->reply, "status", status);
         if (oom_kills)
             fields_add_number(&op->reply, "oom_kills", (int64_t)oom_kills);
-        op_finish(op, MIN(status, 0));
+        /* The client may look on the host as soon as it hears. */
+        op_finish_when_flushed(op, MIN(status, 0));
     }
 }
 

@@ -9,8 +9,10 @@
 #include "abi/warden/container.h"
 #include "base/heap.h"
 #include "sentry/control/boot/boot.h"
+#include "sentry/control/changes.h"
 #include "sentry/control/live/live.h"
 #include "sentry/task/task.h"
+#include "vfs/core/freeze.h"
 
 static const struct launch *defaults;
 static struct list operations;
@@ -120,6 +122,9 @@ static int handle(struct live_op *op)
 
 static void serve(struct live_op *op)
 {
+    if ((op->deferred = filesystems_any_frozen()))
+        return;
+
     int error = handle(op);
     if (!op->cancel) {
         op_finish(op, error);
@@ -128,6 +133,31 @@ static void serve(struct live_op *op)
     send_reply(op->id, op->reply.data, op->reply.failed ? 0 : op->reply.len, LIVE_INTERIM);
     text_release(&op->reply);
     text_release(&op->request);
+}
+
+static void resume_all(struct work *work)
+{
+    list_for_each(op, &operations, struct live_op, link)
+        if (op->deferred)
+            serve(op);
+        else if (op->flush && changes_are_flushed(op->flush))
+            op_finish(op, op->error);
+}
+
+static void thawed(struct waiter *waiter, unsigned events)
+{
+    static struct work resuming = {.run = resume_all};
+
+    loop_schedule(&resuming);
+}
+
+void op_finish_when_flushed(struct live_op *op, int error)
+{
+    op->cancel = NULL;
+    op->error = error;
+    op->flush = changes_flush();
+    if (changes_are_flushed(op->flush))
+        op_finish(op, error);
 }
 
 static struct live_op *find_op(uint64_t id)
@@ -153,7 +183,7 @@ static struct live_op *begin_op(uint64_t id)
         return NULL;
     }
     *op = (struct live_op){.id = id, .launch = defaults};
-    list_prepend(&operations, &op->link);
+    list_append(&operations, &op->link);
     return op;
 }
 
@@ -187,6 +217,9 @@ static void piece_arrived(const struct message_header *header, const void *paylo
 
 void live_start(const struct launch *launch)
 {
+    static struct waiter on_thaw = {.events = WAIT_ANY, .wake = thawed};
+
+    wait_add(&filesystem_thawed, &on_thaw);
     defaults = launch;
     warden_on_event(EVENT_LIVE, piece_arrived);
     send_reply(0, NULL, 0, LIVE_LAST);

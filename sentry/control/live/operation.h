@@ -20,6 +20,11 @@ struct live_op {
      */
     void *state;
     void (*cancel)(struct live_op *op);
+
+    /* Private: it waits to be served, or for this flush before it ends with this error. */
+    bool deferred;
+    uint64_t flush;
+    int error;
 };
 
 /*
@@ -33,6 +38,8 @@ op_handler op_read, op_write, op_stat, op_list, op_mkdir, op_symlink, op_rename,
 
 /* Sends `error`, or else `reply`, and frees the operation. */
 void op_finish(struct live_op *op, int error);
+/* The same, once the shares that are written through have all that has been done so far. */
+void op_finish_when_flushed(struct live_op *op, int error);
 /* The pipe that the field `key` names, which is now the caller's; -ENOENT if none, or -EBADF. */
 MUST_CHECK int op_take_fd(struct live_op *op, const char *key);
 

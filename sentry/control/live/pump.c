@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/heap.h"
+#include "vfs/core/freeze.h"
 #include "vfs/stream/host_io.h"
 #include "vfs/stream/output.h"
 
@@ -63,6 +64,8 @@ static void take_turn(struct timer *timer)
     struct pump *pump = container_of(timer, struct pump, turn);
     long count = 1;
 
+    if (file_inode(pump->setup.file)->fs->frozen)
+        return;
     for (uint64_t start = pump->moved; count > 0 && pump->moved - start < TURN_BYTES;)
         count = pump->held.left ? drain(pump) : fill(pump);
     if (count > 0) {
@@ -98,8 +101,7 @@ struct pump *pump_new(struct pump_setup setup)
     pump->on_stream = (struct waiter){.events = WAIT_ANY, .wake = stream_woke};
     pump->on_file = (struct waiter){.events = WAIT_ANY, .wake = file_woke};
     wait_add(&pump->stream_queue, &pump->on_stream);
-    if (setup.file->queue)
-        wait_add(setup.file->queue, &pump->on_file);
+    wait_add(setup.file->queue ?: &filesystem_thawed, &pump->on_file);
     pump->turn.fire = take_turn;
     ask_for_turn(pump);
     return pump;

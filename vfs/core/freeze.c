@@ -1,0 +1,30 @@
+#include "vfs/core/freeze.h"
+
+struct wait_queue filesystem_thawed;
+
+static unsigned frozen_count;
+
+void filesystem_freeze(struct filesystem *fs)
+{
+    fs->frozen = true;
+    frozen_count++;
+}
+
+void filesystem_thaw(struct filesystem *fs)
+{
+    frozen_count -= fs->frozen;
+    fs->frozen = false;
+    wait_wake(&filesystem_thawed, WAIT_ANY);
+}
+
+bool filesystems_any_frozen(void)
+{
+    return frozen_count;
+}
+
+int call_wait_for_thaw(void)
+{
+    int result = call_wait(&filesystem_thawed, WAIT_ANY);
+
+    return result == -EWAIT ? -EWAIT_UNINTERRUPTIBLE : result;
+}
