@@ -379,7 +379,7 @@ def test_no_question_yields_what_is_committed_outside_the_shares(cordon_once, ho
     questions = [f"{tree}\0.env\0".encode() for tree in [*trees, share / "own"]]
     answers = cordon_once.native(
         cordon_once.stage.directory / "cordon-git", "committed", share, preexec_fn=host, text=False,
-        input=b"".join(struct.pack("I", len(strings)) + strings for strings in questions)).stdout
+        input=b"".join(struct.pack("I12x", len(strings)) + strings for strings in questions)).stdout
     assert answers == bytes(12) * len(trees) + struct.pack("III", 2, 6, 1) + b"shared"
 
 
