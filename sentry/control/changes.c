@@ -29,7 +29,8 @@ struct share {
     struct dentry *root;
     uint32_t number;
     enum keeping keeping;
-    struct follower follower;
+    struct writeback writeback;
+    struct flusher flusher;
     struct timer timer;
     nanos delay;
 
@@ -49,14 +50,14 @@ struct share {
 static struct list shares;
 static uint64_t last_flush;
 
-static struct layer *layer_of(const struct share *share)
+static struct overlay *overlay_of(const struct share *share)
 {
-    return node_layer(dentry_node(share->root));
+    return node_overlay(dentry_node(share->root));
 }
 
 static void each_change(const struct share *share, void (*visit)(struct dentry *entry))
 {
-    list_for_each(entry, &layer_of(share)->changes, struct dentry, link)
+    list_for_each(entry, &overlay_of(share)->changes, struct dentry, link)
         visit(entry);
 }
 
@@ -73,7 +74,7 @@ static void ask(struct share *share, enum changes_step step,
 static void finish_sending(struct share *share)
 {
     share->flushed = share->sent;
-    filesystem_thaw(&layer_of(share)->fs);
+    filesystem_thaw(&overlay_of(share)->fs);
     if (share->asked || share->wanted > share->flushed)
         loop_schedule(&share->start);
     if (share->keeping != KEEP_IN_STEP)
@@ -81,7 +82,7 @@ static void finish_sending(struct share *share)
 
     /* A file that is open or mapped can change without the sentry's hearing of it. */
     share->delay = MAX(STEP_DELAY, STEP_SHARE * (time_now() - share->began));
-    if (!list_empty(&layer_of(share)->changes) && !share->timer.armed)
+    if (!list_empty(&overlay_of(share)->changes) && !share->timer.armed)
         timer_arm(&share->timer, time_now() + share->delay);
 }
 
@@ -90,11 +91,11 @@ static void receipts_came(struct warden_query *query, long result, const void *r
     struct share *share = container_of(query, struct share, query);
 
     if (share->export.wants_receipts)
-        each_change(share, ledger_after_commit);
+        each_change(share, writeback_after_commit);
     share->error = share->error ?: receipts >= 0 ? 0 : result < 0 ? (int)result : -ENFILE;
     if (!share->error && share->export.wants_receipts) {
         share->error = export_settle(&share->export, receipts);
-        each_change(share, ledger_retire);
+        each_change(share, writeback_retire);
     }
     if (receipts >= 0)
         close(receipts);
@@ -110,10 +111,10 @@ static void pipe_came(struct warden_query *query, long result, const void *reply
         (struct export){.root = share->root, .wants_receipts = share->step != CHANGES_FINAL};
     share->sent = share->wanted;
     if (share->export.wants_receipts) {
-        each_change(share, ledger_before_commit);
+        each_change(share, writeback_before_commit);
         journals_replay(); /* what was promised under the leases that have just ended */
     }
-    filesystem_freeze(&layer_of(share)->fs);
+    filesystem_freeze(&overlay_of(share)->fs);
     share->error = pipe >= 0    ? export_write(&share->export, pipe)
                    : result < 0 ? (int)result
                                 : -ENFILE;
@@ -141,7 +142,7 @@ static void start_sending(struct work *work)
     } else if (share->wanted > share->flushed && export_is_due(share->root)) {
         send_changes(share, CHANGES_OFFER);
     } else if (share->wanted > share->flushed) {
-        each_change(share, ledger_retire);
+        each_change(share, writeback_retire);
         share->sent = share->wanted;
         share->error = 0;
         finish_sending(share);
@@ -192,11 +193,11 @@ static long sync_on_host(const struct share *share, const struct dentry *entry)
         struct changes_request head;
         char path[PATH_MAX];
     } request = {.head = {CHANGES_SYNC, share->number}};
-    const char *path = entry ? ledger_path(entry, request.path) : NULL;
+    const char *path = entry ? writeback_path(entry, request.path) : NULL;
     size_t size = path ? strlen(path) + 1 : 0;
 
-    if (entry && dentry_node(entry)->refusal)
-        return dentry_node(entry)->refusal;
+    if (entry && dentry_node(entry)->writeback->refusal)
+        return dentry_node(entry)->writeback->refusal;
     if (path)
         memmove(request.path, path, size);
     return warden_await(
@@ -209,7 +210,7 @@ static long sync_mappings(const struct share *share)
     long error = 0;
 
     /* What is mapped stays on the list. */
-    list_for_each(entry, &layer_of(share)->changes, struct dentry, link)
+    list_for_each(entry, &overlay_of(share)->changes, struct dentry, link)
         if (entry->inode && S_ISREG(entry->inode->mode) &&
             dentry_node(entry)->contents.stores_unseen)
             error = error ?: sync_on_host(share, entry);
@@ -269,21 +270,21 @@ static int require(struct share *share, enum need need, struct dentry *entry)
     return waiting || !current_call ? 0 : -ENOMEM;
 }
 
-static void hurry(struct follower *follower)
+static void hurry(struct flusher *flusher)
 {
-    require(container_of(follower, struct share, follower), NEED_FLUSH, NULL);
+    require(container_of(flusher, struct share, flusher), NEED_FLUSH, NULL);
 }
 
-static int sync_entry(struct follower *follower, struct dentry *entry)
+static int sync_entry(struct flusher *flusher, struct dentry *entry)
 {
     return entry->deleted
                ? 0
-               : require(container_of(follower, struct share, follower), NEED_FILE_SYNCED, entry);
+               : require(container_of(flusher, struct share, flusher), NEED_FILE_SYNCED, entry);
 }
 
-static int flush(struct follower *follower)
+static int flush(struct flusher *flusher)
 {
-    struct share *share = container_of(follower, struct share, follower);
+    struct share *share = container_of(flusher, struct share, flusher);
     struct waiting *waiting = current_call ? waiting_for(share, NEED_FLUSH_FIRST, NULL) : NULL;
 
     if (!waiting)
@@ -336,22 +337,22 @@ bool changes_are_flushed(uint64_t flush)
 
 /* ---- A share's life. ---- */
 
-static bool is_memfd_in(const struct node *node, const void *layer)
+static bool is_memfd_in(const struct node *node, const void *overlay)
 {
-    return node_layer(node) == layer && node->contents.memfd;
+    return node_overlay(node) == overlay && node->contents.memfd;
 }
 
 static void step_due(struct timer *timer)
 {
     struct share *share = container_of(timer, struct share, timer);
 
-    mapped_files_check(is_memfd_in, layer_of(share));
+    mapped_files_check(is_memfd_in, overlay_of(share));
     want_flush(share);
 }
 
-static void layer_changed(struct follower *follower)
+static void overlay_changed(struct flusher *flusher)
 {
-    struct share *share = container_of(follower, struct share, follower);
+    struct share *share = container_of(flusher, struct share, flusher);
 
     if (!share->timer.armed)
         timer_arm(&share->timer, time_now() + share->delay);
@@ -360,31 +361,25 @@ static void layer_changed(struct follower *follower)
 int changes_track(struct dentry *root, uint32_t number, enum keeping keeping, bool is_live)
 {
     struct share *share = heap_new(struct share);
-    struct node *top = dentry_node(root);
 
     if (!share)
         return -ENOMEM;
     *share = (struct share){.root = root,
                             .number = number,
                             .keeping = keeping,
-                            .follower = {layer_changed, hurry, sync_entry, flush},
+                            .flusher = {overlay_changed, hurry, sync_entry, flush},
                             .start.run = start_sending,
                             .timer.fire = step_due,
                             .delay = STEP_DELAY};
-    root->original = true;
-    layer_of(share)->tracked = true;
-    layer_of(share)->sends_fifos = number == 0 && keeping == KEEP_AT_END; /* the root */
-    layer_of(share)->has_site = number != 0 || keeping == KEEP_IN_STEP;
-    layer_of(share)->merges =
+    share->writeback.sends_fifos = number == 0 && keeping == KEEP_AT_END; /* the root */
+    share->writeback.host_in_reach = number != 0 || keeping == KEEP_IN_STEP;
+    share->writeback.merges =
         number != 0 && keeping != KEEP_IN_STEP && (keeping != KEEP_ON_REQUEST || is_live);
-    top->found_mode = root->inode->mode;
-    top->seen = top->last_read =
-        S_ISDIR(root->inode->mode) ? stamp_of_directory(root->inode->mode) : top->host->stamp;
     if (keeping == KEEP_IN_STEP)
-        layer_of(share)->follower = &share->follower;
+        share->writeback.flusher = &share->flusher;
     list_append(&shares, &share->link);
     warden_on_event(EVENT_CHANGES, changes_asked);
-    return 0;
+    return writeback_start(&share->writeback, root);
 }
 
 static void tell(const struct share *share, enum changes_step step)

@@ -203,10 +203,10 @@ static pid_t caller_pid(void)
 static void file_opened(const struct dentry *dentry, int flags, int error)
 {
     const struct node *node = dentry_node(dentry);
-    const struct layer *layer = node ? node_layer(node) : NULL;
+    const struct overlay *overlay = node ? node_overlay(node) : NULL;
     char buffer[PATH_MAX];
 
-    if (!layer || !layer->has_host || layer->host.public_only ||
+    if (!overlay || !overlay->has_host || overlay->host.public_only ||
         (error && error != -EACCES && error != -EROFS))
         return;
     const char *path = path_of(dentry, buffer);

@@ -70,7 +70,7 @@ void filesystem_statfs(const struct filesystem *fs, struct statfs *out)
     if (!fs->layered)
         return;
 
-    const struct quota *quota = &container_of(fs, const struct layer, fs)->quota;
+    const struct quota *quota = &container_of(fs, const struct overlay, fs)->quota;
     uint64_t size = MIN(account_limit(ACCOUNT_MEMORY), account_limit(ACCOUNT_DISK));
 
     size = MIN(size, quota->limit ? quota->limit : UNLIMITED_BYTES);
@@ -119,24 +119,24 @@ static int place_node(struct location *at, struct node *node)
     return place(at, &node->inode);
 }
 
-static int layer_for(const struct location *at, struct layer **out)
+static int overlay_for(const struct location *at, struct overlay **out)
 {
     if (!at->dir->inode->fs->layered)
         return -EPERM;
-    *out = node_layer(dentry_node(at->dir));
+    *out = node_overlay(dentry_node(at->dir));
     return 0;
 }
 
 static int place_directory(struct location *at, mode_t mode, uid_t uid, gid_t gid)
 {
-    struct layer *layer;
+    struct overlay *overlay;
 
     if (at->found)
         return S_ISDIR(at->found->inode->mode) ? 0 : -ENOTDIR;
-    if (layer_for(at, &layer) < 0)
+    if (overlay_for(at, &overlay) < 0)
         return -EPERM;
 
-    AUTO_NODE struct node *node = node_new(layer, S_IFDIR | (mode & ALLPERMS));
+    AUTO_NODE struct node *node = node_new(overlay, S_IFDIR | (mode & ALLPERMS));
 
     if (node) {
         node->inode.uid = uid;
@@ -217,12 +217,12 @@ int mount_inode(const char *path, struct inode *root)
 }
 
 /* Takes over `layer` and `root`. */
-static int mount_layer(const char *path, struct layer *layer, struct node *root)
+static int mount_overlay(const char *path, struct overlay *overlay, struct node *root)
 {
     int error = root ? mount_inode(path, &root->inode) : -ENOMEM;
 
     if (error)
-        heap_free(layer);
+        heap_free(overlay);
     return error;
 }
 
@@ -233,10 +233,13 @@ static int adopt(const char *path, const struct host_mount *host, struct host_fi
 }
 
 /* Takes over `file`. NULL without memory. */
-static struct node *new_top(struct layer *layer, const struct host_mount *host,
+static struct node *new_top(struct overlay *overlay, const struct host_mount *host,
                             struct host_file *file, const struct stat *st)
 {
-    AUTO_NODE struct node *node = node_from_host(layer, file, st);
+    if (host->secrets)
+        overlay->hiding_ops = &secrecy_ops;
+
+    AUTO_NODE struct node *node = node_from_host(overlay, file, st);
 
     return node && host->secrets && secrecy_mount(node, host) ? NULL : TAKE(node);
 }
@@ -250,30 +253,30 @@ int mount_host(const char *path, const struct host_mount *host)
     if (error)
         return error;
 
-    struct layer *layer = heap_new(struct layer);
+    struct overlay *overlay = heap_new(struct overlay);
 
-    if (!layer) {
+    if (!overlay) {
         host_put(file);
         return -ENOMEM;
     }
-    layer_init(layer, host);
-    return mount_layer(path, layer, new_top(layer, host, file, &st));
+    overlay_init(overlay, host);
+    return mount_overlay(path, overlay, new_top(overlay, host, file, &st));
 }
 
 int mount_memory(const char *path, mode_t mode, uint64_t size)
 {
-    struct layer *layer = heap_new(struct layer);
+    struct overlay *overlay = heap_new(struct overlay);
 
-    if (!layer)
+    if (!overlay)
         return -ENOMEM;
-    layer_init(layer, NULL);
-    layer->quota.limit = page_up(size);
+    overlay_init(overlay, NULL);
+    overlay->quota.limit = page_up(size);
 
-    struct node *root = node_new(layer, S_IFDIR | (mode & ALLPERMS));
+    struct node *root = node_new(overlay, S_IFDIR | (mode & ALLPERMS));
 
     if (root)
         root->inode.nlink++;
-    return mount_layer(path, layer, root);
+    return mount_overlay(path, overlay, root);
 }
 
 static bool is_implied(struct dentry *dir)
@@ -301,7 +304,7 @@ int mount_directory(const char *path, mode_t mode, uid_t uid, gid_t gid)
 }
 
 /* Finds the place for a non-directory, and the layer that is to hold it. */
-static int locate_leaf(const char *path, struct location *at, struct layer **layer)
+static int locate_leaf(const char *path, struct location *at, struct overlay **overlay)
 {
     int error = locate_making_parents(path, PATH_ENTRY, at);
 
@@ -309,19 +312,19 @@ static int locate_leaf(const char *path, struct location *at, struct layer **lay
         return error;
     if (at->found && at->found->mounted)
         return -EBUSY;
-    return at->found && S_ISDIR(at->found->inode->mode) ? -EISDIR : layer_for(at, layer);
+    return at->found && S_ISDIR(at->found->inode->mode) ? -EISDIR : overlay_for(at, overlay);
 }
 
 int mount_symlink(const char *path, const char *target)
 {
     AUTO_LOCATION struct location at = {0};
-    struct layer *layer;
-    int error = locate_leaf(path, &at, &layer);
+    struct overlay *overlay;
+    int error = locate_leaf(path, &at, &overlay);
 
     if (error)
         return error;
 
-    AUTO_NODE struct node *node = node_new_link(layer, target);
+    AUTO_NODE struct node *node = node_new_link(overlay, target);
 
     return place_node(&at, node);
 }
@@ -329,23 +332,23 @@ int mount_symlink(const char *path, const char *target)
 int mount_graft(const char *path, const struct host_mount *host)
 {
     AUTO_LOCATION struct location at = {0};
-    struct layer *layer;
+    struct overlay *overlay;
     struct host_file *file;
     struct stat st;
-    int error = locate_leaf(path, &at, &layer);
+    int error = locate_leaf(path, &at, &overlay);
 
     if (error == -EISDIR && host->stacked) /* the packs' directory, which merges with the graft */
-        error = layer_for(&at, &layer);
+        error = overlay_for(&at, &overlay);
     error = error ?: adopt(path, host, &file, &st);
 
     if (error)
         return error;
     file->grafted_at = path;
-    layer->host = *host;
+    overlay->host = *host;
     /* The layer's own device is for its own inode numbers, which the host's could repeat. */
-    layer->device_count = MAX(layer->device_count, 1);
+    overlay->device_count = MAX(overlay->device_count, 1);
 
-    AUTO_NODE struct node *node = new_top(layer, host, file, &st);
+    AUTO_NODE struct node *node = new_top(overlay, host, file, &st);
 
     return node ? place(&at, &node->inode) : -ENOMEM;
 }
@@ -353,13 +356,13 @@ int mount_graft(const char *path, const struct host_mount *host)
 static int furnish_file(const char *path, mode_t mode, dev_t rdev, const char *text)
 {
     AUTO_LOCATION struct location at = {0};
-    struct layer *layer;
-    int error = locate_leaf(path, &at, &layer);
+    struct overlay *overlay;
+    int error = locate_leaf(path, &at, &overlay);
 
     if (error)
         return error;
 
-    AUTO_NODE struct node *node = node_new(layer, mode);
+    AUTO_NODE struct node *node = node_new(overlay, mode);
     size_t len = strlen(text);
     struct io from = io_local((void *)text, len);
 

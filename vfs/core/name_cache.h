@@ -35,7 +35,7 @@ struct dentry {
     unsigned char listed_type; /* with no inode: a DT_* if it has yet to be looked up, else 0 */
     bool covers_host;          /* the parent's host directory has this name */
     bool fills_gap;            /* it had no such name when the guest put this here */
-    bool original;             /* it names what the host has there; see ledger.h */
+    bool original;             /* it names what the host has there; see writeback.h */
     bool placed;               /* the guest has put it, or a directory above it, where it is */
     bool unconfirmed;          /* the host's listing has yet to show it */
     bool spared;               /* held for a listing that is in progress */

@@ -17,9 +17,9 @@ static bool is_directory(const struct dentry *dentry)
     return S_ISDIR(dentry->inode->mode);
 }
 
-static struct layer *layer_at(const struct dentry *dir)
+static struct overlay *overlay_at(const struct dentry *dir)
 {
-    return node_layer(dentry_node(dir));
+    return node_overlay(dentry_node(dir));
 }
 
 static int may_change_names(struct dentry *dir)
@@ -70,7 +70,7 @@ static void inherit_group(const struct inode *dir, struct inode *inode)
 
 static struct node *new_node_in(struct dentry *dir, mode_t mode)
 {
-    struct node *node = node_new(layer_at(dir), caller ? mode & ~caller->fs->umask : mode);
+    struct node *node = node_new(overlay_at(dir), caller ? mode & ~caller->fs->umask : mode);
 
     if (node)
         inherit_group(dir->inode, &node->inode);
@@ -144,7 +144,7 @@ int path_symlink(struct dentry *start, const char *path, const char *target)
     if (error || (error = may_create(&at, false)))
         return error;
 
-    AUTO_NODE struct node *node = node_new_link(layer_at(at.dir), target);
+    AUTO_NODE struct node *node = node_new_link(overlay_at(at.dir), target);
 
     if (node)
         inherit_group(at.dir->inode, &node->inode);

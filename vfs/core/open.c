@@ -7,10 +7,9 @@
 
 #include "base/heap.h"
 #include "vfs/core/special.h"
-#include "vfs/hidden/secrecy.h"
 #include "vfs/overlay/directory.h"
+#include "vfs/overlay/hooks.h"
 #include "vfs/overlay/regular.h"
-#include "vfs/writeback/ledger.h"
 
 /* These steer the opening, and are not kept with the file. */
 #define OPENING_FLAGS (O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_CLOEXEC)
@@ -107,7 +106,7 @@ int dentry_open(struct dentry *dentry, int flags, struct file **out)
     int error = inode_permission(inode, access);
 
     if (unlikely(error && inode->withheld))
-        secrecy_explain(dentry);
+        call_hiding(dentry_node(dentry), refused, dentry);
     if (error)
         return observed(dentry, flags, error);
     if ((flags & O_NOATIME) && !caller_owns(inode))
@@ -151,7 +150,7 @@ static int open_or_create(struct dentry *start, const char *path, int flags, mod
     if (error)
         return error;
     if (!(flags & (O_EXCL | O_TRUNC)))
-        ledger_allow_joining(at.found);
+        call_writeback(dentry_node(at.found), created, dentry_node(at.found));
     return open_permitted(at.found, flags & ~O_TRUNC, out);
 }
 

@@ -14,13 +14,18 @@
 #include "vfs/hidden/committed.h"
 #include "vfs/overlay/contents.h"
 #include "vfs/overlay/directory.h"
-#include "vfs/writeback/ledger.h"
 
 /*
  * A key under an ordinary name that is only found out when it is opened stops `git add -A` or
  * `tar`. So this many of the user's files are read as soon as they are listed or looked up.
  */
 #define EARLY_LOOKS 256
+
+struct node_hiding {
+    enum secrecy secrecy; /* by its name */
+    bool named, explained;
+    uint64_t version, aliases; /* of the host's file, and `aliases_found`, when it was vetted */
+};
 
 static unsigned early_looks;
 
@@ -89,7 +94,7 @@ static void conceal(struct node *node)
 
 static void drop_stand_in(struct node *node)
 {
-    if (node->hiding.stands_in)
+    if (node->contents.stands_in)
         contents_shed(node);
 }
 
@@ -98,10 +103,10 @@ static int stand_in(struct node *node, char *bytes, size_t size)
     struct io from = io_local(bytes, size);
 
     drop_stand_in(node);
-    node->seen = node->last_read = node->host->stamp;
+    call_writeback(node, saw, node);
     if (contents_copy_up(node, 0))
         return -ENOMEM;
-    node->hiding.stands_in = true;
+    node->contents.stands_in = true;
     node->inode.size = 0;
     if (!size || contents_write(node, &from, 0, size) == (long)size)
         return 0;
@@ -128,10 +133,10 @@ static int show_committed(struct node *node)
      */
     node->inode.mtime.tv_sec = node->host->mtime.tv_sec - 1;
     tell_warden(node);
-    if (!node->hiding.explained)
+    if (!node->hiding->explained)
         warden_notice("%s is shown as git has committed it; --show would let your edits be read",
                       node->host->name);
-    node->hiding.explained = true;
+    node->hiding->explained = true;
     return 0;
 }
 
@@ -164,9 +169,9 @@ static int search_for_aliases(struct node *node, const struct share *share,
                               const struct sample *sample, bool is_early)
 {
     if (!share->system)
-        return aliases_search(!is_early && node->secrecy != SECRECY_SOURCE &&
-                              node->secrecy != SECRECY_PUBLIC);
-    if (node->secrecy != SECRECY_NONE || memchr(sample->bytes, '\0', sample->len) ||
+        return aliases_search(!is_early && node->hiding->secrecy != SECRECY_SOURCE &&
+                              node->hiding->secrecy != SECRECY_PUBLIC);
+    if (node->hiding->secrecy != SECRECY_NONE || memchr(sample->bytes, '\0', sample->len) ||
         (sample->len >= 2 && memcmp(sample->bytes, "#!", 2) == 0))
         return 0;
     return aliases_search(false) ?: aliases_search_around(node->host);
@@ -180,7 +185,7 @@ static enum alias alias_of(const struct host_file *file, const struct host_path 
 static int judge_file(struct node *node, const struct host_path *path, bool is_early)
 {
     AUTO_SAMPLE struct sample sample;
-    enum secrecy by_name = node->secrecy;
+    enum secrecy by_name = node->hiding->secrecy;
     bool by_contents = by_name != SECRECY_HIDDEN && by_name != SECRECY_PUBLIC;
 
     sample.bytes = sample.head;
@@ -225,28 +230,28 @@ static bool is_own(const struct host_file *file)
 static bool needs_vetting(struct node *node)
 {
     struct host_file *host = node->host;
-    bool is_untouched_stand_in = node->hiding.stands_in && !node->changed;
+    bool is_untouched_stand_in = node->contents.stands_in && !node->changed;
 
-    if (!host || node->inode.withheld || node->secrecy == SECRECY_SHOWN || is_packed(host))
+    if (!host || node->inode.withheld || node->hiding->secrecy == SECRECY_SHOWN || is_packed(host))
         return false;
     /* Bytes in memory are the guest's, or were vetted on their way there. */
     if (node->contents.copied && (!is_untouched_stand_in || node->contents.mappers))
         return false;
-    if (!node->hiding.version)
+    if (!node->hiding->version)
         return !is_own(host);
-    if (host->fd >= 0 && !node_layer(node)->host.public_only)
+    if (host->fd >= 0 && !node_overlay(node)->host.public_only)
         host_refresh(host);
     return !host->frozen && !is_own(host) &&
-           (node->hiding.version != host->id || node->hiding.aliases != aliases_found);
+           (node->hiding->version != host->id || node->hiding->aliases != aliases_found);
 }
 
 static void note_vetted(struct node *node)
 {
-    node->hiding.version = node->host->id;
-    node->hiding.aliases = aliases_found;
+    node->hiding->version = node->host->id;
+    node->hiding->aliases = aliases_found;
 }
 
-int secrecy_vet(struct node *node)
+static int vet(struct node *node)
 {
     struct host_path path;
 
@@ -259,15 +264,15 @@ int secrecy_vet(struct node *node)
     if (!error)
         note_vetted(node);
     /* The host has lost the file, and what is left of it was vetted before. */
-    return node->hiding.version && node->host->backup.bytes && error != -ENOMEM ? 0 : error;
+    return node->hiding->version && node->host->backup.bytes && error != -ENOMEM ? 0 : error;
 }
 
-bool secrecy_stand_in_is_current(struct node *node)
+static bool stand_in_is_current(struct node *node)
 {
     struct stat st;
 
     host_recheck(node->host, &st);
-    return !node->host->gone && node->hiding.version == node->host->id;
+    return !node->host->gone && node->hiding->version == node->host->id;
 }
 
 int secrecy_mount(struct node *top, const struct host_mount *mount)
@@ -275,7 +280,7 @@ int secrecy_mount(struct node *top, const struct host_mount *mount)
     int error = shares_add(top, mount);
 
     if (!error)
-        top->secrecy = secrecy_of_top(top->host->share);
+        top->hiding->secrecy = secrecy_of_top(top->host->share);
     return error;
 }
 
@@ -290,7 +295,7 @@ static void settle_top(struct node *node)
     enum secrecy asked = secrecy_as_asked(&path, is_directory);
 
     if (asked == SECRECY_SHOWN)
-        node->secrecy = SECRECY_SHOWN;
+        node->hiding->secrecy = SECRECY_SHOWN;
     else if (asked == SECRECY_HIDDEN && !(is_directory && leads_to_shown(&path)))
         conceal(node);
 }
@@ -316,7 +321,7 @@ static void admit_directory(struct node *node, const struct host_path *path, enu
 {
     if (alias < ALIAS_HIDDEN || leads_to_shown(path))
         return;
-    node->secrecy = SECRECY_HIDDEN;
+    node->hiding->secrecy = SECRECY_HIDDEN;
     if (alias == ALIAS_ASKED || committed_at(node->host).kind != COMMITTED_DIRECTORY)
         conceal(node);
 }
@@ -324,7 +329,7 @@ static void admit_directory(struct node *node, const struct host_path *path, enu
 /* So that its size and its listing are right. Unless it gets a stand-in, it is vetted again. */
 static void look_early(struct node *node, const struct host_path *path)
 {
-    if (needs_vetting(node) && judge_file(node, path, true) == 0 && node->hiding.stands_in)
+    if (needs_vetting(node) && judge_file(node, path, true) == 0 && node->contents.stands_in)
         note_vetted(node);
 }
 
@@ -333,14 +338,14 @@ static void admit_file(struct node *node, const struct host_path *path, enum ali
     if (aliases_note(node->host, node->hard_linked, alias) || alias == ALIAS_ASKED ||
         (S_ISLNK(node->inode.mode) && alias == ALIAS_HIDDEN)) {
         conceal(node);
-    } else if (S_ISREG(node->inode.mode) &&
-               (gives_cause(node->secrecy, path) || alias_of(node->host, path) != ALIAS_NONE)) {
-        early_looks += node->secrecy == SECRECY_NONE && early_looks < EARLY_LOOKS;
+    } else if (S_ISREG(node->inode.mode) && (gives_cause(node->hiding->secrecy, path) ||
+                                             alias_of(node->host, path) != ALIAS_NONE)) {
+        early_looks += node->hiding->secrecy == SECRECY_NONE && early_looks < EARLY_LOOKS;
         look_early(node, path);
     }
 }
 
-void secrecy_admit(struct dentry *entry)
+static void admit(struct dentry *entry)
 {
     struct node *node = dentry_node(entry);
     const struct node *dir = dentry_node(entry->parent);
@@ -356,18 +361,19 @@ void secrecy_admit(struct dentry *entry)
         return;
 
     enum secrecy asked = secrecy_as_asked(&path, is_directory);
-    enum secrecy by_name = secrecy_by_name(&path, dir->secrecy, is_directory);
+    enum secrecy by_name = secrecy_by_name(&path, dir->hiding->secrecy, is_directory);
 
     if (asked == SECRECY_SHOWN || is_own(node->host)) {
-        node->secrecy = asked == SECRECY_SHOWN ? asked : by_name;
+        node->hiding->secrecy = asked == SECRECY_SHOWN ? asked : by_name;
         return;
     }
     if (is_packed(node->host))
         by_name = SECRECY_PUBLIC;
     /* A file that has several names is as secret as the most secret of them. */
-    if (!node->hiding.named || alias_for(asked, by_name) > alias_for(SECRECY_NONE, node->secrecy))
-        node->secrecy = by_name;
-    node->hiding.named = true;
+    if (!node->hiding->named ||
+        alias_for(asked, by_name) > alias_for(SECRECY_NONE, node->hiding->secrecy))
+        node->hiding->secrecy = by_name;
+    node->hiding->named = true;
 
     enum alias alias = alias_for(asked, by_name);
 
@@ -386,20 +392,20 @@ static bool needs_sparing(struct node *node, const struct host_path *path)
 
     if (S_ISDIR(node->inode.mode) || node->host->size != node->inode.size)
         return false;
-    if (node->secrecy == SECRECY_HIDDEN || secrecy_as_asked(path, false) == SECRECY_HIDDEN ||
-        alias_by_path(path) != ALIAS_NONE)
+    if (node->hiding->secrecy == SECRECY_HIDDEN ||
+        secrecy_as_asked(path, false) == SECRECY_HIDDEN || alias_by_path(path) != ALIAS_NONE)
         return true;
-    if (node->secrecy == SECRECY_PUBLIC || !S_ISREG(node->inode.mode) ||
-        sample_read(&sample, node->host, node->secrecy))
+    if (node->hiding->secrecy == SECRECY_PUBLIC || !S_ISREG(node->inode.mode) ||
+        sample_read(&sample, node->host, node->hiding->secrecy))
         return false;
 
-    enum finding found = search_sample(&sample, node->secrecy, node->host->size);
+    enum finding found = search_sample(&sample, node->hiding->secrecy, node->host->size);
 
     /* A log that it has only added to still has the user's tokens. */
-    return found == FOUND_SECRET ? node->secrecy != SECRECY_GIT_LOG : found && node->born;
+    return found == FOUND_SECRET ? node->hiding->secrecy != SECRECY_GIT_LOG : found && node->born;
 }
 
-void secrecy_adopt(struct dentry *entry)
+static void adopt(struct dentry *entry)
 {
     struct node *node = dentry_node(entry);
     bool is_directory = S_ISDIR(node->inode.mode);
@@ -408,25 +414,26 @@ void secrecy_adopt(struct dentry *entry)
 
     if (entry->mounted || host_path_of(node->host, NULL, &path))
         return;
-    node->secrecy = secrecy_by_name(&path, dentry_node(entry->parent)->secrecy, is_directory);
+    node->hiding->secrecy =
+        secrecy_by_name(&path, dentry_node(entry->parent)->hiding->secrecy, is_directory);
     if (secrecy_as_asked(&path, is_directory) == SECRECY_SHOWN)
-        node->secrecy = SECRECY_SHOWN;
+        node->hiding->secrecy = SECRECY_SHOWN;
     else if (needs_sparing(node, &path) && (own = heap_new(struct hash_node)))
         hash_insert(&own_files, own, hash_number(node->host->stamp));
 }
 
-/* Could the lookup of a name that has only been listed find a secret? */
-static bool may_be_secret(const struct dentry *entry, const struct node *dir)
+static bool may_be_secret(const struct dentry *entry)
 {
+    const struct node *dir = dentry_node(entry->parent);
     bool is_directory = entry->listed_type == DT_DIR;
     struct host_path path;
 
     if (!dir->host || host_path_of(dir->host, entry->name, &path))
         return false;
-    if (!path.share->system && dir->secrecy == SECRECY_NONE && aliases_search(false))
+    if (!path.share->system && dir->hiding->secrecy == SECRECY_NONE && aliases_search(false))
         return false;
 
-    enum secrecy by_name = secrecy_by_name(&path, dir->secrecy, is_directory);
+    enum secrecy by_name = secrecy_by_name(&path, dir->hiding->secrecy, is_directory);
 
     if (secrecy_as_asked(&path, is_directory) == SECRECY_HIDDEN)
         return true;
@@ -436,26 +443,38 @@ static bool may_be_secret(const struct dentry *entry, const struct node *dir)
            alias_by_number(dir->host->dev, entry->listed_ino) != ALIAS_NONE;
 }
 
-bool secrecy_unlists(struct dentry *entry)
-{
-    if (entry->inode ? S_ISLNK(entry->inode->mode) : entry->listed_type == DT_LNK)
-        return false;
-    if (!entry->inode &&
-        (!may_be_secret(entry, dentry_node(entry->parent)) || directory_resolve(entry)))
-        return false;
-
-    struct node *node = dentry_node(entry);
-
-    return node && node->secret && !S_ISLNK(node->inode.mode);
-}
-
-void secrecy_explain(const struct dentry *entry)
+/* Tells the user, once. */
+static void explain(const struct dentry *entry)
 {
     struct node *node = dentry_node(entry);
 
-    if (!node || !node->secret || node->hiding.explained)
+    if (!node->secret || node->hiding->explained)
         return;
-    node->hiding.explained = true;
+    node->hiding->explained = true;
     warden_notice("%s is hidden from the sandbox; --show would let it be read",
                   node->host->parent && !is_packed(node->host) ? node->host->name : entry->name);
 }
+
+static bool join(struct node *node, const struct node *found)
+{
+    if (found->hiding->secrecy == SECRECY_HIDDEN)
+        return false;
+    node->hiding->secrecy = found->hiding->secrecy;
+    return true;
+}
+
+static struct node_hiding *alloc(void)
+{
+    return heap_new(struct node_hiding);
+}
+
+const struct hiding_ops secrecy_ops = {
+    .alloc = alloc,
+    .admit = admit,
+    .join = join,
+    .adopt = adopt,
+    .vet = vet,
+    .stand_in_is_current = stand_in_is_current,
+    .may_be_secret = may_be_secret,
+    .refused = explain,
+};

@@ -16,23 +16,12 @@
  */
 #pragma once
 
-#include "vfs/overlay/node.h"
+#include "vfs/overlay/hooks.h"
+
+/* An overlay is given these before it makes the top of a share that has secrets. */
+extern const struct hiding_ops secrecy_ops;
 
 /* `top` is about to be mounted or grafted, and has `mount->secrets`. 0 or -ENOMEM. */
 MUST_CHECK int secrecy_mount(struct node *top, const struct host_mount *mount);
 /* All are in place, so --hide can reach from one share to the top of another. */
 void secrecy_settle(void);
-
-/* `entry` has just been found on the host. */
-void secrecy_admit(struct dentry *entry);
-/* Comes before a regular file is read, written, moved or removed. 0 or -errno. */
-MUST_CHECK int secrecy_vet(struct node *node);
-/* Is the host's file still the one that the stand-in was made for? If not, look it up anew. */
-bool secrecy_stand_in_is_current(struct node *node);
-/* The host now has what the guest made at `entry`, which is not to be hidden from it. */
-void secrecy_adopt(struct dentry *entry);
-
-/* Is this entry of a directory left out of its listing? It may be looked up to find out. */
-bool secrecy_unlists(struct dentry *entry);
-/* The guest has been refused a file. If that is because it is hidden, tells the user, once. */
-void secrecy_explain(const struct dentry *entry);

@@ -6,7 +6,6 @@
 
 #include "vfs/core/version.h"
 #include "vfs/overlay/memfd.h"
-#include "vfs/writeback/stores.h"
 
 #define SECTOR_BYTES 512
 
@@ -79,7 +78,7 @@ static int host_contents(struct node *node)
 
 bool contents_are_live(const struct node *node)
 {
-    return !node_layer(node)->host.public_only && !node->host->packed && !node->host->frozen;
+    return !node_overlay(node)->host.public_only && !node->host->packed && !node->host->frozen;
 }
 
 /* host_contents, with the size as it is now. */
@@ -99,7 +98,7 @@ int contents_open(struct node *node)
 
 static bool lay_over_host(struct node *node, off_t len)
 {
-    return node_layer(node)->follower && len >= (off_t)UNDERLAY_MIN &&
+    return node_overlay(node)->writes_through && len >= (off_t)UNDERLAY_MIN &&
            underlay_set(&node->contents.under, node->host, len);
 }
 
@@ -108,7 +107,7 @@ void contents_shed(struct node *node)
     inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
     outdate_place(node);
     contents_release(node);
-    node->contents.copied = node->hiding.stands_in = false;
+    node->contents.copied = node->contents.stands_in = false;
     node->contents.host_mtime = node->host->mtime;
     node->inode.size = node->host->size;
 }
@@ -373,8 +372,6 @@ void contents_release(struct node *node)
 {
     if (node->contents.memfd)
         memfd_free(TAKE(node->contents.memfd));
-    edits_clear(&node->contents.edits);
-    stores_release(node);
     underlay_cut(&node->contents.under, 0);
     blocks_release(&node->contents.blocks);
 }

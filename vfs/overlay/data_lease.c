@@ -15,8 +15,8 @@
 #include "vfs/core/version.h"
 #include "vfs/io/arena.h"
 #include "vfs/overlay/contents.h"
+#include "vfs/overlay/hooks.h"
 #include "vfs/overlay/memfd.h"
-#include "vfs/writeback/basis.h"
 
 /* A host file up to the first size is read whole at open; of a longer one, only enough for a
  * header. */
@@ -144,7 +144,7 @@ static bool may_journal(const struct file *file, const struct node *node)
     return file->lease->sole && node->open_files == 1 && file_writable(file) &&
            !(file->flags & (O_APPEND | O_DSYNC)) && contents->copied && !contents->memfd &&
            !(contents->seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE | F_SEAL_GROW)) &&
-           !node_layer(node)->follower && !(node->inode.mode & (S_ISUID | S_ISGID)) &&
+           !node_overlay(node)->writes_through && !(node->inode.mode & (S_ISUID | S_ISGID)) &&
            node->inode.size < INT64_MAX / 2 && !inotify_watching(file->dentry) &&
            process_hooks.caller_limit(RLIMIT_FSIZE) == RLIM_INFINITY;
 }
@@ -181,7 +181,7 @@ void data_lease_renew(struct file *file, struct lease_hint hint)
     }
 
     uint32_t rights = LEASE_SEEK | (is_live(node) ? LEASE_WHILE_FRESH : 0);
-    if (file_readable(file) && !basis_awaits_read(node))
+    if (file_readable(file) && !call_writeback(node, awaits_read, node))
         rights |= LEASE_READ | (node_access_is_news(node, file->flags) ? LEASE_NOTE_READ : 0);
     if (rights & LEASE_NOTE_READ)
         await_stamps(lease, node);

@@ -16,11 +16,9 @@
 #include "vfs/core/inotify.h"
 #include "vfs/core/lease.h"
 #include "vfs/core/version.h"
-#include "vfs/hidden/secrecy.h"
 #include "vfs/host/stacked.h"
+#include "vfs/overlay/hooks.h"
 #include "vfs/overlay/identity.h"
-#include "vfs/writeback/ledger.h"
-#include "vfs/writeback/shared_git.h"
 
 enum {
     POSITION_DOT,
@@ -44,9 +42,9 @@ static struct directory *directory_of(const struct dentry *dir)
     return &container_of(dir->inode, struct node, inode)->directory;
 }
 
-static struct layer *layer_of(const struct dentry *dir)
+static struct overlay *overlay_of(const struct dentry *dir)
 {
-    return container_of(dir->inode->fs, struct layer, fs);
+    return container_of(dir->inode->fs, struct overlay, fs);
 }
 
 static bool exists(const struct dentry *entry)
@@ -107,13 +105,14 @@ static int look_up(struct dentry *entry)
     if (error)
         return error;
 
-    struct node *node = node_from_host(node_layer(dir), host, &st);
+    struct node *node = node_from_host(node_overlay(dir), host, &st);
 
     if (!node)
         return -ENOMEM;
     entry->inode = &node->inode;
-    entry->covers_host = true;
-    ledger_admit(entry);
+    entry->original = entry->covers_host = true;
+    call_hiding(node, admit, entry);
+    call_writeback(node, admit, entry);
     return 0;
 }
 
@@ -121,14 +120,36 @@ int directory_resolve(struct dentry *entry)
 {
     int error = entry->inode ? 0 : look_up(entry);
 
-    if (!error)
-        ledger_confirm(entry);
+    if (!error && dentry_node(entry))
+        call_writeback(dentry_node(entry), revalidate, entry);
     return error;
 }
 
 struct dentry *directory_next(struct dentry *dir, struct dentry *entry)
 {
     return entry ? RB_NEXT(entry_tree, NULL, entry) : entry_from(dir, POSITION_ENTRIES);
+}
+
+struct dentry *directory_next_below(struct dentry *top, struct dentry *at, bool enters)
+{
+    struct dentry *next = enters ? directory_next(at, NULL) : NULL;
+
+    for (; !next && at != top; at = at->parent)
+        next = directory_next(at->parent, at);
+    return next;
+}
+
+bool directory_unlists(struct dentry *entry)
+{
+    if (entry->inode ? S_ISLNK(entry->inode->mode) : entry->listed_type == DT_LNK)
+        return false;
+    if (!entry->inode && (!call_hiding(dentry_node(entry->parent), may_be_secret, entry) ||
+                          directory_resolve(entry)))
+        return false;
+
+    struct node *node = dentry_node(entry);
+
+    return node && node->secret && !S_ISLNK(node->inode.mode);
 }
 
 void directory_forget(struct dentry *entry)
@@ -152,12 +173,34 @@ static int find_on_host(struct dentry *dir, const char *name, struct dentry **ou
     return error;
 }
 
+static bool yields_to_host(const struct dentry *dir)
+{
+    return call_writeback(dentry_node(dir), yields, dir);
+}
+
+static void join(struct dentry *dir, struct node *found)
+{
+    struct node *node = dentry_node(dir);
+
+    if (!S_ISDIR(found->inode.mode) || !found->host || found->inode.withheld ||
+        (node->hiding && !call_hiding(node, join, node, found)))
+        return;
+    found->host->refs++;
+    identity_set_host(node, found->host);
+    inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
+    dir->original = dir->covers_host = node->rebased = true;
+    dir->placed = false;
+    call_writeback(node, join, node, found);
+    if (!node->chmodded)
+        node->inode.mode = found->inode.mode;
+}
+
 /* The guest has made `dir`. If the host has since made one of that name too, they are the same. */
 static void join_host(struct dentry *dir)
 {
     struct node *node = dentry_node(dir), *parent = dentry_node(dir->parent);
 
-    if (!parent->host || node_layer(node)->host.public_only || !node_recheck(parent) ||
+    if (!parent->host || node_overlay(node)->host.public_only || !node_recheck(parent) ||
         node->directory.host_id == parent->host->id)
         return;
     node->directory.host_id = parent->host->id;
@@ -165,7 +208,7 @@ static void join_host(struct dentry *dir)
     AUTO_DENTRY struct dentry *probe = dentry_new(dir->parent, dir->name, NULL);
 
     if (probe && identity_is_in_place(dir->parent) && look_up(probe) == 0)
-        ledger_join(dir, dentry_node(probe));
+        join(dir, dentry_node(probe));
 }
 
 /* If the host's directory has changed, forgets which names it lacked. */
@@ -174,7 +217,7 @@ static void catch_up(struct dentry *dir)
     struct node *node = container_of(dir->inode, struct node, inode);
     struct dentry *entry, *next;
 
-    if (!node->host && dir->entered && (dir->fills_gap || git_is_store(dir)))
+    if (!node->host && dir->entered && (dir->fills_gap || yields_to_host(dir)))
         join_host(dir);
     node_recheck(node);
     if (!node->host || node->host->frozen || dir->deleted ||
@@ -188,8 +231,7 @@ static void catch_up(struct dentry *dir)
         if (!entry->pinned)
             detach(entry);
     }
-    if (!list_empty(&node_layer(node)->departures) && git_is_store(dir))
-        git_restore_whiteouts(dir);
+    call_writeback(node, directory_changed, dir);
 }
 
 static bool is_current(const struct dentry *entry)
@@ -221,7 +263,7 @@ void dentry_expect_change(struct dentry *dir, const char *name)
 {
     struct node *node = dentry_node(dir);
 
-    if (likely(!node || !node_layer(node)->follower || !node->host))
+    if (likely(!node || !node_overlay(node)->writes_through || !node->host))
         return;
 
     const struct dentry *entry = dentry_cached(dir, name);
@@ -240,7 +282,8 @@ int directory_find(struct dentry *dir, const char *name, struct dentry **out)
     if (!cached)
         return directory_of(dir)->complete ? -ENOENT : find_on_host(dir, name, out);
     if (!exists(cached))
-        return cached->pinned && git_is_store(dir) && git_lift_whiteout(cached)
+        return cached->pinned && yields_to_host(dir) &&
+                       call_writeback(dentry_node(dir), lift_whiteout, cached)
                    ? find_on_host(dir, name, out)
                    : -ENOENT;
     if (!is_current(cached)) {
@@ -288,12 +331,12 @@ static void lift_whiteouts(struct dentry *dir)
 {
     struct dentry *entry = RB_MIN(entry_tree, &directory_of(dir)->entries), *next;
 
-    if (!entry || exists(entry) || !git_is_store(dir))
+    if (!entry || exists(entry) || !yields_to_host(dir))
         return;
     for (; entry && !exists(entry); entry = next) {
         next = RB_NEXT(entry_tree, NULL, entry);
         if (entry->pinned)
-            git_lift_whiteout(entry);
+            call_writeback(dentry_node(dir), lift_whiteout, entry);
     }
 }
 
@@ -328,7 +371,7 @@ int directory_check_empty(struct dentry *dir)
     struct dentry *entry = error ? NULL : directory_next(dir, NULL);
 
     /* What is hidden goes with its directory here, and stays on the host. */
-    while (entry && !entry->precious && secrecy_unlists(entry))
+    while (entry && !entry->precious && directory_unlists(entry))
         entry = directory_next(dir, entry);
     return entry ? -ENOTEMPTY : error;
 }
@@ -392,7 +435,7 @@ static void occupy_as_change(struct dentry *entry, struct slot slot)
     name_outdate(entry->parent->inode, entry->name);
     occupy(entry, slot);
     entry->fills_gap = !slot.covers_host;
-    ledger_arrive(entry);
+    call_writeback(dentry_node(entry), arrive, entry);
     dentry_change(entry->parent, CHANGE_CONTENTS);
     dentry_change(entry, CHANGE_ATTRIBUTES);
 }
@@ -400,7 +443,7 @@ static void occupy_as_change(struct dentry *entry, struct slot slot)
 void directory_furnish(struct dentry *entry)
 {
     occupy(entry, vacate(dentry_cached(entry->parent, entry->name)));
-    ledger_furnish(entry);
+    entry->original = dentry_node(entry) && !dentry_node(entry)->writeback;
 }
 
 int directory_add(struct dentry *dir, const char *name, struct node *node, struct dentry **out)
@@ -417,14 +460,25 @@ int directory_add(struct dentry *dir, const char *name, struct node *node, struc
     return 0;
 }
 
+/* Comes before `entry` leaves its place; it may be NULL. 0 or -ENOMEM. */
+static int depart(struct dentry *entry)
+{
+    struct node *node = entry && entry->inode ? dentry_node(entry) : NULL;
+
+    if (!node)
+        return 0;
+    if (entry->original && node_vet(node) == -ENOMEM)
+        return -ENOMEM;
+    return call_writeback(node, depart, entry);
+}
+
 /* Takes an entry out of its directory, and leaves a whiteout if the host has the name. */
 static int take_out(struct dentry *entry)
 {
     struct dentry *dir = entry->parent;
     AUTO_DENTRY struct dentry *whiteout = NULL;
 
-    if ((entry->covers_host && !(whiteout = dentry_new(dir, entry->name, NULL))) ||
-        ledger_depart(entry))
+    if ((entry->covers_host && !(whiteout = dentry_new(dir, entry->name, NULL))) || depart(entry))
         return -ENOMEM;
     dentry_change(dir, CHANGE_CONTENTS);
 
@@ -432,7 +486,7 @@ static int take_out(struct dentry *entry)
 
     if (whiteout) {
         occupy(whiteout, slot);
-        layer_record(layer_of(dir), whiteout);
+        overlay_record(overlay_of(dir), whiteout);
     }
     return 0;
 }
@@ -444,7 +498,7 @@ void directory_white_out(struct dentry *entry)
     if (!whiteout)
         return;
     occupy(whiteout, vacate(entry));
-    layer_record(layer_of(whiteout->parent), whiteout);
+    overlay_record(overlay_of(whiteout->parent), whiteout);
 }
 
 /* The entry is out of its directory for good. */
@@ -475,7 +529,7 @@ int directory_remove(struct dentry *entry)
 int directory_move(struct dentry *entry, struct dentry *dir, const char *name)
 {
     AUTO_FREE char *new_name = heap_strdup(name);
-    int error = new_name ? ledger_depart(dentry_cached(dir, name)) ?: take_out(entry) : -ENOMEM;
+    int error = new_name ? depart(dentry_cached(dir, name)) ?: take_out(entry) : -ENOMEM;
 
     if (error)
         return error;
@@ -498,7 +552,7 @@ int directory_exchange(struct dentry *a, struct dentry *b)
     AUTO_FREE char *b_name = heap_strdup(b->name);
     AUTO_DENTRY struct dentry *a_dir = dentry_get(a->parent);
 
-    if (!a_name || !b_name || ledger_depart(a) || ledger_depart(b))
+    if (!a_name || !b_name || depart(a) || depart(b))
         return -ENOMEM;
 
     struct slot a_slot = vacate(a);
@@ -539,7 +593,7 @@ static void emit_from(struct dentry *dir, struct dir_sink *sink, off_t *pos)
     struct dentry *entry = entry_from(dir, *pos);
 
     while (entry &&
-           (secrecy_unlists(entry) || emit(sink, entry->name, entry, entry->position + 1))) {
+           (directory_unlists(entry) || emit(sink, entry->name, entry, entry->position + 1))) {
         *pos = entry->position + 1;
         entry = RB_NEXT(entry_tree, NULL, entry);
     }

@@ -30,6 +30,10 @@ MUST_CHECK int directory_exchange(struct dentry *a, struct dentry *b);
 MUST_CHECK int directory_complete(struct dentry *dir);
 /* The entry after `entry`, or with NULL the first; borrowed. It may have no inode yet. */
 struct dentry *directory_next(struct dentry *dir, struct dentry *entry);
+/* The entry after `at` in a walk of what is cached under `top`; one inside `at`, if it `enters`. */
+struct dentry *directory_next_below(struct dentry *top, struct dentry *at, bool enters);
+/* Is this entry left out of listings, as a secret? It may be looked up to find out. */
+bool directory_unlists(struct dentry *entry);
 MUST_CHECK int directory_resolve(struct dentry *entry);
 /* Hides a name of the host's whose removal is already recorded. */
 void directory_white_out(struct dentry *entry);

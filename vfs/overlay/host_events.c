@@ -7,7 +7,6 @@
 
 #include "base/heap.h"
 #include "vfs/core/inotify.h"
-#include "vfs/hidden/secrecy.h"
 #include "vfs/overlay/directory.h"
 #include "vfs/overlay/identity.h"
 
@@ -109,7 +108,7 @@ void host_events_note(struct inode *inode, const char *name)
     struct dentry *entry = dentry_cached(watched->dentry, name);
     struct known_name *known = find_name(watched, name);
 
-    if (entry && entry->inode && !secrecy_unlists(entry))
+    if (entry && entry->inode && !directory_unlists(entry))
         learn_name(watched, entry);
     else if (known)
         forget_name(watched, known);
@@ -180,7 +179,7 @@ static void scan_directory(struct watched *watched, bool reporting)
 
         if (error && error != -ENOENT)
             return;
-        if (!error && !secrecy_unlists(entry))
+        if (!error && !directory_unlists(entry))
             scan_entry(watched, entry, reporting);
     }
     list_for_each(known, &watched->names, struct known_name, link) {
@@ -257,7 +256,7 @@ int host_events_follow(struct dentry *dentry)
     static struct timer timer = {.fire = scan_due};
     struct node *node = dentry_node(dentry);
 
-    if (!node || !node_layer(node)->has_host || node_layer(node)->host.public_only ||
+    if (!node || !node_overlay(node)->has_host || node_overlay(node)->host.public_only ||
         !list_empty(&node->inode.watches))
         return 0;
     if (!node->watched) {

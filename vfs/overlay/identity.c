@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "vfs/core/version.h"
-#include "vfs/hidden/secrecy.h"
 #include "vfs/overlay/directory.h"
 
 /* How much of a moved directory is frozen. The move waits while the host is read. */
@@ -12,7 +11,7 @@
 /* The system directories are taken not to change, and are spared host calls on that account. */
 static bool is_shared(const struct node *node)
 {
-    return !node_layer(node)->host.public_only;
+    return !node_overlay(node)->host.public_only;
 }
 
 /* Does the node still depend on a file that the user may change? */
@@ -74,29 +73,19 @@ void identity_release(struct node *node)
 /* Not if the host is about to lose the name too, or has another for the same file. */
 static bool may_freeze(const struct node *node)
 {
-    return is_exposed(node) && !node_layer(node)->follower && !node->hard_linked;
+    return is_exposed(node) && !node_overlay(node)->writes_through && !node->hard_linked;
 }
 
 static void freeze_file(struct node *node)
 {
     char first;
 
-    if (!may_freeze(node) || node->host->frozen || secrecy_vet(node) || !is_exposed(node))
+    if (!may_freeze(node) || node->host->frozen || node_vet(node) || !is_exposed(node))
         return;
     if (S_ISLNK(node->inode.mode) && node->inode.ops->readlink(&node->inode, &first, 1) < 0)
         return;
     inode_outdate(&node->inode, ASPECT_TERMS);
     host_freeze(node->host);
-}
-
-/* The entry after `at` in a walk of the tree under `top`, among those that are cached. */
-static struct dentry *next_below(struct dentry *top, struct dentry *at, bool enters)
-{
-    struct dentry *next = enters ? directory_next(at, NULL) : NULL;
-
-    for (; !next && at != top; at = at->parent)
-        next = directory_next(at->parent, at);
-    return next;
 }
 
 /* True if it is a directory whose entries are to be frozen too. */
@@ -112,7 +101,7 @@ static bool freeze_entry(struct dentry *entry)
         freeze_file(node);
     /* As a change, it stays cached until the host has caught up. */
     if (!node->secret)
-        layer_record(node_layer(node), entry);
+        overlay_record(node_overlay(node), entry);
     if (!is_exposed(node))
         return false;
     if (!node->host->frozen)
@@ -130,7 +119,7 @@ static void freeze_tree(struct dentry *top)
 
         if (enters)
             host_freeze(dentry_node(at)->host);
-        at = next_below(top, at, enters);
+        at = directory_next_below(top, at, enters);
     }
     /* The directories that were left half done must still ask the host for the rest. */
     for (; at && at != top; at = at->parent)
@@ -159,7 +148,7 @@ static void thaw_tree(struct dentry *top)
 
         if (is_back)
             thaw_entry(at);
-        at = next_below(top, at, is_back && S_ISDIR(at->inode->mode));
+        at = directory_next_below(top, at, is_back && S_ISDIR(at->inode->mode));
     }
 }
 

@@ -11,30 +11,28 @@
 #include "vfs/core/inotify.h"
 #include "vfs/core/version.h"
 #include "vfs/core/xattr.h"
-#include "vfs/hidden/secrecy.h"
 #include "vfs/host/stacked.h"
 #include "vfs/overlay/contents.h"
 #include "vfs/overlay/data_lease.h"
+#include "vfs/overlay/hooks.h"
 #include "vfs/overlay/identity.h"
-#include "vfs/writeback/ledger.h"
 
 /* New files over a host layer are numbered from here: clear of the host's, yet exact as doubles. */
 #define FIRST_INO_OVER_HOST ((ino_t)1 << 48)
 
 #define RELATIME_SECONDS ((time_t)24 * 60 * 60)
 
-void layer_init(struct layer *layer, const struct host_mount *host)
+void overlay_init(struct overlay *overlay, const struct host_mount *host)
 {
     if (host) {
-        filesystem_init(&layer->fs, "overlay", OVERLAYFS_SUPER_MAGIC);
-        layer->fs.read_only = host->read_only;
-        layer->has_host = true;
-        layer->host = *host;
-        layer->shared_at = time_real();
+        filesystem_init(&overlay->fs, "overlay", OVERLAYFS_SUPER_MAGIC);
+        overlay->fs.read_only = host->read_only;
+        overlay->has_host = true;
+        overlay->host = *host;
     } else {
-        filesystem_init(&layer->fs, "tmpfs", TMPFS_MAGIC);
+        filesystem_init(&overlay->fs, "tmpfs", TMPFS_MAGIC);
     }
-    layer->fs.layered = true;
+    overlay->fs.layered = true;
 }
 
 static long node_readlink(struct inode *inode, char *buffer, size_t size)
@@ -51,7 +49,7 @@ static long node_readlink(struct inode *inode, char *buffer, size_t size)
         node->target = heap_strdup(target);
         if (!node->target)
             return -ENOMEM;
-        node->seen = node->host->stamp;
+        call_writeback(node, saw, node);
     }
     size = strnlen(node->target, size);
     memcpy(buffer, node->target, size);
@@ -72,8 +70,9 @@ static void node_release(struct inode *inode)
     struct node *node = node_of(inode);
 
     if (node->hard_linked)
-        hash_remove(&node_layer(node)->hard_links, &node->by_host_ino);
-    ledger_release(node);
+        hash_remove(&node_overlay(node)->hard_links, &node->by_host_ino);
+    call_writeback(node, release, node);
+    heap_free(node->hiding);
     if (S_ISREG(inode->mode))
         contents_release(node);
     if (S_ISLNK(inode->mode))
@@ -84,15 +83,20 @@ static void node_release(struct inode *inode)
     heap_free(node);
 }
 
-static int node_vet(struct inode *inode)
+int node_vet(struct node *node)
 {
-    return secrecy_vet(node_of(inode));
+    return call_hiding(node, vet, node);
+}
+
+static int inode_vet(struct inode *inode)
+{
+    return node_vet(node_of(inode));
 }
 
 static const struct inode_ops node_ops = {
     .readlink = node_readlink,
     .refresh = node_refresh,
-    .vet = node_vet,
+    .vet = inode_vet,
     .release = node_release,
 };
 
@@ -102,29 +106,34 @@ void node_put(struct node *node)
         inode_put(&node->inode);
 }
 
-static struct node *node_alloc(struct layer *layer, mode_t mode, struct host_file *host)
+static struct node *node_alloc(struct overlay *overlay, mode_t mode, struct host_file *host)
 {
     struct node *node = heap_new(struct node);
 
     if (!node)
         return NULL;
-    inode_init(&node->inode, &node_ops, &layer->fs, mode);
+    if ((overlay->hiding_ops && !(node->hiding = overlay->hiding_ops->alloc())) ||
+        (overlay->writeback_ops && !(node->writeback = overlay->writeback_ops->alloc()))) {
+        heap_free(node->hiding);
+        heap_free(node);
+        return NULL;
+    }
+    inode_init(&node->inode, &node_ops, &overlay->fs, mode);
     node->host = host;
-    node->seen = node->last_read = STAMP_UNSEEN;
     if (S_ISDIR(mode))
         node->directory.complete = !host;
     if (S_ISREG(mode)) {
         node->contents.copied = !host;
         node->contents.host_mtime = host ? host->mtime : (struct timespec){0};
         node->contents.seals = F_SEAL_SEAL;
-        node->contents.blocks.quota = &layer->quota;
+        node->contents.blocks.quota = &overlay->quota;
     }
     return node;
 }
 
-struct node *node_new(struct layer *layer, mode_t mode)
+struct node *node_new(struct overlay *overlay, mode_t mode)
 {
-    struct node *node = node_alloc(layer, mode, NULL);
+    struct node *node = node_alloc(overlay, mode, NULL);
 
     if (!node)
         return NULL;
@@ -132,14 +141,14 @@ struct node *node_new(struct layer *layer, mode_t mode)
     node->born = timespec_to_nanos(node->inode.ctime);
     node->inode.nlink = S_ISDIR(mode) ? 1 : 0; /* a directory's own "." */
     node->inode.size = S_ISDIR(mode) ? PAGE_BYTES : 0;
-    if (layer->has_host)
+    if (overlay->has_host)
         node->inode.ino += FIRST_INO_OVER_HOST;
     return node;
 }
 
-struct node *node_new_link(struct layer *layer, const char *target)
+struct node *node_new_link(struct overlay *overlay, const char *target)
 {
-    AUTO_NODE struct node *node = node_new(layer, S_IFLNK | ACCESSPERMS);
+    AUTO_NODE struct node *node = node_new(overlay, S_IFLNK | ACCESSPERMS);
 
     if (!node || !(node->target = heap_strdup(target)))
         return NULL;
@@ -148,20 +157,20 @@ struct node *node_new_link(struct layer *layer, const char *target)
 }
 
 /* The first device seen is the mount's own. Past the table's end, the rest share a number. */
-static dev_t guest_device(struct layer *layer, dev_t host)
+static dev_t guest_device(struct overlay *overlay, dev_t host)
 {
     size_t i = 0;
 
-    while (i < layer->device_count && layer->devices[i].host != host)
+    while (i < overlay->device_count && overlay->devices[i].host != host)
         i++;
-    if (i == LAYER_DEVICES_MAX)
-        return layer->devices[i - 1].guest;
-    if (i == layer->device_count) {
-        layer->device_count++;
-        layer->devices[i].host = host;
-        layer->devices[i].guest = i ? filesystem_new_device() : layer->fs.dev;
+    if (i == OVERLAY_DEVICES_MAX)
+        return overlay->devices[i - 1].guest;
+    if (i == overlay->device_count) {
+        overlay->device_count++;
+        overlay->devices[i].host = host;
+        overlay->devices[i].guest = i ? filesystem_new_device() : overlay->fs.dev;
     }
-    return layer->devices[i].guest;
+    return overlay->devices[i].guest;
 }
 
 static bool is_public(mode_t mode)
@@ -173,17 +182,17 @@ static bool is_public(mode_t mode)
 
 static void take_attributes(struct node *node, const struct stat *st)
 {
-    struct layer *layer = node_layer(node);
-    const struct host_mount *view = &layer->host;
+    struct overlay *overlay = node_overlay(node);
+    const struct host_mount *view = &overlay->host;
     struct inode *inode = &node->inode;
     bool stacked = node->host && node->host->place, packed = stacked && node->host->packed;
     mode_t host_mode = stacked ? node->host->base_mode : st->st_mode;
 
-    inode->mode = node->found_mode = st->st_mode;
+    inode->mode = st->st_mode;
     if (!node->rebased) {
         inode->uid = !packed && st->st_uid == view->host_uid ? view->uid : st->st_uid;
         inode->gid = !packed && st->st_gid == view->host_gid ? view->gid : st->st_gid;
-        inode->dev = stacked ? layer->fs.dev : guest_device(layer, st->st_dev);
+        inode->dev = stacked ? overlay->fs.dev : guest_device(overlay, st->st_dev);
         inode->ino = st->st_ino;
     }
     inode->nlink = st->st_nlink;
@@ -198,13 +207,12 @@ static void take_attributes(struct node *node, const struct stat *st)
         inode->ctime = st->st_ctim;
     }
     inode->withheld = node->secret || (view->public_only && host_mode && !is_public(host_mode));
-    if (S_ISDIR(st->st_mode))
-        node->seen = stamp_of(st);
+    call_writeback(node, restat, node, st);
 }
 
-static struct node *find_hard_link(struct layer *layer, const struct stat *st)
+static struct node *find_hard_link(struct overlay *overlay, const struct stat *st)
 {
-    hash_for_each_match(node, &layer->hard_links, hash_number(st->st_ino), struct node,
+    hash_for_each_match(node, &overlay->hard_links, hash_number(st->st_ino), struct node,
                         by_host_ino) {
         if ((!node->host->gone || node->changed) && node->host->dev == st->st_dev &&
             node->host->ino == st->st_ino && node->host->type == (st->st_mode & S_IFMT) &&
@@ -214,17 +222,17 @@ static struct node *find_hard_link(struct layer *layer, const struct stat *st)
     return NULL;
 }
 
-struct node *node_from_host(struct layer *layer, struct host_file *host, const struct stat *st)
+struct node *node_from_host(struct overlay *overlay, struct host_file *host, const struct stat *st)
 {
     bool hard_linked = host && !S_ISDIR(st->st_mode) && st->st_nlink > 1;
-    struct node *node = host && layer->hard_links.count ? find_hard_link(layer, st) : NULL;
+    struct node *node = host && overlay->hard_links.count ? find_hard_link(overlay, st) : NULL;
 
     if (node) {
         host_put(host);
         inode_get(&node->inode);
         return node;
     }
-    node = node_alloc(layer, st->st_mode, host);
+    node = node_alloc(overlay, st->st_mode, host);
     if (!node) {
         host_put(host);
         return NULL;
@@ -232,7 +240,7 @@ struct node *node_from_host(struct layer *layer, struct host_file *host, const s
     take_attributes(node, st);
     node->hard_linked = hard_linked;
     if (hard_linked)
-        hash_insert(&layer->hard_links, &node->by_host_ino, hash_number(st->st_ino));
+        hash_insert(&overlay->hard_links, &node->by_host_ino, hash_number(st->st_ino));
     return node;
 }
 
@@ -240,10 +248,10 @@ bool node_recheck(struct node *node)
 {
     struct stat st;
 
-    if (!node->host || node_layer(node)->host.public_only)
+    if (!node->host || node_overlay(node)->host.public_only)
         return true;
-    if (unlikely(node->hiding.stands_in) && !node->changed)
-        return secrecy_stand_in_is_current(node);
+    if (unlikely(node->contents.stands_in) && !node->changed)
+        return call_hiding(node, stand_in_is_current, node);
     if (S_ISREG(node->inode.mode) && node->contents.copied)
         return node->changed; /* if not, it came from its backup */
     if (node->host->place) {  /* a pack never changes, though a directory under it may */
@@ -264,24 +272,20 @@ bool node_recheck(struct node *node)
     return !node->host->gone;
 }
 
-void layer_record(struct layer *layer, struct dentry *dentry)
+void overlay_record(struct overlay *overlay, struct dentry *dentry)
 {
     dentry_pin(dentry);
     if (!list_linked(&dentry->link))
-        list_append(&layer->changes, &dentry->link);
-    if (layer->follower)
-        layer->follower->changed(layer->follower);
+        list_append(&overlay->changes, &dentry->link);
+    if (overlay->writeback_ops)
+        overlay->writeback_ops->recorded(overlay);
 }
 
 int dentry_sync(struct dentry *dentry)
 {
     struct node *node = dentry_node(dentry);
-    struct follower *follower = node ? node_layer(node)->follower : NULL;
 
-    if (!follower)
-        return 0;
-    node->synced = true;
-    return follower->sync(follower, dentry);
+    return node ? call_writeback(node, fsync, dentry) : 0;
 }
 
 static void keep(struct dentry *dentry, bool other_names_change)
@@ -290,11 +294,9 @@ static void keep(struct dentry *dentry, bool other_names_change)
     struct node *node = node_of(inode);
 
     node->changed = true;
-    node->written_back = false;
-    if (other_names_change && node->hard_linked && inode->nlink && !node->secret)
-        node_layer(node)->links_changed = true;
+    call_writeback(node, dirty, node, other_names_change);
     if (dentry->entered || dentry->mounted)
-        layer_record(node_layer(node), dentry);
+        overlay_record(node_overlay(node), dentry);
     if (node->hard_linked && !node->kept && inode->nlink) {
         node->kept = true;
         inode_get(inode);

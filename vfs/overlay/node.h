@@ -1,8 +1,11 @@
 /*
- * The layered file system: memory, which takes every write, over an optional host directory.
+ * The overlay file system: memory, which takes every write, over an optional host directory. With
+ * none, it is the guest's tmpfs.
  *
  * A node is an inode of it. One that came from the host keeps its number and its place there for
  * life; its attributes are always the node's own, so only a write copies its data up.
+ *
+ * It knows neither how changes reach the host nor which files are secrets: see hooks.h.
  */
 #pragma once
 
@@ -11,38 +14,18 @@
 #include "vfs/data/blocks.h"
 #include "vfs/host/host.h"
 #include "vfs/overlay/underlay.h"
-#include "vfs/writeback/edits.h"
 
-#define LAYER_DEVICES_MAX 16
+#define OVERLAY_DEVICES_MAX 16
 
-/* What keeps the host in step with a layer that is written through. */
-struct follower {
-    void (*changed)(struct follower *follower);
-    /* The current call, if any, returns only once the host has all the changes so far. */
-    void (*hurry)(struct follower *follower);
-    /* The same, and the host has synced this file, or else the call fails. 0 or -ENOMEM. */
-    int (*sync)(struct follower *follower, struct dentry *dentry);
-    /* The call waits, here, for the host to be offered them. 0 once it has been, a few times over.
-     */
-    int (*flush)(struct follower *follower);
-};
-
-/* One mount's file system. */
-struct layer {
+struct overlay {
     struct filesystem fs;
     struct quota quota;
     /* Each dentry that the guest has made, moved, changed or whited out, by its `link`. */
     struct list changes;
-    bool tracked;     /* its changes may be asked for; see ledger.h for this and the next */
-    bool sends_fifos; /* its changes go only into a layer for another sandbox */
-    bool has_site;    /* the warden can reach its host files, so their bytes need not be sent */
-    bool merges;      /* the host's changes may conflict with its own; see basis.h */
-    struct list departures;
-    bool exporting;     /* a set that is being sent refers to its departures */
-    bool links_changed; /* a host file that has several names has been changed */
-    nanos shared_at;
-    struct follower *follower; /* or NULL */
-    uint64_t low_water;        /* the least `quota.used` since the follower was last hurried */
+    const struct writeback_ops *writeback_ops; /* NULL unless its changes are tracked */
+    struct writeback *writeback;
+    bool writes_through;                 /* they reach the host while the guest runs */
+    const struct hiding_ops *hiding_ops; /* NULL unless files are hidden in it */
 
     /* How host files appear, if `has_host`. */
     bool has_host;
@@ -50,7 +33,7 @@ struct layer {
     struct hash_table hard_links; /* the nodes of host files that have several names */
     struct {
         dev_t host, guest;
-    } devices[LAYER_DEVICES_MAX]; /* a host tree may span devices, each with its own numbers */
+    } devices[OVERLAY_DEVICES_MAX]; /* a host tree may span devices, each with its own numbers */
     size_t device_count;
 };
 
@@ -60,7 +43,6 @@ struct directory {
     bool complete;    /* every name of the host's is among the entries */
     bool has_spared;
     uint64_t host_id; /* of the host directory that the cached entries describe */
-    ino_t first_ino;  /* of the one that has been at this path all along, if that is known */
 };
 
 /* A regular file's bytes are on the host until `copied`; then in `memfd`, or else in `blocks`. */
@@ -70,23 +52,13 @@ struct contents {
     unsigned seals;
     unsigned writers;                          /* among the open files */
     unsigned mappers, host_sharers, executors; /* see dentry_hold */
-    uint64_t spent, found_size;                /* see spending.h */
-    bool sent_mapped;                          /* it was mapped when it was last sent */
     bool stores_unseen;                        /* it has been mapped to be written */
-    struct edits edits;
-    RB_HEAD(hash_tree, block_hashes) page_hashes; /* see stores.h */
+    bool stands_in; /* though no change, what is in memory is shown for the host's bytes */
     struct blocks blocks;
     struct underlay under;
     struct memfd *memfd;
     struct list leases;          /* F_SETLEASE's */
     struct list stamping_leases; /* see data_lease.h */
-};
-
-/* See secrecy.h. */
-struct hiding {
-    bool named, explained;
-    bool stands_in;            /* the contents are not the host's */
-    uint64_t version, aliases; /* of the host's file, and `aliases_found`, when it was vetted */
 };
 
 struct node {
@@ -103,27 +75,13 @@ struct node {
     bool hard_linked;   /* it is in `hard_links` */
     bool kept;          /* it holds itself, for host names of it that are not in the cache */
     bool linkable;      /* by O_TMPFILE without O_EXCL, and not yet linked */
-
-    /* See secrecy.h. */
-    bool secret;
-    enum secrecy secrecy; /* by its name */
-    struct hiding hiding;
-
-    /* See ledger.h. */
-    bool written_back;             /* though `changed`, it is as the host has it */
-    bool synced;                   /* ever, on a share that is written through */
-    bool name_departed;            /* so `host` may name nothing, after a commit */
+    bool secret;        /* withheld for good, left out of listings, and never written back */
+    bool rebased;       /* `host` came after it, and has no say in its number or owner */
     bool chowned, chmodded, dated; /* the guest has set its owner, its mode, its mtime */
-    bool quiet;             /* the host had left this directory alone until the last commit */
-    bool owner_differs;     /* from that of the host's copy */
-    bool rebased;           /* `host` was made from it, and has no say in its number or owner */
-    int refusal;            /* why the host did not take it, when it was last sent; or 0 */
-    mode_t found_mode;      /* what its mode was before the guest changed it */
-    nanos host_ctime;       /* the host's, as far as its own times account for */
-    struct list departures; /* of its names */
-    file_stamp seen, last_read, guessed; /* see basis.h */
-    bool opened;                         /* ever, to be read */
-    uint64_t export_serial;
+    nanos host_ctime;              /* the host's, as far as its own times account for */
+
+    struct node_writeback *writeback; /* see hooks.h for these two, which may be NULL */
+    struct node_hiding *hiding;
 
     union {
         struct directory directory;
@@ -143,19 +101,19 @@ static inline struct node *dentry_node(const struct dentry *dentry)
     return node_of(dentry->inode);
 }
 
-static inline struct layer *node_layer(const struct node *node)
+static inline struct overlay *node_overlay(const struct node *node)
 {
-    return container_of(node->inode.fs, struct layer, fs);
+    return container_of(node->inode.fs, struct overlay, fs);
 }
 
-/* Over `host`, or if that is NULL over nothing. A layer is never freed. */
-void layer_init(struct layer *layer, const struct host_mount *host);
+/* Over `host`, or if that is NULL over nothing. It is never freed. */
+void overlay_init(struct overlay *overlay, const struct host_mount *host);
 
 /* Each returns a new reference, or NULL. A new node has no link until a directory takes it. */
-MUST_CHECK struct node *node_new(struct layer *layer, mode_t mode);
-MUST_CHECK struct node *node_new_link(struct layer *layer, const char *target);
+MUST_CHECK struct node *node_new(struct overlay *overlay, mode_t mode);
+MUST_CHECK struct node *node_new_link(struct overlay *overlay, const char *target);
 /* Takes over the reference to `host`. */
-MUST_CHECK struct node *node_from_host(struct layer *layer, struct host_file *host,
+MUST_CHECK struct node *node_from_host(struct overlay *overlay, struct host_file *host,
                                        const struct stat *st);
 
 void node_put(struct node *node); /* accepts NULL */
@@ -181,14 +139,17 @@ void dentry_change(struct dentry *dentry, enum change change);
 void dentry_keep(struct dentry *dentry);
 /* For fsync: 0, or on a share that is written through, the host's error. */
 MUST_CHECK int dentry_sync(struct dentry *dentry);
-/* Pins an entry of a directory of `layer`, and lists it among the changes. */
-void layer_record(struct layer *layer, struct dentry *dentry);
+/* Pins an entry of a directory of `overlay`, and lists it among the changes. */
+void overlay_record(struct overlay *overlay, struct dentry *dentry);
 
 /*
  * Catches up with what the host has done to a shared file or directory. False if its name there is
  * gone. System directories are taken not to change.
  */
 bool node_recheck(struct node *node);
+
+/* Comes before a regular file is read, written, moved or removed, and may have it withheld. */
+MUST_CHECK int node_vet(struct node *node);
 
 /* The file was read: updates atime as `relatime` would. */
 void node_accessed(struct node *node, int open_flags);

@@ -12,21 +12,16 @@
 #include "vfs/core/attributes.h"
 #include "vfs/core/caller.h"
 #include "vfs/core/file_lease.h"
-#include "vfs/core/freeze.h"
 #include "vfs/core/inotify.h"
 #include "vfs/core/path.h"
 #include "vfs/overlay/contents.h"
 #include "vfs/overlay/data_lease.h"
+#include "vfs/overlay/hooks.h"
 #include "vfs/overlay/identity.h"
 #include "vfs/overlay/memfd.h"
-#include "vfs/writeback/basis.h"
-#include "vfs/writeback/shared_git.h"
-#include "vfs/writeback/spending.h"
-#include "vfs/writeback/stores.h"
 
 #define WRITE_SEALS (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)
 #define ALL_SEALS   (F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_EXEC | WRITE_SEALS)
-#define BACKLOG_MAX (8 * MIB)
 #define WHOLE_FILE  INT64_MAX
 
 static struct node *file_node(const struct file *file)
@@ -36,8 +31,7 @@ static struct node *file_node(const struct file *file)
 
 static int copy_up(struct dentry *dentry, off_t keep, bool appends)
 {
-    basis_on_write(dentry, appends);
-    spending_begin(dentry_node(dentry), keep);
+    call_writeback(dentry_node(dentry), copy_up, dentry, keep, appends);
     return contents_copy_up(dentry_node(dentry), keep);
 }
 
@@ -61,37 +55,6 @@ static int begin_change(struct dentry *dentry, off_t keep, bool appends)
     if ((dentry->inode->mode & (S_ISUID | S_ISGID)) && !caller_capable(CAP_FSETID))
         inode_drop_set_ids(dentry->inode);
     return 0;
-}
-
-/* NULL unless the file may be sent to the host as edits. */
-static struct edits *edits_of(struct node *node)
-{
-    return node_layer(node)->follower && (node->host || node->contents.edits.joins)
-               ? &node->contents.edits
-               : NULL;
-}
-
-/*
- * Comes before a change at offsets up to `end`. Only the host knows where an appended tail will
- * lie, so one that is in the way goes first. If the host refuses it, it stays where it is here.
- */
-static int begin_edit(struct dentry *dentry, off_t end)
-{
-    struct node *node = dentry_node(dentry);
-    struct edits *edits = edits_of(node);
-
-    if (!edits || node->inode.fs->frozen)
-        return inode_await_thaw(&node->inode);
-    if (edits->tail && end > node->inode.size - edits->tail) {
-        struct follower *follower = node_layer(node)->follower;
-        int error = (dentry->deleted ? 0 : follower->flush(follower)) ?: edits_prepare();
-
-        if (error)
-            return error;
-        edits_write(edits, node->inode.size - edits->tail, node->inode.size);
-        edits->tail = 0;
-    }
-    return edits_prepare();
 }
 
 static uint64_t size_limit(void)
@@ -124,7 +87,7 @@ static long regular_read(struct file *file, struct io *to, off_t *pos)
     long moved = contents_read(node, to, *pos);
 
     if (moved > 0 || (moved == 0 && !node->inode.size))
-        basis_on_read(file->dentry);
+        call_writeback(node, read, file->dentry);
     if (moved >= 0)
         node_accessed(node, file->flags);
     if (moved > 0) {
@@ -150,17 +113,6 @@ static long writable_len(const struct node *node, off_t offset, size_t len)
     return (long)len;
 }
 
-/* A writer waits for the host, as it would for a disk, rather than fill the sandbox's memory. */
-static void bound_backlog(struct layer *layer)
-{
-    layer->low_water = MIN(layer->low_water, layer->quota.used);
-    if (!layer->follower ||
-        layer->quota.used - layer->low_water < MIN(account_limit(ACCOUNT_MEMORY) / 16, BACKLOG_MAX))
-        return;
-    layer->low_water = layer->quota.used;
-    layer->follower->hurry(layer->follower);
-}
-
 static long regular_write(struct file *file, struct io *from, off_t *pos)
 {
     struct node *node = file_node(file);
@@ -170,12 +122,12 @@ static long regular_write(struct file *file, struct io *from, off_t *pos)
 
     bool appends = file->flags & O_APPEND;
     int error = appends ? contents_open(node)
-                        : begin_edit(file->dentry, MIN((uint64_t)*pos + from->left, INT64_MAX));
+                        : call_writeback(node, write_begin, file->dentry,
+                                         MIN((uint64_t)*pos + from->left, INT64_MAX));
 
     if (error)
         return error;
 
-    struct edits *edits = edits_of(node);
     off_t offset = appends ? node->inode.size : *pos;
     long len = writable_len(node, offset, from->left);
     long moved = len < 0 ? len : begin_change(file->dentry, WHOLE_FILE, appends);
@@ -184,12 +136,8 @@ static long regular_write(struct file *file, struct io *from, off_t *pos)
         moved = contents_write(node, from, offset, len);
     if (moved > 0) {
         *pos = offset + moved;
-        if (edits && appends)
-            edits->tail += moved;
-        else if (edits)
-            edits_write(edits, offset, *pos);
+        call_writeback(node, write_end, node, appends ? EDIT_APPEND : EDIT_WRITE, offset, *pos);
         inotify_report(file->dentry, IN_MODIFY);
-        bound_backlog(node_layer(node));
     }
     return moved > 0 && (file->flags & O_DSYNC) ? dentry_sync(file->dentry) ?: moved : moved;
 }
@@ -212,10 +160,10 @@ static int regular_backing(struct file *file, bool shared_write, struct backing 
     struct node *node = file_node(file);
     int error = 0;
 
-    basis_on_read(file->dentry);
+    call_writeback(node, read, file->dentry);
     if (shared_write && !(node->contents.seals & WRITE_SEALS)) {
         error = begin_change(file->dentry, WHOLE_FILE, false) ?: contents_backing(node, out);
-        error = error ?: stores_watch(node);
+        error = error ?: call_writeback(node, mkwrite, node);
         node->contents.stores_unseen |= !error;
     } else if (shared_write) {
         error = -EPERM;
@@ -278,14 +226,14 @@ int regular_admit(struct dentry *dentry, int flags)
 int regular_truncate(struct dentry *dentry, off_t size)
 {
     struct node *node = dentry_node(dentry);
-    int error = check_new_size(node, size) ?: begin_edit(dentry, size);
+    int error = check_new_size(node, size) ?: call_writeback(node, write_begin, dentry, size);
 
     if (!error)
         error = begin_change(dentry, size, false);
     if (!error)
         error = contents_resize(node, size);
-    if (!error && edits_of(node))
-        edits_truncate(edits_of(node), size);
+    if (!error)
+        call_writeback(node, write_end, node, EDIT_TRUNCATE, 0, size);
     if (!error)
         inotify_report(dentry, IN_MODIFY);
     return error;
@@ -300,10 +248,8 @@ int regular_open(struct dentry *dentry, int flags, struct file **out)
         error = contents_open(node);
     if (error)
         return error;
-    if (!(flags & O_TRUNC) && (flags & O_ACCMODE) != O_WRONLY) {
-        git_update_index(dentry);
-        basis_on_open(dentry);
-    }
+    if (!(flags & O_TRUNC) && (flags & O_ACCMODE) != O_WRONLY)
+        call_writeback(node, open, dentry);
 
     AUTO_FILE struct file *file = heap_new(struct file);
 
@@ -373,7 +319,6 @@ static int check_allocate_mode(int mode)
 static int allocate_range(struct dentry *dentry, int mode, off_t start, off_t end)
 {
     struct node *node = dentry_node(dentry);
-    struct edits *edits = edits_of(node);
     bool zeroes = mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE);
     bool reserves = !(mode & FALLOC_FL_PUNCH_HOLE);
 
@@ -383,19 +328,19 @@ static int allocate_range(struct dentry *dentry, int mode, off_t start, off_t en
     int error = reserves && end > node->inode.size ? check_new_size(node, end) : 0;
 
     if (!error && mode != FALLOC_FL_KEEP_SIZE)
-        error = begin_edit(dentry, end);
+        error = call_writeback(node, write_begin, dentry, end);
     if (!error)
         error = begin_change(dentry, WHOLE_FILE, false);
     if (!error && zeroes)
         error = contents_punch(node, start, end);
-    if (!error && zeroes && edits)
-        edits_write(edits, start, MIN(end, node->inode.size));
+    if (!error && zeroes)
+        call_writeback(node, write_end, node, EDIT_WRITE, start, MIN(end, node->inode.size));
     if (!error && reserves)
         error = contents_reserve(node, start, end);
     if (!error && !(mode & FALLOC_FL_KEEP_SIZE) && end > node->inode.size)
         error = contents_resize(node, end);
-    if (!error && !(mode & FALLOC_FL_KEEP_SIZE) && edits)
-        edits->reach = MAX(edits->reach, end);
+    if (!error && !(mode & FALLOC_FL_KEEP_SIZE))
+        call_writeback(node, write_end, node, EDIT_EXTEND, 0, end);
     if (!error)
         inotify_report(dentry, IN_MODIFY);
     return error;
@@ -456,10 +401,10 @@ int file_add_seals(struct file *file, unsigned seals)
 
 int memory_file_sealed(const char *name, mode_t mode, unsigned seals, struct file **out)
 {
-    static struct layer shared_memory = {.quota.off_disk = true};
+    static struct overlay shared_memory = {.quota.off_disk = true};
 
     if (!shared_memory.fs.type)
-        layer_init(&shared_memory, NULL);
+        overlay_init(&shared_memory, NULL);
 
     AUTO_NODE struct node *node = node_new(&shared_memory, S_IFREG | mode);
     AUTO_DENTRY struct dentry *dentry = node ? dentry_unlinked(name, &node->inode) : NULL;

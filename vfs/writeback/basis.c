@@ -6,9 +6,7 @@
 
 #include "base/account.h"
 #include "base/heap.h"
-#include "vfs/hidden/secrecy.h"
 #include "vfs/overlay/contents.h"
-#include "vfs/writeback/ledger.h"
 
 #define MEMORY_MAX (128 * MIB) /* and a 32nd of the sandbox's */
 
@@ -33,9 +31,9 @@ static struct hash_table notes;
 static struct list guesses; /* the oldest first */
 static uint64_t memory_used;
 
-static uint64_t key_of(const struct layer *layer, const char *origin)
+static uint64_t key_of(const struct overlay *overlay, const char *origin)
 {
-    return hash_bytes(origin, strlen(origin), (uintptr_t)layer);
+    return hash_bytes(origin, strlen(origin), (uintptr_t)overlay);
 }
 
 static struct note *find(uint64_t key)
@@ -62,9 +60,9 @@ static bool make_room(uint64_t size)
 }
 
 /* The note of this version, which replaces that of any other. NULL if there can be none. */
-static struct note *note_at(const struct layer *layer, const char *origin, file_stamp stamp)
+static struct note *note_at(const struct overlay *overlay, const char *origin, file_stamp stamp)
 {
-    uint64_t key = key_of(layer, origin);
+    uint64_t key = key_of(overlay, origin);
     struct note *note = find(key);
 
     if (note && note->stamp == stamp && stamp != STAMP_UNSEEN)
@@ -83,9 +81,9 @@ static struct note *note_at(const struct layer *layer, const char *origin, file_
 static struct note *note_of(const struct dentry *entry, file_stamp stamp)
 {
     char buffer[PATH_MAX];
-    const char *origin = ledger_origin(entry, buffer);
+    const char *origin = writeback_origin(entry, buffer);
 
-    return origin ? note_at(node_layer(dentry_node(entry)), origin, stamp) : NULL;
+    return origin ? note_at(node_overlay(dentry_node(entry)), origin, stamp) : NULL;
 }
 
 /* Takes over `*bytes` if they can be merged, and there is room. */
@@ -140,10 +138,10 @@ static bool is_gits(const struct host_file *file)
 
 static bool is_tracked(const struct node *node)
 {
-    const struct layer *layer = node_layer(node);
+    const struct overlay *overlay = node_overlay(node);
 
     return node->host && S_ISREG(node->inode.mode) && !node->inode.withheld &&
-           (layer->merges || (layer->follower && is_gits(node->host)));
+           (overlay->writeback->merges || (overlay->writeback->flusher && is_gits(node->host)));
 }
 
 /* Notes the contents of the version that the guest has seen, if the host still has that. */
@@ -151,23 +149,25 @@ static void capture(struct dentry *entry, bool needed)
 {
     struct node *node = dentry_node(entry);
 
-    if (!entry->original || node->contents.copied || node->seen == STAMP_UNSEEN ||
-        (!needed && (node->guessed == node->seen || !afford_guess(node->inode.size))))
+    if (!entry->original || node->contents.copied || node->writeback->seen == STAMP_UNSEEN ||
+        (!needed &&
+         (node->writeback->guessed == node->writeback->seen || !afford_guess(node->inode.size))))
         return;
-    if (secrecy_vet(node) || node->secret || node->contents.copied)
+    if (node_vet(node) || node->secret || node->contents.copied)
         return;
 
-    struct note *note = note_of(entry, node->seen);
+    struct note *note = note_of(entry, node->writeback->seen);
 
     if (!note)
         return;
-    node->guessed = node->seen;
+    node->writeback->guessed = node->writeback->seen;
     needed |= !list_linked(&note->link);
     list_remove(&note->link);
-    if (!note->has_basis && contents_open(node) == 0 && node->host->stamp == node->seen) {
+    if (!note->has_basis && contents_open(node) == 0 &&
+        node->host->stamp == node->writeback->seen) {
         take_contents(note, entry);
         /* The host may have been writing. */
-        note->has_basis &= contents_open(node) == 0 && node->host->stamp == node->seen;
+        note->has_basis &= contents_open(node) == 0 && node->host->stamp == node->writeback->seen;
     }
     if (!needed)
         list_append(&guesses, &note->link);
@@ -191,47 +191,54 @@ static bool was_in_place(const struct node *dir, struct node *parent, nanos star
 void basis_on_admit(struct dentry *entry)
 {
     struct node *node = dentry_node(entry), *parent = dentry_node(entry->parent);
-    const struct layer *layer = node_layer(node);
+    const struct overlay *overlay = node_overlay(node);
 
-    if (!node->host || !layer->tracked)
+    if (!node->host)
         return;
 
     /* What is in a directory that the host has since put here has old times, but is new. */
-    bool is_known = entry->parent->mounted || !layer->merges ||
-                    parent->directory.first_ino == parent->host->ino;
+    bool is_known = entry->parent->mounted || !overlay->writeback->merges ||
+                    parent->writeback->first_ino == parent->host->ino;
 
     if (S_ISDIR(node->inode.mode)) {
-        if (is_known && (!layer->merges || was_in_place(node, parent, layer->shared_at)))
-            node->directory.first_ino = node->host->ino;
+        if (is_known && (!overlay->writeback->merges ||
+                         was_in_place(node, parent, overlay->writeback->shared_at)))
+            node->writeback->first_ino = node->host->ino;
         return;
     }
-    if (node->seen != STAMP_UNSEEN) /* by another of its names */
+    if (node->writeback->seen != STAMP_UNSEEN) /* by another of its names */
         return;
-    if (is_known && timespec_to_nanos(node->host->ctime) < layer->shared_at) {
-        node->seen = node->host->stamp;
+    if (is_known && timespec_to_nanos(node->host->ctime) < overlay->writeback->shared_at) {
+        node->writeback->seen = node->host->stamp;
     } else {
         char buffer[PATH_MAX];
-        const char *origin = ledger_origin(entry, buffer);
-        const struct note *note = origin ? find(key_of(layer, origin)) : NULL;
+        const char *origin = writeback_origin(entry, buffer);
+        const struct note *note = origin ? find(key_of(overlay, origin)) : NULL;
 
-        node->seen = note ? note->stamp : STAMP_UNSEEN;
+        node->writeback->seen = note ? note->stamp : STAMP_UNSEEN;
     }
-    node->last_read = node->seen;
+    node->writeback->last_read = node->writeback->seen;
+}
+
+void basis_on_sight(struct node *node)
+{
+    node->writeback->seen = node->writeback->last_read = node->host->stamp;
 }
 
 void basis_on_open(struct dentry *entry)
 {
     struct node *node = dentry_node(entry);
 
-    node->opened = true;
-    if (is_tracked(node) && node->host->stamp == node->seen)
+    node->writeback->opened = true;
+    if (is_tracked(node) && node->host->stamp == node->writeback->seen)
         capture(entry, false);
 }
 
 bool basis_awaits_read(const struct node *node)
 {
     return is_tracked(node) &&
-           node->last_read != (node->contents.copied ? node->seen : node->host->stamp);
+           node->writeback->last_read !=
+               (node->contents.copied ? node->writeback->seen : node->host->stamp);
 }
 
 void basis_on_read(struct dentry *entry)
@@ -240,9 +247,10 @@ void basis_on_read(struct dentry *entry)
 
     if (likely(!basis_awaits_read(node)))
         return;
-    node->last_read = node->seen = node->contents.copied ? node->seen : node->host->stamp;
+    node->writeback->last_read = node->writeback->seen =
+        node->contents.copied ? node->writeback->seen : node->host->stamp;
     /* With or without its contents, this must outlast the node. */
-    if (entry->original && note_of(entry, node->seen))
+    if (entry->original && note_of(entry, node->writeback->seen))
         capture(entry, false);
 }
 
@@ -251,8 +259,8 @@ static void supersede_host(struct node *node)
 {
     bool is_fresh = S_ISREG(node->inode.mode) ? !node->contents.copied : S_ISLNK(node->inode.mode);
 
-    if (is_fresh && node->host && node_layer(node)->follower)
-        node->seen = node->host->stamp;
+    if (is_fresh && node->host && writeback_of(node)->flusher)
+        node->writeback->seen = node->host->stamp;
 }
 
 void basis_on_write(struct dentry *entry, bool appends)
@@ -264,9 +272,9 @@ void basis_on_write(struct dentry *entry, bool appends)
         return;
     /* Appending builds on whatever is there. Anything else may put back what was read before. */
     if (!appends)
-        node->seen = node->last_read;
+        node->writeback->seen = node->writeback->last_read;
     else if (!node->contents.copied && contents_open(node) == 0)
-        node->seen = node->host->stamp;
+        node->writeback->seen = node->host->stamp;
     capture(entry, true);
 }
 
@@ -277,8 +285,8 @@ void basis_on_depart(struct dentry *entry)
     supersede_host(node);
     if (!is_tracked(node))
         return;
-    node->seen = node->last_read;
-    capture(entry, node->opened);
+    node->writeback->seen = node->writeback->last_read;
+    capture(entry, node->writeback->opened);
 }
 
 void basis_on_commit(struct dentry *entry, file_stamp now, bool merged)
@@ -286,12 +294,12 @@ void basis_on_commit(struct dentry *entry, file_stamp now, bool merged)
     struct node *node = dentry_node(entry);
 
     if (S_ISDIR(node->inode.mode) && node->host)
-        node->directory.first_ino = node->host->ino;
-    node->last_read = node->seen = merged ? STAMP_UNSEEN : now;
+        node->writeback->first_ino = node->host->ino;
+    node->writeback->last_read = node->writeback->seen = merged ? STAMP_UNSEEN : now;
     if (!is_tracked(node))
         return;
 
-    struct note *note = note_of(entry, node->seen);
+    struct note *note = note_of(entry, node->writeback->seen);
 
     /* Until it reads the merged file, whatever the guest writes is made from its own last. */
     if (note && merged) {
@@ -300,10 +308,10 @@ void basis_on_commit(struct dentry *entry, file_stamp now, bool merged)
     }
 }
 
-void basis_replace(const struct layer *layer, const char *origin, file_stamp stamp, char *bytes,
+void basis_replace(const struct overlay *overlay, const char *origin, file_stamp stamp, char *bytes,
                    uint64_t size)
 {
-    struct note *note = note_at(layer, origin, stamp);
+    struct note *note = note_at(overlay, origin, stamp);
 
     if (note && !note->has_basis) {
         list_remove(&note->link);
@@ -312,9 +320,11 @@ void basis_replace(const struct layer *layer, const char *origin, file_stamp sta
     heap_free(bytes);
 }
 
-const struct basis *basis_find(const struct layer *layer, const char *origin, file_stamp seen)
+const struct basis *basis_find(const struct overlay *overlay, const char *origin, file_stamp seen)
 {
-    const struct note *note = layer->merges || layer->follower ? find(key_of(layer, origin)) : NULL;
+    const struct note *note = overlay->writeback->merges || overlay->writeback->flusher
+                                  ? find(key_of(overlay, origin))
+                                  : NULL;
 
     return note && note->stamp == seen && note->has_basis ? &note->basis : NULL;
 }

@@ -5,13 +5,13 @@
  * The guest knows the files that a share had when the sandbox started. Of a later version it knows
  * only once it has really read it: to open it, stat it or be given a lease does not count.
  *
- * `node->seen` is that version's stamp. Its contents are noted by path, since the host may replace
+ * `seen` is that version's stamp. Its contents are noted by path, since the host may replace
  * the file: when the guest changes it, and, as far as that is cheap, already when it opens it, in
  * case the host gets there first. They are a cache. Without them, a merge becomes a conflict.
  */
 #pragma once
 
-#include "vfs/overlay/node.h"
+#include "vfs/writeback/writeback.h"
 
 struct basis {
     uint64_t size, hash; /* the bytes' XXH3 */
@@ -29,11 +29,13 @@ void basis_on_depart(struct dentry *entry);              /* before it leaves its
 void basis_on_commit(struct dentry *entry, file_stamp now, bool merged);
 
 /* The guest's file now builds on the version `stamp`. Takes over its bytes. */
-void basis_replace(const struct layer *layer, const char *origin, file_stamp stamp, char *bytes,
+void basis_replace(const struct overlay *overlay, const char *origin, file_stamp stamp, char *bytes,
                    uint64_t size);
 
+/* The guest has been given the host's present version, though not by a read. */
+void basis_on_sight(struct node *node);
 /* Would a read be news? Then it must come to the sentry. */
 bool basis_awaits_read(const struct node *node);
 
 /* What the version `seen` of the file with this origin held; or NULL. Borrowed. */
-const struct basis *basis_find(const struct layer *layer, const char *origin, file_stamp seen);
+const struct basis *basis_find(const struct overlay *overlay, const char *origin, file_stamp seen);

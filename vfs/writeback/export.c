@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "vfs/core/version.h"
-#include "vfs/hidden/secrecy.h"
 #include "vfs/overlay/contents.h"
 #include "vfs/overlay/directory.h"
 #include "vfs/writeback/basis.h"
@@ -35,7 +34,7 @@ static struct dentry *highest_displaced(const struct dentry *entry)
 
 static file_stamp source_of(const struct node *node)
 {
-    return node->host && !S_ISDIR(node->inode.mode) ? node->seen : STAMP_ABSENT;
+    return node->host && !S_ISDIR(node->inode.mode) ? node->writeback->seen : STAMP_ABSENT;
 }
 
 static void put_lost(struct writer *writer, const char *path, int error, file_stamp source)
@@ -46,7 +45,7 @@ static void put_lost(struct writer *writer, const char *path, int error, file_st
 
 static void put_lost_entry(struct writer *writer, const struct dentry *entry, int error)
 {
-    put_lost(writer, ledger_path(entry, writer->path) ?: entry->name, error,
+    put_lost(writer, writeback_path(entry, writer->path) ?: entry->name, error,
              entry->inode ? source_of(dentry_node(entry)) : STAMP_ABSENT);
 }
 
@@ -58,7 +57,8 @@ static void put_gone(struct writer *writer, const char *path, mode_t mode, file_
         return;
     }
 
-    const struct basis *was = basis_find(node_layer(dentry_node(writer->export->root)), path, seen);
+    const struct basis *was =
+        basis_find(node_overlay(dentry_node(writer->export->root)), path, seen);
 
     put_record(writer, (struct change_record){RECORD_GONE, KNOWS_MODE, .mode = mode, .base = seen},
                path, (struct exported){.departure = departure});
@@ -88,7 +88,7 @@ static void outgoing_release(struct outgoing *file)
 /* Each name that a host file has lost accounts for one that it has gained. */
 static const char *claim_departure(const struct writer *writer, struct node *node)
 {
-    list_for_each(departure, &node->departures, struct departure, of_node) {
+    list_for_each(departure, &node->writeback->departures, struct departure, of_node) {
         if (departure->claimed != writer->first_serial && *departure->path == '/') {
             departure->claimed = writer->first_serial;
             return departure->path;
@@ -127,12 +127,12 @@ static bool keeps_data(const struct outgoing *file)
 {
     const struct node *node = file->node;
 
-    if (!S_ISREG(node->inode.mode) || node->contents.copied || node->contents.edits.replaces ||
+    if (!S_ISREG(node->inode.mode) || node->contents.copied || node->writeback->edits.replaces ||
         !is_same_file(file) || (node->host->frozen && file->copy->stamp != node->host->stamp))
         return false;
     return node->inode.nlink == file->st.st_nlink &&
            (node->inode.nlink == 1 ||
-            !(node->inode.mode != node->found_mode || node->dated || node->chowned));
+            !(node->inode.mode != node->writeback->found_mode || node->dated || node->chowned));
 }
 
 /*
@@ -142,9 +142,9 @@ static bool keeps_data(const struct outgoing *file)
 static uint64_t choose_target(const struct outgoing *file)
 {
     const struct node *node = file->node;
-    const struct edits *edits = &node->contents.edits;
+    const struct edits *edits = &node->writeback->edits;
 
-    if (!node_layer(node)->follower || !S_ISREG(node->inode.mode) || node->inode.nlink != 1 ||
+    if (!writeback_of(node)->flusher || !S_ISREG(node->inode.mode) || node->inode.nlink != 1 ||
         edits->replaces)
         return 0;
     if (!node->host)
@@ -174,7 +174,7 @@ static long prepare(struct writer *writer, struct node *node)
     if (error)
         return error;
     if (stores_collect(node))
-        node->contents.edits.replaces = true;
+        node->writeback->edits.replaces = true;
     return (uint64_t)inode->size > CHANGE_FILE_MAX ? -EFBIG : inode->size;
 }
 
@@ -182,7 +182,7 @@ static struct change_record describe(const struct node *node, enum record_kind k
 {
     /* The host's ids where it may take them, and otherwise the guest's, for a layer. */
     const struct host_mount *mount =
-        node_layer(node)->follower ? &node_layer(node)->host : &(struct host_mount){0};
+        writeback_of(node)->flusher ? &node_overlay(node)->host : &(struct host_mount){0};
     const struct inode *inode = &node->inode;
 
     return (struct change_record){
@@ -214,7 +214,7 @@ static void put_kept(struct writer *writer, const struct outgoing *file)
 static void put_file(struct writer *writer, const struct outgoing *file, off_t size)
 {
     struct node *node = file->node;
-    struct edits *edits = &node->contents.edits;
+    struct edits *edits = &node->writeback->edits;
     uint64_t target = choose_target(file);
     struct change_record record =
         describe(node, target && node->host ? RECORD_PATCH : RECORD_PUT, size);
@@ -226,7 +226,7 @@ static void put_file(struct writer *writer, const struct outgoing *file, off_t s
                                   edits->reach, size - edits->tail};
     else if (file->entry->mounted && S_ISREG(node->inode.mode))
         edits->replaces = true;
-    node->export_serial = writer->next_serial;
+    node->writeback->export_serial = writer->next_serial;
     put_record(writer, record, file->path, (struct exported){file->entry, NULL});
     if (S_ISREG(node->inode.mode))
         error = target ? put_edits(writer, node, file->copy, size) : put_data(writer, node, size);
@@ -237,7 +237,7 @@ static void put_file(struct writer *writer, const struct outgoing *file, off_t s
 
 static void put_link(struct writer *writer, const struct outgoing *file)
 {
-    uint64_t first = file->node->export_serial - writer->first_serial;
+    uint64_t first = file->node->writeback->export_serial - writer->first_serial;
 
     put_record(writer, (struct change_record){RECORD_LINK, .size = first}, file->path,
                (struct exported){file->entry, NULL});
@@ -260,23 +260,23 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
     CLEANUP(outgoing_release) struct outgoing file = {.entry = entry, .node = node};
     char buffer[PATH_MAX];
 
-    int error = secrecy_vet(node);
+    int error = node_vet(node);
 
-    if (!ledger_can_send(node))
+    if (!writeback_can_send(node))
         return false;
     if (S_ISREG(mode))
-        node->contents.sent_mapped = node->contents.mappers;
+        node->writeback->sent_mapped = node->contents.mappers;
     inode_refresh(&node->inode);
 
-    const char *origin = entry->original ? ledger_origin(entry, buffer) : NULL;
+    const char *origin = entry->original ? writeback_origin(entry, buffer) : NULL;
 
-    file.path = ledger_path(entry, writer->path);
-    if (node->host && !node->host->place && node_layer(node)->has_site)
+    file.path = writeback_path(entry, writer->path);
+    if (node->host && !node->host->place && writeback_of(node)->host_in_reach)
         file.home = entry->original ? origin : claim_departure(writer, node);
     if (file.home)
         find_copy(&file);
 
-    bool is_sent = !S_ISDIR(mode) && node->export_serial >= writer->first_serial;
+    bool is_sent = !S_ISDIR(mode) && node->writeback->export_serial >= writer->first_serial;
     bool is_kept = !is_sent && (!error || error == -EACCES) && keeps_data(&file);
     long size = !file.path ? -ENAMETOOLONG : is_kept ? 0 : error ?: prepare(writer, node);
 
@@ -285,7 +285,8 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
         return false;
     }
     if (entry->original)
-        put_gone(writer, origin ?: entry->name, node->found_mode, node->seen, NULL);
+        put_gone(writer, origin ?: entry->name, node->writeback->found_mode, node->writeback->seen,
+                 NULL);
     if (has_moved(&file) && is_same_file(&file))
         put_origin(writer, &file);
     if (is_kept)
@@ -333,14 +334,14 @@ static void walk(struct writer *writer, struct dentry *top,
 /* A change to a host file with several names is a change to those that the guest never used. */
 static bool list_other_names(struct writer *writer, struct dentry *entry)
 {
-    struct layer *layer = node_layer(dentry_node(writer->export->root));
+    struct overlay *overlay = node_overlay(dentry_node(writer->export->root));
     bool wanted = entry->inode || entry->listed_type == DT_DIR ||
-                  hash_find(&layer->hard_links, hash_number(entry->listed_ino), NULL);
+                  hash_find(&overlay->hard_links, hash_number(entry->listed_ino), NULL);
 
     if (!wanted || directory_resolve(entry) || entry->inode->withheld)
         return false;
     if (dentry_node(entry)->kept)
-        layer_record(layer, entry);
+        overlay_record(overlay, entry);
     return S_ISDIR(entry->inode->mode) && directory_complete(entry) == 0;
 }
 
@@ -357,28 +358,28 @@ static bool keep_linked(struct writer *writer, struct dentry *entry)
 
 bool export_is_due(struct dentry *root)
 {
-    struct layer *layer = node_layer(dentry_node(root));
+    struct overlay *overlay = node_overlay(dentry_node(root));
 
-    list_for_each(entry, &layer->changes, struct dentry, link)
-        if (ledger_differs(entry))
+    list_for_each(entry, &overlay->changes, struct dentry, link)
+        if (writeback_differs(entry))
             return true;
-    return !list_empty(&layer->departures) || layer->links_changed;
+    return !list_empty(&overlay->writeback->departures) || overlay->writeback->links_changed;
 }
 
-static void put_changes(struct writer *writer, struct layer *layer)
+static void put_changes(struct writer *writer, struct overlay *overlay)
 {
     struct dentry *root = writer->export->root;
 
-    list_for_each(entry, &layer->changes, struct dentry, link)
+    list_for_each(entry, &overlay->changes, struct dentry, link)
         if (entry->inode && S_ISDIR(entry->inode->mode) && !entry->original &&
             highest_displaced(entry) == entry)
             walk(writer, entry, keep_linked);
-    if (layer->links_changed)
+    if (overlay->writeback->links_changed)
         walk(writer, root, list_other_names);
-    list_for_each(departure, &layer->departures, struct departure, link)
+    list_for_each(departure, &overlay->writeback->departures, struct departure, link)
         put_gone(writer, departure->path, departure->mode, departure->seen, departure);
-    list_for_each(entry, &layer->changes, struct dentry, link) {
-        if (!ledger_differs(entry))
+    list_for_each(entry, &overlay->changes, struct dentry, link) {
+        if (!writeback_differs(entry))
             continue;
 
         struct dentry *top = highest_displaced(entry);
@@ -386,7 +387,7 @@ static void put_changes(struct writer *writer, struct layer *layer)
         if (!top)
             put_entry(writer, entry);
         else if (!S_ISDIR(top->inode->mode) ||
-                 dentry_node(top)->export_serial < writer->first_serial)
+                 dentry_node(top)->writeback->export_serial < writer->first_serial)
             walk(writer, top, put_found);
     }
 }
@@ -395,15 +396,15 @@ int export_write(struct export *export, int fd)
 {
     /* Not on the heap: a guest that has run out of memory still has changes to keep. */
     static struct writer writer;
-    struct layer *layer = node_layer(dentry_node(export->root));
+    struct overlay *overlay = node_overlay(dentry_node(export->root));
 
     writer.export = export;
     writer.fd = fd;
     writer.error = 0;
     writer.first_serial = ++writer.next_serial;
     put_bytes(&writer, CHANGE_SET_MAGIC, strlen(CHANGE_SET_MAGIC));
-    layer->exporting = true;
-    put_changes(&writer, layer);
+    overlay->writeback->exporting = true;
+    put_changes(&writer, overlay);
     put_record(&writer, (struct change_record){.kind = RECORD_END}, "", (struct exported){0});
     writer_flush(&writer);
     return writer.error;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "vfs/writeback/ledger.h"
+#include "vfs/writeback/writeback.h"
 
 /* What one record was about. At most one is set; `entry` is a reference. */
 struct exported {

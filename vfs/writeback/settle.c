@@ -15,7 +15,7 @@ static void settle_taken(struct exported about, const struct change_receipt *rec
     if (about.departure)
         departure_free(about.departure);
     if (about.entry)
-        ledger_rebase(about.entry, receipt);
+        writeback_rebase(about.entry, receipt);
 }
 
 static void settle_refused(struct dentry *root, struct exported about,
@@ -25,12 +25,12 @@ static void settle_refused(struct dentry *root, struct exported about,
 
     if (receipt->error != RECEIPT_OVERTAKEN || (about.entry && about.entry->mounted)) {
         if (about.entry)
-            ledger_refuse(about.entry, receipt);
+            writeback_refuse(about.entry, receipt);
     } else if (about.departure) {
-        ledger_yield(root, about.departure->path);
+        writeback_yield(root, about.departure->path);
         departure_free(about.departure);
     } else if (about.entry && about.entry->entered) {
-        ledger_yield(root, ledger_path(about.entry, buffer) ?: "");
+        writeback_yield(root, writeback_path(about.entry, buffer) ?: "");
     }
 }
 
@@ -60,7 +60,7 @@ int export_settle(struct export *export, int receipts)
 {
     int error = settle_each(export, receipts, false) ?: settle_each(export, receipts, true);
 
-    node_layer(dentry_node(export->root))->links_changed = false;
+    writeback_of(dentry_node(export->root))->links_changed = false;
     return error;
 }
 
@@ -72,5 +72,5 @@ void export_release(struct export *export)
     for (size_t i = 0; i < count; i++)
         dentry_put(records[i].entry);
     text_release(&export->records);
-    node_layer(dentry_node(export->root))->exporting = false;
+    writeback_of(dentry_node(export->root))->exporting = false;
 }

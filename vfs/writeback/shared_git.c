@@ -10,7 +10,7 @@
 #include "vfs/overlay/directory.h"
 #include "vfs/overlay/identity.h"
 #include "vfs/writeback/basis.h"
-#include "vfs/writeback/ledger.h"
+#include "vfs/writeback/writeback.h"
 
 /* By a file that the host has in it. */
 static bool is_git_directory(struct host_file *dir)
@@ -25,9 +25,9 @@ static bool is_git_directory(struct host_file *dir)
 
 bool git_is_store(const struct dentry *dir)
 {
-    const struct layer *layer = node_layer(dentry_node(dir));
+    const struct overlay *overlay = node_overlay(dentry_node(dir));
 
-    if (!layer->merges || layer->exporting)
+    if (!overlay->writeback->merges || overlay->writeback->exporting)
         return false;
     for (; !dir->mounted; dir = dir->parent)
         if ((strcmp(dir->name, "objects") == 0 || strcmp(dir->name, "refs") == 0) &&
@@ -38,7 +38,7 @@ bool git_is_store(const struct dentry *dir)
 
 bool git_lift_whiteout(struct dentry *whiteout)
 {
-    struct departure *departure = ledger_departure(whiteout);
+    struct departure *departure = writeback_departure(whiteout);
     struct host_file *dir = dentry_node(whiteout->parent)->host, *file = NULL;
     struct stat st;
 
@@ -56,14 +56,14 @@ bool git_lift_whiteout(struct dentry *whiteout)
 
 void git_restore_whiteouts(struct dentry *dir)
 {
-    struct departure *departure = dir->original ? ledger_departure(dir) : NULL;
+    struct departure *departure = dir->original ? writeback_departure(dir) : NULL;
 
-    if (!departure || directory_complete(dir))
+    if (!departure || !git_is_store(dir) || directory_complete(dir))
         return;
     departure_free(departure);
     for (struct dentry *entry = directory_next(dir, NULL), *next; entry; entry = next) {
         next = directory_next(dir, entry);
-        if (!entry->precious && ledger_departure(entry))
+        if (!entry->precious && writeback_departure(entry))
             directory_white_out(entry);
     }
 }
@@ -94,8 +94,8 @@ static bool rewrite(struct node *node, char *bytes, size_t size)
 
 static void merge_index(struct node *node, struct departure *departure, struct host_file *host)
 {
-    struct layer *layer = node_layer(node);
-    const struct basis *base = basis_find(layer, departure->path, departure->seen);
+    struct overlay *overlay = node_overlay(node);
+    const struct basis *base = basis_find(overlay, departure->path, departure->seen);
     size_t size = node->inode.size;
     AUTO_FREE char *hosts = base && base->bytes && size <= CHANGE_WAS_MAX ? read_host(host) : NULL;
     AUTO_FREE char *guests = hosts ? heap_alloc(size + 1) : NULL;
@@ -109,7 +109,7 @@ static void merge_index(struct node *node, struct departure *departure, struct h
 
     if (merged.kind == COMMITTED_FILE && rewrite(node, merged.bytes, merged.size)) {
         departure->seen = host->stamp;
-        basis_replace(layer, departure->path, host->stamp, TAKE(hosts), host->size);
+        basis_replace(overlay, departure->path, host->stamp, TAKE(hosts), host->size);
     }
     heap_free(merged.bytes);
 }
@@ -119,11 +119,11 @@ void git_update_index(struct dentry *entry)
     struct node *node = dentry_node(entry);
 
     if (likely(entry->original || !entry->covers_host || strcmp(entry->name, "index") != 0) ||
-        !node_layer(node)->merges || node->host || node->open_files || node->contents.mappers ||
+        !writeback_of(node)->merges || node->host || node->open_files || node->contents.mappers ||
         !entry->entered || !identity_is_in_place(entry->parent))
         return;
 
-    struct departure *departure = ledger_departure(entry);
+    struct departure *departure = writeback_departure(entry);
     struct host_file *dir = dentry_node(entry->parent)->host, *host = NULL;
     struct stat st;
 

@@ -9,11 +9,11 @@
 
 #include "vfs/overlay/node.h"
 
-/* Is this a git directory's "objects" or "refs", or below one? The rest of these need it to be. */
+/* Is this a git directory's "objects" or "refs", or below one? */
 bool git_is_store(const struct dentry *dir);
-/* Drops a whiteout if the host has changed what it hides. True if it has. */
+/* In one, drops a whiteout if the host has changed what it hides. True if it has. */
 bool git_lift_whiteout(struct dentry *whiteout);
-/* If the guest once removed this directory, hides only what it removed from it. */
+/* If the guest once removed this store, hides only what it removed from it. */
 void git_restore_whiteouts(struct dentry *dir);
 
 /* Before a file is opened. If it is the guest's index, it gains what the host has staged since. */

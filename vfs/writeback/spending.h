@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "vfs/overlay/node.h"
+#include "vfs/writeback/writeback.h"
 
 /* Comes before each change of a regular file, of whose bytes only `keep` matter. */
 void spending_begin(struct node *node, off_t keep);

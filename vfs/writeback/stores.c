@@ -40,7 +40,7 @@ static struct block_hashes *hashes_from(struct node *node, off_t offset)
 {
     struct block_hashes key = {.start = (off_t)align_down(offset, BLOCK_BYTES)};
 
-    return RB_NFIND(hash_tree, &node->contents.page_hashes, &key);
+    return RB_NFIND(hash_tree, &node->writeback->page_hashes, &key);
 }
 
 /* The same, but made if need be. NULL without memory. */
@@ -50,7 +50,7 @@ static struct block_hashes *hashes_at(struct node *node, off_t offset)
 
     if ((!hashes || hashes->start > offset) && (hashes = heap_new(struct block_hashes))) {
         hashes->start = (off_t)align_down(offset, BLOCK_BYTES);
-        RB_INSERT(hash_tree, &node->contents.page_hashes, hashes);
+        RB_INSERT(hash_tree, &node->writeback->page_hashes, hashes);
     }
     return hashes;
 }
@@ -98,13 +98,13 @@ static int rehash(struct node *node, page_visitor *visit)
 
 int stores_watch(struct node *node)
 {
-    return node_layer(node)->follower && !node->contents.stores_unseen ? rehash(node, NULL) : 0;
+    return writeback_of(node)->flusher && !node->contents.stores_unseen ? rehash(node, NULL) : 0;
 }
 
 /* Whatever was edited goes as a whole page too, for stores_sent to hash. */
 static int note_page(struct node *node, off_t page, uint64_t old, uint64_t hash)
 {
-    struct edits *edits = &node->contents.edits;
+    struct edits *edits = &node->writeback->edits;
     const struct range *next = edits_after(edits, page);
     off_t end = MIN(page + (off_t)PAGE_BYTES, node->inode.size - edits->tail);
     bool was_cut = edits->truncated && end > edits->cut && hash;
@@ -119,12 +119,13 @@ static int note_page(struct node *node, off_t page, uint64_t old, uint64_t hash)
 
 int stores_collect(struct node *node)
 {
-    return node_layer(node)->follower && node->contents.stores_unseen ? rehash(node, note_page) : 0;
+    return writeback_of(node)->flusher && node->contents.stores_unseen ? rehash(node, note_page)
+                                                                       : 0;
 }
 
 void stores_sent(struct node *node, off_t offset, const char *bytes, size_t len)
 {
-    if (!node_layer(node)->follower || !node->contents.stores_unseen)
+    if (!writeback_of(node)->flusher || !node->contents.stores_unseen)
         return;
     for (size_t done = 0; done < len; done += PAGE_BYTES) {
         off_t at = offset + (off_t)done;
@@ -138,6 +139,6 @@ void stores_sent(struct node *node, off_t offset, const char *bytes, size_t len)
 
 void stores_release(struct node *node)
 {
-    for (struct block_hashes *hashes; (hashes = RB_ROOT(&node->contents.page_hashes));)
-        heap_free(RB_REMOVE(hash_tree, &node->contents.page_hashes, hashes));
+    for (struct block_hashes *hashes; (hashes = RB_ROOT(&node->writeback->page_hashes));)
+        heap_free(RB_REMOVE(hash_tree, &node->writeback->page_hashes, hashes));
 }

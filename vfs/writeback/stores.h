@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "vfs/overlay/node.h"
+#include "vfs/writeback/writeback.h"
 
 /* Comes before the first mapping that can be written. 0 or -errno. */
 MUST_CHECK int stores_watch(struct node *node);

@@ -143,7 +143,7 @@ static int put_tail(struct writer *writer, struct node *node, off_t at, off_t en
 
 int put_edits(struct writer *writer, struct node *node, struct host_file *host, off_t size)
 {
-    const struct edits *edits = &node->contents.edits;
+    const struct edits *edits = &node->writeback->edits;
     const struct range *range = edits_after(edits, 0);
     int copy = host && range ? host_descriptor(host) : -1, error = 0;
 

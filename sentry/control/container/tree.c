@@ -19,7 +19,7 @@ static void restrict_mount(struct fields mount)
     fs->no_set_id |= fields_number(mount, "nosuid", 0) != 0;
     fs->read_only |= fields_number(mount, "ro", 0) != 0;
     if (bytes && fs->layered)
-        container_of(fs, struct layer, fs)->quota.limit = page_up(bytes);
+        container_of(fs, struct overlay, fs)->quota.limit = page_up(bytes);
 }
 
 /* As runc does: an empty directory over a directory, and /dev/null over anything else. */

@@ -1,4 +1,4 @@
-#include "vfs/writeback/ledger.h"
+#include "vfs/writeback/writeback.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -6,15 +6,17 @@
 
 #include "base/heap.h"
 #include "vfs/core/version.h"
-#include "vfs/hidden/secrecy.h"
 #include "vfs/host/stacked.h"
 #include "vfs/overlay/contents.h"
 #include "vfs/overlay/directory.h"
 #include "vfs/overlay/identity.h"
 #include "vfs/writeback/basis.h"
+#include "vfs/writeback/shared_git.h"
 #include "vfs/writeback/spending.h"
+#include "vfs/writeback/stores.h"
+#include "vfs/writeback/write_through.h"
 
-static struct hash_table departures; /* of all layers */
+static struct hash_table departures; /* of all shares */
 
 /* Puts "/name" in front of `start`. NULL if that is, or if there is no room after `buffer`. */
 static char *prepend(char *start, const char *name, const char *buffer)
@@ -29,7 +31,7 @@ static char *prepend(char *start, const char *name, const char *buffer)
     return start;
 }
 
-char *ledger_path(const struct dentry *entry, char buffer[PATH_MAX])
+char *writeback_path(const struct dentry *entry, char buffer[PATH_MAX])
 {
     char *start = buffer + PATH_MAX - 1;
 
@@ -38,12 +40,12 @@ char *ledger_path(const struct dentry *entry, char buffer[PATH_MAX])
     return start;
 }
 
-char *ledger_origin(const struct dentry *entry, char buffer[PATH_MAX])
+char *writeback_origin(const struct dentry *entry, char buffer[PATH_MAX])
 {
     const struct host_file *dir = entry->mounted ? NULL : dentry_node(entry->parent)->host;
 
     if (!dir)
-        return ledger_path(entry, buffer);
+        return writeback_path(entry, buffer);
     buffer[PATH_MAX - 1] = '\0';
 
     char *start = prepend(buffer + PATH_MAX - 1, entry->name, buffer);
@@ -53,124 +55,66 @@ char *ledger_origin(const struct dentry *entry, char buffer[PATH_MAX])
     return dir->grafted_at ? prepend(start, dir->grafted_at + 1, buffer) : start;
 }
 
-void ledger_admit(struct dentry *entry)
-{
-    entry->original = true;
-    secrecy_admit(entry);
-    basis_on_admit(entry);
-}
-
-void ledger_join(struct dentry *entry, struct node *found)
-{
-    struct node *node = dentry_node(entry);
-
-    if (!S_ISDIR(found->inode.mode) || !found->host || found->inode.withheld ||
-        found->secrecy == SECRECY_HIDDEN)
-        return;
-    found->host->refs++;
-    identity_set_host(node, found->host);
-    inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
-    entry->original = entry->covers_host = node->rebased = true;
-    entry->placed = false;
-    node->secrecy = found->secrecy;
-    node->seen = found->seen;
-    node->found_mode = found->inode.mode;
-    if (!node->chmodded)
-        node->inode.mode = found->inode.mode;
-}
-
-void ledger_furnish(struct dentry *entry)
-{
-    struct node *node = dentry_node(entry);
-
-    if (!node || node_layer(node)->tracked)
-        return;
-    entry->original = true;
-    node->found_mode = node->inode.mode;
-    if (S_ISDIR(node->inode.mode))
-        node->seen = stamp_of_directory(node->inode.mode);
-}
-
-void ledger_allow_joining(struct dentry *entry)
-{
-    struct node *node = dentry_node(entry);
-
-    if (node && node_layer(node)->follower)
-        node->contents.edits.joins = true;
-}
-
-void ledger_release(struct node *node)
-{
-    list_for_each(departure, &node->departures, struct departure, of_node)
-        list_remove(&departure->of_node);
-    if (S_ISREG(node->inode.mode))
-        spending_end(node);
-}
-
-bool ledger_can_send(const struct node *node)
+bool writeback_can_send(const struct node *node)
 {
     mode_t mode = node->inode.mode;
 
     return !node->secret && (S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode) ||
-                             (S_ISFIFO(mode) && node_layer(node)->sends_fifos));
+                             (S_ISFIFO(mode) && writeback_of(node)->sends_fifos));
 }
 
-bool ledger_differs(const struct dentry *entry)
+bool writeback_differs(const struct dentry *entry)
 {
     struct node *node = entry->inode ? dentry_node(entry) : NULL;
 
-    if (!node || !ledger_can_send(node))
+    if (!node || !writeback_can_send(node))
         return false;
     if (!entry->original)
         return true;
     inode_refresh(&node->inode);
     if (S_ISDIR(node->inode.mode))
-        return node->inode.mode != node->found_mode || node->chowned;
-    return node->changed && !node->written_back;
+        return node->inode.mode != node->writeback->found_mode || node->chowned;
+    return node->changed && !node->writeback->written_back;
 }
 
-static uint64_t departure_key(const struct layer *layer, const char *origin)
+static uint64_t departure_key(const struct overlay *overlay, const char *origin)
 {
-    return hash_bytes(origin, strlen(origin), (uintptr_t)layer);
+    return hash_bytes(origin, strlen(origin), (uintptr_t)overlay);
 }
 
-struct departure *ledger_departure(const struct dentry *entry)
+struct departure *writeback_departure(const struct dentry *entry)
 {
-    const struct layer *layer = node_layer(dentry_node(entry->mounted ? entry : entry->parent));
+    const struct overlay *overlay =
+        node_overlay(dentry_node(entry->mounted ? entry : entry->parent));
     char buffer[PATH_MAX];
-    const char *origin = list_empty(&layer->departures) ? NULL : ledger_origin(entry, buffer);
+    const char *origin =
+        list_empty(&overlay->writeback->departures) ? NULL : writeback_origin(entry, buffer);
 
-    return origin ? hash_item_(hash_find(&departures, departure_key(layer, origin), NULL),
+    return origin ? hash_item_(hash_find(&departures, departure_key(overlay, origin), NULL),
                                offsetof(struct departure, by_origin))
                   : NULL;
 }
 
-void ledger_arrive(const struct dentry *entry)
+static void arrive(const struct dentry *entry)
 {
     struct departure *departure =
-        entry->covers_host && !S_ISDIR(entry->inode->mode) ? ledger_departure(entry) : NULL;
+        entry->covers_host && !S_ISDIR(entry->inode->mode) ? writeback_departure(entry) : NULL;
 
     if (departure)
         departure->ctime = 0;
 }
 
-int ledger_depart(struct dentry *entry)
+static int depart(struct dentry *entry)
 {
-    if (entry && entry->inode && S_ISREG(entry->inode->mode) && dentry_node(entry))
-        dentry_node(entry)->contents.edits.joins = false;
-    if (!entry || !entry->original)
-        return 0;
-
     struct node *node = dentry_node(entry);
-    struct layer *layer = node_layer(node);
+    struct overlay *overlay = node_overlay(node);
 
-    if (secrecy_vet(node) == -ENOMEM)
-        return -ENOMEM;
-    if (!layer->tracked)
+    node->writeback->edits.joins = false;
+    if (!entry->original)
         return 0;
 
     char buffer[PATH_MAX];
-    const char *path = ledger_origin(entry, buffer);
+    const char *path = writeback_origin(entry, buffer);
     size_t size = strlen(path ?: entry->name) + 1;
     struct departure *departure = heap_alloc(sizeof *departure + size);
 
@@ -180,21 +124,72 @@ int ledger_depart(struct dentry *entry)
         (!node->contents.copied || node->hard_linked))
         host_pin(node->host);
     basis_on_depart(entry);
-    departure->mode = node->found_mode;
-    departure->seen = node->seen;
+    departure->mode = node->writeback->found_mode;
+    departure->seen = node->writeback->seen;
     memcpy(departure->path, path ?: entry->name, size);
     if (node->host && (S_ISDIR(node->inode.mode) || !node->changed))
         departure->ctime = timespec_to_nanos(node->host->ctime);
-    hash_insert(&departures, &departure->by_origin, departure_key(layer, departure->path));
-    list_append(&layer->departures, &departure->link);
-    list_append(&node->departures, &departure->of_node);
-    node->name_departed = node->hard_linked;
+    hash_insert(&departures, &departure->by_origin, departure_key(overlay, departure->path));
+    list_append(&overlay->writeback->departures, &departure->link);
+    list_append(&node->writeback->departures, &departure->of_node);
+    node->writeback->name_departed = node->hard_linked;
     entry->original = false;
-    layer_record(layer, entry);
+    overlay_record(overlay, entry);
     /* To remove a synced journal, or to rename a synced draft, is how programs commit. */
-    if (node->synced)
-        layer->follower->hurry(layer->follower);
+    if (node->writeback->synced)
+        overlay->writeback->flusher->hurry(overlay->writeback->flusher);
     return 0;
+}
+
+static struct node_writeback *alloc(void)
+{
+    struct node_writeback *state = heap_new(struct node_writeback);
+
+    if (state)
+        state->seen = state->last_read = STAMP_UNSEEN;
+    return state;
+}
+
+static void release(struct node *node)
+{
+    list_for_each(departure, &node->writeback->departures, struct departure, of_node)
+        list_remove(&departure->of_node);
+    spending_end(node);
+    edits_clear(&node->writeback->edits);
+    stores_release(node);
+    heap_free(node->writeback);
+}
+
+static void restat(struct node *node, const struct stat *st)
+{
+    node->writeback->found_mode = st->st_mode;
+    if (S_ISDIR(st->st_mode))
+        node->writeback->seen = stamp_of(st);
+}
+
+static void join(struct node *node, const struct node *found)
+{
+    node->writeback->seen = found->writeback->seen;
+    node->writeback->found_mode = found->inode.mode;
+}
+
+static void dirty(struct node *node, bool under_all_names)
+{
+    node->writeback->written_back = false;
+    if (under_all_names && node->hard_linked && node->inode.nlink && !node->secret)
+        writeback_of(node)->links_changed = true;
+}
+
+static void open_to_read(struct dentry *entry)
+{
+    git_update_index(entry);
+    basis_on_open(entry);
+}
+
+static void copy_up(struct dentry *entry, off_t keep, bool appends)
+{
+    basis_on_write(entry, appends);
+    spending_begin(dentry_node(entry), keep);
 }
 
 void departure_free(struct departure *departure)
@@ -213,20 +208,81 @@ static int find_on_host(const struct dentry *entry, struct host_file **out, stru
     return dir ? stacked_lookup(dir, entry->name, out, st) : -ENOENT;
 }
 
-void ledger_confirm(struct dentry *entry)
+/* If its file was read by a name that has left, this one takes over. */
+static void revalidate(struct dentry *entry)
 {
     struct node *node = dentry_node(entry);
     struct host_file *host = NULL;
     struct stat st;
 
-    if (likely(!node || !node->name_departed) || !entry->original || entry->mounted ||
+    if (likely(!node->writeback->name_departed) || !entry->original || entry->mounted ||
         find_on_host(entry, &host, &st) || !host)
         return;
     if (host->dev == node->host->dev && host->ino == node->host->ino) {
         identity_set_host(node, TAKE(host));
-        node->name_departed = false;
+        node->writeback->name_departed = false;
     }
     host_put(host);
+}
+
+static const struct writeback_ops writeback_ops = {
+    .alloc = alloc,
+    .release = release,
+    .admit = basis_on_admit,
+    .revalidate = revalidate,
+    .restat = restat,
+    .join = join,
+    .yields = git_is_store,
+    .lift_whiteout = git_lift_whiteout,
+    .directory_changed = git_restore_whiteouts,
+    .open = open_to_read,
+    .read = basis_on_read,
+    .awaits_read = basis_awaits_read,
+    .saw = basis_on_sight,
+    .dirty = dirty,
+    .recorded = write_through_recorded,
+    .created = write_through_created,
+    .depart = depart,
+    .arrive = arrive,
+    .write_begin = write_through_begin,
+    .copy_up = copy_up,
+    .write_end = write_through_end,
+    .mkwrite = stores_watch,
+    .fsync = write_through_fsync,
+};
+
+/* A node from before the start is taken to be as the host has it. */
+static int track(struct node *node, bool is_top)
+{
+    mode_t mode = node->inode.mode;
+
+    if (!(node->writeback = alloc()))
+        return -ENOMEM;
+    node->writeback->found_mode = mode;
+    if (S_ISDIR(mode))
+        node->writeback->seen = stamp_of_directory(mode);
+    else if (node->host && (is_top || (S_ISLNK(mode) ? !!node->target : node->contents.stands_in)))
+        basis_on_sight(node);
+    return 0;
+}
+
+int writeback_start(struct writeback *writeback, struct dentry *root)
+{
+    struct overlay *overlay = node_overlay(dentry_node(root));
+
+    overlay->writeback_ops = &writeback_ops;
+    overlay->writeback = writeback;
+    overlay->writes_through = writeback->flusher;
+    writeback->shared_at = time_real();
+    root->original = true;
+    for (struct dentry *at = root; at;) {
+        bool is_own = at->inode && at->inode->fs == &overlay->fs;
+
+        if (is_own && !dentry_node(at)->writeback && track(dentry_node(at), at == root))
+            return -ENOMEM;
+        at = directory_next_below(root, at, is_own && S_ISDIR(at->inode->mode));
+    }
+    return 0;
 }
 
 static bool move_host(struct dentry *entry)
@@ -241,47 +297,47 @@ static bool move_host(struct dentry *entry)
         return false;
     }
     if (node->hard_linked)
-        hash_remove(&node_layer(node)->hard_links, &node->by_host_ino);
+        hash_remove(&node_overlay(node)->hard_links, &node->by_host_ino);
     node->hard_linked = !S_ISDIR(st.st_mode) && st.st_nlink > 1;
     if (node->hard_linked)
-        hash_insert(&node_layer(node)->hard_links, &node->by_host_ino, hash_number(st.st_ino));
+        hash_insert(&node_overlay(node)->hard_links, &node->by_host_ino, hash_number(st.st_ino));
     identity_set_host(node, host);
     node->rebased = true;
     return true;
 }
 
-void ledger_rebase(struct dentry *entry, const struct change_receipt *receipt)
+void writeback_rebase(struct dentry *entry, const struct change_receipt *receipt)
 {
     struct node *node = dentry_node(entry);
 
     if (S_ISREG(node->inode.mode)) {
-        edits_clear(&node->contents.edits);
-        node->contents.edits.joins = false;
+        edits_clear(&node->writeback->edits);
+        node->writeback->edits.joins = false;
     }
 
-    bool owner_is_guests = !node->host || node->chowned || node->owner_differs;
+    bool owner_is_guests = !node->host || node->chowned || node->writeback->owner_differs;
     bool was_unread = basis_awaits_read(node);
 
     if (!entry->mounted && !move_host(entry))
         return;
     entry->original = entry->covers_host = true;
-    secrecy_adopt(entry);
+    call_hiding(node, adopt, entry);
     basis_on_commit(entry, was_unread ? STAMP_UNSEEN : receipt->now, receipt->merged);
     if (entry->mounted && node->host)
         host_refresh(node->host);
     if (node->host && !receipt->merged && node->host->stamp == receipt->now)
         node->host_ctime = timespec_to_nanos(node->host->ctime);
-    node->found_mode = node->inode.mode;
-    node->refusal = 0;
+    node->writeback->found_mode = node->inode.mode;
+    node->writeback->refusal = 0;
     node->chowned = node->dated = false;
-    node->owner_differs = receipt->owner_differs && owner_is_guests;
-    node->written_back = true;
+    node->writeback->owner_differs = receipt->owner_differs && owner_is_guests;
+    node->writeback->written_back = true;
     if (!S_ISREG(node->inode.mode))
         return;
     /* A file that is a mount of its own cannot find the one that has replaced it. */
-    node->contents.edits.replaces &= entry->mounted;
-    node->contents.stores_unseen &= node->contents.sent_mapped;
-    node->written_back = !node->contents.stores_unseen;
+    node->writeback->edits.replaces &= entry->mounted;
+    node->contents.stores_unseen &= node->writeback->sent_mapped;
+    node->writeback->written_back = !node->contents.stores_unseen;
 }
 
 static void keep_undone(struct edits *edits, const struct change_receipt *receipt)
@@ -295,7 +351,7 @@ static void keep_undone(struct edits *edits, const struct change_receipt *receip
     }
 }
 
-void ledger_yield(struct dentry *root, const char *path)
+void writeback_yield(struct dentry *root, const char *path)
 {
     char name[NAME_MAX + 1];
     struct dentry *at = root;
@@ -309,7 +365,7 @@ void ledger_yield(struct dentry *root, const char *path)
         directory_yield(at);
 }
 
-void ledger_refuse(struct dentry *entry, const struct change_receipt *receipt)
+void writeback_refuse(struct dentry *entry, const struct change_receipt *receipt)
 {
     struct node *node = dentry_node(entry);
 
@@ -318,8 +374,8 @@ void ledger_refuse(struct dentry *entry, const struct change_receipt *receipt)
         node->host->parent != dentry_node(entry->parent)->host)
         entry->original = false;
     if (S_ISREG(node->inode.mode))
-        keep_undone(&node->contents.edits, receipt);
-    node->refusal = receipt->error;
+        keep_undone(&node->writeback->edits, receipt);
+    node->writeback->refusal = receipt->error;
     dentry_keep(entry);
 }
 
@@ -341,24 +397,24 @@ static struct node *directory_at(const struct dentry *entry)
     return dir && dir->host ? dir : NULL;
 }
 
-void ledger_before_commit(struct dentry *entry)
+void writeback_before_commit(struct dentry *entry)
 {
     struct node *dir = directory_at(entry);
 
     /* From here on, a write must come to the sentry, and so counts for the next set. */
     if (entry->inode && S_ISREG(entry->inode->mode) && dentry_node(entry)->contents.writers)
         inode_outdate(entry->inode, ASPECT_TERMS);
-    if (dir && !dir->quiet)
-        dir->quiet = host_ctime_now(dir) == dir->host_ctime;
+    if (dir && !dir->writeback->quiet)
+        dir->writeback->quiet = host_ctime_now(dir) == dir->host_ctime;
 }
 
-void ledger_after_commit(struct dentry *entry)
+void writeback_after_commit(struct dentry *entry)
 {
     struct node *dir = directory_at(entry);
 
-    if (dir && dir->quiet) {
+    if (dir && dir->writeback->quiet) {
         dir->host_ctime = host_ctime_now(dir);
-        dir->quiet = false;
+        dir->writeback->quiet = false;
     }
 }
 
@@ -384,8 +440,8 @@ static void follow_host(struct dentry *entry, struct node *node)
 {
     struct contents *contents = &node->contents;
 
-    if (!node_layer(node)->follower || !node->changed || contents->edits.replaces ||
-        (contents->memfd && contents->mappers) || node->hiding.stands_in)
+    if (!writeback_of(node)->flusher || !node->changed || node->writeback->edits.replaces ||
+        (contents->memfd && contents->mappers) || node->contents.stands_in)
         return;
     host_pin(node->host);
     if (entry->mounted)
@@ -396,7 +452,7 @@ static void follow_host(struct dentry *entry, struct node *node)
     node->changed = false;
 }
 
-void ledger_retire(struct dentry *entry)
+void writeback_retire(struct dentry *entry)
 {
     if (!entry->inode) {
         retire_whiteout(entry);
@@ -406,15 +462,15 @@ void ledger_retire(struct dentry *entry)
     struct node *node = dentry_node(entry);
     bool is_directory = S_ISDIR(node->inode.mode);
 
-    if (!ledger_can_send(node) && !node->secret) {
+    if (!writeback_can_send(node) && !node->secret) {
         list_remove(&entry->link); /* it stays pinned, since only memory has it */
         return;
     }
-    if (!entry->original || node->secret || ledger_differs(entry))
+    if (!entry->original || node->secret || writeback_differs(entry))
         return;
     identity_settle(entry);
     if (!is_directory && needs_memory(entry, node)) {
-        if (S_ISREG(node->inode.mode) && node->written_back)
+        if (S_ISREG(node->inode.mode) && node->writeback->written_back)
             follow_host(entry, node);
         return;
     }
@@ -427,8 +483,8 @@ void ledger_retire(struct dentry *entry)
     node->changed = node->kept = false;
     list_remove(&entry->link);
     /* These stay pinned: a directory for its number, a file for what only the sandbox knows. */
-    if (is_directory || node->owner_differs || !list_empty(&node->xattrs) ||
-        (S_ISREG(node->inode.mode) && node->contents.spent))
+    if (is_directory || node->writeback->owner_differs || !list_empty(&node->xattrs) ||
+        (S_ISREG(node->inode.mode) && node->writeback->spent))
         return;
     entry->pinned = entry->precious = false;
     dentry_put(entry);

@@ -1,0 +1,115 @@
+/*
+ * How a share differs from the host, beyond its list of changed dentries: which host files have
+ * left their places, and what the host has taken. basis.h has which version of each the guest saw.
+ *
+ * A dentry is an original if it names what its parent's host directory has under that name.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "vfs/overlay/hooks.h"
+#include "vfs/writeback/edits.h"
+
+/* What keeps the host in step with a share that is written through. */
+struct flusher {
+    void (*changed)(struct flusher *flusher);
+    /* The current call, if any, returns only once the host has all the changes so far. */
+    void (*hurry)(struct flusher *flusher);
+    /* The same, and the host has synced this file, or else the call fails. 0 or -ENOMEM. */
+    int (*sync)(struct flusher *flusher, struct dentry *dentry);
+    /* The call waits here for the host to be offered them. 0 once it has been, a few times over. */
+    int (*flush)(struct flusher *flusher);
+};
+
+/* Of an overlay whose changes may be asked for. */
+struct writeback {
+    struct flusher *flusher; /* or NULL */
+    bool sends_fifos;        /* its changes go only into a layer for another sandbox */
+    bool host_in_reach;      /* of the warden, so the bytes of host files need not be sent */
+    bool merges;             /* the host's changes may conflict with its own; see basis.h */
+
+    struct list departures;
+    bool exporting;     /* a set that is being sent refers to its departures */
+    bool links_changed; /* a host file that has several names has been changed */
+    nanos shared_at;
+    uint64_t low_water; /* the least `quota.used` since the flusher was last hurried */
+};
+
+/* Of each of its nodes. */
+struct node_writeback {
+    bool written_back;      /* though `changed`, it is as the host has it */
+    bool synced;            /* ever, on a share that is written through */
+    bool name_departed;     /* so `host` may name nothing, after a commit */
+    bool quiet;             /* the host had left this directory alone until the last commit */
+    bool owner_differs;     /* from that of the host's copy */
+    bool sent_mapped;       /* it was mapped when it was last sent */
+    bool opened;            /* ever, to be read */
+    int refusal;            /* why the host did not take it, when it was last sent; or 0 */
+    mode_t found_mode;      /* what its mode was before the guest changed it */
+    struct list departures; /* of its names */
+    uint64_t export_serial;
+
+    file_stamp seen, last_read, guessed; /* see basis.h */
+    ino_t first_ino; /* of the directory that has been at this path all along, if that is known */
+    uint64_t spent, found_size; /* see spending.h */
+    struct edits edits;
+    RB_HEAD(hash_tree, block_hashes) page_hashes; /* see stores.h */
+};
+
+static inline struct writeback *writeback_of(const struct node *node)
+{
+    return node_overlay(node)->writeback;
+}
+
+/*
+ * Tracks the changes of the overlay at `root` from now on. The caller has set the first four fields
+ * of `writeback`, which must last. 0 or -ENOMEM.
+ */
+MUST_CHECK int writeback_start(struct writeback *writeback, struct dentry *root);
+
+/* A host file that the guest has removed, replaced or moved. */
+struct departure {
+    struct list link;           /* on its share's `departures` */
+    struct list of_node;        /* on the `departures` of its file, while the guest has that */
+    struct hash_node by_origin; /* whose keyed hash stands for the path */
+    nanos ctime; /* the host's; or 0 if the guest has changed the file, or used its name again */
+    uint64_t claimed; /* the last set in which a new name was said to come from here */
+    mode_t mode;      /* as the guest found it */
+    file_stamp seen;
+    char path[]; /* its origin; or if that is too long, only its name */
+};
+
+/*
+ * Where `entry` is, and where the host has an original: "/a/b" from the top of its mount, or "".
+ * Each lies at the end of `buffer`, or is NULL if it does not fit.
+ */
+char *writeback_path(const struct dentry *entry, char buffer[PATH_MAX]);
+char *writeback_origin(const struct dentry *entry, char buffer[PATH_MAX]);
+
+/* Sockets, FIFOs and devices stay off the host, as the host's stay out of the sandbox. */
+bool writeback_can_send(const struct node *node);
+/* Has this dentry, from the list of changes, anything to send? A directory's times do not count. */
+bool writeback_differs(const struct dentry *entry);
+
+/* What has left the place on the host where `entry` is, which may be a whiteout; or NULL. */
+struct departure *writeback_departure(const struct dentry *entry);
+void departure_free(struct departure *departure);
+
+/*
+ * The host now has `entry` as the guest does, and its parent is in place.
+ * Makes it an original again. It is left as it was if the host's file cannot be found.
+ */
+void writeback_rebase(struct dentry *entry, const struct change_receipt *receipt);
+/* The host has since written to `path` itself, so the guest's change there, if any, is dropped. */
+void writeback_yield(struct dentry *root, const char *path);
+/* The host did not take `entry`, or not all of it. */
+void writeback_refuse(struct dentry *entry, const struct change_receipt *receipt);
+/*
+ * A commit changes the times of the host's directories. These come before and after it, for each
+ * dentry on the list of changes, so that the guest sees no change that it has seen already.
+ */
+void writeback_before_commit(struct dentry *entry);
+void writeback_after_commit(struct dentry *entry);
+/* Takes a dentry off the list of changes, if it no longer is one and nothing needs it there. */
+void writeback_retire(struct dentry *entry);
