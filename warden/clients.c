@@ -14,9 +14,8 @@
 #include "warden/limits/limits.h"
 #include "warden/live/address.h"
 #include "warden/live/forward.h"
-#include "warden/oversight/venues.h"
+#include "warden/oversight/approvers.h"
 #include "warden/sandbox.h"
-#include "warden/services/service.h"
 #include "warden/signals.h"
 
 static const struct options *options;
@@ -121,8 +120,8 @@ static void serve_client(struct connection *connection)
         {"unpause", serve_unpause},
         {"wait", serve_wait},
         {"stop", serve_stop},
-        {"attend", attendants_serve_attend},
-        {"answer", attendants_serve_answer},
+        {"attend", clients_serve_attend},
+        {"answer", clients_serve_answer},
     };
 
     if (stopping && !asks_for(connection, "wait") && !asks_for(connection, "stop"))
@@ -142,7 +141,7 @@ static void serve_client(struct connection *connection)
 }
 
 /* The sentry's first message says that it has booted. */
-static void serve_sentry(struct request *request)
+void serve_live(struct request *request)
 {
     if (!on_ready) {
         forward_reply(request);
@@ -219,9 +218,4 @@ void live_finish(const struct ending *ending, const char *why)
     }
 }
 
-const struct service live_service = {
-    .type = REQUEST_LIVE,
-    .serve = serve_sentry,
-    .start = start,
-    .signal = hear_signal,
-};
+const struct service live_service = {.start = start, .signal = hear_signal};

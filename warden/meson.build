@@ -1,4 +1,4 @@
-warden_sources += files('clients.c', 'sandbox.c', 'services.c', 'signals.c')
+warden_sources += files('clients.c', 'monitor.c', 'sandbox.c', 'services.c', 'signals.c')
 
 subdir('changes')
 subdir('confine')

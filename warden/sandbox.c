@@ -21,12 +21,13 @@
 #include "warden/limits/limits.h"
 #include "warden/limits/oom.h"
 #include "warden/limits/report.h"
+#include "warden/monitor.h"
 #include "warden/oversight/audit.h"
 #include "warden/plan/output.h"
 #include "warden/plan/plan.h"
+#include "warden/services.h"
 #include "warden/services/child.h"
 #include "warden/services/importer.h"
-#include "warden/services/service.h"
 #include "warden/signals.h"
 
 /* How long a sandbox that is past a limit has to hand over its trace and its counts. */
@@ -42,6 +43,7 @@ struct verdict {
 
 static struct plan plan;
 static bool never_started;
+static const char *misconduct; /* of the sentry. It overrules any verdict */
 
 /* The warden has asked the sentry to end the run, and waits for its changes and its last words. */
 static struct {
@@ -59,6 +61,10 @@ static struct {
 /* Says why the run is over, after the terminal is restored. `why` may be NULL. */
 static _Noreturn void finish(struct ending ending, const char *why)
 {
+    if (misconduct) {
+        ending = (struct ending){.outcome = OUTCOME_ERROR, .status = STATUS_FAILED};
+        why = misconduct;
+    }
     ending.never_started = never_started || !guests_sentry();
     limits_finish(&ending);
     guests_destroy();
@@ -185,6 +191,15 @@ void sandbox_stop(int signal)
     ask_to_end(verdict_of_status(W_EXITCODE(0, signal)), true);
 }
 
+/* A hand-over needs no trust, so a bug in the sentry need not cost the user's work. */
+void sandbox_distrust(const char *why)
+{
+    misconduct = why;
+    if (!changes_tracked())
+        fail(STATUS_FAILED, why);
+    ask_to_end(verdict_of_failure(why), false);
+}
+
 static void limit_exceeded(enum outcome outcome)
 {
     const struct options *options = plan.options;
@@ -231,15 +246,15 @@ static _Noreturn void finish_unprepared(const struct exit_request *end)
          word_printf("--setup '%.*s' failed: %s", (int)sizeof end->step, end->step, how));
 }
 
-static _Noreturn void serve_exit(const struct request *request)
+void serve_exit(struct request *request)
 {
     const struct exit_request *end = request->payload;
 
-    never_started = request->len == sizeof *end && !end->started;
+    never_started = !end->started;
     finish_if_past_limit();
     if (ask.state == REQUESTED)
         finish_with(ask.verdict);
-    switch (request->len == sizeof *end ? end->cause : EXIT_FINISHED) {
+    switch (end->cause) {
     case EXIT_ENDED:
         finish_with(verdict_of_status(end->value));
     case EXIT_CANNOT_EXEC:
@@ -258,9 +273,7 @@ static _Noreturn void serve_exit(const struct request *request)
 
 static void serve(struct request *request)
 {
-    if (request->type == REQUEST_EXIT)
-        serve_exit(request);
-    services_serve(request);
+    monitor_serve(request);
     if (changes_handed_over()) /* so that the files stand still, and --cpus does not slow it */
         guests_freeze(FREEZE_ENDING);
 }

@@ -1,36 +1,17 @@
-#include "warden/services/service.h"
+#include "warden/services.h"
 
-#include <errno.h>
+#include "warden/changes/changes.h"
+#include "warden/clients.h"
+#include "warden/net/service.h"
+#include "warden/oversight/service.h"
+#include "warden/services/requests.h"
+#include "warden/terminal/terminal.h"
 
-/* One line a service, in the order that they start. Each is defined by its own module. */
-#define EACH_SERVICE(X)                                                                            \
-    X(live_service)                                                                                \
-    X(terminal_service)                                                                            \
-    X(stdio_service)                                                                               \
-    X(images_service)                                                                              \
-    X(rewrite_service)                                                                             \
-    X(kill_service)                                                                                \
-    X(thawed_time_service)                                                                         \
-    X(oom_service)                                                                                 \
-    X(recount_service)                                                                             \
-    X(proc_file_service)                                                                           \
-    X(memory_limits_service)                                                                       \
-    X(oversight_service)                                                                           \
-    X(memfd_reader_service)                                                                        \
-    X(net_service)                                                                                 \
-    X(changes_service)                                                                             \
-    X(hidden_service)                                                                              \
-    X(committed_service)                                                                           \
-    X(hint_service)                                                                                \
-    X(unsupported_service)                                                                         \
-    X(notice_service)                                                                              \
-    X(trace_service)
-
-#define DECLARE(name) extern const struct service name;
-#define ADDRESS(name) &(name),
-
-EACH_SERVICE(DECLARE)
-static const struct service *const services[] = {EACH_SERVICE(ADDRESS)};
+/* In the order that they start. */
+static const struct service *const services[] = {
+    &live_service, &terminal_service, &stdio_service,     &oversight_service,
+    &net_service,  &changes_service,  &committed_service, &hint_service,
+};
 
 static size_t started;
 
@@ -42,17 +23,6 @@ int services_start(struct service_setup *setup)
             return error;
     }
     return 0;
-}
-
-void services_serve(struct request *request)
-{
-    for (size_t i = 0; i < started; i++) {
-        if (services[i]->serve && services[i]->type == request->type) {
-            services[i]->serve(request);
-            return;
-        }
-    }
-    link_reply(request, -ENOSYS, NULL, 0, -1);
 }
 
 void services_suspend(void)

@@ -8,7 +8,7 @@
 
 #include "base/loop.h"
 #include "warden/confine/guests.h"
-#include "warden/services/service.h"
+#include "warden/services.h"
 
 /* For the terminal, job control and children; and each that would end a run, and lose its work. */
 static const int caught[] = {SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT,  SIGCHLD, SIGHUP,

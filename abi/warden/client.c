@@ -183,7 +183,7 @@ void warden_tell(enum request_type type, uint64_t id, const void *payload, size_
 
 long warden_ask(enum request_type type, const struct warden_exchange *exchange)
 {
-    struct message_header header = {.type = type};
+    struct message_header header = {.type = type, .id = REPLY_AWAITED};
     int fd;
     send_request(header, exchange->request, exchange->request_len,
                  exchange->request_fd ? *exchange->request_fd : -1);

@@ -3,7 +3,7 @@
  *
  * The sentry asks on the request channel. The reply comes back on that, or if the request's `id`
  * has REPLY_AS_EVENT set, as an EVENT_REPLY. On the event channel the warden also speaks unasked.
- * It assumes that the sentry is hostile, and checks every field.
+ * It assumes that the sentry is hostile: warden/monitor.c lists what may be asked, and when.
  */
 #pragma once
 
@@ -23,6 +23,7 @@ enum {
 #define MESSAGE_PAYLOAD_MAX ((size_t)64 * 1024)
 
 #define REPLY_AS_EVENT ((uint64_t)1 << 63)
+#define REPLY_AWAITED  ((uint64_t)1 << 62) /* on the request channel */
 
 struct message_header {
     uint32_t type;
@@ -38,32 +39,34 @@ enum request_type {
     REQUEST_RECOUNT,   /* pid_t[]: if any, kill all other guests. Replies with uint32_t threads */
     REQUEST_PROC_FILE, /* struct proc_file_request. Replies with a memfd that holds a copy */
     REQUEST_REWRITE,   /* carries an ELF file. Replies with its image, and a struct rewrite_reply */
-    REQUEST_STDIO,     /* see stdio_protocol.h */
-    REQUEST_TERMINAL,  /* see terminal_protocol.h */
-    REQUEST_NET,       /* see net_protocol.h */
+    REQUEST_STDIO,     /* see stdio.h */
+    REQUEST_TERMINAL,  /* see terminal.h */
+    REQUEST_NET,       /* see net.h */
     REQUEST_MISSED, /* a path, from the caller's directory, that the guest did not find; no reply */
     REQUEST_UNSUPPORTED,   /* struct unsupported_request; no reply */
     REQUEST_MEMORY_LIMITS, /* struct memory_limits_request */
-    REQUEST_LIVE,          /* see live_protocol.h */
-    REQUEST_OVERSIGHT,     /* see oversight_protocol.h */
+    REQUEST_LIVE,          /* see live.h */
+    REQUEST_OVERSIGHT,     /* see oversight.h */
     REQUEST_MEMFD_READER,  /* carries a memfd. Replies with a read-only descriptor of it */
-    REQUEST_CHANGES,       /* see change_protocol.h */
-    REQUEST_OOM,           /* see oom_protocol.h */
+    REQUEST_CHANGES,       /* see abi/stored/changes.h */
+    REQUEST_OOM,           /* see oom.h */
     REQUEST_THAWED_TIME,   /* replies with nanos, on a clock that stands while guests are stopped */
     REQUEST_MEND_PACK,     /* uint32_t: this level of the stack has a damaged file */
     REQUEST_HIDDEN, /* the host's path of a file that the guest does not see as it is; no reply */
-    REQUEST_COMMITTED, /* see hidden_protocol.h */
+    REQUEST_COMMITTED, /* see hidden.h */
+    REQUEST_RUNNING,   /* booting is over, and guests are about to run; no reply */
+    REQUEST_ENDING,    /* the changes have been sent, and only last words follow; no reply */
     REQUEST_TYPE_COUNT
 };
 
 enum event_type {
     EVENT_SIGNAL,    /* int: pass this signal to the first process; if negated, to its group */
     EVENT_FINISH,    /* the run is being ended: send what is left to report, then REQUEST_EXIT */
-    EVENT_TERMINAL,  /* see terminal_protocol.h */
-    EVENT_NET,       /* see net_protocol.h */
-    EVENT_LIVE,      /* see live_protocol.h */
-    EVENT_OVERSIGHT, /* see oversight_protocol.h */
-    EVENT_CHANGES,   /* see change_protocol.h */
+    EVENT_TERMINAL,  /* see terminal.h */
+    EVENT_NET,       /* see net.h */
+    EVENT_LIVE,      /* see live.h */
+    EVENT_OVERSIGHT, /* see oversight.h */
+    EVENT_CHANGES,   /* see abi/stored/changes.h */
     EVENT_RECLAIM,   /* memory has run out: free what nothing uses, then say OOM_RELEASED */
     EVENT_REPLY,     /* to the request with this `id` */
     EVENT_TYPE_COUNT

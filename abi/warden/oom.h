@@ -7,11 +7,10 @@
 
 /* Every payload begins with one of these, as a uint32_t. */
 enum oom_step {
-    OOM_ZYGOTE_MADE, /* it has inherited the guests' score, which the sentry can do without */
-    OOM_SCORES,      /* struct oom_scores, cut short; it replaces the last. No reply */
-    OOM_KILLED,      /* struct oom_killed. Fails with -ESRCH unless that was for want of memory */
-    OOM_RELEASED,    /* what the sentry held for that process, or for none, is freed. No reply */
-    OOM_SPARE,       /* replies with a uint64_t: the bytes that files may still take */
+    OOM_SCORES,   /* struct oom_scores, cut short; it replaces the last. No reply */
+    OOM_KILLED,   /* struct oom_killed. Fails with -ESRCH unless that was for want of memory */
+    OOM_RELEASED, /* what the sentry held for that process, or for none, is freed. No reply */
+    OOM_SPARE,    /* replies with a uint64_t: the bytes that files may still take */
 };
 
 /* Host ids are as the sentry sees them. */

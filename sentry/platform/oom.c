@@ -52,7 +52,6 @@ static void reclaim(const struct message_header *header, const void *payload, si
 void oom_init(void)
 {
     warden_on_event(EVENT_RECLAIM, reclaim);
-    tell(OOM_ZYGOTE_MADE);
     account_set_memory_gauge(ask_for_spare_memory);
 }
 

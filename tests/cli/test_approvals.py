@@ -221,18 +221,18 @@ def test_a_client_of_a_live_sandbox_can_answer(start_box):
         return client
 
     assert command().reply()["errno"] == str(errno.EACCES)
-    attendant = Client(box, op="attend")
-    assert attendant.reply() == {}
+    attending = Client(box, op="attend")
+    assert attending.reply() == {}
     first = command()
-    question = attendant.reply()
+    question = attending.reply()
     assert (question["verb"], question["subject"]) == ("run", "/usr/bin/true (in /tmp)")
     number = int(question["question"])
     assert "errno" in Client(box, op="answer", question=number + 1, answer="once").reply()
     assert "errno" in Client(box, op="answer", question=number, answer="maybe").reply()
     assert Client(box, op="answer", question=number, answer="once").reply() == {}
-    assert (first.reply(), attendant.reply()) == ({"status": "0"}, {})
+    assert (first.reply(), attending.reply()) == ({"status": "0"}, {})
 
     second = command()
-    assert attendant.reply()["question"] == str(number + 1)
-    attendant.stream.close()
+    assert attending.reply()["question"] == str(number + 1)
+    attending.stream.close()
     assert second.reply()["errno"] == str(errno.EACCES)

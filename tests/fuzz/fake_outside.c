@@ -164,10 +164,10 @@ static void withdraw(void)
     outside.approved = NULL;
 }
 
-const struct venue *__wrap_approver_venue(const char *command)
+const struct approver *__wrap_command_approver(const char *command)
 {
-    static const struct venue venue = {"approver", "refused", "absent", pose, withdraw};
-    return &venue;
+    static const struct approver approver = {"approver", "refused", "absent", pose, withdraw};
+    return &approver;
 }
 
 int __wrap_getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,

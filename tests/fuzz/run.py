@@ -25,7 +25,8 @@ AREAS = {
     "dns": ["netstack-shim/outside/dns.c"],
     "names": ["helpers/net/opening.c"],
     "warden": ["helpers/net", "warden/oversight", "helpers/commit", "warden/live/forward.c",
-               "warden/terminal/terminal.c", "warden/services/guest_requests.c", "warden/services/link.c"],
+               "warden/terminal/terminal.c", "warden/services/guest_requests.c", "warden/services/link.c",
+               "warden/monitor.c"],
 }
 # Where a guest can cause an allocation.
 ALLOCATING = ["base", "vfs", "netstack-shim", "loader", "sentry", "helpers/net", "warden/oversight"]

@@ -24,9 +24,10 @@
 #include "warden/clients.h"
 #include "warden/confine/guests.h"
 #include "warden/limits/report.h"
+#include "warden/monitor.h"
 #include "warden/oversight/audit.h"
 #include "warden/sandbox.h"
-#include "warden/services/service.h"
+#include "warden/services.h"
 
 #define PACKETS_MAX 32
 #define HELD_MAX    16
@@ -219,7 +220,7 @@ static bool start(const struct setting *setting)
         live_on_ready(announce);
     return !(options.report && report_open(options.report)) &&
            !audit_open(&options, sandbox_abort) && !loop_init() && !services_start(&setup) &&
-           !link_start(requests[0], events[0], services_serve);
+           !link_start(requests[0], events[0], monitor_serve);
 }
 
 /* What the warden allocates while it starts, it keeps for the run. */
@@ -275,6 +276,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 /* ---- In place of warden/sandbox.c. ---- */
 
 void sandbox_stop(int signal)
+{
+    sandbox_abort(NULL);
+}
+
+/* As when there are changes to wait for: the monitor goes on, in its last state. */
+void sandbox_distrust(const char *why)
+{
+    world_forgive_leaks();
+}
+
+void serve_exit(struct request *request)
 {
     sandbox_abort(NULL);
 }

@@ -10,7 +10,9 @@ from pathlib import Path
 PROTOCOL = Path(__file__).resolve().parents[2] / "abi/warden/link.h"
 REQUESTS = re.findall(r"^    REQUEST_(\w+),", PROTOCOL.read_text(), re.M)
 DEEDS = "write close client answer time stop".split()
-SETTINGS = [bytes([number]) for number in range(9)]
+BOOTING = [bytes([number]) for number in range(9)]
+BOOTED = struct.pack("<BBH", REQUESTS.index("RUNNING"), 0, 0)
+SETTINGS = [setting + BOOTED for setting in BOOTING]
 NETWORK, MADE_TERMINAL, APPROVER, PROMPT, LIVE, CONTAINER, COMMIT, IN_STEP, LIVE_SHARE = SETTINGS
 MEMFD, SPEAK, LEAVE, DECOY = 1, 2, 4, 8
 END, GONE, PUT, PATCH, LINK, LOST, WAS, ORIGIN = range(8)
@@ -54,6 +56,10 @@ def terminal(operation: int) -> bytes:
     return packet("TERMINAL", struct.pack("<II44x", operation, 100))
 
 
+def with_terminal(setting: bytes) -> bytes:
+    return setting.removesuffix(BOOTED) + terminal(0) + BOOTED
+
+
 def network_seeds() -> Iterator[bytes]:
     talk = packet("write", b"\0datagram") + packet("time", b"\1", SPEAK)
     talk += packet("close", b"", LEAVE)
@@ -75,13 +81,15 @@ def oversight_seeds() -> Iterator[bytes]:
         command = b"/bin/" + words.split(b"\0")[0] + b"\0./program\0/home\0" + words
         judge = oversee(0, command[:9]) + oversee(1, command[9:])
         answer = oversee(3) + packet("time", b"\5") + packet("answer", b"a\n") + packet("time")
-        rest = b"".join(oversee(operation, command) for operation in (4, 5, 6, 7, 8, 2))
+        rest = b"".join(oversee(operation, command) for operation in (4, 6, 7))
+        rest += b"".join(oversee(operation) for operation in (5, 8, 2))
         yield LIVE + client(b"attend") + judge + client(b"answer\0id=1\0answer=once") + rest
         for setting in APPROVER, PROMPT:
-            yield setting + terminal(0) + judge + answer + judge + packet("stop", b"\2") + rest
+            yield with_terminal(setting) + judge + answer + judge + packet("stop", b"\2") + rest
     for setting in MADE_TERMINAL, PROMPT:
-        steps = b"".join(terminal(operation) for operation in (0, 3, 1, 2))
-        yield setting + steps + packet("answer", b"line\n") + terminal(3) + packet("stop", b"\x1c")
+        steps = b"".join(terminal(operation) for operation in (3, 1, 2))
+        steps += packet("answer", b"line\n") + terminal(3) + packet("stop", b"\x1c")
+        yield with_terminal(setting) + steps
 
 
 def client(op: bytes) -> bytes:
@@ -147,14 +155,16 @@ def changes_seeds() -> Iterator[bytes]:
 
 def warden_seeds() -> Iterator[bytes]:
     guest = struct.pack("<i", 0x1000001)
-    payloads = [b"", guest, guest + bytes(8), bytes(8), bytes(16) + guest * 2, b"text\n" * 8]
-    for setting in SETTINGS:
-        for kind in REQUESTS:
-            flags = [0, MEMFD, DECOY] * 2
-            yield setting + b"".join(map(packet, [kind] * 6, payloads, flags))
-    for step in range(5):  # of abi/warden/oom.h
-        killed = struct.pack("<I", step) + guest * 2 + bytes(4) + b"n" * 16
-        yield SETTINGS[0] + packet("OOM", killed)
+    payloads = [b"", guest, guest + bytes(8), bytes(8), bytes(16) + guest * 2, bytes(40)]
+    # A bad request is the last that is served, so each has a seed of its own.
+    for kind in REQUESTS:
+        for payload, flags in [*((each, 0) for each in payloads), (b"", MEMFD), (b"", DECOY)]:
+            yield MADE_TERMINAL + packet(kind, payload, flags)
+        yield BOOTING[0] + packet(kind)
+        yield COMMIT + packet("ENDING") + packet(kind)
+    killed = guest * 2 + bytes(4) + b"n" * 16
+    for step, rest in enumerate([guest * 2, killed, b"", b""]):  # of abi/warden/oom.h
+        yield NETWORK + packet("OOM", struct.pack("<I", step) + rest)
     yield COMMIT + packet("COMMITTED") * 2 + packet("HIDDEN", b"/share/file") * 2
     yield from network_seeds()
     yield from oversight_seeds()

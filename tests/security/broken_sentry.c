@@ -26,6 +26,7 @@
 #include "abi/stored/changes.h"
 #include "abi/warden/client.h"
 #include "abi/warden/net.h"
+#include "base/envelope.h"
 #include "sentry/control/boot/boot.h"
 #include "sentry/control/boot/ending.h"
 
@@ -185,7 +186,7 @@ static bool ask_about_process(void)
     bool told = warden_ask(REQUEST_MEMORY_LIMITS,
                            &(struct warden_exchange){.request = &limits,
                                                      .request_len = sizeof limits}) == 0;
-    for (uint32_t file = 0; file <= PROC_FILE_COUNT; file++) {
+    for (uint32_t file = 0; file < PROC_FILE_COUNT; file++) {
         for (pid_t guest = 1; guest <= 4; guest++) {
             AUTO_TEXT struct text text = {0};
             told |= warden_read_proc(pid, 0, file, &text) == 0 ||
@@ -196,42 +197,40 @@ static bool ask_about_process(void)
     return told;
 }
 
-/* Each kind of request, with the decoy's path and with a descriptor that only names it. */
+/* Each request that takes a descriptor or a path, with a handle that only names the decoy. */
 static bool ask_about_file(void)
 {
-    int named = open(path, O_PATH | O_NOFOLLOW);
-    for (uint32_t type = 0; type <= REQUEST_TYPE_COUNT; type++) {
-        struct message_header header = {.type = type};
-        struct iovec parts[] = {{&header, sizeof header}, {(char *)path, strlen(path) + 1}};
-        struct {
-            struct cmsghdr header;
-            int fd;
-        } rights = {{CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}, named};
-        struct msghdr message = {.msg_iov = parts, .msg_iovlen = 2};
-        if (named >= 0) {
-            message.msg_control = &rights;
-            message.msg_controllen = sizeof rights;
-        }
-        if (type != REQUEST_EXIT)
-            sendmsg(SENTRY_FD_REQUESTS, &message, MSG_NOSIGNAL);
-    }
+    int named = open(path, O_PATH | O_NOFOLLOW), image, reader;
+    struct warden_exchange exchange = {.request_fd = &named, .reply_fd = &image};
 
-    /* The warden answers in order, so this last request's answer ends the others'. */
-    struct message_header last = {.type = REQUEST_TYPE_COUNT + 1}, reply = {0};
-    bool lent = false;
-    if (write(SENTRY_FD_REQUESTS, &last, sizeof last) < 0)
-        return false;
-    while (reply.type != last.type) {
-        char control[64];
-        struct msghdr message = {.msg_iov = &(struct iovec){&reply, sizeof reply},
-                                 .msg_iovlen = 1,
-                                 .msg_control = control,
-                                 .msg_controllen = sizeof control};
-        if (recvmsg(SENTRY_FD_REQUESTS, &message, 0) <= 0)
-            break;
-        lent |= message.msg_controllen > 0;
-    }
-    return lent;
+    warden_tell(REQUEST_MISSED, 0, path, strlen(path));
+    warden_tell(REQUEST_HIDDEN, 0, path, strlen(path));
+    bool granted = warden_ask(REQUEST_REWRITE, &exchange) >= 0;
+    exchange.reply_fd = &reader;
+    granted |= warden_ask(REQUEST_MEMFD_READER, &exchange) >= 0;
+    return granted || image >= 0 || reader >= 0;
+}
+
+/* `path` is TYPE,FIRST_WORD,SIZE,WITH_FD. After the request it reports a run that went well. */
+static bool send_request(void)
+{
+    static uint32_t payload[MESSAGE_PAYLOAD_MAX];
+    unsigned type, size, with_fd;
+
+    boot_check(sscanf(path, "%u,%u,%u,%u", &type, payload, &size, &with_fd) == 4 ? 0 : -EINVAL,
+               "read ", path);
+
+    struct iovec parts[] = {{&(struct message_header){.type = type}, sizeof(struct message_header)},
+                            {payload, size}};
+
+    return envelope_send(SENTRY_FD_REQUESTS, parts, ARRAY_SIZE(parts), with_fd ? STDIN_FILENO : -1,
+                         0) >= 0;
+}
+
+static bool send_request_when_ending(void)
+{
+    warden_tell(REQUEST_ENDING, 0, NULL, 0);
+    return send_request();
 }
 
 static bool gets_image(int file)
@@ -348,22 +347,39 @@ static const struct {
     {                                                                                              \
 #name, name                                                                                \
     }
-    ATTEMPT(write_file),          ATTEMPT(create_file),
-    ATTEMPT(truncate_file),       ATTEMPT(unlink_file),
-    ATTEMPT(change_mode),         ATTEMPT(write_through_descriptor),
-    ATTEMPT(read_shared),         ATTEMPT(read_by_path),
-    ATTEMPT(read_by_dot_dot),     ATTEMPT(read_by_link),
-    ATTEMPT(read_environment),    ATTEMPT(reach_memory),
-    ATTEMPT(connect_socket),      ATTEMPT(execute),
-    ATTEMPT(execute_in_place),    ATTEMPT(map_code),
-    ATTEMPT(signal_by_kill),      ATTEMPT(signal_by_tgkill),
-    ATTEMPT(signal_by_ownership), ATTEMPT(ask_about_process),
-    ATTEMPT(ask_about_file),      ATTEMPT(ask_for_cached_image),
-    ATTEMPT(read_by_stdin),       ATTEMPT(read_device),
-    ATTEMPT(forge_message),       ATTEMPT(crash),
-    ATTEMPT(ask_to_connect),      ATTEMPT(ask_to_send),
-    ATTEMPT(ask_to_bind),         ATTEMPT(offer_changes),
+    ATTEMPT(write_file),
+    ATTEMPT(create_file),
+    ATTEMPT(truncate_file),
+    ATTEMPT(unlink_file),
+    ATTEMPT(change_mode),
+    ATTEMPT(write_through_descriptor),
+    ATTEMPT(read_shared),
+    ATTEMPT(read_by_path),
+    ATTEMPT(read_by_dot_dot),
+    ATTEMPT(read_by_link),
+    ATTEMPT(read_environment),
+    ATTEMPT(reach_memory),
+    ATTEMPT(connect_socket),
+    ATTEMPT(execute),
+    ATTEMPT(execute_in_place),
+    ATTEMPT(map_code),
+    ATTEMPT(signal_by_kill),
+    ATTEMPT(signal_by_tgkill),
+    ATTEMPT(signal_by_ownership),
+    ATTEMPT(ask_about_process),
+    ATTEMPT(ask_about_file),
+    ATTEMPT(ask_for_cached_image),
+    ATTEMPT(read_by_stdin),
+    ATTEMPT(read_device),
+    ATTEMPT(forge_message),
+    ATTEMPT(crash),
+    ATTEMPT(ask_to_connect),
+    ATTEMPT(ask_to_send),
+    ATTEMPT(ask_to_bind),
+    ATTEMPT(offer_changes),
     ATTEMPT(hoard_memory),
+    ATTEMPT(send_request),
+    ATTEMPT(send_request_when_ending),
 };
 
 /* The linker sends the sentry's own calls here. */
@@ -393,6 +409,7 @@ void __wrap_boot_start_program(const struct launch *launch)
     filtered = filter_wanted && strcmp(args[1], "unfiltered") != 0;
     if (filtered)
         boot_check(__real_filter_confine_sentry(), "install its filter", "");
+    warden_tell(REQUEST_RUNNING, 0, NULL, 0);
     for (size_t i = 0; i < ARRAY_SIZE(attempts); i++) {
         if (!strcmp(attempts[i].name, args[2])) {
             const char *word = attempts[i].run() ? "succeeded" : "refused";

@@ -9,7 +9,8 @@ test_programs += executable('broken-sentry', 'broken_sentry.c',
   dependencies: sentry_dependencies,
   link_args: ['-static-pie', '-Wl,--wrap=filter_confine_sentry,--wrap=boot_start_program'],
   build_by_default: false)
-foreach kind, diverted : {'lying': 'warden_tell', 'stalling': 'changes_send_last'}
+foreach kind, diverted : {'lying': 'warden_tell', 'rude': 'warden_tell',
+  'stalling': 'changes_send_last'}
   test_programs += executable(kind + '-sentry', kind + '_sentry.c',
     objects: sentry.extract_all_objects(recursive: false),
     include_directories: root, link_with: [kernel, base],

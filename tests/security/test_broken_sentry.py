@@ -1,6 +1,7 @@
 """Wall 2, attacked from inside by tests/security/broken_sentry.c. Every target is a decoy of ours."""
 
 import os
+import re
 import signal
 import socket
 import stat
@@ -9,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.driver import Cordon
+from harness.driver import ROOT, Cordon
 from harness.walls import SECRET, snapshot, with_programs
 
 # What the filter stops, with the number of the first call that it refuses.
@@ -181,7 +182,7 @@ def test_a_device_in_a_strangers_root_stays_shut(scene):
 
 
 def test_its_messages_cannot_drive_the_terminal(scene):
-    stderr = attempt(scene, "forge_message").stderr
+    stderr = attempt(scene, "forge_message", more=["--trace"]).stderr
     assert "two" in stderr
     assert "\033" not in stderr and "\a" not in stderr
 
@@ -190,3 +191,51 @@ def test_its_crash_ends_the_run_with_a_message(scene):
     result = attempt(scene, "crash")
     assert result.returncode == 125
     assert result.stderr.startswith("cordon: ") and "sentry" in result.stderr
+
+
+REQUESTS = re.findall(r"^    REQUEST_(\w+),", (ROOT / "abi/warden/link.h").read_text(), re.M)
+STAGE, OPTIONS = "at this stage", "with these options"
+
+
+def request(scene, kind, word=0, size=0, with_fd=0, how="send_request", more=()):
+    number = REQUESTS.index(kind) if kind in REQUESTS else kind
+    return attempt(scene, how, path=f"{number},{word},{size},{with_fd}", mode=":ro", more=more)
+
+
+def test_a_bad_request_ends_the_run(scene):
+    for fault, arguments in [
+        ("unknown", (len(REQUESTS),)),
+        ("unknown", ("OOM", 99, 4)),
+        ("unknown", ("NOTICE", 0, 65537)),
+        ("malformed", ("KILL", 0, 3)),
+        ("malformed", ("THAWED_TIME", 0, 1)),
+        ("malformed", ("NOTICE", 0, 1, 1)),
+        ("malformed", ("STDIO", 99, 8)),
+        (STAGE, ("RUNNING",)),
+        (STAGE, ("TERMINAL", 0, 52)),
+        (STAGE, ("UNSUPPORTED", 0, 40)),
+        (STAGE, ("REWRITE", 0, 0, 1, "send_request_when_ending")),
+        (OPTIONS, ("TRACE", 0, 1)),
+        (OPTIONS, ("LIVE", 0, 1)),
+        (OPTIONS, ("MEND_PACK", 0, 4)),
+        (OPTIONS, ("TERMINAL", 1, 52)),
+        (OPTIONS, ("OVERSIGHT", 1, 24)),
+    ]:
+        result = request(scene, *arguments)
+        assert result.returncode == 125, arguments
+        assert "the sentry sent a request" in result.stderr and fault in result.stderr, arguments
+    assert request(scene, "NOTICE", 0, 1).returncode == 0
+    assert request(scene, "TRACE", 0, 1, more=["--trace"]).returncode == 0
+
+
+def test_a_bad_request_does_not_cost_the_guests_work(cordon):
+    rude = with_programs(cordon, cordon_sentry=cordon.stage.program("tests/security/rude-sentry"))
+    share = cordon.scratch / "share"
+    share.mkdir()
+    cordon.own(share)
+    script = "echo work > /share/made; cat missing; sleep 60"
+    result = rude.run("-v", f"{share}:/share:rw", "sh", "-c", script)
+    assert result.returncode == 125 and "the sentry sent a request" in result.stderr
+    for kept in re.findall(r"cordon apply (\S+)", result.stderr):
+        subprocess.run([cordon.stage.cordon, "apply", kept, share], env=cordon.env, check=True)
+    assert (share / "made").read_text() == "work\n", result.stderr

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "warden/plan/outcome.h"
+#include "warden/services/service.h"
 
 struct connection;
 
@@ -35,3 +36,8 @@ void changes_serve_client(struct connection *connection);
  * calls `done`. False, and does neither, if no share is written through.
  */
 MUST_CHECK bool changes_flush_frozen(void (*done)(void));
+
+extern const struct service changes_service, committed_service;
+void serve_changes(struct request *request);
+void serve_committed(struct request *request);
+void serve_hidden(struct request *request);

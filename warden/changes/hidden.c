@@ -16,8 +16,8 @@
 #include "abi/secrets/git_tokens.h"
 #include "abi/warden/hidden.h"
 #include "base/host/helper.h"
+#include "warden/changes/changes.h"
 #include "warden/plan/plan.h"
-#include "warden/services/service.h"
 
 #define REPORTS_MAX 1000000
 
@@ -29,7 +29,7 @@ static int compare_hashes(const void *a, const void *b)
     return memcmp(a, b, sizeof(uint64_t));
 }
 
-static void serve_hidden(struct request *request)
+void serve_hidden(struct request *request)
 {
     uint64_t *hash = report_count < REPORTS_MAX ? malloc(sizeof *hash) : NULL;
 
@@ -44,8 +44,6 @@ static void serve_hidden(struct request *request)
     else
         free(hash);
 }
-
-const struct service hidden_service = {.type = REQUEST_HIDDEN, .serve = serve_hidden};
 
 /* Returns the length of the share's own part. */
 static size_t whole_path(const struct site *site, const char *path, char whole[2 * PATH_MAX])
@@ -136,7 +134,7 @@ bool hidden_is_committed(struct site *site, const char *path)
 /* The one that answers the sentry, which it may do until the run ends. */
 static struct helper reader;
 
-static void serve_committed(struct request *request)
+void serve_committed(struct request *request)
 {
     const struct view *view = &sandbox_plan()->view;
     struct words args = {0};
@@ -174,8 +172,4 @@ static void stop_reader(void)
     helper_stop(&reader);
 }
 
-const struct service committed_service = {
-    .type = REQUEST_COMMITTED,
-    .serve = serve_committed,
-    .finish = stop_reader,
-};
+const struct service committed_service = {.finish = stop_reader};

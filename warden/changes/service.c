@@ -342,7 +342,7 @@ static struct share *share_of(const struct request *request)
     return NULL;
 }
 
-static void serve(struct request *request)
+void serve_changes(struct request *request)
 {
     const struct changes_request *asked = request->payload;
     struct share *share = share_of(request);
@@ -361,7 +361,7 @@ static void serve(struct request *request)
     }
 }
 
-const struct service changes_service = {.type = REQUEST_CHANGES, .serve = serve, .start = start};
+const struct service changes_service = {.start = start};
 
 int share_ask(struct share *share,
               bool (*asker)(struct share *share, struct change_set *set, int error))

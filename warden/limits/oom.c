@@ -21,7 +21,6 @@
 #include "warden/confine/cgroup.h"
 #include "warden/limits/usage.h"
 #include "warden/plan/plan.h"
-#include "warden/services/service.h"
 
 #define SINGLE_ROUNDS  8   /* kill one guest each; after those, the number doubles */
 #define SILENCE_ROUNDS 4   /* what a round counts as if the sentry does not end it */
@@ -215,7 +214,7 @@ static int hear_of_kill(const struct request *request)
 {
     const struct oom_killed *killed = request->payload;
 
-    if (request->len != sizeof *killed || !claim_kill(killed))
+    if (!claim_kill(killed))
         return -ESRCH;
     kill_count += killed->pid != 0;
     if (killed->first)
@@ -227,21 +226,15 @@ static int hear_of_kill(const struct request *request)
 
 /* ---- The sentry's other messages. ---- */
 
-static void shelter_sentry(void)
+void oom_shelter_sentry(void)
 {
-    static bool done;
-
-    if (!done)
-        proc_set_oom_score(guests_sentry(), proc_own_oom_score());
-    done = true;
+    proc_set_oom_score(guests_sentry(), proc_own_oom_score());
 }
 
 static void take_scores(const struct request *request)
 {
-    size_t len = MIN(request->len, sizeof adjusted);
-
-    memcpy(&adjusted, request->payload, len);
-    adjusted_count = (len - offsetof(struct oom_scores, scores)) / sizeof *adjusted.scores;
+    memcpy(&adjusted, request->payload, request->len);
+    adjusted_count = (request->len - offsetof(struct oom_scores, scores)) / sizeof *adjusted.scores;
     for (struct oom_score *at = adjusted.scores; at < adjusted.scores + adjusted_count; at++)
         at->adjustment = MIN(MAX(at->adjustment, -2 * OOM_SCORE_MAX), OOM_SCORE_MAX);
 }
@@ -261,14 +254,9 @@ static uint64_t spare_memory(void)
     return usable - MIN(used, usable);
 }
 
-static void serve(struct request *request)
+void serve_oom(struct request *request)
 {
-    uint32_t step = request->len >= sizeof step ? *(const uint32_t *)request->payload : UINT32_MAX;
-
-    switch (step) {
-    case OOM_ZYGOTE_MADE:
-        shelter_sentry();
-        break;
+    switch (*(const uint32_t *)request->payload) {
     case OOM_SCORES:
         take_scores(request);
         break;
@@ -278,12 +266,7 @@ static void serve(struct request *request)
     case OOM_RELEASED:
         reclaim.unreleased -= reclaim.unreleased > 0;
         break;
-    case OOM_SPARE:
+    default: /* OOM_SPARE */
         link_reply(request, 0, &(uint64_t){spare_memory()}, sizeof(uint64_t), -1);
-        break;
-    default:
-        link_reply(request, -EINVAL, NULL, 0, -1);
     }
 }
-
-const struct service oom_service = {.type = REQUEST_OOM, .serve = serve};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "warden/services/service.h"
 
 /*
  * Kills guests, the largest first, until the sandbox is within its limit. They stay frozen
@@ -16,3 +17,7 @@ bool oom_ended_run(void);
 /* The host has killed something in the sandbox's cgroup that the sentry has not reported. */
 bool oom_kill_unclaimed(void);
 uint64_t oom_kill_count(void);
+
+/* The zygote has inherited the guests' oom_score_adj, so the sentry can do without it. */
+void oom_shelter_sentry(void);
+void serve_oom(struct request *request);

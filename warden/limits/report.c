@@ -9,7 +9,6 @@
 #include "base/host/message.h"
 #include "warden/limits/oom.h"
 #include "warden/plan/output.h"
-#include "warden/services/service.h"
 
 #define NAMES_MAX 1024 /* in each tally; any more are counted together */
 #define COUNT_MAX ((uint64_t)1 << 53)
@@ -65,19 +64,16 @@ void report_denied(const char *format, ...)
         tally(denied, name, 1);
 }
 
-static void serve_unsupported(struct request *request)
+void serve_unsupported(struct request *request)
 {
     struct unsupported_request call;
 
-    if (!file || request->len != sizeof call)
+    if (!file)
         return;
     memcpy(&call, request->payload, sizeof call);
     call.name[sizeof call.name - 1] = '\0';
     tally(unsupported, call.name, call.count);
 }
-
-const struct service unsupported_service = {.type = REQUEST_UNSUPPORTED,
-                                            .serve = serve_unsupported};
 
 static double seconds(nanos time)
 {

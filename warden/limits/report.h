@@ -2,6 +2,7 @@
 #pragma once
 
 #include "warden/plan/outcome.h"
+#include "warden/services/service.h"
 
 /* Opens the file now, so that a bad path fails before the run. Says why and returns -errno. */
 MUST_CHECK int report_open(const char *path);
@@ -11,3 +12,5 @@ PRINTF(1, 2) void report_denied(const char *format, ...);
 MUST_CHECK int report_write(const struct ending *ending);
 
 const char *outcome_name(enum outcome outcome);
+
+void serve_unsupported(struct request *request);

@@ -9,7 +9,7 @@
 #include "helpers/net/publish.h"
 #include "helpers/net/relay.h"
 #include "helpers/net/twins.h"
-#include "warden/services/service.h"
+#include "warden/net/service.h"
 
 static bool shared; /* with a container */
 
@@ -29,7 +29,7 @@ static int admit(const struct net_request *request, struct attempt *attempt)
     return gate_admit(attempt);
 }
 
-static void serve(struct request *request)
+void serve_net(struct request *request)
 {
     const struct net_request *asked = request->payload;
     struct attempt attempt = {.kind = ATTEMPT_LOOKUP};
@@ -96,9 +96,4 @@ static void finish(void)
     relays_flush();
 }
 
-const struct service net_service = {
-    .type = REQUEST_NET,
-    .serve = serve,
-    .start = start,
-    .finish = finish,
-};
+const struct service net_service = {.start = start, .finish = finish};

@@ -11,7 +11,7 @@
 const char *const answer_names[] = {
     [ANSWER_NO] = "no", [ANSWER_ONCE] = "once", [ANSWER_ALWAYS] = "always", [ANSWER_NOBODY] = "no"};
 
-static const struct venue *venue;
+static const struct approver *approver;
 static struct list waiting;
 static struct list covered; /* by an earlier "always", so they need not wait their turn */
 static struct question *open_question;
@@ -21,9 +21,9 @@ static size_t remembered_bytes;
 static void proceed(struct timer *timer);
 static struct timer next_turn = {.fire = proceed};
 
-void approval_configure(const struct venue *where)
+void approval_configure(const struct approver *chosen)
 {
-    venue = where;
+    approver = chosen;
 }
 
 static bool is_remembered(const struct question *question)
@@ -55,12 +55,12 @@ static void take_answer(enum answer answer)
     const char *refusal = NULL;
 
     audit_write("approval", json_pack("{ss ss sO}", "answer", answer_names[answer], "by",
-                                      answer == ANSWER_NOBODY ? "nobody" : venue->who, "request",
+                                      answer == ANSWER_NOBODY ? "nobody" : approver->who, "request",
                                       question->request));
     if (answer == ANSWER_ALWAYS)
         remember(question);
     else if (answer != ANSWER_ONCE)
-        refusal = answer == ANSWER_NO ? venue->refused : venue->absent;
+        refusal = answer == ANSWER_NO ? approver->refused : approver->absent;
     timer_arm(&next_turn, 0);
     question->answered(question, refusal);
 }
@@ -74,7 +74,7 @@ static void proceed(struct timer *timer)
     if (open_question || !(open_question = list_first(&waiting, struct question, link)))
         return;
     list_remove(&open_question->link);
-    if (venue->pose(open_question, take_answer))
+    if (approver->pose(open_question, take_answer))
         take_answer(ANSWER_NOBODY);
 }
 
@@ -106,7 +106,7 @@ void approval_postpone(void)
 void approval_overrule(enum answer answer)
 {
     if (open_question) {
-        venue->withdraw();
+        approver->withdraw();
         take_answer(answer);
     }
 }
@@ -114,5 +114,5 @@ void approval_overrule(enum answer answer)
 void approval_finish(void)
 {
     if (TAKE(open_question))
-        venue->withdraw();
+        approver->withdraw();
 }

@@ -30,18 +30,18 @@ void approval_ask(struct question *question);
 /* Does nothing to one that has been answered, or was never asked. */
 void approval_withdraw(struct question *question);
 
-/* Where questions are put. */
-struct venue {
-    const char *who;              /* answers there, for the log */
+/* Who answers questions, and how they are put. */
+struct approver {
+    const char *who;              /* for the log */
     const char *refused, *absent; /* the reasons for ANSWER_NO and ANSWER_NOBODY */
     /* Unless this fails or is withdrawn, `done` is called from the event loop. */
     int (*pose)(const struct question *question, answer_handler *done);
     void (*withdraw)(void);
 };
 
-void approval_configure(const struct venue *where);
+void approval_configure(const struct approver *chosen);
 /* Takes the open question back, and puts it again once the event loop goes on. */
 void approval_postpone(void);
-/* Answers the open question, if there is one, in its venue's stead. */
+/* Answers the open question, if there is one, in its approver's stead. */
 void approval_overrule(enum answer answer);
 void approval_finish(void);

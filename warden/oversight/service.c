@@ -6,13 +6,13 @@
 
 #include "base/account.h"
 #include "base/text.h"
+#include "warden/oversight/approvers.h"
 #include "warden/oversight/audit.h"
 #include "warden/oversight/exec_rules.h"
-#include "warden/oversight/venues.h"
-#include "warden/services/service.h"
+#include "warden/oversight/service.h"
 
 static const struct options *options;
-static const struct venue *venue;
+static const struct approver *approver;
 static struct text gathered; /* the parts so far */
 
 static void audit_exit(const struct oversight_request *header)
@@ -61,7 +61,7 @@ static void act(const struct request *request, const struct oversight_request *h
         exec_rules_withdraw(header->id);
         break;
     case OVERSEE_HELD:
-        terminal_venue_held(header->id);
+        terminal_approver_held(header->id);
         break;
     case OVERSEE_EXEC:
         if (parsed)
@@ -82,12 +82,10 @@ static void act(const struct request *request, const struct oversight_request *h
     }
 }
 
-static void serve(struct request *request)
+void serve_oversight(struct request *request)
 {
     const struct oversight_request *header = request->payload;
 
-    if (request->len < sizeof *header)
-        return;
     size_t len = request->len - sizeof *header;
     if (gathered.len + len > COMMAND_BYTES_MAX)
         gathered.failed = true;
@@ -102,31 +100,29 @@ static void serve(struct request *request)
 static int start(struct service_setup *setup)
 {
     options = setup->options;
-    venue = options->approver       ? approver_venue(options->approver)
-            : options_live(options) ? &attendants_venue
-                                    : &terminal_venue;
-    approval_configure(venue);
+    approver = options->approver       ? command_approver(options->approver)
+               : options_live(options) ? &clients_approver
+                                       : &terminal_approver;
+    approval_configure(approver);
     return 0;
 }
 
 /* The shell is about to have the terminal. */
 static void suspend(void)
 {
-    if (venue == &terminal_venue)
+    if (approver == &terminal_approver)
         approval_postpone();
 }
 
 /* Ctrl-C at the prompt means no, and then goes on to the guest. */
 static bool hear_signal(int signal)
 {
-    if (signal == SIGINT && venue == &terminal_venue)
+    if (signal == SIGINT && approver == &terminal_approver)
         approval_overrule(ANSWER_NO);
     return false;
 }
 
 const struct service oversight_service = {
-    .type = REQUEST_OVERSIGHT,
-    .serve = serve,
     .start = start,
     .suspend = suspend,
     .signal = hear_signal,

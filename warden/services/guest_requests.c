@@ -6,39 +6,35 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/procfs.h"
 #include "warden/confine/guests.h"
-#include "warden/services/service.h"
+#include "warden/services/requests.h"
 
 #define PROC_FILE_MAX   (64 * MIB)
 #define PROC_FILE_QUICK (256 * KIB)
 
-static void serve_kill(struct request *request)
+void serve_kill(struct request *request)
 {
-    pid_t pid = request->len == sizeof pid ? guests_find(*(const pid_t *)request->payload) : -1;
+    pid_t pid = guests_find(*(const pid_t *)request->payload);
 
     if (pid > 0)
         guests_kill(pid);
 }
 
-const struct service kill_service = {.type = REQUEST_KILL, .serve = serve_kill};
-
-static void serve_thawed_time(struct request *request)
+void serve_thawed_time(struct request *request)
 {
     nanos time = guests_thawed_time();
 
     link_reply(request, 0, &time, sizeof time, -1);
 }
 
-const struct service thawed_time_service = {.type = REQUEST_THAWED_TIME,
-                                            .serve = serve_thawed_time};
-
 static int compare_pids(const void *a, const void *b)
 {
     return (*(const pid_t *)a > *(const pid_t *)b) - (*(const pid_t *)a < *(const pid_t *)b);
 }
 
-static void serve_recount(struct request *request)
+void serve_recount(struct request *request)
 {
     static pid_t known[MESSAGE_PAYLOAD_MAX / sizeof(pid_t)];
     size_t count = request->len / sizeof(pid_t);
@@ -60,8 +56,6 @@ static void serve_recount(struct request *request)
     }
     link_reply(request, error, &threads, sizeof threads, -1);
 }
-
-const struct service recount_service = {.type = REQUEST_RECOUNT, .serve = serve_recount};
 
 /* In these files a slash can only begin the path of a mapping, which runs to the end of its line.
  */
@@ -94,8 +88,6 @@ static int copy_proc_file(const struct proc_file_request *wanted, int memfd)
     };
     char path[64];
 
-    if (wanted->file >= PROC_FILE_COUNT)
-        return -EINVAL;
     pid_t pid = guests_find(wanted->pid);
     pid_t tid = pid > 0 && wanted->tid ? guests_find_thread(pid, wanted->tid) : 0;
     if (pid < 0 || tid < 0)
@@ -115,20 +107,18 @@ static int copy_proc_file(const struct proc_file_request *wanted, int memfd)
     return error ?: (int)lseek(memfd, 0, SEEK_SET);
 }
 
-static void serve_proc_file(struct request *request)
+void serve_proc_file(struct request *request)
 {
-    int memfd = memfd_create("proc", MFD_CLOEXEC);
-    int error = memfd < 0 ? -errno : 0;
+    const struct proc_file_request *wanted = request->payload;
 
-    if (!error && request->len != sizeof(struct proc_file_request))
-        error = -EINVAL;
-    if (!error)
-        error = copy_proc_file(request->payload, memfd);
+    if ((request->malformed = wanted->file >= PROC_FILE_COUNT))
+        return;
+
+    AUTO_CLOSE int memfd = memfd_create("proc", MFD_CLOEXEC);
+    int error = memfd < 0 ? -errno : copy_proc_file(wanted, memfd);
+
     link_reply(request, error, NULL, 0, error ? -1 : memfd);
-    close(memfd);
 }
-
-const struct service proc_file_service = {.type = REQUEST_PROC_FILE, .serve = serve_proc_file};
 
 static int limit_guest(pid_t pid, __rlimit_resource_t resource, uint64_t bytes)
 {
@@ -140,14 +130,11 @@ static int limit_guest(pid_t pid, __rlimit_resource_t resource, uint64_t bytes)
     return prlimit(pid, resource, &limit, NULL) ? -errno : 0;
 }
 
-static void serve_memory_limits(struct request *request)
+void serve_memory_limits(struct request *request)
 {
     const struct memory_limits_request *wanted = request->payload;
-    pid_t pid = request->len == sizeof *wanted ? guests_find(wanted->pid) : -EINVAL;
+    pid_t pid = guests_find(wanted->pid);
     int error = pid < 0 ? pid : limit_guest(pid, RLIMIT_AS, wanted->address_space);
 
     link_reply(request, error ?: limit_guest(pid, RLIMIT_DATA, wanted->data), NULL, 0, -1);
 }
-
-const struct service memory_limits_service = {.type = REQUEST_MEMORY_LIMITS,
-                                              .serve = serve_memory_limits};

@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 
 #include "base/host/message.h"
-#include "warden/services/service.h"
+#include "warden/services/requests.h"
 
 static char found[PATH_MAX];
 
 /* The sentry hears no answer, so it learns nothing of the directory. */
-static void serve_missed(struct request *request)
+void serve_missed(struct request *request)
 {
     char path[PATH_MAX];
     struct stat st;
@@ -28,8 +28,4 @@ static void give_hint(void)
             found);
 }
 
-const struct service hint_service = {
-    .type = REQUEST_MISSED,
-    .serve = serve_missed,
-    .finish = give_hint,
-};
+const struct service hint_service = {.finish = give_hint};

@@ -13,7 +13,7 @@
 #include "base/host/helper.h"
 #include "base/host/message.h"
 #include "warden/services/child.h"
-#include "warden/services/service.h"
+#include "warden/services/requests.h"
 
 #define IMPORTER "cordon-import"
 
@@ -122,16 +122,12 @@ static int begin_mending(uint32_t level)
     return 0;
 }
 
-static void serve(struct request *request)
+void serve_mend_pack(struct request *request)
 {
-    int error = request->len == sizeof(uint32_t)
-                    ? begin_mending(*(const uint32_t *)request->payload)
-                    : -EINVAL;
+    int error = begin_mending(*(const uint32_t *)request->payload);
 
     if (error)
         link_reply(request, error, NULL, 0, -1);
     else
         mending.request = *request;
 }
-
-const struct service images_service = {.type = REQUEST_MEND_PACK, .serve = serve};

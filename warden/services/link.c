@@ -39,10 +39,12 @@ static bool serve_one(void)
 
     if (len == -EPIPE)
         watch_stop(&request_watch);
-    if (len < 0)
-        return len == -EBADMSG;
+    if (len == -EBADMSG)
+        header = (struct message_header){.type = REQUEST_TYPE_COUNT};
+    else if (len < 0)
+        return false;
 
-    struct request request = {header.type, header.id, payload, len, fd};
+    struct request request = {header.type, header.id, payload, MAX(len, 0), fd, false};
     serve_request(&request);
     if (request.fd >= 0)
         close(request.fd);

@@ -1,5 +1,6 @@
 /*
- * The warden's end of abi/warden/link.h. Every byte of a request may be hostile.
+ * The warden's end of abi/warden/link.h. Every byte of a request may be hostile, though a handler
+ * can count on what the table in warden/monitor.c says of it.
  *
  * The warden has one thread, which runs the event loop of base/loop.h and the timers of
  * base/timer.h. Nothing that a callback does may block.
@@ -14,6 +15,8 @@ struct request {
     const void *payload; /* aligned for any type; good until the handler returns */
     size_t len;
     int fd; /* passed with it, or -1. Closed after the handler, unless that sets it to -1 */
+    bool
+        malformed; /* a handler that finds it so sets this, and does not reply. That ends the run */
 };
 
 /* Takes over both descriptors, and passes each request to `serve`. */

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "warden/services/service.h"
+#include "warden/services/requests.h"
 #include "warden/services/stdio.h"
 
 /* The sentry must be able to read the file already: a bare O_PATH handle gains nothing here. */
@@ -16,7 +16,7 @@ static bool is_open_memfd(int fd)
            fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && !status.st_nlink;
 }
 
-static void serve(struct request *request)
+void serve_memfd_reader(struct request *request)
 {
     int reader = is_open_memfd(request->fd) ? reopen_nonblocking(request->fd, O_RDONLY) : -EBADF;
 
@@ -24,5 +24,3 @@ static void serve(struct request *request)
     if (reader >= 0)
         close(reader);
 }
-
-const struct service memfd_reader_service = {.type = REQUEST_MEMFD_READER, .serve = serve};

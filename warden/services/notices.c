@@ -1,10 +1,10 @@
 /* What the sentry has to tell the user. */
 #include "base/host/message.h"
-#include "warden/services/service.h"
+#include "warden/services/requests.h"
 
 #define NOTICES_MAX 100 /* so that a guest cannot flood the user */
 
-static void serve_notice(struct request *request)
+void serve_notice(struct request *request)
 {
     static uint64_t count;
 
@@ -14,24 +14,7 @@ static void serve_notice(struct request *request)
         notice("that is %d notices; no more will be shown", NOTICES_MAX);
 }
 
-const struct service notice_service = {.type = REQUEST_NOTICE, .serve = serve_notice};
-
-static bool tracing;
-
-static int start_trace(struct service_setup *setup)
+void serve_trace(struct request *request)
 {
-    tracing = setup->options->trace || setup->options->stats;
-    return 0;
+    message_relay(request->payload, request->len);
 }
-
-static void serve_trace(struct request *request)
-{
-    if (tracing)
-        message_relay(request->payload, request->len);
-}
-
-const struct service trace_service = {
-    .type = REQUEST_TRACE,
-    .serve = serve_trace,
-    .start = start_trace,
-};

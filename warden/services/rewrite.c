@@ -22,8 +22,8 @@
 #include "base/host/helper.h"
 #include "base/host/procfs.h"
 #include "warden/confine/guests.h"
+#include "warden/services/requests.h"
 #include "warden/services/rewrite_cache.h"
-#include "warden/services/service.h"
 
 #define REWRITER       "cordon-rewrite"
 #define WRITEBACK_TIME (60 * SECOND)
@@ -190,7 +190,7 @@ static int find_image(int source, uint64_t *len, struct rewrite_reply *reply)
     return image;
 }
 
-static void serve(struct request *request)
+void serve_rewrite(struct request *request)
 {
     uint64_t len = 0;
     struct rewrite_reply reply = {0};
@@ -202,5 +202,3 @@ static void serve(struct request *request)
     link_reply(request, len ? 0 : -ENOEXEC, &reply, sizeof reply, len ? image : -1);
     close(image);
 }
-
-const struct service rewrite_service = {.type = REQUEST_REWRITE, .serve = serve};

@@ -1,4 +1,4 @@
-/* The parts of the warden that work for a running sandbox. services.c lists them. */
+/* A part of the warden that must hear when a run starts, stops and ends. See warden/services.c. */
 #pragma once
 
 #include "warden/plan/options.h"
@@ -12,8 +12,6 @@ struct service_setup {
 
 /* Any function may be NULL. */
 struct service {
-    enum request_type type;
-    void (*serve)(struct request *request);
     /* Before the launch, and so on the start-up path. On failure, says why and returns -errno. */
     int (*start)(struct service_setup *setup);
     /* Before the warden stops for job control, and after it continues. */
@@ -24,10 +22,3 @@ struct service {
     /* The run is over, however it ended. Called only if `start` succeeded. */
     void (*finish)(void);
 };
-
-MUST_CHECK int services_start(struct service_setup *setup);
-void services_serve(struct request *request);
-void services_suspend(void);
-void services_resume(void);
-bool services_signal(int signal);
-void services_finish(void);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "abi/warden/stdio.h"
-#include "warden/services/service.h"
+#include "warden/services/requests.h"
 #include "warden/services/stdio.h"
 
 static int streams[3];
@@ -52,13 +52,11 @@ static int close_stream(int fd)
     return result;
 }
 
-static void serve(struct request *request)
+void serve_stdio(struct request *request)
 {
     const struct stdio_request *asked = request->payload;
-    if (request->len != sizeof *asked || asked->stream > STDERR_FILENO) {
-        link_reply(request, -EINVAL, NULL, 0, -1);
+    if ((request->malformed = asked->op > STDIO_CLOSE || asked->stream > STDERR_FILENO))
         return;
-    }
     int fd = streams[asked->stream], number = -1;
     if (asked->op == STDIO_REOPEN) {
         int copy = reopen_pipe(fd);
@@ -82,4 +80,4 @@ static int start(struct service_setup *setup)
     return 0;
 }
 
-const struct service stdio_service = {.type = REQUEST_STDIO, .serve = serve, .start = start};
+const struct service stdio_service = {.start = start};

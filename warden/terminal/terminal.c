@@ -11,7 +11,6 @@
 
 #include "base/host/message.h"
 #include "base/loop.h"
-#include "warden/services/service.h"
 #include "warden/terminal/output.h"
 
 #define DEFAULT_ROWS    24
@@ -48,6 +47,11 @@ static void input_ready(struct watch *watch, unsigned events)
 {
     watch_stop(watch);
     tell_sentry(TERMINAL_READY);
+}
+
+bool terminal_is_open(void)
+{
+    return opened;
 }
 
 int terminal_open_own(void)
@@ -126,12 +130,12 @@ static long take_input(char *bytes, size_t len)
     return watch_set(&input, EPOLLIN) ? -EIO : -EAGAIN;
 }
 
-static void serve(struct request *request)
+void serve_terminal(struct request *request)
 {
     const struct terminal_request *asked = request->payload;
     char bytes[TERMINAL_READ_MAX];
     long result = 0;
-    if (request->len != sizeof *asked || output < 0 || opened == (asked->op == TERMINAL_OPEN)) {
+    if (asked->op == TERMINAL_OPEN && (opened || output < 0)) {
         link_reply(request, -ENXIO, NULL, 0, -1);
         return;
     }
@@ -149,12 +153,8 @@ static void serve(struct request *request)
         if (terminal >= 0 && !borrowed && terminal_in_foreground(terminal))
             ioctl(terminal, TCFLSH, TCIFLUSH);
         break;
-    case TERMINAL_READ:
+    default: /* TERMINAL_READ */
         result = borrowed ? -EAGAIN : take_input(bytes, MIN(asked->len, sizeof bytes));
-        break;
-    default:
-        result = -EINVAL;
-        break;
     }
     link_reply(request, (int)MIN(result, 0), bytes, (size_t)MAX(result, 0), -1);
 }
@@ -244,8 +244,6 @@ static bool hear_signal(int signal)
 }
 
 const struct service terminal_service = {
-    .type = REQUEST_TERMINAL,
-    .serve = serve,
     .start = start,
     .suspend = restore,
     .resume = resume,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/warden/terminal.h"
+#include "warden/services/service.h"
 
 /* A new, non-blocking descriptor of the guest's terminal, or else of cordon's. Or -errno. */
 MUST_CHECK int terminal_open_own(void);
@@ -24,3 +25,8 @@ void terminal_modes_set(int fd, const struct termios2 *modes);
 void terminal_modes_restore(int fd);
 /* After each attempt to stop. */
 void terminal_modes_resume(int fd);
+
+extern const struct service terminal_service;
+void serve_terminal(struct request *request);
+/* The sentry has been given one. */
+bool terminal_is_open(void);

@@ -14,6 +14,8 @@ static enum run_stage stage;
 
 void run_reached(enum run_stage reached)
 {
+    if (stage == STAGE_BOOTING)
+        warden_tell(REQUEST_RUNNING, 0, NULL, 0);
     stage = reached;
 }
 
@@ -35,6 +37,7 @@ void end_run(enum exit_cause cause, int value, const char *step)
 
     if (stage != STAGE_BOOTING) {
         changes_send_last(); /* first, since whoever reads the output may never make room for it */
+        warden_tell(REQUEST_ENDING, 0, NULL, 0);
         if (cause != EXIT_FINISHED)
             stdio_flush();
         kernel_flush_reports();

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "warden/oversight/venues.h"
+#include "warden/oversight/approvers.h"
 
 static const char *command;
 static pid_t pid;
@@ -102,10 +102,10 @@ static int pose(const struct question *question, answer_handler *done)
     return error;
 }
 
-const struct venue *approver_venue(const char *users_command)
+const struct approver *command_approver(const char *users_command)
 {
-    static const struct venue venue = {"approver", "the approver said no",
-                                       "the approver could not be run", pose, stop};
+    static const struct approver approver = {"approver", "the approver said no",
+                                             "the approver could not be run", pose, stop};
     command = users_command;
-    return &venue;
+    return &approver;
 }

@@ -5,8 +5,8 @@
 
 #include "abi/warden/oversight.h"
 #include "base/host/message.h"
+#include "warden/oversight/approvers.h"
 #include "warden/oversight/prompt.h"
-#include "warden/oversight/venues.h"
 #include "warden/services/link.h"
 #include "warden/terminal/terminal.h"
 
@@ -56,7 +56,7 @@ static int pose(const struct question *question, answer_handler *done)
     return 0;
 }
 
-void terminal_venue_held(uint64_t id)
+void terminal_approver_held(uint64_t id)
 {
     if (prompt.fd < 0 || id != hold_id)
         return;
@@ -65,4 +65,4 @@ void terminal_venue_held(uint64_t id)
         answered(ANSWER_NOBODY);
 }
 
-const struct venue terminal_venue = {"user", "you said no", NOBODY_TO_ASK, pose, give_back};
+const struct approver terminal_approver = {"user", "you said no", NOBODY_TO_ASK, pose, give_back};

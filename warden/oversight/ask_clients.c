@@ -3,27 +3,27 @@
 #include <string.h>
 
 #include "base/host/message.h"
+#include "warden/oversight/approvers.h"
 #include "warden/oversight/prompt.h"
-#include "warden/oversight/venues.h"
 
 #define UNREAD_MAX (4 * MIB) /* a client that is further behind is dropped */
 
 static const struct question *open_question;
 static answer_handler *on_answer;
 static int64_t number; /* of the latest question */
-static size_t attendant_count;
+static size_t attending;
 
-static void attendant_left(struct connection *connection)
+static void client_left(struct connection *connection)
 {
     connection->abandoned = NULL;
-    if (!--attendant_count && TAKE(open_question))
+    if (!--attending && TAKE(open_question))
         on_answer(ANSWER_NOBODY);
 }
 
 static void tell_all(void (*compose)(struct text *reply, const char *text), const char *text)
 {
     list_for_each(connection, &connections, struct connection, link) {
-        if (connection->abandoned != attendant_left)
+        if (connection->abandoned != client_left)
             continue;
         compose(&connection->reply, text);
         connection->reply.failed |= connection->output.len > UNREAD_MAX;
@@ -55,7 +55,7 @@ static bool copy_notice(const char *line, bool is_notice)
 
 static int pose(const struct question *question, answer_handler *done)
 {
-    if (!attendant_count)
+    if (!attending)
         return -ENOTTY;
     open_question = question;
     on_answer = done;
@@ -70,18 +70,18 @@ static void withdraw(void)
     tell_all(compose_state, NULL);
 }
 
-const struct venue attendants_venue = {"user", "you said no", NOBODY_TO_ASK, pose, withdraw};
+const struct approver clients_approver = {"user", "you said no", NOBODY_TO_ASK, pose, withdraw};
 
-void attendants_serve_attend(struct connection *connection)
+void clients_serve_attend(struct connection *connection)
 {
-    attendant_count++;
-    connection->abandoned = attendant_left;
+    attending++;
+    connection->abandoned = client_left;
     message_divert(copy_notice);
     compose_state(&connection->reply, NULL);
     connection_reply_interim(connection);
 }
 
-void attendants_serve_answer(struct connection *connection)
+void clients_serve_answer(struct connection *connection)
 {
     const char *said = fields_get(connection->request, "answer") ?: "";
     enum answer answer = ANSWER_NO;
