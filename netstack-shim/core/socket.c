@@ -83,7 +83,7 @@ static long socket_ioctl(struct file *file, unsigned request, guest_ptr arg)
     } else {
         return interfaces_ioctl(request, arg);
     }
-    return copy_out(arg, &(int){(int)value}, sizeof(int));
+    return value < 0 ? value : copy_out(arg, &(int){(int)value}, sizeof(int));
 }
 
 static nanos socket_timeout(struct file *file, bool writing)

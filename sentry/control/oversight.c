@@ -17,6 +17,7 @@ struct approval {
     struct list link; /* on `unanswered` */
     struct oversight_request header;
     struct text command;
+    struct warden_query query;
     int verdict;
     struct call *call; /* that is parked for it, or NULL */
 };
@@ -24,8 +25,9 @@ struct approval {
 static bool judging, auditing;
 static struct list unanswered;
 
-/* Returns the verdict if the request has one. */
-static int send_text(struct oversight_request header, const char *text, size_t len)
+/* `query` is NULL unless the request has a reply. */
+static void send_text(struct oversight_request header, const char *text, size_t len,
+                      struct warden_query *query)
 {
     static struct {
         struct oversight_request header;
@@ -39,12 +41,10 @@ static int send_text(struct oversight_request header, const char *text, size_t l
     }
     message.header = header;
     memcpy(message.text, text, len);
-
-    struct warden_exchange exchange = {.request = &message, .request_len = sizeof header + len};
-    if (header.op == OVERSEE_JUDGE)
-        return (int)warden_ask(REQUEST_OVERSIGHT, &exchange);
-    warden_tell(REQUEST_OVERSIGHT, 0, exchange.request, exchange.request_len);
-    return 0;
+    if (query)
+        warden_query_send(query, REQUEST_OVERSIGHT, &message, sizeof header + len, -1);
+    else
+        warden_tell(REQUEST_OVERSIGHT, 0, &message, sizeof header + len);
 }
 
 static void tell(struct oversight_request header)
@@ -93,6 +93,7 @@ void approval_free(struct approval *approval)
     if (list_linked(&approval->link))
         tell((struct oversight_request){.op = OVERSEE_WITHDRAW, .id = approval->header.id});
     list_remove(&approval->link);
+    warden_query_cancel(&approval->query);
     text_release(&approval->command);
     heap_free(approval);
 }
@@ -108,6 +109,26 @@ static bool same_command(const struct approval *a, const struct approval *b)
            memcmp(a->command.data, b->command.data, a->command.len) == 0;
 }
 
+static void take_answer(uint64_t id, int verdict)
+{
+    list_for_each(approval, &unanswered, struct approval, link) {
+        if (approval->header.id != id)
+            continue;
+        list_remove(&approval->link);
+        approval->verdict = verdict;
+        if (approval->call)
+            call_wake(approval->call);
+        else
+            wait_wake(&lanes_changed, WAIT_ANY);
+    }
+}
+
+static void judged(struct warden_query *query, long verdict, const void *reply, int fd)
+{
+    if (verdict != -EINPROGRESS)
+        take_answer(container_of(query, struct approval, query)->header.id, (int)verdict);
+}
+
 /* A parked execve reads its arguments afresh. If they have changed, that is a new question. */
 static struct approval *submit(struct approval *approval, struct approval *earlier)
 {
@@ -116,11 +137,13 @@ static struct approval *submit(struct approval *approval, struct approval *earli
         return earlier;
     }
     approval_free(earlier);
-    if (judging)
-        approval->verdict =
-            send_text(approval->header, approval->command.data, approval->command.len);
-    if (approval->verdict == -EINPROGRESS)
+    if (judging) {
+        approval->verdict = -EINPROGRESS;
+        approval->query.answered = judged;
         list_append(&unanswered, &approval->link);
+        send_text(approval->header, approval->command.data, approval->command.len,
+                  &approval->query);
+    }
     return approval;
 }
 
@@ -153,23 +176,9 @@ void approval_use(struct approval *approval)
 {
     if (approval && auditing) {
         approval->header.op = OVERSEE_EXEC;
-        send_text(approval->header, approval->command.data, approval->command.len);
+        send_text(approval->header, approval->command.data, approval->command.len, NULL);
     }
     approval_free(approval);
-}
-
-static void take_answer(uint64_t id, int verdict)
-{
-    list_for_each(approval, &unanswered, struct approval, link) {
-        if (approval->header.id != id)
-            continue;
-        list_remove(&approval->link);
-        approval->verdict = verdict;
-        if (approval->call)
-            call_wake(approval->call);
-        else
-            wait_wake(&lanes_changed, WAIT_ANY);
-    }
 }
 
 static void hear_warden(const struct message_header *header, const void *payload, size_t len,
@@ -212,7 +221,7 @@ static void file_opened(const struct dentry *dentry, int flags, int error)
     const char *path = path_of(dentry, buffer);
     struct oversight_request header = {
         .op = error ? OVERSEE_REFUSED : OVERSEE_OPEN, .pid = caller_pid(), .value = flags};
-    send_text(header, path, strlen(path));
+    send_text(header, path, strlen(path), NULL);
 }
 
 /* Programs retry. Running short of host descriptors only evicts a cache. */

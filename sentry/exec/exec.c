@@ -147,10 +147,13 @@ long stub_loaded(struct task *t, const union arg *a)
     struct exec_plan *plan = t->exec;
     if (!plan || !plan->ordered)
         return -EINVAL;
+    int limited = limits_on_exec(t->process);
+    if (call_is_wait(limited))
+        return limited;
     t->host->mailbox->cpu_before = -(t->process->past_usage.user + t->process->past_usage.system);
     stack_set_vdso(&plan->stack, lane_facts.vdso);
     if (a[0].l || copy_out((guest_ptr){plan->stack.sp}, plan->stack.data, plan->stack.len) ||
-        limits_on_exec(t->process))
+        limited)
         process_kill(t->process, SIGSEGV);
     host_order(t->host, (struct order){.kind = ORDER_START,
                                        .address = plan->program.start,

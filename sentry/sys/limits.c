@@ -49,7 +49,7 @@ static int apply_memory_limits(const struct process *process)
         .pid = process->space->pid,
     };
     struct warden_exchange exchange = {.request = &request, .request_len = sizeof request};
-    return (int)warden_ask(REQUEST_MEMORY_LIMITS, &exchange);
+    return (int)warden_await(REQUEST_MEMORY_LIMITS, &exchange);
 }
 
 int limits_on_exec(const struct process *process)

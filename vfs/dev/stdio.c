@@ -15,6 +15,7 @@
 
 #include "abi/warden/client.h"
 #include "abi/warden/stdio.h"
+#include "base/call.h"
 #include "base/heap.h"
 #include "vfs/core/caller.h"
 #include "vfs/core/name_cache.h"
@@ -65,7 +66,7 @@ static long ask_warden(int stream, enum stdio_op op, int *fd)
         .reply_size = sizeof number,
         .reply_fd = fd,
     };
-    long len = warden_ask(REQUEST_STDIO, &exchange);
+    long len = (op == STDIO_REOPEN ? warden_ask : warden_await)(REQUEST_STDIO, &exchange);
     return len < 0 ? len : number;
 }
 
@@ -150,6 +151,8 @@ long stdio_unread(struct file *file)
 static long stdio_ioctl(struct file *file, unsigned request, guest_ptr arg)
 {
     long waiting = request == FIONREAD ? stdio_unread(file) : -ENOTTY;
+    if (call_is_wait(waiting))
+        return waiting;
     return waiting < 0 ? -ENOTTY : copy_out(arg, &(int){(int)waiting}, sizeof(int));
 }
 
@@ -172,7 +175,10 @@ static void close_on_host(struct timer *timer)
     for (int fd = 0; fd < STREAM_COUNT; fd++) {
         if (standard->twins >> fd & 1) {
             close(fd);
-            ask_warden(fd, STDIO_CLOSE, NULL);
+            /* Its reply is of no use, and names no query. */
+            warden_tell(REQUEST_STDIO, REPLY_AS_EVENT,
+                        &(struct stdio_request){.op = STDIO_CLOSE, .stream = fd},
+                        sizeof(struct stdio_request));
         }
     }
     standard->fd = -1;
