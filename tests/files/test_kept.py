@@ -134,6 +134,15 @@ def test_a_run_that_never_started_replaces_no_layer(cordon_once, words, status):
     assert not kept_sets(cordon_once)
 
 
+@pytest.mark.parametrize("limit", ["0.0001", "0.003", "0.2"])
+def test_a_run_that_is_cut_off_before_any_change_replaces_no_layer(cordon_once, limit):
+    work, layer = workspace(cordon_once, {}), cordon_once.scratch / "layer.tar"
+    layer.write_text("earlier")
+    result = cordon_once.run("--workspace", work, "--save-changes", layer, "--timeout", limit,
+                             "sleep", "60")
+    assert (result.returncode, layer.read_text()) == (124, "earlier"), result.stderr
+
+
 @pytest.mark.parametrize("share", ["--workspace=work", "-u0"])
 def test_what_a_failed_setup_did_is_saved_or_else_kept(cordon_once, share):
     cordon = cordon_once

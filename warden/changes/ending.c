@@ -46,12 +46,17 @@ static bool is_committed(const struct share *share, const struct ending *ending)
            !ending->never_started;
 }
 
-/* What --setup did before a program that never started is no reason to lose an earlier layer. */
+/*
+ * What --setup did before a program that never started is no reason to lose an earlier layer. Nor
+ * is a run that was cut off with nothing to show, whose program may not have run an instruction.
+ */
 static bool is_saved(struct share *share, const struct ending *ending)
 {
     if (!options->save_changes || (share->role != ROLE_WORKSPACE && share->role != ROLE_ROOT))
         return false;
-    return !ending->never_started || (!layer_file_exists(&layer) && has_news(share));
+    if (ending->never_started)
+        return !layer_file_exists(&layer) && has_news(share);
+    return ending->outcome == OUTCOME_EXITED || !layer_file_exists(&layer) || has_news(share);
 }
 
 static bool must_be_kept(const struct share *share)
