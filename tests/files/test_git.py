@@ -493,3 +493,22 @@ def test_a_commit_that_would_undo_the_hosts_is_a_conflict(repo, box, before, aft
     result = repo.cordon.command("commit", "box")
     assert result.returncode == 125 and "undo the host's commit to a" in result.stderr
     assert repo.status() == "" and repo.log()[0] == "host"
+
+
+def test_no_ref_is_made_to_a_history_that_the_host_has_pruned(repo):
+    repo.host(f"git checkout -qb x; {COMMIT}; git checkout -q main")
+    prune = "git branch -qD x; git reflog expire --expire=now --all; git gc -q --prune=now"
+    assert repo.guest("git merge -q x; echo 2 > b; git commit -qam b", meanwhile=prune) == 125
+    assert repo.status() == "" and repo.log("--all") == ["one"]
+
+
+def test_a_pack_whose_index_was_written_first_is_finished(repo):
+    assert repo.guest(f"{COMMIT}; git gc -q; cp .git/objects/pack/*.idx .", "-v", repo.path) == 0
+    twin = repo.cordon.scratch / "twin"
+    kept = shlex.split(re.findall(r"cordon (apply .*)", repo.said)[-1])[1]
+    repo.host(f"cp -a . {twin}; cp {kept} ../copy")
+    repo.cordon.command("apply", "copy", twin)  # only to get at the pack's index
+    repo.host(f"cp {twin}/*.idx .git/objects/pack")
+    assert repo.apply() == 0, repo.said
+    repo.host("rm ./*.idx")
+    assert repo.status() == "" and repo.log() == ["two", "one"]

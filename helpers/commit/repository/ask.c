@@ -100,22 +100,19 @@ static int lay_link(struct asking *asking, const char *path, const char *source)
                                                          : 0;
 }
 
-/* A pack's index is read with the pack, which may have come in an earlier batch. */
-static int lay_pack(struct asking *asking, const char *index)
+/* A pack and its index are read together, though an earlier batch or try may have written one. */
+static int lay_companion(struct asking *asking, const char *path)
 {
-    char pack[PATH_MAX + 1];
-    const char *dot = strrchr(index, '.');
+    char other[PATH_MAX + 1];
+    const char *dot = strrchr(path, '.') ?: "";
+    const char *suffix = strcmp(dot, ".idx") == 0    ? ".pack"
+                         : strcmp(dot, ".pack") == 0 ? ".idx"
+                                                     : NULL;
 
-    if (!dot || strcmp(dot, ".idx") != 0)
+    if (!suffix)
         return 0;
-    (void)snprintf(pack, sizeof pack, "%.*s.pack", (int)(dot - index), index);
-
-    const struct change *change = change_set_get(asking->repo->set, pack);
-    struct stat st;
-
-    return change && change->file && site_stat(asking->repo->site, pack, &st)
-               ? 0
-               : lay_link(asking, pack, pack);
+    (void)snprintf(other, sizeof other, "%.*s%s", (int)(dot - path), path, suffix);
+    return lay_link(asking, other, other);
 }
 
 static int lay_new(struct asking *asking, const struct change *change, enum git_file kind)
@@ -178,7 +175,7 @@ static int put_member(struct asking *asking, const struct member *member)
 
     if (!error && present && needs_contents(change, kind))
         error = lay_new(asking, change, kind)
-                    ?: kind == GIT_FILE_OBJECT ? lay_pack(asking, change->path)
+                    ?: kind == GIT_FILE_OBJECT ? lay_companion(asking, change->path)
                                                : 0;
     put_file(asking->request,
              (struct repository_file){0, kind, base, present, is_append(change, kind),

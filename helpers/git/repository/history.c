@@ -14,6 +14,9 @@
 
 static struct table known, wanted; /* values; and for the latter, the file that has each */
 
+static struct table rescues; /* values, by the paths of their refs */
+static size_t lacks;         /* how often an object has been missed */
+
 /* One commit's tree, against those of its parents. */
 struct comparison {
     const char *owner;
@@ -44,8 +47,9 @@ void history_keep(enum advice advice, const char *name, const char *value)
     const char *path = format(RESCUE_REFS "%.*s/%s", RESCUE_HEX, value,
                               after(name, "refs/heads/") ?: after(name, "refs/") ?: name);
 
-    if (advice == ADVICE_REMOVE ? host_has(path)
-                                : advice == ADVICE_WRITE || repo.is_opaque || commit_at(value))
+    if (advice == ADVICE_RESCUE && (repo.is_opaque || commit_at(value)))
+        table_add(&rescues, path, value);
+    else if (advice == ADVICE_WRITE || (advice == ADVICE_REMOVE && host_has(path)))
         advise_text(advice, path, format("%s\n", value));
 }
 
@@ -134,6 +138,7 @@ void history_lacks(const char *owner)
 {
     static struct table told;
 
+    lacks++;
     if (table_add(&told, owner, owner))
         advise_text(ADVICE_CONFLICT, owner, "it needs objects that the host does not have");
 }
@@ -251,7 +256,7 @@ static bool find_tips(struct table *owners)
     return owners->count;
 }
 
-void history_check(void)
+static void check_commits(void)
 {
     struct table owners = {0};
     git_revwalk *walk;
@@ -281,4 +286,14 @@ void history_check(void)
         check_commit(commit_at(hex_of(&id)), &owners);
     if (status != GIT_ITEROVER)
         history_lacks(owners.rows[0]->value);
+}
+
+/* A ref to a history with a hole in it would stop the host's `git gc` and `git log --all`. */
+void history_check(void)
+{
+    lacks = 0;
+    check_commits();
+    for (size_t i = 0; !lacks && i < rescues.count; i++)
+        advise_text(ADVICE_RESCUE, rescues.rows[i]->key,
+                    format("%s\n", (const char *)rescues.rows[i]->value));
 }

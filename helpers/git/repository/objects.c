@@ -85,9 +85,9 @@ static bool is_pack_index(const struct file *file)
 }
 
 /* In a repository that the guest has made, there is nothing to impersonate. */
-static bool pack_is_sound(const struct file *index)
+static bool pack_is_sound(const char *index)
 {
-    const char *path = path_on(GUEST, index->path);
+    const char *path = format("%s/new/%s", repo.scratch, index);
 
     if (repo.is_opaque)
         return !host_has("HEAD");
@@ -100,10 +100,10 @@ static bool is_sound(const struct file *file)
     git_oid id;
 
     if (is_pack_index(file))
-        return pack_is_sound(file);
-    /* A pack is found through its index, which was checked against the pack that it came with. */
+        return pack_is_sound(file->path);
+    /* A pack is found through its index, so the two are checked when the second of them arrives. */
     if (after(file->path, PACKS) && ends_with(file->path, ".pack"))
-        return !host_has(sibling(file->path, ".idx"));
+        return !host_has(sibling(file->path, ".idx")) || pack_is_sound(sibling(file->path, ".idx"));
     return !loose_id(file->path, &id) || !fail_if_forged(&id, new_loose);
 }
 
