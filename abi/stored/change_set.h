@@ -163,6 +163,7 @@ const char *record_target(const struct record *link, char *buffer);
 /* Writing one. A failure sticks to `out`. */
 void change_write_magic(FILE *out);
 void change_write_record(FILE *out, struct change_record head, const char *path);
+void change_write_gone(FILE *out, const char *path, mode_t type, file_stamp base);
 void change_write_piece(FILE *out, struct piece piece);
 /* The pieces of a file that has no holes, and the empty one after them. */
 void change_write_contents(FILE *out, const char *bytes, size_t len);

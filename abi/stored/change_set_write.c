@@ -18,6 +18,11 @@ void change_write_record(FILE *out, struct change_record head, const char *path)
     (void)fwrite(path, head.path_size, 1, out);
 }
 
+void change_write_gone(FILE *out, const char *path, mode_t type, file_stamp base)
+{
+    change_write_record(out, (struct change_record){RECORD_GONE, .mode = type, .base = base}, path);
+}
+
 void change_write_piece(FILE *out, struct piece piece)
 {
     (void)fwrite(&(struct change_piece){piece.offset, piece.len}, sizeof(struct change_piece), 1,
@@ -145,7 +150,6 @@ static void copy_change(struct writer *writer, struct change change, base_choose
         change.file = change.sent_file;
     }
 
-    const struct record *const others[] = {change.file, change.was};
     uint16_t held = change.guard_held ? WAS_HELD : 0;
 
     if (change.gone) {
@@ -156,14 +160,15 @@ static void copy_change(struct writer *writer, struct change change, base_choose
         change_write_record(writer->out, head, change.path);
         writer->count++;
     }
-    if (change.gone && change.was && !change.file) { /* there is nothing to merge it with */
+    if (change.file)
+        copy_record(writer, change.file, change.path);
+    if (change.was && (change.file || change.destination)) {
+        copy_record(writer, change.was, change.path);
+    } else if (change.was && change.gone) { /* there is nothing to merge it with */
         change_write_record(writer->out, change.was->head, change.path);
         change_write_contents(writer->out, NULL, 0);
         writer->count++;
     }
-    for (size_t i = 0; change.file && i < ARRAY_SIZE(others); i++)
-        if (others[i])
-            copy_record(writer, others[i], change.path);
     if (change.file)
         writer->count += write_origin(writer->out, &change, held);
 }

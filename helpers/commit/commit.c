@@ -75,17 +75,22 @@ static void settle(struct commit *commit, struct change *change, int error)
         change->fate = FATE_DONE;
 }
 
+static void give_up(struct commit *commit, struct change *change)
+{
+    if (change->fate != FATE_OPEN)
+        return;
+    change->fate = FATE_TOGETHER;
+    if (change->file)
+        sources_spare(&commit->sources, change, FATE_NEEDED);
+}
+
 static void abandon_unit(struct commit *commit, uint32_t unit)
 {
     changes_for_each(change, commit->set) {
-        if (change->unit != unit)
-            continue;
-        change->unit = 0;
-        if (change->fate != FATE_OPEN)
-            continue;
-        change->fate = FATE_TOGETHER;
-        if (change->file)
-            sources_spare(&commit->sources, change, FATE_NEEDED);
+        if (change->unit == unit) {
+            change->unit = 0;
+            give_up(commit, change);
+        }
     }
 }
 
@@ -103,7 +108,10 @@ static void abandon_broken_units(struct commit *commit)
     }
 }
 
-/* The length of the longest part of its path that is a directory now, and will stay that one. */
+/*
+ * The length of the longest part of its path that is a directory now, and will stay that one. None
+ * that the guest made counts, so that a second try finds what the first has left.
+ */
 static size_t lasting_directory(struct commit *commit, const struct change *change)
 {
     char path[PATH_MAX];
@@ -116,7 +124,8 @@ static size_t lasting_directory(struct commit *commit, const struct change *chan
 
         const struct change *above = change_set_get(commit->set, path);
 
-        if (above ? !S_ISDIR(above->host_type) || above->source || above->destination
+        if (above ? !S_ISDIR(change_old_type(above)) || !S_ISDIR(above->host_type) ||
+                        above->source || above->destination
                   : site_stat(commit->site, path, &st) || !S_ISDIR(st.st_mode))
             break;
     }
@@ -212,17 +221,27 @@ static void lay_out(struct commit *commit, struct change *change)
         return;
 
     int error = clear_way(commit, change);
+    int unmoved = !error && change->moves ? moves_bring(commit->site, commit->set, change) : 0;
 
-    if (!error && change->moves && moves_bring(commit->site, commit->set, change) == 0)
+    if (!error && change->moves && !unmoved)
         return;
     if (!error && !is_directory)
         put_file(commit, change);
     else if (!error && change->moves && change->source->parked)
-        error = -EXDEV;
+        error = unmoved;
     else if (!error && !change->host_type)
         error = make_directory(commit, change);
     if (error)
         fail(commit, change, error);
+}
+
+/* Nothing may be made where a parked directory has yet to come, or to go back. */
+static void keep_clear(struct commit *commit, struct change *top)
+{
+    if (top->fate <= FATE_DONE || !(top->parked || (top->moves && top->source->parked)))
+        return;
+    for (struct change *end = change_set_end_of(commit->set, top); top < end; top++)
+        give_up(commit, top);
 }
 
 static int finish_directory(struct site *site, const struct change *change)
@@ -248,9 +267,11 @@ static void write_changes(struct commit *commit)
         if (change->fate == FATE_OPEN && change->unit)
             stage(commit, change);
     moves_prepare(commit->site, set, &commit->sources);
-    changes_for_each(change, set)
+    changes_for_each(change, set) {
         if (change->fate == FATE_OPEN && change->file)
             lay_out(commit, change);
+        keep_clear(commit, change);
+    }
     for (unsigned turn = 0; turn < CHANGE_TURNS; turn++) {
         abandon_broken_units(commit);
         changes_for_each(change, set)

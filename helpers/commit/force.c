@@ -11,11 +11,6 @@
 #include "helpers/commit/guard/guard.h"
 #include "helpers/commit/store.h"
 
-static void write_gone(FILE *out, const char *path, mode_t type, file_stamp base)
-{
-    change_write_record(out, (struct change_record){RECORD_GONE, .mode = type, .base = base}, path);
-}
-
 /* Where the host has made a file of a directory that the guest wrote in, it becomes one again. */
 static void write_barriers(FILE *out, struct site *site, const struct change_set *set,
                            const struct change *change)
@@ -29,7 +24,7 @@ static void write_barriers(FILE *out, struct site *site, const struct change_set
             return;
         if (S_ISDIR(st.st_mode) || change_set_get(set, path))
             continue;
-        write_gone(out, path, st.st_mode & S_IFMT, STAMP_ANY);
+        change_write_gone(out, path, st.st_mode & S_IFMT, STAMP_ANY);
         change_write_record(out,
                             (struct change_record){RECORD_PUT, TAKES_UMASK,
                                                    .mode = S_IFDIR | ACCESSPERMS,
@@ -75,9 +70,10 @@ static int write_undoing(FILE *out, struct site *site, const struct change *chan
     AUTO_BYTES char *bytes = change->file ? record_contents(change->file, CHANGE_WAS_MAX) : NULL;
 
     if (change->file)
-        write_gone(out, change->path, change_new_type(change),
-                   S_ISDIR(change_new_type(change)) ? stamp_of_directory(change->file->head.mode)
-                                                    : STAMP_UNSEEN);
+        change_write_gone(out, change->path, change_new_type(change),
+                          S_ISDIR(change_new_type(change))
+                              ? stamp_of_directory(change->file->head.mode)
+                              : STAMP_UNSEEN);
     if (bytes) {
         uint64_t size = change->file->head.size;
 

@@ -35,26 +35,21 @@ static void write_text(FILE *out, const char *bytes, uint64_t len)
     (void)fwrite(bytes, 1, len, out);
 }
 
-static void ask(struct batch *batch, struct site *site, const struct change *change)
+/* Did the guest move it from a path that it left empty, and that the host has since written to? */
+static bool left_edits_behind(const struct change *change)
 {
-    struct piece base;
+    const struct change *source = change->source;
 
-    if (change->fate != FATE_CONFLICT || change->error == -EBUSY || change->amended ||
-        !change->file || change->file->linked || change->source ||
-        !change_old_contents(change, &base) || is_gits(site, change->path))
-        return;
+    return change->fate == FATE_OPEN && source && source->fate == FATE_CONFLICT && !source->file &&
+           !source->amended && !change->arrived;
+}
 
-    struct stat st;
-    AUTO_BYTES char *guests = record_contents(change->file, MERGE_TEXT_MAX);
-    AUTO_BYTES char *hosts = guests ? site_contents(site, change->path, MERGE_TEXT_MAX, &st) : NULL;
-
-    if (!hosts || strlen(hosts) != (size_t)st.st_size ||
-        strlen(guests) != change->file->head.size || memchr(base.bytes, 0, base.len))
-        return;
-    write_text(batch->texts, base.bytes, base.len);
-    write_text(batch->texts, hosts, st.st_size);
-    write_text(batch->texts, guests, change->file->head.size);
-    batch->questions[batch->count++] = (struct question){change, st};
+static bool is_candidate(const struct change *change)
+{
+    if (change->amended || !change->file || change->file->linked)
+        return false;
+    return left_edits_behind(change) || (change->fate == FATE_CONFLICT && change->was &&
+                                         change->error != -EBUSY && !change->source);
 }
 
 static void write_merged(FILE *out, const struct question *question, const char *bytes, size_t len)
@@ -66,12 +61,40 @@ static void write_merged(FILE *out, const struct question *question, const char 
     head.size = len;
     head.mtime_sec = now.tv_sec;
     head.mtime_nsec = now.tv_nsec;
-    change_write_record(
-        out,
-        (struct change_record){RECORD_GONE, .mode = S_IFREG, .base = stamp_of(&question->host)},
-        change->path);
+    change_write_gone(out, (change->source ?: change)->path, S_IFREG, stamp_of(&question->host));
+    if (change->source) {
+        head.base = stamp_of(&question->host);
+        if (change->host_type)
+            change_write_gone(out, change->path, change->host_type, change->host_stamp);
+    }
     change_write_record(out, head, change->path);
     change_write_contents(out, bytes, len);
+}
+
+static void ask(struct batch *batch, struct site *site, const struct change *change, FILE *out)
+{
+    const struct change *home = change->source ?: change;
+
+    if (!is_candidate(change) || is_gits(site, change->path) || is_gits(site, home->path))
+        return;
+
+    struct question question = {.change = change};
+    struct piece base;
+    AUTO_BYTES char *guests = record_contents(change->file, MERGE_TEXT_MAX);
+    AUTO_BYTES char *hosts =
+        guests ? site_contents(site, home->path, MERGE_TEXT_MAX, &question.host) : NULL;
+    size_t hosts_len = question.host.st_size;
+
+    /* One that it only moved takes the host's bytes, whatever they are. */
+    if (hosts && change->source && change_has(change, KEEPS_MTIME))
+        return write_merged(out, &question, hosts, hosts_len);
+    if (!hosts || !change_old_contents(home, &base) || strlen(hosts) != hosts_len ||
+        strlen(guests) != change->file->head.size || memchr(base.bytes, 0, base.len))
+        return;
+    write_text(batch->texts, base.bytes, base.len);
+    write_text(batch->texts, hosts, hosts_len);
+    write_text(batch->texts, guests, change->file->head.size);
+    batch->questions[batch->count++] = question;
 }
 
 static void take_answers(const struct batch *batch, int answers, FILE *out)
@@ -107,7 +130,7 @@ static struct change *merge_batch(struct site *site, const struct change_set *se
     for (; next < end && batch.count < ARRAY_SIZE(batch.questions) &&
            ftell(batch.texts) < (long)BATCH_BYTES;
          next++)
-        ask(&batch, site, next);
+        ask(&batch, site, next, out);
 
     AUTO_CLOSE int answers = batch.count && fflush(batch.texts) == 0
                                  ? helper_run(&helper, texts, "merge edits in", site->path)
@@ -123,7 +146,7 @@ int merge_conflicts(struct site *site, struct change_set *set)
 {
     struct change *next = set->changes, *end = set->changes + set->count;
 
-    while (next < end && (next->fate != FATE_CONFLICT || !next->was))
+    while (next < end && !is_candidate(next))
         next++;
     if (next == end)
         return 0;
@@ -139,6 +162,6 @@ int merge_conflicts(struct site *site, struct change_set *set)
     int error = change_write_close(out) ?: change_set_amend(set, merged);
 
     changes_for_each(change, set)
-        change->merged |= change->amended && !change->assessed;
+        change->merged |= change->amended && !change->assessed && change->file;
     return error;
 }

@@ -153,6 +153,9 @@ static bool can_move(struct site *site, const struct change_set *set, const stru
         return true;
     if (source->fate != FATE_OPEN || source->host_type != change_new_type(change))
         return false;
+    /* The host's edits must stay on disk until the merged file replaces them. */
+    if (source->merged && !change_has(change, KEEPS_DATA))
+        return false;
     if (!S_ISDIR(source->host_type) ||
         (follows_parent(set, change) && parent_of(set, change)->moves))
         return true;

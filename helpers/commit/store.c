@@ -60,6 +60,11 @@ struct keeping_set {
 static file_stamp base_to_keep(void *site, const struct change *change)
 {
     struct stat st;
+
+    /* The rename that took the old file away is not kept, to account for its absence. */
+    if (change->vacated && change->destination && change->destination->fate == FATE_DONE)
+        return STAMP_ABSENT;
+
     bool broke_off =
         change->fate == FATE_FAILED && change->file && change->file->head.kind == RECORD_PATCH;
 

@@ -288,3 +288,51 @@ def test_a_directory_that_both_sides_make_holds_the_files_of_both(cordon_once):
     make(work, {"d/in/b": "user", "d/.env": "secret"})
     assert resume()[0] == 0
     assert texts(work) == {"d/in/a": "guest", "d/in/b": "user", "d/c": "user", "d/.env": "secret"}
+
+
+@pytest.mark.parametrize("kept", [False, True])
+@pytest.mark.parametrize("host", ["echo host >> d/f", "sed -i '$a host' d/f"])
+@pytest.mark.parametrize("move, new", [("mv d/f g", "g"), ("mv d e", "e/f")])
+@pytest.mark.parametrize("edit, top", [
+    (":", ""), ("sed -i '1i one' NEW; sed -i '1i two' NEW", "two\none\n"),
+    ("text=$(echo one; cat NEW); echo \"$text\" > NEW", "one\n")])
+def test_the_hosts_edits_follow_a_file_that_the_guest_moves(cordon_once, kept, host, move, new, edit,
+                                                            top):
+    work = workspace(cordon_once, {"d/f": LINES})
+    resume = pause(cordon_once, work, f"{move}; {edit.replace('NEW', new)}", f"exit {kept:d}",
+                   "--commit")
+    on_host(cordon_once, work, host)
+    status, said = resume()
+    if kept:
+        status = cordon_once.command(*advice(said)).returncode
+    assert (status, texts(work)) == (0, {new: f"{top}{LINES}host\n"}), said
+    assert not kept_sets(cordon_once)
+
+
+def test_edits_that_clash_with_those_to_a_moved_file_stay_under_the_old_name(cordon_once):
+    work = workspace(cordon_once, {"f": "old\n"})
+    resume = pause(cordon_once, work, "mv f g; sed -i s/old/guest/ g", "true", "--commit")
+    make(work, {"f": "host\n"})
+    assert resume()[0] == 125 and texts(work) == {"f": "host\n", "g": "guest\n"}
+
+
+def fail_each_step(cordon, sign):
+    """Yields the environments in which the warden is killed at, or refused, each step in turn."""
+    preload = str(cordon.stage.program("tests/security/interrupted.so"))
+    return ({"LD_PRELOAD": preload, "STEP": str(sign * step)} for step in range(2, 14))
+
+
+@pytest.mark.parametrize("sign", [1, -1], ids=["killed", "full"])
+@pytest.mark.parametrize("script", [
+    "mv d/f d/g; mv o/f d/f; echo new > o/f", "mv d t; mv o d; mv t o", "mv d t; mkdir d; mv t d/d"])
+def test_moves_that_were_cut_short_are_finished(cordon_once, sign, script):
+    cordon, files = cordon_once, {"d/f": "one", "d/in/x": "two", "o/f": "three"}
+    native = workspace(cordon, files, "native")
+    on_host(cordon, native, script)
+    sh(cordon, native, "mv; mkdir; :")  # so that no step goes to filling a cache
+    for env in fail_each_step(cordon, sign):
+        work = workspace(cordon, files, "work" + env["STEP"])
+        said = sh(cordon, work, script, "--commit", env=env).stderr
+        for kept in kept_sets(cordon):
+            said += cordon.command("apply", kept, work).stderr
+        assert texts(work) == texts(native) and not kept_sets(cordon), (env, said)

@@ -32,6 +32,7 @@ typedef long call(long a, long b, long c, long d, long e);
 
 COUNTED(linkat)
 COUNTED(renameat)
+COUNTED(renameat2)
 COUNTED(unlinkat)
 COUNTED(mkdirat)
 COUNTED(symlinkat)

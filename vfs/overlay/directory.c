@@ -529,7 +529,9 @@ int directory_remove(struct dentry *entry)
 int directory_move(struct dentry *entry, struct dentry *dir, const char *name)
 {
     AUTO_FREE char *new_name = heap_strdup(name);
-    int error = new_name ? depart(dentry_cached(dir, name)) ?: take_out(entry) : -ENOMEM;
+    struct dentry *target = dentry_cached(dir, name);
+    bool was_moved = target && target->inode && !identity_is_in_place(target);
+    int error = new_name ? depart(target) ?: take_out(entry) : -ENOMEM;
 
     if (error)
         return error;
@@ -538,6 +540,8 @@ int directory_move(struct dentry *entry, struct dentry *dir, const char *name)
     AUTO_DENTRY struct dentry *replaced = old && old->inode ? dentry_get(old) : NULL;
     struct slot slot = vacate(old);
 
+    if (replaced && was_moved)
+        call_writeback(dentry_node(entry), inherit, dentry_node(entry), dentry_node(replaced));
     if (replaced)
         bury(replaced);
     dentry_rename(entry, dir, TAKE(new_name));

@@ -34,7 +34,9 @@ static struct dentry *highest_displaced(const struct dentry *entry)
 
 static file_stamp source_of(const struct node *node)
 {
-    return node->host && !S_ISDIR(node->inode.mode) ? node->writeback->seen : STAMP_ABSENT;
+    bool has_source = node->host || !list_empty(&node->writeback->departures);
+
+    return has_source && !S_ISDIR(node->inode.mode) ? node->writeback->seen : STAMP_ABSENT;
 }
 
 static void put_lost(struct writer *writer, const char *path, int error, file_stamp source)
@@ -86,11 +88,12 @@ static void outgoing_release(struct outgoing *file)
 }
 
 /* Each name that a host file has lost accounts for one that it has gained. */
-static const char *claim_departure(const struct writer *writer, struct node *node)
+static const char *claim_departure(const struct writer *writer, struct outgoing *file)
 {
-    list_for_each(departure, &node->writeback->departures, struct departure, of_node) {
+    list_for_each(departure, &file->node->writeback->departures, struct departure, of_node) {
         if (departure->claimed != writer->first_serial && *departure->path == '/') {
             departure->claimed = writer->first_serial;
+            file->st.st_ino = departure->ino;
             return departure->path;
         }
     }
@@ -120,6 +123,15 @@ static bool is_same_file(const struct outgoing *file)
 {
     return file->copy && file->copy->dev == file->node->host->dev &&
            file->copy->ino == file->node->host->ino;
+}
+
+/* Where edits are merged, a file that either side has replaced is still the one that was moved. */
+static bool stands_for_home(const struct outgoing *file)
+{
+    const struct node *node = file->node;
+
+    return is_same_file(file) || (writeback_of(node)->merges && S_ISREG(node->inode.mode) &&
+                                  (!node->host || (file->copy && S_ISREG(file->st.st_mode))));
 }
 
 /* Are its bytes those that the host has? A file with other names must not be changed at all. */
@@ -178,6 +190,13 @@ static long prepare(struct writer *writer, struct node *node)
     return (uint64_t)inode->size > CHANGE_FILE_MAX ? -EFBIG : inode->size;
 }
 
+/* A file may also have been copied from its backup, when the host changed it. */
+static bool was_written(const struct node *node)
+{
+    return S_ISREG(node->inode.mode) && node->contents.copied &&
+           (node->changed || node->contents.stands_in || !writeback_of(node)->merges);
+}
+
 static struct change_record describe(const struct node *node, enum record_kind kind, uint64_t size)
 {
     /* The host's ids where it may take them, and otherwise the guest's, for a layer. */
@@ -189,9 +208,7 @@ static struct change_record describe(const struct node *node, enum record_kind k
         .kind = kind,
         .flags = !node->host ? (node->chmodded ? 0 : TAKES_UMASK)
                              : (node->chowned ? 0 : KEEPS_OWNER) |
-                                   (node->dated || (S_ISREG(inode->mode) && node->contents.copied)
-                                        ? 0
-                                        : KEEPS_MTIME),
+                                   (node->dated || was_written(node) ? 0 : KEEPS_MTIME),
         .mode = inode->mode,
         .uid = inode->uid == mount->uid ? mount->host_uid : inode->uid,
         .gid = inode->gid == mount->gid ? mount->host_gid : inode->gid,
@@ -271,9 +288,9 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
     const char *origin = entry->original ? writeback_origin(entry, buffer) : NULL;
 
     file.path = writeback_path(entry, writer->path);
-    if (node->host && !node->host->place && writeback_of(node)->host_in_reach)
-        file.home = entry->original ? origin : claim_departure(writer, node);
-    if (file.home)
+    if (!(node->host && node->host->place) && writeback_of(node)->host_in_reach)
+        file.home = entry->original ? origin : claim_departure(writer, &file);
+    if (file.home && node->host)
         find_copy(&file);
 
     bool is_sent = !S_ISDIR(mode) && node->writeback->export_serial >= writer->first_serial;
@@ -287,7 +304,7 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
     if (entry->original)
         put_gone(writer, origin ?: entry->name, node->writeback->found_mode, node->writeback->seen,
                  NULL);
-    if (has_moved(&file) && is_same_file(&file))
+    if (has_moved(&file) && stands_for_home(&file))
         put_origin(writer, &file);
     if (is_kept)
         put_kept(writer, &file);

@@ -125,6 +125,7 @@ static int depart(struct dentry *entry)
         host_pin(node->host);
     basis_on_depart(entry);
     departure->mode = node->writeback->found_mode;
+    departure->ino = node->host ? node->host->ino : 0;
     departure->seen = node->writeback->seen;
     memcpy(departure->path, path ?: entry->name, size);
     if (node->host && (S_ISDIR(node->inode.mode) || !node->changed))
@@ -139,6 +140,20 @@ static int depart(struct dentry *entry)
     if (node->writeback->synced)
         overlay->writeback->flusher->hurry(overlay->writeback->flusher);
     return 0;
+}
+
+/* A file of the guest's own then counts as the host's that was moved, and edited. */
+static void inherit(struct node *heir, struct node *moved)
+{
+    if (!writeback_of(heir)->merges || heir->host || !list_empty(&heir->writeback->departures) ||
+        !S_ISREG(heir->inode.mode) || !S_ISREG(moved->inode.mode) || moved->hard_linked ||
+        moved->secret || moved->inode.nlink != 1)
+        return;
+    list_for_each(departure, &moved->writeback->departures, struct departure, of_node) {
+        list_remove(&departure->of_node);
+        list_append(&heir->writeback->departures, &departure->of_node);
+        heir->writeback->seen = departure->seen;
+    }
 }
 
 static struct node_writeback *alloc(void)
@@ -244,6 +259,7 @@ static const struct writeback_ops writeback_ops = {
     .created = write_through_created,
     .depart = depart,
     .arrive = arrive,
+    .inherit = inherit,
     .write_begin = write_through_begin,
     .copy_up = copy_up,
     .write_end = write_through_end,

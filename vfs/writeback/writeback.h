@@ -76,6 +76,7 @@ struct departure {
     nanos ctime; /* the host's; or 0 if the guest has changed the file, or used its name again */
     uint64_t claimed; /* the last set in which a new name was said to come from here */
     mode_t mode;      /* as the guest found it */
+    ino_t ino;
     file_stamp seen;
     char path[]; /* its origin; or if that is too long, only its name */
 };
