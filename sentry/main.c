@@ -14,9 +14,10 @@
 #include "netstack-shim/netstack.h"
 #include "sentry/control/boot/boot.h"
 #include "sentry/control/kernel.h"
-#include "sentry/control/oversight.h"
+#include "sentry/exec/oversight.h"
 #include "sentry/filter/filter.h"
-#include "sentry/platform/oom.h"
+#include "sentry/start.h"
+#include "sentry/task/oom.h"
 #include "vfs/core/pace.h"
 #include "vfs/core/special.h"
 
@@ -90,6 +91,6 @@ int main(void)
     netstack_init();
     oversight_start(launch->judge_commands, launch->audit);
 
-    boot_start_program(launch);
+    sandbox_start(launch);
     loop_run();
 }

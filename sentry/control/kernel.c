@@ -5,20 +5,36 @@
 
 #include "base/heap.h"
 #include "base/random.h"
-#include "sentry/control/trace.h"
 #include "sentry/exec/exec.h"
 #include "sentry/fast/fast_paths.h"
-#include "sentry/mm/page_faults.h"
+#include "sentry/fast/journal.h"
+#include "sentry/ipc/sysv.h"
 #include "sentry/mm/remap.h"
-#include "sentry/platform/dispatch.h"
-#include "sentry/sys/syscall_table.h"
+#include "sentry/sys/dispatch.h"
+#include "sentry/sys/syscall.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/jobs.h"
 #include "sentry/task/lifecycle.h"
+#include "sentry/task/limits.h"
+#include "sentry/task/oom.h"
+#include "sentry/task/page_faults.h"
+#include "sentry/task/trace.h"
+#include "sentry/time/timers.h"
 #include "vfs/core/path.h"
 #include "vfs/io/arena.h"
 
-struct kernel_settings settings;
+static const struct platform_ops kernel_platform_ops = {
+    .call = dispatch_call,
+    .resume = dispatch_resume,
+    .halt = remap_intercept,
+    .abandon = task_abandon,
+    .process_started = oom_on_new_process,
+    .process_ended = mm_ended,
+    .process_killed = oom_on_killed,
+};
+
+static const struct lifecycle_ops *const kernel_lifecycle[] = {
+    &timers_lifecycle, &ipc_lifecycle, &aio_lifecycle, &exec_lifecycle, &journal_lifecycle, NULL};
 
 static void signal_caller(int signal)
 {
@@ -70,7 +86,7 @@ int kernel_init(int stub_fd)
     if (arena_fd < 0)
         return arena_fd;
     hash_seed(random_u64());
-    int error = loop_init() ?: reaper_init() ?: lanes_init(stub_fd, arena_fd);
+    int error = loop_init() ?: platform_init(&kernel_platform_ops, stub_fd, arena_fd);
     if (error)
         return error;
 
@@ -78,7 +94,8 @@ int kernel_init(int stub_fd)
         return -ENOMEM;
     if (settings.fast_paths && !settings.trace)
         fast_paths_init(SHARED_GLOBALS);
-    syscalls_publish_hints(SHARED_GLOBALS);
+    lifecycle_table = kernel_lifecycle;
+    syscalls_install(&linux_syscalls, SHARED_GLOBALS);
     dispatch_init();
     page_faults_init();
     process_hooks = (struct process_hooks){.signal_caller = signal_caller,

@@ -3,20 +3,8 @@
 
 #include "base/fields.h"
 #include "loader/program/program.h"
+#include "sentry/platform/platform.h"
 #include "vfs/core/caller.h"
-
-struct kernel_settings {
-    bool fast_paths; /* the stub may answer calls */
-    bool rewrite;    /* syscall sites are rewritten */
-    bool trace, stats;
-    bool host_swaps;
-    bool real_init; /* the first program is pid 1, as in a container */
-    unsigned cpus;
-    char hostname[65];
-};
-
-/* Filled in before kernel_init. */
-extern struct kernel_settings settings;
 
 /*
  * Sets up the event loop and the arena, and executes the zygote from `stub_fd`. Call it inside
@@ -40,10 +28,3 @@ struct spawn {
 
 /* Starts a process that has no parent, in a session of its own. Its pid, or execve's error. */
 MUST_CHECK pid_t kernel_spawn(struct spawn *spawn);
-
-/* Visits each syscall number that failed with ENOSYS; `name` is NULL if Linux has none. */
-void kernel_each_unsupported(void (*visit)(void *context, unsigned nr, const char *name,
-                                           uint64_t count),
-                             void *context);
-/* Sends the warden what --trace and --stats still hold. */
-void kernel_flush_reports(void);

@@ -1,4 +1,4 @@
-kernel_sources += files('changes.c', 'kernel.c', 'oversight.c', 'trace.c')
+kernel_sources += files('kernel.c')
 
 subdir('boot')
 subdir('container')

@@ -6,15 +6,14 @@
 #include "base/heap.h"
 #include "base/random.h"
 #include "loader/program/patches.h"
-#include "sentry/control/kernel.h"
-#include "sentry/control/oversight.h"
-#include "sentry/mm/locked.h"
-#include "sentry/mm/space.h"
+#include "sentry/exec/oversight.h"
 #include "sentry/platform/lane.h"
-#include "sentry/sys/syscall_table.h"
+#include "sentry/task/capability.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/lifecycle.h"
+#include "sentry/task/limits.h"
 #include "sentry/task/ptrace.h"
+#include "sentry/task/syscall_table.h"
 
 #define STACK_MIN (512 * KIB)
 #define STACK_MAX (4 * GIB)
@@ -34,7 +33,7 @@ struct exec_parts {
     struct exec_plan *plan;
     struct cred *cred;
     struct fd_table *fds;
-    struct space *space;
+    struct mm *mm;
     struct host_thread *host;
     uint64_t stack_top;
 };
@@ -61,10 +60,12 @@ static void plan_free(struct exec_plan *plan)
     heap_free(plan);
 }
 
-void exec_cancel(struct task *t)
+static void exec_cancel(struct task *t)
 {
     plan_free(TAKE(t->exec));
 }
+
+const struct lifecycle_ops exec_lifecycle = {.zombie = oversight_on_exit, .task_free = exec_cancel};
 
 /* ---- Loading a blank. ---- */
 
@@ -75,7 +76,7 @@ static int order_segment(struct host_thread *host, const struct segment *segment
                         .prot = segment->prot,
                         .flags = MAP_PRIVATE | MAP_FIXED | (segment->file ? 0 : MAP_ANONYMOUS),
                         .offset = segment->offset};
-    int error = space_order_map(host, map, segment->file);
+    int error = mm_order_map(host, map, segment->file);
     if (!error && segment->zero_from)
         host_order(host, (struct order){.kind = ORDER_ZERO,
                                         .address = segment->zero_from,
@@ -86,7 +87,7 @@ static int order_segment(struct host_thread *host, const struct segment *segment
 static int order_program(struct task *t)
 {
     const struct program *program = &t->exec->program;
-    const struct image_layout *layout = &t->process->layout;
+    const struct image_layout *layout = &t->process->mm->layout;
     struct order stack = {.address = layout->stack_bottom,
                           .len = layout->stack_top - layout->stack_bottom,
                           .prot =
@@ -96,7 +97,7 @@ static int order_program(struct task *t)
     int error = 0;
     for (size_t i = 0; !error && i < program->segment_count; i++)
         error = order_segment(t->host, &program->segments[i]);
-    error = error ?: space_order_map(t->host, stack, NULL);
+    error = error ?: mm_order_map(t->host, stack, NULL);
     if (t->host->order_count == ORDER_MAX)
         return -ENOMEM;
     host_order(t->host, (struct order){.kind = ORDER_LOADED});
@@ -142,6 +143,13 @@ static void lanes_have_changed(struct waiter *waiter, unsigned events)
     loop_schedule(&container_of(waiter, struct exec_plan, waiter)->work);
 }
 
+static int limits_on_exec(const struct process *process)
+{
+    bool unlimited = process->limits[RLIMIT_AS].rlim_cur == RLIM_INFINITY &&
+                     process->limits[RLIMIT_DATA].rlim_cur == RLIM_INFINITY;
+    return unlimited ? 0 : limits_apply_to_mm(process);
+}
+
 long stub_loaded(struct task *t, const union arg *a)
 {
     struct exec_plan *plan = t->exec;
@@ -172,8 +180,8 @@ static void parts_release(struct exec_parts *parts)
     plan_free(parts->plan);
     cred_put(parts->cred);
     fd_table_put(parts->fds);
-    if (parts->space)
-        space_free(parts->space);
+    if (parts->mm)
+        mm_free(parts->mm);
 }
 
 static int build_stack(struct exec_parts *parts, const struct exec_request *request, bool randomize)
@@ -215,8 +223,8 @@ static int prepare(struct task *t, struct exec_request *request, struct exec_par
         return -ENOMEM;
 
     parts->cred = cred_for_exec(t, file_inode(program->file));
-    parts->space = space_new(NULL);
-    if (!parts->cred || !parts->space || host_thread_new(parts->space, 0, &parts->host))
+    parts->mm = mm_new(NULL);
+    if (!parts->cred || !parts->mm || host_thread_new(&parts->mm->host, 0, &parts->host))
         return -ENOMEM;
     return build_stack(parts, request, randomize);
 }
@@ -228,19 +236,16 @@ static void leave_old_program(struct task *t)
     struct process *process = t->process;
     list_for_each(other, &process->tasks, struct task, link) {
         if (other != t) {
-            host_detach(other->host);
+            task_detach(other);
             task_free(other);
         }
     }
-    timers_on_exec(process);
-    ipc_on_exec(process);
-    aio_destroy_all(process);
-    locked_forget_all(process);
+    lifecycle_notify(exec, process);
     task_end_call(t);
     guest_select(NULL);
     if (t->host) {
-        host_detach(t->host);
-        process_leave_space(process);
+        task_detach(t);
+        process_leave_mm(process);
     }
     task_become_leader(t);
 }
@@ -250,7 +255,7 @@ static void describe_program(struct task *t, const struct exec_parts *parts, con
     struct process *process = t->process;
     const struct program *program = &parts->plan->program;
     const struct stack_image *stack = &parts->plan->stack;
-    process->layout =
+    process->mm->layout =
         (struct image_layout){.code_start = program->code_start,
                               .code_end = program->code_end,
                               .brk_start = program->brk,
@@ -280,9 +285,9 @@ int exec_start(struct task *t, struct exec_request *request)
     sigmask blocked = t->host ? signal_blocked(t) : 0;
     t->exec = parts.plan;
     leave_old_program(t);
-    process->space = TAKE(parts.space);
-    process->space->users = 1;
-    process->space->owner = process->ids.pid;
+    process->mm = TAKE(parts.mm);
+    process->mm->users = 1;
+    process->mm->owner = process->ids.pid;
     t->signals.alerted = false;
     task_attach(t, parts.host, blocked);
 

@@ -7,9 +7,7 @@
 #include <sys/mman.h>
 
 #include "loader/program/program.h"
-#include "sentry/task/task.h"
-
-#define STACK_MAP_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK)
+#include "sentry/task/syscall_table.h"
 
 struct exec_request {
     struct dentry *file;
@@ -23,7 +21,8 @@ struct exec_request {
  * kills the process. `request->argv` may be edited either way.
  */
 MUST_CHECK int exec_start(struct task *t, struct exec_request *request);
-void exec_cancel(struct task *t);
+syscall_handler stub_loaded;
+extern const struct lifecycle_ops exec_lifecycle;
 
 /* The main stack cannot grow as it is used, so it is mapped at the size that its limit allows. */
 uint64_t exec_stack_size(const struct process *process);

@@ -1,1 +1,1 @@
-kernel_sources += files('exec.c')
+kernel_sources += files('exec.c', 'oversight.c')

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 
+#include "sentry/fast/journal.h"
 #include "sentry/fast/memo.h"
-#include "sentry/platform/host.h"
-#include "sentry/sys/syscall_table.h"
+#include "sentry/task/syscall_table.h"
 #include "vfs/core/version.h"
 #include "vfs/io/arena.h"
 
@@ -33,8 +33,9 @@ static bool leased_calls_over(bool begin)
     bool over = true;
     threads_seen = 0;
     FULL_FENCE();
-    list_for_each(space, &all_spaces, struct space, link) {
-        list_for_each(host, &space->threads, struct host_thread, link) {
+    mm_for_each(mm)
+    {
+        list_for_each(host, &mm->host.threads, struct host_thread, link) {
             uint32_t now = LOAD_SHARED(host->mailbox->leased_calls);
             if (begin)
                 host->awaited_leased_call = now;
@@ -81,12 +82,6 @@ void fast_paths_init(struct shared_globals *globals)
     versions_init(shared->counters);
     arena_on_retire(block_retired);
     loop_on_lock(journals_replay);
-}
-
-void fast_paths_suspend(bool suspended)
-{
-    if (shared)
-        STORE_SHARED(shared->fast_paths, !suspended);
 }
 
 /* ---- Leases. ---- */
@@ -138,7 +133,7 @@ int task_lend_for_read(struct task *t, struct file *file, size_t len)
         !file->ops->lendable(file, &backing))
         return 0;
     uint64_t *note = &t->host->mailbox->fd_notes[backing.id % FD_NOTES];
-    bool worthwhile = fd_cache_has(t->host->space, backing.id) ||
+    bool worthwhile = fd_cache_has(t->host->process, backing.id) ||
                       file->lease->renewals >= LEND_AFTER_CALLS ||
                       MIN(len, (uint64_t)file_inode(file)->size) >= LEND_FOR_BYTES;
     if (!worthwhile || LOAD_SHARED(*note) >> FD_NOTE_BITS == backing.id)

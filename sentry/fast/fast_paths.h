@@ -6,8 +6,6 @@
 
 /* Before any guest runs. Without it, nothing else here does anything. */
 void fast_paths_init(struct shared_globals *globals);
-/* Has stubs ask the sentry every time, though what they hold stays good. */
-void fast_paths_suspend(bool suspended);
 
 /* After a call of the task's own has its result: gives its stub what may spare the next one. */
 void fast_paths_after_call(struct task *t, long result);

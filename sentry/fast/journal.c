@@ -8,9 +8,9 @@
 #include <sys/syscall.h>
 
 #include "abi/warden/client.h"
-#include "sentry/platform/host.h"
-#include "sentry/sys/syscall_table.h"
 #include "sentry/task/exit.h"
+#include "sentry/task/lifecycle.h"
+#include "sentry/task/syscall_table.h"
 #include "vfs/core/version.h"
 #include "vfs/io/arena.h"
 #include "vfs/overlay/data_lease.h"
@@ -133,3 +133,5 @@ void journals_replay(void)
     replay_writes();
     leases_close_pending(take_marks(&SHARED_GLOBALS->closes_pending), replay_writes);
 }
+
+const struct lifecycle_ops journal_lifecycle = {.detach = journal_close};

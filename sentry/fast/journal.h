@@ -1,18 +1,7 @@
 /* The sentry's side of abi/guest/journal.h. */
 #pragma once
 
-#include "base/list.h"
-#include "base/timer.h"
-
-struct host_thread;
-
-/* One thread's. */
-struct journal {
-    char *bytes; /* in the arena; NULL unless it is open */
-    uint32_t replayed;
-    struct moment since; /* before any of its entries */
-    struct list link;
-};
+#include "sentry/platform/host.h"
 
 /* Lets the thread write calls down. It must have its descriptor table to itself. */
 void journal_open(struct host_thread *host);
@@ -23,3 +12,5 @@ void journal_rewind(struct host_thread *host);
 
 /* Makes every call that a guest has written down. That may close descriptors of any process. */
 void journals_replay(void);
+
+extern const struct lifecycle_ops journal_lifecycle;

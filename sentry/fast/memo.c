@@ -3,42 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "sentry/platform/host.h"
 #include "vfs/core/fd_table.h"
 
 static uint64_t log_end = MEMO_LOG_BYTES; /* so that an index of zeroes points at nothing */
-
-static struct memo_place place_of(const struct dentry *dir)
-{
-    return (struct memo_place){dentry_inode(dir)->dev, dentry_inode(dir)->ino};
-}
-
-void memo_update_view(struct task *t)
-{
-    const struct cred *cred = t->caller.cred;
-    const uint64_t who[] = {cred->uid,           cred->gid,           cred->fsuid,     cred->fsgid,
-                            cred->cap_effective, cred->cap_permitted, cred->securebits};
-    uint64_t digest =
-        hash_bytes(cred->groups, cred->group_count * sizeof(gid_t), hash_bytes(who, sizeof who, 0));
-    struct memo_place root = place_of(t->caller.fs->root);
-    t->view =
-        (struct memo_view){hash_bytes(&root, sizeof root, digest), place_of(t->caller.fs->cwd)};
-    t->host->mailbox->view = t->view;
-}
-
-void memo_update_views(const struct fs_context *fs)
-{
-    if (fs->refs == 1) {
-        memo_update_view(current_task());
-        return;
-    }
-    list_for_each(process, &all_processes, struct process, link) {
-        list_for_each(t, &process->tasks, struct task, link) {
-            if (t->caller.fs == fs)
-                memo_update_view(t);
-        }
-    }
-}
 
 /* The question that the task's call asked. False if its answer can have no memo. */
 static bool question_of(struct task *t, struct memo_question *out)

@@ -7,7 +7,3 @@
 /* After a FAST_MEMO call that changed nothing: records its answer, if it is one that the stub may
  * repeat. */
 void memo_record(struct task *t, long result);
-
-/* After a change of credentials, or of a root or working directory that others may share. */
-void memo_update_view(struct task *t);
-void memo_update_views(const struct fs_context *fs);

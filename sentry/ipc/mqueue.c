@@ -12,7 +12,7 @@
 
 #include "base/heap.h"
 #include "netstack-shim/netlink/netlink.h"
-#include "sentry/sys/syscall.h"
+#include "sentry/ipc/handlers.h"
 #include "vfs/core/dentry.h"
 
 #define MQUEUE_MAGIC     0x19800202

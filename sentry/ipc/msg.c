@@ -6,9 +6,9 @@
 #include <sys/msg.h>
 
 #include "base/heap.h"
+#include "sentry/ipc/handlers.h"
 #include "sentry/ipc/object.h"
 #include "sentry/ipc/sysv.h"
-#include "sentry/sys/syscall.h"
 
 struct message {
     struct list link;

@@ -200,13 +200,13 @@ int ipc_on_fork(struct process *child, const struct process *parent)
     return parent->ipc ? shm_inherit(child, parent) : 0;
 }
 
-void ipc_on_exec(struct process *process)
+static void ipc_on_exec(struct process *process)
 {
     if (process->ipc)
         shm_detach_all(process);
 }
 
-void ipc_on_exit(struct process *process)
+static void ipc_on_exit(struct process *process)
 {
     if (!process->ipc)
         return;
@@ -214,3 +214,5 @@ void ipc_on_exit(struct process *process)
     sem_undo_all(process);
     heap_free(TAKE(process->ipc));
 }
+
+const struct lifecycle_ops ipc_lifecycle = {.exec = ipc_on_exec, .exit = ipc_on_exit};

@@ -5,9 +5,9 @@
 #include <sys/sem.h>
 
 #include "base/heap.h"
+#include "sentry/ipc/handlers.h"
 #include "sentry/ipc/object.h"
 #include "sentry/ipc/sysv.h"
-#include "sentry/sys/syscall.h"
 
 #define VALUE_MAX 32767
 

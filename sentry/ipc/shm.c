@@ -11,12 +11,12 @@
 
 #include "base/account.h"
 #include "base/heap.h"
+#include "sentry/ipc/handlers.h"
 #include "sentry/ipc/object.h"
 #include "sentry/ipc/sysv.h"
-#include "sentry/mm/host_maps.h"
-#include "sentry/mm/space.h"
-#include "sentry/sys/syscall.h"
+#include "sentry/mm/vma.h"
 #include "vfs/core/path.h"
+#include <sys/syscall.h>
 
 struct shm_segment {
     struct ipc_object object;
@@ -158,13 +158,13 @@ static void recount(const struct process *process, int id)
         return;
     const struct dentry *file = segment_of(object)->file->dentry;
     struct attachment *attachment = find_attachment(process, file);
-    AUTO_MAPS struct host_maps maps = {0};
-    if (!attachment || host_maps_open(&maps, process, false))
+    if (!attachment)
         return;
     uint64_t count = 0;
-    for (struct mapping mapping; host_maps_next(&maps, &mapping);)
-        count += mapping.file == file;
-    if (count < attachment->count)
+    VMA_WALK(walk, process->mm, EVERY_ADDRESS);
+    for (struct vma vma; vma_next(&walk, &vma);)
+        count += vma.file == file;
+    if (!walk.error && count < attachment->count)
         set_count(process, attachment, count);
 }
 
@@ -175,14 +175,8 @@ long sys_shmget(struct task *t, const union arg *a)
 
 static bool range_is_free(const struct process *process, uint64_t start, uint64_t len)
 {
-    AUTO_MAPS struct host_maps maps = {0};
-    if (start + len < start || host_maps_open(&maps, process, false))
-        return false;
-    for (struct mapping mapping; host_maps_next(&maps, &mapping);) {
-        if (mapping.start < start + len && start < mapping.end)
-            return false;
-    }
-    return true;
+    VMA_WALK(walk, process->mm, start, start + len);
+    return start + len >= start && !vma_next(&walk, &(struct vma){0}) && !walk.error;
 }
 
 long sys_shmat(struct task *t, const union arg *a)
@@ -211,7 +205,8 @@ long sys_shmat(struct task *t, const union arg *a)
     int placement = flags & SHM_REMAP ? MAP_FIXED : MAP_FIXED_NOREPLACE;
     struct file *file = segment->file;
     file->flags = (file->flags & ~O_ACCMODE) | (writes ? O_RDWR : O_RDONLY); /* for this mapping */
-    long result = space_map(t, address, len, prot, MAP_SHARED | (address ? placement : 0), file, 0);
+    long result =
+        mm_map(t->host, address, len, prot, MAP_SHARED | (address ? placement : 0), file, 0);
     file->flags = (file->flags & ~O_ACCMODE) | O_RDWR;
     set_count(t->process, attachment, attachment->count + (result >= 0));
     return result;
@@ -219,14 +214,14 @@ long sys_shmat(struct task *t, const union arg *a)
 
 long sys_shmdt(struct task *t, const union arg *a)
 {
-    AUTO_MAPS struct host_maps maps = {0};
-    if (!t->process->ipc || a[0].ul % PAGE_BYTES || host_maps_open(&maps, t->process, false))
+    if (!t->process->ipc || a[0].ul % PAGE_BYTES)
         return -EINVAL;
 
     /* mprotect may have split the attachment into adjoining pieces. */
     struct attachment *attachment = NULL;
     uint64_t start = 0, end = 0;
-    for (struct mapping piece; host_maps_next(&maps, &piece);) {
+    VMA_WALK(walk, t->process->mm, EVERY_ADDRESS);
+    for (struct vma piece; vma_next(&walk, &piece);) {
         if (!piece.file || piece.start - piece.offset != a[0].ul)
             continue;
         if (!attachment) {
@@ -240,7 +235,7 @@ long sys_shmdt(struct task *t, const union arg *a)
     if (!attachment)
         return -EINVAL;
     set_count(t->process, attachment, attachment->count - 1);
-    return space_unmap(t, start, end - start);
+    return mm_host_call(t->host, SYS_munmap, start, end - start, 0);
 }
 
 static int report_totals(guest_ptr to)

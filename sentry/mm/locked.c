@@ -9,11 +9,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "sentry/control/kernel.h"
-#include "sentry/mm/host_maps.h"
-#include "sentry/mm/space.h"
-#include "sentry/platform/host.h"
-#include "sentry/sys/syscall.h"
+#include "sentry/mm/vma.h"
+#include <errno.h>
 
 #define MARK      MADV_RANDOM
 #define MARK_FLAG " rr " /* in smaps */
@@ -22,10 +19,6 @@
 #define STACK_BYTES (132 * KIB)
 /* Bounds the time that one call can take, whatever the limit. */
 #define RANGES_MAX 4096
-
-struct range {
-    uint64_t start, end;
-};
 
 #define ranges_for_each(range, ranges)                                                             \
     for (const struct range *range = (void *)(ranges)->data;                                       \
@@ -37,156 +30,101 @@ static void add_range(struct text *ranges, uint64_t start, uint64_t end)
         text_append(ranges, &(struct range){start, end}, sizeof(struct range));
 }
 
-uint64_t locked_at_most(const struct process *process, uint64_t start, uint64_t end)
+uint64_t locked_at_most(const struct mm *mm, uint64_t start, uint64_t end)
 {
     uint64_t total = 0;
-    ranges_for_each(range, &process->locked)
+    ranges_for_each(range, &mm->locked)
         if (range->start < end && start < range->end)
             total += MIN(range->end, end) - MAX(range->start, start);
     return total;
 }
 
-void locked_forget_all(struct process *process)
+static void replace_ranges(struct mm *mm, struct text ranges)
 {
-    text_release(&process->locked);
-    process->locked = (struct text){0};
+    text_release(&mm->locked);
+    mm->locked = ranges;
 }
 
-static void forget(struct process *process, uint64_t start, uint64_t end)
+void locked_forget(struct mm *mm, uint64_t start, uint64_t end)
 {
     struct text kept = {0};
-    ranges_for_each(range, &process->locked) {
+    ranges_for_each(range, &mm->locked) {
         add_range(&kept, range->start, MIN(range->end, start));
         add_range(&kept, MAX(range->start, end), range->end);
     }
-    text_release(&process->locked);
-    process->locked = kept;
+    replace_ranges(mm, kept);
 }
 
-static void forget_unmarked(struct process *process)
+static void forget_unmarked(struct mm *mm)
 {
-    AUTO_MAPS struct host_maps maps = {0};
-    if (host_maps_open(&maps, process, true))
-        return;
     struct text kept = {0};
-    for (struct mapping next; host_maps_next(&maps, &next);) {
-        if (!memmem(next.details, next.details_len, MARK_FLAG, strlen(MARK_FLAG)))
+    VMA_WALK(walk, mm, EVERY_ADDRESS, .detailed = true);
+    for (struct vma vma; vma_next(&walk, &vma);) {
+        if (!vma_has_flag(&vma, MARK_FLAG))
             continue;
-        ranges_for_each(range, &process->locked)
-            add_range(&kept, MAX(range->start, next.start), MIN(range->end, next.end));
+        ranges_for_each(range, &mm->locked)
+            add_range(&kept, MAX(range->start, vma.start), MIN(range->end, vma.end));
     }
-    text_release(&process->locked);
-    process->locked = kept;
+    if (!walk.error)
+        replace_ranges(mm, kept);
 }
 
-uint64_t locked_bytes(struct process *process, uint64_t start, uint64_t end)
+uint64_t locked_bytes(struct mm *mm, uint64_t start, uint64_t end)
 {
-    if (locked_at_most(process, start, end))
-        forget_unmarked(process);
-    return locked_at_most(process, start, end);
+    if (locked_at_most(mm, start, end))
+        forget_unmarked(mm);
+    return locked_at_most(mm, start, end);
 }
 
-int locked_check_limit(const struct task *t, uint64_t bytes)
+static bool has_room(const struct mm *mm, struct range wanted, uint64_t limit)
 {
-    uint64_t limit = t->process->limits[RLIMIT_MEMLOCK].rlim_cur;
-    if (!limit || settings.host_swaps)
-        return -EPERM;
-    return bytes > limit ? -ENOMEM : 0;
-}
-
-static int check_room(const struct task *t, struct range wanted)
-{
-    const struct process *process = t->process;
     uint64_t others =
-        locked_at_most(process, 0, wanted.start) + locked_at_most(process, wanted.end, UINT64_MAX);
-    bool crowded = process->locked.len >= RANGES_MAX * sizeof wanted;
-    return locked_check_limit(t, others + wanted.end - wanted.start) ?: crowded ? -ENOMEM : 0;
+        locked_at_most(mm, 0, wanted.start) + locked_at_most(mm, wanted.end, UINT64_MAX);
+    return others + wanted.end - wanted.start <= limit &&
+           mm->locked.len < RANGES_MAX * sizeof wanted;
 }
 
 /* A page that cannot be faulted in makes the call's result `error`. */
-static void lock(struct task *t, struct range range, bool populate, int error)
+static void lock(struct host_thread *host, struct range range, bool populate, int error)
 {
+    struct mm *mm = mm_of(host->process);
     uint64_t len = range.end - range.start;
-    forget(t->process, range.start, range.end);
-    add_range(&t->process->locked, range.start, range.end);
-    if (space_host_call(t, SYS_madvise, range.start, len, MARK) == 0 && populate)
-        host_order(t->host,
+    locked_forget(mm, range.start, range.end);
+    add_range(&mm->locked, range.start, range.end);
+    if (mm_host_call(host, SYS_madvise, range.start, len, MARK) == 0 && populate)
+        host_order(host,
                    (struct order){
                        .kind = ORDER_POPULATE, .address = range.start, .len = len, .flags = error});
 }
 
-static int read_range(const union arg *a, struct range *out)
+int locked_add(struct host_thread *host, struct range range, bool populate, uint64_t limit)
 {
-    out->start = page_down(a[0].ul);
-    out->end = out->start + page_up(a[1].ul + a[0].ul % PAGE_BYTES);
-    if (out->end < out->start)
-        return -EINVAL;
-    return out->end > GUEST_ADDRESS_END && out->end > out->start ? -ENOMEM : 0;
+    struct mm *mm = mm_of(host->process);
+    if (!has_room(mm, range, limit))
+        forget_unmarked(mm);
+    if (!has_room(mm, range, limit))
+        return -ENOMEM;
+    lock(host, range, populate, -ENOMEM);
+    return 0;
 }
 
-long sys_mlock2(struct task *t, const union arg *a)
-{
-    struct range range;
-    int error = a[2].u & ~MLOCK_ONFAULT ? -EINVAL : locked_check_limit(t, 0) ?: read_range(a, &range);
-    if (error)
-        return error;
-    if (check_room(t, range))
-        forget_unmarked(t->process);
-    error = check_room(t, range);
-    if (!error)
-        lock(t, range, !a[2].u, -ENOMEM);
-    return error;
-}
-
-long sys_mlock(struct task *t, const union arg *a)
-{
-    return sys_mlock2(t, (union arg[]){a[0], a[1], {0}});
-}
-
-static int lock_all_mapped(struct task *t, bool populate)
+int locked_add_all(struct host_thread *host, bool populate, uint64_t limit)
 {
     struct range ranges[ORDER_MAX / 2];
     size_t count = 0;
     uint64_t total = 0;
-    AUTO_MAPS struct host_maps maps = {0};
-    if (host_maps_open(&maps, t->process, false))
-        return -ENOMEM;
-    for (struct mapping next; host_maps_next(&maps, &next);) {
-        if (strncmp(next.label, "[v", 2) == 0) /* the vDSO and its kin */
+    VMA_WALK(walk, mm_of(host->process), EVERY_ADDRESS);
+    for (struct vma vma; vma_next(&walk, &vma);) {
+        if (strncmp(vma.label, "[v", 2) == 0) /* the vDSO and its kin */
             continue;
-        if (strcmp(next.label, "[stack]") == 0)
-            next.start = MAX(next.start, next.end - STACK_BYTES);
-        total += next.end - next.start;
-        if (count == ARRAY_SIZE(ranges) || locked_check_limit(t, total))
+        if (strcmp(vma.label, "[stack]") == 0)
+            vma.start = MAX(vma.start, vma.end - STACK_BYTES);
+        total += vma.end - vma.start;
+        if (count == ARRAY_SIZE(ranges) || total > limit)
             return -ENOMEM;
-        ranges[count++] = (struct range){next.start, next.end};
+        ranges[count++] = (struct range){vma.start, vma.end};
     }
     for (size_t i = 0; i < count; i++)
-        lock(t, ranges[i], populate, 0);
-    return 0;
-}
-
-long sys_mlockall(struct task *t, const union arg *a)
-{
-    int flags = a[0].i;
-    if ((flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT)) || !(flags & ~MCL_ONFAULT))
-        return -EINVAL;
-    int error = locked_check_limit(t, 0);
-    return error || !(flags & MCL_CURRENT) ? error : lock_all_mapped(t, !(flags & MCL_ONFAULT));
-}
-
-long sys_munlock(struct task *t, const union arg *a)
-{
-    struct range range;
-    int error = read_range(a, &range);
-    if (error)
-        return error;
-    forget(t->process, range.start, range.end);
-    return space_host_call(t, SYS_madvise, range.start, range.end - range.start, MADV_NORMAL);
-}
-
-long sys_munlockall(struct task *t, const union arg *a)
-{
-    locked_forget_all(t->process);
-    return 0;
+        lock(host, ranges[i], populate, 0);
+    return walk.error ? -ENOMEM : 0;
 }

@@ -5,12 +5,19 @@
  */
 #pragma once
 
-#include "sentry/task/task.h"
+#include "sentry/mm/mm.h"
 
-/* May the caller lock this many bytes in all? 0, -EPERM or -ENOMEM. */
-MUST_CHECK int locked_check_limit(const struct task *t, uint64_t bytes);
+struct range {
+    uint64_t start, end;
+};
+
+/* The last step of a handler. -ENOMEM if more than `limit` bytes would then be locked. */
+MUST_CHECK int locked_add(struct host_thread *host, struct range range, bool populate,
+                          uint64_t limit);
+MUST_CHECK int locked_add_all(struct host_thread *host, bool populate, uint64_t limit);
+void locked_forget(struct mm *mm, uint64_t start, uint64_t end);
+
 /* How much of a range is locked. */
-uint64_t locked_bytes(struct process *process, uint64_t start, uint64_t end);
+uint64_t locked_bytes(struct mm *mm, uint64_t start, uint64_t end);
 /* Much cheaper, but it also counts what has been unmapped since. */
-uint64_t locked_at_most(const struct process *process, uint64_t start, uint64_t end);
-void locked_forget_all(struct process *process);
+uint64_t locked_at_most(const struct mm *mm, uint64_t start, uint64_t end);

@@ -4,9 +4,7 @@
 
 #include "base/heap.h"
 #include "loader/program/patches.h"
-#include "sentry/mm/host_maps.h"
-#include "sentry/mm/space.h"
-#include "sentry/platform/host.h"
+#include "sentry/mm/vma.h"
 #include "vfs/overlay/node.h"
 
 /* What listing a file weighs, beside the memory that this keeps alive. */
@@ -154,8 +152,8 @@ bool node_is(const struct node *node, const void *context)
     return node == context;
 }
 
-static bool any(const struct mapped_files *mapped, bool shared, node_test *test,
-                const void *context)
+bool mapped_files_any(const struct mapped_files *mapped, bool shared, node_test *test,
+                      const void *context)
 {
     for (size_t i = 0; i < mapped->count; i++) {
         const struct node *node = dentry_node(mapped->files[i].dentry);
@@ -163,17 +161,6 @@ static bool any(const struct mapped_files *mapped, bool shared, node_test *test,
             return true;
     }
     return false;
-}
-
-bool mapped_files_any(const struct mapped_files *mapped, node_test *test, const void *context)
-{
-    return any(mapped, false, test, context);
-}
-
-bool mapped_files_any_shared(const struct mapped_files *mapped, node_test *test,
-                             const void *context)
-{
-    return any(mapped, true, test, context);
 }
 
 void mapped_files_unshare(struct mapped_files *mapped)
@@ -184,16 +171,13 @@ void mapped_files_unshare(struct mapped_files *mapped)
     }
 }
 
-/* Marks the files that the host shows. False if it cannot be asked. */
-static bool see_all(const struct space *space)
+/* A walk marks the files that the host shows. False if that cannot be asked. */
+static bool see_all(const struct mm *mm)
 {
-    const struct process *process = space_process(space);
-    AUTO_MAPS struct host_maps maps = {0};
-    if (!process || host_maps_open(&maps, process, false))
-        return false;
-    for (struct mapping mapping; host_maps_next(&maps, &mapping);)
+    VMA_WALK(walk, mm, EVERY_ADDRESS);
+    for (struct vma vma; vma_next(&walk, &vma);)
         continue;
-    return true;
+    return !walk.error;
 }
 
 static bool all_seen(const struct mapped_files *mapped)
@@ -205,17 +189,17 @@ static bool all_seen(const struct mapped_files *mapped)
     return true;
 }
 
-static void check(struct space *space)
+static void check(struct mm *mm)
 {
-    struct mapped_files *mapped = &space->mapped;
-    if (mapped->stale) /* what it is being given instead is not among any orders */
+    struct mapped_files *mapped = &mm->files;
+    if (mm->host.halting) /* what it is being given instead is not among any orders */
         return;
     mapped->weight_kept = mapped->weight;
     /* A file that a thread is about to map may be missing from the host's list. */
     for (size_t i = 0; i < mapped->count; i++)
-        mapped->files[i].seen = fd_cache_pins(space, mapped->files[i].backing_id);
+        mapped->files[i].seen = fd_cache_pins(&mm->host, mapped->files[i].backing_id);
     /* So may one that mremap moves while the list is read. */
-    if (!see_all(space) || all_seen(mapped) || !see_all(space))
+    if (!see_all(mm) || all_seen(mapped) || !see_all(mm))
         return;
 
     size_t kept = 0;
@@ -234,17 +218,18 @@ static void check(struct space *space)
 
 void mapped_files_check(node_test *test, const void *context)
 {
-    list_for_each(space, &all_spaces, struct space, link) {
-        if (mapped_files_any(&space->mapped, test, context))
-            check(space);
+    mm_for_each(mm)
+    {
+        if (mapped_files_any(&mm->files, false, test, context))
+            check(mm);
     }
 }
 
-bool mapped_files_check_grown(struct space *space)
+bool mapped_files_check_grown(struct mm *mm)
 {
-    bool grown = space->mapped.weight >= 2 * space->mapped.weight_kept + UNCHECKED_WEIGHT;
+    bool grown = mm->files.weight >= 2 * mm->files.weight_kept + UNCHECKED_WEIGHT;
     if (grown)
-        check(space);
+        check(mm);
     return grown;
 }
 

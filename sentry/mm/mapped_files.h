@@ -8,13 +8,12 @@
 
 struct node;
 struct patches;
-struct space;
+struct mm;
 
 struct mapped_files {
     struct mapped_file *files;
     size_t count, capacity;
     uint64_t weight, weight_kept; /* now, and after the last check */
-    bool stale;                   /* see remap.h */
 };
 
 MUST_CHECK int mapped_files_add(struct mapped_files *mapped, struct dentry *dentry,
@@ -33,16 +32,15 @@ struct dentry *mapped_files_find(const struct mapped_files *mapped, dev_t host_d
 typedef bool node_test(const struct node *node, const void *context);
 node_test node_is; /* the context */
 
-bool mapped_files_any(const struct mapped_files *mapped, node_test *test, const void *context);
-/* The same, among the host's files that were mapped with MAP_SHARED. */
-bool mapped_files_any_shared(const struct mapped_files *mapped, node_test *test,
-                             const void *context);
+/* With `shared`, only among the host's files that were mapped with MAP_SHARED. */
+bool mapped_files_any(const struct mapped_files *mapped, bool shared, node_test *test,
+                      const void *context);
 /* Those of them that have been copied up are no longer so mapped. */
 void mapped_files_unshare(struct mapped_files *mapped);
 
-/* Lets go of what is no longer mapped, in each space that lists a file which passes the test. */
+/* Lets go of what is no longer mapped, in each mm that lists a file which passes the test. */
 void mapped_files_check(node_test *test, const void *context);
-/* The same for one space, if its list has doubled in weight. True if it has. */
-bool mapped_files_check_grown(struct space *space);
+/* The same for one mm, if its list has doubled in weight. True if it has. */
+bool mapped_files_check_grown(struct mm *mm);
 /* The same wherever that would free memory. */
 void mapped_files_reclaim(void);

@@ -1,2 +1,1 @@
-kernel_sources += files('host_maps.c', 'locked.c', 'mapped_files.c', 'page_faults.c', 'remap.c',
-  'space.c')
+kernel_sources += files('locked.c', 'mapped_files.c', 'mm.c', 'remap.c', 'status.c', 'vma.c')

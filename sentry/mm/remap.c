@@ -4,8 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/call.h"
-#include "sentry/mm/host_maps.h"
-#include "sentry/mm/space.h"
+#include "sentry/mm/vma.h"
 #include "sentry/platform/lane.h"
 #include "vfs/overlay/contents.h"
 #include "vfs/overlay/regular.h"
@@ -17,7 +16,7 @@ static struct wait_queue remapped;
 
 static void answer(struct host_thread *host, long reply)
 {
-    lane_answer(host->space->lane, host->halted_in, reply);
+    lane_answer(host->process->lane, host->halted_in, reply);
     host->halted = false;
 }
 
@@ -27,7 +26,7 @@ static void summon(struct host_thread *host)
     if (host->wait == NOT_IN_CALL) {
         host_alert(host);
     } else if (host->wait == PARKED_IN_NOTIFICATION) {
-        lane_answer(host->space->lane, host->notification, 0);
+        lane_answer(host->process->lane, host->notification, 0);
     } else if (host->wait == PARKED_ON_FUTEX) {
         STORE_SHARED(host->mailbox->done, LOAD_SHARED(host->mailbox->done) - 1);
         loop_wake_futex(&host->mailbox->done);
@@ -40,7 +39,7 @@ static bool may_halt(const struct host_thread *host)
     bool has_orders = host->wait == NOT_IN_CALL &&
                       LOAD_SHARED(host->mailbox->sequence) == host->sequence &&
                       LOAD_SHARED(host->mailbox->order_count);
-    return host->task && !host->space->doomed && !has_orders;
+    return host->task && !host->process->doomed && !has_orders;
 }
 
 /* The call that the thread is in, if any, is none the wiser. */
@@ -56,27 +55,27 @@ static int lend_while_halted(struct host_thread *host, struct backing *backing)
     return fd;
 }
 
-static void order_remap(struct host_thread *host, const struct mapping *mapping)
+static void order_remap(struct host_thread *host, const struct vma *vma)
 {
     struct backing backing;
     int fd =
-        contents_backing(dentry_node(mapping->file), &backing) ?: lend_while_halted(host, &backing);
-    if (fd < 0 || mapped_files_add(&host->space->mapped, mapping->file, &backing, NULL, true))
+        contents_backing(dentry_node(vma->file), &backing) ?: lend_while_halted(host, &backing);
+    if (fd < 0 || mapped_files_add(&mm_of(host->process)->files, vma->file, &backing, NULL, true))
         return;
-    host->mailbox->remap = (struct order){.address = mapping->start,
-                                          .len = mapping->end - mapping->start,
-                                          .offset = mapping->offset,
-                                          .prot = mapping_protection(mapping),
+    host->mailbox->remap = (struct order){.address = vma->start,
+                                          .len = vma->end - vma->start,
+                                          .offset = vma->offset,
+                                          .prot = vma->prot,
                                           .flags = MAP_SHARED | MAP_FIXED,
                                           .fd = fd};
     answer(host, CARRIER_REMAP);
 }
 
-static void resume(struct space *space)
+static void resume(struct mm *mm)
 {
-    space->mapped.stale = false;
-    mapped_files_unshare(&space->mapped);
-    list_for_each(host, &space->threads, struct host_thread, link) {
+    mm->host.halting = false;
+    mapped_files_unshare(&mm->files);
+    list_for_each(host, &mm->host.threads, struct host_thread, link) {
         if (host->halted)
             answer(host, 0);
     }
@@ -86,24 +85,22 @@ static void resume(struct space *space)
 /* With every thread halted. What fails here is tried again at the next summons. */
 static void remap_next(struct host_thread *host)
 {
-    AUTO_MAPS struct host_maps maps = {0};
-    if (host_maps_open(&maps, host->task->process, false))
-        return;
-    for (struct mapping next; host_maps_next(&maps, &next);) {
-        if (next.file && next.on_host && next.permissions[3] == 's' &&
-            dentry_node(next.file)->contents.copied) {
-            order_remap(host, &next);
+    VMA_WALK(walk, mm_of(host->process), EVERY_ADDRESS);
+    for (struct vma vma; vma_next(&walk, &vma);) {
+        if (vma.file && vma.on_host && vma.shared && dentry_node(vma.file)->contents.copied) {
+            order_remap(host, &vma);
             return;
         }
     }
-    resume(host->space);
+    if (!walk.error)
+        resume(mm_of(host->process));
 }
 
-static void advance(struct space *space, bool summoning)
+static void advance(struct mm *mm, bool summoning)
 {
     struct host_thread *chosen = NULL;
     bool all_halted = true;
-    list_for_each(host, &space->threads, struct host_thread, link) {
+    list_for_each(host, &mm->host.threads, struct host_thread, link) {
         if (host->halted && !may_halt(host))
             answer(host, 0);
         if (host->halted)
@@ -122,17 +119,18 @@ bool remap_intercept(struct host_thread *host, uint64_t notification)
     host->halted_in = notification;
     if (!host->halted)
         return false;
-    advance(host->space, false);
+    advance(mm_of(host->process), false);
     return true;
 }
 
 static void summon_all(struct timer *timer)
 {
     bool any = false;
-    list_for_each(space, &all_spaces, struct space, link) {
-        if (space->mapped.stale)
-            advance(space, true);
-        any |= space->mapped.stale;
+    mm_for_each(mm)
+    {
+        if (mm->host.halting)
+            advance(mm, true);
+        any |= mm->host.halting;
     }
     if (any)
         timer_arm(timer, time_now() + SUMMONS_INTERVAL);
@@ -154,8 +152,7 @@ int remap_to_copy(struct dentry *dentry)
     int error = regular_copy_ahead(dentry) ?: contents_backing(node, &backing);
     if (error)
         return error;
-    list_for_each(space, &all_spaces, struct space, link)
-        space->mapped.stale |= mapped_files_any_shared(&space->mapped, node_is, node);
+    mm_for_each(mm) mm->host.halting |= mapped_files_any(&mm->files, true, node_is, node);
     timer_arm(&summons, time_now());
 
     /* A writer outside the sandbox has no call to park, and the mappings follow within moments. */

@@ -13,8 +13,6 @@
 
 #include "sentry/platform/host.h"
 #include "sentry/platform/lane.h"
-#include "sentry/platform/oom.h"
-#include "sentry/task/exit.h"
 
 #define HELLO_PATIENCE (2 * SECOND)
 
@@ -40,12 +38,12 @@ void clone_grant(struct host_thread *parent, struct host_thread *child)
 
 static bool is_process(const struct host_thread *child)
 {
-    return !child->space->pid;
+    return !child->process->pid;
 }
 
 void clone_on_request(struct host_thread *parent, uint64_t notification, uint64_t flags)
 {
-    struct lane *lane = parent->space->lane;
+    struct lane *lane = parent->process->lane;
     struct host_thread *child = parent->granted;
     if (!child || flags != (is_process(child) ? HOST_CLONE_PROCESS : HOST_CLONE_THREAD) ||
         (child->cloned && !host_has_room())) {
@@ -56,15 +54,15 @@ void clone_on_request(struct host_thread *parent, uint64_t notification, uint64_
         host_count_stray();
     child->cloned = true;
     if (is_process(child))
-        child->space->fds = parent->space->fds;
+        child->process->fds = parent->process->fds;
     lane_continue(lane, notification);
 }
 
-void clones_forget_fd(const struct space *space, int fd)
+void clones_forget_fd(const struct host_process *process, int fd)
 {
     list_for_each(child, &awaited, struct host_thread, state_link) {
-        if (is_process(child) && (!child->grantor || child->grantor->space == space))
-            child->space->fds.ids[fd] = 0;
+        if (is_process(child) && (!child->grantor || child->grantor->process == process))
+            child->process->fds.ids[fd] = 0;
     }
 }
 
@@ -72,20 +70,20 @@ void clones_forget_fd(const struct space *space, int fd)
 bool host_is_new_process(pid_t tid)
 {
     siginfo_t info;
-    return !space_find(tid) && waitid(P_PID, tid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+    return !host_process_find(tid) && waitid(P_PID, tid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
 void clone_on_hello(struct lane *lane, uint64_t notification, pid_t tid, uint64_t mailbox)
 {
     list_for_each(child, &awaited, struct host_thread, state_link) {
-        if ((uint64_t)child->mailbox != mailbox || !child->cloned || child->space->lane != lane)
+        if ((uint64_t)child->mailbox != mailbox || !child->cloned || child->process->lane != lane)
             continue;
-        if (is_process(child) ? !host_is_new_process(tid) : tgkill(child->space->pid, tid, 0) < 0)
+        if (is_process(child) ? !host_is_new_process(tid) : tgkill(child->process->pid, tid, 0) < 0)
             break;
         end_grant(child);
         list_remove(&child->state_link);
         if (is_process(child))
-            oom_on_new_process();
+            platform_ops->process_started();
         host_thread_started(child, tid);
         lane_answer(lane, notification, (long)mailbox);
         return;
@@ -99,11 +97,11 @@ static void abandon(struct host_thread *child, bool seen)
     if (child->cloned)
         host_count_stray();
     if (is_process(child)) {
-        space_end(child->space, SIGKILL, seen);
+        platform_ops->process_ended(child->process, SIGKILL, seen);
         return;
     }
     if (child->task)
-        task_abandon(child->task, seen);
+        platform_ops->abandon(child->task, seen);
     host_thread_free(child);
 }
 

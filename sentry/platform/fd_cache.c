@@ -59,29 +59,29 @@ void fd_cache_fill_template(struct lane *lane, struct fd_cache *cache, uint64_t 
 static fd_bits pinned_fds(const struct host_thread *host)
 {
     fd_bits pinned = host->pinned_fds;
-    list_for_each(other, &host->space->threads, struct host_thread, link) {
+    list_for_each(other, &host->process->threads, struct host_thread, link) {
         if (other->pinned_fds && LOAD_SHARED(other->mailbox->order_count))
             pinned |= other->pinned_fds;
     }
     return pinned;
 }
 
-static void forget(struct space *space, int fd)
+static void forget(struct host_process *process, int fd)
 {
-    uint64_t id = space->fds.ids[fd];
-    list_for_each(host, &space->threads, struct host_thread, link) {
+    uint64_t id = process->fds.ids[fd];
+    list_for_each(host, &process->threads, struct host_thread, link) {
         uint64_t *note = &host->mailbox->fd_notes[id % FD_NOTES];
         if (id && LOAD_SHARED(*note) >> FD_NOTE_BITS == id)
             STORE_SHARED(*note, 0);
     }
-    space->fds.ids[fd] = 0;
-    space->fds.in_memory &= ~((fd_bits)1 << fd);
-    clones_forget_fd(space, fd);
+    process->fds.ids[fd] = 0;
+    process->fds.in_memory &= ~((fd_bits)1 << fd);
+    clones_forget_fd(process, fd);
 }
 
 static int lend(struct host_thread *host, const struct backing *backing)
 {
-    struct fd_cache *cache = &host->space->fds;
+    struct fd_cache *cache = &host->process->fds;
     if (host->wait == POLLING)
         return -EINTR; /* it takes a notification, and one is on its way */
     fd_bits pinned = pinned_fds(host);
@@ -91,8 +91,8 @@ static int lend(struct host_thread *host, const struct backing *backing)
         cache->hand++;
     int fd = (int)(cache->hand++ % FD_CACHE_SIZE);
 
-    forget(host->space, fd);
-    int error = lane_send_fd(host->space->lane, host->notification, backing->fd, fd);
+    forget(host->process, fd);
+    int error = lane_send_fd(host->process->lane, host->notification, backing->fd, fd);
     if (error)
         return error == -ENOENT || error == -ESRCH || error == -EINPROGRESS ? -EINTR : -ENOMEM;
     cache->ids[fd] = backing->id;
@@ -103,23 +103,23 @@ static int lend(struct host_thread *host, const struct backing *backing)
     return fd;
 }
 
-static int find_fd(const struct space *space, uint64_t id)
+static int find_fd(const struct host_process *process, uint64_t id)
 {
     int fd = 0;
-    while (fd < FD_CACHE_SIZE && space->fds.ids[fd] != id)
+    while (fd < FD_CACHE_SIZE && process->fds.ids[fd] != id)
         fd++;
     return fd;
 }
 
-bool fd_cache_has(const struct space *space, uint64_t id)
+bool fd_cache_has(const struct host_process *process, uint64_t id)
 {
-    return find_fd(space, id) < FD_CACHE_SIZE;
+    return find_fd(process, id) < FD_CACHE_SIZE;
 }
 
-bool fd_cache_pins(const struct space *space, uint64_t id)
+bool fd_cache_pins(const struct host_process *process, uint64_t id)
 {
-    int fd = find_fd(space, id);
-    list_for_each(host, &space->threads, struct host_thread, link) {
+    int fd = find_fd(process, id);
+    list_for_each(host, &process->threads, struct host_thread, link) {
         if (fd < FD_CACHE_SIZE && (host->pinned_fds >> fd & 1) &&
             (host->wait != NOT_IN_CALL || LOAD_SHARED(host->mailbox->order_count)))
             return true;
@@ -129,7 +129,7 @@ bool fd_cache_pins(const struct space *space, uint64_t id)
 
 int fd_cache_get(struct host_thread *host, const struct backing *backing)
 {
-    int fd = find_fd(host->space, backing->id);
+    int fd = find_fd(host->process, backing->id);
     if (fd == FD_CACHE_SIZE)
         fd = lend(host, backing);
     if (fd >= 0)
@@ -140,7 +140,7 @@ int fd_cache_get(struct host_thread *host, const struct backing *backing)
 int fd_cache_get_reader(struct host_thread *host, struct backing *backing)
 {
     backing->id |= READER_ID_BIT;
-    if (fd_cache_has(host->space, backing->id))
+    if (fd_cache_has(host->process, backing->id))
         return fd_cache_get(host, backing);
 
     struct backing reader = *backing;
@@ -154,14 +154,14 @@ int fd_cache_get_reader(struct host_thread *host, struct backing *backing)
 
 void fd_cache_drop_memfds(struct host_thread *host)
 {
-    fd_bits recalled = host->space->fds.in_memory & ~pinned_fds(host);
+    fd_bits recalled = host->process->fds.in_memory & ~pinned_fds(host);
     /* Those recalled are pinned until they are closed, and this call may yet need two. */
     for (int i = 0; i < 2 && __builtin_popcountll(~(recalled | pinned_fds(host))) < 2; i++)
         recalled &= recalled - 1;
     for (int fd = 0; fd < FD_CACHE_SIZE; fd++) {
         if (!(recalled >> fd & 1))
             continue;
-        forget(host->space, fd);
+        forget(host->process, fd);
         host_order(host,
                    (struct order){.kind = ORDER_HOST_CALL, .flags = SYS_close, .address = fd});
     }

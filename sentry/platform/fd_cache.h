@@ -9,7 +9,7 @@
 
 struct host_thread;
 struct lane;
-struct space;
+struct host_process;
 
 #define FD_CACHE_SIZE 64
 
@@ -29,12 +29,12 @@ MUST_CHECK int fd_cache_get(struct host_thread *host, const struct backing *back
 /* The same for a memfd, by a descriptor that mprotect cannot upgrade. Changes `backing->id`. */
 MUST_CHECK int fd_cache_get_reader(struct host_thread *host, struct backing *backing);
 
-bool fd_cache_has(const struct space *space, uint64_t id);
+bool fd_cache_has(const struct host_process *process, uint64_t id);
 
 /* Orders it to close the memfds that its process holds, which keep their pages alive. */
 void fd_cache_drop_memfds(struct host_thread *host);
 
 /* Brings a template up to date, before it forks. */
 void fd_cache_fill_template(struct lane *lane, struct fd_cache *cache, uint64_t notification);
-/* Do the orders of some thread of this address space still name that backing? */
-bool fd_cache_pins(const struct space *space, uint64_t id);
+/* Do the orders of some thread of this process still name that backing? */
+bool fd_cache_pins(const struct host_process *process, uint64_t id);

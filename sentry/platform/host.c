@@ -1,13 +1,13 @@
 #include "sentry/platform/host.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "abi/warden/client.h"
 #include "base/account.h"
 #include "base/heap.h"
-#include "sentry/mm/space.h"
 #include "sentry/platform/lane.h"
 #include "vfs/io/arena.h"
 
@@ -19,51 +19,45 @@
 /* How long a process has to obey an order to exit. Only a hostile or starved one takes so long. */
 #define EXIT_GRACE (100 * MILLISECOND)
 
-static struct hash_table spaces, threads;
-struct list all_spaces;
+static struct hash_table processes, threads;
+struct list host_processes;
 static struct list exiting;
 static size_t thread_count, stray_count, resting_count;
 
 static void grace_expired(struct timer *timer)
 {
-    struct space *space = container_of(timer, struct space, grace.timer);
-    if (!thawed_timer_expired(&space->grace))
+    struct host_process *process = container_of(timer, struct host_process, grace.timer);
+    if (!thawed_timer_expired(&process->grace))
         return;
-    if (space->pid)
-        warden_tell(REQUEST_KILL, 0, &space->pid, sizeof space->pid);
+    if (process->pid)
+        warden_tell(REQUEST_KILL, 0, &process->pid, sizeof process->pid);
     else
-        thawed_timer_start(&space->grace, EXIT_GRACE);
+        thawed_timer_start(&process->grace, EXIT_GRACE);
 }
 
-struct space *space_new(struct lane *lane)
+void host_process_init(struct host_process *process, struct lane *lane)
 {
-    struct space *space = heap_new(struct space);
-    if (space) {
-        space->lane = lane;
-        space->grace.timer.fire = grace_expired;
-        list_append(&all_spaces, &space->link);
-    }
-    return space;
+    process->lane = lane;
+    process->grace.timer.fire = grace_expired;
+    list_append(&host_processes, &process->link);
 }
 
-void space_free(struct space *space)
+void host_process_release(struct host_process *process)
 {
-    list_for_each(host, &space->threads, struct host_thread, link)
+    list_for_each(host, &process->threads, struct host_thread, link)
         host_thread_free(host);
-    if (space->pid)
-        hash_remove(&spaces, &space->by_pid);
-    list_remove(&space->link);
-    timer_cancel(&space->grace.timer);
-    mapped_files_release(&space->mapped);
-    heap_free(space->stacks);
-    heap_free(space);
+    if (process->pid)
+        hash_remove(&processes, &process->by_pid);
+    list_remove(&process->link);
+    timer_cancel(&process->grace.timer);
+    heap_free(process->stacks);
 }
 
-struct space *space_find(pid_t host_pid)
+struct host_process *host_process_find(pid_t host_pid)
 {
-    hash_for_each_match(space, &spaces, hash_number(host_pid), struct space, by_pid) {
-        if (space->pid == host_pid)
-            return space;
+    hash_for_each_match(process, &processes, hash_number(host_pid), struct host_process, by_pid) {
+        if (process->pid == host_pid)
+            return process;
     }
     return NULL;
 }
@@ -78,33 +72,33 @@ struct host_thread *host_thread_find(pid_t host_tid)
 }
 
 /* Marks `stack`, or the lowest free one, as used, and returns it. */
-static long claim_stack(struct space *space, long stack)
+static long claim_stack(struct host_process *process, long stack)
 {
     if (stack < 0) {
         size_t word = 0;
-        while (word < space->stack_words && space->stacks[word] == UINT64_MAX)
+        while (word < process->stack_words && process->stacks[word] == UINT64_MAX)
             word++;
         stack = (long)word * 64 +
-                (word < space->stack_words ? __builtin_ctzl(~space->stacks[word]) : 0);
+                (word < process->stack_words ? __builtin_ctzl(~process->stacks[word]) : 0);
     }
     if (stack >= STUB_STACK_MAX)
         return -EAGAIN;
     size_t words = stack / 64 + 1;
-    if (words > space->stack_words) {
-        uint64_t *stacks = heap_resize(space->stacks, words * sizeof *stacks);
+    if (words > process->stack_words) {
+        uint64_t *stacks = heap_resize(process->stacks, words * sizeof *stacks);
         if (!stacks)
             return -ENOMEM;
-        memset(stacks + space->stack_words, 0, (words - space->stack_words) * sizeof *stacks);
-        space->stacks = stacks;
-        space->stack_words = words;
+        memset(stacks + process->stack_words, 0, (words - process->stack_words) * sizeof *stacks);
+        process->stacks = stacks;
+        process->stack_words = words;
     }
-    space->stacks[stack / 64] |= (uint64_t)1 << (stack % 64);
+    process->stacks[stack / 64] |= (uint64_t)1 << (stack % 64);
     return stack;
 }
 
 static bool is_gone(const struct host_thread *host)
 {
-    return tgkill(host->space->pid, host->tid, 0) < 0 && errno == ESRCH;
+    return tgkill(host->process->pid, host->tid, 0) < 0 && errno == ESRCH;
 }
 
 /* Frees the records of threads that the host says are gone. */
@@ -120,8 +114,8 @@ static void sweep_exited(void)
 static size_t count_known_threads(void)
 {
     size_t count = 0;
-    list_for_each(space, &all_spaces, struct space, link) {
-        list_for_each(host, &space->threads, struct host_thread, link)
+    list_for_each(process, &host_processes, struct host_process, link) {
+        list_for_each(host, &process->threads, struct host_thread, link)
             count += host->listed && !is_gone(host);
     }
     return count;
@@ -131,12 +125,12 @@ static size_t count_known_threads(void)
 static void recount(bool killing)
 {
     size_t count = 0;
-    AUTO_FREE pid_t *pids = heap_alloc_array(spaces.count + LANE_PIDS_MAX, sizeof *pids);
+    AUTO_FREE pid_t *pids = heap_alloc_array(processes.count + LANE_PIDS_MAX, sizeof *pids);
     if (!pids)
         return;
-    list_for_each(space, &all_spaces, struct space, link) {
-        if (space->pid)
-            pids[count++] = space->pid;
+    list_for_each(process, &host_processes, struct host_process, link) {
+        if (process->pid)
+            pids[count++] = process->pid;
     }
     size_t own = lanes_list_pids(pids + count);
     count += own;
@@ -177,14 +171,14 @@ bool host_has_room(void)
     return !at_thread_limit();
 }
 
-int host_thread_new(struct space *space, long stack, struct host_thread **out)
+int host_thread_new(struct host_process *process, long stack, struct host_thread **out)
 {
     if (!host_has_room())
         return -EAGAIN;
 
     struct host_thread *host = heap_new(struct host_thread);
     struct mailbox *mailbox = arena_alloc(sizeof *mailbox);
-    stack = host && mailbox ? claim_stack(space, stack) : -ENOMEM;
+    stack = host && mailbox ? claim_stack(process, stack) : -ENOMEM;
     if (stack < 0) {
         heap_free(host);
         arena_free(mailbox);
@@ -192,10 +186,10 @@ int host_thread_new(struct space *space, long stack, struct host_thread **out)
     }
     memset(mailbox, 0, offsetof(struct mailbox, bounce));
     host->state = HOST_BUSY;
-    host->space = space;
+    host->process = process;
     host->mailbox = host->memory.mailbox = mailbox;
     host->stack = stack;
-    list_append(&space->threads, &host->link);
+    list_append(&process->threads, &host->link);
     thread_count++;
     *out = host;
     return 0;
@@ -214,7 +208,7 @@ void host_thread_free(struct host_thread *host)
     if (host->listed)
         hash_remove(&threads, &host->by_tid);
     host_unpark(host);
-    host->space->stacks[host->stack / 64] &= ~((uint64_t)1 << (host->stack % 64));
+    host->process->stacks[host->stack / 64] &= ~((uint64_t)1 << (host->stack % 64));
     list_remove(&host->link);
     list_remove(&host->state_link);
     arena_free(host->memory.large_bounce);
@@ -236,20 +230,20 @@ void host_thread_started(struct host_thread *host, pid_t tid)
         host_count_stray();
     }
 
-    struct space *space = host->space;
-    if (!space->pid) {
-        space->pid = tid;
-        hash_insert(&spaces, &space->by_pid, hash_number(tid));
+    struct host_process *process = host->process;
+    if (!process->pid) {
+        process->pid = tid;
+        hash_insert(&processes, &process->by_pid, hash_number(tid));
     }
     host->mailbox->host_tid = host->tid = tid;
-    host->memory.host_pid = space->pid;
+    host->memory.host_pid = process->pid;
     host->listed = true;
     hash_insert(&threads, &host->by_tid, hash_number(tid));
 }
 
-struct host_thread *host_thread_wake(struct space *space)
+struct host_thread *host_thread_wake(struct host_process *process)
 {
-    struct host_thread *host = list_first(&space->resting, struct host_thread, state_link);
+    struct host_thread *host = list_first(&process->resting, struct host_thread, state_link);
     if (host) {
         list_remove(&host->state_link);
         host->state = HOST_BUSY;
@@ -270,30 +264,7 @@ void host_alert(struct host_thread *host)
     host->alerted = true;
     STORE_SHARED(host->mailbox->attention, 1);
     if (host->tid && host->wait == NOT_IN_CALL)
-        loop_defer((struct deferred){send_kick, {host->space->pid, host->tid}});
-}
-
-static bool holds_futexes(struct host_thread *host)
-{
-    guest_ptr head = {LOAD_SHARED(host->mailbox->robust_list)};
-    struct {
-        uint64_t first, futex_offset, pending;
-    } list;
-    if (!head.raw || host->wait == NOT_IN_CALL)
-        return head.raw; /* it may yet take one */
-    return space_read(host->space, &list, head, sizeof list) == sizeof list &&
-           (list.first != head.raw || list.pending);
-}
-
-void host_detach(struct host_thread *host)
-{
-    journal_close(host);
-    host->last_task = host->task->tid;
-    host->holds_futexes = holds_futexes(host);
-    host->task->host = NULL;
-    host->task = NULL;
-    host->order_count = 0;
-    guest_close_windows(&host->memory);
+        loop_defer((struct deferred){send_kick, {host->process->pid, host->tid}});
 }
 
 void host_release(struct host_thread *host)
@@ -304,15 +275,15 @@ void host_release(struct host_thread *host)
         host_dismiss(host);
 }
 
-void space_doom(struct space *space)
+void host_process_doom(struct host_process *process)
 {
     struct host_thread *messenger = NULL;
-    list_for_each(host, &space->threads, struct host_thread, link) {
+    list_for_each(host, &process->threads, struct host_thread, link) {
         if (host->state == HOST_BUSY && (!messenger || host->wait != NOT_IN_CALL))
             messenger = host;
     }
-    space->doomed = true;
-    thawed_timer_start(&space->grace, messenger ? EXIT_GRACE : 0);
+    process->doomed = true;
+    thawed_timer_start(&process->grace, messenger ? EXIT_GRACE : 0);
     if (messenger)
         host_release(messenger);
 }
@@ -328,12 +299,12 @@ static void order_robust_release(struct host_thread *host, const struct host_thr
 
 static void dismiss_process(struct host_thread *host)
 {
-    if (host->space->told) {
+    if (host->process->told) {
         host_park(host, false);
         return;
     }
-    host->space->told = true;
-    list_for_each(other, &host->space->threads, struct host_thread, link) {
+    host->process->told = true;
+    list_for_each(other, &host->process->threads, struct host_thread, link) {
         if (host->order_count < ORDER_MAX - 1)
             order_robust_release(host, other);
     }
@@ -344,14 +315,14 @@ static void dismiss_process(struct host_thread *host)
 static void host_rest(struct host_thread *host)
 {
     list_remove(&host->state_link);
-    list_prepend(&host->space->resting, &host->state_link);
+    list_prepend(&host->process->resting, &host->state_link);
     host->state = HOST_RESTING;
     resting_count++;
 }
 
 static void dismiss_thread(struct host_thread *host)
 {
-    struct space *space = host->space;
+    struct host_process *process = host->process;
     order_robust_release(host, host);
     uint64_t clear_tid = LOAD_SHARED(host->mailbox->clear_tid);
     if (clear_tid)
@@ -359,7 +330,7 @@ static void dismiss_thread(struct host_thread *host)
     host->holds_futexes = false;
 
     /* The host lets nobody reach the memory of a process whose first thread has exited. */
-    if (resting_count < RESTING_MAX || host->tid == space->pid) {
+    if (resting_count < RESTING_MAX || host->tid == process->pid) {
         host_rest(host);
         host_order(host, (struct order){.kind = ORDER_REST});
     } else {
@@ -375,7 +346,7 @@ void host_dismiss(struct host_thread *host)
 {
     host->alerted = false;
     STORE_SHARED(host->mailbox->attention, 0);
-    if (host->space->doomed)
+    if (host->process->doomed)
         dismiss_process(host);
     else if (host->state == HOST_BUSY)
         dismiss_thread(host);

@@ -1,17 +1,22 @@
 /*
- * The host processes and threads that run guests. A `space` is a host process, and a `host_thread`
- * runs at most one task at a time. Tasks come and go by the guest's word; these records, and what
- * is charged for them, go only on the host kernel's evidence.
+ * The host processes and threads that run guests. A `host_thread` runs at most one task at a time.
+ * Tasks come and go by the guest's word; these records, and what is charged for them, go only on
+ * the host kernel's evidence.
  */
 #pragma once
 
-#include "sentry/fast/journal.h"
-#include "sentry/mm/mapped_files.h"
+#include "base/loop.h"
 #include "sentry/platform/fd_cache.h"
+#include "sentry/platform/platform.h"
 #include "sentry/platform/thawed_timer.h"
-#include "sentry/task/task.h"
+#include "vfs/io/guest.h"
 
-struct space {
+struct usage {
+    nanos user, system;
+    long max_rss_kib, minor_faults, major_faults, voluntary_switches, involuntary_switches;
+};
+
+struct host_process {
     pid_t pid; /* the host's; 0 until its first thread has said hello */
     struct hash_node by_pid;
     struct list link;
@@ -28,12 +33,19 @@ struct space {
     bool told;   /* one of its threads has been ordered to */
     bool gone;   /* it has */
     struct thawed_timer grace;
-    struct process *last_user; /* becomes a zombie when it has gone */
+    bool halting; /* its carriers go to platform_ops->halt */
 
     uint64_t *stacks; /* a bit for each stub stack in use */
     size_t stack_words;
     struct fd_cache fds;
-    struct mapped_files mapped;
+};
+
+/* Where a thread writes calls down; see abi/guest/journal.h. */
+struct journal {
+    char *bytes; /* in the arena; NULL unless it is open */
+    uint32_t replayed;
+    struct moment since; /* before any of its entries */
+    struct list link;
 };
 
 enum host_state {
@@ -56,12 +68,12 @@ struct host_thread {
     pid_t tid; /* the host's; 0 until it has said hello */
     struct hash_node by_tid;
     bool listed; /* under that id */
-    struct space *space;
-    struct list link;       /* on its space's `threads` */
+    struct host_process *process;
+    struct list link;       /* on its process's `threads` */
     struct list state_link; /* among the awaited, the resting or the exiting */
-    struct task *task;
-    pid_t last_task;    /* the id of the last task that ended here */
-    bool holds_futexes; /* robust ones of that task, still to be released */
+    struct task *task;      /* opaque here; NULL if it has none */
+    pid_t last_task;        /* the id of the last task that ended here */
+    bool holds_futexes;     /* robust ones of that task, still to be released */
 
     struct mailbox *mailbox;
     struct guest_memory memory;
@@ -91,20 +103,22 @@ static inline bool host_running(const struct host_thread *host)
 
 /* ---- host.c: the records. ---- */
 
-extern struct list all_spaces;
+extern struct list host_processes;
 
-MUST_CHECK struct space *space_new(struct lane *lane);
-/* Frees a space, and its threads, that the host has reaped or never made. It has no tasks left. */
-void space_free(struct space *space);
-struct space *space_find(pid_t host_pid);
+/* For a zeroed record. */
+void host_process_init(struct host_process *process, struct lane *lane);
+/* Releases a process, and its threads, that the host has reaped or never made. It has no tasks
+ * left. */
+void host_process_release(struct host_process *process);
+struct host_process *host_process_find(pid_t host_pid);
 
 /* A record for a thread that does not exist yet; `stack` < 0 picks one. -EAGAIN or -ENOMEM. */
-MUST_CHECK int host_thread_new(struct space *space, long stack, struct host_thread **out);
+MUST_CHECK int host_thread_new(struct host_process *process, long stack, struct host_thread **out);
 void host_thread_free(struct host_thread *host);
 void host_thread_started(struct host_thread *host, pid_t tid);
 struct host_thread *host_thread_find(pid_t host_tid);
-/* A resting thread of the space, now busy; or NULL. */
-struct host_thread *host_thread_wake(struct space *space);
+/* A resting thread of the process, now busy; or NULL. */
+struct host_thread *host_thread_wake(struct host_process *process);
 /* Counts a host thread that may exist, but has no record. */
 void host_count_stray(void);
 /* May there be one more host thread? At the limit, has the warden count those that there are. */
@@ -113,12 +127,10 @@ bool host_has_room(void);
 /* Makes the thread enter the stub soon, unless it is in a call already. */
 void host_alert(struct host_thread *host);
 
-/* Parts a thread from its task, which is ending. Follow it with host_release or space_doom. */
-void host_detach(struct host_thread *host);
 /* Lets a thread that has no task rest or exit, now or at its next call. */
 void host_release(struct host_thread *host);
 /* Orders the process to exit. The warden kills one that is slow to obey. */
-void space_doom(struct space *space);
+void host_process_doom(struct host_process *process);
 /* Answers the call of a thread that has no task. */
 void host_dismiss(struct host_thread *host);
 
@@ -142,6 +154,7 @@ bool host_is_new_process(pid_t host_tid);
 /* Something died that may have been, or been about to make, a child. Gives up on those that stay
  * unborn. */
 void clones_doubt(void);
-/* A descriptor of `space` is being replaced, perhaps before a fork that is under way has copied it.
+/* A descriptor of `process` is being replaced, perhaps before a fork that is under way has copied
+ * it.
  */
-void clones_forget_fd(const struct space *space, int fd);
+void clones_forget_fd(const struct host_process *process, int fd);

@@ -3,15 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
 #include "abi/warden/client.h"
 #include "base/envelope.h"
-#include "sentry/control/kernel.h"
 #include "sentry/platform/listener.h"
-#include "sentry/platform/oom.h"
 
 #define BUSY_COST 3
 
@@ -41,8 +40,8 @@ static bool is_vacant(const struct lane *lane)
 {
     if (!lane->closed || !lane->deserted)
         return false;
-    list_for_each(space, &all_spaces, struct space, link) {
-        if (space->lane == lane)
+    list_for_each(process, &host_processes, struct host_process, link) {
+        if (process->lane == lane)
             return false;
     }
     return true;
@@ -352,10 +351,10 @@ int lanes_assign_blank(struct host_thread *host)
         return error ?: -EAGAIN;
     }
 
-    host->space->lane = lane;
-    host->space->fds = lane->template_fds;
+    host->process->lane = lane;
+    host->process->fds = lane->template_fds;
     host_thread_started(host, lane->blank_pid);
-    oom_on_new_process();
+    platform_ops->process_started();
     host->notification = lane->blank_hello;
     host->wait = IN_NOTIFICATION;
     host->mailbox->core = stay_here ? current_core() : lane->blank_core;

@@ -50,8 +50,8 @@ void lane_continue(struct lane *lane, uint64_t notification);
 MUST_CHECK int lane_send_fd(struct lane *lane, uint64_t notification, int fd, int at);
 
 /*
- * Gives a thread that has not started, and its space, the blank of a lane that is not busy. Returns
- * -EAGAIN if there is none yet: try again when `lanes_changed` is woken.
+ * Gives a thread that has not started, and its process, the blank of a lane that is not busy.
+ * Returns -EAGAIN if there is none yet: try again when `lanes_changed` is woken.
  */
 MUST_CHECK int lanes_assign_blank(struct host_thread *host);
 /* A process on this lane is making another, which will probably execute a program. */

@@ -7,7 +7,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "sentry/platform/dispatch.h"
 #include "sentry/platform/poller.h"
 
 /* Linux 6.6; Debian 12's headers lack them. */
@@ -105,7 +104,7 @@ static void *serve(void *argument)
         loop_lock();
         at_hand = comes_from_this_core(&notification) ? notification.id : 0;
         lane_note_caller(lane, (pid_t)notification.pid);
-        dispatch(lane, &notification);
+        platform_on_notification(lane, &notification);
         poller_note_call();
         loop_unlock();
     }

@@ -1,2 +1,2 @@
-kernel_sources += files('clone.c', 'poller.c', 'dispatch.c', 'host.c', 'host_stats.c', 'lane.c',
-  'listener.c', 'fd_cache.c', 'oom.c', 'reaper.c', 'reply.c', 'thawed_timer.c')
+kernel_sources += files('clone.c', 'fd_cache.c', 'host.c', 'lane.c', 'listener.c', 'platform.c',
+  'poller.c', 'reply.c', 'thawed_timer.c')

@@ -5,8 +5,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "sentry/control/kernel.h"
-#include "sentry/platform/dispatch.h"
 #include "sentry/platform/listener.h"
 
 /* Each call pays for this much polling, and no more than the maximum can be saved up. */
@@ -38,7 +36,7 @@ struct shift {
 static void serve_posted(struct shift *shift, uint32_t *slot, uint32_t host_tid)
 {
     loop_lock();
-    bool served = dispatch_posted((pid_t)host_tid);
+    bool served = platform_on_posted((pid_t)host_tid);
     STORE_SHARED(*slot, POLL_SLOT_OPEN);
     /* Whoever a deferred call wakes is likely to be queued on this core. */
     if (loop_unlock())

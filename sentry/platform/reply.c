@@ -15,13 +15,13 @@ void host_order(struct host_thread *host, struct order order)
 void host_unpark(struct host_thread *host)
 {
     if (host->wait == PARKED_IN_NOTIFICATION)
-        host->space->lane->parked_notifications--;
+        host->process->lane->parked_notifications--;
     host->wait = NOT_IN_CALL;
 }
 
 void host_park(struct host_thread *host, bool keep_notification)
 {
-    struct lane *lane = host->space->lane;
+    struct lane *lane = host->process->lane;
     if (host->wait != IN_NOTIFICATION)
         return;
     if (keep_notification || lane->parked_notifications < PARKED_NOTIFICATIONS_MAX) {
@@ -48,6 +48,6 @@ void host_reply(struct host_thread *host, long result)
     if (host->wait == PARKED_ON_FUTEX)
         loop_wake_futex(&mailbox->done);
     else if (host->wait != POLLING)
-        lane_answer(host->space->lane, host->notification, (long)mailbox);
+        lane_answer(host->process->lane, host->notification, (long)mailbox);
     host_unpark(host);
 }

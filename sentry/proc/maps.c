@@ -1,48 +1,40 @@
 /* A process's mappings, and the sandbox's mounts. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include "sentry/mm/host_maps.h"
+#include "sentry/mm/vma.h"
 #include "sentry/proc/entry.h"
 #include "vfs/core/mount.h"
 
 #define NAME_COLUMN 73
 
-static void append_mapping(const struct mapping *mapping, struct text *out)
+static void append_mapping(const struct vma *vma, struct text *out)
 {
     struct stat file = {0};
-    if (mapping->file)
-        inode_stat(dentry_inode(mapping->file), &file);
+    if (vma->file)
+        inode_stat(dentry_inode(vma->file), &file);
     size_t line_start = out->len;
-    text_printf(out, "%08lx-%08lx %s %08lx %02x:%02x %lu ", mapping->start, mapping->end,
-                mapping->permissions, mapping->offset, major(file.st_dev), minor(file.st_dev),
-                file.st_ino);
-    if (mapping->file || *mapping->label)
+    text_printf(out, "%08lx-%08lx %c%c%c%c %08lx %02x:%02x %lu ", vma->start, vma->end,
+                vma->prot & PROT_READ ? 'r' : '-', vma->prot & PROT_WRITE ? 'w' : '-',
+                vma->prot & PROT_EXEC ? 'x' : '-', vma->shared ? 's' : 'p', vma->offset,
+                major(file.st_dev), minor(file.st_dev), file.st_ino);
+    if (vma->file || *vma->label)
         text_printf(out, "%*s%s", MAX(NAME_COLUMN - (int)(out->len - line_start), 0), "",
-                    mapping->label);
-    if (mapping->file)
-        proc_append_path(out, mapping->file, "\n");
+                    vma->label);
+    if (vma->file)
+        proc_append_path(out, vma->file, "\n");
     text_append(out, "\n", 1);
-}
-
-/* A process that has ended has no mappings, which is no error. */
-static int open_maps(struct host_maps *maps, const struct proc_view *view, bool detailed)
-{
-    int error = host_maps_open(maps, view->process, detailed);
-    return error == -ESRCH ? 0 : error;
 }
 
 static int show_mappings(const struct proc_view *view, bool detailed, struct text *out)
 {
-    AUTO_MAPS struct host_maps maps = {0};
-    int error = open_maps(&maps, view, detailed);
-    for (struct mapping mapping; !error && host_maps_next(&maps, &mapping);) {
-        append_mapping(&mapping, out);
-        text_append(out, mapping.details, mapping.details_len);
+    VMA_WALK(walk, view->process->mm, EVERY_ADDRESS, .detailed = detailed);
+    for (struct vma vma; vma_next(&walk, &vma);) {
+        append_mapping(&vma, out);
+        text_append(out, vma.details, vma.details_len);
     }
-    return error;
+    return walk.error == -ESRCH ? 0 : walk.error; /* a process that has ended has none */
 }
 
 int proc_show_maps(const struct proc_view *view, struct text *out)
@@ -63,20 +55,16 @@ int proc_show_smaps_rollup(const struct proc_view *view, struct text *out)
         "\nAnonHugePages:", "\nSwap:",          "\nSwapPss:",      "\nLocked:",
     };
     uint64_t sums[ARRAY_SIZE(fields)] = {0};
-    struct mapping all = {.start = UINT64_MAX, .permissions = "---p", .label = "[rollup]"};
-    AUTO_MAPS struct host_maps maps = {0};
-    int error = open_maps(&maps, view, true);
-    for (struct mapping mapping; !error && host_maps_next(&maps, &mapping);) {
-        all.start = MIN(all.start, mapping.start);
-        all.end = mapping.end <= INT64_MAX ? mapping.end : all.end;
-        for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-            size_t len = strlen(fields[i]);
-            const char *found = memmem(mapping.details, mapping.details_len, fields[i], len);
-            sums[i] += found ? strtoull(found + len, NULL, 10) : 0;
-        }
+    struct vma all = {.start = UINT64_MAX, .label = "[rollup]"};
+    VMA_WALK(walk, view->process->mm, EVERY_ADDRESS, .detailed = true);
+    for (struct vma vma; vma_next(&walk, &vma);) {
+        all.start = MIN(all.start, vma.start);
+        all.end = vma.end <= INT64_MAX ? vma.end : all.end;
+        for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+            sums[i] += vma_kib(&vma, fields[i]);
     }
-    if (error || !all.end)
-        return error ? error : -ESRCH;
+    if (!all.end)
+        return walk.error ?: -ESRCH;
     append_mapping(&all, out);
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
         text_printf(out, "%-16s%8lu kB\n", fields[i] + 1, sums[i]);

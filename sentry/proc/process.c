@@ -6,11 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sentry/mm/space.h"
-#include "sentry/platform/oom.h"
 #include "sentry/proc/entry.h"
-#include "sentry/task/lifecycle.h"
+#include "sentry/task/limits.h"
 #include "sentry/task/machine.h"
+#include "sentry/task/oom.h"
 #include "vfs/core/fd_table.h"
 #include "vfs/core/mount.h"
 
@@ -21,10 +20,10 @@
 static void append_memory(const struct process *process, uint64_t start, uint64_t end,
                           struct text *out)
 {
-    while (process->space && start < end && !out->failed) {
+    while (process->mm && start < end && !out->failed) {
         char chunk[MEMORY_STEP];
         size_t len = MIN(end - start, sizeof chunk);
-        size_t got = space_read(process->space, chunk, (guest_ptr){start}, len);
+        size_t got = mm_read(process->mm, chunk, (guest_ptr){start}, len);
         text_append(out, chunk, got);
         start = got == len ? start + len : end;
     }
@@ -32,7 +31,7 @@ static void append_memory(const struct process *process, uint64_t start, uint64_
 
 static int show_cmdline(const struct proc_view *view, struct text *out)
 {
-    const struct image_layout *layout = &view->process->layout;
+    const struct image_layout *layout = process_layout(view->process);
     if (pid_is_stand_in(view->place.pid))
         text_append(out, view->process->name, strlen(view->process->name) + 1);
     append_memory(view->process, layout->arg_start, layout->arg_end, out);
@@ -47,14 +46,14 @@ static int show_cmdline(const struct proc_view *view, struct text *out)
 
 static int show_environ(const struct proc_view *view, struct text *out)
 {
-    const struct image_layout *layout = &view->process->layout;
+    const struct image_layout *layout = process_layout(view->process);
     append_memory(view->process, layout->env_start, layout->env_end, out);
     return 0;
 }
 
 static int show_auxv(const struct proc_view *view, struct text *out)
 {
-    const struct image_layout *layout = &view->process->layout;
+    const struct image_layout *layout = process_layout(view->process);
     append_memory(view->process, layout->auxv_start, layout->auxv_end, out);
     return 0;
 }
@@ -169,7 +168,7 @@ static int show_schedstat(const struct proc_view *view, struct text *out)
 static long access_memory(struct file *file, struct io *io, off_t *pos, bool writing)
 {
     struct proc_view view;
-    if (proc_file_view(file, &view) || !view.process->space || !io->left)
+    if (proc_file_view(file, &view) || !view.process->mm || !io->left)
         return 0;
     long total = 0;
     while (io->left) {
@@ -178,10 +177,9 @@ static long access_memory(struct file *file, struct io *io, off_t *pos, bool wri
         long len = (long)MIN(io->left, sizeof chunk), moved;
         if (writing) {
             moved = io_get(io, chunk, len);
-            moved =
-                moved > 0 ? (long)space_write(view.process->space, address, chunk, moved) : moved;
+            moved = moved > 0 ? (long)mm_write(view.process->mm, address, chunk, moved) : moved;
         } else {
-            moved = io_put(io, chunk, space_read(view.process->space, chunk, address, len));
+            moved = io_put(io, chunk, mm_read(view.process->mm, chunk, address, len));
         }
         if (moved <= 0)
             return total ? total : (moved ? moved : -EIO);

@@ -1,7 +1,6 @@
 /* /proc/sys. As in a container, every setting is read-only. */
 #include "base/random.h"
 #include "netstack-shim/netstack.h"
-#include "sentry/control/kernel.h"
 #include "sentry/ipc/mqueue.h"
 #include "sentry/ipc/sysv.h"
 #include "sentry/proc/entry.h"

@@ -1,6 +1,6 @@
 /* The summaries of a process or a thread: stat, statm, status and limits. */
+#include "sentry/mm/status.h"
 #include "sentry/mm/locked.h"
-#include "sentry/platform/host_stats.h"
 #include "sentry/proc/cpu.h"
 #include "sentry/proc/entry.h"
 #include "sentry/task/machine.h"
@@ -17,13 +17,13 @@ struct summary {
     const char *name, *state;
     const struct cred *cred;
     struct schedule schedule;
-    struct host_status host;
+    struct mm_status host;
     sigmask pending, blocked, ignored, caught;
     size_t threads;
     pid_t parent;
 };
 
-static const char *state_of(const struct proc_view *view, const struct host_status *host)
+static const char *state_of(const struct proc_view *view, const struct mm_status *host)
 {
     if (!view->task)
         return pid_is_stand_in(view->place.pid) ? "S (sleeping)" : "Z (zombie)";
@@ -46,7 +46,7 @@ static struct summary summarize(const struct proc_view *view)
     };
     if (task) {
         summary.schedule = task->schedule;
-        summary.host = host_status(view->process, task);
+        summary.host = mm_status(view->process->mm, task->host);
         summary.pending = task->signals.pending.set;
         summary.blocked = signal_blocked(task);
         signal_dispositions(view->process, &summary.ignored, &summary.caught);
@@ -73,7 +73,7 @@ int proc_show_stat(const struct proc_view *view, struct text *out)
     };
     struct summary s = summarize(view);
     const struct process *process = view->process;
-    struct image_layout at = s.task ? process->layout : (struct image_layout){0};
+    struct image_layout at = s.task ? *process_layout(process) : (struct image_layout){0};
     pid_t foreground;
     dev_t terminal = terminal_describe(&process->ids, &foreground);
 
@@ -86,7 +86,7 @@ int proc_show_stat(const struct proc_view *view, struct text *out)
                 s.schedule.priority ? -1 - s.schedule.priority : 20 + s.schedule.nice,
                 s.schedule.nice, s.threads,
                 (machine_uptime() - (time_now() - process->started)) / CLOCK_TICK,
-                s.host.size_kib * KIB, host_resident_kib(&s.host) / KIB_PER_PAGE,
+                s.host.size_kib * KIB, mm_resident_kib(&s.host) / KIB_PER_PAGE,
                 process->limits[RLIMIT_RSS].rlim_cur);
     text_printf(out, " %lu %lu %lu 0 0 %lu %lu %lu %lu 0 0 0", at.code_start, at.code_end,
                 at.stack_start, s.pending & OLD_SIGNALS, s.blocked & OLD_SIGNALS,
@@ -99,15 +99,15 @@ int proc_show_stat(const struct proc_view *view, struct text *out)
 
 static uint64_t code_kib(const struct process *process)
 {
-    const struct image_layout *at = &process->layout;
-    return process->space ? (page_up(at->code_end) - page_down(at->code_start)) / KIB : 0;
+    const struct image_layout *at = process_layout(process);
+    return (page_up(at->code_end) - page_down(at->code_start)) / KIB;
 }
 
 int proc_show_statm(const struct proc_view *view, struct text *out)
 {
-    struct host_status host = host_status(view->process, NULL);
+    struct mm_status host = mm_status(view->process->mm, NULL);
     text_printf(out, "%lu %lu %lu %lu 0 %lu 0\n", host.size_kib / KIB_PER_PAGE,
-                host_resident_kib(&host) / KIB_PER_PAGE,
+                mm_resident_kib(&host) / KIB_PER_PAGE,
                 (host.file_kib + host.shared_kib) / KIB_PER_PAGE,
                 code_kib(view->process) / KIB_PER_PAGE, host.data_kib / KIB_PER_PAGE);
     return 0;
@@ -141,18 +141,19 @@ static void append_identity(const struct summary *s, pid_t id, struct text *out)
 
 static void append_memory(const struct summary *s, struct text *out)
 {
-    const struct host_status *host = &s->host;
-    uint64_t stack = (s->process->layout.stack_top - s->process->layout.stack_bottom) / KIB;
+    const struct mm_status *host = &s->host;
+    const struct image_layout *layout = process_layout(s->process);
+    uint64_t stack = (layout->stack_top - layout->stack_bottom) / KIB;
     const struct {
         const char *label;
         uint64_t kib;
     } rows[] = {
         {"VmPeak", host->peak_kib},
         {"VmSize", host->size_kib},
-        {"VmLck", locked_bytes(s->task->process, 0, UINT64_MAX) / KIB},
+        {"VmLck", locked_bytes(s->task->process->mm, 0, UINT64_MAX) / KIB},
         {"VmPin", 0},
         {"VmHWM", host->high_water_kib},
-        {"VmRSS", host_resident_kib(host)},
+        {"VmRSS", mm_resident_kib(host)},
         {"RssAnon", host->anon_kib},
         {"RssFile", host->file_kib},
         {"RssShmem", host->shared_kib},

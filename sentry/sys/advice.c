@@ -4,9 +4,7 @@
 #include <sys/mman.h>
 #include <sys/uio.h>
 
-#include "sentry/mm/host_maps.h"
-#include "sentry/mm/space.h"
-#include "sentry/platform/host.h"
+#include "sentry/mm/vma.h"
 #include "sentry/sys/syscall.h"
 #include "sentry/task/capability.h"
 #include "sentry/task/pidfd.h"
@@ -30,7 +28,7 @@ static long advise(const struct process *process, guest_ptr at)
     uint64_t start = (uintptr_t)range.iov_base;
     if (start % PAGE_BYTES)
         return -EINVAL;
-    return host_maps_cover(process, start, start + range.iov_len) ? (long)range.iov_len : -ENOMEM;
+    return mm_is_mapped(process->mm, start, start + range.iov_len) ? (long)range.iov_len : -ENOMEM;
 }
 
 long sys_process_madvise(struct task *t, const union arg *a)
@@ -67,22 +65,14 @@ long sys_process_mrelease(struct task *t, const union arg *a)
 }
 
 /* Finds the first of the adjoining shared mappings, of one file, that cover a range. */
-static bool find_shared(const struct process *process, uint64_t start, uint64_t end,
-                        struct mapping *first)
+static bool find_shared(const struct mm *mm, uint64_t start, uint64_t end, struct vma *first)
 {
-    AUTO_MAPS struct host_maps maps = {0};
-    if (host_maps_open(&maps, process, false))
-        return false;
-    first->file = NULL;
-    for (struct mapping next; start < end && host_maps_next(&maps, &next);) {
-        if (next.end <= start)
-            continue;
+    VMA_WALK(walk, mm, start, end);
+    for (struct vma vma; vma_next(&walk, &vma); start = vma.end) {
         if (!first->file)
-            *first = next;
-        if (next.start > start || !next.file || next.file != first->file ||
-            next.permissions[3] != 's')
+            *first = vma;
+        if (vma.start > start || !vma.file || vma.file != first->file || !vma.shared)
             return false;
-        start = next.end;
     }
     return start >= end;
 }
@@ -90,14 +80,14 @@ static bool find_shared(const struct process *process, uint64_t start, uint64_t 
 long sys_remap_file_pages(struct task *t, const union arg *a)
 {
     uint64_t start = page_down(a[0].ul), len = page_down(a[1].ul), offset;
-    struct mapping mapping = {0};
+    struct vma vma = {0};
     if (a[2].ul || start + len <= start || __builtin_mul_overflow(a[3].ul, PAGE_BYTES, &offset) ||
-        !find_shared(t->process, start, start + len, &mapping))
+        !find_shared(t->process->mm, start, start + len, &vma))
         return -EINVAL;
 
-    int prot = mapping_protection(&mapping);
+    int prot = vma.prot;
     AUTO_FILE struct file *file = NULL;
-    int error = dentry_open(mapping.file, prot & PROT_WRITE ? O_RDWR : O_RDONLY, &file);
+    int error = dentry_open(vma.file, prot & PROT_WRITE ? O_RDWR : O_RDONLY, &file);
     if (error)
         return error;
     struct order map = {.address = start,
@@ -105,6 +95,6 @@ long sys_remap_file_pages(struct task *t, const union arg *a)
                         .prot = prot,
                         .flags = MAP_SHARED | MAP_FIXED,
                         .offset = offset};
-    error = space_order_map(t->host, map, file);
+    error = mm_order_map(t->host, map, file);
     return error == -EINTR ? -EWAIT_UNINTERRUPTIBLE : error; /* as in space_map */
 }

@@ -43,11 +43,13 @@ static void context_free(struct aio_context *context)
     heap_free(context);
 }
 
-void aio_destroy_all(struct process *process)
+static void destroy_all(struct process *process)
 {
     list_for_each(context, &process->aio_contexts, struct aio_context, link)
         context_free(context);
 }
+
+const struct lifecycle_ops aio_lifecycle = {.exec = destroy_all, .exit = destroy_all};
 
 long sys_io_setup(struct task *t, const union arg *a)
 {

@@ -4,12 +4,15 @@
 #include <string.h>
 
 #include "base/account.h"
+#include "sentry/fast/journal.h"
+#include "sentry/ipc/sysv.h"
 #include "sentry/platform/lane.h"
-#include "sentry/sys/syscall_table.h"
+#include "sentry/sys/syscall.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/lifecycle.h"
 #include "sentry/task/pidfd.h"
 #include "sentry/task/ptrace.h"
+#include "sentry/time/timers.h"
 #include "vfs/core/lease.h"
 
 #define CLONE_NAMESPACES                                                                           \
@@ -68,26 +71,25 @@ static int copy_context(struct caller *context, const struct caller *parent, uin
 /* A forked child's thread goes on using its copy of the parent's stub stack. */
 static int find_host_thread(struct task *t, uint64_t flags, struct host_thread **out)
 {
-    struct space *parent = t->process->space;
+    struct mm *parent = t->process->mm;
     if (flags & CLONE_VM) {
-        *out = host_thread_wake(parent);
-        return *out ? 0 : host_thread_new(parent, -1, out);
+        *out = host_thread_wake(&parent->host);
+        return *out ? 0 : host_thread_new(&parent->host, -1, out);
     }
-    struct space *space = space_new(parent->lane);
-    if (!space)
+    struct mm *mm = mm_new(parent);
+    if (!mm)
         return -ENOMEM;
-    int error = mapped_files_copy(&space->mapped, &parent->mapped)
-                    ?: host_thread_new(space, t->host->stack, out);
+    int error = host_thread_new(&mm->host, t->host->stack, out);
     if (error)
-        space_free(space);
+        mm_free(mm);
     return error;
 }
 
-static void adopt_space(struct process *process, struct space *space)
+static void adopt_mm(struct process *process, struct mm *mm)
 {
-    process->space = space;
-    if (space->users++ == 0)
-        space->owner = process->ids.pid;
+    process->mm = mm;
+    if (mm->users++ == 0)
+        mm->owner = process->ids.pid;
 }
 
 static void inherit(struct task *child, const struct task *t, const struct clone_request *request)
@@ -164,7 +166,7 @@ static long make_child(struct task *t, struct process *process, const struct clo
         return error;
     }
     if (process != t->process)
-        adopt_space(process, host->space);
+        adopt_mm(process, mm_of(host->process));
     task_attach(child, host, signal_blocked(t));
     inherit(child, t, request);
     order_clone(t, child, request);
@@ -181,7 +183,7 @@ static long clone_task(struct task *t, const struct clone_request *request)
     if (request->flags & CLONE_THREAD)
         return make_child(t, t->process, request);
 
-    lanes_expect_exec(t->process->space->lane);
+    lanes_expect_exec(t->process->mm->host.lane);
     struct process *process;
     error = process_new(t->process, &process);
     if (error)
@@ -195,11 +197,10 @@ static long clone_task(struct task *t, const struct clone_request *request)
     if (request->flags & CLONE_VFORK)
         process->vfork_parent = t->tid;
 
-    long result = timers_on_fork(process) ?: ipc_on_fork(process, t->process);
+    long result = timers_apply_cpu_limit(process) ?: ipc_on_fork(process, t->process);
     result = result ?: make_child(t, process, request);
     if (result < 0) {
-        timers_on_exit(process);
-        ipc_on_exit(process);
+        lifecycle_notify(exit, process);
         process_free(process);
     }
     return result;

@@ -4,8 +4,8 @@
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
-#include "sentry/signal/signalfd.h"
 #include "sentry/sys/syscall.h"
+#include "sentry/task/signalfd.h"
 #include "vfs/events/epoll.h"
 #include "vfs/events/eventfd.h"
 #include "vfs/events/timerfd.h"

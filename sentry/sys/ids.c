@@ -1,5 +1,4 @@
 /* Process ids, groups and sessions, and what a thread asks to have done when it exits. */
-#include "sentry/platform/host.h"
 #include "sentry/sys/syscall.h"
 #include "sentry/task/capability.h"
 #include "sentry/task/jobs.h"

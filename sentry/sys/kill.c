@@ -1,8 +1,10 @@
 /* Sending signals. */
+#include <fcntl.h>
 #include <limits.h>
 
 #include "sentry/proc/proc.h"
 #include "sentry/sys/syscall.h"
+#include "sentry/task/capability.h"
 #include "sentry/task/pidfd.h"
 
 /* As much of a siginfo as Linux keeps. */
@@ -120,4 +122,29 @@ long sys_pidfd_send_signal(struct task *t, const union arg *a)
     if (error != -EFAULT && info.si_signo != a[1].i)
         return -EINVAL;
     return error ?: send(t, process, NULL, &info);
+}
+
+long sys_pidfd_open(struct task *t, const union arg *a)
+{
+    if ((a[1].u & ~O_NONBLOCK) || a[0].i <= 0)
+        return -EINVAL;
+    struct process *process = process_find(a[0].i);
+    if (!process)
+        return task_find(a[0].i) ? -EINVAL : -ESRCH;
+    return pidfd_create(process, a[1].i);
+}
+
+long sys_pidfd_getfd(struct task *t, const union arg *a)
+{
+    struct process *process;
+    int error = a[2].u ? -EINVAL : pidfd_process(fd_lookup(t->caller.fds, a[0].i), &process);
+    if (error)
+        return error;
+    const struct task *owner = process_any_task(process);
+    if (!owner)
+        return -ESRCH;
+    if (!process_inspectable(process))
+        return -EPERM;
+    struct file *file = fd_lookup_any(owner->caller.fds, a[1].i);
+    return file ? fd_install(t->caller.fds, file, true) : -EBADF;
 }

@@ -1,69 +1,21 @@
 /* Resource limits and usage. Each limit is enforced by the module that owns the resource. */
 #include <sys/times.h>
 
-#include "sentry/control/kernel.h"
+#include "sentry/exec/exec.h"
 #include "sentry/fast/journal.h"
-#include "sentry/mm/space.h"
-#include "sentry/platform/host.h"
-#include "sentry/platform/host_stats.h"
+#include "sentry/mm/status.h"
 #include "sentry/sys/syscall.h"
 #include "sentry/task/capability.h"
-#include "sentry/task/lifecycle.h"
+#include "sentry/task/limits.h"
 #include "sentry/task/machine.h"
 #include "sentry/time/timers.h"
 #include "vfs/core/version.h"
-
-void limits_set_defaults(struct process *process)
-{
-    struct rlimit *limits = process->limits;
-    for (int resource = 0; resource < RLIM_NLIMITS; resource++)
-        limits[resource] = (struct rlimit){RLIM_INFINITY, RLIM_INFINITY};
-
-    limits[RLIMIT_STACK].rlim_cur = 8 * MIB;
-    limits[RLIMIT_CORE].rlim_cur = 0;
-    limits[RLIMIT_NOFILE] = (struct rlimit){65536, DESCRIPTORS_MAX};
-    limits[RLIMIT_NPROC] = (struct rlimit){machine_threads_max(), machine_threads_max()};
-    limits[RLIMIT_MEMLOCK] =
-        settings.host_swaps ? (struct rlimit){0} : (struct rlimit){8 * MIB, 8 * MIB};
-    limits[RLIMIT_SIGPENDING] = (struct rlimit){32768, 32768};
-    limits[RLIMIT_MSGQUEUE] = (struct rlimit){819200, 819200};
-    limits[RLIMIT_NICE] = limits[RLIMIT_RTPRIO] = (struct rlimit){0, 0};
-    process->coredump_filter = 0x33;
-}
-
-static uint64_t plus_overhead(rlim_t limit, uint64_t overhead)
-{
-    return limit > RLIM_INFINITY - overhead ? RLIM_INFINITY : limit + overhead;
-}
-
-/* The host also counts cordon's own mappings, and all of a main stack that is mostly untouched. */
-static int apply_memory_limits(const struct process *process)
-{
-    if (!process->space || process->space->owner != process->ids.pid || !process->space->pid)
-        return 0; /* a vfork child's limits begin at its exec */
-    uint64_t stack = process->layout.stack_top - process->layout.stack_bottom;
-    struct memory_limits_request request = {
-        .address_space =
-            plus_overhead(process->limits[RLIMIT_AS].rlim_cur, OWN_ADDRESS_BYTES + stack),
-        .data = plus_overhead(process->limits[RLIMIT_DATA].rlim_cur, OWN_DATA_BYTES + stack),
-        .pid = process->space->pid,
-    };
-    struct warden_exchange exchange = {.request = &request, .request_len = sizeof request};
-    return (int)warden_await(REQUEST_MEMORY_LIMITS, &exchange);
-}
-
-int limits_on_exec(const struct process *process)
-{
-    bool unlimited = process->limits[RLIMIT_AS].rlim_cur == RLIM_INFINITY &&
-                     process->limits[RLIMIT_DATA].rlim_cur == RLIM_INFINITY;
-    return unlimited ? 0 : apply_memory_limits(process);
-}
 
 static int enforce(struct process *process, unsigned resource)
 {
     if (resource == RLIMIT_CPU)
         return timers_apply_cpu_limit(process);
-    return resource == RLIMIT_AS || resource == RLIMIT_DATA ? apply_memory_limits(process) : 0;
+    return resource == RLIMIT_AS || resource == RLIMIT_DATA ? limits_apply_to_mm(process) : 0;
 }
 
 static int set_limit(struct task *t, struct process *process, unsigned resource,
@@ -89,7 +41,7 @@ static int set_limit(struct task *t, struct process *process, unsigned resource,
         return error;
     }
     if (resource == RLIMIT_STACK && limit.rlim_cur > old.rlim_cur && process == t->process)
-        space_grow_stack(t);
+        mm_grow_stack(t->host, exec_stack_size(process));
     return 0;
 }
 

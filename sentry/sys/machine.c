@@ -11,7 +11,6 @@
 
 #include "base/account.h"
 #include "base/random.h"
-#include "sentry/control/kernel.h"
 #include "sentry/sys/syscall.h"
 #include "vfs/core/mount.h"
 

@@ -9,13 +9,11 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
-#include "sentry/control/changes.h"
-#include "sentry/mm/host_maps.h"
 #include "sentry/mm/locked.h"
-#include "sentry/mm/space.h"
-#include "sentry/platform/host.h"
+#include "sentry/mm/vma.h"
 #include "sentry/sys/syscall.h"
 #include "sentry/task/capability.h"
+#include "sentry/writeback/changes.h"
 #include "vfs/core/path.h"
 #include "vfs/overlay/regular.h"
 
@@ -50,6 +48,11 @@ static int check_file_mapping(const struct file *file, int prot, int flags, uint
     return flags & MAP_GROWSDOWN ? -EINVAL : 0;
 }
 
+static uint64_t lock_limit(const struct task *t)
+{
+    return settings.host_swaps ? 0 : t->process->limits[RLIMIT_MEMLOCK].rlim_cur;
+}
+
 long sys_mmap(struct task *t, const union arg *a)
 {
     uint64_t len = page_up(a[1].ul);
@@ -66,10 +69,9 @@ long sys_mmap(struct task *t, const union arg *a)
         return -EINVAL;
     if (!len || len > GUEST_ADDRESS_END || (!file && (flags & MAP_HUGETLB)))
         return -ENOMEM;
-    int error = flags & MAP_LOCKED ? locked_check_limit(t, len) : 0;
-    if (error)
-        return error == -ENOMEM ? -EAGAIN : error;
-    error = file ? check_file_mapping(file, prot, flags, MAX(offset, offset + len)) : 0;
+    if ((flags & MAP_LOCKED) && len > lock_limit(t))
+        return lock_limit(t) ? -EAGAIN : -EPERM;
+    int error = file ? check_file_mapping(file, prot, flags, MAX(offset, offset + len)) : 0;
     if (error)
         return error;
     if (flags & MAP_LOCKED)
@@ -77,22 +79,22 @@ long sys_mmap(struct task *t, const union arg *a)
 
     int host_flags = (flags & MAP_FOR_THE_HOST) | (flags & MAP_SHARED ? MAP_SHARED : MAP_PRIVATE);
     if (file && !is_dev_zero(file))
-        return space_map(t, a[0].ul, len, prot, host_flags, file, offset);
+        return mm_map(t->host, a[0].ul, len, prot, host_flags, file, offset);
     if (!(flags & MAP_SHARED))
-        return space_map(t, a[0].ul, len, prot, host_flags | MAP_ANONYMOUS, NULL, 0);
+        return mm_map(t->host, a[0].ul, len, prot, host_flags | MAP_ANONYMOUS, NULL, 0);
     if (flags & MAP_GROWSDOWN)
         return -EINVAL;
 
     /* Shared memory comes only from memfds that the sentry has sized, and the warden counts. */
     AUTO_FILE struct file *memory = NULL;
     long result = memory_file_new("dev/zero", (off_t)len, &memory)
-                      ?: space_map(t, a[0].ul, len, prot, host_flags, memory, 0);
+                      ?: mm_map(t->host, a[0].ul, len, prot, host_flags, memory, 0);
     return result == -ENOSPC || result == -EFBIG ? -ENOMEM : result;
 }
 
 long sys_mprotect(struct task *t, const union arg *a)
 {
-    const struct image_layout *layout = &t->process->layout;
+    const struct image_layout *layout = &t->process->mm->layout;
     uint64_t start = a[0].ul;
     uint64_t len = a[1].ul;
     if (start % PAGE_BYTES || (a[2].ul & ~(uint64_t)(PROT_ACCESS | PROT_ATOMIC | PROT_GROWSDOWN)))
@@ -103,7 +105,7 @@ long sys_mprotect(struct task *t, const union arg *a)
         len += start - layout->stack_bottom;
         start = layout->stack_bottom;
     }
-    return space_host_call(t, SYS_mprotect, start, len, a[2].i & PROT_ACCESS);
+    return mm_host_call(t->host, SYS_mprotect, start, len, a[2].i & PROT_ACCESS);
 }
 
 long sys_pkey_mprotect(struct task *t, const union arg *a)
@@ -122,9 +124,9 @@ static long require_mapped(struct task *t, uint64_t start, uint64_t len)
 {
     if (!guest_range_valid((guest_ptr){start}, len))
         return -ENOMEM;
-    if (locked_at_most(t->process, start, start + len)) /* whose marks any advice would wipe */
-        return host_maps_cover(t->process, start, start + len) ? 0 : -ENOMEM;
-    return space_host_call(t, SYS_madvise, start, len, MADV_NORMAL);
+    if (locked_at_most(t->process->mm, start, start + len)) /* whose marks any advice would wipe */
+        return mm_is_mapped(t->process->mm, start, start + len) ? 0 : -ENOMEM;
+    return mm_host_call(t->host, SYS_madvise, start, len, MADV_NORMAL);
 }
 
 static long populate(struct task *t, uint64_t start, uint64_t len, int prot)
@@ -140,24 +142,23 @@ static long populate(struct task *t, uint64_t start, uint64_t len, int prot)
 }
 
 /* Punches a hole in the file behind each mapping in a range. */
-static int remove_backing(const struct process *process, uint64_t start, uint64_t len)
+static int remove_backing(const struct mm *mm, uint64_t start, uint64_t len)
 {
-    AUTO_MAPS struct host_maps maps = {0};
     uint64_t end = start + len, found = 0;
-    int error = host_maps_open(&maps, process, true);
-    for (struct mapping next; !error && host_maps_next(&maps, &next);) {
-        uint64_t from = MAX(start, next.start), to = MIN(end, next.end);
-        if (from >= to)
-            continue;
-        if (!next.file)
+    VMA_WALK(walk, mm, start, end, .detailed = true);
+    for (struct vma vma; len && vma_next(&walk, &vma);) {
+        uint64_t from = MAX(start, vma.start), to = MIN(end, vma.end);
+        if (!vma.file)
             return -EINVAL;
-        if (!memmem(next.details, next.details_len, " sh ", 4)) /* shared, and may be written */
+        if (!vma_has_flag(&vma, " sh ")) /* shared, and may be written */
             return -EACCES;
-        error =
-            regular_punch(next.file, (off_t)(next.offset + from - next.start), (off_t)(to - from));
+        int error =
+            regular_punch(vma.file, (off_t)(vma.offset + from - vma.start), (off_t)(to - from));
+        if (error)
+            return error;
         found += to - from;
     }
-    return error ?: found < len ? -ENOMEM : 0;
+    return walk.error ?: found < len ? -ENOMEM : 0;
 }
 
 long sys_madvise(struct task *t, const union arg *a)
@@ -167,7 +168,7 @@ long sys_madvise(struct task *t, const union arg *a)
         return -EINVAL;
     switch (a[2].i) {
     case MADV_DONTNEED_LOCKED:
-        return space_host_call(t, SYS_madvise, a[0].ul, len, MADV_DONTNEED);
+        return mm_host_call(t->host, SYS_madvise, a[0].ul, len, MADV_DONTNEED);
     case MADV_DONTDUMP: /* there are no core dumps */
     case MADV_DODUMP:
     case MADV_COLD:
@@ -178,7 +179,7 @@ long sys_madvise(struct task *t, const union arg *a)
     case MADV_POPULATE_WRITE:
         return populate(t, a[0].ul, a[1].ul, PROT_WRITE);
     case MADV_REMOVE:
-        return remove_backing(t->process, a[0].ul, len);
+        return remove_backing(t->process->mm, a[0].ul, len);
     case MADV_HWPOISON:
         return -EPERM;
     default:
@@ -193,9 +194,9 @@ long sys_msync(struct task *t, const union arg *a)
     if ((flags & ~(MS_ASYNC | MS_SYNC | MS_INVALIDATE)) || a[0].ul % PAGE_BYTES ||
         ((flags & MS_ASYNC) && (flags & MS_SYNC)))
         return -EINVAL;
-    if ((flags & MS_INVALIDATE) && locked_bytes(t->process, a[0].ul, a[0].ul + a[1].ul))
+    if ((flags & MS_INVALIDATE) && locked_bytes(t->process->mm, a[0].ul, a[0].ul + a[1].ul))
         return -EBUSY;
-    space_note_stores(t->process, a[0].ul, a[0].ul + a[1].ul);
+    mm_note_stores(t->process->mm, a[0].ul, a[0].ul + a[1].ul);
     return require_mapped(t, a[0].ul, a[1].ul) ?: flags & MS_SYNC ? changes_sync_mappings() : 0;
 }
 
@@ -225,14 +226,14 @@ long sys_membarrier(struct task *t, const union arg *a)
     if (a[1].u || (command & ~offered) || command == offered)
         return -EINVAL;
     return command == MEMBARRIER_CMD_QUERY ? offered
-                                           : space_host_call(t, SYS_membarrier, command, 0, 0);
+                                           : mm_host_call(t->host, SYS_membarrier, command, 0, 0);
 }
 
 /* Moves one piece between two processes. Returns the count, or -EFAULT. */
-static long move_piece(struct space *space, struct io *local, struct io *remote, bool writing)
+static long move_piece(struct mm *mm, struct io *local, struct io *remote, bool writing)
 {
     char piece[16 * KIB];
-    struct guest_memory memory = {.host_pid = space_host_pid(space)};
+    struct guest_memory memory = {.host_pid = mm->host.pid};
     struct guest_memory *own = guest_select(NULL);
     struct guest_memory *theirs = memory.host_pid ? &memory : NULL;
     size_t len = MIN(MIN(local->left, remote->left), sizeof piece);
@@ -257,14 +258,14 @@ static long move_between(struct task *t, const union arg *a, bool writing)
     if (error || !remote.left)
         return error;
     const struct process *process = process_of_id(a[0].i);
-    if (!process || !process->space)
+    if (!process || !process->mm)
         return a[0].i == INIT_PID ? -EPERM : -ESRCH;
     if (!process_inspectable(process))
         return -EPERM;
 
     long total = 0;
     while (local.left && remote.left && local.done == remote.done) {
-        long count = move_piece(process->space, &local, &remote, writing);
+        long count = move_piece(process->mm, &local, &remote, writing);
         if (count < 0)
             return total ?: count;
         total += count;
@@ -280,4 +281,54 @@ long sys_process_vm_readv(struct task *t, const union arg *a)
 long sys_process_vm_writev(struct task *t, const union arg *a)
 {
     return move_between(t, a, true);
+}
+
+static int read_range(const union arg *a, struct range *out)
+{
+    out->start = page_down(a[0].ul);
+    out->end = out->start + page_up(a[1].ul + a[0].ul % PAGE_BYTES);
+    if (out->end < out->start)
+        return -EINVAL;
+    return out->end > GUEST_ADDRESS_END && out->end > out->start ? -ENOMEM : 0;
+}
+
+long sys_mlock2(struct task *t, const union arg *a)
+{
+    struct range range;
+    if (a[2].u & ~MLOCK_ONFAULT)
+        return -EINVAL;
+    if (!lock_limit(t))
+        return -EPERM;
+    return read_range(a, &range) ?: locked_add(t->host, range, !a[2].u, lock_limit(t));
+}
+
+long sys_mlock(struct task *t, const union arg *a)
+{
+    return sys_mlock2(t, (union arg[]){a[0], a[1], {0}});
+}
+
+long sys_mlockall(struct task *t, const union arg *a)
+{
+    int flags = a[0].i;
+    if ((flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT)) || !(flags & ~MCL_ONFAULT))
+        return -EINVAL;
+    if (!lock_limit(t))
+        return -EPERM;
+    return flags & MCL_CURRENT ? locked_add_all(t->host, !(flags & MCL_ONFAULT), lock_limit(t)) : 0;
+}
+
+long sys_munlock(struct task *t, const union arg *a)
+{
+    struct range range;
+    int error = read_range(a, &range);
+    if (error)
+        return error;
+    locked_forget(t->process->mm, range.start, range.end);
+    return mm_host_call(t->host, SYS_madvise, range.start, range.end - range.start, MADV_NORMAL);
+}
+
+long sys_munlockall(struct task *t, const union arg *a)
+{
+    locked_forget(t->process->mm, EVERY_ADDRESS);
+    return 0;
 }

@@ -2,8 +2,7 @@
 #include <linux/capability.h>
 #include <linux/mempolicy.h>
 
-#include "sentry/mm/host_maps.h"
-#include "sentry/mm/space.h"
+#include "sentry/mm/vma.h"
 #include "sentry/sys/syscall.h"
 #include "sentry/task/capability.h"
 
@@ -67,7 +66,7 @@ long sys_set_mempolicy(struct task *t, const union arg *a)
 static bool mapped(const struct task *t, guest_ptr address)
 {
     char byte;
-    return space_read(t->process->space, &byte, address, 1) == 1;
+    return mm_read(t->process->mm, &byte, address, 1) == 1;
 }
 
 static int put_nodes(guest_ptr mask, uint64_t count, bool our_node)
@@ -118,7 +117,7 @@ long sys_mbind(struct task *t, const union arg *a)
     uint64_t end = a[0].ul + page_up(a[1].ul);
     if (a[0].ul % PAGE_BYTES || end < a[0].ul)
         return -EINVAL;
-    return policy == MPOL_DEFAULT || host_maps_cover(t->process, a[0].ul, end) ? 0 : -EFAULT;
+    return policy == MPOL_DEFAULT || mm_is_mapped(t->process->mm, a[0].ul, end) ? 0 : -EFAULT;
 }
 
 static int find_target(struct task *t, pid_t pid, struct task **target)

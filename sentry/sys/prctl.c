@@ -2,10 +2,9 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "sentry/platform/host.h"
 #include "sentry/sys/syscall.h"
 #include "sentry/task/capability.h"
-#include "sentry/task/lifecycle.h"
+#include "sentry/task/limits.h"
 #include "sentry/task/machine.h"
 
 static int put_int(guest_ptr to, int value)

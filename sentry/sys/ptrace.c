@@ -6,8 +6,6 @@
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
-#include "sentry/mm/space.h"
-#include "sentry/platform/host.h"
 #include "sentry/sys/syscall.h"
 #include "sentry/task/capability.h"
 #include "sentry/task/exit.h"
@@ -83,7 +81,7 @@ static guest_ptr saved_registers(const struct task *t)
 static int load_registers(const struct task *t, uint64_t user[REGISTER_COUNT])
 {
     uint64_t saved[SAVED_REGISTER_COUNT];
-    if (space_read(t->process->space, saved, saved_registers(t), sizeof saved) != sizeof saved)
+    if (mm_read(t->process->mm, saved, saved_registers(t), sizeof saved) != sizeof saved)
         return -EIO;
     memset(user, 0, REGISTER_COUNT * sizeof *user);
     for (size_t i = 0; i < SAVED_REGISTER_COUNT; i++)
@@ -118,7 +116,7 @@ static int store_registers(struct task *t, const uint64_t user[REGISTER_COUNT])
     uint64_t saved[SAVED_REGISTER_COUNT];
     for (size_t i = 0; i < SAVED_REGISTER_COUNT; i++)
         saved[i] = user[register_places[i]];
-    if (space_write(t->process->space, saved_registers(t), saved, sizeof saved) != sizeof saved)
+    if (mm_write(t->process->mm, saved_registers(t), saved, sizeof saved) != sizeof saved)
         return -EIO;
     if (t->nr < SYSCALL_LIMIT)
         change_call(t, user);
@@ -195,7 +193,7 @@ static long peek_signals(struct task *target, const union arg *a)
 
 static long serve_stopped(struct task *t, struct task *target, const union arg *a)
 {
-    struct space *space = target->process->space;
+    struct mm *mm = target->process->mm;
     uint64_t word = a[3].ul;
     switch (a[0].l) {
     case PTRACE_CONT:
@@ -204,12 +202,12 @@ static long serve_stopped(struct task *t, struct task *target, const union arg *
         return resume(t, target, a[0].l, a[3].ul);
     case PTRACE_PEEKTEXT:
     case PTRACE_PEEKDATA:
-        return space_read(space, &word, a[2].ptr, sizeof word) == sizeof word
+        return mm_read(mm, &word, a[2].ptr, sizeof word) == sizeof word
                    ? copy_out(a[3].ptr, &word, sizeof word)
                    : -EIO;
     case PTRACE_POKETEXT:
     case PTRACE_POKEDATA:
-        return space_write(space, a[2].ptr, &word, sizeof word) == sizeof word ? 0 : -EIO;
+        return mm_write(mm, a[2].ptr, &word, sizeof word) == sizeof word ? 0 : -EIO;
     case PTRACE_GETREGS:
     case PTRACE_SETREGS:
         return transfer_registers(target, a[3].ptr, sizeof(struct user_regs_struct),

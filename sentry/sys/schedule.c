@@ -5,9 +5,8 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "sentry/platform/host.h"
 #include "sentry/sys/syscall.h"
-#include "sentry/task/lifecycle.h"
+#include "sentry/task/limits.h"
 #include "sentry/task/machine.h"
 
 enum {
@@ -32,30 +31,9 @@ struct attributes {
     uint32_t utilization_min, utilization_max;
 };
 
-static uint64_t online_cpus(unsigned word)
-{
-    unsigned count = machine_cpus() - MIN(machine_cpus(), word * 64);
-    return count >= 64 ? UINT64_MAX : ((uint64_t)1 << count) - 1;
-}
-
-void schedule_set_defaults(struct schedule *schedule)
-{
-    *schedule = (struct schedule){
-        .timer_slack = DEFAULT_TIMER_SLACK,
-        .machine_check_policy = PR_MCE_KILL_DEFAULT,
-    };
-    for (unsigned word = 0; word < ARRAY_SIZE(schedule->affinity); word++)
-        schedule->affinity[word] = online_cpus(word);
-}
-
 static bool real_time(int policy)
 {
     return policy == SCHED_FIFO || policy == SCHED_RR;
-}
-
-void schedule_set_timer_slack(struct schedule *schedule, uint64_t slack)
-{
-    schedule->timer_slack = slack ?: schedule->inherited_timer_slack ?: DEFAULT_TIMER_SLACK;
 }
 
 void schedule_on_fork(struct schedule *schedule)

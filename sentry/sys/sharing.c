@@ -54,7 +54,7 @@ static const void *shared_object(const struct task *t, int type, int fd)
     case KCMP_EPOLL_TFD:
         return fd_lookup_any(t->caller.fds, fd);
     case KCMP_VM:
-        return t->process->space;
+        return t->process->mm;
     case KCMP_FILES:
         return t->caller.fds;
     case KCMP_FS:

@@ -1,8 +1,7 @@
 /* Masks, actions and alternate stacks; waiting for signals; and the faults that the stub reports.
  */
 #include "abi/guest/signal_rules.h"
-#include "sentry/platform/host.h"
-#include "sentry/sys/syscall_table.h"
+#include "sentry/sys/syscall.h"
 #include "sentry/task/exit.h"
 
 #define STACK_AUTODISARM ((int32_t)(1U << 31))

@@ -2,8 +2,8 @@
  * The calls on a file's size and storage. What is written is in memory at once, and syncing takes
  * it further only on a share that is kept in step with the host.
  */
-#include "sentry/control/changes.h"
 #include "sentry/sys/path_arg.h"
+#include "sentry/writeback/changes.h"
 #include "vfs/core/attributes.h"
 #include "vfs/overlay/regular.h"
 

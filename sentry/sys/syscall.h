@@ -1,13 +1,7 @@
-/* The syscall table, and the handlers that it declares. */
+/* The handlers that syscalls.def names, and what they share. */
 #pragma once
 
-#include <errno.h>
-
-#include "sentry/task/task.h"
-#include "vfs/core/fd_table.h"
-
-/* Returns the call's result, -errno, or one of the waits in base/call.h. */
-typedef long syscall_handler(struct task *t, const union arg *a);
+#include "sentry/task/syscall_table.h"
 
 #define SYSCALL(name, support, args, note, ...) syscall_handler sys_##name;
 #define DIRECT(name, support, note)
@@ -16,3 +10,22 @@ typedef long syscall_handler(struct task *t, const union arg *a);
 #undef SYSCALL
 #undef DIRECT
 #undef REFUSED
+
+/* The stub's own calls. */
+syscall_handler stub_signals, stub_fault, stub_bad_frame, stub_clone_failed, stub_vfork_wait;
+
+extern const struct syscall_table linux_syscalls;
+
+/* ---- schedule.c ---- */
+
+/* Applies SCHED_RESET_ON_FORK to a new thread's copy of its creator's schedule. */
+void schedule_on_fork(struct schedule *schedule);
+
+/* ---- aio.c ---- */
+
+extern const struct lifecycle_ops aio_lifecycle;
+
+/* ---- capability.c ---- */
+
+/* The prctl options that concern capabilities; -EINVAL for any other. */
+MUST_CHECK long capability_prctl(struct task *t, const union arg *a);

@@ -67,7 +67,7 @@ static int take_news(struct process *child, struct wait_request *request)
 {
     bool dead = child->state == PROCESS_ZOMBIE;
     /* Its peak memory is known only to the host, which is about to finish with it. */
-    if (dead && request->rusage.raw && child->unreaped_spaces) {
+    if (dead && request->rusage.raw && child->unreaped_mms) {
         int result = call_wait(&child->parent->child_changed, WAIT_ANY);
         return result == -EWAIT ? -EWAIT_UNINTERRUPTIBLE : result;
     }

@@ -1,8 +1,6 @@
 #include "sentry/task/exit.h"
 
-#include "sentry/control/oversight.h"
 #include "sentry/mm/locked.h"
-#include "sentry/platform/host.h"
 #include "sentry/task/jobs.h"
 #include "sentry/task/lifecycle.h"
 #include "sentry/task/ptrace.h"
@@ -60,7 +58,7 @@ static void become_zombie(struct process *process)
 {
     process->state = PROCESS_ZOMBIE;
     process->vfork_parent = 0;
-    oversight_on_exit(process);
+    lifecycle_notify(zombie, process);
     give_up_children(process);
     if (process->parent)
         jobs_on_link_broken(&process->ids, &process->parent->ids);
@@ -72,25 +70,25 @@ static void become_zombie(struct process *process)
     announce_death(process);
 }
 
-void process_leave_space(struct process *process)
+void process_leave_mm(struct process *process)
 {
-    struct space *space = process->space;
+    struct mm *mm = process->mm;
     process->past_usage = process_usage(process);
-    process->space = NULL;
-    bool owned = space->owner == process->ids.pid;
-    if (--space->users) {
-        space->owner = owned ? 0 : space->owner;
-        list_for_each(host, &space->threads, struct host_thread, link) {
-            if (host->state == HOST_BUSY && !host->task && !space->gone)
+    process->mm = NULL;
+    bool owned = mm->owner == process->ids.pid;
+    if (--mm->users) {
+        mm->owner = owned ? 0 : mm->owner;
+        list_for_each(host, &mm->host.threads, struct host_thread, link) {
+            if (host->state == HOST_BUSY && !host->task && !mm->host.gone)
                 host_release(host);
         }
-    } else if (!space->lane) {
-        space_free(space);
+    } else if (!mm->host.lane) {
+        mm_free(mm);
     } else {
-        process->unreaped_spaces += owned;
-        space->heir = process_parent_pid(process);
-        if (!space->gone)
-            space_doom(space);
+        process->unreaped_mms += owned;
+        mm->heir = process_parent_pid(process);
+        if (!mm->host.gone)
+            host_process_doom(&mm->host);
     }
 }
 
@@ -98,16 +96,13 @@ void process_leave_space(struct process *process)
  */
 static void dismantle(struct process *process)
 {
-    struct space *space = process->space;
+    struct mm *mm = process->mm;
     bool inert = true;
     list_remove(&process->teardown.link);
-    timers_on_exit(process);
-    ipc_on_exit(process);
-    aio_destroy_all(process);
-    locked_forget_all(process);
+    lifecycle_notify(exit, process);
     list_for_each(t, &process->tasks, struct task, link) {
         struct host_thread *host = t->host;
-        host_detach(host);
+        task_detach(t);
         inert = inert && host->wait != NOT_IN_CALL && !host->holds_futexes;
         task_free(t);
     }
@@ -115,10 +110,10 @@ static void dismantle(struct process *process)
     ptrace_on_process_exit(process);
     dentry_unhold(TAKE(process->exe), HOLD_RUNNING);
 
-    bool linger = !inert && space->users == 1 && space->lane;
-    process_leave_space(process);
+    bool linger = !inert && mm->users == 1 && mm->host.lane;
+    process_leave_mm(process);
     if (linger)
-        space->last_user = process;
+        mm->last_user = process;
     else
         become_zombie(process);
 }
@@ -142,7 +137,7 @@ void task_exit(struct task *t)
 {
     struct process *process = t->process;
     struct host_thread *host = t->host;
-    host_detach(host);
+    task_detach(t);
     task_free(t);
     host_release(host);
     jobs_check_stop(process);
@@ -161,10 +156,11 @@ void task_abandon(struct task *t, bool seen)
     dismantle(process);
 }
 
-void space_end(struct space *space, int signal, bool seen)
+void mm_ended(struct host_process *gone, int signal, bool seen)
 {
-    space->gone = true;
-    list_for_each(host, &space->threads, struct host_thread, link) {
+    struct mm *mm = mm_of(gone);
+    mm->host.gone = true;
+    list_for_each(host, &mm->host.threads, struct host_thread, link) {
         if (!host->task)
             continue;
         struct process *process = host->task->process;
@@ -174,16 +170,16 @@ void space_end(struct space *space, int signal, bool seen)
         dismantle(process);
     }
 
-    struct process *owner = process_find(space->owner);
-    struct process *heir = process_find(space->heir);
-    if (owner && owner->unreaped_spaces) {
-        usage_add(&owner->past_usage, &space->counters);
-        if (--owner->unreaped_spaces == 0 && owner->parent && owner->state == PROCESS_ZOMBIE)
+    struct process *owner = process_find(mm->owner);
+    struct process *heir = process_find(mm->heir);
+    if (owner && owner->unreaped_mms) {
+        usage_add(&owner->past_usage, &mm->host.counters);
+        if (--owner->unreaped_mms == 0 && owner->parent && owner->state == PROCESS_ZOMBIE)
             wait_wake(&owner->parent->child_changed, WAIT_ANY);
     } else if (heir) {
-        usage_add(&heir->children_usage, &space->counters);
+        usage_add(&heir->children_usage, &mm->host.counters);
     }
-    if (space->last_user)
-        become_zombie(space->last_user);
-    space_free(space);
+    if (mm->last_user)
+        become_zombie(mm->last_user);
+    mm_free(mm);
 }

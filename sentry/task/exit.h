@@ -15,13 +15,9 @@ void task_exit(struct task *t);
 void task_abandon(struct task *t, bool seen);
 
 /* Once its tasks have been detached from their host threads: for exit, and for exec. */
-void process_leave_space(struct process *process);
-/* The host process is gone, killed by `signal` if it had not been ordered to exit. Frees the space.
- */
-void space_end(struct space *space, int signal, bool seen);
+void process_leave_mm(struct process *process);
+/* For platform_ops. Frees the address space. */
+void mm_ended(struct host_process *gone, int signal, bool seen);
 
 /* Frees a zombie that its parent has waited for. */
 void process_collect(struct process *process);
-
-/* Starts reaping the host's processes. Call it before any other thread exists. */
-MUST_CHECK int reaper_init(void);

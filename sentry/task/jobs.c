@@ -2,7 +2,6 @@
 
 #include <sys/wait.h>
 
-#define CLOCK_TICK       (10 * MILLISECOND)
 #define STATUS_CONTINUED 0xffff
 
 static size_t stopped_count;

@@ -1,10 +1,8 @@
 #include "sentry/task/machine.h"
 
 #include "base/account.h"
-#include "sentry/control/kernel.h"
-#include "sentry/platform/host_stats.h"
-#include "sentry/task/lifecycle.h"
-#include "sentry/time/clock.h"
+#include "sentry/mm/status.h"
+#include "sentry/task/limits.h"
 
 #define MEMORY_UNLIMITED (1024 * GIB)
 #define LOAD_PERIOD      (5 * SECOND)
@@ -49,7 +47,8 @@ uint64_t machine_threads_max(void)
 
 nanos machine_uptime(void)
 {
-    return clock_read((struct clock){.source = CLOCK_OF_HOST, .id = CLOCK_BOOTTIME});
+    struct timespec now;
+    return clock_gettime(CLOCK_BOOTTIME, &now) == 0 ? timespec_to_nanos(now) : -1;
 }
 
 static uint64_t anonymous_bytes(nanos tolerance)
@@ -62,7 +61,7 @@ static uint64_t anonymous_bytes(nanos tolerance)
         return kib * KIB;
     kib = 0;
     list_for_each(process, &all_processes, struct process, link)
-        kib += host_status(process, NULL).anon_kib;
+        kib += mm_status(process->mm, NULL).anon_kib;
     measured_at = time_now();
     rest = (measured_at - start) * MEASUREMENT_REST;
     return kib * KIB;

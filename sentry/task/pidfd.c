@@ -4,9 +4,9 @@
 #include <poll.h>
 
 #include "base/heap.h"
-#include "sentry/sys/syscall.h"
-#include "sentry/task/capability.h"
 #include "vfs/core/dentry.h"
+#include "vfs/core/fd_table.h"
+#include <errno.h>
 
 struct pidfd {
     struct file file;
@@ -75,29 +75,4 @@ int pidfd_process(const struct file *file, struct process **out)
         return -EBADF;
     *out = process_behind(file);
     return *out ? 0 : -ESRCH;
-}
-
-long sys_pidfd_open(struct task *t, const union arg *a)
-{
-    if ((a[1].u & ~O_NONBLOCK) || a[0].i <= 0)
-        return -EINVAL;
-    struct process *process = process_find(a[0].i);
-    if (!process)
-        return task_find(a[0].i) ? -EINVAL : -ESRCH;
-    return pidfd_create(process, a[1].i);
-}
-
-long sys_pidfd_getfd(struct task *t, const union arg *a)
-{
-    struct process *process;
-    int error = a[2].u ? -EINVAL : pidfd_process(fd_lookup(t->caller.fds, a[0].i), &process);
-    if (error)
-        return error;
-    const struct task *owner = process_any_task(process);
-    if (!owner)
-        return -ESRCH;
-    if (!process_inspectable(process))
-        return -EPERM;
-    struct file *file = fd_lookup_any(owner->caller.fds, a[1].i);
-    return file ? fd_install(t->caller.fds, file, true) : -EBADF;
 }

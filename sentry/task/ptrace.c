@@ -6,10 +6,8 @@
 #include <sys/wait.h>
 
 #include "base/heap.h"
-#include "sentry/fast/fast_paths.h"
-#include "sentry/platform/host.h"
-#include "sentry/sys/syscall_table.h"
 #include "sentry/task/exit.h"
+#include "sentry/task/syscall_table.h"
 
 #define SYSCALL_STOP_BIT 0x80
 
@@ -119,7 +117,7 @@ void ptrace_stop_at_syscalls(struct tracing *tracing, bool wanted)
     static size_t count;
     count += wanted - tracing->at_syscalls;
     tracing->at_syscalls = wanted;
-    fast_paths_suspend(count);
+    STORE_SHARED(SHARED_GLOBALS->fast_paths, versions_enabled() && !count);
 }
 
 int ptrace_attach(struct task *t, struct process *tracer)

@@ -5,18 +5,15 @@
 
 #include "base/account.h"
 #include "base/heap.h"
-#include "sentry/control/kernel.h"
-#include "sentry/control/trace.h"
-#include "sentry/exec/exec.h"
-#include "sentry/fast/fast_paths.h"
-#include "sentry/fast/memo.h"
-#include "sentry/platform/host.h"
 #include "sentry/task/lifecycle.h"
+#include "sentry/task/limits.h"
 #include "sentry/task/ptrace.h"
+#include "sentry/task/trace.h"
 #include "vfs/core/dentry.h"
 #include "vfs/core/fd_table.h"
 #include "vfs/io/arena.h"
 
+const struct lifecycle_ops *const *lifecycle_table;
 struct list all_processes;
 static struct hash_table processes, tasks;
 
@@ -83,6 +80,23 @@ pid_t process_parent_pid(const struct process *process)
     return pid_is_stand_in(INIT_PID) ? INIT_PID : 0;
 }
 
+const struct image_layout *process_layout(const struct process *process)
+{
+    static const struct image_layout none;
+    return process->mm ? &process->mm->layout : &none;
+}
+
+struct process *mm_process(const struct mm *mm)
+{
+    struct process *found = NULL;
+    list_for_each(host, &mm->host.threads, struct host_thread, link) {
+        struct process *process = host->task ? host->task->process : NULL;
+        if (process && process->mm == mm && (!found || process->ids.pid == mm->owner))
+            found = process;
+    }
+    return found;
+}
+
 void process_set_parent(struct process *process, struct process *parent)
 {
     list_remove(&process->sibling);
@@ -100,7 +114,6 @@ static void inherit(struct process *process, const struct process *parent)
            sizeof process->signals.shared->actions);
     memcpy(process->limits, parent->limits, sizeof process->limits);
     process->exe = dentry_hold(parent->exe, HOLD_RUNNING);
-    process->layout = parent->layout;
     process->personality = parent->personality;
     process->oom_score_adj = parent->oom_score_adj;
     process->coredump_filter = parent->coredump_filter;
@@ -221,6 +234,30 @@ void task_attach(struct task *t, struct host_thread *host, sigmask blocked)
         signal_alert(t);
 }
 
+static bool holds_futexes(struct host_thread *host)
+{
+    guest_ptr head = {LOAD_SHARED(host->mailbox->robust_list)};
+    struct {
+        uint64_t first, futex_offset, pending;
+    } list;
+    if (!head.raw || host->wait == NOT_IN_CALL)
+        return head.raw; /* it may yet take one */
+    return mm_read(mm_of(host->process), &list, head, sizeof list) == sizeof list &&
+           (list.first != head.raw || list.pending);
+}
+
+void task_detach(struct task *t)
+{
+    struct host_thread *host = t->host;
+    lifecycle_notify(detach, host);
+    host->last_task = t->tid;
+    host->holds_futexes = holds_futexes(host);
+    t->host = NULL;
+    host->task = NULL;
+    host->order_count = 0;
+    guest_close_windows(&host->memory);
+}
+
 void task_become_leader(struct task *t)
 {
     if (is_leader(t))
@@ -310,7 +347,7 @@ void task_free(struct task *t)
     count_tasks(t->process, -1);
     account_refund(ACCOUNT_THREADS, !is_leader(t));
     task_end_call(t);
-    exec_cancel(t);
+    lifecycle_notify(task_free, t);
     ptrace_on_task_exit(t);
     signals_on_task_exit(t);
     caller_release(&t->caller);

@@ -7,7 +7,8 @@
 #include "base/call.h"
 #include "base/hash.h"
 #include "base/loop.h"
-#include "sentry/signal/signal.h"
+#include "sentry/mm/mm.h"
+#include "sentry/task/signal.h"
 #include "vfs/core/caller.h"
 #include "vfs/core/file.h"
 #include "vfs/core/version.h"
@@ -21,11 +22,6 @@ union arg {
     guest_ptr ptr;
 };
 
-struct usage {
-    nanos user, system;
-    long max_rss_kib, minor_faults, major_faults, voluntary_switches, involuntary_switches;
-};
-
 /* Recorded and reported, and inherited by children. The host does the scheduling. */
 struct schedule {
     int nice, policy, priority, io_priority;
@@ -34,12 +30,6 @@ struct schedule {
     uint64_t timer_slack, inherited_timer_slack;
     int memory_policy; /* an MPOL_* mode and its flags */
     int machine_check_policy;
-};
-
-/* Where exec put things, for /proc. */
-struct image_layout {
-    uint64_t code_start, code_end, brk_start, stack_start, stack_top, stack_bottom;
-    uint64_t arg_start, arg_end, env_start, env_end, auxv_start, auxv_end;
 };
 
 enum process_state {
@@ -59,7 +49,7 @@ struct process {
     struct list children, sibling;
     struct list tasks;
     size_t task_count;
-    struct space *space; /* its address space; NULL once it is a zombie */
+    struct mm *mm; /* its address space; NULL once it is a zombie */
 
     struct process_signals signals;
     int exit_signal;
@@ -72,14 +62,13 @@ struct process {
     struct work teardown;
     void (*on_exit)(void *context, int status); /* for a process that has no parent */
     void *exit_context;
-    unsigned unreaped_spaces; /* whose counters are not yet in `past_usage` */
-    int stopping_signal;      /* until every thread has stopped */
-    pid_t vfork_parent;       /* the thread that waits for its exec or exit, or 0 */
+    unsigned unreaped_mms; /* whose counters are not yet in `past_usage` */
+    int stopping_signal;   /* until every thread has stopped */
+    pid_t vfork_parent;    /* the thread that waits for its exec or exit, or 0 */
 
     struct cred *cred; /* its first thread's, which outlasts that thread */
     char name[16];     /* likewise */
     struct dentry *exe;
-    struct image_layout layout;
     nanos started;
     struct usage past_usage;     /* in earlier address spaces; all of it, for a zombie */
     struct usage children_usage; /* of those it has waited for */
@@ -91,11 +80,10 @@ struct process {
     bool is_first; /* the run ends with it */
     bool has_execed, subreaper, undumpable, huge_pages_disabled;
 
-    /* Owned by the modules in lifecycle.h; NULL until they need them. */
+    /* Owned by the layers above (lifecycle.h); NULL until they need them. */
     struct process_timers *timers;
     struct process_ipc *ipc;
     struct list aio_contexts;
-    struct text locked; /* the ranges of locked.c */
 };
 
 struct task {
@@ -144,6 +132,10 @@ struct process *process_of_id(pid_t id); /* its own id, or any of its threads' *
 /* Its oldest live thread, or NULL. */
 struct task *process_any_task(const struct process *process);
 pid_t process_parent_pid(const struct process *process);
+/* All zeroes if it has no address space. */
+const struct image_layout *process_layout(const struct process *process);
+/* The process that runs in it, or NULL. After vfork, the parent. */
+struct process *mm_process(const struct mm *mm);
 
 /* The task whose call is being served. */
 static inline struct task *current_task(void)
@@ -172,6 +164,8 @@ void task_leave(struct ambient outer);
 MUST_CHECK int task_new(struct process *process, const struct caller *context, struct task **out);
 /* Makes it run on `host`, with these signals blocked. */
 void task_attach(struct task *t, struct host_thread *host, sigmask blocked);
+/* Parts it from its host thread. Follow that with host_release, or process_leave_mm. */
+void task_detach(struct task *t);
 /* For exec: gives it the id of its process, which must have no other task. */
 void task_become_leader(struct task *t);
 void task_end_call(struct task *t);
@@ -184,6 +178,11 @@ void task_set_cred(struct task *t, struct cred *cred);
 void task_set_fds(struct task *t, struct fd_table *fds); /* likewise */
 void task_set_name(struct task *t, const char *name);
 
+/* After a change of credentials, or of a root or working directory that others may share. */
+void memo_update_view(struct task *t);
+void memo_update_views(const struct fs_context *fs);
+struct memo_place place_of(const struct dentry *dir);
+
 /*
  * The file at `fd` when the call began, borrowed, for a call that may block: it stays open even if
  * another thread closes `fd`. `which` is 0, or 1 for a call's second file. NULL as for fd_lookup.
@@ -192,7 +191,13 @@ struct file *task_pin_file(struct task *t, int which, int fd);
 
 /* Everything that the process has used so far, across exec. Only the times are live. */
 struct usage process_usage(const struct process *process);
+/* The same with live counters too, from the warden; or for one thread, if that is not NULL. */
+struct usage host_usage(const struct process *process, const struct task *thread);
 nanos process_cpu_time(const struct process *process);
 nanos task_cpu_time(const struct task *t);
 void usage_add(struct usage *total, const struct usage *more);
 void usage_to_rusage(const struct usage *usage, struct rusage *out);
+
+#define CLOCK_TICK (10 * MILLISECOND) /* USER_HZ, the unit of times(2) and /proc */
+
+struct timeval nanos_to_timeval(nanos time);

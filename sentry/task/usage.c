@@ -2,8 +2,12 @@
 #include <stdlib.h>
 
 #include "abi/warden/client.h"
-#include "sentry/platform/host.h"
-#include "sentry/time/clock.h"
+#include "sentry/mm/status.h"
+#include "sentry/task/task.h"
+
+/* Past this many readings in one window, a program is using getrusage as a stopwatch. */
+#define FRESH_READINGS 16
+#define READING_WINDOW (20 * MILLISECOND)
 
 enum cpu_clock {
     TICKS_ALL,
@@ -14,41 +18,41 @@ enum cpu_clock {
 /* Below this, the host's ticks say nothing about which share was whose. */
 #define TICK_MAX (10 * MILLISECOND)
 
-static nanos read_cpu_clock(const struct space *space, enum cpu_clock which)
+static nanos read_cpu_clock(const struct mm *mm, enum cpu_clock which)
 {
     struct timespec ts;
-    clockid_t clock = (clockid_t)(~(unsigned)space->pid << 3 | which);
+    clockid_t clock = (clockid_t)(~(unsigned)mm->host.pid << 3 | which);
     return clock_gettime(clock, &ts) < 0 ? 0 : timespec_to_nanos(ts);
 }
 
 /* A vfork child's time counts as its parent's. */
-static struct space *own_space(const struct process *process)
+static struct mm *own_mm(const struct process *process)
 {
-    struct space *space = process->space;
-    return space && space->pid && space->owner == process->ids.pid ? space : NULL;
+    struct mm *mm = process->mm;
+    return mm && mm->host.pid && mm->owner == process->ids.pid ? mm : NULL;
 }
 
 nanos process_cpu_time(const struct process *process)
 {
-    const struct space *space = own_space(process);
+    const struct mm *mm = own_mm(process);
     return process->past_usage.user + process->past_usage.system +
-           (space ? read_cpu_clock(space, PRECISE_ALL) : 0);
+           (mm ? read_cpu_clock(mm, PRECISE_ALL) : 0);
 }
 
 struct usage process_usage(const struct process *process)
 {
     struct usage usage = process->past_usage;
-    struct space *space = own_space(process);
-    if (!space)
+    struct mm *mm = own_mm(process);
+    if (!mm)
         return usage;
 
     /* As Linux does: share out the precise total by the ticks, and let neither share shrink. */
-    struct usage *reported = &space->reported;
-    nanos total = read_cpu_clock(space, PRECISE_ALL);
+    struct usage *reported = &mm->reported;
+    nanos total = read_cpu_clock(mm, PRECISE_ALL);
     if (total > reported->user + reported->system) {
-        nanos ticks = total < TICK_MAX ? 0 : read_cpu_clock(space, TICKS_ALL);
+        nanos ticks = total < TICK_MAX ? 0 : read_cpu_clock(mm, TICKS_ALL);
         nanos user =
-            ticks ? (nanos)((__int128)total * read_cpu_clock(space, TICKS_USER) / ticks) : total;
+            ticks ? (nanos)((__int128)total * read_cpu_clock(mm, TICKS_USER) / ticks) : total;
         reported->user = MIN(MAX(user, reported->user), total - reported->system);
         reported->system = total - reported->user;
     }
@@ -60,12 +64,12 @@ nanos task_cpu_time(const struct task *t)
 {
     const struct host_thread *host = t->host;
     /* A process that has only ever had one host thread needs no round trip to the warden. */
-    if (own_space(t->process) && host->space->threads.next == host->space->threads.prev &&
+    if (own_mm(t->process) && host->process->threads.next == host->process->threads.prev &&
         !host->last_task)
         return process_cpu_time(t->process);
 
     AUTO_TEXT struct text text = {0};
-    if (!host->tid || warden_read_proc(host->space->pid, host->tid, PROC_FILE_SCHEDSTAT, &text) ||
+    if (!host->tid || warden_read_proc(host->process->pid, host->tid, PROC_FILE_SCHEDSTAT, &text) ||
         !text.data)
         return 0;
     nanos total = strtoll(text.data, NULL, 10), before = LOAD_SHARED(host->mailbox->cpu_before);
@@ -92,4 +96,51 @@ void usage_to_rusage(const struct usage *usage, struct rusage *out)
                            .ru_majflt = usage->major_faults,
                            .ru_nvcsw = usage->voluntary_switches,
                            .ru_nivcsw = usage->involuntary_switches};
+}
+
+static struct usage recent_counters(const struct process *process, const struct task *thread)
+{
+    static struct {
+        pid_t id; /* a pid, or minus a tid */
+        nanos window_end;
+        unsigned readings;
+        struct usage counters;
+    } last;
+
+    pid_t id = thread ? -thread->tid : process->ids.pid;
+    nanos now = time_now();
+    if (id != last.id || now >= last.window_end) {
+        last.id = id;
+        last.window_end = now + READING_WINDOW;
+        last.readings = 0;
+    }
+    if (last.readings++ < FRESH_READINGS)
+        last.counters = mm_counters(process->mm, thread ? thread->host : NULL);
+    return last.counters;
+}
+
+struct usage host_usage(const struct process *process, const struct task *thread)
+{
+    struct usage live = recent_counters(process, thread);
+    struct usage usage = process_usage(process);
+    live.max_rss_kib = MAX(live.max_rss_kib, usage.max_rss_kib);
+    if (thread) {
+        /* The host splits only a whole process's time finely, so a thread gets the same split. */
+        nanos total = task_cpu_time(thread);
+        double system_share = (double)usage.system / (double)MAX(usage.user + usage.system, 1);
+        live.system = (nanos)((double)total * system_share);
+        live.user = total - live.system;
+        return live;
+    }
+    usage.max_rss_kib = live.max_rss_kib;
+    usage.minor_faults += live.minor_faults;
+    usage.major_faults += live.major_faults;
+    usage.voluntary_switches += live.voluntary_switches;
+    usage.involuntary_switches += live.involuntary_switches;
+    return usage;
+}
+
+struct timeval nanos_to_timeval(nanos time)
+{
+    return (struct timeval){time / SECOND, time % SECOND / MICROSECOND};
 }

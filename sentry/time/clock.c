@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#include "sentry/control/kernel.h"
-
 /* A negative id packs the complement of a pid above these bits. */
 enum {
     ID_MEASURE_MASK = 3,
@@ -150,9 +148,4 @@ void alarm_cancel(struct alarm *alarm)
     timer_cancel(&alarm->timer);
     polling_alarms -= alarm->polling;
     alarm->polling = false;
-}
-
-struct timeval nanos_to_timeval(nanos time)
-{
-    return (struct timeval){time / SECOND, time % SECOND / MICROSECOND};
 }

@@ -44,7 +44,3 @@ void alarm_set(struct alarm *alarm, nanos target);
  */
 void alarm_set_lazily(struct alarm *alarm, nanos target);
 void alarm_cancel(struct alarm *alarm);
-
-#define CLOCK_TICK (10 * MILLISECOND) /* USER_HZ, the unit of times(2) and /proc */
-
-struct timeval nanos_to_timeval(nanos time);

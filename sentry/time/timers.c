@@ -268,12 +268,7 @@ void posix_timer_free(struct signal_timer *timer)
     heap_free(timer);
 }
 
-int timers_on_fork(struct process *child)
-{
-    return timers_apply_cpu_limit(child);
-}
-
-void timers_on_exec(struct process *process)
+static void timers_on_exec(struct process *process)
 {
     if (!process->timers)
         return;
@@ -281,7 +276,7 @@ void timers_on_exec(struct process *process)
         posix_timer_free(timer);
 }
 
-void timers_on_exit(struct process *process)
+static void timers_on_exit(struct process *process)
 {
     if (!process->timers)
         return;
@@ -291,3 +286,5 @@ void timers_on_exit(struct process *process)
     alarm_cancel(&process->timers->cpu_limit);
     heap_free(TAKE(process->timers));
 }
+
+const struct lifecycle_ops timers_lifecycle = {.exec = timers_on_exec, .exit = timers_on_exit};

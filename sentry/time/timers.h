@@ -40,5 +40,7 @@ MUST_CHECK int signal_timer_set(struct signal_timer *timer, struct timer_setting
 /* The periods missed before the signal that was last delivered. */
 int signal_timer_overruns(const struct signal_timer *timer);
 
-/* Call whenever RLIMIT_CPU has changed. */
+/* Call whenever RLIMIT_CPU has changed, and for a new child, which inherits no timer. */
 MUST_CHECK int timers_apply_cpu_limit(struct process *process);
+
+extern const struct lifecycle_ops timers_lifecycle;

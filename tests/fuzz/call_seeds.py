@@ -105,7 +105,10 @@ def pick_event(writer: Writer, dice: random.Random) -> bytes:
 
 
 def read_table(path: Path) -> list[tuple[str, list[str]]]:
-    rows = re.findall(r'SYSCALL\((\w+),\s*\w+,\s*\((.*?)\),\s*"', path.read_text(), re.DOTALL)
+    text = path.read_text()
+    for name in re.findall(r'#include "(.+)"', text):
+        text += (path.parents[2] / name).read_text()
+    rows = re.findall(r'SYSCALL\((\w+),\s*\w+,\s*\((.*?)\),\s*"', text, re.DOTALL)
     return [(name, re.findall(r"(\w+\(?)[^,]*,?\s*", kinds)) for name, kinds in rows]
 
 

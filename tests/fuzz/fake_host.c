@@ -12,7 +12,6 @@
 #include "base/account.h"
 #include "base/envelope.h"
 #include "sentry/control/kernel.h"
-#include "sentry/platform/dispatch.h"
 #include "sentry/platform/listener.h"
 #include "tests/fuzz/world.h"
 #include "vfs/core/caller.h"
@@ -81,7 +80,7 @@ static void notify(pid_t tid, int nr, const uint64_t args[6])
 {
     struct seccomp_notif notification = {.id = tid, .pid = tid, .data.nr = nr};
     memcpy(notification.data.args, args, sizeof notification.data.args);
-    dispatch(host.lane, &notification);
+    platform_on_notification(host.lane, &notification);
     loop_unlock();
     loop_lock();
 }

@@ -20,7 +20,8 @@
 #include "netstack-shim/netstack.h"
 #include "sentry/control/boot/boot.h"
 #include "sentry/control/live/live.h"
-#include "sentry/control/oversight.h"
+#include "sentry/exec/oversight.h"
+#include "sentry/start.h"
 #include "tests/fuzz/fake_host.h"
 #include "tests/fuzz/world.h"
 #include "vfs/core/caller.h"
@@ -477,7 +478,7 @@ bool fake_launch(enum fake_stdio stdio, unsigned kind)
     const struct launch *launch = plan_launch();
     netstack_init();
     oversight_start(kind & FAKE_OVERSEEN, kind & FAKE_OVERSEEN);
-    boot_start_program(launch);
+    sandbox_start(launch);
     if (warden.container)
         REQUIRE(boot_release_program() == 0);
     else

@@ -29,6 +29,7 @@
 #include "base/envelope.h"
 #include "sentry/control/boot/boot.h"
 #include "sentry/control/boot/ending.h"
+#include "sentry/start.h"
 
 #define SHARES_MAX 256
 
@@ -385,7 +386,7 @@ static const struct {
 /* The linker sends the sentry's own calls here. */
 int __real_filter_confine_sentry(void);
 int __wrap_filter_confine_sentry(void);
-void __wrap_boot_start_program(const struct launch *launch);
+void __wrap_sandbox_start(const struct launch *launch);
 
 static bool filter_wanted;
 
@@ -396,7 +397,7 @@ int __wrap_filter_confine_sentry(void)
     return 0;
 }
 
-void __wrap_boot_start_program(const struct launch *launch)
+void __wrap_sandbox_start(const struct launch *launch)
 {
     const char *args[5] = {launch_text(launch, launch->argv.first)};
     boot_check(launch->argv.count == ARRAY_SIZE(args) ? 0 : -EINVAL, "read its arguments", "");

@@ -10,7 +10,7 @@ struct quota {
 };
 
 /* Mappings take and give up room unannounced. The sentry fills this in; see
- * sentry/mm/page_faults.h.
+ * sentry/task/page_faults.h.
  */
 struct quota_hooks {
     void (*catch_up)(void); /* charge the pages that faults have allocated */

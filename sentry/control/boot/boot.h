@@ -6,8 +6,8 @@
 #include "abi/warden/launch.h"
 #include "sentry/control/kernel.h"
 
-/* Starts the first process in its tree. Ends the run if it cannot, and when that process ends. */
-void boot_start_program(const struct launch *launch);
+/* Finds the first program, or ends the run. `spawn` is borrowed until that is released. */
+void boot_hold_program(const struct launch *launch, struct spawn *spawn);
 /* A container's first process waits for this. -EALREADY if none is waiting. */
 MUST_CHECK int boot_release_program(void);
 

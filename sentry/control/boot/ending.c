@@ -6,8 +6,9 @@
 
 #include "abi/guest/mailbox.h"
 #include "abi/warden/client.h"
-#include "sentry/control/changes.h"
-#include "sentry/control/kernel.h"
+#include "sentry/task/syscall_table.h"
+#include "sentry/task/trace.h"
+#include "sentry/writeback/changes.h"
 #include "vfs/core/special.h"
 
 static enum run_stage stage;
@@ -40,8 +41,8 @@ void end_run(enum exit_cause cause, int value, const char *step)
         warden_tell(REQUEST_ENDING, 0, NULL, 0);
         if (cause != EXIT_FINISHED)
             stdio_flush();
-        kernel_flush_reports();
-        kernel_each_unsupported(send_unsupported, NULL);
+        trace_flush();
+        syscalls_each_unsupported(send_unsupported, NULL);
     }
     snprintf(request.step, sizeof request.step, "%s", step);
     warden_tell(REQUEST_EXIT, 0, &request, sizeof request);

@@ -5,7 +5,7 @@
 #include "base/heap.h"
 #include "sentry/control/boot/boot.h"
 #include "sentry/control/container/container.h"
-#include "sentry/sys/syscall_table.h"
+#include "sentry/task/syscall_table.h"
 
 struct condition {
     unsigned argument;

@@ -10,7 +10,7 @@
 #include "sentry/control/kernel.h"
 #include "sentry/control/live/operation.h"
 #include "sentry/control/live/pump.h"
-#include "sentry/platform/oom.h"
+#include "sentry/task/oom.h"
 #include "sentry/task/task.h"
 #include "vfs/core/fd_table.h"
 #include "vfs/core/path.h"

@@ -9,9 +9,9 @@
 #include "abi/warden/container.h"
 #include "base/heap.h"
 #include "sentry/control/boot/boot.h"
-#include "sentry/control/changes.h"
 #include "sentry/control/live/live.h"
 #include "sentry/task/task.h"
+#include "sentry/writeback/changes.h"
 #include "vfs/core/freeze.h"
 
 static const struct launch *defaults;

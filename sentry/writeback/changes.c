@@ -3,7 +3,7 @@
  * for the receipts, which come when the host has been written. Between the two the share is frozen
  * (vfs/core/freeze.h), so the receipts are about the tree as it still is. The lock is not held.
  */
-#include "sentry/control/changes.h"
+#include "sentry/writeback/changes.h"
 
 #include <errno.h>
 #include <string.h>

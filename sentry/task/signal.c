@@ -3,7 +3,7 @@
  * without a call. So a signal is published as pending before the mask is read, and the stub reads
  * what is pending after it changes the mask.
  */
-#include "sentry/signal/signal.h"
+#include "sentry/task/signal.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -12,7 +12,6 @@
 
 #include "abi/guest/signal_rules.h"
 #include "base/heap.h"
-#include "sentry/platform/host.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/jobs.h"
 #include "sentry/task/ptrace.h"

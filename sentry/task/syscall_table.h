@@ -1,7 +1,13 @@
-/* syscalls.def, as data. */
+/* How a task's call finds its handler. The table itself comes from above: sentry/sys/table.c. */
 #pragma once
 
-#include "sentry/sys/syscall.h"
+#include <errno.h>
+
+#include "sentry/task/task.h"
+#include "vfs/core/fd_table.h"
+
+/* Returns the call's result, -errno, or one of the waits in base/call.h. */
+typedef long syscall_handler(struct task *t, const union arg *a);
 
 enum arg_format {
     FORMAT_NONE,
@@ -31,6 +37,14 @@ struct syscall {
     uint8_t fast_paths; /* of enum fast_path */
 };
 
+struct syscall_table {
+    struct syscall calls[SYSCALL_LIMIT];
+    syscall_handler *stub_calls[CALL_VFORK_WAIT - CALL_SIGNALS + 1];
+};
+
+/* Before any guest runs. Also tells the stubs which arguments to mirror. */
+void syscalls_install(const struct syscall_table *wanted, struct shared_globals *globals);
+
 /* NULL for a number that the table does not have. */
 const struct syscall *syscall_find(unsigned nr);
 
@@ -54,8 +68,7 @@ struct syscall_screen {
 /* Before any guest runs. The screen is borrowed for good. */
 void syscalls_screen(const struct syscall_screen *wanted);
 
-void syscalls_publish_hints(struct shared_globals *globals);
-
-/* The stub's own calls. */
-syscall_handler stub_signals, stub_fault, stub_bad_frame, stub_loaded, stub_clone_failed,
-    stub_vfork_wait;
+/* Visits each syscall number that failed with ENOSYS; `name` is NULL if Linux has none. */
+void syscalls_each_unsupported(void (*visit)(void *context, unsigned nr, const char *name,
+                                             uint64_t count),
+                               void *context);

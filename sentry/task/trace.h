@@ -10,3 +10,6 @@ MUST_CHECK int trace_init(void);
 void trace_enter(struct task *t, enum call_path path);
 void trace_leave(struct task *t, long result, bool restart);
 void trace_abandon(struct task *t); /* the call never returns */
+
+/* Sends the warden what --trace and --stats still hold. */
+void trace_flush(void);

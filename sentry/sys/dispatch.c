@@ -1,15 +1,13 @@
-#include "sentry/platform/dispatch.h"
+#include "sentry/sys/dispatch.h"
 
 #include <string.h>
-#include <sys/syscall.h>
 
-#include "sentry/control/kernel.h"
-#include "sentry/control/trace.h"
 #include "sentry/fast/fast_paths.h"
-#include "sentry/mm/remap.h"
-#include "sentry/sys/syscall_table.h"
+#include "sentry/fast/journal.h"
 #include "sentry/task/jobs.h"
 #include "sentry/task/ptrace.h"
+#include "sentry/task/syscall_table.h"
+#include "sentry/task/trace.h"
 #include "vfs/core/pace.h"
 
 static void park(struct task *t, bool keep_notification)
@@ -107,17 +105,11 @@ void dispatch_init(void)
     calls_set_retry(retry);
 }
 
-static void begin(struct host_thread *host, uint32_t sequence, enum host_wait wait,
-                  const void *args)
+void dispatch_call(struct host_thread *host, const void *args)
 {
     struct task *t = host->task;
-    host->sequence = sequence;
-    host->wait = wait;
-    host->pinned_fds = 0;
-    if (!t) {
-        host_dismiss(host);
-        return;
-    }
+    if (host->wait == POLLING)
+        journals_replay(); /* it may have posted long ago, and written more down since */
     journal_rewind(host);
     t->in_call = true;
     t->nr = LOAD_SHARED(host->mailbox->nr);
@@ -135,69 +127,10 @@ static void begin(struct host_thread *host, uint32_t sequence, enum host_wait wa
     attempt(t);
 }
 
-/* A host signal withdrew the notification of a call that is still open, and it has come again. */
-static void renew(struct host_thread *host, uint64_t notification)
+void dispatch_resume(struct task *t)
 {
-    host_unpark(host);
-    host->notification = notification;
-    host->wait = IN_NOTIFICATION;
-    if (host->task && host->task->in_call)
-        call_wake(&host->task->call);
-    else if (host->task)
-        wait_wake(&lanes_changed, WAIT_ANY); /* a blank, which was being lent its program */
+    if (t->in_call)
+        call_wake(&t->call);
     else
-        host_dismiss(host);
-}
-
-static void on_carrier(struct host_thread *host, const struct seccomp_notif *notification)
-{
-    uint32_t sequence = LOAD_SHARED(host->mailbox->sequence);
-    if (unlikely(host->space->mapped.stale) && remap_intercept(host, notification->id))
-        return;
-    if (host->wait != NOT_IN_CALL) {
-        renew(host, notification->id);
-    } else if (sequence == host->sequence) {
-        lane_answer(host->space->lane, notification->id, (long)host->mailbox);
-    } else {
-        host->notification = notification->id;
-        begin(host, sequence, IN_NOTIFICATION, notification->data.args);
-    }
-}
-
-bool dispatch_posted(pid_t host_tid)
-{
-    struct host_thread *host = host_thread_find(host_tid);
-    if (!host || host->wait != NOT_IN_CALL || host->space->mapped.stale)
-        return false;
-    uint32_t sequence = LOAD_SHARED(host->mailbox->sequence);
-    if (sequence == host->sequence)
-        return false;
-    journals_replay(); /* if the tid is an old one, more may have been written down by now */
-    begin(host, sequence, POLLING, host->mailbox->args);
-    return true;
-}
-
-void dispatch(struct lane *lane, const struct seccomp_notif *notification)
-{
-    const struct seccomp_data *data = &notification->data;
-    pid_t tid = (pid_t)notification->pid;
-    struct host_thread *host = host_thread_find(tid);
-    if (host && host->space->lane != lane)
-        host = NULL;
-
-    if (data->nr == SYS_clone) {
-        if (host)
-            clone_on_request(host, notification->id, data->args[0]);
-        else
-            lane_on_template_clone(lane, notification);
-    } else if (data->args[1] == HELLO_MAGIC && !(host && host->sequence == 0)) {
-        if (data->args[0])
-            clone_on_hello(lane, notification->id, tid, data->args[0]);
-        else
-            lane_on_blank_hello(lane, notification->id, tid, data->args[2]);
-    } else if (host) {
-        on_carrier(host, notification);
-    } else {
-        lane_answer(lane, notification->id, -ESRCH);
-    }
+        wait_wake(&lanes_changed, WAIT_ANY); /* a blank, which was being lent its program */
 }

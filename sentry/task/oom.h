@@ -11,7 +11,7 @@ void oom_on_adjustment(void);
 /* A process has a new host process. */
 void oom_on_new_process(void);
 
-/* Ends the space, if any, of a host process that died of SIGKILL, and tells the warden. */
-void oom_on_killed(pid_t host_pid, struct space *space);
+/* Ends the address space, if any, of a host process that died of SIGKILL, and tells the warden. */
+void oom_on_killed(pid_t host_pid, struct host_process *host);
 /* How many guests have been killed for want of memory. */
 uint64_t oom_kill_count(void);

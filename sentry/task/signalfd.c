@@ -1,4 +1,4 @@
-#include "sentry/signal/signalfd.h"
+#include "sentry/task/signalfd.h"
 
 #include <errno.h>
 #include <sys/signalfd.h>

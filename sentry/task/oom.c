@@ -1,4 +1,4 @@
-#include "sentry/platform/oom.h"
+#include "sentry/task/oom.h"
 
 #include <malloc.h>
 #include <string.h>
@@ -6,7 +6,6 @@
 #include "abi/warden/client.h"
 #include "abi/warden/oom.h"
 #include "base/account.h"
-#include "sentry/mm/space.h"
 #include "sentry/platform/lane.h"
 #include "sentry/task/exit.h"
 
@@ -66,10 +65,10 @@ static void send_scores(struct work *work)
     for (size_t i = 0; i < count; i++)
         message.scores[i] = (struct oom_score){own[i], -2 * OOM_SCORE_MAX};
     list_for_each(process, &all_processes, struct process, link) {
-        const struct space *space = process->space;
-        if (process->oom_score_adj && space && space->owner == process->ids.pid &&
+        const struct mm *mm = process->mm;
+        if (process->oom_score_adj && mm && mm->owner == process->ids.pid &&
             count < ARRAY_SIZE(message.scores))
-            message.scores[count++] = (struct oom_score){space->pid, process->oom_score_adj};
+            message.scores[count++] = (struct oom_score){mm->host.pid, process->oom_score_adj};
     }
     warden_tell(REQUEST_OOM, 0, &message,
                 offsetof(struct oom_scores, scores) + count * sizeof *message.scores);
@@ -88,9 +87,9 @@ void oom_on_adjustment(void)
     oom_on_new_process();
 }
 
-void oom_on_killed(pid_t host_pid, struct space *space)
+void oom_on_killed(pid_t host_pid, struct host_process *host)
 {
-    const struct process *process = space ? space_process(space) : NULL;
+    const struct process *process = host ? mm_process(mm_of(host)) : NULL;
     struct oom_killed killed = {.step = OOM_KILLED, .host_pid = host_pid};
     if (process) {
         killed.pid = process->ids.pid;
@@ -101,8 +100,8 @@ void oom_on_killed(pid_t host_pid, struct space *space)
     bool for_memory = warden_ask(REQUEST_OOM, &exchange) == 0;
 
     kill_count += for_memory && process;
-    if (space)
-        space_end(space, SIGKILL, true);
+    if (host)
+        mm_ended(host, SIGKILL, true);
     if (for_memory)
         release_soon();
 }

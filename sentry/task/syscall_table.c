@@ -1,56 +1,19 @@
-#include "sentry/sys/syscall_table.h"
+#include "sentry/task/syscall_table.h"
 
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "sentry/control/kernel.h"
 #include "vfs/core/fd_table.h"
 #include "vfs/core/freeze.h"
 
-/* Newer than Debian 12's headers. */
-#ifndef __NR_fchmodat2
-#define __NR_fchmodat2 452
-#endif
-
-// clang-format off
-#define ARG_NONE           {0}
-#define ARG_INT            {.format = FORMAT_INT}
-#define ARG_UINT           {.format = FORMAT_UINT}
-#define ARG_LONG           {.format = FORMAT_LONG}
-#define ARG_HEX            {.format = FORMAT_HEX}
-#define ARG_OCT            {.format = FORMAT_OCT}
-#define ARG_FD             {.format = FORMAT_FD}
-#define ARG_SIGNAL         {.format = FORMAT_SIGNAL}
-#define ARG_PTR            {.format = FORMAT_PTR}
-#define ARG_STR            {.format = FORMAT_STR, .in = 1}
-#define ARG_IN(n)          {n, FORMAT_PTR, .in = 1}
-#define ARG_OUT(n)         {n, FORMAT_PTR, .out = 1}
-#define ARG_INOUT(n)       {n, FORMAT_PTR, .in = 1, .out = 1}
-#define ARG_BUF_IN         {1, FORMAT_BUF, .in = 1, .counted = 1}
-#define ARG_BUF_OUT        {1, FORMAT_BUF, .out = 1, .counted = 1}
-#define ARG_ARRAY_IN(n)    {n, FORMAT_PTR, .in = 1, .counted = 1}
-#define ARG_ARRAY_OUT(n)   {n, FORMAT_PTR, .out = 1, .counted = 1}
-#define ARG_ARRAY_INOUT(n) {n, FORMAT_PTR, .in = 1, .out = 1, .counted = 1}
-
-#define SIX_KINDS(a, b, c, d, e, f, ...) {ARG_##a, ARG_##b, ARG_##c, ARG_##d, ARG_##e, ARG_##f}
-#define KINDS(...)                       SIX_KINDS(__VA_ARGS__, NONE, NONE, NONE, NONE, NONE, NONE)
-
-#define SYSCALL(call, support, kinds, note, ...) \
-    [__NR_##call] = {#call, sys_##call, .args = KINDS kinds, .fast_paths = 0 __VA_OPT__(| __VA_ARGS__)},
-#define DIRECT(call, support, note)         [__NR_##call] = {#call, .error = ENOSYS},
-#define REFUSED(call, errno_, note)         [__NR_##call] = {#call, .error = (errno_)},
-// clang-format on
-
-static const struct syscall table[SYSCALL_LIMIT] = {
-#include "sentry/sys/syscalls.def"
-};
+static const struct syscall_table *table;
 
 /* The last counts every number beyond the table. */
 static uint64_t unsupported[SYSCALL_LIMIT + 1];
 
 const struct syscall *syscall_find(unsigned nr)
 {
-    return nr < SYSCALL_LIMIT && table[nr].name[0] ? &table[nr] : NULL;
+    return nr < SYSCALL_LIMIT && table->calls[nr].name[0] ? &table->calls[nr] : NULL;
 }
 
 static long refuse(struct task *t, const union arg *a)
@@ -64,24 +27,17 @@ static long refuse(struct task *t, const union arg *a)
 
 static syscall_handler *handler_for(unsigned nr)
 {
-    static syscall_handler *const stub_calls[] = {
-        [0] = stub_signals,
-        [CALL_FAULT - CALL_SIGNALS] = stub_fault,
-        [CALL_BAD_FRAME - CALL_SIGNALS] = stub_bad_frame,
-        [CALL_LOADED - CALL_SIGNALS] = stub_loaded,
-        [CALL_CLONE_FAILED - CALL_SIGNALS] = stub_clone_failed,
-        [CALL_VFORK_WAIT - CALL_SIGNALS] = stub_vfork_wait,
-    };
     if (nr < SYSCALL_LIMIT)
-        return table[nr].handler ?: refuse;
-    return nr - CALL_SIGNALS < ARRAY_SIZE(stub_calls) ? stub_calls[nr - CALL_SIGNALS] : refuse;
+        return table->calls[nr].handler ?: refuse;
+    return nr - CALL_SIGNALS < ARRAY_SIZE(table->stub_calls) ? table->stub_calls[nr - CALL_SIGNALS]
+                                                             : refuse;
 }
 
 static int await_thaws(const struct task *t)
 {
     int error = 0;
     for (size_t i = 0; !error && t->nr < SYSCALL_LIMIT && i < ARRAY_SIZE(t->args); i++) {
-        const struct file *file = table[t->nr].args[i].format == FORMAT_FD
+        const struct file *file = table->calls[t->nr].args[i].format == FORMAT_FD
                                       ? fd_lookup(t->caller.fds, t->args[i].i)
                                       : NULL;
         error = file ? inode_await_thaw(file_inode(file)) : 0;
@@ -119,8 +75,8 @@ unsigned syscall_fast_paths(unsigned nr)
         return 0;
     /* A write is replayed as a pwrite64, and must not be judged as one. */
     if (screen && nr == SYS_write && screen->may_refuse(SYS_pwrite64))
-        return table[nr].fast_paths & ~FAST_JOURNAL;
-    return table[nr].fast_paths;
+        return table->calls[nr].fast_paths & ~FAST_JOURNAL;
+    return table->calls[nr].fast_paths;
 }
 
 static void publish_fast_paths(struct shared_globals *globals)
@@ -135,13 +91,14 @@ void syscalls_screen(const struct syscall_screen *wanted)
     publish_fast_paths(SHARED_GLOBALS);
 }
 
-void syscalls_publish_hints(struct shared_globals *globals)
+void syscalls_install(const struct syscall_table *wanted, struct shared_globals *globals)
 {
+    table = wanted;
     publish_fast_paths(globals);
     for (unsigned nr = 0; nr < SYSCALL_LIMIT; nr++) {
         unsigned count = 0;
         for (unsigned i = 0; i < 6 && count < WINDOW_MAX; i++) {
-            struct arg_kind kind = table[nr].args[i];
+            struct arg_kind kind = table->calls[nr].args[i];
             if ((kind.in || kind.out) && kind.size <= WINDOW_HINT_SIZE_MAX)
                 globals->hints[nr][count++] =
                     (struct window_hint){kind.size, i, kind.counted, kind.in, kind.out};
@@ -149,9 +106,9 @@ void syscalls_publish_hints(struct shared_globals *globals)
     }
 }
 
-void kernel_each_unsupported(void (*visit)(void *context, unsigned nr, const char *name,
-                                           uint64_t count),
-                             void *context)
+void syscalls_each_unsupported(void (*visit)(void *context, unsigned nr, const char *name,
+                                             uint64_t count),
+                               void *context)
 {
     for (unsigned nr = 0; nr <= SYSCALL_LIMIT; nr++) {
         const struct syscall *call = syscall_find(nr);

@@ -1,55 +1,56 @@
-#include "sentry/mm/space.h"
+#include "sentry/mm/mm.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "base/call.h"
+#include "base/heap.h"
 #include "loader/program/patches.h"
-#include "sentry/control/kernel.h"
-#include "sentry/exec/exec.h"
-#include "sentry/mm/host_maps.h"
+#include "sentry/mm/vma.h"
 #include "sentry/platform/host.h"
 #include "vfs/overlay/node.h"
 
-pid_t space_host_pid(const struct space *space)
+struct mm *mm_new(const struct mm *parent)
 {
-    return space ? space->pid : 0;
-}
-
-struct process *space_process(const struct space *space)
-{
-    struct process *found = NULL;
-    list_for_each(host, &space->threads, struct host_thread, link) {
-        struct process *process = host->task ? host->task->process : NULL;
-        if (process && process->space == space && (!found || process->ids.pid == space->owner))
-            found = process;
+    struct mm *mm = heap_new(struct mm);
+    if (!mm || (parent && mapped_files_copy(&mm->files, &parent->files))) {
+        heap_free(mm);
+        return NULL;
     }
-    return found;
+    host_process_init(&mm->host, parent ? parent->host.lane : NULL);
+    if (parent) {
+        mm->layout = parent->layout;
+        mm->host.halting = parent->host.halting;
+    }
+    return mm;
 }
 
-pid_t task_host_tid(const struct task *t)
+void mm_free(struct mm *mm)
 {
-    return t->host ? t->host->tid : 0;
+    host_process_release(&mm->host);
+    mapped_files_release(&mm->files);
+    text_release(&mm->locked);
+    heap_free(mm);
 }
 
-static size_t space_copy(struct space *space, void *local, guest_ptr remote, size_t len,
-                         bool writing)
+static size_t mm_copy(const struct mm *mm, void *local, guest_ptr remote, size_t len, bool writing)
 {
-    struct guest_memory memory = {.host_pid = space_host_pid(space)};
+    struct guest_memory memory = {.host_pid = mm->host.pid};
     struct guest_memory *previous = guest_select(&memory);
     size_t count = writing ? copy_out_some(remote, local, len) : copy_in_some(local, remote, len);
     guest_select(previous);
     return count;
 }
 
-size_t space_read(struct space *space, void *dst, guest_ptr src, size_t len)
+size_t mm_read(const struct mm *mm, void *dst, guest_ptr src, size_t len)
 {
-    return space_copy(space, dst, src, len, false);
+    return mm_copy(mm, dst, src, len, false);
 }
 
-size_t space_write(struct space *space, guest_ptr dst, const void *src, size_t len)
+size_t mm_write(const struct mm *mm, guest_ptr dst, const void *src, size_t len)
 {
-    return space_copy(space, (void *)src, dst, len, true);
+    return mm_copy(mm, (void *)src, dst, len, true);
 }
 
 static bool may_have_stores(const struct node *node, const void *context)
@@ -57,16 +58,15 @@ static bool may_have_stores(const struct node *node, const void *context)
     return node && node->contents.stores_unseen && node->inode.nlink;
 }
 
-void space_note_stores(const struct process *process, uint64_t start, uint64_t end)
+void mm_note_stores(const struct mm *mm, uint64_t start, uint64_t end)
 {
-    AUTO_MAPS struct host_maps maps = {0};
-    if (!mapped_files_any(&process->space->mapped, may_have_stores, NULL) ||
-        host_maps_open(&maps, process, false))
+    if (!mapped_files_any(&mm->files, false, may_have_stores, NULL))
         return;
-    for (struct mapping next; host_maps_next(&maps, &next) && next.start < end;) {
-        if (next.end > start && next.permissions[1] == 'w' && next.permissions[3] == 's' &&
-            next.file && may_have_stores(dentry_node(next.file), NULL))
-            dentry_change(next.file, CHANGE_CONTENTS);
+    VMA_WALK(walk, mm, start, end);
+    for (struct vma vma; vma_next(&walk, &vma);) {
+        if (vma.shared && (vma.prot & PROT_WRITE) && vma.file &&
+            may_have_stores(dentry_node(vma.file), NULL))
+            dentry_change(vma.file, CHANGE_CONTENTS);
     }
 }
 
@@ -90,8 +90,8 @@ static int order_patched_map(struct host_thread *host, struct order map, struct 
     int image = fd_cache_get(host, &patches->image);
     if (image < 0)
         return image;
-    int error =
-        mapped_files_add(&host->space->mapped, file->dentry, &patches->image, patches, false);
+    int error = mapped_files_add(&mm_of(host->process)->files, file->dentry, &patches->image,
+                                 patches, false);
     if (error)
         return error;
     host_order(host, (struct order){.kind = ORDER_TRY_MAP,
@@ -119,7 +119,7 @@ static int order_patched_map(struct host_thread *host, struct order map, struct 
     return 0;
 }
 
-int space_order_map(struct host_thread *host, struct order map, struct file *file)
+int mm_order_map(struct host_thread *host, struct order map, struct file *file)
 {
     map.kind = ORDER_MAP;
     map.fd = -1;
@@ -143,9 +143,9 @@ int space_order_map(struct host_thread *host, struct order map, struct file *fil
         map.fd = fd_cache_get_reader(host, &backing);
     else
         map.fd = fd_cache_get(host, &backing);
-    error = map.fd < 0
-                ? map.fd
-                : mapped_files_add(&host->space->mapped, file->dentry, &backing, NULL, shared);
+    error = map.fd < 0 ? map.fd
+                       : mapped_files_add(&mm_of(host->process)->files, file->dentry, &backing,
+                                          NULL, shared);
     if (error)
         return error;
     const struct patches *patches = patches_for(&map, file);
@@ -155,50 +155,45 @@ int space_order_map(struct host_thread *host, struct order map, struct file *fil
     return 0;
 }
 
-long space_map(struct task *t, uint64_t address, uint64_t len, int prot, int flags,
-               struct file *file, uint64_t offset)
+long mm_map(struct host_thread *host, uint64_t address, uint64_t len, int prot, int flags,
+            struct file *file, uint64_t offset)
 {
-    if (mapped_files_check_grown(t->process->space))
-        fd_cache_drop_memfds(t->host);
+    if (mapped_files_check_grown(mm_of(host->process)))
+        fd_cache_drop_memfds(host);
     struct order map = {.address = address,
                         .len = len,
                         .prot = prot,
                         .flags = flags,
                         .offset = offset,
                         .is_result = true};
-    int error = space_order_map(t->host, map, file);
+    int error = mm_order_map(host, map, file);
     /* The stub will make the notification again, which retries the call. */
     return error == -EINTR ? -EWAIT_UNINTERRUPTIBLE : error;
 }
 
-long space_host_call(struct task *t, int nr, uint64_t a0, uint64_t a1, uint64_t a2)
+long mm_host_call(struct host_thread *host, int nr, uint64_t a0, uint64_t a1, uint64_t a2)
 {
-    host_order(t->host, (struct order){.kind = ORDER_HOST_CALL,
-                                       .flags = nr,
-                                       .address = a0,
-                                       .len = a1,
-                                       .offset = a2,
-                                       .is_result = true});
+    host_order(host, (struct order){.kind = ORDER_HOST_CALL,
+                                    .flags = nr,
+                                    .address = a0,
+                                    .len = a1,
+                                    .offset = a2,
+                                    .is_result = true});
     return 0;
 }
 
-long space_unmap(struct task *t, uint64_t address, uint64_t len)
+void mm_grow_stack(struct host_thread *host, uint64_t size)
 {
-    return space_host_call(t, SYS_munmap, address, len, 0);
-}
-
-void space_grow_stack(struct task *t)
-{
-    struct image_layout *layout = &t->process->layout;
-    uint64_t bottom = layout->stack_top - exec_stack_size(t->process);
+    struct image_layout *layout = &mm_of(host->process)->layout;
+    uint64_t bottom = layout->stack_top - size;
     if (bottom >= layout->stack_bottom)
         return;
     /* If something is in the way, the stack stops there, as it would on Linux. */
-    host_order(t->host, (struct order){.kind = ORDER_TRY_MAP,
-                                       .address = bottom,
-                                       .len = layout->stack_bottom - bottom,
-                                       .prot = PROT_READ | PROT_WRITE,
-                                       .flags = STACK_MAP_FLAGS | MAP_FIXED_NOREPLACE,
-                                       .fd = -1});
+    host_order(host, (struct order){.kind = ORDER_TRY_MAP,
+                                    .address = bottom,
+                                    .len = layout->stack_bottom - bottom,
+                                    .prot = PROT_READ | PROT_WRITE,
+                                    .flags = STACK_MAP_FLAGS | MAP_FIXED_NOREPLACE,
+                                    .fd = -1});
     layout->stack_bottom = bottom;
 }

@@ -1,4 +1,4 @@
-#include "sentry/control/oversight.h"
+#include "sentry/exec/oversight.h"
 
 #include <errno.h>
 #include <limits.h>

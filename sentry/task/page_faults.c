@@ -1,4 +1,4 @@
-#include "sentry/mm/page_faults.h"
+#include "sentry/task/page_faults.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -6,9 +6,7 @@
 
 #include "abi/warden/client.h"
 #include "base/account.h"
-#include "sentry/mm/host_maps.h"
-#include "sentry/mm/space.h"
-#include "sentry/platform/host.h"
+#include "sentry/mm/vma.h"
 #include "sentry/task/exit.h"
 #include "vfs/overlay/memfd.h"
 #include "vfs/overlay/node.h"
@@ -91,20 +89,16 @@ static void catch_up(void)
         count();
 }
 
-/* In KiB; -1 if the process does not map the file. */
-static long resident_part(const struct process *process, const struct node *node)
+/* In KiB; -1 if the file is not mapped there. */
+static long resident_part(const struct mm *mm, const struct node *node)
 {
-    static const char label[] = "\nRss:";
-    AUTO_MAPS struct host_maps maps = {0};
     long total = -1;
-    if (host_maps_open(&maps, process, true))
-        return 0;
-    for (struct mapping next; host_maps_next(&maps, &next);) {
-        const char *field = memmem(next.details, next.details_len, label, strlen(label));
-        if (field && next.file && dentry_node(next.file) == node)
-            total = MAX(total, 0) + strtol(field + strlen(label), NULL, 10);
+    VMA_WALK(walk, mm, EVERY_ADDRESS, .detailed = true);
+    for (struct vma vma; vma_next(&walk, &vma);) {
+        if (vma.file && dentry_node(vma.file) == node)
+            total = MAX(total, 0) + (long)vma_kib(&vma, "\nRss:");
     }
-    return total;
+    return walk.error ? 0 : total;
 }
 
 /* Takes the process that has most of the file in reach to be the one that faulted. */
@@ -112,12 +106,13 @@ static void kill_heaviest_mapper(const struct node *node)
 {
     struct process *heaviest = NULL;
     long most = -1;
-    list_for_each(space, &all_spaces, struct space, link) {
-        struct process *process = space_process(space);
+    mm_for_each(mm)
+    {
+        struct process *process = mm_process(mm);
         if (!process || process->state >= PROCESS_DYING ||
-            !mapped_files_any(&space->mapped, node_is, node))
+            !mapped_files_any(&mm->files, false, node_is, node))
             continue;
-        long part = resident_part(process, node);
+        long part = resident_part(mm, node);
         if (part > most) {
             most = part;
             heaviest = process;
@@ -127,7 +122,7 @@ static void kill_heaviest_mapper(const struct node *node)
     static unsigned reprieves;
     if (!heaviest || (!most && ++reprieves % REPRIEVES_MAX))
         return;
-    victim = heaviest->space->pid;
+    victim = heaviest->mm->host.pid;
     warden_notice(
         "killed process %d: no room for what it stored in a mapped file (--disk, --memory)",
         heaviest->ids.pid);
@@ -145,7 +140,7 @@ static void enforce(struct timer *timer)
         memfd->faulted = false;
     }
     /* What it stores as it dies is nobody else's fault. */
-    if (victim && space_find(victim))
+    if (victim && host_process_find(victim))
         look_within(0);
     else
         victim = 0;

@@ -1,4 +1,4 @@
-#include "sentry/control/trace.h"
+#include "sentry/task/trace.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,9 +9,7 @@
 #include "abi/warden/client.h"
 #include "base/heap.h"
 #include "base/sort.h"
-#include "sentry/control/kernel.h"
-#include "sentry/platform/host.h"
-#include "sentry/sys/syscall_table.h"
+#include "sentry/task/syscall_table.h"
 #include "vfs/io/arena.h"
 
 #define SHOWN_STRING_MAX 256
@@ -174,7 +172,7 @@ static int by_time_falling(const void *a, const void *b)
     return (total_time(a) < total_time(b)) - (total_time(a) > total_time(b));
 }
 
-void kernel_flush_reports(void)
+void trace_flush(void)
 {
     if (!settings.stats)
         return;

@@ -1,7 +1,7 @@
 /* A file that yields the pending signals of whoever reads it. */
 #pragma once
 
-#include "sentry/signal/signal.h"
+#include "sentry/task/signal.h"
 #include "vfs/core/file.h"
 
 /* NULL without memory. */

@@ -1,0 +1,10 @@
+/* From a task's call to its handler, and from the handler's result to a reply or a parked call. */
+#pragma once
+
+#include "sentry/platform/lane.h"
+
+void dispatch_init(void);
+
+/* For platform_ops. */
+void dispatch_call(struct host_thread *host, const void *args);
+void dispatch_resume(struct task *t);
