@@ -215,4 +215,5 @@ static void ipc_on_exit(struct process *process)
     heap_free(TAKE(process->ipc));
 }
 
-const struct lifecycle_ops ipc_lifecycle = {.exec = ipc_on_exec, .exit = ipc_on_exit};
+const struct lifecycle_ops ipc_lifecycle = {
+    .exec = ipc_on_exec, .exit = ipc_on_exit, .oom_killed = shm_shed};

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
+#include "abi/warden/client.h"
 #include "base/account.h"
 #include "base/heap.h"
 #include "sentry/ipc/handlers.h"
@@ -16,6 +17,7 @@
 #include "sentry/ipc/sysv.h"
 #include "sentry/mm/vma.h"
 #include "vfs/core/path.h"
+#include "vfs/data/quota.h"
 #include <sys/syscall.h>
 
 struct shm_segment {
@@ -148,6 +150,34 @@ void shm_detach_all(struct process *process)
 {
     list_for_each(attachment, &process->ipc->attachments, struct attachment, link)
         set_count(process, attachment, 0);
+}
+
+/* Of those that nothing has attached and that `user` had last, the one in the highest slot. */
+static struct shm_segment *last_left_by(pid_t user)
+{
+    struct shm_segment *last = NULL;
+    int slot = 0;
+    for (const struct ipc_object *object; (object = ipc_next(&segments, &slot));) {
+        if (!segment_of(object)->attach_count && segment_of(object)->last_user == user)
+            last = segment_of(object);
+    }
+    return last;
+}
+
+void shm_shed(pid_t victim)
+{
+    uint64_t wanted = account_limit(ACCOUNT_MEMORY) / 16;
+    size_t count = 0;
+    if (quota_memory_room() > wanted / 2)
+        return;
+    for (struct shm_segment *left; quota_memory_room() < wanted && (left = last_left_by(victim));) {
+        left->object.perm.mode |= SHM_DEST;
+        free_if_finished(left);
+        count++;
+    }
+    if (count)
+        warden_notice("out of memory: removed %zu of the System V segments that process %d left",
+                      count, victim);
 }
 
 /* Notices mappings of a segment that munmap removed, which may be the end of it. */

@@ -20,6 +20,8 @@ extern const struct lifecycle_ops ipc_lifecycle;
 /* For a process (a parent, in shm_inherit) that has `ipc`. */
 MUST_CHECK int shm_inherit(struct process *child, const struct process *parent);
 void shm_detach_all(struct process *process);
+/* If a process that was killed for want of memory has left it full, removes segments of its. */
+void shm_shed(pid_t victim);
 void sem_undo_all(struct process *process);
 
 /* The files of /proc/sysvipc. */

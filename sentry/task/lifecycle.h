@@ -9,6 +9,7 @@ struct lifecycle_ops {
     void (*exit)(struct process *process);         /* it is being taken apart, or its fork failed */
     void (*zombie)(const struct process *process); /* nothing runs it any more */
     void (*detach)(struct host_thread *host);      /* it is about to lose its task */
+    void (*oom_killed)(pid_t pid);                 /* it has exited, and its memory is free */
     void (*task_free)(struct task *t);
 };
 

@@ -8,6 +8,7 @@
 #include "base/account.h"
 #include "sentry/platform/lane.h"
 #include "sentry/task/exit.h"
+#include "sentry/task/lifecycle.h"
 
 static bool any_adjusted;
 static uint64_t kill_count, releases_owed;
@@ -102,6 +103,9 @@ void oom_on_killed(pid_t host_pid, struct host_process *host)
     kill_count += for_memory && process;
     if (host)
         mm_ended(host, SIGKILL, true);
+    if (for_memory && killed.pid) {
+        lifecycle_notify(oom_killed, killed.pid);
+    }
     if (for_memory)
         release_soon();
 }

@@ -140,6 +140,17 @@ wait(hold(400, through_a_mapping)), fate(hold(5))"""
     assert family(cordon, "128m", program) == (["SIGBUS", "SIGTERM"], 0)
 
 
+def test_segments_that_outlive_a_greedy_maker_leave_the_rest_room_to_run(cordon):
+    program = """
+libc = ctypes.CDLL(None)
+libc.shmat.restype = ctypes.c_void_p
+def segments(mib):
+    for _ in range(mib // 20):
+        ctypes.memset(libc.shmat(libc.shmget(0, 20 << 20, 0o600), None, 0), 1, 20 << 20)
+wait(hold(400, segments)), fate(hold(0))"""
+    assert family(cordon, "128m", program) == (["SIGKILL", "SIGTERM"], 1)
+
+
 def test_changes_outlive_a_first_program_that_is_smaller_than_its_files(cordon):
     (cordon.scratch / "w").mkdir()
     cordon.own(cordon.scratch)
