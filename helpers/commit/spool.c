@@ -6,11 +6,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/sysinfo.h>
+#include <sys/vfs.h>
 
 #include "base/host/cache.h"
 
@@ -18,6 +20,7 @@
 #define OWNER_ONLY (S_IRUSR | S_IWUSR)
 
 static bool traceless;
+static const char *disk;
 
 static const char *state_directory(void)
 {
@@ -51,6 +54,19 @@ void spool_leave_no_trace(void)
     traceless = true;
 }
 
+static bool is_memory(const char *directory)
+{
+    struct statfs fs;
+
+    return statfs(directory, &fs) == 0 && (fs.f_type == TMPFS_MAGIC || fs.f_type == RAMFS_MAGIC);
+}
+
+void spool_offer(const char *directory)
+{
+    if (traceless && !disk && !is_memory(directory))
+        disk = directory;
+}
+
 bool spool_leaves_no_trace(void)
 {
     return traceless;
@@ -79,7 +95,8 @@ int spool_open_in(size_t choice)
     while (!choice && traceless && strchr(directory, '/') && access(directory, F_OK))
         *strrchr(directory, '/') = '\0';
 
-    int fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, OWNER_ONLY);
+    int fd = open(disk && is_memory(directory) ? disk : directory, O_TMPFILE | O_RDWR | O_CLOEXEC,
+                  OWNER_ONLY);
 
     if (fd < 0)
         return -errno;

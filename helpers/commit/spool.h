@@ -14,6 +14,8 @@ MUST_CHECK int spool_open_in(size_t choice);
 /* For a container, which must leave nothing on its node: not even the state directory. */
 void spool_leave_no_trace(void);
 bool spool_leaves_no_trace(void);
+/* A container's writable directory, to use instead of a tmpfs, which counts against its memory. */
+void spool_offer(const char *directory);
 
 /* Bytes in memory while they are few, and then wherever there is room. */
 struct spool {

@@ -145,6 +145,8 @@ static int add_share(const struct view *view, uint32_t number, const struct opti
                          : share->keeping != KEEP_IF_SMALL && entry->role != ROLE_ROOT;
     int error = is_needed ? share_open_site(share) : 0;
 
+    if (share->has_site && share->site.in_step && !share->site.file_name)
+        spool_offer(share->site.path);
     if (share->has_site && share->site.guarded)
         store_remind(&share->site);
     return error;
