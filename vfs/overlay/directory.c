@@ -365,6 +365,36 @@ int directory_complete(struct dentry *dir)
     return 0;
 }
 
+static int cover_listed(void *context, const char *name, ino_t ino, unsigned char type)
+{
+    struct dentry *dir = context, *entry = dentry_cached(dir, name);
+
+    if (entry && exists(entry)) {
+        entry->covers_host = true;
+        entry->fills_gap = false;
+        return 0;
+    }
+    if (entry && entry->pinned)
+        return 0;
+
+    AUTO_DENTRY struct dentry *whiteout = dentry_new(dir, name, NULL);
+
+    if (!whiteout)
+        return -ENOMEM;
+    if (entry)
+        detach(entry);
+    whiteout->covers_host = true;
+    attach(whiteout);
+    overlay_record(overlay_of(dir), whiteout);
+    return 0;
+}
+
+void directory_cover_host(struct dentry *dir)
+{
+    if (directory_of(dir)->complete)
+        (void)!stacked_list(dentry_node(dir)->host, cover_listed, dir);
+}
+
 int directory_check_empty(struct dentry *dir)
 {
     int error = directory_complete(dir);

@@ -39,6 +39,8 @@ MUST_CHECK int directory_resolve(struct dentry *entry);
 void directory_white_out(struct dentry *entry);
 /* Drops a whiteout that has nothing left to hide. */
 void directory_forget(struct dentry *entry);
+/* The guest's directory has taken the place of the host's: whites out what is left in that. */
+void directory_cover_host(struct dentry *dir);
 /* The host has put something else at this name, since the guest changed it. */
 void directory_yield(struct dentry *entry);
 

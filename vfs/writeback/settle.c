@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "vfs/overlay/directory.h"
 #include "vfs/writeback/export.h"
 
 static struct exported *records_of(const struct export *export, size_t *count)
@@ -12,10 +13,19 @@ static struct exported *records_of(const struct export *export, size_t *count)
 
 static void settle_taken(struct exported about, const struct change_receipt *receipt)
 {
+    struct dentry *entry = about.entry;
+
     if (about.departure)
         departure_free(about.departure);
-    if (about.entry)
-        writeback_rebase(about.entry, receipt);
+    if (!entry)
+        return;
+
+    bool replaces = S_ISDIR(entry->inode->mode) && !entry->original && !entry->fills_gap;
+
+    writeback_rebase(entry, receipt);
+    /* What is hidden, or could not go to its new name, is still in the host's directory. */
+    if (replaces && entry->original && writeback_of(dentry_node(entry))->met_refusal)
+        directory_cover_host(entry);
 }
 
 static void settle_refused(struct dentry *root, struct exported about,
@@ -34,7 +44,13 @@ static void settle_refused(struct dentry *root, struct exported about,
     }
 }
 
-static int settle_each(const struct export *export, int receipts, bool refused)
+enum pass {
+    NOTE_REFUSALS,
+    SETTLE_TAKEN,
+    SETTLE_REFUSED
+};
+
+static int settle_each(const struct export *export, int receipts, enum pass pass)
 {
     struct change_receipt batch[256];
     size_t count;
@@ -47,9 +63,11 @@ static int settle_each(const struct export *export, int receipts, bool refused)
         if (receipt == batch &&
             pread(receipts, batch, len, (off_t)(i * sizeof *batch)) != (long)len)
             return -EIO;
-        if (refused && receipt->error)
+        if (pass == NOTE_REFUSALS)
+            writeback_of(dentry_node(export->root))->met_refusal |= receipt->error != 0;
+        else if (pass == SETTLE_REFUSED && receipt->error)
             settle_refused(export->root, records[i], receipt);
-        else if (!refused && !receipt->error)
+        else if (pass == SETTLE_TAKEN && !receipt->error)
             settle_taken(records[i], receipt);
     }
     return 0;
@@ -58,8 +76,10 @@ static int settle_each(const struct export *export, int receipts, bool refused)
 /* Refusals come last, so that a file stays a change if any of its names is one. */
 int export_settle(struct export *export, int receipts)
 {
-    int error = settle_each(export, receipts, false) ?: settle_each(export, receipts, true);
+    int error = 0;
 
+    for (enum pass pass = NOTE_REFUSALS; !error && pass <= SETTLE_REFUSED; pass++)
+        error = settle_each(export, receipts, pass);
     writeback_of(dentry_node(export->root))->links_changed = false;
     return error;
 }

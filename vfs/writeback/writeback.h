@@ -32,6 +32,7 @@ struct writeback {
     struct list departures;
     bool exporting;     /* a set that is being sent refers to its departures */
     bool links_changed; /* a host file that has several names has been changed */
+    bool met_refusal;   /* the host has ever failed to take a change */
     nanos shared_at;
     uint64_t low_water; /* the least `quota.used` since the flusher was last hurried */
 };
@@ -44,6 +45,7 @@ struct node_writeback {
     bool quiet;             /* the host had left this directory alone until the last commit */
     bool owner_differs;     /* from that of the host's copy */
     bool sent_mapped;       /* it was mapped when it was last sent */
+    bool host_wrote;        /* since its bytes were taken from there */
     bool opened;            /* ever, to be read */
     int refusal;            /* why the host did not take it, when it was last sent; or 0 */
     mode_t found_mode;      /* what its mode was before the guest changed it */
