@@ -22,6 +22,12 @@
 #define STEP_DELAY (100 * MILLISECOND)
 #define STEP_SHARE 10
 
+/*
+ * A change that waits can cross another writer's. So changes go before their calls return, for as
+ * long as that keeps within the same share of the time. This is how far they may run ahead of it.
+ */
+#define PROMPT_CREDIT (250 * MILLISECOND)
+
 #define FLUSHES_MAX 4 /* for one call, which others could otherwise keep waiting for ever */
 
 struct share {
@@ -33,6 +39,8 @@ struct share {
     struct flusher flusher;
     struct timer timer;
     nanos delay;
+    nanos paid_until; /* for the sets that were hurried */
+    bool hurried;
 
     /* Flushes are numbered as they are asked for, and a set covers all before it is written. */
     uint64_t wanted, sent, flushed;
@@ -80,10 +88,17 @@ static void finish_sending(struct share *share)
     if (share->keeping != KEEP_IN_STEP)
         return;
 
+    nanos now = time_now(), cost = STEP_SHARE * (now - share->began);
+
+    /* One that had to go, credit or none, leaves no more debt than its own. */
+    if (share->hurried)
+        share->paid_until = MIN(MAX(share->paid_until, now), now + PROMPT_CREDIT) + cost;
+    share->hurried = false;
+    share->delay = MAX(STEP_DELAY, cost);
+
     /* A file that is open or mapped can change without the sentry's hearing of it. */
-    share->delay = MAX(STEP_DELAY, STEP_SHARE * (time_now() - share->began));
     if (!list_empty(&overlay_of(share)->changes) && !share->timer.armed)
-        timer_arm(&share->timer, time_now() + share->delay);
+        timer_arm(&share->timer, now + share->delay);
 }
 
 static void receipts_came(struct warden_query *query, long result, const void *reply, int receipts)
@@ -129,6 +144,11 @@ static void send_changes(struct share *share, enum changes_step step)
     ask(share, step, pipe_came);
 }
 
+static bool is_memfd_in(const struct node *node, const void *overlay)
+{
+    return node_overlay(node) == overlay && node->contents.memfd;
+}
+
 static void start_sending(struct work *work)
 {
     struct share *share = container_of(work, struct share, start);
@@ -136,6 +156,8 @@ static void start_sending(struct work *work)
     if (share->query.is_open)
         return;
     share->began = time_now();
+    if (share->hurried) /* so that what is no longer mapped can leave memory */
+        mapped_files_check(is_memfd_in, overlay_of(share));
     if (share->asked) {
         share->asked = false;
         send_changes(share, CHANGES_ASKED);
@@ -195,9 +217,11 @@ static long sync_on_host(const struct share *share, const struct dentry *entry)
     } request = {.head = {CHANGES_SYNC, share->number}};
     const char *path = entry ? writeback_path(entry, request.path) : NULL;
     size_t size = path ? strlen(path) + 1 : 0;
+    int refusal = entry ? dentry_node(entry)->writeback->refusal : 0;
 
-    if (entry && dentry_node(entry)->writeback->refusal)
-        return dentry_node(entry)->writeback->refusal;
+    /* A held file is synced as one in the workspace is: the program may be about to rename it. */
+    if (refusal)
+        return refusal == RECEIPT_HELD ? 0 : refusal;
     if (path)
         memmove(request.path, path, size);
     return warden_await(
@@ -272,7 +296,10 @@ static int require(struct share *share, enum need need, struct dentry *entry)
 
 static void hurry(struct flusher *flusher)
 {
-    require(container_of(flusher, struct share, flusher), NEED_FLUSH, NULL);
+    struct share *share = container_of(flusher, struct share, flusher);
+
+    share->hurried = true;
+    require(share, NEED_FLUSH, NULL);
 }
 
 static int sync_entry(struct flusher *flusher, struct dentry *entry)
@@ -337,11 +364,6 @@ bool changes_are_flushed(uint64_t flush)
 
 /* ---- A share's life. ---- */
 
-static bool is_memfd_in(const struct node *node, const void *overlay)
-{
-    return node_overlay(node) == overlay && node->contents.memfd;
-}
-
 static void step_due(struct timer *timer)
 {
     struct share *share = container_of(timer, struct share, timer);
@@ -350,12 +372,31 @@ static void step_due(struct timer *timer)
     want_flush(share);
 }
 
+/* A repository goes as a whole, so it should not be sent at each step that git takes. */
+static bool git_is_at_work(const struct share *share)
+{
+    list_for_each(entry, &overlay_of(share)->changes, struct dentry, link) {
+        for (const struct dentry *at = entry; !at->mounted; at = at->parent)
+            if (strcmp(strrchr(at->name, '.') ?: "", ".git") == 0)
+                return true;
+    }
+    return false;
+}
+
 static void overlay_changed(struct flusher *flusher)
 {
     struct share *share = container_of(flusher, struct share, flusher);
+    nanos now = time_now();
 
     if (!share->timer.armed)
-        timer_arm(&share->timer, time_now() + share->delay);
+        timer_arm(&share->timer, now + share->delay);
+    /* While it is frozen, what is recorded is not the guest's doing. */
+    if (overlay_of(share)->fs.frozen || share->paid_until >= now + PROMPT_CREDIT)
+        return;
+    if (git_is_at_work(share))
+        share->paid_until = now + PROMPT_CREDIT + STEP_DELAY;
+    else
+        hurry(flusher);
 }
 
 int changes_track(struct dentry *root, uint32_t number, enum keeping keeping, bool is_live)

@@ -121,6 +121,91 @@ def test_a_mapping_writes_only_the_pages_that_it_changed(cordon, other):
     assert texts(work) == texts(native)
 
 
+@pytest.mark.parametrize("other", ["host", "sandbox"])
+def test_two_mappings_of_one_page_keep_and_show_each_others_bytes(cordon_once, other):
+    work, rng = workspace(cordon_once, {"file": "." * 300}), random.Random(4)
+    writers, model = pair(cordon_once, work, other), bytearray(b"." * 300)
+    for writer in writers:
+        writer("(f := open('file', O_RDWR)), (view := mmap.mmap(f, 0))")
+    for at in rng.sample(range(300), 60):
+        model[at] = rng.choice(b"x\0")
+        rng.choice(writers)(f"view.__setitem__({at}, {model[at]}), fsync(f)")
+        assert (work / "file").read_bytes() == model
+    for writer in writers:
+        writer.comes_to("view[:]", bytes(model))
+        writer.end()
+
+
+@pytest.mark.parametrize("size", [9, LARGE])
+@pytest.mark.parametrize("protection", ["mmap.PROT_READ", "mmap.PROT_READ | mmap.PROT_WRITE"])
+def test_a_mapped_file_follows_the_host(cordon_once, size, protection):
+    work = workspace(cordon_once, {"file": "." * size})
+    guest, host = pair(cordon_once, work, "host")
+    guest(f"(f := open('file', O_RDWR)), (view := mmap.mmap(f, 0, prot={protection}))")
+    host(f"pwrite(open('file', O_RDWR), b'host', {size - 2})")
+    guest.comes_to(f"view[-3:], fstat(f).st_size, pread(f, 9, {size})", (b".ho", size + 2, b"st"))
+    guest.end()
+    assert texts(work) == {"file": "." * (size - 2) + "host"}
+
+
+@pytest.mark.parametrize("at", [0, LARGE])
+def test_a_store_of_what_was_there_before_a_truncation_is_written(cordon_once, at):
+    work = workspace(cordon_once, {"file": "\0" * at + "x"})
+    guest = in_sandbox(cordon_once, work)
+    guest("(f := open('file', O_RDWR)), (view := mmap.mmap(f, 0)), ftruncate(f, 0), fsync(f)")
+    guest(f"ftruncate(f, {at + 1}), view.__setitem__({at}, ord('x')), fsync(f)")
+    assert texts(work) == {"file": "\0" * at + "x"}
+
+
+def test_stores_to_an_old_mapping_set_the_time(cordon_once):
+    work = workspace(cordon_once, {"file": "."})
+    guest = in_sandbox(cordon_once, work)
+    guest("(f := open('file', O_RDWR)), (view := mmap.mmap(f, 0)), (t := fstat(f).st_mtime)")
+    guest.comes_to("view.__setitem__(0, (view[0] + 1) % 256) or fstat(f).st_mtime > t", True)
+
+
+def test_files_that_are_filled_through_mappings_leave_memory(cordon_once):
+    work = workspace(cordon_once, {})
+    cordon_once.output("-m64m", "-v", f"{work}:/v:through", "-w/v", "python3", "-SIc", """
+import mmap
+for name in range(30):
+    with open(str(name), "w+b") as file:
+        file.truncate(4 << 20)
+        with mmap.mmap(file.fileno(), 0) as view:
+            view[::4096] = b"x" * 1024""")
+    assert [path.read_bytes().count(b"x") for path in work.iterdir()] == [1024] * 30
+
+
+@pytest.mark.parametrize("change, left", [
+    ("unlink('f')", {"f": "host"}), ("truncate('f', 1)", {"f": "ohost"}),
+    ("rename('f', 'g')", {"f": "host", "g": "old"}), ("rename('new', 'f')", {"f": "newhost"})])
+def test_what_the_host_appends_after_a_change_follows_it(cordon_once, change, left):
+    work = workspace(cordon_once, {"f": "old", "new": "new"})
+    guest, host = pair(cordon_once, work, "host")
+    guest(change)
+    host("write(open('f', O_WRONLY | O_APPEND | O_CREAT, 0o644), b'host')")
+    guest.end()
+    assert texts(work) == left | ({} if "new" in change else {"new": "new"})
+
+
+def test_a_file_whose_move_is_held_back_does_not_show_under_its_old_name(cordon_once):
+    work = workspace(cordon_once, {"d/.bashrc": "held", "d/sub/.env": "hidden", "d/plain": ""})
+    guest = in_sandbox(cordon_once, work)
+    guest("rename('d', 'e'), mkdir('d'), mkdir('d/sub'), fsync(open('.', O_RDONLY))")
+    assert guest("listdir('d'), listdir('d/sub'), rmdir('d/sub'), listdir('d')") == ascii(
+        (["sub"], [], None, []))
+    assert guest("sorted(listdir('e'))") == ascii([".bashrc", "plain", "sub"])
+
+
+def test_a_link_stays_removed_whose_other_name_is_held_back(cordon_once):
+    work = workspace(cordon_once, {"sub/file": ""})
+    (work / "a").symlink_to("loop")
+    subprocess.run(["ln", "-P", work / "a", work / "sub/loop"], check=True)
+    guest = in_sandbox(cordon_once, work)
+    guest("rename('a', 'b'), fsync(top := open('.', O_RDONLY)), unlink('b'), fsync(top)")
+    assert guest("listdir()") == "['sub']" and [path.name for path in work.iterdir()] == ["sub"]
+
+
 STEPS = [
     (0, "write(log, b'one '), fsync(f)"),
     (1, "write(log, b'two ')"), (0, "write(log, b'three '), fsync(f)"),
@@ -176,6 +261,7 @@ CHANGES = {
 def test_the_later_writer_of_a_name_wins_whenever_the_batch_comes(cordon_once, guests, later):
     work = workspace(cordon_once, {"f": "old"})
     guest, host = pair(cordon_once, work, "host")
+    guest("[(mkdir('busy'), rmdir('busy')) for _ in range(300)]")  # so that the next batch waits
     guest("(WHO := b'guest'), stat('f')")
     host("(WHO := b'host')")
     steps = [(guest, CHANGES[guests]), (host, CHANGES["replace"])]
@@ -183,8 +269,9 @@ def test_the_later_writer_of_a_name_wins_whenever_the_batch_comes(cordon_once, g
         writer(code)
     guest("sync()")
     left = {} if (guests, later) == ("remove", "guest") else {"f": later}
-    assert texts(work) == left and guest("listdir()") == ascii(list(left))
-    assert not left or guest("read(open('f', O_RDONLY), 9)") == ascii(later.encode())
+    assert texts(work) == left
+    guest.comes_to("[(name, read(open(name, O_RDONLY), 9).decode()) for name in listdir()]",
+                   list(left.items()))
 
 
 def test_a_file_that_the_host_has_replaced_is_not_put_back(cordon_once):

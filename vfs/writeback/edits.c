@@ -80,3 +80,9 @@ bool edits_only_append(const struct edits *edits)
 {
     return edits->tail && RB_EMPTY(&edits->written) && !edits->truncated && !edits->reach;
 }
+
+bool edits_are_none(const struct edits *edits)
+{
+    return !edits->tail && RB_EMPTY(&edits->written) && !edits->truncated && !edits->reach &&
+           !edits->replaces;
+}

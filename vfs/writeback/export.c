@@ -292,6 +292,8 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
         file.home = entry->original ? origin : claim_departure(writer, &file);
     if (file.home && node->host)
         find_copy(&file);
+    if (S_ISREG(mode) && entry->original && node->contents.mappers && file.copy)
+        node->writeback->host_wrote |= stamp_of(&file.st) != node->writeback->seen;
 
     bool is_sent = !S_ISDIR(mode) && node->writeback->export_serial >= writer->first_serial;
     bool is_kept = !is_sent && (!error || error == -EACCES) && keeps_data(&file);

@@ -1,7 +1,7 @@
 /*
  * Which pages of a file that is written through has the guest changed by a mapping? The host's copy
- * cannot tell, since others may write it. So each page has a hash of what the guest last sent or
- * got.
+ * cannot tell, since others may write it. So each page has a copy or a hash of what the guest last
+ * sent or got.
  */
 #pragma once
 
@@ -13,4 +13,6 @@ MUST_CHECK int stores_watch(struct node *node);
 MUST_CHECK int stores_collect(struct node *node);
 /* These are the bytes that went to the host, though the guest may since have stored others. */
 void stores_sent(struct node *node, off_t offset, const char *bytes, size_t len);
+/* Brings what others have written into a mapped file that has no edits. */
+void stores_follow_host(struct node *node);
 void stores_release(struct node *node);

@@ -4,6 +4,7 @@
 
 #include "base/account.h"
 #include "vfs/core/freeze.h"
+#include "vfs/writeback/stores.h"
 
 #define BACKLOG_MAX (8 * MIB)
 
@@ -71,6 +72,12 @@ void write_through_end(struct node *node, enum edit edit, off_t start, off_t end
         edits->reach = MAX(edits->reach, end);
         break;
     }
+}
+
+int write_through_mkwrite(struct node *node)
+{
+    bound_backlog(writeback_of(node), node_overlay(node)->quota.used);
+    return stores_watch(node);
 }
 
 void write_through_created(struct node *node)

@@ -104,6 +104,26 @@ static void arrive(const struct dentry *entry)
         departure->ctime = 0;
 }
 
+/* What the host has under the entry's name. */
+static int find_on_host(const struct dentry *entry, struct host_file **out, struct stat *st)
+{
+    struct host_file *dir = dentry_node(entry->parent)->host;
+
+    return dir ? stacked_lookup(dir, entry->name, out, st) : -ENOENT;
+}
+
+/* The version that a name leaves. On the host, a link's names may have become two files. */
+static file_stamp departing_version(const struct dentry *entry, const struct node *node)
+{
+    struct host_file *host = NULL;
+    struct stat st;
+    bool found = writeback_of(node)->flusher && S_ISLNK(node->inode.mode) && node->rebased &&
+                 find_on_host(entry, &host, &st) == 0 && host;
+
+    host_put(host);
+    return found ? stamp_of(&st) : node->writeback->seen;
+}
+
 static int depart(struct dentry *entry)
 {
     struct node *node = dentry_node(entry);
@@ -126,7 +146,7 @@ static int depart(struct dentry *entry)
     basis_on_depart(entry);
     departure->mode = node->writeback->found_mode;
     departure->ino = node->host ? node->host->ino : 0;
-    departure->seen = node->writeback->seen;
+    departure->seen = departing_version(entry, node);
     memcpy(departure->path, path ?: entry->name, size);
     if (node->host && (S_ISDIR(node->inode.mode) || !node->changed))
         departure->ctime = timespec_to_nanos(node->host->ctime);
@@ -215,14 +235,6 @@ void departure_free(struct departure *departure)
     heap_free(departure);
 }
 
-/* What the host has under the entry's name. */
-static int find_on_host(const struct dentry *entry, struct host_file **out, struct stat *st)
-{
-    struct host_file *dir = dentry_node(entry->parent)->host;
-
-    return dir ? stacked_lookup(dir, entry->name, out, st) : -ENOENT;
-}
-
 /* If its file was read by a name that has left, this one takes over. */
 static void revalidate(struct dentry *entry)
 {
@@ -263,7 +275,7 @@ static const struct writeback_ops writeback_ops = {
     .write_begin = write_through_begin,
     .copy_up = copy_up,
     .write_end = write_through_end,
-    .mkwrite = stores_watch,
+    .mkwrite = write_through_mkwrite,
     .fsync = write_through_fsync,
 };
 
@@ -468,6 +480,16 @@ static void follow_host(struct dentry *entry, struct node *node)
     node->changed = false;
 }
 
+/* A mapped file cannot leave memory. Has the host all that it is known to have there? */
+static bool is_mapped_and_sent(const struct dentry *entry, const struct node *node)
+{
+    const struct contents *contents = &node->contents;
+
+    return writeback_of(node)->flusher && S_ISREG(node->inode.mode) && contents->memfd &&
+           contents->mappers && entry->original && node->host && !node->writeback->refusal &&
+           !node->secret && !contents->stands_in && edits_are_none(&node->writeback->edits);
+}
+
 void writeback_retire(struct dentry *entry)
 {
     if (!entry->inode) {
@@ -482,6 +504,8 @@ void writeback_retire(struct dentry *entry)
         list_remove(&entry->link); /* it stays pinned, since only memory has it */
         return;
     }
+    if (is_mapped_and_sent(entry, node))
+        stores_follow_host(node);
     if (!entry->original || node->secret || writeback_differs(entry))
         return;
     identity_settle(entry);
