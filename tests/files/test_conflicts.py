@@ -296,8 +296,8 @@ def test_a_directory_that_both_sides_make_holds_the_files_of_both(cordon_once):
 @pytest.mark.parametrize("edit, top", [
     (":", ""), ("sed -i '1i one' NEW; sed -i '1i two' NEW", "two\none\n"),
     ("text=$(echo one; cat NEW); echo \"$text\" > NEW", "one\n")])
-def test_the_hosts_edits_follow_a_file_that_the_guest_moves(cordon_once, kept, host, move, new, edit,
-                                                            top):
+def test_the_hosts_edits_follow_a_file_that_the_guest_moves(cordon_once, kept, host, move, new,
+                                                            edit, top):
     work = workspace(cordon_once, {"d/f": LINES})
     resume = pause(cordon_once, work, f"{move}; {edit.replace('NEW', new)}", f"exit {kept:d}",
                    "--commit")
@@ -324,7 +324,8 @@ def fail_each_step(cordon, sign):
 
 @pytest.mark.parametrize("sign", [1, -1], ids=["killed", "full"])
 @pytest.mark.parametrize("script", [
-    "mv d/f d/g; mv o/f d/f; echo new > o/f", "mv d t; mv o d; mv t o", "mv d t; mkdir d; mv t d/d"])
+    "mv d/f d/g; mv o/f d/f; echo new > o/f", "mv d t; mv o d; mv t o",
+    "mv d t; mkdir d; mv t d/d"])
 def test_moves_that_were_cut_short_are_finished(cordon_once, sign, script):
     cordon, files = cordon_once, {"d/f": "one", "d/in/x": "two", "o/f": "three"}
     native = workspace(cordon, files, "native")

@@ -419,7 +419,7 @@ def test_any_interleaving_loses_no_commit_and_stages_nothing(repo, seed):
 
 @pytest.fixture
 def box(repo):
-    """Gives a function that starts a sandbox on the repository, and one that runs a script in it."""
+    """Starts a live sandbox on the repository, and gives a function that runs a script in it."""
     cordon = repo.cordon
     cordon.env["CORDON_RUNTIME_DIR"] = str(cordon.scratch / "run")
 
@@ -451,7 +451,8 @@ REFILLS = "git gc -q; mkdir /tmp/o; seq 400 | split -l1 - /tmp/o/; git hash-obje
     ("true", "git gc -q"), ("git checkout -qb x/y", "git gc -q"), ("git gc -q", "git gc -q"),
     ("git checkout -qb x/y", REFILLS), ("git worktree add -q ../linked", f"{LOOKS}; git gc -q")])
 def test_the_guests_git_sees_what_the_hosts_does_next(repo, box, setup, before):
-    repo.host(f"for n in $(seq 40); do echo $n > n$n; done; git add .; git commit -qm many; {setup}")
+    repo.host("for n in $(seq 40); do echo $n > n$n; done; git add .; git commit -qm many;"
+              f"{setup}")
     if "linked" in setup:
         repo.path = repo.path.with_name("linked")
     run = box()

@@ -306,7 +306,7 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
     if (entry->original)
         put_gone(writer, origin ?: entry->name, node->writeback->found_mode, node->writeback->seen,
                  NULL);
-    if (has_moved(&file) && stands_for_home(&file))
+    if (file.home && has_moved(&file) && stands_for_home(&file))
         put_origin(writer, &file);
     if (is_kept)
         put_kept(writer, &file);
