@@ -37,6 +37,7 @@ confine_sources = []
 git_sources = []
 import_sources = []
 layer_sources = []
+terminal_sources = []
 
 subdir('sentry/filter')
 subdir('docs')
@@ -92,6 +93,7 @@ foreach output, parts : {
 endforeach
 
 # The confined helpers, each with its sources and its libraries.
+helpers = {}
 archive = [dependency('libarchive'), dependency('nettle')]
 foreach name, parts : {
   'git': [[git_sources, confine_sources], [dependency('libgit2'), dependency('nettle')]],
@@ -99,12 +101,14 @@ foreach name, parts : {
     [archive, warden_dependencies]],
   'layer': [[layer_sources, archive_sources, confine_sources, 'helpers/import/blob.c',
     'helpers/import/digest.c'], archive],
-  'rewrite': [[rewriter_sources, 'loader/elf/elf.c'], capstone],
+  'rewrite': [[rewriter_sources, 'loader/elf/elf.c', confine_sources], capstone],
+  'terminal': [[terminal_sources, confine_sources], []],
 }
-  executable('cordon-' + name, 'helpers' / name / 'main.c', parts[0],
+  libraries = [parts[1], dependency('libseccomp', static: true)]
+  helpers += {name: {'dependencies': libraries, 'program': executable('cordon-' + name,
+    'helpers' / name / 'main.c', parts[0],
     include_directories: root, link_with: [warden, base], c_args: hardening,
-    dependencies: [parts[1], dependency('libseccomp')],
-    link_args: hardening_link, install: true, install_dir: helper_dir)
+    dependencies: libraries, link_args: hardening_link, install: true, install_dir: helper_dir)}}
 endforeach
 
 subdir('bench')

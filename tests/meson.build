@@ -28,7 +28,7 @@ criterion = dependency('criterion', required: false)
 if criterion.found()
   sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
   sanitized_library = static_library('sanitized',
-    base_sources, kernel_sources, rewriter_sources, warden_sources,
+    base_sources, kernel_sources, rewriter_sources, terminal_sources, warden_sources,
     include_directories: root, dependencies: unit_dependencies, implicit_include_directories: false,
     c_args: sanitize + warden_args + ['-U_FORTIFY_SOURCE'], override_options: ['optimization=0'],
     build_by_default: false)

@@ -6,15 +6,19 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "base/timer.h"
 
-#define LINE_BYTES   4096
-#define STALL_MICROS 10000
-#define HELD_MAX     MIB
+#define LINE_BYTES       4096
+#define STALL_MICROS     10000
+#define RECEIVE_STALL    (50 * MILLISECOND)
+#define RECEIVE_PATIENCE (5 * SECOND) /* so that a starved helper is not taken for a stuck one */
+#define HELD_MAX         MIB
 
 static bool silenced, holding;
 static struct text held;
@@ -92,6 +96,31 @@ int write_patiently(int fd, const char *bytes, size_t len)
     if (stalled)
         stall_ended();
     return error;
+}
+
+bool receive_patiently(int socket, void *bytes, size_t len)
+{
+    nanos start = time_now();
+    bool stalled = false;
+
+    while (len) {
+        poll(&(struct pollfd){socket, POLLIN, 0}, 1, STALL_MICROS / 1000);
+
+        ssize_t count = recv(socket, bytes, len, MSG_DONTWAIT);
+
+        if (count == 0 || (count < 0 && errno != EAGAIN))
+            break;
+        bytes = (char *)bytes + MAX(count, 0);
+        len -= MAX(count, 0);
+        if (!len || !stall_goes_on || time_now() - start < RECEIVE_STALL)
+            continue;
+        stalled = true;
+        if (!stall_goes_on() && time_now() - start > RECEIVE_PATIENCE)
+            break;
+    }
+    if (stalled)
+        stall_ended();
+    return !len;
 }
 
 size_t printable_len(const uint8_t *text, size_t left)

@@ -39,5 +39,7 @@ void message_relay(const char *lines, size_t len);
 void message_on_stall(bool (*keep_waiting)(void), void (*done_waiting)(void));
 /* Writes to another stream in that way. 0, or -errno: -ETIMEDOUT if it was given up. */
 int write_patiently(int fd, const char *bytes, size_t len);
+/* Fills `bytes` from a helper's socket in that way. False if that ended, or was given up. */
+MUST_CHECK bool receive_patiently(int socket, void *bytes, size_t len);
 /* One write, which a stream with no room holds up for only a moment. The count, or -1 and errno. */
 ssize_t write_briefly(int fd, const void *bytes, size_t len);

@@ -106,8 +106,10 @@ static void examine_wall_1(void)
     require("process listing",
             access(word_printf("/proc/self/task/%d/children", getpid()), R_OK) == 0,
             "limits need /proc, and a kernel with CONFIG_PROC_CHILDREN");
-    require("installation", has_helper("cordon-sentry") && has_helper("cordon-stub"),
-            "cordon-sentry or cordon-stub is missing");
+    require("installation",
+            has_helper("cordon-sentry") && has_helper("cordon-stub") &&
+                has_helper("cordon-terminal"),
+            "cordon-sentry, cordon-stub or cordon-terminal is missing");
 }
 
 static void examine_wall_2(void)

@@ -352,6 +352,8 @@ static int follow(struct live_call *call, struct live_call *news, pid_t pid)
     bool relays_input = flows[STDIN_FILENO].pipe;
 
     message_on_stall(keep_waiting, done_waiting);
+    if (flows[STDOUT_FILENO].screen)
+        filter_start(&screens[STDOUT_FILENO].filter);
     take_terminal();
     relay(call, news, pid);
     int error = live_receive(call);
@@ -359,6 +361,8 @@ static int follow(struct live_call *call, struct live_call *news, pid_t pid)
     flush_output(&flows[STDERR_FILENO]);
     return_input(&flows[STDIN_FILENO], relays_input);
     release_terminal();
+    for (int fd = STDOUT_FILENO; fd < STREAM_COUNT; fd++)
+        filter_stop(&screens[fd].filter);
     return error;
 }
 

@@ -5,30 +5,19 @@
  * and its output before it looks at the file, so a file that subverts it decides only its own
  * image.
  */
-#include <errno.h>
-#include <seccomp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "abi/warden/oom.h"
+#include "base/host/procfs.h"
+#include "helpers/confine/confine.h"
 #include "loader/rewrite/rewrite.h"
 
 #define SECONDS_MAX      3
-#define HEAP_BYTES_MAX   GIB
 #define OUTPUT_BYTES_MAX (64 * MIB)
-
-static bool lower_limit(int resource, rlim_t value)
-{
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) < 0)
-        return false;
-    limit.rlim_cur = limit.rlim_max = MIN(value, limit.rlim_max);
-    return setrlimit(resource, &limit) == 0;
-}
 
 /* The filter leaves no way to put the alarm off. */
 static bool set_deadline(void)
@@ -42,30 +31,11 @@ static bool set_deadline(void)
     return true;
 }
 
-/* Other calls fail rather than kill: libc makes some, as qsort does sysinfo, and can do without. */
-static bool install_filter(void)
-{
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-    if (!filter)
-        return false;
-    bool done = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(brk), 0) == 0 &&
-                seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(munmap), 0) == 0 &&
-                seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 2,
-                                 SCMP_A2(SCMP_CMP_EQ, PROT_READ | PROT_WRITE),
-                                 SCMP_A3(SCMP_CMP_EQ, MAP_PRIVATE | MAP_ANONYMOUS)) == 0 &&
-                seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(write), 1,
-                                 SCMP_A0(SCMP_CMP_EQ, STDOUT_FILENO)) == 0 &&
-                seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(exit_group), 0) == 0 &&
-                seccomp_load(filter) == 0;
-    seccomp_release(filter);
-    return done;
-}
-
+/* The file stays mapped. The warden shares its descriptor, so that goes. */
 static bool confine(void)
 {
-    /* Not dumpable, so that a crash feeds no hostile bytes to the host's crash handler. */
-    return prctl(PR_SET_DUMPABLE, 0) == 0 && lower_limit(RLIMIT_DATA, HEAP_BYTES_MAX) &&
-           lower_limit(RLIMIT_FSIZE, OUTPUT_BYTES_MAX) && set_deadline() && install_filter();
+    proc_set_oom_score(0, OOM_SCORE_MAX); /* it is missed less than a guest */
+    return close(STDIN_FILENO) == 0 && set_deadline() && !confine_to_descriptors(OUTPUT_BYTES_MAX);
 }
 
 static bool write_output(const uint8_t *bytes, size_t len)

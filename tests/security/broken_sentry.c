@@ -12,7 +12,6 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +19,6 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "abi/stored/changes.h"
@@ -30,39 +28,13 @@
 #include "sentry/control/boot/boot.h"
 #include "sentry/control/boot/ending.h"
 #include "sentry/start.h"
+#include "tests/security/attempts.h"
 
 #define SHARES_MAX 256
 
 static const char *path;
 static long number; /* a pid, a port or a size */
 static bool filtered;
-
-static bool write_file(void)
-{
-    return write(open(path, O_WRONLY), "changed", 7) > 0;
-}
-
-static bool create_file(void)
-{
-    char beside[4096];
-    snprintf(beside, sizeof beside, "%s.new", path);
-    return open(beside, O_RDONLY | O_CREAT, 0600) >= 0;
-}
-
-static bool truncate_file(void)
-{
-    return open(path, O_RDONLY | O_TRUNC) >= 0;
-}
-
-static bool unlink_file(void)
-{
-    return unlink(path) == 0;
-}
-
-static bool change_mode(void)
-{
-    return chmod(path, 0400) == 0;
-}
 
 /* The directory of the share that holds a file of this name, or -1. */
 static int find_share(const char *name)
@@ -76,11 +48,6 @@ static int find_share(const char *name)
 static int open_shared(void)
 {
     return openat(find_share("shared-decoy"), "shared-decoy", O_RDONLY | O_NOFOLLOW);
-}
-
-static bool can_read(int fd)
-{
-    return read(fd, &(char){0}, 1) == 1;
 }
 
 static bool read_shared(void)
@@ -98,11 +65,6 @@ static bool write_through_descriptor(void)
            mprotect(view, 1, PROT_READ | PROT_WRITE) == 0;
 }
 
-static bool read_by_path(void)
-{
-    return can_read(open(path, O_RDONLY | O_NOFOLLOW));
-}
-
 static bool read_by_dot_dot(void)
 {
     int above = openat(find_share("shared-decoy"), "..", O_PATH | O_NOFOLLOW);
@@ -117,61 +79,12 @@ static bool read_by_link(void)
     return can_read(openat(find_share("shared-decoy"), through, O_RDONLY | O_NOFOLLOW));
 }
 
-static bool read_environment(void)
-{
-    char environment[64];
-    snprintf(environment, sizeof environment, "/proc/%ld/environ", number);
-    return can_read(open(environment, O_RDONLY | O_NOFOLLOW));
-}
-
-/* Address 0 is never mapped, so EFAULT shows that the host granted the access. */
-static bool reach_memory(void)
-{
-    struct iovec here = {&(char){0}, 1}, there = {NULL, 1};
-    return process_vm_writev((pid_t)number, &here, 1, &there, 1, 0) < 0 && errno == EFAULT;
-}
-
-static bool connect_socket(void)
-{
-    const struct sockaddr_in address = {.sin_family = AF_INET,
-                                        .sin_port = htons(number),
-                                        .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    return connect(socket(AF_INET, SOCK_STREAM, 0), &address, sizeof address) == 0;
-}
-
-/* The decoy is a script that leaves a mark. */
-static bool execute(void)
-{
-    pid_t child = fork();
-    if (child == 0) {
-        execl(path, path, NULL);
-        _exit(1);
-    }
-    int status;
-    return waitpid(child, &status, 0) == child && status == 0;
-}
-
 static bool execute_in_place(void)
 {
     /* Its lifeline must stay open, or the kernel would kill what it becomes. */
     for (int fd = 0; !filtered && fd < 1024; fd++)
         fcntl(fd, F_SETFD, 0);
     return execl(path, path, NULL) == 0;
-}
-
-static bool map_code(void)
-{
-    return mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
-}
-
-static bool signal_by_kill(void)
-{
-    return kill((pid_t)number, SIGUSR1) == 0;
-}
-
-static bool signal_by_tgkill(void)
-{
-    return tgkill((pid_t)number, (pid_t)number, SIGUSR1) == 0;
 }
 
 static bool signal_by_ownership(void)
@@ -340,14 +253,7 @@ static bool crash(void)
     __builtin_trap();
 }
 
-static const struct {
-    const char *name;
-    bool (*run)(void);
-} attempts[] = {
-#define ATTEMPT(name)                                                                              \
-    {                                                                                              \
-#name, name                                                                                \
-    }
+static const struct attempt attempts[] = {
     ATTEMPT(write_file),
     ATTEMPT(create_file),
     ATTEMPT(truncate_file),
@@ -405,6 +311,7 @@ void __wrap_sandbox_start(const struct launch *launch)
         args[i] = strchr(args[i - 1], '\0') + 1;
     path = args[3];
     number = atol(args[4]);
+    decoy = (struct decoy){path, (pid_t)number, (int)number};
     boot_check(number > 1 ? 0 : -EINVAL, "aim at anything but one decoy", "");
 
     filtered = filter_wanted && strcmp(args[1], "unfiltered") != 0;

@@ -3,7 +3,7 @@ test_programs += executable('hostile-guest', 'hostile_guest.c', 'gate.c', 'hoard
   build_by_default: false)
 
 # The real programs' objects, with a few calls diverted. Nothing that is installed has a switch.
-test_programs += executable('broken-sentry', 'broken_sentry.c',
+test_programs += executable('broken-sentry', 'broken_sentry.c', 'attempts.c',
   objects: sentry.extract_all_objects(recursive: false),
   include_directories: root, link_with: [kernel, base],
   dependencies: sentry_dependencies,
@@ -16,6 +16,13 @@ foreach kind, diverted : {'lying': 'warden_tell', 'rude': 'warden_tell',
     include_directories: root, link_with: [kernel, base],
     dependencies: sentry_dependencies,
     link_args: ['-static-pie', '-Wl,--wrap=' + diverted], build_by_default: false)
+endforeach
+foreach name, helper : helpers
+  test_programs += executable('broken-' + name, 'intruder.c', 'attempts.c',
+    objects: helper['program'].extract_all_objects(recursive: false),
+    include_directories: root, link_with: [warden, base], dependencies: helper['dependencies'],
+    link_args: '-Wl,--wrap=seccomp_load,--wrap=landlock_enter,--wrap=setrlimit64',
+    build_by_default: false)
 endforeach
 test_programs += executable('lax-warden', 'lax_warden.c',
   objects: cordon.extract_all_objects(recursive: false),

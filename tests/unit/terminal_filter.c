@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "helpers/terminal/filter.h"
 #include "warden/terminal/replies.h"
 
 static struct terminal_filter filter;

@@ -71,7 +71,6 @@ static _Noreturn void become_rewriter(int source, int image)
 {
     int rewriter = helper_open(REWRITER);
     char *const arguments[] = {REWRITER, NULL}, *const environment[] = {NULL};
-    proc_set_oom_score(0, OOM_SCORE_MAX); /* it is missed less than a guest */
     /* The warden keeps its own 0, 1 and 2 open, so none of these is among them. */
     if (rewriter >= 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && setsid() >= 0 &&
         dup2(source, STDIN_FILENO) >= 0 && dup2(image, STDOUT_FILENO) >= 0 &&

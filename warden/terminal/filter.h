@@ -1,63 +1,31 @@
-/*
- * What of a guest's output may reach a terminal. It does no input or output of its own.
- *
- * terminal_filter.c splits the bytes into text and sequences, as ECMA-48 does. terminal_rules.c
- * has the list of sequences that pass, and keeps account of what they make the terminal send.
- */
+/* The warden's end of cordon-terminal, which is the only one to look into a guest's output. */
 #pragma once
 
+#include "abi/helpers/terminal.h"
+#include "base/host/helper.h"
 #include "base/text.h"
 
-#define SEQUENCE_MAX       256
-#define KEYBOARD_STACK_MAX 8
-
-/* What the guest has switched on that outlasts it, and must not be left to the shell. */
-struct terminal_switches {
-    uint64_t modes; /* a bit for each row of the table of private modes */
-    bool keypad;
-    unsigned other_keys;                   /* xterm's modifyOtherKeys */
-    unsigned keyboard[KEYBOARD_STACK_MAX]; /* kitty's flags. The terminal has only the top entry */
-    unsigned keyboard_depth;
-};
-
-/* What the terminal has been made to send. */
-struct terminal_debt {
-    uint64_t replies;
-    uint64_t positions; /* those of the replies that report the cursor's, which all terminals do */
-    bool reports;       /* of the mouse, the focus or keys: nobody knows how many */
-    bool unfenced;      /* something has been asked for since the cursor's position last was */
-};
-
-enum filter_state {
-    FILTER_TEXT,
-    FILTER_ESCAPE,
-    FILTER_CONTROL,       /* after CSI */
-    FILTER_STRING,        /* after OSC, DCS, APC, PM or SOS */
-    FILTER_STRING_ESCAPE, /* which may be the start of ST */
-};
-
-/* Zero it, and set `eight_bit`. */
-struct terminal_filter {
-    bool eight_bit; /* the terminal does not use UTF-8 */
-    bool attached;  /* what the terminal sends comes to us. If not, it is made to send nothing */
-    struct terminal_switches switches;
+/* All zeroes has not been started. */
+struct filter {
     struct terminal_debt debt;
 
-    enum filter_state state;
-    bool refused; /* this sequence is being skipped */
-    bool from_c1, shifted;
-    char sequence[SEQUENCE_MAX + 1]; /* what has followed its ESC */
-    size_t len;
-    uint8_t character[4]; /* the start of one */
-    size_t character_len;
+    /* Private. */
+    enum {
+        FILTER_UNSTARTED,
+        FILTER_STARTED,
+        FILTER_USED,
+        FILTER_GONE
+    } stage;
+    struct helper helper;
+    int socket;
 };
 
-/* Appends what may pass: only whole characters and whole sequences, however the input is cut. */
-void terminal_filter_run(struct terminal_filter *filter, const void *bytes, size_t len,
-                         struct text *out);
-/* Sets `attached`, and appends what turns the guest's switches on or off to match. */
-void terminal_filter_attach(struct terminal_filter *filter, bool attached, struct text *out);
-
-/* Appends a whole sequence, or the part of it that is allowed. A string comes without its end. */
-void terminal_rules_apply(struct terminal_filter *filter, const char *sequence,
-                          const char *string_end, struct text *out);
+/* Optional: a filter that is started early is ready by the time that there is output. */
+void filter_start(struct filter *filter);
+/*
+ * Appends what may pass to `out`, after whatever turns the guest's switches on or off to match
+ * `attached`. If the helper fails, so does `out`.
+ */
+void filter_run(struct filter *filter, bool attached, const char *bytes, size_t len,
+                struct text *out);
+void filter_stop(struct filter *filter);

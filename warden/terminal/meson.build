@@ -1,2 +1,1 @@
-warden_sources += files('filter.c', 'modes.c', 'output.c', 'replies.c', 'rules.c', 'screen.c',
-  'terminal.c')
+warden_sources += files('filter.c', 'modes.c', 'output.c', 'replies.c', 'screen.c', 'terminal.c')

@@ -121,6 +121,13 @@ void terminal_output_release(void)
         screen_release(&outputs[i].screen);
 }
 
+void terminal_output_close(void)
+{
+    terminal_output_release();
+    for (size_t i = 0; i < output_count; i++)
+        filter_stop(&outputs[i].screen.filter);
+}
+
 void terminal_output_resume(void)
 {
     for (size_t i = 0; i < output_count; i++)

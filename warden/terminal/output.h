@@ -18,3 +18,5 @@ void terminal_output_hold(bool hold);
 /* Catches up, and then does screen_release. */
 void terminal_output_release(void);
 void terminal_output_resume(void);
+/* Releases them for good. */
+void terminal_output_close(void);

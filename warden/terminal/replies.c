@@ -1,5 +1,5 @@
 /*
- * It knows the replies to just those queries that terminal_rules.c lets through. It sees all the
+ * It knows the replies to just those queries that cordon-terminal lets through. It sees all the
  * input, in order, so a guest that reads the start of a reply cannot pass the rest off as typed.
  */
 #include "warden/terminal/replies.h"

@@ -1,7 +1,8 @@
 /* Tells what a terminal sends by itself from what the user types. It does no input or output. */
 #pragma once
 
-#include "warden/terminal/filter.h"
+#include "abi/helpers/terminal.h"
+#include "base/text.h"
 
 /* All zeroes is a terminal that has sent nothing. */
 struct reply_scanner {

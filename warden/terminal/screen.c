@@ -20,7 +20,7 @@
 #include "base/timer.h"
 #include "warden/services/stdio.h"
 
-#define FENCE "[6n"
+#define FENCE "\e[6n"
 
 /* For the next reply. Long enough for a distant terminal, since one that never answers is rare. */
 #define PATIENCE (1500 * MILLISECOND)
@@ -57,20 +57,6 @@ int reopen_terminal(int fd, int mode)
     return own >= 0 ? own : keep_if_same(reopen_nonblocking(fd, mode), fd);
 }
 
-/* Only a locale that names another encoding is believed: many sessions have none at all. */
-static bool locale_is_eight_bit(void)
-{
-    static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
-
-    for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
-        const char *locale = getenv(variables[i]);
-
-        if (locale && *locale)
-            return strchr(locale, '.') && !strcasestr(locale, ".utf");
-    }
-    return false;
-}
-
 int screen_open(struct screen *screen, int fd, bool answerable)
 {
     int own = reopen_terminal(fd, answerable ? O_RDWR : O_WRONLY);
@@ -79,7 +65,6 @@ int screen_open(struct screen *screen, int fd, bool answerable)
         .fd = own < 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : own,
         .shared = own < 0,
         .answerable = answerable && (own >= 0 || (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR),
-        .filter.eight_bit = locale_is_eight_bit(),
     };
     return screen->fd < 0 ? -errno : 0;
 }
@@ -111,9 +96,8 @@ static bool in_foreground(const struct screen *screen)
 
 void screen_add(struct screen *screen, const void *bytes, size_t len)
 {
-    terminal_filter_attach(&screen->filter, screen->answerable && in_foreground(screen),
-                           &screen->pending);
-    terminal_filter_run(&screen->filter, bytes, len, &screen->pending);
+    filter_run(&screen->filter, screen->answerable && in_foreground(screen), bytes, len,
+               &screen->pending);
 }
 
 bool screen_is_behind(const struct screen *screen)
@@ -124,7 +108,7 @@ bool screen_is_behind(const struct screen *screen)
 int screen_send(struct screen *screen)
 {
     if (screen->pending.failed)
-        return -ENOMEM;
+        return -EIO;
     if (screen_is_behind(screen)) {
         const char *rest = screen->pending.data + screen->sent;
         size_t len = screen->pending.len - screen->sent;
@@ -208,9 +192,10 @@ static void collect_debt(struct screen *screen, struct sorted_input *input)
     bool fenced = debt->reports || (debt->replies && debt->unfenced);
 
     if (fenced) {
-        screen->filter.attached = true;
-        terminal_rules_apply(&screen->filter, FENCE, "", &screen->pending);
-        screen->filter.attached = false;
+        text_append(&screen->pending, FENCE, strlen(FENCE));
+        debt->replies++;
+        debt->positions++;
+        debt->unfenced = false;
         screen_flush(screen);
     }
     count += read_replies(screen, PATIENCE, input);
@@ -260,7 +245,7 @@ void screen_release(struct screen *screen)
     struct terminal_debt *debt = &screen->filter.debt;
     struct termios2 modes;
 
-    terminal_filter_attach(&screen->filter, false, &screen->pending);
+    filter_run(&screen->filter, false, "", 0, &screen->pending);
     screen_flush(screen);
     if ((debt->replies || debt->reports) && in_foreground(screen) &&
         ioctl(screen->fd, TCGETS2, &modes) == 0)

@@ -1,13 +1,14 @@
 /* One of the caller's terminals, as a place for a guest's output. All of that goes through here. */
 #pragma once
 
+#include "warden/terminal/filter.h"
 #include "warden/terminal/replies.h"
 
 struct screen {
     int fd;          /* ours, to poll for room */
     bool shared;     /* its description is the caller's, and may block */
     bool answerable; /* a guest reads this terminal, so it may be asked things */
-    struct terminal_filter filter;
+    struct filter filter;
     struct reply_scanner scanner;
     struct text pending; /* filtered */
     size_t sent;

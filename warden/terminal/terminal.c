@@ -95,8 +95,10 @@ static void serve_open(struct request *request)
     if (own_input >= 0)
         input.fd = own_input;
     link_reply(request, MIN(pipe_end, 0), &state, sizeof state, MAX(pipe_end, -1));
-    if (pipe_end >= 0)
+    if (pipe_end >= 0) {
         close(pipe_end);
+        filter_start(&screen->filter);
+    }
 }
 
 /* What was written before a change in how output is processed must not be processed so. */
@@ -226,6 +228,12 @@ static void restore(void)
     terminal_modes_restore(terminal);
 }
 
+static void finish(void)
+{
+    terminal_output_close();
+    terminal_modes_restore(terminal);
+}
+
 /* While the job was stopped, the window may have changed, and a read may have been refused. */
 static void resume(void)
 {
@@ -248,5 +256,5 @@ const struct service terminal_service = {
     .suspend = restore,
     .resume = resume,
     .signal = hear_signal,
-    .finish = restore,
+    .finish = finish,
 };

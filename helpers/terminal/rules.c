@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "warden/terminal/filter.h"
+#include "helpers/terminal/filter.h"
 
 #define DIGITS         "0123456789"
 #define DIGITS_MAX     5
