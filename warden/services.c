@@ -9,7 +9,7 @@
 
 /* In the order that they start. */
 static const struct service *const services[] = {
-    &live_service, &terminal_service, &stdio_service,     &oversight_service,
+    &live_service, &terminal_service, &stdio_service,     &rewrite_service, &oversight_service,
     &net_service,  &changes_service,  &committed_service, &hint_service,
 };
 

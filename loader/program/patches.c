@@ -2,15 +2,21 @@
  * Asks the warden for each host file's image, and remembers the answer if the warden allows. Files
  * that a guest wrote keep trapping: their bytes can change, and most run too briefly to repay a
  * rewrite.
+ *
+ * An exec or an mmap that needs an answer waits for it without the lock, and all that need the same
+ * one share a query. A provisional answer is about the file as it was when that query was sent, so
+ * it serves only those who were waiting by then.
  */
 #include "loader/program/patches.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "abi/warden/client.h"
 #include "base/account.h"
+#include "base/call.h"
 #include "base/hash.h"
 #include "base/heap.h"
 #include "loader/elf/elf.h"
@@ -27,10 +33,14 @@ struct answer {
     uint64_t id;
     struct patches *patches; /* NULL: the file keeps trapping */
     bool provisional;
+    struct warden_query query;
+    uint64_t serial; /* answers are numbered as they are asked for */
 };
 
 static struct hash_table answers;
 static struct list by_age; /* least recently used first */
+static uint64_t next_serial = 1;
+struct wait_queue patches_answered;
 
 static bool named_like_libc(const struct file *file)
 {
@@ -116,23 +126,17 @@ static struct patches *patches_new(int image)
     return TAKE(patches);
 }
 
-static struct patches *ask_warden(struct file *file, bool *provisional)
+static void answered(struct warden_query *query, long result, const void *reply, int image)
 {
-    struct backing backing;
-    if (file_backing(file, false, &backing) < 0)
-        return NULL;
-    int image = -1;
-    struct rewrite_reply reply = {0};
-    struct warden_exchange exchange = {
-        .request_fd = &backing.fd, .reply = &reply, .reply_size = sizeof reply, .reply_fd = &image};
-    long result = warden_ask(REQUEST_REWRITE, &exchange);
-    if (image < 0)
-        return NULL;
-    struct patches *patches = result < 0 ? NULL : patches_new(image);
-    *provisional = reply.provisional;
-    if (!patches)
+    struct answer *answer = container_of(query, struct answer, query);
+
+    if (image >= 0 && result == sizeof(struct rewrite_reply)) {
+        answer->provisional = ((const struct rewrite_reply *)reply)->provisional;
+        answer->patches = patches_new(image);
+    }
+    if (image >= 0 && !answer->patches)
         close(image);
-    return patches;
+    wait_wake(&patches_answered, WAIT_ANY);
 }
 
 static void forget(struct answer *answer)
@@ -147,32 +151,96 @@ static void forget(struct answer *answer)
     heap_free(answer);
 }
 
+static struct answer *recall(const struct backing *backing)
+{
+    hash_for_each_match(known, &answers, hash_number(backing->id), struct answer, node)
+        if (known->id == backing->id)
+            return known;
+    return NULL;
+}
+
+static bool make_room(void)
+{
+    list_for_each(oldest, &by_age, struct answer, link) {
+        if (answers.count < ANSWER_MAX)
+            break;
+        if (!oldest->query.is_open)
+            forget(oldest);
+    }
+    return answers.count < ANSWER_MAX;
+}
+
+/* NULL for want of memory. The file then keeps trapping. */
+static struct answer *ask(struct file *file, uint64_t id)
+{
+    struct answer *answer = make_room() ? heap_new(struct answer) : NULL;
+    struct backing backing;
+
+    if (!answer)
+        return NULL;
+    *answer = (struct answer){.id = id, .query.answered = answered, .serial = next_serial++};
+    hash_insert(&answers, &answer->node, hash_number(id));
+    if (is_candidate(file) && file_backing(file, false, &backing) == 0)
+        warden_query_send(&answer->query, REQUEST_REWRITE, NULL, 0, backing.fd);
+    return answer;
+}
+
+bool patches_prepare(struct file *file, uint64_t *since)
+{
+    struct backing backing;
+
+    *since = *since ?: next_serial;
+    if (!file || file_backing(file, false, &backing) < 0 || !backing.on_host)
+        return true;
+
+    struct answer *answer = recall(&backing);
+
+    if (answer && answer->provisional && answer->serial < *since)
+        forget(TAKE(answer));
+    if (!answer && !(answer = ask(file, backing.id)))
+        return true;
+    list_remove(&answer->link);
+    list_append(&by_age, &answer->link);
+    return !answer->query.is_open;
+}
+
+struct waiting {
+    struct call_note note;
+    uint64_t since;
+};
+
+static void stop_waiting(struct call_note *note)
+{
+    heap_free(container_of(note, struct waiting, note));
+}
+
+int patches_wait(struct file *file)
+{
+    const uint64_t key = (uintptr_t)&patches_answered;
+    struct call_note *note = call_find_note(key);
+    uint64_t since = note ? container_of(note, struct waiting, note)->since : 0;
+
+    if (patches_prepare(file, &since))
+        return 0;
+    if (!note) {
+        struct waiting *waiting = heap_new(struct waiting);
+
+        if (!waiting)
+            return -ENOMEM;
+        *waiting = (struct waiting){{.key = key, .drop = stop_waiting}, since};
+        call_add_note(&waiting->note);
+    }
+
+    int error = call_wait(&patches_answered, WAIT_ANY);
+
+    return error == -EWAIT ? -EWAIT_UNINTERRUPTIBLE : error;
+}
+
 const struct patches *patches_find(struct file *file)
 {
     struct backing backing;
-    if (file_backing(file, false, &backing) < 0 || !backing.on_host)
-        return NULL;
-    uint64_t hash = hash_number(backing.id);
-    hash_for_each_match(known, &answers, hash, struct answer, node) {
-        if (known->id != backing.id)
-            continue;
-        if (known->provisional) {
-            forget(known);
-            break;
-        }
-        list_remove(&known->link);
-        list_append(&by_age, &known->link);
-        return known->patches;
-    }
+    const struct answer *answer =
+        file_backing(file, false, &backing) == 0 && backing.on_host ? recall(&backing) : NULL;
 
-    if (answers.count == ANSWER_MAX)
-        forget(list_first(&by_age, struct answer, link));
-    struct answer *answer = heap_new(struct answer);
-    if (!answer)
-        return NULL;
-    answer->id = backing.id;
-    answer->patches = is_candidate(file) ? ask_warden(file, &answer->provisional) : NULL;
-    hash_insert(&answers, &answer->node, hash);
-    list_append(&by_age, &answer->link);
-    return answer->patches;
+    return answer ? answer->patches : NULL;
 }

@@ -18,5 +18,14 @@ struct patches {
     struct patch_span spans[PATCH_SPAN_MAX];
 };
 
-/* Borrowed until the next call. NULL if the file keeps trapping. */
+/*
+ * Asks the warden about `file`, which may be NULL, if need be. False until the answer has come:
+ * call it again, with the same `*since`, after `patches_answered` is woken. That is 0 at first.
+ */
+MUST_CHECK bool patches_prepare(struct file *file, uint64_t *since);
+extern struct wait_queue patches_answered;
+/* The same for a handler. 0, -EWAIT_UNINTERRUPTIBLE or -ENOMEM. */
+MUST_CHECK int patches_wait(struct file *file);
+
+/* After either, in the same hold of the lock. Borrowed. NULL if the file keeps trapping. */
 const struct patches *patches_find(struct file *file);

@@ -23,6 +23,8 @@ struct exec_plan {
     struct program program;
     struct stack_image stack;
     struct waiter waiter; /* for a blank */
+    struct waiter patches_waiter;
+    uint64_t patches_since;
     struct work work;
     struct approval *approval;
     bool ordered;
@@ -53,6 +55,7 @@ static void plan_free(struct exec_plan *plan)
     if (!plan)
         return;
     wait_remove(&plan->waiter);
+    wait_remove(&plan->patches_waiter);
     list_remove(&plan->work.link);
     approval_free(plan->approval);
     program_release(&plan->program);
@@ -112,6 +115,13 @@ static void refuse(struct process *process)
     process_kill(process, SIGKILL);
 }
 
+static bool prepare_patches(struct exec_plan *plan)
+{
+    bool has_file = patches_prepare(plan->program.file, &plan->patches_since);
+
+    return patches_prepare(plan->program.interpreter, &plan->patches_since) && has_file;
+}
+
 static void launch(struct work *work)
 {
     struct exec_plan *plan = container_of(work, struct exec_plan, work);
@@ -123,13 +133,13 @@ static void launch(struct work *work)
         return;
     approval_use(TAKE(plan->approval));
 
+    bool is_patched = !settings.rewrite || prepare_patches(plan); /* while a blank is made */
     int error = t->host->tid ? 0 : lanes_assign_blank(t->host);
-    error = error ?: order_program(t);
-    if (error == -EAGAIN && settings.rewrite)
-        patches_find(plan->program.interpreter ?: plan->program.file); /* while it waits anyway */
+    error = error ?: is_patched ? order_program(t) : -EAGAIN;
     if (error == -EAGAIN || error == -EINTR)
         return;
     wait_remove(&plan->waiter);
+    wait_remove(&plan->patches_waiter);
     if (error) {
         process_kill(t->process, SIGKILL);
         return;
@@ -148,6 +158,11 @@ static int limits_on_exec(const struct process *process)
     bool unlimited = process->limits[RLIMIT_AS].rlim_cur == RLIM_INFINITY &&
                      process->limits[RLIMIT_DATA].rlim_cur == RLIM_INFINITY;
     return unlimited ? 0 : limits_apply_to_mm(process);
+}
+
+static void patches_have_come(struct waiter *waiter, unsigned events)
+{
+    loop_schedule(&container_of(waiter, struct exec_plan, patches_waiter)->work);
 }
 
 long stub_loaded(struct task *t, const union arg *a)
@@ -309,6 +324,8 @@ int exec_start(struct task *t, struct exec_request *request)
     plan->work.run = launch;
     plan->waiter = (struct waiter){.events = WAIT_ANY, .wake = lanes_have_changed};
     wait_add(&lanes_changed, &plan->waiter);
+    plan->patches_waiter = (struct waiter){.events = WAIT_ANY, .wake = patches_have_come};
+    wait_add(&patches_answered, &plan->patches_waiter);
     loop_schedule(&plan->work);
     return 0;
 }

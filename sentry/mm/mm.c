@@ -72,12 +72,15 @@ void mm_note_stores(const struct mm *mm, uint64_t start, uint64_t end)
 
 /* ---- Orders. ---- */
 
+static bool may_be_patched(const struct order *map)
+{
+    return settings.rewrite && map->prot == (PROT_READ | PROT_EXEC) &&
+           (map->flags & (MAP_TYPE | MAP_FIXED)) == (MAP_PRIVATE | MAP_FIXED);
+}
+
 static const struct patches *patches_for(const struct order *map, struct file *file)
 {
-    if (!settings.rewrite || map->prot != (PROT_READ | PROT_EXEC) ||
-        (map->flags & (MAP_TYPE | MAP_FIXED)) != (MAP_PRIVATE | MAP_FIXED))
-        return NULL;
-    const struct patches *patches = patches_find(file);
+    const struct patches *patches = may_be_patched(map) ? patches_find(file) : NULL;
     bool fits =
         patches && patches->text_offset == map->offset && patches->text_len == page_up(map->len);
     return fits ? patches : NULL;
@@ -166,7 +169,7 @@ long mm_map(struct host_thread *host, uint64_t address, uint64_t len, int prot, 
                         .flags = flags,
                         .offset = offset,
                         .is_result = true};
-    int error = mm_order_map(host, map, file);
+    int error = (may_be_patched(&map) ? patches_wait(file) : 0) ?: mm_order_map(host, map, file);
     /* The stub will make the notification again, which retries the call. */
     return error == -EINTR ? -EWAIT_UNINTERRUPTIBLE : error;
 }

@@ -13,6 +13,7 @@ import pytest
 
 from harness.archives import directory, file, layer
 from harness.driver import Cordon
+from harness.walls import with_programs
 
 MIB = 1 << 20
 # With no build id, two of these differ only far from their first page.
@@ -193,3 +194,28 @@ def test_a_pack_with_no_seal_opens_even_if_it_cannot_be_imported_again(cordon: C
     assert not seal.exists()
     assert cordon.output("--layer=layer.gz", "cat", "/a") == "x" * MIB
     assert seal.exists()
+
+
+def test_the_sandbox_goes_on_while_a_program_is_rewritten(cordon_once: Cordon) -> None:
+    scratch = cordon_once.scratch
+    os.mkfifo(scratch / "turn")
+    script = f"""#include <stdio.h>
+        #include <unistd.h>
+        int main(int argc, char **argv) {{
+            FILE *turn = access("{scratch}/hold", F_OK) ? NULL : fopen("{scratch}/turn", "r");
+            if (turn)
+                getc(turn);
+            return execv("{cordon_once.stage.directory}/cordon-rewrite", argv);
+        }}"""
+    subprocess.run(["cc", "-xc", "-o", scratch / "slow", "-"], input=script, text=True, check=True)
+    cordon = with_programs(cordon_once, cordon_rewrite=scratch / "slow")
+    cordon.env = {**cordon.env, "XDG_CACHE_HOME": str(scratch / "cache")}
+    running = cordon.start("sh", "-c", "echo; read _; busybox echo late & read _; /bin/echo on; wait")
+    running.stdout.readline()
+    (scratch / "hold").touch()
+    print(file=running.stdin, flush=True)
+    with open(scratch / "turn", "w"):  # which returns once the rewriter is at work
+        (scratch / "hold").unlink()
+        print(file=running.stdin, flush=True)
+        assert running.stdout.readline() == "on\n"
+    assert running.communicate() == ("late\n", "") and running.returncode == 0

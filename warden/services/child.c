@@ -4,7 +4,8 @@
 
 static struct list children;
 
-void child_await(struct child *child, pid_t pid, void (*exited)(struct child *child))
+void child_await(struct child *child, pid_t pid,
+                 void (*exited)(struct child *child, const siginfo_t *how))
 {
     *child = (struct child){.pid = pid, .exited = exited};
     list_append(&children, &child->link);
@@ -23,10 +24,12 @@ bool child_has_exited(pid_t pid, siginfo_t *info)
 
 void children_check(void)
 {
+    siginfo_t how;
+
     list_for_each(child, &children, struct child, link) {
-        if (child_has_exited(child->pid, &(siginfo_t){0})) {
+        if (child_has_exited(child->pid, &how)) {
             child_forget(child);
-            child->exited(child);
+            child->exited(child, &how);
         }
     }
 }

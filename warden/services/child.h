@@ -8,10 +8,11 @@
 struct child {
     struct list link;
     pid_t pid;
-    void (*exited)(struct child *child); /* must reap it */
+    void (*exited)(struct child *child, const siginfo_t *how); /* must reap it */
 };
 
-void child_await(struct child *child, pid_t pid, void (*exited)(struct child *child));
+void child_await(struct child *child, pid_t pid,
+                 void (*exited)(struct child *child, const siginfo_t *how));
 void child_forget(struct child *child);
 /* Has it exited? It is left to be reaped. */
 bool child_has_exited(pid_t pid, siginfo_t *info);

@@ -90,7 +90,7 @@ static struct {
     bool tried[STACK_MAX], abandoned;
 } mending;
 
-static void mended(struct child *child)
+static void mended(struct child *child, const siginfo_t *how)
 {
     link_reply(&mending.request, importer_finish(child->pid, TAKE(mending.origin)), NULL, 0, -1);
 }

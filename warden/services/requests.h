@@ -16,4 +16,4 @@ void serve_stdio(struct request *request);
 void serve_thawed_time(struct request *request);
 void serve_trace(struct request *request);
 
-extern const struct service hint_service, stdio_service;
+extern const struct service hint_service, rewrite_service, stdio_service;

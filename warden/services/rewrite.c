@@ -1,33 +1,48 @@
 /*
- * Answers REQUEST_REWRITE from the cache, or by running cordon-rewrite.
+ * Answers REQUEST_REWRITE from the cache at once, or else queues it for cordon-rewrite.
  *
- * The warden waits for the rewriter, which usually takes some tens of milliseconds and ends itself
- * after a few seconds. A run has a budget of time and of bytes for that, whatever its sentry asks.
+ * One rewriter runs at a time, while the sandbox goes on. It usually takes some tens of
+ * milliseconds, and ends itself after a few seconds. A run has a budget of time and of bytes for
+ * that, whatever its sentry asks. Nothing here looks inside a file or an image.
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <string.h>
+#include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "abi/warden/oom.h"
 #include "base/checksum.h"
 #include "base/host/cache.h"
+#include "base/host/descriptor.h"
 #include "base/host/helper.h"
-#include "base/host/procfs.h"
-#include "warden/confine/guests.h"
+#include "warden/services/child.h"
 #include "warden/services/requests.h"
 #include "warden/services/rewrite_cache.h"
 
 #define REWRITER       "cordon-rewrite"
 #define WRITEBACK_TIME (60 * SECOND)
 #define HASHED_MAX     (256 * MIB)
+#define QUEUE_MAX      64
+
+struct job {
+    struct request request; /* its descriptor is the source */
+    struct rewrite_key key;
+    struct rewrite_reply reply;
+    bool by_content;
+};
+
+static struct job queue[QUEUE_MAX];
+static size_t first, queued;
+
+/* The rewriter, which works on the first job. */
+static struct {
+    struct helper helper;
+    struct child child;
+    int image, copy; /* of a source that is known by its bytes; or -1 */
+    nanos started;
+} running = {.helper.args = (const char *const[]){REWRITER, NULL}};
 
 static nanos time_left = 5 * SECOND;
 static int64_t bytes_left = 64 * MIB;
@@ -66,75 +81,6 @@ static int identify_source(int source, struct file_identity *out)
     return fcntl(source, F_GETFL) & (O_PATH | O_ACCMODE) ? -EBADF : file_identify(source, out);
 }
 
-/* In the child. It keeps the two files and nothing else. */
-static _Noreturn void become_rewriter(int source, int image)
-{
-    int rewriter = helper_open(REWRITER);
-    char *const arguments[] = {REWRITER, NULL}, *const environment[] = {NULL};
-    /* The warden keeps its own 0, 1 and 2 open, so none of these is among them. */
-    if (rewriter >= 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && setsid() >= 0 &&
-        dup2(source, STDIN_FILENO) >= 0 && dup2(image, STDOUT_FILENO) >= 0 &&
-        close_range(STDERR_FILENO, ~0U, CLOSE_RANGE_CLOEXEC) == 0)
-        fexecve(rewriter, arguments, environment);
-    _exit(1);
-}
-
-static int run_rewriter(int source, int image)
-{
-    pid_t child = fork();
-    if (child < 0)
-        return -errno;
-    if (child == 0)
-        become_rewriter(source, image);
-    int status;
-    while (waitpid(child, &status, 0) < 0) {
-        if (errno != EINTR)
-            return -errno;
-    }
-    return status == 0 ? 0 : -ENOEXEC;
-}
-
-static int fill_and_seal(int source, int image, uint64_t *len)
-{
-    struct stat status;
-    int error = run_rewriter(source, image);
-    if (error)
-        return error;
-    if (fcntl(image, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0 ||
-        fstat(image, &status) < 0)
-        return -errno;
-    *len = (uint64_t)status.st_size;
-    if (status.st_size > bytes_left)
-        return -EDQUOT;
-    bytes_left -= status.st_size;
-    return 0;
-}
-
-static int make_by_identity(const struct rewrite_key *key, int source, int image, uint64_t *len)
-{
-    int error = fill_and_seal(source, image, len);
-    if (error || !file_is_unchanged(source, &key->source))
-        return error ?: -ESTALE;
-    rewrite_cache_store(key, -1, image, *len);
-    return 0;
-}
-
-/* Others will run this image, so it is made from a private copy, and labelled for that. */
-static int make_by_content(const struct rewrite_key *key, int source, int image, uint64_t *len)
-{
-    uint64_t size = key->source.size;
-    int copy = memfd_create("cordon-source", MFD_CLOEXEC), error = copy < 0 ? -errno : 0;
-
-    for (off_t done = 0; !error && (uint64_t)done < size;)
-        error = sendfile(copy, source, &done, size - done) > 0 ? 0 : -ESTALE;
-    lseek(copy, 0, SEEK_SET);
-    error = error ?: fill_and_seal(copy, image, len);
-    if (!error)
-        rewrite_cache_store(key, copy, image, *len);
-    close(copy);
-    return error;
-}
-
 static bool is_known_by_identity(int source, const struct file_identity *identity, int span)
 {
     struct stat status;
@@ -157,47 +103,128 @@ static int name_by_content(int source, struct rewrite_key *key)
                              : checksum_file(source, MIN(size, PAGE_BYTES), &key->first_page);
 }
 
-/* Returns a descriptor that cannot be written through, or -errno. */
-static int find_image(int source, uint64_t *len, struct rewrite_reply *reply)
+static int describe(struct job *job)
 {
-    struct rewrite_key key = {0};
-    int span = identify_source(source, &key.source);
-    int error = MIN(span, 0) ?: identify_rewriter(&key.rewriter);
-    reply->provisional = span == IDENTITY_NEVER || time_real() < identity_settles_at(&key.source);
-    bool by_content = !is_known_by_identity(source, &key.source, span);
-    if (error || (by_content && (error = name_by_content(source, &key))))
-        return error;
-    int image = rewrite_cache_open(&key, by_content ? source : -1, len);
-    if (image >= 0)
-        return image;
+    struct rewrite_key *key = &job->key;
+    int source = job->request.fd, span = identify_source(source, &key->source);
+    int error = MIN(span, 0) ?: identify_rewriter(&key->rewriter);
 
+    job->reply.provisional =
+        span == IDENTITY_NEVER || time_real() < identity_settles_at(&key->source);
+    job->by_content = !is_known_by_identity(source, &key->source, span);
+    return error ?: job->by_content ? name_by_content(source, key) : 0;
+}
+
+/* `image` cannot be written through. With no bytes, it says that the file keeps trapping. */
+static void answer(const struct job *job, int error, int image, uint64_t len)
+{
+    error = error ?: len ? 0 : -ENOEXEC;
+    link_reply(&job->request, error, &job->reply, sizeof job->reply, error ? -1 : image);
+}
+
+static int seal(int memfd)
+{
+    return fcntl(memfd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
+               ? -errno
+               : 0;
+}
+
+/* Others will run this image, so it is made from a private copy, and labelled for that. */
+static int copy_source(const struct job *job)
+{
+    uint64_t size = job->key.source.size;
+
+    if ((running.copy = memfd_create("cordon-source", MFD_CLOEXEC | MFD_ALLOW_SEALING)) < 0)
+        return -errno;
+    for (off_t done = 0; (uint64_t)done < size;)
+        if (sendfile(running.copy, job->request.fd, &done, size - done) <= 0)
+            return -ESTALE;
+    return seal(running.copy);
+}
+
+static int start_rewriter(const struct job *job)
+{
+    running.image = running.copy = -1;
+    running.started = time_now();
     if (time_left <= 0)
         return -EDQUOT;
-    image = memfd_create("cordon-image", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (image < 0)
+    if ((running.image = memfd_create("cordon-image", MFD_CLOEXEC | MFD_ALLOW_SEALING)) < 0)
         return -errno;
-    nanos start = time_now();
-    guests_freeze(FREEZE_WARDEN_BUSY);
-    error = by_content ? make_by_content(&key, source, image, len)
-                       : make_by_identity(&key, source, image, len);
-    guests_thaw(FREEZE_WARDEN_BUSY);
-    time_left -= time_now() - start;
-    if (error) {
-        close(image);
-        return error;
-    }
-    return image;
+    return (job->by_content ? copy_source(job) : 0)
+               ?: helper_start(&running.helper, job->by_content ? running.copy : job->request.fd,
+                               running.image);
+}
+
+static int keep_image(const struct job *job, uint64_t *len)
+{
+    struct stat status;
+
+    if (seal(running.image) || fstat(running.image, &status))
+        return -errno;
+    if (status.st_size > bytes_left)
+        return -EDQUOT;
+    bytes_left -= status.st_size;
+    *len = (uint64_t)status.st_size;
+    if (!job->by_content && !file_is_unchanged(job->request.fd, &job->key.source))
+        return -ESTALE;
+    rewrite_cache_store(&job->key, running.copy, running.image, *len);
+    return 0;
+}
+
+static void end_job(int error)
+{
+    const struct job *job = &queue[first];
+    uint64_t len = 0;
+
+    error = error ?: keep_image(job, &len);
+    answer(job, error, running.image, len);
+    time_left -= time_now() - running.started;
+    fd_close_at(&running.image);
+    fd_close_at(&running.copy);
+    close(job->request.fd);
+    first = (first + 1) % QUEUE_MAX;
+    queued--;
+}
+
+static void rewriter_exited(struct child *child, const siginfo_t *how);
+
+static void start_next(void)
+{
+    for (int error; queued && (error = start_rewriter(&queue[first]));)
+        end_job(error);
+    if (queued)
+        child_await(&running.child, running.helper.pid, rewriter_exited);
+}
+
+static void rewriter_exited(struct child *child, const siginfo_t *how)
+{
+    helper_stop(&running.helper);
+    end_job(how->si_code == CLD_EXITED && !how->si_status ? 0 : -ENOEXEC);
+    start_next();
 }
 
 void serve_rewrite(struct request *request)
 {
+    struct job job = {.request = *request};
     uint64_t len = 0;
-    struct rewrite_reply reply = {0};
-    int image = find_image(request->fd, &len, &reply);
-    if (image < 0) {
-        link_reply(request, image, NULL, 0, -1);
+    int error = describe(&job);
+    AUTO_CLOSE int image =
+        error ?: rewrite_cache_open(&job.key, job.by_content ? request->fd : -1, &len);
+
+    if (error || image >= 0 || queued == QUEUE_MAX) {
+        answer(&job, MIN(image, 0), image, len);
         return;
     }
-    link_reply(request, len ? 0 : -ENOEXEC, &reply, sizeof reply, len ? image : -1);
-    close(image);
+    request->fd = -1;
+    queue[(first + queued++) % QUEUE_MAX] = job;
+    if (queued == 1)
+        start_next();
 }
+
+static void finish(void)
+{
+    if (queued)
+        helper_stop(&running.helper);
+}
+
+const struct service rewrite_service = {.finish = finish};
