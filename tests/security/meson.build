@@ -7,7 +7,7 @@ test_programs += executable('broken-sentry', 'broken_sentry.c', 'attempts.c',
   objects: sentry.extract_all_objects(recursive: false),
   include_directories: root, link_with: [kernel, base],
   dependencies: sentry_dependencies,
-  link_args: ['-static-pie', '-Wl,--wrap=filter_confine_sentry,--wrap=boot_start_program'],
+  link_args: ['-static-pie', '-Wl,--wrap=filter_confine_sentry,--wrap=sandbox_start'],
   build_by_default: false)
 foreach kind, diverted : {'lying': 'warden_tell', 'rude': 'warden_tell',
   'stalling': 'changes_send_last'}
