@@ -18,6 +18,7 @@
 #include "sentry/mm/vma.h"
 #include "vfs/core/path.h"
 #include "vfs/data/quota.h"
+#include "vfs/tree/memory_file.h"
 #include <sys/syscall.h>
 
 struct shm_segment {

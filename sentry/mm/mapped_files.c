@@ -235,7 +235,7 @@ bool mapped_files_check_grown(struct mm *mm)
 
 static bool is_only_mapped(const struct node *node, const void *context)
 {
-    return node->contents.copied && !node->inode.nlink && !node->open_files;
+    return node->contents.copied && !node->inode.nlink && !node->inode.open_files;
 }
 
 void mapped_files_reclaim(void)

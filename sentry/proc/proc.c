@@ -14,7 +14,7 @@
 #include "sentry/proc/entry.h"
 #include "sentry/task/capability.h"
 #include "sentry/task/machine.h"
-#include "vfs/core/mount.h"
+#include "vfs/tree/tree.h"
 
 #define STORED_BYTES_MAX 255
 #define DOT_ENTRIES      2
@@ -155,17 +155,15 @@ static int member_number(const struct proc_entry *entry, const char *name)
     return (int)strtol(digits, NULL, 10);
 }
 
-static int lookup(struct inode *dir, const char *bytes, size_t len, struct inode **out)
+static int lookup(struct dentry *dir, const char *name, bool to_change, struct dentry **out)
 {
-    const struct proc_inode *node = proc_inode_of(dir);
+    const struct proc_inode *node = proc_inode_of(dentry_inode(dir));
     struct proc_view view;
-    if (len > NAME_MAX || view_of(node, &view))
+    struct inode *inode;
+    if (view_of(node, &view))
         return -ENOENT;
     if (caller && !caller->ids->pid) /* boot, or a live sandbox's client: it has no current_task */
         return -ENOENT;
-    char name[NAME_MAX + 1];
-    memcpy(name, bytes, len);
-    name[len] = '\0';
 
     bool in_second = false;
     for (const struct proc_entry *entry = NULL;
@@ -174,7 +172,8 @@ static int lookup(struct inode *dir, const char *bytes, size_t len, struct inode
         int number = entry->family ? member_number(entry, name) : -1;
         if (entry->family ? number >= 0 && entry->family->select(&view, number, &place)
                           : strcmp(entry->name, name) == 0)
-            return inode_new(dir->fs, entry, place, out);
+            return inode_new(node->inode.fs, entry, place, &inode)
+                       ?: dentry_splice(dir, name, inode, out);
     }
     return -ENOENT;
 }

@@ -8,7 +8,6 @@
 #include "sentry/fast/memo.h"
 #include "sentry/sys/path_arg.h"
 #include "vfs/core/inotify.h"
-#include "vfs/overlay/directory.h"
 
 /* Both layouts begin so. getdents64 puts the type before the name, and getdents in the last byte.
  */
@@ -78,8 +77,9 @@ static long list_directory(struct task *t, const union arg *a, bool type_first)
 
 void listing_offer(struct file *file)
 {
-    if ((file->flags & OPENDIR_FLAGS) != OPENDIR_FLAGS || !file->lease || !file->ops->list ||
-        inotify_watching(file->dentry) || !directory_is_cheap_to_list(file))
+    if ((file->flags & OPENDIR_FLAGS) != OPENDIR_FLAGS || !file->lease ||
+        !file->ops->is_cheap_to_list || inotify_watching(file->dentry) ||
+        !file->ops->is_cheap_to_list(file))
         return;
     struct records records = {
         .sink.emit = add_record, .type_first = true, .size = LEASED_LISTING_MAX};

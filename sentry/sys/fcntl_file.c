@@ -6,7 +6,6 @@
 #include "vfs/core/dnotify.h"
 #include "vfs/core/file_lease.h"
 #include "vfs/core/lock.h"
-#include "vfs/overlay/regular.h"
 
 long sys_flock(struct task *t, const union arg *a)
 {
@@ -79,9 +78,9 @@ long fcntl_file(struct task *t, struct file *file, int command, union arg arg)
     case F_SET_RW_HINT:
         return set_write_hint(file_inode(file), arg.ptr);
     case F_ADD_SEALS:
-        return file_add_seals(file, arg.u);
+        return file_seals(file, &arg.u);
     case F_GET_SEALS:
-        return file_seals(file);
+        return file_seals(file, NULL);
     default:
         return -EINVAL;
     }

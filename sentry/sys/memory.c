@@ -14,8 +14,9 @@
 #include "sentry/sys/syscall.h"
 #include "sentry/task/capability.h"
 #include "sentry/writeback/changes.h"
+#include "vfs/core/attributes.h"
 #include "vfs/core/path.h"
-#include "vfs/overlay/regular.h"
+#include "vfs/tree/memory_file.h"
 
 #define PROT_ACCESS (PROT_READ | PROT_WRITE | PROT_EXEC)
 #define PROT_ATOMIC 0x8 /* PROT_SEM, which means nothing on x86 */
@@ -152,8 +153,8 @@ static int remove_backing(const struct mm *mm, uint64_t start, uint64_t len)
             return -EINVAL;
         if (!vma_has_flag(&vma, " sh ")) /* shared, and may be written */
             return -EACCES;
-        int error =
-            regular_punch(vma.file, (off_t)(vma.offset + from - vma.start), (off_t)(to - from));
+        int error = dentry_allocate(vma.file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                    (off_t)(vma.offset + from - vma.start), (off_t)(to - from));
         if (error)
             return error;
         found += to - from;

@@ -7,7 +7,7 @@
 
 #include "sentry/sys/path_arg.h"
 #include "vfs/core/inotify.h"
-#include "vfs/overlay/regular.h"
+#include "vfs/tree/memory_file.h"
 
 #ifndef MFD_NOEXEC_SEAL
 #define MFD_NOEXEC_SEAL 0x08

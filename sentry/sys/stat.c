@@ -5,7 +5,6 @@
 
 #include "sentry/sys/path_arg.h"
 #include "vfs/core/mount.h"
-#include "vfs/overlay/node.h"
 
 #define STAT_FLAGS (AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_EMPTY_PATH | AT_STATX_SYNC_TYPE)
 
@@ -72,8 +71,7 @@ static struct statx_timestamp timestamp(struct timespec time)
 static struct statx describe(struct dentry *dentry)
 {
     struct stat st;
-    const struct node *node = dentry_node(dentry);
-    nanos born = node ? node->born : 0;
+    nanos born = dentry_inode(dentry)->born;
 
     inode_stat(dentry_inode(dentry), &st);
     return (struct statx){
@@ -142,7 +140,7 @@ long sys_name_to_handle_at(struct task *t, const union arg *a)
 
     const struct inode *inode = dentry_inode(dentry);
 
-    if (!inode->fs->layered)
+    if (!inode->fs->exportable)
         return -EOPNOTSUPP;
     if (copy_in(&handle, a[2].ptr, header))
         return -EFAULT;

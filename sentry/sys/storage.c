@@ -5,7 +5,6 @@
 #include "sentry/sys/path_arg.h"
 #include "sentry/writeback/changes.h"
 #include "vfs/core/attributes.h"
-#include "vfs/overlay/regular.h"
 
 #define SYNC_RANGE_FLAGS                                                                           \
     (SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER)
@@ -45,10 +44,7 @@ long sys_fsync(struct task *t, const union arg *a)
 {
     const struct file *file = fd_lookup(t->caller.fds, a[0].i);
 
-    if (!file)
-        return -EBADF;
-    return has_storage(file) && !file_inode(file)->fs->synthetic ? dentry_sync(file->dentry)
-                                                                 : -EINVAL;
+    return file ? file_sync(file) : -EBADF;
 }
 
 long sys_fdatasync(struct task *t, const union arg *a)

@@ -8,8 +8,8 @@
 #include "loader/program/program.h"
 #include "tests/fuzz/fake_host.h"
 #include "tests/fuzz/world.h"
-#include "vfs/core/mount.h"
 #include "vfs/core/path.h"
+#include "vfs/tree/tree.h"
 
 static void enter_tree(void)
 {

@@ -1,4 +1,4 @@
-/* The layered file system, over a host directory, with its caches squeezed. */
+/* The overlay file system, over a host directory, with its caches squeezed. */
 #include <criterion/criterion.h>
 #include <errno.h>
 #include <ftw.h>
@@ -11,7 +11,7 @@
 #include "vfs/core/attributes.h"
 #include "vfs/core/path.h"
 #include "vfs/io/arena.h"
-#include "vfs/overlay/node.h"
+#include "vfs/tree/tree.h"
 
 enum {
     MANY = 1000
@@ -169,14 +169,14 @@ Test(layers, a_change_reaches_a_hard_link_that_was_never_looked_up)
 
 Test(layers, only_what_changed_is_listed_as_a_change)
 {
-    const struct layer *layer = node_layer(dentry_node(mount_root()));
+    const struct overlay *overlay = node_overlay(dentry_node(mount_root()));
     char names[64] = "", *end = names;
 
-    cr_assert_eq(mount_text("/etc/furniture", "text"), 0);
+    cr_assert_eq(tree_add_text("/etc/furniture", "text"), 0);
     cr_assert_str_eq(text_at("/dir/file"), "host");
     cr_assert_eq(append("/many/2", "x"), 1);
     cr_assert_eq(path_unlink(NULL, "/many/3"), 0);
-    list_for_each(change, &layer->changes, struct dentry, link)
+    list_for_each(change, &overlay->changes, struct dentry, link)
         end = stpcpy(stpcpy(end, change->name), " ");
     cr_assert_str_eq(names, "2 many 3 ");
 }

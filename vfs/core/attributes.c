@@ -8,10 +8,8 @@
 
 #include "vfs/core/caller.h"
 #include "vfs/core/inotify.h"
+#include "vfs/core/name_cache.h"
 #include "vfs/core/version.h"
-#include "vfs/overlay/regular.h"
-
-#define EXECUTE_BITS (S_IXUSR | S_IXGRP | S_IXOTH)
 
 void inode_drop_set_ids(struct inode *inode)
 {
@@ -20,11 +18,44 @@ void inode_drop_set_ids(struct inode *inode)
         inode->mode &= ~S_ISGID;
 }
 
-static bool seal_forbids_mode(struct inode *inode, mode_t mode)
+static struct timespec time_or_now(struct timespec time, struct timespec now)
 {
-    const struct node *node = S_ISREG(inode->mode) ? node_of(inode) : NULL;
+    return time.tv_nsec == UTIME_NOW ? now : time;
+}
 
-    return node && (node->contents.seals & F_SEAL_EXEC) && ((inode->mode ^ mode) & EXECUTE_BITS);
+void setattr_copy(struct inode *inode, const struct iattr *attr)
+{
+    if (attr->valid & ATTR_MODE)
+        inode->mode = (inode->mode & S_IFMT) | (attr->mode & ALLPERMS);
+    if (attr->valid & ATTR_KILL_SUID)
+        inode_drop_set_ids(inode);
+    if (attr->valid & ATTR_UID)
+        inode->uid = attr->uid;
+    if (attr->valid & ATTR_GID)
+        inode->gid = attr->gid;
+    if (attr->valid & ATTR_ATIME)
+        inode->atime = time_or_now(attr->atime, inode->ctime);
+    if (attr->valid & ATTR_MTIME)
+        inode->mtime = time_or_now(attr->mtime, inode->ctime);
+}
+
+static int setattr(struct dentry *dentry, struct iattr attr)
+{
+    struct inode *inode = dentry->inode;
+    unsigned set = attr.valid & ~ATTR_KILL_SUID;
+    int error = 0;
+
+    if (inode->ops->setattr) {
+        error = inode->ops->setattr(dentry, &attr);
+    } else {
+        inode_begin_change(inode);
+        setattr_copy(inode, &attr);
+    }
+    if (!error && set)
+        inotify_report(dentry, set == ATTR_ATIME   ? IN_ACCESS
+                               : set == ATTR_MTIME ? IN_MODIFY
+                                                   : IN_ATTRIB);
+    return error;
 }
 
 int dentry_chmod(struct dentry *dentry, mode_t mode)
@@ -35,19 +66,13 @@ int dentry_chmod(struct dentry *dentry, mode_t mode)
         return -EROFS;
     if (S_ISLNK(inode->mode))
         return -EOPNOTSUPP;
-    if (!caller_owns(inode) || (inode->fs->synthetic && !S_ISCHR(inode->mode)) ||
-        seal_forbids_mode(inode, mode))
+    if (!caller_owns(inode) || (inode->fs->synthetic && !S_ISCHR(inode->mode)))
         return -EPERM;
     if (!caller_keeps_setgid(inode->gid))
         mode &= ~S_ISGID;
     if (S_ISDIR(inode->mode) && (inode->mode & ~mode & EXECUTE_BITS))
         paths_outdate();
-    dentry_change(dentry, CHANGE_ATTRIBUTES);
-    if (inode->fs->layered)
-        node_of(inode)->chmodded = true;
-    inode->mode = (inode->mode & S_IFMT) | (mode & ALLPERMS);
-    inotify_report(dentry, IN_ATTRIB);
-    return 0;
+    return setattr(dentry, (struct iattr){ATTR_MODE, .mode = mode});
 }
 
 static bool may_chown(const struct inode *inode, uid_t uid, gid_t gid)
@@ -70,34 +95,17 @@ int dentry_chown(struct dentry *dentry, uid_t uid, gid_t gid)
     if (S_ISDIR(inode->mode) &&
         ((uid != (uid_t)-1 && uid != inode->uid) || (gid != (gid_t)-1 && gid != inode->gid)))
         paths_outdate();
-    dentry_change(dentry, CHANGE_ATTRIBUTES);
-    if (inode->fs->layered && (uid != (uid_t)-1 || gid != (gid_t)-1))
-        node_of(inode)->chowned = true;
-    if (drops_ids)
-        inode_drop_set_ids(inode);
-    if (uid != (uid_t)-1)
-        inode->uid = uid;
-    if (gid != (gid_t)-1)
-        inode->gid = gid;
-    if (uid != (uid_t)-1 || gid != (gid_t)-1)
-        inotify_report(dentry, IN_ATTRIB);
-    return 0;
+
+    unsigned valid = (uid != (uid_t)-1 ? ATTR_UID : 0) | (gid != (gid_t)-1 ? ATTR_GID : 0) |
+                     (drops_ids ? ATTR_KILL_SUID : 0);
+
+    return setattr(dentry, (struct iattr){valid, .uid = uid, .gid = gid});
 }
 
 static bool time_valid(struct timespec time)
 {
     return time.tv_nsec == UTIME_NOW || time.tv_nsec == UTIME_OMIT ||
            (time.tv_nsec >= 0 && time.tv_nsec < SECOND);
-}
-
-/* Returns `event` if the time was set. */
-static uint32_t set_time(struct timespec *field, struct timespec time, struct timespec now,
-                         uint32_t event)
-{
-    if (time.tv_nsec == UTIME_OMIT)
-        return 0;
-    *field = time.tv_nsec == UTIME_NOW ? now : time;
-    return event;
 }
 
 int dentry_set_times(struct dentry *dentry, const struct timespec times[2])
@@ -115,15 +123,11 @@ int dentry_set_times(struct dentry *dentry, const struct timespec times[2])
         if (error)
             return error;
     }
-    dentry_change(dentry, CHANGE_ATTRIBUTES);
 
-    uint32_t events = set_time(&inode->atime, times[0], inode->ctime, IN_ACCESS) |
-                      set_time(&inode->mtime, times[1], inode->ctime, IN_MODIFY);
+    unsigned valid = (times[0].tv_nsec != UTIME_OMIT ? ATTR_ATIME : 0) |
+                     (times[1].tv_nsec != UTIME_OMIT ? ATTR_MTIME : 0);
 
-    if (inode->fs->layered && (events & IN_MODIFY))
-        node_of(inode)->dated = true;
-    inotify_report(dentry, events == (IN_ACCESS | IN_MODIFY) ? IN_ATTRIB : events);
-    return 0;
+    return setattr(dentry, (struct iattr){valid, .atime = times[0], .mtime = times[1]});
 }
 
 int dentry_truncate(struct dentry *dentry, off_t size)
@@ -135,16 +139,63 @@ int dentry_truncate(struct dentry *dentry, off_t size)
 
     int error = inode_permission(inode, W_OK);
 
-    if (!error)
-        error = inode->fs->layered ? regular_admit(dentry, O_WRONLY) : -EINVAL;
-    return error ? error : regular_truncate(dentry, size);
+    return error ?: inode->ops->truncate ? inode->ops->truncate(dentry, size, false) : -EINVAL;
 }
 
 int file_truncate(struct file *file, off_t size)
 {
+    const struct inode_ops *ops = file_inode(file)->ops;
+
+    return ops->truncate && file_writable(file) ? ops->truncate(file->dentry, size, true) : -EINVAL;
+}
+
+static int check_allocate_mode(int mode)
+{
+    switch (mode) {
+    case 0:
+    case FALLOC_FL_KEEP_SIZE:
+    case FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE:
+    case FALLOC_FL_ZERO_RANGE:
+    case FALLOC_FL_ZERO_RANGE | FALLOC_FL_KEEP_SIZE:
+        return 0;
+    default:
+        return -EOPNOTSUPP;
+    }
+}
+
+int dentry_allocate(struct dentry *dentry, int mode, off_t offset, off_t len)
+{
+    const struct inode_ops *ops = dentry->inode->ops;
+    off_t end;
+
+    if (offset < 0 || __builtin_add_overflow(offset, len, &end))
+        return -EFBIG;
+    return ops->fallocate ? ops->fallocate(dentry, mode, offset, end) : -EOPNOTSUPP;
+}
+
+int file_allocate(struct file *file, int mode, off_t offset, off_t len)
+{
+    if (offset < 0 || len <= 0)
+        return -EINVAL;
+
+    int error = check_allocate_mode(mode);
+
+    if (error)
+        return error;
+    if (!file_writable(file))
+        return -EBADF;
+    if (S_ISFIFO(file_inode(file)->mode))
+        return -ESPIPE;
+    if (!S_ISREG(file_inode(file)->mode))
+        return -ENODEV;
+    return dentry_allocate(file->dentry, mode, offset, len);
+}
+
+int file_sync(const struct file *file)
+{
     const struct inode *inode = file_inode(file);
 
-    if (!S_ISREG(inode->mode) || !file_writable(file) || !inode->fs->layered)
+    if (inode->fs->synthetic || !(S_ISREG(inode->mode) || S_ISDIR(inode->mode)))
         return -EINVAL;
-    return regular_truncate(file->dentry, size);
+    return inode->ops->fsync ? inode->ops->fsync(file->dentry) : 0;
 }

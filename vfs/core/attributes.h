@@ -1,7 +1,9 @@
-/* Changing an inode's mode, owner, times and size, as the caller. */
+/* Changing an inode's mode, owner, times and storage, as the caller. */
 #pragma once
 
 #include "vfs/core/dentry.h"
+
+#define EXECUTE_BITS (S_IXUSR | S_IXGRP | S_IXOTH)
 
 MUST_CHECK int dentry_chmod(struct dentry *dentry, mode_t mode);
 /* An id of -1 is left as it is. */
@@ -12,6 +14,12 @@ MUST_CHECK int dentry_set_times(struct dentry *dentry, const struct timespec tim
 /* `size` is not negative. By name, it may park the call for a lease. */
 MUST_CHECK int dentry_truncate(struct dentry *dentry, off_t size);
 MUST_CHECK int file_truncate(struct file *file, off_t size);
+/* fallocate; the first is for madvise, and checks neither `mode` nor permissions. */
+MUST_CHECK int dentry_allocate(struct dentry *dentry, int mode, off_t offset, off_t len);
+MUST_CHECK int file_allocate(struct file *file, int mode, off_t offset, off_t len);
+MUST_CHECK int file_sync(const struct file *file);
 
+/* For a file system's `setattr`, after it has set ctime. */
+void setattr_copy(struct inode *inode, const struct iattr *attr);
 /* What a write or a change of owner does to the set-user-ID and set-group-ID bits. */
 void inode_drop_set_ids(struct inode *inode);

@@ -133,11 +133,34 @@ void dentry_rename(struct dentry *dentry, struct dentry *parent, char *name)
     dentry_put(old_parent);
 }
 
-struct dentry *dentry_surplus(void)
+void dentries_trim(void)
 {
-    if (idle_count <= MIN(account_limit(ACCOUNT_MEMORY) / 16 / IDLE_BYTES_EACH, IDLE_MAX))
-        return NULL;
-    return dentry_get(list_first(&idle, struct dentry, link));
+    while (idle_count > MIN(account_limit(ACCOUNT_MEMORY) / 16 / IDLE_BYTES_EACH, IDLE_MAX)) {
+        struct dentry *entry = dentry_get(list_first(&idle, struct dentry, link));
+
+        entry->parent->inode->ops->prune(entry);
+    }
+}
+
+int dentry_splice(struct dentry *dir, const char *name, struct inode *inode, struct dentry **out)
+{
+    *out = dentry_new(dir, name, inode);
+    inode_put(inode);
+    return *out ? 0 : -ENOMEM;
+}
+
+struct dentry *dentry_hold(struct dentry *dentry, enum hold why)
+{
+    if (dentry && dentry->inode->ops->hold)
+        dentry->inode->ops->hold(dentry->inode, why, 1);
+    return dentry ? dentry_get(dentry) : NULL;
+}
+
+void dentry_unhold(struct dentry *dentry, enum hold why)
+{
+    if (dentry && dentry->inode->ops->hold)
+        dentry->inode->ops->hold(dentry->inode, why, -1);
+    dentry_put(dentry);
 }
 
 struct dentry *dentry_unlinked(const char *name, struct inode *inode)

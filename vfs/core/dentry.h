@@ -17,15 +17,7 @@ static inline void dentry_put_at(struct dentry **dentry)
 }
 #define AUTO_DENTRY CLEANUP(dentry_put_at)
 
-/* Why an address space or a process has a reference to a file. */
-enum hold {
-    HOLD_PATH,    /* it stays the same file, as with each of the others, whatever the host does */
-    HOLD_MAPPED,  /* its bytes must stay behind the descriptor that file_backing gave */
-    HOLD_SHARED,  /* the host's own file is mapped with MAP_SHARED, and would miss a write */
-    HOLD_RUNNING, /* it cannot be written (ETXTBSY) */
-};
-
-/* dentry_get and dentry_put, for such a reference. Both accept NULL. */
+/* dentry_get and dentry_put, for a reference that has such a reason. Both accept NULL. */
 struct dentry *dentry_hold(struct dentry *dentry, enum hold why);
 void dentry_unhold(struct dentry *dentry, enum hold why);
 
@@ -37,6 +29,10 @@ MUST_CHECK struct dentry *dentry_anonymous(const char *label, mode_t mode);
 
 /* The same for an inode of the caller's making, to which it takes a reference. Shown as "/name". */
 MUST_CHECK struct dentry *dentry_unlinked(const char *name, struct inode *inode);
+
+/* For a lookup whose answer is not cached. Takes over the reference to `inode`. */
+MUST_CHECK int dentry_splice(struct dentry *dir, const char *name, struct inode *inode,
+                             struct dentry **out);
 
 /* The path as /proc would show it to the caller, with a NUL. Its length, or -ENAMETOOLONG. */
 MUST_CHECK long dentry_path(const struct dentry *dentry, char *buffer, size_t size);

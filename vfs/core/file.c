@@ -9,8 +9,6 @@
 #include "vfs/core/async.h"
 #include "vfs/core/dentry.h"
 #include "vfs/core/lease.h"
-#include "vfs/core/pace.h"
-#include "vfs/overlay/data_lease.h"
 
 void file_init(struct file *file, const struct file_ops *ops, struct dentry *dentry, int flags)
 {
@@ -33,7 +31,8 @@ static void destroy(struct file *file)
     struct dentry *dentry = file->dentry;
     if (file->lease) {
         inode_refresh(dentry_inode(dentry)); /* with what was done under the lease */
-        data_lease_refund(file);
+        if (file->ops->end_lease)
+            file->ops->end_lease(file);
         lease_release(file);
     }
     file->ops->release(file);
@@ -99,8 +98,6 @@ static long transfer(struct file *file, long (*op)(struct file *, struct io *, o
     if (at < 0 || io->left > (uint64_t)(INT64_MAX - at))
         return -EINVAL;
     long count = op(file, io, &at);
-    if (count > 0 && file_inode(file)->fs->layered && S_ISREG(file_inode(file)->mode))
-        pace_charge(count);
     if (pos)
         *pos = at;
     else
@@ -128,6 +125,24 @@ off_t file_seek(struct file *file, off_t offset, int whence)
     if (pos >= 0)
         file_set_pos(file, pos);
     return pos;
+}
+
+off_t seek_position(off_t pos, off_t offset, int whence, off_t end)
+{
+    if (whence == SEEK_SET)
+        pos = 0;
+    else if (whence == SEEK_END)
+        pos = end;
+    else if (whence != SEEK_CUR)
+        return -EINVAL;
+    return __builtin_add_overflow(pos, offset, &pos) || pos < 0 ? -EINVAL : pos;
+}
+
+int file_seals(struct file *file, const unsigned *added)
+{
+    if (added && !file_writable(file))
+        return -EPERM;
+    return file->ops->seals ? file->ops->seals(file, added) : -EINVAL;
 }
 
 unsigned file_poll(struct file *file)

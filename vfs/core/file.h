@@ -6,10 +6,16 @@
  */
 #pragma once
 
+#include <fcntl.h>
+
 #include "base/text.h"
 #include "base/timer.h"
 #include "base/wait.h"
 #include "vfs/io/io.h"
+
+#ifndef F_SEAL_EXEC
+#define F_SEAL_EXEC 0x20
+#endif
 
 struct file;
 struct lease_hint;
@@ -43,6 +49,11 @@ struct file_ops {
     bool (*lendable)(struct file *file, struct backing *out);
     /* Fills in `file->lease`: see vfs/core/lease.h. */
     void (*lease)(struct file *file, struct lease_hint hint);
+    void (*end_lease)(struct file *file); /* before that is freed */
+    /* Could the directory be listed unasked, in little time and without changing its atime? */
+    bool (*is_cheap_to_list)(const struct file *file);
+    /* F_ADD_SEALS, if `added` is not NULL; otherwise F_GET_SEALS. Empty: EINVAL. */
+    int (*seals)(struct file *file, const unsigned *added);
     /* How long a blocking read or write may wait (SO_RCVTIMEO). Empty: for ever. */
     nanos (*timeout)(struct file *file, bool writing);
     /* Appends its own lines of /proc/PID/fdinfo. */
@@ -93,6 +104,9 @@ void file_set_pos(struct file *file, off_t pos);
 MUST_CHECK long file_read(struct file *file, struct io *to, off_t *pos);
 MUST_CHECK long file_write(struct file *file, struct io *from, off_t *pos);
 MUST_CHECK off_t file_seek(struct file *file, off_t offset, int whence);
+/* lseek's arithmetic, for SEEK_SET, SEEK_CUR and SEEK_END. */
+off_t seek_position(off_t pos, off_t offset, int whence, off_t end);
+MUST_CHECK int file_seals(struct file *file, const unsigned *added);
 unsigned file_poll(struct file *file);
 MUST_CHECK int file_backing(struct file *file, bool shared_write, struct backing *out);
 

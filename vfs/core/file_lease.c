@@ -8,8 +8,8 @@
 #include "base/heap.h"
 #include "vfs/core/async.h"
 #include "vfs/core/caller.h"
+#include "vfs/core/dentry.h"
 #include "vfs/core/version.h"
-#include "vfs/overlay/node.h"
 
 struct file_lease {
     struct list link;
@@ -21,16 +21,9 @@ struct file_lease {
     struct wait_queue broken;
 };
 
-static struct node *leasable(const struct file *file)
+static struct file_lease *lease_of(const struct inode *inode, const struct file *file)
 {
-    struct inode *inode = file_inode(file);
-
-    return S_ISREG(inode->mode) ? node_of(inode) : NULL;
-}
-
-static struct file_lease *lease_of(const struct node *node, const struct file *file)
-{
-    list_for_each(lease, &node->contents.leases, struct file_lease, link) {
+    list_for_each(lease, &inode->file_leases, struct file_lease, link) {
         if (lease->file == file)
             return lease;
     }
@@ -64,18 +57,18 @@ static void lease_expired(struct timer *timer)
     change(lease, lease->due);
 }
 
-static bool is_contested(const struct node *node, const struct file *file, int type)
+static bool is_contested(const struct inode *inode, const struct file *file, int type)
 {
-    list_for_each(lease, &node->contents.leases, struct file_lease, link) {
+    list_for_each(lease, &inode->file_leases, struct file_lease, link) {
         if (lease->file != file && lease->due == F_UNLCK)
             return true;
     }
-    return type == F_RDLCK ? node->contents.writers > 0 : node->open_files > 1;
+    return type == F_RDLCK ? inode->writers > 0 : inode->open_files > 1;
 }
 
-static int lease_new(struct node *node, struct file *file, int fd, int type)
+static int lease_new(struct inode *inode, struct file *file, int fd, int type)
 {
-    inode_note_lock(&node->inode);
+    inode_note_lock(inode);
 
     struct file_lease *lease = async_claim(file, fd) < 0 ? NULL : heap_new(struct file_lease);
 
@@ -85,36 +78,36 @@ static int lease_new(struct node *node, struct file *file, int fd, int type)
     lease->type = lease->due = type;
     lease->timer.fire = lease_expired;
     lease->hook.closed = lease_closed;
-    list_append(&node->contents.leases, &lease->link);
+    list_append(&inode->file_leases, &lease->link);
     list_append(&file->close_hooks, &lease->hook.link);
     return 0;
 }
 
 int file_lease_set(struct file *file, int fd, int type)
 {
-    struct node *node = leasable(file);
+    struct inode *inode = file_inode(file);
 
-    if (!node)
+    if (!S_ISREG(inode->mode) || !inode->open_files) /* its opens are not counted */
         return -EINVAL;
-    if (caller->cred->fsuid != node->inode.uid && !caller_capable(CAP_LEASE))
+    if (caller->cred->fsuid != inode->uid && !caller_capable(CAP_LEASE))
         return -EACCES;
     if (type != F_RDLCK && type != F_WRLCK && type != F_UNLCK)
         return -EINVAL;
 
-    struct file_lease *lease = lease_of(node, file);
+    struct file_lease *lease = lease_of(inode, file);
 
-    if (type == F_UNLCK ? !lease : is_contested(node, file, type))
+    if (type == F_UNLCK ? !lease : is_contested(inode, file, type))
         return -EAGAIN;
     if (!lease)
-        return lease_new(node, file, fd, type);
+        return lease_new(inode, file, fd, type);
     change(lease, type);
     return 0;
 }
 
 int file_lease_get(struct file *file)
 {
-    const struct node *node = leasable(file);
-    const struct file_lease *lease = node ? lease_of(node, file) : NULL;
+    const struct inode *inode = file_inode(file);
+    const struct file_lease *lease = lease_of(inode, file);
 
     return lease ? lease->due : F_UNLCK;
 }
@@ -128,11 +121,11 @@ static void begin_break(struct file_lease *lease, int due)
     async_signal(lease->file, POLL_MSG);
 }
 
-int file_leases_break(struct list *leases, bool to_write, bool nonblocking)
+int file_leases_break(struct inode *inode, bool to_write, bool nonblocking)
 {
     struct file_lease *in_the_way = NULL;
 
-    list_for_each(lease, leases, struct file_lease, link) {
+    list_for_each(lease, &inode->file_leases, struct file_lease, link) {
         if (to_write || lease->type == F_WRLCK) {
             begin_break(lease, to_write ? F_UNLCK : F_RDLCK);
             in_the_way = lease;

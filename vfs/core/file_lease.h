@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "vfs/core/file.h"
+#include "vfs/core/inode.h"
 
 #define LEASE_BREAK_SECONDS 45
 
@@ -11,4 +11,4 @@ MUST_CHECK int file_lease_set(struct file *file, int fd, int type);
 int file_lease_get(struct file *file);
 
 /* Before an open: 0 if no lease is in its way; otherwise -EAGAIN, or it parks the call. */
-MUST_CHECK int file_leases_break(struct list *leases, bool to_write, bool nonblocking);
+MUST_CHECK int file_leases_break(struct inode *inode, bool to_write, bool nonblocking);

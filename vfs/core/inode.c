@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "vfs/core/caller.h"
+#include "vfs/core/version.h"
 
 dev_t filesystem_new_device(void)
 {
@@ -57,6 +58,14 @@ void inode_refresh(struct inode *inode)
 {
     if (inode->ops->refresh)
         inode->ops->refresh(inode);
+}
+
+void inode_begin_change(struct inode *inode)
+{
+    inode_outdate(inode, ASPECT_ATTRIBUTES);
+    inode_outdate(inode, ASPECT_TERMS);
+    inode_refresh(inode);
+    inode->ctime = nanos_to_timespec(time_real());
 }
 
 void inode_stat(struct inode *inode, struct stat *out)

@@ -11,9 +11,8 @@
 #include "base/heap.h"
 #include "vfs/core/dnotify.h"
 #include "vfs/core/event_file.h"
+#include "vfs/core/name_cache.h"
 #include "vfs/core/version.h"
-#include "vfs/overlay/host_events.h"
-#include "vfs/overlay/node.h"
 
 #define QUEUED_MAX    16384
 #define INSTANCES_MAX 1024
@@ -145,8 +144,9 @@ static unsigned as_dnotify(uint32_t mask)
 static void deliver(struct inode *inode, const struct report *report)
 {
     dnotify_report(inode, as_dnotify(report->mask));
-    if (!list_empty(&inode->watches) && !(report->mask & (IN_ACCESS | IN_OPEN | IN_CLOSE)))
-        host_events_note(inode, report->name);
+    if (!list_empty(&inode->watches) && inode->ops->notified &&
+        !(report->mask & (IN_ACCESS | IN_OPEN | IN_CLOSE)))
+        inode->ops->notified(inode, report->name);
     list_for_each(watch, &inode->watches, struct inotify_watch, on_inode) {
         if (!(watch->mask & report->mask & IN_ALL_EVENTS) ||
             (report->unlinked && (watch->mask & IN_EXCL_UNLINK)))
@@ -157,16 +157,17 @@ static void deliver(struct inode *inode, const struct report *report)
     }
 }
 
-static uint32_t with_type(uint32_t event, const struct inode *inode)
+static uint32_t with_type(uint32_t event, mode_t mode)
 {
-    bool marked = S_ISDIR(inode->mode) && !(event & (IN_MOVE_SELF | IN_DELETE_SELF));
+    bool marked = S_ISDIR(mode) && !(event & (IN_MOVE_SELF | IN_DELETE_SELF));
 
     return marked ? event | IN_ISDIR : event;
 }
 
 void inotify_report(const struct dentry *dentry, uint32_t event)
 {
-    struct report report = {.mask = with_type(event, dentry->inode), .unlinked = dentry->deleted};
+    struct report report = {.mask = with_type(event, dentry->inode->mode),
+                            .unlinked = dentry->deleted};
 
     if (dentry->parent && !dentry->mounted) {
         report.name = dentry->name;
@@ -178,18 +179,18 @@ void inotify_report(const struct dentry *dentry, uint32_t event)
 
 void inotify_report_self(struct inode *inode, uint32_t event)
 {
-    deliver(inode, &(struct report){.mask = with_type(event, inode)});
+    deliver(inode, &(struct report){.mask = with_type(event, inode->mode)});
 }
 
-void inotify_report_name(struct inode *dir, const char *name, const struct inode *named,
-                         uint32_t event, uint32_t cookie)
+void inotify_report_name(struct inode *dir, const char *name, mode_t type, uint32_t event,
+                         uint32_t cookie)
 {
-    deliver(dir, &(struct report){.mask = with_type(event, named), .cookie = cookie, .name = name});
+    deliver(dir, &(struct report){.mask = with_type(event, type), .cookie = cookie, .name = name});
 }
 
 void inotify_report_if_gone(struct inode *inode)
 {
-    if (inode->nlink || node_of(inode)->open_files)
+    if (inode->nlink || inode->open_files)
         return;
     inotify_report_self(inode, IN_DELETE_SELF);
     list_for_each(watch, &inode->watches, struct inotify_watch, on_inode)
@@ -319,9 +320,11 @@ int inotify_watch(struct file *file, struct dentry *dentry, uint32_t mask)
         return watch->wd;
     }
 
-    struct inotify_watch *watch = instance->last_wd < INT_MAX && !host_events_follow(dentry)
-                                      ? heap_new(struct inotify_watch)
-                                      : NULL;
+    struct inotify_watch *watch =
+        instance->last_wd < INT_MAX &&
+                !(dentry->inode->ops->watch && dentry->inode->ops->watch(dentry))
+            ? heap_new(struct inotify_watch)
+            : NULL;
 
     if (!watch)
         return -ENOSPC;

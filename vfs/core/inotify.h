@@ -1,4 +1,4 @@
-/* inotify: what the guest does to files. For what the host does, see fs/host_events.h. */
+/* inotify: what the guest does to files. A file system may report what the host does. */
 #pragma once
 
 #include "vfs/core/dentry.h"
@@ -13,9 +13,9 @@ MUST_CHECK int inotify_unwatch(struct file *file, int wd);
 void inotify_report(const struct dentry *dentry, uint32_t event);
 /* Tells only the first, or only the second. */
 void inotify_report_self(struct inode *inode, uint32_t event);
-void inotify_report_name(struct inode *dir, const char *name, const struct inode *named,
-                         uint32_t event, uint32_t cookie);
-/* Ends the watches of a node, if it has neither a name nor an open file left. */
+void inotify_report_name(struct inode *dir, const char *name, mode_t type, uint32_t event,
+                         uint32_t cookie);
+/* Ends the watches of an inode, if it has neither a name nor an open file left. */
 void inotify_report_if_gone(struct inode *inode);
 /* Would using this file be reported to anyone? */
 bool inotify_watching(const struct dentry *dentry);

@@ -47,18 +47,18 @@ static int set_attribute_flags(const struct inode *inode, guest_ptr arg)
 
 long file_ioctl(struct file *file, unsigned request, guest_ptr arg)
 {
-    struct inode *inode = file_inode(file);
-    bool stored = inode->fs->layered && (S_ISREG(inode->mode) || S_ISDIR(inode->mode));
-
     if (request == FIGETBSZ)
         return put_int(arg, PAGE_BYTES);
     if (request == FICLONE)
         return refuse_clone(file, fd_lookup(caller->fds, (int)arg.raw));
     if (request == FS_IOC_FIEMAP)
         return -EOPNOTSUPP;
-    if (!stored)
-        return file->ops->ioctl ? file->ops->ioctl(file, request, arg) : -ENOTTY;
+    return file->ops->ioctl ? file->ops->ioctl(file, request, arg) : -ENOTTY;
+}
 
+long stored_file_ioctl(struct file *file, unsigned request, guest_ptr arg)
+{
+    struct inode *inode = file_inode(file);
     struct stat status;
 
     inode_stat(inode, &status);

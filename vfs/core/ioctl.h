@@ -4,3 +4,6 @@
 #include "vfs/core/file.h"
 
 MUST_CHECK long file_ioctl(struct file *file, unsigned request, guest_ptr arg);
+
+/* The `ioctl` of a file system's regular files and directories. */
+long stored_file_ioctl(struct file *file, unsigned request, guest_ptr arg);

@@ -28,7 +28,7 @@ struct dentry {
     struct hash_node by_name;
     struct list link; /* on the idle list; or, if pinned, on its layer's `changes` */
 
-    /* Kept by vfs/overlay/directory.c. */
+    /* Kept by a file system that caches its names here. */
     RB_ENTRY(dentry) by_position;
     off_t position;
     ino_t listed_ino;
@@ -56,13 +56,8 @@ void dentry_pin(struct dentry *dentry);
 /* For a dentry that is out of the table. Takes over `name`, which is on the heap. */
 void dentry_rename(struct dentry *dentry, struct dentry *parent, char *name);
 
-/* A new reference to the dentry that has been idle longest, if too many are. Otherwise NULL. */
-struct dentry *dentry_surplus(void);
-
-/* On a share that is written through, has the next lookup of `name` ask the host as it is now. */
-void dentry_expect_change(struct dentry *dir, const char *name);
-/* What `name` is in `dir`, on any file system: a new reference, or -ENOENT. */
-MUST_CHECK int dentry_child(struct dentry *dir, const char *name, struct dentry **out);
+/* Forgets idle names while there are too many. No idle dentry may be borrowed across this. */
+void dentries_trim(void);
 
 /* The root that the caller sees; borrowed. */
 struct dentry *caller_root(void);

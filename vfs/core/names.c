@@ -10,23 +10,18 @@
 #include "vfs/core/caller.h"
 #include "vfs/core/dnotify.h"
 #include "vfs/core/inotify.h"
-#include "vfs/overlay/directory.h"
+#include "vfs/core/name_cache.h"
 
 static bool is_directory(const struct dentry *dentry)
 {
     return S_ISDIR(dentry->inode->mode);
 }
 
-static struct overlay *overlay_at(const struct dentry *dir)
-{
-    return node_overlay(dentry_node(dir));
-}
-
 static int may_change_names(struct dentry *dir)
 {
     int error = dir->deleted ? -ENOENT : inode_permission(dir->inode, W_OK | X_OK);
 
-    return !error && !dir->inode->fs->layered ? -EPERM : error;
+    return !error && !dir->inode->ops->create ? -EPERM : error;
 }
 
 static int may_create(const struct location *at, bool directory)
@@ -57,98 +52,76 @@ static int may_remove(const struct location *at, bool directory)
     return 0;
 }
 
-static void inherit_group(const struct inode *dir, struct inode *inode)
+static struct inode_spec as_made_in(const struct inode *dir, struct inode_spec spec)
 {
+    if (caller && !S_ISLNK(spec.mode))
+        spec.mode &= ~caller->fs->umask;
+    spec.gid = caller ? caller->cred->fsgid : 0;
     if (!(dir->mode & S_ISGID))
-        return;
-    inode->gid = dir->gid;
-    if (S_ISDIR(inode->mode))
-        inode->mode |= S_ISGID;
-    else if ((inode->mode & S_IXGRP) && !caller_keeps_setgid(dir->gid))
-        inode->mode &= ~S_ISGID;
+        return spec;
+    spec.gid = dir->gid;
+    if (S_ISDIR(spec.mode))
+        spec.mode |= S_ISGID;
+    else if ((spec.mode & S_IXGRP) && !caller_keeps_setgid(dir->gid))
+        spec.mode &= ~S_ISGID;
+    return spec;
 }
 
-static struct node *new_node_in(struct dentry *dir, mode_t mode)
+static int create(const struct location *at, struct inode_spec spec, struct dentry **out)
 {
-    struct node *node = node_new(overlay_at(dir), caller ? mode & ~caller->fs->umask : mode);
-
-    if (node)
-        inherit_group(dir->inode, &node->inode);
-    return node;
+    spec = as_made_in(at->dir->inode, spec);
+    return at->dir->inode->ops->create(at->dir, at->name, &spec, out);
 }
 
-static int add_name(const struct location *at, struct node *node, struct dentry **out)
+int location_create(const struct location *at, struct inode_spec spec, struct dentry **out)
 {
-    int error =
-        node && quota_memory_fits(1) ? directory_add(at->dir, at->name, node, out) : -ENOSPC;
-
-    if (!error)
-        inotify_report_name(at->dir->inode, at->name, &node->inode, IN_CREATE, 0);
-    return error == -ENOMEM ? -ENOSPC : error;
-}
-
-int location_create(const struct location *at, mode_t mode, dev_t rdev, struct dentry **out)
-{
-    bool device = S_ISCHR(mode) || S_ISBLK(mode);
-    bool whiteout = S_ISCHR(mode) && rdev == 0;
-    int error = may_create(at, S_ISDIR(mode));
+    bool device = S_ISCHR(spec.mode) || S_ISBLK(spec.mode);
+    bool whiteout = S_ISCHR(spec.mode) && spec.rdev == 0;
+    int error = may_create(at, S_ISDIR(spec.mode));
 
     if (error)
         return error;
     if (device && !whiteout && !caller_capable(CAP_MKNOD))
         return -EPERM;
+    if (!device)
+        spec.rdev = 0;
+    error = create(at, spec, out);
+    if (!error)
+        inotify_report_name(at->dir->inode, at->name, spec.mode, IN_CREATE, 0);
+    return error;
+}
 
-    AUTO_NODE struct node *node = new_node_in(at->dir, mode);
+static int path_create(struct dentry *start, const char *path, struct inode_spec spec,
+                       struct dentry **out)
+{
+    AUTO_LOCATION struct location at = {0};
 
-    if (node && device)
-        node->inode.rdev = rdev;
-    return add_name(at, node, out);
+    return path_locate(start, path, PATH_ENTRY, &at) ?: location_create(&at, spec, out);
 }
 
 int path_mknod(struct dentry *start, const char *path, mode_t mode, dev_t rdev, struct dentry **out)
 {
-    AUTO_LOCATION struct location at = {0};
-    int error = path_locate(start, path, PATH_ENTRY, &at);
-
-    return error ? error : location_create(&at, mode, rdev, out);
-}
-
-int dentry_create_unnamed(struct dentry *dir, mode_t mode, bool linkable, struct dentry **out)
-{
-    int error = is_directory(dir) ? inode_permission(dir->inode, W_OK | X_OK) : -ENOTDIR;
-
-    if (error)
-        return error;
-    if (!dir->inode->fs->layered)
-        return -EOPNOTSUPP;
-
-    AUTO_NODE struct node *node = new_node_in(dir, S_IFREG | mode);
-    char name[32];
-
-    if (!node)
-        return -ENOSPC;
-    node->linkable = linkable;
-    (void)snprintf(name, sizeof name, "#%lu", node->inode.ino);
-    *out = dentry_new(dir, name, &node->inode);
-    if (!*out)
-        return -ENOMEM;
-    (*out)->deleted = true;
-    return 0;
+    return path_create(start, path, (struct inode_spec){.mode = mode, .rdev = rdev}, out);
 }
 
 int path_symlink(struct dentry *start, const char *path, const char *target)
 {
-    AUTO_LOCATION struct location at = {0};
-    int error = target[0] ? path_locate(start, path, PATH_ENTRY, &at) : -ENOENT;
+    struct inode_spec spec = {.mode = S_IFLNK | ACCESSPERMS, .target = target};
 
-    if (error || (error = may_create(&at, false)))
-        return error;
+    return target[0] ? path_create(start, path, spec, NULL) : -ENOENT;
+}
 
-    AUTO_NODE struct node *node = node_new_link(overlay_at(at.dir), target);
+int dentry_create_unnamed(struct dentry *dir, mode_t mode, bool linkable, struct dentry **out)
+{
+    struct inode *inode = dir->inode;
+    struct inode_spec spec = as_made_in(inode, (struct inode_spec){.mode = S_IFREG | mode});
+    int error = S_ISDIR(inode->mode) ? inode_permission(inode, W_OK | X_OK) : -ENOTDIR;
 
-    if (node)
-        inherit_group(at.dir->inode, &node->inode);
-    return add_name(&at, node, NULL);
+    if (!error)
+        error = inode->ops->tmpfile ? inode->ops->tmpfile(dir, &spec, out) : -EOPNOTSUPP;
+    if (!error)
+        (*out)->inode->linkable = linkable;
+    return error;
 }
 
 int path_link(struct dentry *start, const char *path, struct dentry *existing)
@@ -166,34 +139,29 @@ int path_link(struct dentry *start, const char *path, struct dentry *existing)
     if (is_directory(existing))
         return -EPERM;
 
-    struct node *node = dentry_node(existing);
+    struct inode *inode = existing->inode;
 
-    if (!node->inode.nlink && !node->linkable)
+    if (!inode->nlink && !inode->linkable)
         return -ENOENT;
-    /* The old name must be kept too, or the host's file would come back under it as another. */
-    dentry_keep(existing);
-    inotify_report_self(existing->inode, IN_ATTRIB);
-    error = add_name(&at, node, NULL);
-    if (!error)
-        node->linkable = false;
-    return error;
+    if ((error = at.dir->inode->ops->link(existing, at.dir, at.name)))
+        return error;
+    inode->linkable = false;
+    inotify_report_self(inode, IN_ATTRIB);
+    inotify_report_name(at.dir->inode, at.name, inode->mode, IN_CREATE, 0);
+    return 0;
 }
 
 static int remove_name(const struct location *at)
 {
     struct inode *inode = at->found->inode;
-    int error = at->found->mounted ? -EBUSY : 0;
+    int error = at->found->mounted ? -EBUSY : at->dir->inode->ops->unlink(at->found);
 
-    if (!error && S_ISDIR(inode->mode))
-        error = directory_check_empty(at->found);
-    if (!error)
-        error = directory_remove(at->found);
     if (error)
         return error;
     if (!S_ISDIR(inode->mode))
         inotify_report_self(inode, IN_ATTRIB);
     inotify_report_if_gone(inode);
-    inotify_report_name(at->dir->inode, at->name, inode, IN_DELETE, 0);
+    inotify_report_name(at->dir->inode, at->name, inode->mode, IN_DELETE, 0);
     return 0;
 }
 
@@ -294,8 +262,6 @@ static int may_rename(const struct location *from, const struct location *to, bo
         error = may_reparent(to->found, from->dir);
     if (!error && (from->found->mounted || (to->found && to->found->mounted)))
         error = -EBUSY;
-    if (!error && to->found && directory && !exchange)
-        error = directory_check_empty(to->found);
     return error;
 }
 
@@ -308,8 +274,8 @@ static void report_move(const struct location *from, const struct location *to,
 
     if (from->dir == to->dir)
         dnotify_report(from->dir->inode, DN_RENAME);
-    inotify_report_name(from->dir->inode, from->name, moved, IN_MOVED_FROM, cookie);
-    inotify_report_name(to->dir->inode, to->name, moved, IN_MOVED_TO, cookie);
+    inotify_report_name(from->dir->inode, from->name, moved->mode, IN_MOVED_FROM, cookie);
+    inotify_report_name(to->dir->inode, to->name, moved->mode, IN_MOVED_TO, cookie);
     if (replaced)
         inotify_report_self(replaced->inode, IN_ATTRIB);
     inotify_report_self(moved, IN_MOVE_SELF);
@@ -317,34 +283,19 @@ static void report_move(const struct location *from, const struct location *to,
         inotify_report_if_gone(replaced->inode);
 }
 
-static int exchange_names(const struct location *a, const struct location *b)
-{
-    int error = directory_exchange(a->found, b->found);
-
-    if (!error) {
-        report_move(a, b, NULL);
-        report_move(b, a, NULL);
-    }
-    return error;
-}
-
 int location_rename(const struct location *from, const struct location *to, unsigned flags)
 {
+    bool exchange = flags & RENAME_EXCHANGE;
     int error = check_rename_paths(from, to, flags);
 
     if (error || (to->found && to->found->inode == from->found->inode))
         return error;
-    if ((error = may_rename(from, to, flags & RENAME_EXCHANGE)))
+    error = may_rename(from, to, exchange)
+                ?: to->dir->inode->ops->rename(from->found, to->dir, to->name, to->found, exchange);
+    if (error)
         return error;
-    if (flags & RENAME_EXCHANGE)
-        return exchange_names(from, to);
-    if ((error = directory_move(from->found, to->dir, to->name)))
-        return error;
-    report_move(from, to, to->found);
-    if (!(flags & RENAME_WHITEOUT))
-        return 0;
-
-    AUTO_NODE struct node *whiteout = new_node_in(from->dir, S_IFCHR);
-
-    return whiteout ? directory_add(from->dir, from->name, whiteout, NULL) : -ENOSPC;
+    report_move(from, to, exchange ? NULL : to->found);
+    if (exchange)
+        report_move(to, from, NULL);
+    return flags & RENAME_WHITEOUT ? create(from, (struct inode_spec){.mode = S_IFCHR}, NULL) : 0;
 }

@@ -6,10 +6,8 @@
 #include <unistd.h>
 
 #include "base/heap.h"
+#include "vfs/core/name_cache.h"
 #include "vfs/core/special.h"
-#include "vfs/overlay/directory.h"
-#include "vfs/overlay/hooks.h"
-#include "vfs/overlay/regular.h"
 
 /* These steer the opening, and are not kept with the file. */
 #define OPENING_FLAGS (O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_CLOEXEC)
@@ -56,10 +54,6 @@ static int open_by_type(struct dentry *dentry, int flags, struct file **out)
     if (inode->ops->open)
         return inode->ops->open(dentry, flags, out);
     switch (inode->mode & S_IFMT) {
-    case S_IFREG:
-        return inode->fs->layered ? regular_open(dentry, flags, out) : -ENXIO;
-    case S_IFDIR:
-        return inode->fs->layered ? directory_open(dentry, flags, out) : -ENXIO;
     case S_IFCHR:
         return device_open(dentry, flags, out);
     case S_IFIFO:
@@ -105,8 +99,8 @@ int dentry_open(struct dentry *dentry, int flags, struct file **out)
 
     int error = inode_permission(inode, access);
 
-    if (unlikely(error && inode->withheld))
-        call_hiding(dentry_node(dentry), refused, dentry);
+    if (unlikely(error && inode->withheld) && inode->ops->refused)
+        inode->ops->refused(dentry);
     if (error)
         return observed(dentry, flags, error);
     if ((flags & O_NOATIME) && !caller_owns(inode))
@@ -122,14 +116,9 @@ int dentry_open_exec(struct dentry *dentry, struct file **out)
 
     if (S_ISLNK(inode->mode))
         return -ELOOP;
-    if (!S_ISREG(inode->mode) || !inode->fs->layered)
+    if (!inode->ops->open_exec)
         return -EACCES;
-
-    int error = inode_permission(inode, X_OK);
-
-    /* A new program sees the host's files as they are now. */
-    host_expire();
-    return error ? error : regular_open_program(dentry, out);
+    return inode_permission(inode, X_OK) ?: inode->ops->open_exec(dentry, out);
 }
 
 static int open_or_create(struct dentry *start, const char *path, int flags, mode_t mode,
@@ -145,13 +134,10 @@ static int open_or_create(struct dentry *start, const char *path, int flags, mod
     if (at.found)
         return flags & O_EXCL ? -EEXIST : dentry_open(at.found, flags, out);
 
+    struct inode_spec spec = {.mode = S_IFREG | mode, .may_exist = !(flags & (O_EXCL | O_TRUNC))};
+
     /* Opening a new regular file cannot wait, so a retry never finds its own creation. */
-    error = location_create(&at, S_IFREG | mode, 0, &at.found);
-    if (error)
-        return error;
-    if (!(flags & (O_EXCL | O_TRUNC)))
-        call_writeback(dentry_node(at.found), created, dentry_node(at.found));
-    return open_permitted(at.found, flags & ~O_TRUNC, out);
+    return location_create(&at, spec, &at.found) ?: open_permitted(at.found, flags & ~O_TRUNC, out);
 }
 
 static int open_unnamed(struct dentry *dir, int flags, mode_t mode, struct file **out)

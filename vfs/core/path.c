@@ -9,7 +9,6 @@
 #include "vfs/core/freeze.h"
 #include "vfs/core/name_cache.h"
 #include "vfs/core/version.h"
-#include "vfs/overlay/directory.h"
 
 #define LINKS_MAX 40
 
@@ -42,31 +41,19 @@ void location_release(struct location *location)
     dentry_put(TAKE(location->found));
 }
 
-int dentry_child(struct dentry *dir, const char *name, struct dentry **out)
+static int lookup(struct dentry *dir, const char *name, bool to_change, struct dentry **out)
 {
-    if (dir->inode->fs->layered)
-        return directory_find(dir, name, out);
+    const struct inode *inode = dir->inode;
 
-    lookup_trail.spoiled = true;
+    lookup_trail.spoiled |= !inode->fs->versioned;
 
     /* Of a synthetic directory's names, only those that lead to a mount are in the table. */
-    struct dentry *cached = dentry_cached(dir, name);
+    struct dentry *cached = inode->fs->synthetic ? dentry_cached(dir, name) : NULL;
 
-    if (cached) {
-        *out = dentry_get(cached);
-        return 0;
-    }
-    if (!dir->inode->ops->lookup)
-        return -ENOENT;
-
-    struct inode *inode;
-    int error = dir->inode->ops->lookup(dir->inode, name, strlen(name), &inode);
-
-    if (error)
-        return error;
-    *out = dentry_new(dir, name, inode);
-    inode_put(inode);
-    return *out ? 0 : -ENOMEM;
+    if (!cached)
+        return inode->ops->lookup ? inode->ops->lookup(dir, name, to_change, out) : -ENOENT;
+    *out = dentry_get(cached);
+    return 0;
 }
 
 static bool crosses_mount(const struct walk *walk, const struct dentry *next)
@@ -155,9 +142,8 @@ static int find_component(struct walk *walk)
         to->found = dentry_get(at_root ? dir : dir->parent);
     } else {
         to->last = LAST_NAME;
-        if ((walk->flags & (PATH_ENTRY | PATH_WRITE)) && !*walk->rest)
-            dentry_expect_change(dir, to->name);
-        error = dentry_child(dir, to->name, &to->found);
+        error = lookup(dir, to->name, (walk->flags & (PATH_ENTRY | PATH_WRITE)) && !*walk->rest,
+                       &to->found);
     }
     return error == -ENOENT ? 0 : error;
 }
@@ -226,7 +212,7 @@ int path_locate(struct dentry *start, const char *path, unsigned flags, struct l
     };
 
     out->dir = dentry_get(absolute ? walk.root : from);
-    directories_trim();
+    dentries_trim();
 
     int error = walk_path(&walk) ?: out->found ? inode_await_thaw(out->found->inode) : 0;
 

@@ -78,8 +78,8 @@ MUST_CHECK int location_rename(const struct location *from, const struct locatio
  */
 void path_on_miss(void (*missed)(const char *path));
 
-/* Makes the missing last component. `out` may be NULL. */
-MUST_CHECK int location_create(const struct location *at, mode_t mode, dev_t rdev,
+/* Makes the missing last component, with the caller's umask and group. `out` may be NULL. */
+MUST_CHECK int location_create(const struct location *at, struct inode_spec spec,
                                struct dentry **out);
 /* O_TMPFILE: a regular file on the file system of `dir`, with no name yet. */
 MUST_CHECK int dentry_create_unnamed(struct dentry *dir, mode_t mode, bool linkable,
@@ -89,12 +89,6 @@ MUST_CHECK int dentry_create_unnamed(struct dentry *dir, mode_t mode, bool linka
 MUST_CHECK int dentry_open(struct dentry *dentry, int flags, struct file **out);
 /* Opens a program or an interpreter for reading: it needs X_OK, and not R_OK. */
 MUST_CHECK int dentry_open_exec(struct dentry *dentry, struct file **out);
-
-/*
- * A regular file in memory that is in no directory, open for reading and writing, and `size` bytes
- * long: the stuff of memfd_create, shared anonymous mappings and System V segments.
- */
-MUST_CHECK int memory_file_new(const char *name, off_t size, struct file **out);
 
 /* Has `observe` told of each attempt to open a file that exists, O_PATH aside. */
 typedef void open_observer(const struct dentry *dentry, int flags, int error);

@@ -90,7 +90,7 @@ void versions_outdate_all(void)
 
 static bool announces_changes(const struct inode *inode)
 {
-    return inode->fs->layered &&
+    return inode->fs->versioned &&
            (S_ISREG(inode->mode) || S_ISDIR(inode->mode) || S_ISLNK(inode->mode));
 }
 

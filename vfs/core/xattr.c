@@ -2,21 +2,13 @@
 
 #include <errno.h>
 #include <linux/capability.h>
-#include <linux/limits.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "base/heap.h"
 #include "vfs/core/inotify.h"
-#include "vfs/overlay/node.h"
-
-struct xattr {
-    struct list link;
-    size_t name_size, value_size;
-    char name[]; /* the value follows its NUL */
-};
+#include "vfs/core/name_cache.h"
 
 /* What follows `prefix` in `name`, or NULL. */
 static const char *after(const char *name, const char *prefix)
@@ -54,129 +46,53 @@ static int check_access(struct inode *inode, const char *name, int access)
     }
     if (error)
         return error;
-    if (!suffix || !inode->fs->layered)
+    if (!suffix || !inode->ops->getxattr)
         return -EOPNOTSUPP;
     return suffix[0] ? 0 : -EINVAL;
 }
 
-static struct xattr *find(const struct dentry *dentry, const char *name)
-{
-    list_for_each(xattr, &dentry_node(dentry)->xattrs, struct xattr, link) {
-        if (strcmp(xattr->name, name) == 0)
-            return xattr;
-    }
-    return NULL;
-}
-
-static size_t names_size(const struct list *xattrs)
-{
-    size_t size = 0;
-
-    list_for_each(xattr, xattrs, struct xattr, link)
-        size += xattr->name_size;
-    return size;
-}
-
-static void xattr_free(struct xattr *xattr)
-{
-    list_remove(&xattr->link);
-    heap_free(xattr);
-}
-
-/* Either may be NULL. */
-static void replace(struct dentry *dentry, struct xattr *old, struct xattr *new)
-{
-    dentry_change(dentry, CHANGE_ATTRIBUTES);
-    if (old)
-        xattr_free(old);
-    if (new)
-        list_append(&dentry_node(dentry)->xattrs, &new->link);
-    inotify_report(dentry, IN_ATTRIB);
-}
-
 int xattr_set(struct dentry *dentry, const char *name, const void *value, size_t size, int flags)
 {
-    int error = check_access(dentry->inode, name, W_OK);
+    int error = check_access(dentry->inode, name, W_OK)
+                    ?: dentry->inode->ops->setxattr(dentry, name, value, size, flags);
 
-    if (error)
-        return error;
-
-    struct xattr *old = find(dentry, name);
-    size_t name_size = strlen(name) + 1;
-
-    if (old && (flags & XATTR_CREATE))
-        return -EEXIST;
-    if (!old && (flags & XATTR_REPLACE))
-        return -ENODATA;
-    /* No more than can be listed, which also bounds the search above. */
-    if (!old && names_size(&dentry_node(dentry)->xattrs) + name_size > XATTR_LIST_MAX)
-        return -ENOSPC;
-
-    size_t bytes = sizeof(struct xattr) + name_size + size;
-    struct xattr *xattr = quota_memory_fits(bytes) ? heap_alloc(bytes) : NULL;
-
-    if (!xattr)
-        return -ENOSPC;
-    xattr->name_size = name_size;
-    xattr->value_size = size;
-    memcpy(mempcpy(xattr->name, name, name_size), value, size);
-    replace(dentry, old, xattr);
-    return 0;
-}
-
-static int find_permitted(struct dentry *dentry, const char *name, int access, struct xattr **out)
-{
-    int error = check_access(dentry->inode, name, access);
-
-    if (error)
-        return error;
-    *out = find(dentry, name);
-    return *out ? 0 : -ENODATA;
+    if (!error)
+        inotify_report(dentry, IN_ATTRIB);
+    return error;
 }
 
 int xattr_remove(struct dentry *dentry, const char *name)
 {
-    struct xattr *xattr;
-    int error = find_permitted(dentry, name, W_OK, &xattr);
-
-    if (!error)
-        replace(dentry, xattr, NULL);
-    return error;
+    return xattr_set(dentry, name, NULL, 0, XATTR_REPLACE);
 }
 
 long xattr_get(struct dentry *dentry, const char *name, guest_ptr to, size_t size)
 {
-    struct xattr *xattr;
-    int error = find_permitted(dentry, name, R_OK, &xattr);
+    struct inode *inode = dentry->inode;
+    const void *value = NULL;
+    long len = check_access(inode, name, R_OK) ?: inode->ops->getxattr(inode, name, &value);
 
-    if (!error && size && size < xattr->value_size)
-        error = -ERANGE;
-    if (!error && size)
-        error = copy_out(to, xattr->name + xattr->name_size, xattr->value_size);
-    return error ? error : (long)xattr->value_size;
+    if (len < 0 || !size)
+        return len;
+    return size < (size_t)len ? -ERANGE : copy_out(to, value, len) ?: len;
 }
 
 long xattr_list(struct dentry *dentry, guest_ptr to, size_t size)
 {
-    const struct node *node = dentry_node(dentry);
+    struct inode *inode = dentry->inode;
     size_t len = 0;
 
-    if (!node)
-        return 0;
-    list_for_each(xattr, &node->xattrs, struct xattr, link) {
-        if (after(xattr->name, "trusted.") && !caller_capable(CAP_SYS_ADMIN))
+    for (const char *name = NULL;
+         inode->ops->listxattr && (name = inode->ops->listxattr(inode, name));) {
+        size_t name_size = strlen(name) + 1;
+
+        if (after(name, "trusted.") && !caller_capable(CAP_SYS_ADMIN))
             continue;
-        if (size && len + xattr->name_size > size)
+        if (size && len + name_size > size)
             return -ERANGE;
-        if (size && copy_out(guest_offset(to, len), xattr->name, xattr->name_size) < 0)
+        if (size && copy_out(guest_offset(to, len), name, name_size) < 0)
             return -EFAULT;
-        len += xattr->name_size;
+        len += name_size;
     }
     return (long)len;
-}
-
-void xattrs_release(struct list *xattrs)
-{
-    list_for_each(xattr, xattrs, struct xattr, link)
-        xattr_free(xattr);
 }

@@ -9,9 +9,9 @@
 #include "base/heap.h"
 #include "base/random.h"
 #include "vfs/core/event_file.h"
-#include "vfs/core/mount.h"
 #include "vfs/core/ready.h"
 #include "vfs/core/special.h"
+#include "vfs/tree/tree.h"
 #include "vfs/tty/devpts.h"
 
 #define MEMORY_MAJOR 1
@@ -140,10 +140,10 @@ int devices_mount(void)
 {
     int err = mount_memory("/dev", 0755, 0);
     for (size_t i = 0; i < ARRAY_SIZE(memory_devices) && !err; i++)
-        err = mount_device(memory_devices[i].path, S_IFCHR | 0666,
-                           makedev(MEMORY_MAJOR, memory_devices[i].minor));
+        err = tree_add_device(memory_devices[i].path, S_IFCHR | 0666,
+                              makedev(MEMORY_MAJOR, memory_devices[i].minor));
     for (size_t i = 0; i < ARRAY_SIZE(links) && !err; i++)
-        err = mount_symlink(links[i].path, links[i].target);
+        err = tree_add_symlink(links[i].path, links[i].target);
     if (!err)
         err = terminals_mount();
     return err ? err : mount_memory("/dev/shm", S_ISVTX | 0777, 0);

@@ -402,7 +402,8 @@ static bool needs_sparing(struct node *node, const struct host_path *path)
     enum finding found = search_sample(&sample, node->hiding->secrecy, node->host->size);
 
     /* A log that it has only added to still has the user's tokens. */
-    return found == FOUND_SECRET ? node->hiding->secrecy != SECRECY_GIT_LOG : found && node->born;
+    return found == FOUND_SECRET ? node->hiding->secrecy != SECRECY_GIT_LOG
+                                 : found && node->inode.born;
 }
 
 static void adopt(struct dentry *entry)

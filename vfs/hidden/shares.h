@@ -6,6 +6,7 @@
 
 #include <limits.h>
 
+#include "abi/secrets/names.h"
 #include "vfs/overlay/node.h"
 
 struct share {

@@ -141,7 +141,7 @@ void data_lease_recharge(struct file *file)
 static bool may_journal(const struct file *file, const struct node *node)
 {
     const struct contents *contents = &node->contents;
-    return file->lease->sole && node->open_files == 1 && file_writable(file) &&
+    return file->lease->sole && node->inode.open_files == 1 && file_writable(file) &&
            !(file->flags & (O_APPEND | O_DSYNC)) && contents->copied && !contents->memfd &&
            !(contents->seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE | F_SEAL_GROW)) &&
            !node_overlay(node)->writes_through && !(node->inode.mode & (S_ISUID | S_ISGID)) &&

@@ -8,12 +8,14 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <unistd.h>
 
 #include "base/heap.h"
 #include "vfs/core/inotify.h"
+#include "vfs/core/ioctl.h"
 #include "vfs/core/lease.h"
 #include "vfs/core/version.h"
 #include "vfs/host/stacked.h"
@@ -259,11 +261,12 @@ void directory_yield(struct dentry *entry)
     forget_removed(entry);
 }
 
-void dentry_expect_change(struct dentry *dir, const char *name)
+/* On a share that is written through, a change must start from the host as it is now. */
+static void expect_change(struct dentry *dir, const char *name)
 {
     struct node *node = dentry_node(dir);
 
-    if (likely(!node || !node_overlay(node)->writes_through || !node->host))
+    if (likely(!node_overlay(node)->writes_through || !node->host))
         return;
 
     const struct dentry *entry = dentry_cached(dir, name);
@@ -273,8 +276,10 @@ void dentry_expect_change(struct dentry *dir, const char *name)
         host_expire_one(dentry_node(entry)->host);
 }
 
-int directory_find(struct dentry *dir, const char *name, struct dentry **out)
+int directory_lookup(struct dentry *dir, const char *name, bool to_change, struct dentry **out)
 {
+    if (to_change)
+        expect_change(dir, name);
     catch_up(dir);
 
     struct dentry *cached = dentry_cached(dir, name);
@@ -395,8 +400,12 @@ void directory_cover_host(struct dentry *dir)
         (void)!stacked_list(dentry_node(dir)->host, cover_listed, dir);
 }
 
-int directory_check_empty(struct dentry *dir)
+/* 0 unless it is a directory; then 0, -ENOTEMPTY, or the host's error. */
+static int check_empty(struct dentry *dir)
 {
+    if (!S_ISDIR(dir->inode->mode))
+        return 0;
+
     int error = directory_complete(dir);
     struct dentry *entry = error ? NULL : directory_next(dir, NULL);
 
@@ -406,22 +415,18 @@ int directory_check_empty(struct dentry *dir)
     return entry ? -ENOTEMPTY : error;
 }
 
-void directories_trim(void)
+void directory_prune(struct dentry *entry)
 {
-    struct dentry *entry;
+    struct directory *directory = directory_of(entry->parent);
 
-    while ((entry = dentry_surplus())) {
-        struct directory *directory = directory_of(entry->parent);
-
-        if (exists(entry) && directory->listers) {
-            entry->spared = directory->has_spared = true;
-            continue;
-        }
-        if (exists(entry))
-            directory->complete = false;
-        detach(entry);
-        dentry_put(entry);
+    if (exists(entry) && directory->listers) {
+        entry->spared = directory->has_spared = true;
+        return;
     }
+    if (exists(entry))
+        directory->complete = false;
+    detach(entry);
+    dentry_put(entry);
 }
 
 /* A directory's link count includes the ".." of each directory in it, if the host's does. */
@@ -476,18 +481,51 @@ void directory_furnish(struct dentry *entry)
     entry->original = dentry_node(entry) && !dentry_node(entry)->writeback;
 }
 
-int directory_add(struct dentry *dir, const char *name, struct node *node, struct dentry **out)
+/* Links `node` under a name that is free. `out` may be NULL. */
+static int add(struct dentry *dir, const char *name, struct node *node, struct dentry **out)
 {
-    AUTO_DENTRY struct dentry *entry = dentry_new(dir, name, &node->inode);
+    AUTO_DENTRY struct dentry *entry =
+        quota_memory_fits(1) ? dentry_new(dir, name, &node->inode) : NULL;
 
     if (!entry)
-        return -ENOMEM;
+        return -ENOSPC;
     node->inode.nlink++;
     occupy_as_change(entry, vacate(dentry_cached(dir, name)));
     identity_on_link(entry);
     if (out)
         *out = TAKE(entry);
     return 0;
+}
+
+int directory_create(struct dentry *dir, const char *name, const struct inode_spec *spec,
+                     struct dentry **out)
+{
+    AUTO_NODE struct node *node = node_new(overlay_of(dir), spec);
+
+    if (node && spec->may_exist)
+        call_writeback(node, created, node);
+    return node ? add(dir, name, node, out) : -ENOSPC;
+}
+
+int directory_tmpfile(struct dentry *dir, const struct inode_spec *spec, struct dentry **out)
+{
+    AUTO_NODE struct node *node = node_new(overlay_of(dir), spec);
+    char name[32];
+
+    if (!node)
+        return -ENOSPC;
+    (void)snprintf(name, sizeof name, "#%lu", node->inode.ino);
+    if (!(*out = dentry_new(dir, name, &node->inode)))
+        return -ENOMEM;
+    (*out)->deleted = true;
+    return 0;
+}
+
+int directory_link(struct dentry *existing, struct dentry *dir, const char *name)
+{
+    /* The old name must be kept too, or the host's file would come back under it as another. */
+    dentry_keep(existing);
+    return add(dir, name, dentry_node(existing), NULL);
 }
 
 /* Comes before `entry` leaves its place; it may be NULL. 0 or -ENOMEM. */
@@ -547,16 +585,16 @@ static void bury(struct dentry *entry)
         detach(RB_ROOT(&directory->entries));
 }
 
-int directory_remove(struct dentry *entry)
+int directory_unlink(struct dentry *entry)
 {
-    int error = take_out(entry);
+    int error = check_empty(entry) ?: take_out(entry);
 
     if (!error)
         bury(entry);
     return error;
 }
 
-int directory_move(struct dentry *entry, struct dentry *dir, const char *name)
+static int move(struct dentry *entry, struct dentry *dir, const char *name)
 {
     AUTO_FREE char *new_name = heap_strdup(name);
     struct dentry *target = dentry_cached(dir, name);
@@ -580,7 +618,7 @@ int directory_move(struct dentry *entry, struct dentry *dir, const char *name)
     return 0;
 }
 
-int directory_exchange(struct dentry *a, struct dentry *b)
+static int swap(struct dentry *a, struct dentry *b)
 {
     AUTO_FREE char *a_name = heap_strdup(a->name);
     AUTO_FREE char *b_name = heap_strdup(b->name);
@@ -599,6 +637,14 @@ int directory_exchange(struct dentry *a, struct dentry *b)
     identity_on_move(a);
     identity_on_move(b);
     return 0;
+}
+
+int directory_rename(struct dentry *entry, struct dentry *dir, const char *name,
+                     struct dentry *target, bool exchange)
+{
+    if (exchange)
+        return swap(entry, target);
+    return (target ? check_empty(target) : 0) ?: move(entry, dir, name);
 }
 
 struct listing {
@@ -694,20 +740,22 @@ static void listing_release(struct file *file)
     heap_free(listing);
 }
 
-static const struct file_ops listing_ops = {
-    .seek = listing_seek,
-    .list = listing_list,
-    .lease = listing_lease,
-    .release = listing_release,
-};
-
-bool directory_is_cheap_to_list(const struct file *file)
+static bool listing_is_cheap(const struct file *file)
 {
     const struct node *node = dentry_node(file->dentry);
 
     return (node->directory.complete || node->inode.size <= (off_t)(16 * KIB)) &&
            !node_access_is_news(node, file->flags);
 }
+
+static const struct file_ops listing_ops = {
+    .seek = listing_seek,
+    .list = listing_list,
+    .ioctl = stored_file_ioctl,
+    .lease = listing_lease,
+    .is_cheap_to_list = listing_is_cheap,
+    .release = listing_release,
+};
 
 int directory_open(struct dentry *dir, int flags, struct file **out)
 {

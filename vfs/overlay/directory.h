@@ -1,30 +1,23 @@
 /*
- * Directories of the layered file system. Their entries are dentries: made in memory, cached from
+ * Directories of an overlay. Their entries are dentries: made in memory, cached from
  * the host, or whiteouts that hide a name of the host's.
- *
- * The caller has checked permissions, types and mounts, and holds a reference to each argument.
- * A change that fails has changed nothing.
  */
 #pragma once
 
 #include "vfs/overlay/node.h"
 
-/* A new reference, or -ENOENT. */
-MUST_CHECK int directory_find(struct dentry *dir, const char *name, struct dentry **out);
-/* 0, -ENOTEMPTY, or the host's error. */
-MUST_CHECK int directory_check_empty(struct dentry *dir);
-MUST_CHECK int directory_open(struct dentry *dir, int flags, struct file **out);
-
-/* Could the open directory be listed unasked, in little time and without changing its atime? */
-bool directory_is_cheap_to_list(const struct file *file);
-
-/* Links `node` under a name that is free. `out` may be NULL. */
-MUST_CHECK int directory_add(struct dentry *dir, const char *name, struct node *node,
-                             struct dentry **out);
-MUST_CHECK int directory_remove(struct dentry *entry);
-/* Replaces whatever has that name. */
-MUST_CHECK int directory_move(struct dentry *entry, struct dentry *dir, const char *name);
-MUST_CHECK int directory_exchange(struct dentry *a, struct dentry *b);
+/* These are operations of the inode. */
+MUST_CHECK int directory_lookup(struct dentry *dir, const char *name, bool to_change,
+                                struct dentry **out);
+void directory_prune(struct dentry *entry);
+int directory_create(struct dentry *dir, const char *name, const struct inode_spec *spec,
+                     struct dentry **out);
+int directory_link(struct dentry *existing, struct dentry *dir, const char *name);
+int directory_unlink(struct dentry *entry);
+int directory_rename(struct dentry *entry, struct dentry *dir, const char *name,
+                     struct dentry *target, bool exchange);
+int directory_tmpfile(struct dentry *dir, const struct inode_spec *spec, struct dentry **out);
+int directory_open(struct dentry *dir, int flags, struct file **out);
 
 /* For walking a tree. Makes the entries all those that a listing would show. */
 MUST_CHECK int directory_complete(struct dentry *dir);
@@ -46,6 +39,3 @@ void directory_yield(struct dentry *entry);
 
 /* For boot: puts a new dentry in its parent for good, over any other. That counts as no change. */
 void directory_furnish(struct dentry *entry);
-
-/* Forgets idle names while there are too many. No idle dentry may be borrowed across this. */
-void directories_trim(void);

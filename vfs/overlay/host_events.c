@@ -96,7 +96,7 @@ static bool learn_name(struct watched *watched, const struct dentry *entry)
 
 void host_events_note(struct inode *inode, const char *name)
 {
-    struct watched *watched = inode->fs->layered ? node_of(inode)->watched : NULL;
+    struct watched *watched = node_of(inode)->watched;
 
     if (!watched)
         return;
@@ -134,7 +134,7 @@ static void report(struct watched *watched, const char *name, mode_t mode, uint3
 
     for (size_t i = 0; i < ARRAY_SIZE(in_order); i++) {
         if ((events & in_order[i]) && name)
-            inotify_report_name(inode, name, &(struct inode){.mode = mode}, in_order[i], 0);
+            inotify_report_name(inode, name, mode, in_order[i], 0);
         else if (events & in_order[i])
             inotify_report_self(inode, in_order[i]);
     }
@@ -175,7 +175,7 @@ static void scan_directory(struct watched *watched, bool reporting)
         next = directory_next(dir, at);
         *stpncpy(name, at->name, NAME_MAX) = '\0';
 
-        int error = directory_find(dir, name, &entry);
+        int error = directory_lookup(dir, name, false, &entry);
 
         if (error && error != -ENOENT)
             return;
@@ -246,7 +246,7 @@ static void scan_due(struct timer *timer)
         }
         now = time_now();
     }
-    directories_trim();
+    dentries_trim();
     if (watched)
         timer_arm(timer, MAX(watched->due, now + REST_FACTOR * MIN(now - start, 50 * SLICE)));
 }
@@ -256,7 +256,7 @@ int host_events_follow(struct dentry *dentry)
     static struct timer timer = {.fire = scan_due};
     struct node *node = dentry_node(dentry);
 
-    if (!node || !node_overlay(node)->has_host || node_overlay(node)->host.public_only ||
+    if (!node_overlay(node)->has_host || node_overlay(node)->host.public_only ||
         !list_empty(&node->inode.watches))
         return 0;
     if (!node->watched) {

@@ -170,7 +170,8 @@ void identity_on_unlink(struct dentry *entry)
 {
     struct node *node = dentry_node(entry);
 
-    if (!S_ISDIR(node->inode.mode) && !entry->placed && (node->inode.nlink || node->open_files))
+    if (!S_ISDIR(node->inode.mode) && !entry->placed &&
+        (node->inode.nlink || node->inode.open_files))
         freeze_file(node);
 }
 

@@ -7,20 +7,45 @@
 #include <string.h>
 #include <sys/inotify.h>
 
+#include "base/account.h"
 #include "base/heap.h"
+#include "vfs/core/attributes.h"
 #include "vfs/core/inotify.h"
 #include "vfs/core/version.h"
-#include "vfs/core/xattr.h"
 #include "vfs/host/stacked.h"
 #include "vfs/overlay/contents.h"
 #include "vfs/overlay/data_lease.h"
+#include "vfs/overlay/directory.h"
 #include "vfs/overlay/hooks.h"
+#include "vfs/overlay/host_events.h"
 #include "vfs/overlay/identity.h"
+#include "vfs/overlay/regular.h"
+#include "vfs/overlay/xattr.h"
 
 /* New files over a host layer are numbered from here: clear of the host's, yet exact as doubles. */
 #define FIRST_INO_OVER_HOST ((ino_t)1 << 48)
 
+/* What statfs reports when there is no limit, and what it reckons that an empty file takes. */
+#define UNLIMITED_BYTES (1024 * GIB)
+#define INODE_BYTES     512
+
 #define RELATIME_SECONDS ((time_t)24 * 60 * 60)
+
+void overlay_statfs(const struct filesystem *fs, struct statfs *out)
+{
+    const struct quota *quota = &container_of(fs, const struct overlay, fs)->quota;
+    uint64_t size = MIN(account_limit(ACCOUNT_MEMORY), account_limit(ACCOUNT_DISK));
+
+    size = MIN(size, quota->limit ? quota->limit : UNLIMITED_BYTES);
+    out->f_blocks = size / PAGE_BYTES;
+    quota_hooks.reclaim();
+    out->f_bfree = out->f_bavail = MIN(quota_room(quota), size) / PAGE_BYTES;
+
+    uint64_t memory = MIN(account_limit(ACCOUNT_MEMORY), UNLIMITED_BYTES);
+
+    out->f_files = memory / INODE_BYTES;
+    out->f_ffree = MIN(quota_memory_room(), memory) / INODE_BYTES;
+}
 
 void overlay_init(struct overlay *overlay, const struct host_mount *host)
 {
@@ -32,7 +57,8 @@ void overlay_init(struct overlay *overlay, const struct host_mount *host)
     } else {
         filesystem_init(&overlay->fs, "tmpfs", TMPFS_MAGIC);
     }
-    overlay->fs.layered = true;
+    overlay->fs.versioned = overlay->fs.exportable = true;
+    overlay->fs.statfs = overlay_statfs;
 }
 
 static long node_readlink(struct inode *inode, char *buffer, size_t size)
@@ -77,7 +103,7 @@ static void node_release(struct inode *inode)
         contents_release(node);
     if (S_ISLNK(inode->mode))
         heap_free(node->target);
-    xattrs_release(&node->xattrs);
+    xattrs_release(node);
     identity_release(node);
     host_put(node->host);
     heap_free(node);
@@ -93,12 +119,75 @@ static int inode_vet(struct inode *inode)
     return node_vet(node_of(inode));
 }
 
-static const struct inode_ops node_ops = {
-    .readlink = node_readlink,
-    .refresh = node_refresh,
-    .vet = inode_vet,
-    .release = node_release,
+static int node_setattr(struct dentry *dentry, const struct iattr *attr)
+{
+    struct node *node = dentry_node(dentry);
+
+    if ((attr->valid & ATTR_MODE) && S_ISREG(node->inode.mode) &&
+        (node->contents.seals & F_SEAL_EXEC) && ((node->inode.mode ^ attr->mode) & EXECUTE_BITS))
+        return -EPERM;
+    dentry_change(dentry, CHANGE_ATTRIBUTES);
+    node->chmodded |= !!(attr->valid & ATTR_MODE);
+    node->chowned |= !!(attr->valid & (ATTR_UID | ATTR_GID));
+    node->dated |= !!(attr->valid & ATTR_MTIME);
+    setattr_copy(&node->inode, attr);
+    return 0;
+}
+
+static void node_refused(const struct dentry *dentry)
+{
+    call_hiding(dentry_node(dentry), refused, dentry);
+}
+
+static void node_hold(struct inode *inode, enum hold why, int delta)
+{
+    struct node *node = node_of(inode);
+
+    (delta > 0 ? identity_hold : identity_unhold)(node);
+    if (!S_ISREG(inode->mode))
+        return;
+    if (why == HOLD_MAPPED)
+        contents_count_mapping(node, delta);
+    else if (why == HOLD_SHARED)
+        node->contents.host_sharers += delta;
+    else if (why == HOLD_RUNNING)
+        node->contents.executors += delta;
+}
+
+#define NODE_OPS                                                                                   \
+    .refresh = node_refresh, .setattr = node_setattr, .fsync = dentry_sync,                        \
+    .getxattr = node_getxattr, .setxattr = node_setxattr, .listxattr = node_listxattr,             \
+    .refused = node_refused, .hold = node_hold, .watch = host_events_follow,                       \
+    .notified = host_events_note, .release = node_release
+
+static const struct inode_ops directory_ops = {
+    NODE_OPS,
+    .lookup = directory_lookup,
+    .prune = directory_prune,
+    .create = directory_create,
+    .link = directory_link,
+    .unlink = directory_unlink,
+    .rename = directory_rename,
+    .tmpfile = directory_tmpfile,
+    .open = directory_open,
 };
+
+static const struct inode_ops regular_ops = {
+    NODE_OPS,
+    .open = regular_open,
+    .open_exec = regular_open_exec,
+    .truncate = regular_truncate,
+    .fallocate = regular_allocate,
+    .vet = inode_vet,
+};
+
+/* For symbolic links, devices, FIFOs and sockets. */
+static const struct inode_ops other_ops = {NODE_OPS, .readlink = node_readlink};
+
+static const struct inode_ops *ops_of(mode_t mode)
+{
+    return S_ISDIR(mode) ? &directory_ops : S_ISREG(mode) ? &regular_ops : &other_ops;
+}
 
 void node_put(struct node *node)
 {
@@ -118,7 +207,7 @@ static struct node *node_alloc(struct overlay *overlay, mode_t mode, struct host
         heap_free(node);
         return NULL;
     }
-    inode_init(&node->inode, &node_ops, &overlay->fs, mode);
+    inode_init(&node->inode, ops_of(mode), &overlay->fs, mode);
     node->host = host;
     if (S_ISDIR(mode))
         node->directory.complete = !host;
@@ -131,28 +220,21 @@ static struct node *node_alloc(struct overlay *overlay, mode_t mode, struct host
     return node;
 }
 
-struct node *node_new(struct overlay *overlay, mode_t mode)
+struct node *node_new(struct overlay *overlay, const struct inode_spec *spec)
 {
-    struct node *node = node_alloc(overlay, mode, NULL);
+    mode_t mode = spec->mode;
+    AUTO_NODE struct node *node = node_alloc(overlay, mode, NULL);
 
-    if (!node)
+    if (!node || (spec->target && !(node->target = heap_strdup(spec->target))))
         return NULL;
     node->changed = true;
-    node->born = timespec_to_nanos(node->inode.ctime);
+    node->inode.gid = spec->gid;
+    node->inode.rdev = spec->rdev;
+    node->inode.born = timespec_to_nanos(node->inode.ctime);
     node->inode.nlink = S_ISDIR(mode) ? 1 : 0; /* a directory's own "." */
-    node->inode.size = S_ISDIR(mode) ? PAGE_BYTES : 0;
+    node->inode.size = (off_t)(S_ISDIR(mode) ? PAGE_BYTES : strlen(spec->target ?: ""));
     if (overlay->has_host)
         node->inode.ino += FIRST_INO_OVER_HOST;
-    return node;
-}
-
-struct node *node_new_link(struct overlay *overlay, const char *target)
-{
-    AUTO_NODE struct node *node = node_new(overlay, S_IFLNK | ACCESSPERMS);
-
-    if (!node || !(node->target = heap_strdup(target)))
-        return NULL;
-    node->inode.size = (off_t)strlen(target);
     return TAKE(node);
 }
 
@@ -283,9 +365,7 @@ void overlay_record(struct overlay *overlay, struct dentry *dentry)
 
 int dentry_sync(struct dentry *dentry)
 {
-    struct node *node = dentry_node(dentry);
-
-    return node ? call_writeback(node, fsync, dentry) : 0;
+    return call_writeback(dentry_node(dentry), fsync, dentry);
 }
 
 static void keep(struct dentry *dentry, bool other_names_change)
@@ -312,27 +392,13 @@ void dentry_change(struct dentry *dentry, enum change change)
 {
     struct inode *inode = dentry->inode;
 
-    inode_outdate(inode, ASPECT_ATTRIBUTES);
-    if (change != CHANGE_CONTENTS) {
-        inode_outdate(inode, ASPECT_TERMS);
-        inode_refresh(inode);
+    if (change == CHANGE_CONTENTS) {
+        inode_outdate(inode, ASPECT_ATTRIBUTES);
+        inode->mtime = inode->ctime = nanos_to_timespec(time_real());
+    } else {
+        inode_begin_change(inode);
     }
-    inode->ctime = nanos_to_timespec(time_real());
-    if (change == CHANGE_CONTENTS)
-        inode->mtime = inode->ctime;
-    if (inode->fs->layered)
-        keep(dentry, change != CHANGE_UNLINKED);
-}
-
-off_t seek_position(off_t pos, off_t offset, int whence, off_t end)
-{
-    if (whence == SEEK_SET)
-        pos = 0;
-    else if (whence == SEEK_END)
-        pos = end;
-    else if (whence != SEEK_CUR)
-        return -EINVAL;
-    return __builtin_add_overflow(pos, offset, &pos) || pos < 0 ? -EINVAL : pos;
+    keep(dentry, change != CHANGE_UNLINKED);
 }
 
 static bool is_after(struct timespec a, struct timespec b)
@@ -373,14 +439,14 @@ void node_drop_link(struct node *node)
 void node_opened(struct file *file)
 {
     identity_hold(dentry_node(file->dentry));
-    if (++dentry_node(file->dentry)->open_files == 2 && S_ISREG(file_inode(file)->mode))
+    if (++dentry_node(file->dentry)->inode.open_files == 2 && S_ISREG(file_inode(file)->mode))
         inode_outdate(file_inode(file), ASPECT_TERMS); /* the first is no longer the only one */
     inotify_report(file->dentry, IN_OPEN);
 }
 
 void node_closed(struct file *file)
 {
-    dentry_node(file->dentry)->open_files--;
+    dentry_node(file->dentry)->inode.open_files--;
     identity_unhold(dentry_node(file->dentry));
     inotify_report(file->dentry, file_writable(file) ? IN_CLOSE_WRITE : IN_CLOSE_NOWRITE);
     inotify_report_if_gone(file->dentry->inode);

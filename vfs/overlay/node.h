@@ -9,13 +9,30 @@
  */
 #pragma once
 
-#include "vfs/core/mount.h"
 #include "vfs/core/name_cache.h"
 #include "vfs/data/blocks.h"
 #include "vfs/host/host.h"
 #include "vfs/overlay/underlay.h"
 
 #define OVERLAY_DEVICES_MAX 16
+
+struct host_mount {
+    /*
+     * A directory (O_PATH will do), or one regular file open for reading; the mount takes it over.
+     * The caller has checked that it is not in procfs, sysfs or the like.
+     */
+    int fd;
+    bool read_only;   /* writes fail with EROFS, rather than go to the memory layer */
+    bool public_only; /* withholds what the host would not let every user read */
+    bool stacked;     /* it is part of the root, which packs lie over; see vfs/host/stacked.h */
+    /* Files of `host_uid` and `host_gid` appear to belong to `uid` and `gid`. */
+    uid_t host_uid, uid;
+    gid_t host_gid, gid;
+    /* What to hide in it, or NULL; and its own paths, if so. These must last. */
+    const struct secrets *secrets;
+    const char *host_path, *guest_path;
+    bool system; /* it holds the system's programs, rather than the user's work */
+};
 
 struct overlay {
     struct filesystem fs;
@@ -50,14 +67,12 @@ struct contents {
     bool copied;
     struct timespec host_mtime; /* when the size was last taken from the host */
     unsigned seals;
-    unsigned writers;                          /* among the open files */
     unsigned mappers, host_sharers, executors; /* see dentry_hold */
     bool stores_unseen;                        /* it has been mapped to be written */
     bool stands_in; /* though no change, what is in memory is shown for the host's bytes */
     struct blocks blocks;
     struct underlay under;
     struct memfd *memfd;
-    struct list leases;          /* F_SETLEASE's */
     struct list stamping_leases; /* see data_lease.h */
 };
 
@@ -67,16 +82,13 @@ struct node {
     struct hash_node by_host_ino;
     struct list xattrs;
     struct watched *watched; /* see host_events.h */
-    nanos born;              /* by the real-time clock; 0 for a file of the host's */
-    unsigned open_files;
-    unsigned holds;     /* see identity.h */
-    bool held_for_name; /* one of them is for a name that the guest gave it */
-    bool changed;       /* it differs from the host's file, or has none */
-    bool hard_linked;   /* it is in `hard_links` */
-    bool kept;          /* it holds itself, for host names of it that are not in the cache */
-    bool linkable;      /* by O_TMPFILE without O_EXCL, and not yet linked */
-    bool secret;        /* withheld for good, left out of listings, and never written back */
-    bool rebased;       /* `host` came after it, and has no say in its number or owner */
+    unsigned holds;          /* see identity.h */
+    bool held_for_name;      /* one of them is for a name that the guest gave it */
+    bool changed;            /* it differs from the host's file, or has none */
+    bool hard_linked;        /* it is in `hard_links` */
+    bool kept;               /* it holds itself, for host names of it that are not in the cache */
+    bool secret;             /* withheld for good, left out of listings, and never written back */
+    bool rebased;            /* `host` came after it, and has no say in its number or owner */
     bool chowned, chmodded, dated; /* the guest has set its owner, its mode, its mtime */
     nanos host_ctime;              /* the host's, as far as its own times account for */
 
@@ -90,10 +102,12 @@ struct node {
     };
 };
 
+void overlay_statfs(const struct filesystem *fs, struct statfs *out);
+
 /* NULL for an inode of another file system. */
 static inline struct node *node_of(struct inode *inode)
 {
-    return inode->fs->layered ? container_of(inode, struct node, inode) : NULL;
+    return inode->fs->statfs == overlay_statfs ? container_of(inode, struct node, inode) : NULL;
 }
 
 static inline struct node *dentry_node(const struct dentry *dentry)
@@ -110,8 +124,7 @@ static inline struct overlay *node_overlay(const struct node *node)
 void overlay_init(struct overlay *overlay, const struct host_mount *host);
 
 /* Each returns a new reference, or NULL. A new node has no link until a directory takes it. */
-MUST_CHECK struct node *node_new(struct overlay *overlay, mode_t mode);
-MUST_CHECK struct node *node_new_link(struct overlay *overlay, const char *target);
+MUST_CHECK struct node *node_new(struct overlay *overlay, const struct inode_spec *spec);
 /* Takes over the reference to `host`. */
 MUST_CHECK struct node *node_from_host(struct overlay *overlay, struct host_file *host,
                                        const struct stat *st);
@@ -131,11 +144,11 @@ enum change {
 };
 
 /*
- * Every change that the guest makes to an inode comes through here, whatever its file system. It
+ * Every change that the guest makes to a node comes through here. It
  * stamps the times, and keeps the inode and its name from being forgotten.
  */
 void dentry_change(struct dentry *dentry, enum change change);
-/* The keeping alone, for a node. */
+/* The keeping alone. */
 void dentry_keep(struct dentry *dentry);
 /* For fsync: 0, or on a share that is written through, the host's error. */
 MUST_CHECK int dentry_sync(struct dentry *dentry);
@@ -156,9 +169,6 @@ void node_accessed(struct node *node, int open_flags);
 bool node_access_is_news(const struct node *node, int open_flags); /* would it? */
 /* One of its names is gone. */
 void node_drop_link(struct node *node);
-
-/* lseek's arithmetic, for SEEK_SET, SEEK_CUR and SEEK_END. */
-off_t seek_position(off_t pos, off_t offset, int whence, off_t end);
 
 /* Bracket the life of each open file or directory, and report it to inotify. */
 void node_opened(struct file *file);

@@ -7,13 +7,13 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/account.h"
 #include "base/heap.h"
 #include "vfs/core/attributes.h"
 #include "vfs/core/caller.h"
 #include "vfs/core/file_lease.h"
 #include "vfs/core/inotify.h"
-#include "vfs/core/path.h"
+#include "vfs/core/ioctl.h"
+#include "vfs/core/pace.h"
 #include "vfs/overlay/contents.h"
 #include "vfs/overlay/data_lease.h"
 #include "vfs/overlay/hooks.h"
@@ -92,6 +92,7 @@ static long regular_read(struct file *file, struct io *to, off_t *pos)
         node_accessed(node, file->flags);
     if (moved > 0) {
         *pos += moved;
+        pace_charge(moved);
         inotify_report(file->dentry, IN_ACCESS);
     }
     return moved;
@@ -136,6 +137,7 @@ static long regular_write(struct file *file, struct io *from, off_t *pos)
         moved = contents_write(node, from, offset, len);
     if (moved > 0) {
         *pos = offset + moved;
+        pace_charge(moved);
         call_writeback(node, write_end, node, appends ? EDIT_APPEND : EDIT_WRITE, offset, *pos);
         inotify_report(file->dentry, IN_MODIFY);
     }
@@ -167,7 +169,7 @@ static int regular_backing(struct file *file, bool shared_write, struct backing 
         node->contents.stores_unseen |= !error;
     } else if (shared_write) {
         error = -EPERM;
-    } else if (node->contents.writers && !node->contents.copied) {
+    } else if (node->inode.writers && !node->contents.copied) {
         error = regular_copy_ahead(file->dentry);
     }
     if (error)
@@ -186,9 +188,31 @@ static bool regular_lendable(struct file *file, struct backing *out)
     return has_descriptor && !inotify_watching(file->dentry) && contents_backing(node, out) == 0;
 }
 
+static int regular_seals(struct file *file, const unsigned *added)
+{
+    struct node *node = file_node(file);
+
+    if (!added)
+        return (int)node->contents.seals;
+    if (*added & ~ALL_SEALS)
+        return -EINVAL;
+    if (node->contents.seals & F_SEAL_SEAL)
+        return -EPERM;
+
+    bool seals_program = (*added & F_SEAL_EXEC) && (node->inode.mode & EXECUTE_BITS);
+
+    return contents_seal(node,
+                         *added | (seals_program ? F_SEAL_SHRINK | F_SEAL_GROW | WRITE_SEALS : 0));
+}
+
+static void regular_end_lease(struct file *file)
+{
+    data_lease_refund(file);
+}
+
 static void regular_release(struct file *file)
 {
-    file_node(file)->contents.writers -= file_writable(file);
+    file_node(file)->inode.writers -= file_writable(file);
     node_closed(file);
     heap_free(file);
 }
@@ -197,9 +221,12 @@ static const struct file_ops regular_ops = {
     .read = regular_read,
     .write = regular_write,
     .seek = regular_seek,
+    .ioctl = stored_file_ioctl,
     .backing = regular_backing,
     .lendable = regular_lendable,
     .lease = data_lease_renew,
+    .end_lease = regular_end_lease,
+    .seals = regular_seals,
     .release = regular_release,
 };
 
@@ -208,7 +235,8 @@ static bool opens_to_write(int flags)
     return (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
 }
 
-int regular_admit(struct dentry *dentry, int flags)
+/* What opening or truncating must wait for or fail on: leases, running programs and mappings. */
+static int admit(struct dentry *dentry, int flags)
 {
     struct contents *contents = &dentry_node(dentry)->contents;
     bool writes = opens_to_write(flags);
@@ -216,17 +244,15 @@ int regular_admit(struct dentry *dentry, int flags)
     if (writes && contents->executors)
         return -ETXTBSY;
 
-    int error = list_empty(&contents->leases)
-                    ? 0
-                    : file_leases_break(&contents->leases, writes, flags & O_NONBLOCK);
+    int error = file_leases_break(dentry->inode, writes, flags & O_NONBLOCK);
 
     return !error && writes && contents->host_sharers ? process_hooks.remap_to_copy(dentry) : error;
 }
 
-int regular_truncate(struct dentry *dentry, off_t size)
+int regular_truncate(struct dentry *dentry, off_t size, bool is_open)
 {
     struct node *node = dentry_node(dentry);
-    int error = check_new_size(node, size) ?: call_writeback(node, write_begin, dentry, size);
+    int error = (is_open ? 0 : admit(dentry, O_WRONLY)) ?: check_new_size(node, size) ?: call_writeback(node, write_begin, dentry, size);
 
     if (!error)
         error = begin_change(dentry, size, false);
@@ -242,7 +268,7 @@ int regular_truncate(struct dentry *dentry, off_t size)
 int regular_open(struct dentry *dentry, int flags, struct file **out)
 {
     struct node *node = dentry_node(dentry);
-    int error = regular_admit(dentry, flags);
+    int error = admit(dentry, flags);
 
     if (!error && !(flags & O_TRUNC))
         error = contents_open(node);
@@ -256,67 +282,25 @@ int regular_open(struct dentry *dentry, int flags, struct file **out)
     if (!file)
         return -ENOMEM;
     file_init(file, &regular_ops, dentry_get(dentry), flags);
-    node->contents.writers += file_writable(file);
+    node->inode.writers += file_writable(file);
     node_opened(file);
-    if ((flags & O_TRUNC) && (error = regular_truncate(dentry, 0)))
+    if ((flags & O_TRUNC) && (error = regular_truncate(dentry, 0, true)))
         return error;
     *out = TAKE(file);
     return 0;
 }
 
-int regular_open_program(struct dentry *dentry, struct file **out)
+int regular_open_exec(struct dentry *dentry, struct file **out)
 {
+    /* A new program sees the host's files as they are now. */
+    host_expire();
     /* memfd_create's own descriptor is no writer to Linux, or fexecve could not use it. */
-    if (dentry_node(dentry)->contents.writers && dentry->parent)
+    if (dentry_node(dentry)->inode.writers && dentry->parent)
         return -ETXTBSY;
     return regular_open(dentry, O_RDONLY, out);
 }
 
-static void count_hold(const struct dentry *dentry, enum hold why, int delta)
-{
-    struct node *node = dentry_node(dentry);
-
-    if (!node)
-        return;
-    (delta > 0 ? identity_hold : identity_unhold)(node);
-    if (why == HOLD_MAPPED && S_ISREG(node->inode.mode))
-        contents_count_mapping(node, delta);
-    if (why == HOLD_SHARED)
-        node->contents.host_sharers += delta;
-    if (why == HOLD_RUNNING && S_ISREG(node->inode.mode))
-        node->contents.executors += delta;
-}
-
-struct dentry *dentry_hold(struct dentry *dentry, enum hold why)
-{
-    if (!dentry)
-        return NULL;
-    count_hold(dentry, why, 1);
-    return dentry_get(dentry);
-}
-
-void dentry_unhold(struct dentry *dentry, enum hold why)
-{
-    if (dentry)
-        count_hold(dentry, why, -1);
-    dentry_put(dentry);
-}
-
-static int check_allocate_mode(int mode)
-{
-    switch (mode) {
-    case 0:
-    case FALLOC_FL_KEEP_SIZE:
-    case FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE:
-    case FALLOC_FL_ZERO_RANGE:
-    case FALLOC_FL_ZERO_RANGE | FALLOC_FL_KEEP_SIZE:
-        return 0;
-    default:
-        return -EOPNOTSUPP;
-    }
-}
-
-static int allocate_range(struct dentry *dentry, int mode, off_t start, off_t end)
+int regular_allocate(struct dentry *dentry, int mode, off_t start, off_t end)
 {
     struct node *node = dentry_node(dentry);
     bool zeroes = mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE);
@@ -343,84 +327,5 @@ static int allocate_range(struct dentry *dentry, int mode, off_t start, off_t en
         call_writeback(node, write_end, node, EDIT_EXTEND, 0, end);
     if (!error)
         inotify_report(dentry, IN_MODIFY);
-    return error;
-}
-
-int regular_punch(struct dentry *dentry, off_t offset, off_t len)
-{
-    off_t end;
-
-    if (offset < 0 || __builtin_add_overflow(offset, len, &end))
-        return -EFBIG;
-    return allocate_range(dentry, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, end);
-}
-
-int file_allocate(struct file *file, int mode, off_t offset, off_t len)
-{
-    off_t end;
-
-    if (offset < 0 || len <= 0)
-        return -EINVAL;
-
-    int error = check_allocate_mode(mode);
-
-    if (error)
-        return error;
-    if (!file_writable(file))
-        return -EBADF;
-    if (S_ISFIFO(file_inode(file)->mode))
-        return -ESPIPE;
-    if (!S_ISREG(file_inode(file)->mode))
-        return -ENODEV;
-    if (__builtin_add_overflow(offset, len, &end))
-        return -EFBIG;
-    return file->ops == &regular_ops ? allocate_range(file->dentry, mode, offset, end)
-                                     : -EOPNOTSUPP;
-}
-
-int file_seals(struct file *file)
-{
-    return file->ops == &regular_ops ? (int)file_node(file)->contents.seals : -EINVAL;
-}
-
-int file_add_seals(struct file *file, unsigned seals)
-{
-    if (!file_writable(file))
-        return -EPERM;
-    if (file->ops != &regular_ops || (seals & ~ALL_SEALS))
-        return -EINVAL;
-
-    struct node *node = file_node(file);
-
-    if (node->contents.seals & F_SEAL_SEAL)
-        return -EPERM;
-    if ((seals & F_SEAL_EXEC) && (node->inode.mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
-        seals |= F_SEAL_SHRINK | F_SEAL_GROW | WRITE_SEALS;
-    return contents_seal(node, seals);
-}
-
-int memory_file_sealed(const char *name, mode_t mode, unsigned seals, struct file **out)
-{
-    static struct overlay shared_memory = {.quota.off_disk = true};
-
-    if (!shared_memory.fs.type)
-        overlay_init(&shared_memory, NULL);
-
-    AUTO_NODE struct node *node = node_new(&shared_memory, S_IFREG | mode);
-    AUTO_DENTRY struct dentry *dentry = node ? dentry_unlinked(name, &node->inode) : NULL;
-
-    if (!dentry)
-        return -ENOMEM;
-    dentry->deleted = true;
-    node->contents.seals = seals;
-    return regular_open(dentry, O_RDWR | OPEN_LARGEFILE, out);
-}
-
-int memory_file_new(const char *name, off_t size, struct file **out)
-{
-    int error = size < 0 ? -EINVAL : memory_file_sealed(name, ACCESSPERMS, F_SEAL_SEAL, out);
-
-    if (!error)
-        file_inode(*out)->size = size;
     return error;
 }

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/heap.h"
-#include "vfs/core/mount.h"
 #include "vfs/core/path.h"
+#include "vfs/tree/tree.h"
 #include "vfs/tty/tty.h"
 
 #define TERMINAL_MAX 1024
@@ -96,9 +96,9 @@ struct tty *tty_of_session(pid_t sid)
     return NULL;
 }
 
-static size_t name_of(const struct tty *tty, char name[NAME_BYTES])
+static void name_of(const struct tty *tty, char name[NAME_BYTES])
 {
-    return (size_t)snprintf(name, NAME_BYTES, "%u", tty->index);
+    (void)snprintf(name, NAME_BYTES, "%u", tty->index);
 }
 
 int tty_open_by_name(struct tty *tty, int flags, struct file **out)
@@ -121,24 +121,17 @@ int terminal_open(struct dentry *dentry, int flags, struct file **out)
     return -ENXIO;
 }
 
-static struct inode *find_node(const char *name, size_t len)
+static int root_lookup(struct dentry *dir, const char *name, bool to_change, struct dentry **out)
 {
     char own[NAME_BYTES];
-    if (len == strlen("ptmx") && !memcmp(name, "ptmx", len))
-        return &multiplexer;
-    list_for_each(tty, &terminals, struct tty, link)
-        if (tty->inode.nlink && name_of(tty, own) == len && !memcmp(name, own, len))
-            return &tty->inode;
-    return NULL;
-}
-
-static int root_lookup(struct inode *dir, const char *name, size_t len, struct inode **out)
-{
-    struct inode *node = find_node(name, len);
-    if (!node)
-        return -ENOENT;
-    *out = inode_get(node);
-    return 0;
+    if (strcmp(name, "ptmx") == 0)
+        return dentry_splice(dir, name, inode_get(&multiplexer), out);
+    list_for_each(tty, &terminals, struct tty, link) {
+        name_of(tty, own);
+        if (tty->inode.nlink && strcmp(name, own) == 0)
+            return dentry_splice(dir, name, inode_get(&tty->inode), out);
+    }
+    return -ENOENT;
 }
 
 /* Lists one entry, unless the listing is past it. False if the sink is full. */
@@ -169,9 +162,7 @@ static int root_list(struct file *file, struct dir_sink *sink, off_t *pos)
 
 static off_t root_seek(struct file *file, off_t pos, off_t offset, int whence)
 {
-    if (whence != SEEK_SET && (whence != SEEK_CUR || __builtin_add_overflow(pos, offset, &offset)))
-        return -EINVAL;
-    return offset < 0 ? -EINVAL : offset;
+    return whence == SEEK_END ? -EINVAL : seek_position(pos, offset, whence, 0);
 }
 
 static void root_close(struct file *file)
@@ -200,9 +191,9 @@ int terminals_mount(void)
     root.nlink = 2;
     multiplexer.rdev = DEV_PTMX;
 
-    int err = mount_device("/dev/tty", S_IFCHR | 0666, DEV_TTY);
+    int err = tree_add_device("/dev/tty", S_IFCHR | 0666, DEV_TTY);
     if (!err)
-        err = mount_device("/dev/ptmx", S_IFCHR | 0666, DEV_PTMX);
+        err = tree_add_device("/dev/ptmx", S_IFCHR | 0666, DEV_PTMX);
     if (!err)
         err = mount_inode("/dev/pts", inode_get(&root));
     return err ? err : path_lookup(NULL, "/dev/pts", 0, &mount_point);

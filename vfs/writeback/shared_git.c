@@ -119,8 +119,8 @@ void git_update_index(struct dentry *entry)
     struct node *node = dentry_node(entry);
 
     if (likely(entry->original || !entry->covers_host || strcmp(entry->name, "index") != 0) ||
-        !writeback_of(node)->merges || node->host || node->open_files || node->contents.mappers ||
-        !entry->entered || !identity_is_in_place(entry->parent))
+        !writeback_of(node)->merges || node->host || node->inode.open_files ||
+        node->contents.mappers || !entry->entered || !identity_is_in_place(entry->parent))
         return;
 
     struct departure *departure = writeback_departure(entry);

@@ -140,7 +140,7 @@ static int depart(struct dentry *entry)
 
     if (!departure)
         return -ENOMEM;
-    if (S_ISREG(node->inode.mode) && node->open_files &&
+    if (S_ISREG(node->inode.mode) && node->inode.open_files &&
         (!node->contents.copied || node->hard_linked))
         host_pin(node->host);
     basis_on_depart(entry);
@@ -430,7 +430,7 @@ void writeback_before_commit(struct dentry *entry)
     struct node *dir = directory_at(entry);
 
     /* From here on, a write must come to the sentry, and so counts for the next set. */
-    if (entry->inode && S_ISREG(entry->inode->mode) && dentry_node(entry)->contents.writers)
+    if (entry->inode && S_ISREG(entry->inode->mode) && dentry_node(entry)->inode.writers)
         inode_outdate(entry->inode, ASPECT_TERMS);
     if (dir && !dir->writeback->quiet)
         dir->writeback->quiet = host_ctime_now(dir) == dir->host_ctime;
@@ -459,7 +459,7 @@ static void retire_whiteout(struct dentry *entry)
 /* Would anything notice if the file's bytes went from memory to the host? */
 static bool needs_memory(const struct dentry *entry, const struct node *node)
 {
-    return entry->mounted || node->open_files ||
+    return entry->mounted || node->inode.open_files ||
            (S_ISREG(node->inode.mode) && node->contents.mappers);
 }
 

@@ -12,6 +12,7 @@
 #include "sentry/control/boot/ending.h"
 #include "vfs/core/fd_table.h"
 #include "vfs/core/path.h"
+#include "vfs/tree/memory_file.h"
 
 #define SHELL       "/bin/sh"
 #define SHOWN_BYTES 4000

@@ -2,15 +2,16 @@
 #include <errno.h>
 #include <string.h>
 
+#include "abi/secrets/names.h"
 #include "base/heap.h"
 #include "netstack-shim/netstack.h"
 #include "sentry/control/boot/boot.h"
 #include "sentry/proc/proc.h"
 #include "sentry/writeback/changes.h"
-#include "vfs/core/mount.h"
 #include "vfs/core/special.h"
 #include "vfs/hidden/secrecy.h"
 #include "vfs/host/stacked.h"
+#include "vfs/tree/tree.h"
 
 static struct secrets secrets;
 
@@ -41,7 +42,7 @@ static int add_host(const struct launch *launch, const char *path, const struct 
         .host_path = launch_text(launch, entry->text),
         .guest_path = path,
     };
-    return entry->graft ? mount_graft(path, &host) : mount_host(path, &host);
+    return entry->graft ? tree_add_graft(path, &host) : mount_host(path, &host);
 }
 
 static int add_memory(const char *path, const struct launch_entry *entry)
@@ -70,11 +71,11 @@ static int add_entry(const struct launch *launch, const struct launch_entry *ent
     case ENTRY_MEMORY:
         return add_memory(path, entry);
     case ENTRY_DIRECTORY:
-        return mount_directory(path, entry->mode, entry->uid, entry->gid);
+        return tree_add_directory(path, entry->mode, entry->uid, entry->gid);
     case ENTRY_SYMLINK:
-        return mount_symlink(path, launch_text(launch, entry->text));
+        return tree_add_symlink(path, launch_text(launch, entry->text));
     case ENTRY_TEXT:
-        return mount_text(path, launch_text(launch, entry->text));
+        return tree_add_text(path, launch_text(launch, entry->text));
     case ENTRY_PACK:
         return 0;
     }
@@ -83,7 +84,7 @@ static int add_entry(const struct launch *launch, const struct launch_entry *ent
 
 static void add_made_text(const char *path, struct text *text)
 {
-    boot_check(text->failed ? -ENOMEM : mount_text(path, text->data), "set up ", path);
+    boot_check(text->failed ? -ENOMEM : tree_add_text(path, text->data), "set up ", path);
     text_release(text);
 }
 

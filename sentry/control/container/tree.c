@@ -1,9 +1,8 @@
 /* What a container's mounts forbid, and its masked paths. */
+#include "vfs/tree/tree.h"
 #include "sentry/control/boot/boot.h"
 #include "sentry/control/container/container.h"
-#include "vfs/core/mount.h"
 #include "vfs/core/path.h"
-#include "vfs/overlay/node.h"
 
 /* A path that is no mount is part of one of the sandbox's own, as /sys/fs/cgroup is. */
 static void restrict_mount(struct fields mount)
@@ -18,8 +17,8 @@ static void restrict_mount(struct fields mount)
     fs->no_exec |= fields_number(mount, "noexec", 0) != 0;
     fs->no_set_id |= fields_number(mount, "nosuid", 0) != 0;
     fs->read_only |= fields_number(mount, "ro", 0) != 0;
-    if (bytes && fs->layered)
-        container_of(fs, struct overlay, fs)->quota.limit = page_up(bytes);
+    if (bytes)
+        tree_limit_size(root, bytes);
 }
 
 /* As runc does: an empty directory over a directory, and /dev/null over anything else. */

@@ -1,0 +1,91 @@
+#include "vfs/overlay/xattr.h"
+
+#include <errno.h>
+#include <linux/limits.h>
+#include <string.h>
+#include <sys/xattr.h>
+
+#include "base/heap.h"
+
+struct xattr {
+    struct list link;
+    size_t name_size, value_size;
+    char name[]; /* the value follows its NUL */
+};
+
+static struct xattr *find(const struct node *node, const char *name)
+{
+    list_for_each(xattr, &node->xattrs, struct xattr, link) {
+        if (strcmp(xattr->name, name) == 0)
+            return xattr;
+    }
+    return NULL;
+}
+
+static size_t names_size(const struct list *xattrs)
+{
+    size_t size = 0;
+
+    list_for_each(xattr, xattrs, struct xattr, link)
+        size += xattr->name_size;
+    return size;
+}
+
+static void xattr_free(struct xattr *xattr)
+{
+    list_remove(&xattr->link);
+    heap_free(xattr);
+}
+
+long node_getxattr(struct inode *inode, const char *name, const void **value)
+{
+    const struct xattr *xattr = find(node_of(inode), name);
+
+    if (!xattr)
+        return -ENODATA;
+    *value = xattr->name + xattr->name_size;
+    return (long)xattr->value_size;
+}
+
+int node_setxattr(struct dentry *dentry, const char *name, const void *value, size_t size,
+                  int flags)
+{
+    struct node *node = dentry_node(dentry);
+    struct xattr *old = find(node, name), *xattr = NULL;
+    size_t name_size = strlen(name) + 1, bytes = sizeof *xattr + name_size + size;
+
+    if (flags & (old ? XATTR_CREATE : XATTR_REPLACE))
+        return old ? -EEXIST : -ENODATA;
+    /* No more than can be listed, which also bounds the search above. */
+    if (!old && names_size(&node->xattrs) + name_size > XATTR_LIST_MAX)
+        return -ENOSPC;
+    if (value) {
+        if (!quota_memory_fits(bytes) || !(xattr = heap_alloc(bytes)))
+            return -ENOSPC;
+        xattr->name_size = name_size;
+        xattr->value_size = size;
+        memcpy(mempcpy(xattr->name, name, name_size), value, size);
+        list_append(&node->xattrs, &xattr->link);
+    }
+    dentry_change(dentry, CHANGE_ATTRIBUTES);
+    if (old)
+        xattr_free(old);
+    return 0;
+}
+
+const char *node_listxattr(struct inode *inode, const char *previous)
+{
+    struct list *all = &node_of(inode)->xattrs, *link = all;
+
+    if (previous)
+        link = &((struct xattr *)(void *)(previous - offsetof(struct xattr, name)))->link;
+    return list_empty(all) || link->next == all
+               ? NULL
+               : container_of(link->next, struct xattr, link)->name;
+}
+
+void xattrs_release(struct node *node)
+{
+    list_for_each(xattr, &node->xattrs, struct xattr, link)
+        xattr_free(xattr);
+}
