@@ -60,6 +60,8 @@ STAY_IN_TREE = "chdir('d/sub'); host(); print(tree('.'), text('../a'))"
 OTHERS = {
     "file moved back": ("rename('f', 'r'); rename('r', 'f'); host(); print(text('f'))",
                         EDITS["rewrite"]),
+    "file moved back, replaced": ("rename('f', 'r'); rename('r', 'f'); host(); print(text('f'))",
+                                  EDITS["replace"]),
     "large file": ("rename('large', 'r'); host(); churn(); print(stat('r').st_size, text('r'))",
                    "echo new >new; mv new large"),
     "moved tree, removed": (MOVE_TREE, "rm -rf d"),

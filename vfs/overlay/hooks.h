@@ -43,7 +43,7 @@ struct writeback_ops {
     void (*created)(struct node *node);
     /* Before `entry` leaves its place, which it then need not do. 0 or -ENOMEM. */
     int (*depart)(struct dentry *entry);
-    void (*arrive)(const struct dentry *entry); /* the guest has put it where it is */
+    void (*arrive)(struct dentry *entry); /* the guest has put it where it is */
     /* `heir` replaces a file that the guest has moved, as an editor's draft does. */
     void (*inherit)(struct node *heir, struct node *moved);
     /* Before a change at offsets up to `end`, unless it appends. 0 or -ENOMEM. */

@@ -126,7 +126,7 @@ static void freeze_tree(struct dentry *top)
         host_thaw(dentry_node(at->parent)->host);
 }
 
-static bool is_at_origin(const struct dentry *entry)
+bool identity_is_at_origin(const struct dentry *entry)
 {
     const struct host_file *host = entry->inode ? dentry_node(entry)->host : NULL;
 
@@ -144,7 +144,7 @@ static void thaw_entry(struct dentry *entry)
 static void thaw_tree(struct dentry *top)
 {
     for (struct dentry *at = top; at;) {
-        bool is_back = is_at_origin(at);
+        bool is_back = identity_is_at_origin(at);
 
         if (is_back)
             thaw_entry(at);
@@ -179,7 +179,7 @@ void identity_on_move(struct dentry *entry)
 {
     bool was_link = entry->placed && !S_ISDIR(entry->inode->mode) && entry->inode->nlink > 1;
 
-    if (is_at_origin(entry) && !entry->parent->placed)
+    if (identity_is_at_origin(entry) && !entry->parent->placed)
         thaw_tree(entry);
     else if (!was_link)
         freeze_tree(entry);

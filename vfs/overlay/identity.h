@@ -30,3 +30,5 @@ void identity_settle(struct dentry *entry);
 bool identity_is_in_place(const struct dentry *entry);
 /* Does the entry stay, though the host no longer has its file under that name? */
 bool identity_outlives_name(const struct dentry *entry);
+/* Is it where the host has its file? */
+bool identity_is_at_origin(const struct dentry *entry);

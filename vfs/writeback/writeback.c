@@ -95,13 +95,27 @@ struct departure *writeback_departure(const struct dentry *entry)
                   : NULL;
 }
 
-static void arrive(const struct dentry *entry)
+/* Is this the very file that left, under its only name? */
+static bool is_back(const struct dentry *entry, const struct departure *departure)
+{
+    const struct node *node = dentry_node(entry);
+
+    return S_ISREG(node->inode.mode) && node->inode.nlink == 1 && !node->hard_linked &&
+           identity_is_at_origin(entry) && !writeback_of(node)->exporting &&
+           departure == list_first(&node->writeback->departures, struct departure, of_node);
+}
+
+static void arrive(struct dentry *entry)
 {
     struct departure *departure =
         entry->covers_host && !S_ISDIR(entry->inode->mode) ? writeback_departure(entry) : NULL;
 
-    if (departure)
+    if (departure && is_back(entry, departure)) {
+        departure_free(departure);
+        entry->original = true;
+    } else if (departure) {
         departure->ctime = 0;
+    }
 }
 
 /* What the host has under the entry's name. */
