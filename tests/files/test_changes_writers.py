@@ -206,6 +206,15 @@ def test_a_link_stays_removed_whose_other_name_is_held_back(cordon_once):
     assert guest("listdir()") == "['sub']" and [path.name for path in work.iterdir()] == ["sub"]
 
 
+def test_a_moved_directory_leaves_the_host_once_what_was_held_in_it_is_gone(cordon_once):
+    work = workspace(cordon_once, {"d/sub/x": ""})
+    (work / "d/sub/link").symlink_to("../../e/sub/link")  # a loop, once it is there
+    guest = in_sandbox(cordon_once, work)
+    guest("rename('d', 'e'), fsync(top := open('.', O_RDONLY)), unlink('e/sub/link'), fsync(top)")
+    guest.end()
+    assert sorted(path.name for path in work.iterdir()) == ["e"]
+
+
 STEPS = [
     (0, "write(log, b'one '), fsync(f)"),
     (1, "write(log, b'two ')"), (0, "write(log, b'three '), fsync(f)"),
@@ -274,10 +283,11 @@ def test_the_later_writer_of_a_name_wins_whenever_the_batch_comes(cordon_once, g
                    list(left.items()))
 
 
-def test_a_file_that_the_host_has_replaced_is_not_put_back(cordon_once):
+@pytest.mark.parametrize("first", ["", ", fsync(f)"])
+def test_a_file_that_the_host_has_replaced_is_not_put_back(cordon_once, first):
     work = workspace(cordon_once, {"f": "old"})
     guest, host = pair(cordon_once, work, "host")
-    guest("(f := open('f', O_RDWR)), pwrite(f, b'O', 0), fsync(f), pwrite(f, b'L', 1)")
+    guest("(f := open('f', O_RDWR)), pwrite(f, b'O', 0), fsync(f), pwrite(f, b'L', 1)" + first)
     host("(WHO := b'host'), " + CHANGES["replace"])
     guest("sync(), pwrite(f, b'D', 2), sync()")
     assert texts(work) == {"f": "host"} and guest("pread(f, 9, 0)") == "b'OLD'"

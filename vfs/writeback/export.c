@@ -63,7 +63,7 @@ static void put_gone(struct writer *writer, const char *path, mode_t mode, file_
         basis_find(node_overlay(dentry_node(writer->export->root)), path, seen);
 
     put_record(writer, (struct change_record){RECORD_GONE, KNOWS_MODE, .mode = mode, .base = seen},
-               path, (struct exported){.departure = departure});
+               path, (struct exported){.departure = departure, .is_origin = !departure});
     if (!was)
         return;
     put_record(writer, (struct change_record){RECORD_WAS, .size = was->size, .base = was->hash},
@@ -224,8 +224,15 @@ static void put_kept(struct writer *writer, const struct outgoing *file)
     struct change_record record = describe(file->node, RECORD_PUT, file->st.st_size);
 
     record.flags |= KEEPS_DATA;
-    put_record(writer, record, file->path, (struct exported){file->entry, NULL});
+    put_record(writer, record, file->path, (struct exported){.entry = file->entry});
     put_contents(writer, NULL, 0);
+}
+
+/* Has the guest written to a file that it held open, after the host gave the name to another? */
+static bool has_lost_name(const struct outgoing *file)
+{
+    return writeback_of(file->node)->flusher && S_ISREG(file->node->inode.mode) &&
+           file->entry->original && !file->entry->mounted && file->copy && !is_same_file(file);
 }
 
 static void put_file(struct writer *writer, const struct outgoing *file, off_t size)
@@ -237,6 +244,9 @@ static void put_file(struct writer *writer, const struct outgoing *file, off_t s
         describe(node, target && node->host ? RECORD_PATCH : RECORD_PUT, size);
     int error = 0;
 
+    /* The later writer wins a name, and such a write is none to the name. */
+    if (!target && has_lost_name(file))
+        record.mtime_sec = MIN(record.mtime_sec, file->st.st_ctim.tv_sec - 1);
     if (target)
         record.edits =
             (struct change_edits){target, edits->truncated ? (uint64_t)edits->cut : EDITS_NO_CUT,
@@ -244,7 +254,7 @@ static void put_file(struct writer *writer, const struct outgoing *file, off_t s
     else if (file->entry->mounted && S_ISREG(node->inode.mode))
         edits->replaces = true;
     node->writeback->export_serial = writer->next_serial;
-    put_record(writer, record, file->path, (struct exported){file->entry, NULL});
+    put_record(writer, record, file->path, (struct exported){.entry = file->entry});
     if (S_ISREG(node->inode.mode))
         error = target ? put_edits(writer, node, file->copy, size) : put_data(writer, node, size);
     put_contents(writer, writer->piece, S_ISLNK(node->inode.mode) ? size : 0);
@@ -257,7 +267,7 @@ static void put_link(struct writer *writer, const struct outgoing *file)
     uint64_t first = file->node->writeback->export_serial - writer->first_serial;
 
     put_record(writer, (struct change_record){RECORD_LINK, .size = first}, file->path,
-               (struct exported){file->entry, NULL});
+               (struct exported){.entry = file->entry});
 }
 
 static void put_origin(struct writer *writer, const struct outgoing *file)
@@ -267,6 +277,13 @@ static void put_origin(struct writer *writer, const struct outgoing *file)
     put_record(writer, (struct change_record){RECORD_ORIGIN, .size = size, .base = file->st.st_ino},
                file->path, (struct exported){0});
     put_contents(writer, file->home + 1, size);
+}
+
+/* Sending a mapped file will hide that others have written to it, and it has yet to follow. */
+static void note_host_writes(struct node *node, file_stamp now)
+{
+    if (S_ISREG(node->inode.mode) && node->contents.mappers && now != STAMP_ABSENT)
+        node->writeback->host_wrote |= now != node->writeback->seen;
 }
 
 /* True if it is a directory whose entries can be sent too. */
@@ -292,8 +309,7 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
         file.home = entry->original ? origin : claim_departure(writer, &file);
     if (file.home && node->host)
         find_copy(&file);
-    if (S_ISREG(mode) && entry->original && node->contents.mappers && file.copy)
-        node->writeback->host_wrote |= stamp_of(&file.st) != node->writeback->seen;
+    note_host_writes(node, entry->original && file.copy ? stamp_of(&file.st) : STAMP_ABSENT);
 
     bool is_sent = !S_ISDIR(mode) && node->writeback->export_serial >= writer->first_serial;
     bool is_kept = !is_sent && (!error || error == -EACCES) && keeps_data(&file);

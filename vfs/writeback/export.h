@@ -8,6 +8,7 @@
 struct exported {
     struct dentry *entry;
     struct departure *departure;
+    bool is_origin; /* it is where the host had the next entry */
 };
 
 /* Zero it, and set `root`. */

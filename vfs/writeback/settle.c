@@ -44,6 +44,18 @@ static void settle_refused(struct dentry *root, struct exported about,
     }
 }
 
+/* A directory that was copied to its new place has still to leave the old, if that was refused. */
+static void note_refusal(struct dentry *root, struct exported about, int error, bool *origin_stays)
+{
+    struct dentry *entry = about.entry;
+
+    writeback_of(dentry_node(root))->met_refusal |= error != 0;
+    if (entry && !error && *origin_stays && entry->original && S_ISDIR(entry->inode->mode))
+        (void)!call_writeback(dentry_node(entry), depart, entry);
+    if (entry || about.is_origin)
+        *origin_stays = about.is_origin && error;
+}
+
 enum pass {
     NOTE_REFUSALS,
     SETTLE_TAKEN,
@@ -53,6 +65,7 @@ enum pass {
 static int settle_each(const struct export *export, int receipts, enum pass pass)
 {
     struct change_receipt batch[256];
+    bool origin_stays = false;
     size_t count;
     const struct exported *records = records_of(export, &count);
 
@@ -64,7 +77,7 @@ static int settle_each(const struct export *export, int receipts, enum pass pass
             pread(receipts, batch, len, (off_t)(i * sizeof *batch)) != (long)len)
             return -EIO;
         if (pass == NOTE_REFUSALS)
-            writeback_of(dentry_node(export->root))->met_refusal |= receipt->error != 0;
+            note_refusal(export->root, records[i], receipt->error, &origin_stays);
         else if (pass == SETTLE_REFUSED && receipt->error)
             settle_refused(export->root, records[i], receipt);
         else if (pass == SETTLE_TAKEN && !receipt->error)
