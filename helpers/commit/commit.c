@@ -298,7 +298,7 @@ int commit_write(struct site *site, struct change_set *set)
         return -ENOMEM;
     assess_all(site, set);
     changes_for_each(change, set)
-        if (change->file && change->fate > FATE_DONE)
+        if (change->file && change->fate > FATE_DONE && change->error != RECEIPT_OVERTAKEN)
             sources_spare(&commit.sources, change, FATE_NEEDED);
     abandon_broken_units(&commit);
     write_changes(&commit);

@@ -104,7 +104,7 @@ static bool only_moves(const struct change *change)
 
 /*
  * On a share that is written through the later writer wins, as on Linux, though the guest's change
- * may be the later to arrive. Edits in place and renames lose nothing, so they are never in doubt.
+ * may be the later to arrive. Edits in place lose nothing, so they are never in doubt.
  */
 static bool is_overtaken(struct site *site, const struct change *change, const struct stat *st)
 {
@@ -116,7 +116,7 @@ static bool is_overtaken(struct site *site, const struct change *change, const s
         return false;
     if (!head)
         return true;
-    return !head->edits.target && !change_has_contents(site, change, st) &&
+    return (head->edits.target ? is_moved(change) : !change_has_contents(site, change, st)) &&
            (head->mtime_sec < st->st_ctim.tv_sec ||
             (head->mtime_sec <= st->st_ctim.tv_sec + 1 &&
              timespec_to_nanos((struct timespec){head->mtime_sec, head->mtime_nsec}) <

@@ -283,6 +283,16 @@ def test_the_later_writer_of_a_name_wins_whenever_the_batch_comes(cordon_once, g
                    list(left.items()))
 
 
+@pytest.mark.parametrize("edit", ["", ", write(open('f', O_WRONLY), b'G')"])
+def test_a_draft_is_gone_though_the_host_overtakes_its_rename(cordon_once, edit):
+    work = workspace(cordon_once, {"f": "old", "draft": "guest"})
+    guest, host = pair(cordon_once, work, "host")
+    guest("[(mkdir('busy'), rmdir('busy')) for _ in range(300)], rename('draft', 'f')" + edit)
+    host("(WHO := b'host'), " + CHANGES["replace"])
+    guest("sync()")
+    assert texts(work) == {"f": "host"}
+
+
 @pytest.mark.parametrize("first", ["", ", fsync(f)"])
 def test_a_file_that_the_host_has_replaced_is_not_put_back(cordon_once, first):
     work = workspace(cordon_once, {"f": "old"})
