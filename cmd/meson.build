@@ -1,3 +1,5 @@
+warden_sources += files('address.c')
+
 subdir('cordon')
 subdir('live')
 subdir('mcp')

@@ -12,7 +12,6 @@
 #include "warden/changes/changes.h"
 #include "warden/confine/guests.h"
 #include "warden/limits/limits.h"
-#include "warden/live/address.h"
 #include "warden/live/forward.h"
 #include "warden/oversight/approvers.h"
 #include "warden/sandbox.h"
@@ -20,7 +19,6 @@
 
 static const struct options *options;
 static void (*on_ready)(void);
-static int listener = -1;
 static nanos started;
 static bool paused, stopping;
 
@@ -147,7 +145,7 @@ void serve_live(struct request *request)
         forward_reply(request);
         return;
     }
-    if (connections_start(listener, serve_client))
+    if (connections_start(sandbox_plan()->listener, serve_client))
         sandbox_abort("cannot watch the sandbox's socket");
     TAKE(on_ready)();
 }
@@ -181,16 +179,6 @@ static int start(struct service_setup *setup)
         setup->stdio[0] = setup->stdio[1] = setup->stdio[2] = nothing;
     }
 
-    listener = address_listen(options->socket ?: options->name);
-    if (listener == -EADDRINUSE)
-        return complain(listener, "there is already a sandbox %s; stop it, or choose another name",
-                        options->socket ?: options->name);
-    if (listener == -EPERM && !options->socket)
-        return complain(listener, "%s is not yours alone; set CORDON_RUNTIME_DIR to one that is",
-                        address_directory());
-    if (listener < 0)
-        return complain_errno(listener, "cannot listen at %s",
-                              options->socket ?: address_directory());
     return options->die_with ? watch_owner(options->die_with) : 0;
 }
 
@@ -204,7 +192,8 @@ static bool hear_signal(int signal)
 
 void live_finish(const struct ending *ending, const char *why)
 {
-    address_withdraw();
+    if (options)
+        unlink(sandbox_plan()->socket_path);
     list_for_each(connection, &connections, struct connection, link) {
         if (connection->answered)
             continue;

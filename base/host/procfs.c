@@ -101,3 +101,26 @@ int proc_next_number(DIR *directory)
             return (int)strtol(entry->d_name, NULL, 10);
     return -1;
 }
+
+int64_t proc_stat_field(const char *stat, int number)
+{
+    const char *at = strrchr(stat, ')'); /* the end of the second, which may hold anything */
+
+    for (int field = 2; at && field < number; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoll(at, NULL, 10) : 0;
+}
+
+int proc_children(pid_t pid, pid_t tid, struct text *pids)
+{
+    char path[64];
+
+    (void)snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, tid);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return -errno;
+    for (pid_t child; fscanf(file, "%d", &child) == 1;)
+        text_append(pids, &child, sizeof child);
+    (void)fclose(file);
+    return pids->failed ? -ENOMEM : 0;
+}

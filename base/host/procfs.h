@@ -4,7 +4,7 @@
 #include <dirent.h>
 #include <sys/types.h>
 
-#include "base/compiler.h"
+#include "base/text.h"
 
 #define PROC_TEXT_BYTES 8192
 
@@ -33,3 +33,8 @@ static inline void close_directory_at(DIR **directory)
         closedir(*directory);
 }
 #define AUTO_DIR CLEANUP(close_directory_at)
+
+/* Field `number` of /proc/PID/stat, as proc(5) counts them, from the fourth on. Or 0. */
+int64_t proc_stat_field(const char *stat, int number);
+/* Appends a pid_t for each child of a thread. 0 or -errno. */
+int proc_children(pid_t pid, pid_t tid, struct text *pids);

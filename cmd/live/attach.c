@@ -394,5 +394,5 @@ int live_attach(struct live_call *call, const struct live_attachment *how)
     if (!hears_notices && fields_number(call->reply, "oom_kills", 0))
         notice("out of memory (--memory): a process was killed while this command ran");
     int status = (int)fields_number(call->reply, "status", SIGKILL);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNALED + WTERMSIG(status);
+    return status_in_shell(status);
 }

@@ -10,7 +10,7 @@
 
 #include "base/host/message.h"
 #include "base/host/status.h"
-#include "warden/live/address.h"
+#include "cmd/address.h"
 
 #define ERRNO_MAX 4095
 

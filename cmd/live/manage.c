@@ -8,11 +8,11 @@
 
 #include "base/host/message.h"
 #include "base/host/status.h"
+#include "cmd/address.h"
 #include "cmd/commands.h"
 #include "cmd/live/client.h"
 #include "cmd/live/usage.h"
 #include "cmd/options/options.h"
-#include "warden/live/address.h"
 
 #define INFO_PATIENCE_S 2 /* a warden may have been stopped, or be writing changes back */
 

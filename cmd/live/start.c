@@ -12,12 +12,12 @@
 #include "base/host/message.h"
 #include "base/host/procfs.h"
 #include "base/random.h"
+#include "cmd/address.h"
 #include "cmd/commands.h"
 #include "cmd/live/start.h"
 #include "cmd/options/options.h"
 #include "cmd/plan/plan.h"
 #include "warden/clients.h"
-#include "warden/live/address.h"
 
 static struct options options;
 static int starter = -1; /* a socket to the command that waits for a warden in the background */
@@ -69,11 +69,18 @@ static int go_to_background(void)
     if (TEMP_FAILURE_RETRY(read(pair[0], &ready, 1)) == 1)
         exit(0);
     waitpid(warden, &status, 0);
-    exit(WIFEXITED(status) && WEXITSTATUS(status) ? WEXITSTATUS(status) : STATUS_FAILED);
+    exit(status_of_failure(status, STATUS_FAILED));
 }
 
-int live_check_options(struct options *given, const char *command)
+int live_read_options(struct options *given, char **words, const char *command, const char *usage)
 {
+    if (options_parse(given, words))
+        return STATUS_FAILED;
+    if (given->help) {
+        printf("usage: cordon %s %s\n", command, usage);
+        options_print_help(stdout);
+        exit(0);
+    }
     if (given->command[0] || given->entrypoint)
         return complain(STATUS_FAILED, "%s takes no program, such as '%s'; see cordon exec",
                         command, given->entrypoint ?: given->command[0]);
@@ -88,16 +95,10 @@ int live_check_options(struct options *given, const char *command)
 
 int command_start(char **words)
 {
-    if (options_parse(&options, words))
-        return STATUS_FAILED;
-    if (options.help) {
-        puts("usage: cordon start [--name NAME] [OPTIONS]\n\n"
-             "Starts a sandbox that lasts until `cordon stop`, and prints its name.\n"
-             "`cordon exec` runs programs in it.");
-        options_print_help(stdout);
-        return 0;
-    }
-    if (live_check_options(&options, "start"))
+    if (live_read_options(&options, words, "start",
+                          "[--name NAME] [OPTIONS]\n\n"
+                          "Starts a sandbox that lasts until `cordon stop`, and prints its name.\n"
+                          "`cordon exec` runs programs in it."))
         return STATUS_FAILED;
     if (!options.foreground && go_to_background())
         return STATUS_FAILED;

@@ -3,5 +3,6 @@
 
 #include "warden/plan/options.h"
 
-/* Names the sandbox, if need be. If `command` cannot use the options, says why and is not 0. */
-MUST_CHECK int live_check_options(struct options *given, const char *command);
+/* Exits after --help. Names the sandbox, if need be. On failure, says why and is not 0. */
+MUST_CHECK int live_read_options(struct options *given, char **words, const char *command,
+                                 const char *usage);

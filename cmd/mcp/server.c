@@ -11,9 +11,9 @@
 #include "cmd/live/start.h"
 #include "cmd/mcp/session.h"
 #include "cmd/mcp/tools.h"
-#include "cmd/options/options.h"
 #include "cmd/plan/plan.h"
 #include "warden/clients.h"
+#include "warden/services/child.h"
 #include "warden/services/stdio.h"
 
 #define NOTICES_MAX (2 * KIB)
@@ -95,19 +95,13 @@ static bool await_start(int ready)
     return read(ready, &byte, 1) == 1;
 }
 
-static bool has_exited(pid_t child)
-{
-    siginfo_t info = {0};
-    return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid;
-}
-
 static void serve(pid_t warden)
 {
     for (json_t *params; (params = session_next_call());) {
         struct answer answer = {0};
 
         /* Another sandbox may have taken the name of one that has ended. */
-        if (has_exited(warden))
+        if (child_has_exited(warden, &(siginfo_t){0}))
             answer_fail(&answer, SANDBOX_ENDED);
         if (answer.failed || tools_call(options.socket ?: options.name, params, &answer)) {
             add_notices(&answer);
@@ -135,17 +129,11 @@ int command_mcp(char **words)
 {
     int ready = -1, messages = -1;
 
-    if (options_parse(&options, words))
-        return STATUS_FAILED;
-    if (options.help) {
-        puts("usage: cordon mcp [OPTIONS]\n\n"
-             "Serves the Model Context Protocol on stdin and stdout. Its tools work in one "
-             "sandbox,\n"
-             "which these options fix, and which ends when the client leaves.");
-        options_print_help(stdout);
-        return 0;
-    }
-    if (live_check_options(&options, "mcp"))
+    if (live_read_options(&options, words, "mcp",
+                          "[OPTIONS]\n\n"
+                          "Serves the Model Context Protocol on stdin and stdout. Its tools work "
+                          "in one sandbox,\n"
+                          "which these options fix, and which ends when the client leaves."))
         return STATUS_FAILED;
     pid_t warden = fork_warden(&ready, &messages);
     if (warden < 0)

@@ -10,6 +10,8 @@
 #include <unistd.h>
 #include <utmp.h>
 
+#include "base/envelope.h"
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
 
 int console_check(const struct invocation *given, const struct process_spec *process, bool detached)
@@ -25,28 +27,15 @@ static int send_master(const char *path, int master)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     char name[] = "/dev/ptmx";
-    union {
-        struct cmsghdr header;
-        char space[CMSG_SPACE(sizeof master)];
-    } control = {{CMSG_LEN(sizeof master), SOL_SOCKET, SCM_RIGHTS}};
-    struct msghdr message = {
-        .msg_iov = &(struct iovec){name, strlen(name)},
-        .msg_iovlen = 1,
-        .msg_control = &control,
-        .msg_controllen = sizeof control,
-    };
 
     if (strlen(path) >= sizeof address.sun_path)
         return -ENAMETOOLONG;
     strcpy(address.sun_path, path);
-    memcpy(CMSG_DATA(&control.header), &master, sizeof master);
 
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    bool failed = fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) ||
-                  sendmsg(fd, &message, MSG_NOSIGNAL) < 0;
-    int error = failed ? -errno : 0;
-    close(fd);
-    return error;
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address))
+        return -errno;
+    return envelope_send(fd, &(struct iovec){name, strlen(name)}, 1, master, 0);
 }
 
 int console_attach(const char *socket_path, const struct process_spec *process)

@@ -11,6 +11,7 @@
 
 #include "base/host/message.h"
 #include "base/host/resolve.h"
+#include "cmd/address.h"
 #include "cmd/oci/console.h"
 #include "cmd/oci/facade.h"
 #include "cmd/oci/hooks.h"
@@ -130,7 +131,7 @@ static _Noreturn void become_warden(struct container *container, const struct re
         limits_choose(&plan->limits, options) ||
         resources_watch_memory(&container->resources, container->process.oom_score_adj,
                                &plan->limits) ||
-        namespaces_enter(&container->namespaces))
+        namespaces_enter(&container->namespaces) || address_listen(plan))
         exit(OCI_FAILED);
     /* What may be reached is for the network's own rules to say. */
     words_add(&options->allow, "0.0.0.0/0");
@@ -209,7 +210,7 @@ static int follow(pid_t warden)
         if (signal > 0 && signal != SIGCHLD)
             kill(warden, signal);
     }
-    return WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNALED + WTERMSIG(status);
+    return status_in_shell(status);
 }
 
 int oci_run(const struct invocation *given)

@@ -32,18 +32,12 @@ int oci_state(struct record *record, const struct invocation *given)
 static void add_children(json_t *pids, pid_t pid)
 {
     AUTO_DIR DIR *threads = proc_open_directory(pid, "task");
+    AUTO_TEXT struct text found = {0};
 
-    for (int tid; (tid = proc_next_number(threads)) >= 0;) {
-        FILE *children = fopen(word_printf("/proc/%d/task/%d/children", pid, tid), "re");
-        char *number = NULL;
-        size_t size = 0;
-
-        while (children && getdelim(&number, &size, ' ', children) > 0)
-            json_array_append_new(pids, json_integer(strtol(number, NULL, 10)));
-        free(number);
-        if (children)
-            fclose(children);
-    }
+    for (int tid; (tid = proc_next_number(threads)) >= 0;)
+        proc_children(pid, tid, &found); /* it may have exited */
+    for (size_t i = 0; i < found.len / sizeof pid; i++)
+        json_array_append_new(pids, json_integer(((const pid_t *)(void *)found.data)[i]));
 }
 
 /* An engine wants the host's pids, and a person the sandbox's own. */

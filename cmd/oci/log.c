@@ -97,7 +97,7 @@ int log_await_ready(pid_t pid)
         why = word_printf("%s", text);
     }
     waitpid(pid, &status, 0);
-    status = WIFEXITED(status) && WEXITSTATUS(status) ? WEXITSTATUS(status) : OCI_FAILED;
+    status = status_of_failure(status, OCI_FAILED);
 
     /* Engines choose their own exit status by these words of runc's. */
     return complain(status, "%s%s", why,

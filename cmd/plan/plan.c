@@ -7,6 +7,7 @@
 
 #include "abi/warden/oom.h"
 #include "base/host/message.h"
+#include "cmd/address.h"
 #include "cmd/plan/environment.h"
 #include "cmd/plan/images.h"
 #include "warden/sandbox.h"
@@ -90,7 +91,7 @@ void plan_and_run(const struct options *options)
     static struct plan plan;
 
     sandbox_prepare(options, plan.closed_stdio);
-    if (plan_make(&plan, options))
+    if (plan_make(&plan, options) || (options_live(plan.options) && address_listen(&plan)))
         sandbox_abort(NULL);
     sandbox_run(&plan);
 }

@@ -131,11 +131,6 @@ int __wrap_accept4(int listener, struct sockaddr *from, socklen_t *len, int flag
     return fd;
 }
 
-int __wrap_address_listen(const char *sandbox)
-{
-    return __wrap_socket(0, SOCK_STREAM, 0);
-}
-
 void __wrap_limits_set_timeout(nanos timeout)
 {
 }

@@ -33,7 +33,7 @@ world_fakes = ['LLVMFuzzerTestOneInput', 'account_charge', 'arena_alloc', 'epoll
   'reallocarray', 'strdup', 'vasprintf']
 host_fakes = ['_exit', 'kernel_spawn', 'process_vm_readv', 'process_vm_writev', 'socketpair', 'syscall', 'tgkill',
   'time_now', 'vfork', 'waitid']
-outside_fakes = ['accept4', 'address_listen', 'command_approver', 'bind', 'connect',
+outside_fakes = ['accept4', 'command_approver', 'bind', 'connect',
   'exit', 'freeaddrinfo', 'getaddrinfo', 'getifaddrs', 'getpgid', 'helper_open', 'kill', 'listen',
   'limits_set_timeout', 'nanosleep', 'open', 'pidfd_open', 'sendto', 'socket', 'tgkill', 'time_now', 'fsync', 'syncfs']
 

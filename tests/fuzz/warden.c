@@ -216,8 +216,11 @@ static bool start(const struct setting *setting)
     sentry.held_count = 0;
 
     guests_adopt(SENTRY, false);
-    if (options_live(&options))
+    if (options_live(&options)) {
+        plan.listener = socket(0, SOCK_STREAM, 0);
+        plan.socket_path = "";
         live_on_ready(announce);
+    }
     return !(options.report && report_open(options.report)) &&
            !audit_open(&options, sandbox_abort) && !loop_init() && !services_start(&setup) &&
            !link_start(requests[0], events[0], monitor_serve);

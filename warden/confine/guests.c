@@ -41,19 +41,11 @@ pid_t guests_sentry(void)
 int guests_list(struct pids *out)
 {
     static struct text found;
-    char path[64];
-
-    snprintf(path, sizeof path, "/proc/%d/task/%d/children", sentry, sentry);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return -errno;
 
     text_release(&found);
-    for (pid_t pid; fscanf(file, "%d", &pid) == 1;)
-        text_append(&found, &pid, sizeof pid);
-    fclose(file);
+    int error = proc_children(sentry, sentry, &found);
     *out = (struct pids){(const pid_t *)(void *)found.data, found.len / sizeof(pid_t)};
-    return found.failed ? -ENOMEM : 0;
+    return error;
 }
 
 /* The last of a thread's ids is the one that the sentry knows. 0 if it is gone. */

@@ -41,14 +41,8 @@ nanos usage_reaped_cpu_time(void)
     char stat[PROC_TEXT_BYTES];
 
     proc_read(stat, "/proc/%d/stat", guests_sentry());
-    char *at = strrchr(stat, ')');
-    for (int field = 2; at && field < STAT_CHILDREN_USER_TIME; field++)
-        at = strchr(at + 1, ' ');
-    if (!at)
-        return 0;
-
-    nanos ticks = strtoll(at, &at, 10);
-    ticks += strtoll(at, NULL, 10);
+    nanos ticks = proc_stat_field(stat, STAT_CHILDREN_USER_TIME) +
+                  proc_stat_field(stat, STAT_CHILDREN_USER_TIME + 1);
     return ticks * (SECOND / sysconf(_SC_CLK_TCK));
 }
 

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/timer.h"
-#include "warden/live/address.h"
 
 #define ACCEPT_REST (50 * MILLISECOND)
 
@@ -173,6 +172,14 @@ static void connection_ready(struct watch *watch, unsigned events)
         connection_free(connection);
 }
 
+bool peer_is_owner(int socket)
+{
+    struct ucred peer;
+
+    return !getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) &&
+           peer.uid == geteuid();
+}
+
 static void accept_again(struct timer *timer)
 {
     if (watch_set(&listener_watch, EPOLLIN))
@@ -190,7 +197,7 @@ static void client_arrived(struct watch *watch, unsigned events)
     }
     if (fd < 0)
         return;
-    struct connection *connection = address_peer_is_owner(fd) ? malloc(sizeof *connection) : NULL;
+    struct connection *connection = peer_is_owner(fd) ? malloc(sizeof *connection) : NULL;
     if (!connection) {
         close(fd);
         return;

@@ -27,6 +27,9 @@ struct connection {
 
 extern struct list connections;
 
+/* Is the other end of this socket the same user? Each side checks. */
+bool peer_is_owner(int socket);
+
 /* Takes over the listening socket, and passes each request of this version to `serve`. */
 MUST_CHECK int connections_start(int listener, void (*serve)(struct connection *connection));
 struct connection *connection_find(uint64_t id); /* NULL if it has gone, or been answered */

@@ -1,1 +1,1 @@
-warden_sources += files('address.c', 'connection.c', 'forward.c')
+warden_sources += files('connection.c', 'forward.c')

@@ -1,19 +1,19 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "warden/oversight/approvers.h"
+#include "warden/services/child.h"
 
 static const char *command;
 static pid_t pid;
 static int output = -1;
-static struct watch ending = {.fd = -1};
+static struct child child;
 static answer_handler *on_answer;
 
 /* It gets a session of its own, and so no terminal, which the guest may be writing to. */
@@ -37,13 +37,9 @@ static int reap(void)
     while (pid > 0 && waitpid(pid, &status, 0) < 0 && errno == EINTR)
         continue;
     pid = 0;
-    if (ending.fd >= 0) {
-        watch_stop(&ending);
-        close(ending.fd);
-    }
-    if (output >= 0)
-        close(output);
-    ending.fd = output = -1;
+    child_forget(&child);
+    fd_close_at(&output);
+    output = -1;
     return status;
 }
 
@@ -66,7 +62,7 @@ static bool said_always(void)
     return strcasecmp(said, "always") == 0;
 }
 
-static void approver_ended(struct watch *watch, unsigned events)
+static void approver_ended(struct child *ended, const siginfo_t *how)
 {
     enum answer yes = said_always() ? ANSWER_ALWAYS : ANSWER_ONCE;
     on_answer(reap() == 0 ? yes : ANSWER_NO);
@@ -82,20 +78,17 @@ static int spawn(const json_t *request, int input)
         return -EIO;
     if ((pid = fork()) == 0)
         become_approver(input, warden);
-    if (pid < 0 || (ending.fd = pidfd_open(pid, 0)) < 0)
+    if (pid < 0)
         return -errno;
-    ending.ready = approver_ended;
-    return watch_set(&ending, EPOLLIN);
+    child_await(&child, pid, approver_ended);
+    return 0;
 }
 
 static int pose(const struct question *question, answer_handler *done)
 {
-    int input = memfd_create("request", MFD_CLOEXEC);
-    if (input < 0)
-        return -errno;
+    AUTO_CLOSE int input = memfd_create("request", MFD_CLOEXEC);
+    int error = input < 0 ? -errno : spawn(question->request, input);
 
-    int error = spawn(question->request, input);
-    close(input);
     if (error)
         stop();
     on_answer = done;

@@ -11,12 +11,6 @@ static const char *after(const char *string)
     return strchr(string, '\0') + 1;
 }
 
-const char *path_last_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 bool command_parse(struct guest_command *out, const char *text, size_t len, size_t added)
 {
     const char **fields[] = {&out->program, &out->path, &out->directory, &out->argv};
@@ -61,7 +55,7 @@ static bool matches(const struct guest_command *command, const char *glob)
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
         const char *name = names[i].name, *rest = after(names[i].replaces);
         if (line_matches(glob, name, rest, command->end) ||
-            line_matches(glob, path_last_name(name), rest, command->end))
+            line_matches(glob, basename(name), rest, command->end))
             return true;
     }
     return false;

@@ -26,5 +26,3 @@ char *command_show(const struct guest_command *command, const char *name);
 /* Likewise, with its path and its directory. */
 char *command_show_in_full(const struct guest_command *command);
 json_t *command_to_json(const struct guest_command *command, int pid);
-
-const char *path_last_name(const char *path);

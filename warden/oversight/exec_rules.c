@@ -101,7 +101,7 @@ static struct attempt *attempt_new(const struct oversight_request *header,
         .id = header->id,
         .pid = header->pid,
         .line = line,
-        .short_line = command_show(command, path_last_name(command->path)),
+        .short_line = command_show(command, basename(command->path)),
         .bytes = strlen(line) + ARGUMENT_BYTES * json_array_size(json_object_get(request, "argv")),
     };
     return attempt;

@@ -46,7 +46,9 @@ struct plan {
     struct limits limits;
     struct pack_source packs[STACK_MAX];
     size_t pack_count;
-    struct text container; /* see abi/warden/container.h */
+    int listener;            /* of a live sandbox; non-blocking */
+    const char *socket_path; /* by which that is removed at the end */
+    struct text container;   /* see abi/warden/container.h */
 };
 
 /* The plan of the one sandbox that this process keeps. */

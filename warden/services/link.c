@@ -82,6 +82,13 @@ void link_reply(const struct request *request, int status, const void *payload, 
         shutdown(request_watch.fd, SHUT_WR);
 }
 
+void link_reply_fd(const struct request *request, int fd)
+{
+    link_reply(request, MIN(fd, 0), NULL, 0, MAX(fd, -1));
+    if (fd >= 0)
+        close(fd);
+}
+
 static void send_backlog(struct watch *watch, unsigned events)
 {
     list_for_each(event, &backlog, struct queued_event, link) {

@@ -26,6 +26,8 @@ void link_drain(void);
 
 /* `status` is 0 or -errno. `fd` is -1, or a descriptor to pass, which stays the caller's. */
 void link_reply(const struct request *request, int status, const void *payload, size_t len, int fd);
+/* Replies with `fd` and closes it, or if it is -errno with that. */
+void link_reply_fd(const struct request *request, int fd);
 
 /* Never blocks: events that the sentry is slow to read are queued, up to a bound. 0 or -errno. */
 int link_event(enum event_type type, uint64_t id, int status, const void *payload, size_t len,

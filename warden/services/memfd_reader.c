@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "warden/services/requests.h"
 #include "warden/services/stdio.h"
@@ -18,9 +17,6 @@ static bool is_open_memfd(int fd)
 
 void serve_memfd_reader(struct request *request)
 {
-    int reader = is_open_memfd(request->fd) ? reopen_nonblocking(request->fd, O_RDONLY) : -EBADF;
-
-    link_reply(request, MIN(reader, 0), NULL, 0, MAX(reader, -1));
-    if (reader >= 0)
-        close(reader);
+    link_reply_fd(request,
+                  is_open_memfd(request->fd) ? reopen_nonblocking(request->fd, O_RDONLY) : -EBADF);
 }

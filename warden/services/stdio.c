@@ -59,10 +59,7 @@ void serve_stdio(struct request *request)
         return;
     int fd = streams[asked->stream], number = -1;
     if (asked->op == STDIO_REOPEN) {
-        int copy = reopen_pipe(fd);
-        link_reply(request, MIN(copy, 0), NULL, 0, MAX(copy, -1));
-        if (copy >= 0)
-            close(copy);
+        link_reply_fd(request, reopen_pipe(fd));
         return;
     }
     if (asked->op == STDIO_UNREAD)

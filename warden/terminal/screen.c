@@ -22,6 +22,11 @@
 
 #define FENCE "\e[6n"
 
+/* Fields of /proc/PID/stat. */
+#define STAT_GROUP      5
+#define STAT_TERMINAL   7
+#define STAT_FOREGROUND 8
+
 /* For the next reply. Long enough for a distant terminal, since one that never answers is rare. */
 #define PATIENCE (1500 * MILLISECOND)
 /* A terminal that has had no room for this long is stopped, and not merely slow. */
@@ -72,26 +77,15 @@ int screen_open(struct screen *screen, int fd, bool answerable)
 /* A container's warden has a session of its own, and its parent stands for it in the job. */
 static bool in_foreground(const struct screen *screen)
 {
-    enum {
-        GROUP = 2,
-        SESSION,
-        DEVICE,
-        FOREGROUND,
-        FIELD_COUNT
-    }; /* of stat, after the name */
-    char stat[PROC_TEXT_BYTES], *rest, *fields[FIELD_COUNT];
+    char stat[PROC_TEXT_BYTES];
     unsigned device;
     pid_t job;
 
     if (ioctl(screen->fd, TIOCGPGRP, &job) == 0)
         return job <= 0 || job == getpgrp();
-    if (!proc_read(stat, "/proc/%d/stat", getppid()) || !(rest = strrchr(stat, ')')))
-        return true;
-    strsep(&rest, " ");
-    for (size_t i = 0; i < FIELD_COUNT; i++)
-        fields[i] = strsep(&rest, " ") ?: "";
-    return ioctl(screen->fd, TIOCGDEV, &device) || strtoul(fields[DEVICE], NULL, 10) != device ||
-           strcmp(fields[GROUP], fields[FOREGROUND]) == 0;
+    return !proc_read(stat, "/proc/%d/stat", getppid()) || ioctl(screen->fd, TIOCGDEV, &device) ||
+           proc_stat_field(stat, STAT_TERMINAL) != device ||
+           proc_stat_field(stat, STAT_GROUP) == proc_stat_field(stat, STAT_FOREGROUND);
 }
 
 void screen_add(struct screen *screen, const void *bytes, size_t len)

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/compiler.h"
+#include "warden/plan/plan.h"
 
 /* The directory of names. */
 const char *address_directory(void);
@@ -12,11 +12,8 @@ bool address_name_valid(const char *name);
 
 /* A blocking socket, whose peer is the same user. -ECONNREFUSED if nothing listens there. */
 MUST_CHECK int address_connect(const char *sandbox);
-bool address_peer_is_owner(int socket);
 
-/* A non-blocking socket. Replaces one that a killed warden has left; -EADDRINUSE for any other. */
-MUST_CHECK int address_listen(const char *sandbox);
-/* Removes what address_listen made. */
-void address_withdraw(void);
+/* Gives the plan its socket, replacing one that a killed warden has left. On failure, says why. */
+MUST_CHECK int address_listen(struct plan *plan);
 /* Removes a socket that nothing listens on. */
 void address_sweep(const char *sandbox);

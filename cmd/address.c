@@ -1,4 +1,4 @@
-#include "warden/live/address.h"
+#include "cmd/address.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -13,6 +13,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/host/message.h"
+#include "warden/live/connection.h"
 #include "warden/plan/output.h"
 
 #define NAME_LENGTH_MAX 64
@@ -22,8 +24,6 @@ struct place {
     int directory;
     struct sockaddr_un address;
 };
-
-static struct place own = {.directory = -1};
 
 const char *address_directory(void)
 {
@@ -93,14 +93,6 @@ static void place_close(struct place *place)
         close(place->directory);
 }
 
-bool address_peer_is_owner(int socket)
-{
-    struct ucred peer;
-
-    return !getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) &&
-           peer.uid == geteuid();
-}
-
 static int place_connect(const struct place *place, int flags)
 {
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
@@ -108,7 +100,7 @@ static int place_connect(const struct place *place, int flags)
         return -errno;
 
     int error = connect(fd, &place->address, sizeof place->address) ? -errno
-                : address_peer_is_owner(fd)                         ? 0
+                : peer_is_owner(fd)                                 ? 0
                                                                     : -EPERM;
     if (error)
         close(fd);
@@ -145,7 +137,7 @@ void address_sweep(const char *sandbox)
         remove_if_stale(&place);
 }
 
-int address_listen(const char *sandbox)
+static int listen_at(const char *sandbox, const char **path)
 {
     struct place place = {0};
     int error = place_open(&place, sandbox, true);
@@ -165,12 +157,24 @@ int address_listen(const char *sandbox)
         place_close(&place);
         return error;
     }
-    own = place;
+    *path = word_printf("%s", place.address.sun_path);
     return fd;
 }
 
-void address_withdraw(void)
+int address_listen(struct plan *plan)
 {
-    if (own.directory >= 0)
-        unlink(own.address.sun_path);
+    const struct options *options = plan->options;
+    int listener = listen_at(options->socket ?: options->name, &plan->socket_path);
+
+    if (listener == -EADDRINUSE)
+        return complain(listener, "there is already a sandbox %s; stop it, or choose another name",
+                        options->socket ?: options->name);
+    if (listener == -EPERM && !options->socket)
+        return complain(listener, "%s is not yours alone; set CORDON_RUNTIME_DIR to one that is",
+                        address_directory());
+    if (listener < 0)
+        return complain_errno(listener, "cannot listen at %s",
+                              options->socket ?: address_directory());
+    plan->listener = listener;
+    return 0;
 }
