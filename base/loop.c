@@ -33,6 +33,7 @@ static void (*lock_hook)(void);
 static struct list due;
 static _Thread_local struct deferred deferred[16];
 static _Thread_local size_t deferred_count;
+static _Thread_local struct list blocking;
 
 static struct watch alarm_watch;
 static nanos alarm_at = NEVER, alarm_not_before = 1;
@@ -109,6 +110,11 @@ void loop_defer(struct deferred call)
         call.run(&call);
 }
 
+void loop_defer_blocking(struct work *work)
+{
+    list_append(&blocking, &work->link);
+}
+
 static void wake_futex(const struct deferred *call)
 {
     syscall(SYS_futex, call->words[0], FUTEX_WAKE, INT32_MAX);
@@ -150,6 +156,10 @@ bool loop_unlock(void)
     while (deferred_count) {
         const struct deferred *call = &deferred[--deferred_count];
         call->run(call);
+    }
+    for (struct work *work; (work = list_first(&blocking, struct work, link));) {
+        list_remove(&work->link);
+        work->run(work);
     }
     return had_deferred;
 }

@@ -54,6 +54,12 @@ void loop_defer(struct deferred call);
 /* Defers waking every guest thread that waits on a word of the arena. */
 void loop_wake_futex(uint32_t *word);
 
+/*
+ * Work that may wait for another process. This thread runs it without the lock, after all that it
+ * has deferred, and before loop_unlock returns. It may take the lock.
+ */
+void loop_defer_blocking(struct work *work);
+
 /* Interest in a host descriptor. Zero it, and set `fd` and `ready`. */
 struct watch {
     int fd;

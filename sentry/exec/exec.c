@@ -136,7 +136,7 @@ static void launch(struct work *work)
     bool is_patched = !settings.rewrite || prepare_patches(plan); /* while a blank is made */
     int error = t->host->tid ? 0 : lanes_assign_blank(t->host);
     error = error ?: is_patched ? order_program(t) : -EAGAIN;
-    if (error == -EAGAIN || error == -EINTR)
+    if (error == -EAGAIN)
         return;
     wait_remove(&plan->waiter);
     wait_remove(&plan->patches_waiter);

@@ -140,7 +140,7 @@ int task_lend_for_read(struct task *t, struct file *file, size_t len)
         return 0;
     int lent = fd_cache_get(t->host, &backing);
     if (lent < 0)
-        return t->host->wait == POLLING ? -EWAIT_UNINTERRUPTIBLE : 0;
+        return 0;
     STORE_SHARED(*note, backing.id << FD_NOTE_BITS | lent);
     return len >= LEND_FOR_BYTES ? -ERESTART_CALL : 0;
 }

@@ -122,7 +122,7 @@ static int order_patched_map(struct host_thread *host, struct order map, struct 
     return 0;
 }
 
-int mm_order_map(struct host_thread *host, struct order map, struct file *file)
+static int order_map(struct host_thread *host, struct order map, struct file *file)
 {
     map.kind = ORDER_MAP;
     map.fd = -1;
@@ -158,6 +158,17 @@ int mm_order_map(struct host_thread *host, struct order map, struct file *file)
     return 0;
 }
 
+/* Other threads follow their orders within moments, but do not say when they have. */
+int mm_order_map(struct host_thread *host, struct order map, struct file *file)
+{
+    int error = order_map(host, map, file);
+    if (error != -EBUSY || !current_call)
+        return error;
+    host->pinned_fds = 0; /* a parked call's orders are dropped */
+    current_call->deadline = time_now() + MILLISECOND;
+    return -EWAIT_UNINTERRUPTIBLE;
+}
+
 long mm_map(struct host_thread *host, uint64_t address, uint64_t len, int prot, int flags,
             struct file *file, uint64_t offset)
 {
@@ -169,9 +180,7 @@ long mm_map(struct host_thread *host, uint64_t address, uint64_t len, int prot, 
                         .flags = flags,
                         .offset = offset,
                         .is_result = true};
-    int error = (may_be_patched(&map) ? patches_wait(file) : 0) ?: mm_order_map(host, map, file);
-    /* The stub will make the notification again, which retries the call. */
-    return error == -EINTR ? -EWAIT_UNINTERRUPTIBLE : error;
+    return (may_be_patched(&map) ? patches_wait(file) : 0) ?: mm_order_map(host, map, file);
 }
 
 long mm_host_call(struct host_thread *host, int nr, uint64_t a0, uint64_t a1, uint64_t a2)

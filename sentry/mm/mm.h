@@ -55,7 +55,7 @@ void mm_note_stores(const struct mm *mm, uint64_t start, uint64_t end);
 
 /*
  * Adds the orders for one mapping to the reply of `host`, with the file's rewritten pages in place
- * of its own where that can be done. `file` is NULL for anonymous memory.
+ * of its own where that can be done. `file` is NULL for anonymous memory. May park the call.
  */
 MUST_CHECK int mm_order_map(struct host_thread *host, struct order map, struct file *file);
 

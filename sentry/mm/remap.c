@@ -20,46 +20,28 @@ static void answer(struct host_thread *host, long reply)
     host->halted = false;
 }
 
-/* Makes the thread issue the carrier, for the call that it is in or for a new one. */
-static void summon(struct host_thread *host)
-{
-    if (host->wait == NOT_IN_CALL) {
-        host_alert(host);
-    } else if (host->wait == PARKED_IN_NOTIFICATION) {
-        lane_answer(host->process->lane, host->notification, 0);
-    } else if (host->wait == PARKED_ON_FUTEX) {
-        STORE_SHARED(host->mailbox->done, LOAD_SHARED(host->mailbox->done) - 1);
-        loop_wake_futex(&host->mailbox->done);
-    }
-}
-
 /* Orders come first, since they may be to map the host's file or to start a thread. */
 static bool may_halt(const struct host_thread *host)
 {
     bool has_orders = host->wait == NOT_IN_CALL &&
                       LOAD_SHARED(host->mailbox->sequence) == host->sequence &&
                       LOAD_SHARED(host->mailbox->order_count);
-    return host->task && !host->process->doomed && !has_orders;
-}
-
-/* The call that the thread is in, if any, is none the wiser. */
-static int lend_while_halted(struct host_thread *host, struct backing *backing)
-{
-    const struct host_thread before = *host;
-    host->wait = IN_NOTIFICATION;
-    host->notification = host->halted_in;
-    int fd = fd_cache_get_reader(host, backing);
-    host->wait = before.wait;
-    host->notification = before.notification;
-    host->pinned_fds = before.pinned_fds;
-    return fd;
+    return host->task && !host->process->doomed && !has_orders && !host->reply_held;
 }
 
 static void order_remap(struct host_thread *host, const struct vma *vma)
 {
     struct backing backing;
+    fd_bits pinned = host->pinned_fds;
     int fd =
-        contents_backing(dentry_node(vma->file), &backing) ?: lend_while_halted(host, &backing);
+        contents_backing(dentry_node(vma->file), &backing) ?: fd_cache_get_reader(host, &backing);
+    host->pinned_fds = pinned; /* the call that the thread is in, if any, is none the wiser */
+    if (host->transfer) {
+        /* The next summons finds the descriptor there. */
+        if (!fd_cache_send(host, host->halted_in))
+            answer(host, -EINTR);
+        return;
+    }
     if (fd < 0 || mapped_files_add(&mm_of(host->process)->files, vma->file, &backing, NULL, true))
         return;
     host->mailbox->remap = (struct order){.address = vma->start,
@@ -106,7 +88,7 @@ static void advance(struct mm *mm, bool summoning)
         if (host->halted)
             chosen = host;
         else if (host->task && summoning)
-            summon(host);
+            host_summon(host);
         all_halted &= host->halted || !host->task;
     }
     if (chosen && all_halted)

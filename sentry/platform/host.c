@@ -208,6 +208,7 @@ void host_thread_free(struct host_thread *host)
     if (host->listed)
         hash_remove(&threads, &host->by_tid);
     host_unpark(host);
+    fd_cache_cancel(host);
     host->process->stacks[host->stack / 64] &= ~((uint64_t)1 << (host->stack % 64));
     list_remove(&host->link);
     list_remove(&host->state_link);

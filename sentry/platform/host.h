@@ -87,6 +87,8 @@ struct host_thread {
     uint64_t halted_in;
     uint32_t order_count;
     fd_bits pinned_fds;
+    struct fd_transfer *transfer; /* NULL unless it has descriptors still to be sent */
+    bool reply_held;              /* until they have been */
     struct journal journal;
     uint32_t awaited_leased_call; /* by the grace period */
 
@@ -139,6 +141,10 @@ void host_dismiss(struct host_thread *host);
 /* Adds to the reply. Callers keep within ORDER_MAX. */
 void host_order(struct host_thread *host, struct order order);
 void host_reply(struct host_thread *host, long result);
+/* Sends the reply that is held, if there is one, or else takes the next step towards that. */
+void host_send_reply(struct host_thread *host);
+/* Makes the thread issue the carrier, for the call that it is in or for a new one. */
+void host_summon(struct host_thread *host);
 void host_park(struct host_thread *host, bool keep_notification);
 /* The thread has been woken some other way, or has gone. */
 void host_unpark(struct host_thread *host);

@@ -38,7 +38,7 @@ static _Noreturn void fail(const char *what, int error)
 
 static bool is_vacant(const struct lane *lane)
 {
-    if (!lane->closed || !lane->deserted)
+    if (!lane->closed || !lane->deserted || lane->template_transfer)
         return false;
     list_for_each(process, &host_processes, struct host_process, link) {
         if (process->lane == lane)
@@ -47,7 +47,7 @@ static bool is_vacant(const struct lane *lane)
     return true;
 }
 
-/* Takes the place, and the thread, of a lane whose processes are all gone, if there is one. */
+/* Takes the place of a lane whose processes are all gone, if there is one. */
 static int open_lane(int listener)
 {
     struct lane *lane = lanes;
@@ -60,12 +60,10 @@ static int open_lane(int listener)
     if (reused)
         close(lane->listener);
     *lane = (struct lane){.listener = listener, .blank_wanted = true};
-    if (reused) {
-        loop_wake_futex(&lane->deserted);
-        return 0;
-    }
     int error = listener_start(lane);
-    lane_count += !error;
+    if (error)
+        *lane = (struct lane){.listener = -1, .closed = true, .deserted = true};
+    lane_count += !error && !reused;
     return error;
 }
 
@@ -143,14 +141,25 @@ size_t lanes_list_pids(pid_t *pids)
 
 /* ---- Blanks: each lane keeps one ready. ---- */
 
-static void fork_blank(struct lane *lane)
+static bool should_fork(const struct lane *lane)
 {
-    if (!lane->blank_wanted || lane->blank_forking || !lane->template_waiting)
+    return lane->blank_wanted && !lane->blank_forking && lane->template_waiting &&
+           !lane->template_transfer;
+}
+
+void lane_on_template_filled(struct lane *lane)
+{
+    if (!should_fork(lane))
         return;
-    fd_cache_fill_template(lane, &lane->template_fds, lane->template_clone);
     lane->template_waiting = false;
     lane->blank_forking = true;
     lane_continue(lane, lane->template_clone);
+}
+
+static void fork_blank(struct lane *lane)
+{
+    if (should_fork(lane) && !fd_cache_fill_template(lane))
+        lane_on_template_filled(lane);
 }
 
 /* The template has said whom it forked, and that process has yet to say hello. */

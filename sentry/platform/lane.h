@@ -15,8 +15,8 @@
 struct lane {
     int listener;
     unsigned parked_notifications;
-    bool closed;       /* to new programs, since its template has been killed */
-    uint32_t deserted; /* it has no process left, and its thread waits on this futex */
+    bool closed;   /* to new programs, since its template has been killed */
+    bool deserted; /* it has no process left, and no thread */
 
     /* The template waits in its clone until the lane needs a blank. */
     pid_t template_pid;
@@ -24,6 +24,7 @@ struct lane {
     long last_clone_result;
     bool template_waiting;
     struct fd_cache template_fds; /* which blanks inherit */
+    struct fd_transfer *template_transfer;
 
     /* A blank waits in its hello until an exec takes it. */
     pid_t blank_pid;
@@ -46,8 +47,6 @@ MUST_CHECK int lanes_init(int stub_fd, int arena_fd);
 /* Answer a notification: with a value or -errno, or by having the host make the call. */
 void lane_answer(struct lane *lane, uint64_t notification, long value);
 void lane_continue(struct lane *lane, uint64_t notification);
-/* Installs `fd` as descriptor `at` in the process that made the notification. */
-MUST_CHECK int lane_send_fd(struct lane *lane, uint64_t notification, int fd, int at);
 
 /*
  * Gives a thread that has not started, and its process, the blank of a lane that is not busy.
@@ -62,6 +61,8 @@ extern struct wait_queue lanes_changed;
 /* Notifications from a template, and from a blank that has no record yet. */
 void lane_on_template_clone(struct lane *lane, const struct seccomp_notif *notification);
 void lane_on_blank_hello(struct lane *lane, uint64_t notification, pid_t pid, uint32_t core);
+/* fd_cache_fill_template has done what it could. */
+void lane_on_template_filled(struct lane *lane);
 /* The host has reaped a process that was no guest. A blank or a template is replaced. */
 void lanes_on_death(pid_t pid);
 /* Has every process under its filter gone? This needs no lock. */

@@ -18,6 +18,23 @@
 #define THREAD_STACK_BYTES (512 * KIB)
 #define CONTINUE           INT64_MIN /* in place of a value */
 
+/* How long a lane's other guests wait for one that is slow to take a descriptor. */
+#define SEND_PATIENCE (10 * MILLISECOND)
+#define RELIEVED_MAX  LANE_MAX
+
+/* One thread. The sentry's threads cannot exit, so one that has no lane waits for another. */
+struct listener {
+    struct lane *lane, *next_lane;
+    uint32_t idle; /* a futex */
+    struct list link;
+    unsigned sends; /* of descriptors, begun and not ended */
+    struct timer patience;
+};
+
+static _Thread_local struct listener self;
+static struct list idle_listeners;
+static unsigned relieved_count;
+
 /* The notifications whose answer should wake the guest on this thread's core. */
 static _Thread_local uint64_t at_hand, brought;
 
@@ -66,11 +83,38 @@ void lane_continue(struct lane *lane, uint64_t notification)
     lane_answer(lane, notification, CONTINUE);
 }
 
-int lane_send_fd(struct lane *lane, uint64_t notification, int fd, int at)
+static void relieve(struct timer *timer)
+{
+    struct listener *stuck = container_of(timer, struct listener, patience);
+    if (relieved_count < RELIEVED_MAX && listener_start(stuck->lane) == 0) {
+        stuck->lane = NULL;
+        relieved_count++;
+    }
+}
+
+bool listener_begin_send(void)
+{
+    if (!self.lane)
+        return false;
+    self.patience.fire = relieve;
+    if (self.sends++ == 0)
+        timer_arm(&self.patience, time_now() + SEND_PATIENCE);
+    return true;
+}
+
+void listener_end_send(void)
+{
+    if (--self.sends)
+        return;
+    timer_cancel(&self.patience);
+    relieved_count -= !self.lane;
+}
+
+int listener_send_fd(int listener, uint64_t notification, int fd, int at)
 {
     struct seccomp_notif_addfd request = {
         .id = notification, .flags = SECCOMP_ADDFD_FLAG_SETFD, .srcfd = fd, .newfd = at};
-    return ioctl(lane->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request) < 0 ? -errno : 0;
+    return ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request) < 0 ? -errno : 0;
 }
 
 static bool comes_from_this_core(const struct seccomp_notif *notification)
@@ -79,27 +123,15 @@ static bool comes_from_this_core(const struct seccomp_notif *notification)
     return (host ? LOAD_SHARED(host->mailbox->core) : notification->data.args[2]) == current_core();
 }
 
-/* The sentry's threads cannot exit, so this one waits for a new lane in the same place. */
-static void await_next_lane(struct lane *lane)
+/* Returns when this thread has been relieved, or the lane has no process left. */
+static void serve(struct lane *lane)
 {
-    loop_lock();
-    for (lane->deserted = true; lane->deserted; loop_lock()) {
-        loop_unlock();
-        syscall(SYS_futex, &lane->deserted, FUTEX_WAIT, true, NULL);
-    }
-    loop_unlock();
-    set_sync_wake(lane->listener, true);
-}
-
-static void *serve(void *argument)
-{
-    struct lane *lane = argument;
-    for (;;) {
+    while (self.lane) {
         struct seccomp_notif notification = {0};
         if (ioctl(lane->listener, SECCOMP_IOCTL_NOTIF_RECV, &notification) < 0) {
             if (lane_has_hung_up(lane))
-                await_next_lane(lane);
-            continue; /* or else a host signal withdrew it */
+                return;
+            continue; /* a host signal withdrew it */
         }
         loop_lock();
         at_hand = comes_from_this_core(&notification) ? notification.id : 0;
@@ -107,6 +139,21 @@ static void *serve(void *argument)
         platform_on_notification(lane, &notification);
         poller_note_call();
         loop_unlock();
+    }
+}
+
+static void *run_listener(void *first_lane)
+{
+    for (self.lane = first_lane;; self.lane = self.next_lane) {
+        serve(self.lane);
+        loop_lock();
+        if (self.lane)
+            TAKE(self.lane)->deserted = true;
+        self.idle = true;
+        list_append(&idle_listeners, &self.link);
+        loop_unlock();
+        while (LOAD_SHARED(self.idle))
+            syscall(SYS_futex, &self.idle, FUTEX_WAIT, true, NULL);
     }
     return NULL;
 }
@@ -124,6 +171,13 @@ int sentry_thread_start(void *(*run)(void *), void *argument)
 
 int listener_start(struct lane *lane)
 {
+    struct listener *idle = list_first(&idle_listeners, struct listener, link);
     set_sync_wake(lane->listener, true);
-    return sentry_thread_start(serve, lane);
+    if (!idle)
+        return sentry_thread_start(run_listener, lane);
+    list_remove(&idle->link);
+    idle->next_lane = lane;
+    STORE_SHARED(idle->idle, false);
+    loop_wake_futex(&idle->idle);
+    return 0;
 }

@@ -32,7 +32,9 @@ static void renew(struct host_thread *host, uint64_t notification)
     host_unpark(host);
     host->notification = notification;
     host->wait = IN_NOTIFICATION;
-    if (host->task)
+    if (host->reply_held)
+        host_send_reply(host);
+    else if (host->task)
         platform_ops->resume(host->task);
     else
         host_dismiss(host);

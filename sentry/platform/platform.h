@@ -10,7 +10,9 @@
  *  2. Nothing waits for a guest under it. A handler that cannot finish parks its call
  * (base/call.h).
  *  3. A host call that wakes a guest is made after the lock is released, from copies of its
- *     arguments (loop_defer).
+ *     arguments (loop_defer). One that waits for the guest as well, as installing a descriptor
+ *     does, is made only by a lane's thread, whose lane passes to another if it is slow
+ * (fd_cache.h).
  *  4. Host processes are reaped under it, so a host pid that is read under it cannot be reused
  *     before it is released. A guest's memory is copied only under it.
  */

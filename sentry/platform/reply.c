@@ -1,4 +1,6 @@
 /* Ending or parking a host thread's call. */
+#include <errno.h>
+
 #include "sentry/platform/host.h"
 #include "sentry/platform/lane.h"
 #include "vfs/io/arena.h"
@@ -33,6 +35,27 @@ void host_park(struct host_thread *host, bool keep_notification)
     }
 }
 
+void host_summon(struct host_thread *host)
+{
+    if (host->wait == NOT_IN_CALL) {
+        host_alert(host);
+    } else if (host->wait == PARKED_IN_NOTIFICATION) {
+        lane_answer(host->process->lane, host->notification, 0);
+    } else if (host->wait == PARKED_ON_FUTEX) {
+        STORE_SHARED(host->mailbox->done, LOAD_SHARED(host->mailbox->done) - 1);
+        loop_wake_futex(&host->mailbox->done);
+    }
+}
+
+/* That takes a notification. A thread that is polling is about to make one. */
+static void send_fds(struct host_thread *host)
+{
+    if (host->wait == PARKED_ON_FUTEX)
+        host_summon(host);
+    else if (host->wait != POLLING && !fd_cache_send(host, host->notification))
+        lane_answer(host->process->lane, host->notification, -EINTR);
+}
+
 void host_reply(struct host_thread *host, long result)
 {
     struct mailbox *mailbox = host->mailbox;
@@ -42,6 +65,20 @@ void host_reply(struct host_thread *host, long result)
     mailbox->result = result;
     mailbox->order_count = host->order_count;
     host->order_count = 0;
+    host->reply_held = true;
+    host_send_reply(host);
+}
+
+void host_send_reply(struct host_thread *host)
+{
+    struct mailbox *mailbox = host->mailbox;
+    if (!host->reply_held)
+        return;
+    if (host->transfer) {
+        send_fds(host);
+        return;
+    }
+    host->reply_held = false;
     STORE_SHARED(mailbox->done, host->sequence);
 
     /* A blank's call is its hello, and it learns of its mailbox from the answer. */

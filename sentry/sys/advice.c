@@ -95,6 +95,5 @@ long sys_remap_file_pages(struct task *t, const union arg *a)
                         .prot = prot,
                         .flags = MAP_SHARED | MAP_FIXED,
                         .offset = offset};
-    error = mm_order_map(t->host, map, file);
-    return error == -EINTR ? -EWAIT_UNINTERRUPTIBLE : error; /* as in space_map */
+    return mm_order_map(t->host, map, file);
 }

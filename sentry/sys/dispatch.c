@@ -131,6 +131,4 @@ void dispatch_resume(struct task *t)
 {
     if (t->in_call)
         call_wake(&t->call);
-    else
-        wait_wake(&lanes_changed, WAIT_ANY); /* a blank, which was being lent its program */
 }

@@ -1,7 +1,7 @@
 /* From a task's call to its handler, and from the handler's result to a reply or a parked call. */
 #pragma once
 
-#include "sentry/platform/lane.h"
+#include "sentry/task/task.h"
 
 void dispatch_init(void);
 

@@ -255,6 +255,7 @@ void task_detach(struct task *t)
     t->host = NULL;
     host->task = NULL;
     host->order_count = 0;
+    host->reply_held = false;
     guest_close_windows(&host->memory);
 }
 

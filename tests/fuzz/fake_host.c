@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -348,8 +349,17 @@ void lane_continue(struct lane *lane, uint64_t notification)
     host.blank_wanted |= notification == TEMPLATE;
 }
 
+bool listener_begin_send(void)
+{
+    return true;
+}
+
+void listener_end_send(void)
+{
+}
+
 /* Wall 1 counts on this: a guest is lent only memfds, and regular files that it cannot write. */
-int lane_send_fd(struct lane *lane, uint64_t notification, int fd, int at)
+int listener_send_fd(int listener, uint64_t notification, int fd, int at)
 {
     struct stat status;
     REQUIRE(fstat(fd, &status) == 0 && S_ISREG(status.st_mode));
