@@ -89,7 +89,8 @@ int main(void)
     boot_check(filter_confine_sentry(), "install the sentry's seccomp filter", "");
     boot_check(warden_link_init(), "listen to the warden", "");
     netstack_init();
-    oversight_start(launch->judge_commands, launch->audit);
+    oversight_start(launch_text(launch, launch->command_rules.first), launch->command_rules.count,
+                    launch->audit);
 
     sandbox_start(launch);
     loop_run();

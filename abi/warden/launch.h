@@ -52,7 +52,7 @@ static inline bool entry_has_fd(const struct launch_entry *entry)
 struct launch {
     bool fast_paths, rewrite, trace, stats;
     bool closed_stdio[3]; /* the caller had it closed, and the sentry has a placeholder */
-    bool judge_commands, audit;
+    bool audit;
     unsigned cpus;
     uint64_t memory, disk, threads, max_output, io_rate; /* 0: no limit */
 
@@ -67,8 +67,9 @@ struct launch {
     launch_string caller_directory; /* if it is not shared, and otherwise empty */
     struct launch_list setup;
     struct launch_list argv, envp; /* a live sandbox has no argv */
-    struct launch_list container;  /* see container_protocol.h; empty for any other sandbox */
+    struct launch_list container;  /* see container.h; empty for any other sandbox */
     struct launch_list hide, show;
+    struct launch_list command_rules; /* those of --deny-exec, and then those of --ask-exec */
 
     uint32_t entry_count;
     struct launch_entry entries[];

@@ -1,1 +1,1 @@
-base_sources += files('channel.c', 'client.c')
+base_sources += files('channel.c', 'client.c', 'command.c')

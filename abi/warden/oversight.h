@@ -12,7 +12,7 @@
 /* Only OVERSEE_JUDGE has a reply. */
 enum oversight_op {
     OVERSEE_PART,     /* text follows, and goes in front of the next request's */
-    OVERSEE_JUDGE,    /* a command follows. EACCES; or EINPROGRESS, and then OVERSIGHT_ANSWER */
+    OVERSEE_JUDGE,    /* a command that matches. EACCES; or EINPROGRESS, then OVERSIGHT_ANSWER */
     OVERSEE_WITHDRAW, /* nobody waits for the answer any more */
     OVERSEE_HELD,     /* answers OVERSIGHT_HOLD */
     OVERSEE_EXEC,     /* a command follows, which now runs */
@@ -27,7 +27,7 @@ struct oversight_request {
     pid_t pid;
     uint64_t id;    /* of a question, or of a hold */
     uint32_t value; /* for a command: how many arguments `#!` lines have put before the script */
-    uint32_t unused;
+    uint32_t rule;  /* OVERSEE_JUDGE: the first of the launch's that matches */
 };
 
 #define OVERSIGHT_TEXT_MAX (MESSAGE_PAYLOAD_MAX - sizeof(struct oversight_request))

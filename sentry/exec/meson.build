@@ -1,1 +1,2 @@
-kernel_sources += files('exec.c', 'oversight.c')
+kernel_sources += files('exec.c', 'oversight.c',
+  'command_rules.c')

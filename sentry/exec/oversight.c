@@ -8,6 +8,7 @@
 #include "abi/warden/oversight.h"
 #include "base/account.h"
 #include "base/heap.h"
+#include "sentry/exec/command_rules.h"
 #include "sentry/platform/lane.h"
 #include "vfs/core/path.h"
 #include "vfs/core/special.h"
@@ -22,7 +23,9 @@ struct approval {
     struct call *call; /* that is parked for it, or NULL */
 };
 
-static bool judging, auditing;
+static const char *rules;
+static unsigned rule_count;
+static bool auditing;
 static struct list unanswered;
 
 /* `query` is NULL unless the request has a reply. */
@@ -129,6 +132,18 @@ static void judged(struct warden_query *query, long verdict, const void *reply, 
         take_answer(container_of(query, struct approval, query)->header.id, (int)verdict);
 }
 
+static int find_rule(const struct approval *approval)
+{
+    struct guest_command command;
+
+    if (!rule_count)
+        return -ENOENT;
+    return command_parse(&command, approval->command.data, approval->command.len,
+                         approval->header.value)
+               ? command_rules_match(&command, rules, rule_count)
+               : -E2BIG;
+}
+
 /* A parked execve reads its arguments afresh. If they have changed, that is a new question. */
 static struct approval *submit(struct approval *approval, struct approval *earlier)
 {
@@ -137,7 +152,13 @@ static struct approval *submit(struct approval *approval, struct approval *earli
         return earlier;
     }
     approval_free(earlier);
-    if (judging) {
+
+    int rule = find_rule(approval);
+
+    if (rule < 0) {
+        approval->verdict = rule == -ENOENT ? 0 : rule;
+    } else {
+        approval->header.rule = (uint32_t)rule;
         approval->verdict = -EINPROGRESS;
         approval->query.answered = judged;
         list_append(&unanswered, &approval->link);
@@ -150,7 +171,7 @@ static struct approval *submit(struct approval *approval, struct approval *earli
 int approval_seek(struct task *t, const struct exec_request *request, const struct program *program,
                   size_t argc, struct approval **out)
 {
-    if (!judging && !auditing)
+    if (!rule_count && !auditing)
         return 0;
     struct approval *approval = approval_new(t, request, program, argc);
     if (!approval)
@@ -236,9 +257,10 @@ static void limit_hit(enum account account)
     tell((struct oversight_request){.op = OVERSEE_LIMIT, .pid = caller_pid(), .value = account});
 }
 
-void oversight_start(bool judge_commands, bool audit)
+void oversight_start(const char *globs, unsigned count, bool audit)
 {
-    judging = judge_commands;
+    rules = globs;
+    rule_count = count;
     auditing = audit;
     warden_on_event(EVENT_OVERSIGHT, hear_warden);
     if (audit) {

@@ -4,7 +4,7 @@
 #include "sentry/exec/exec.h"
 
 /* Until this is called, the other functions cost one test. */
-void oversight_start(bool judge_commands, bool audit);
+void oversight_start(const char *globs, unsigned count, bool audit);
 
 /* A command, and the warden's word on it. */
 struct approval;

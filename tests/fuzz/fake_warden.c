@@ -477,7 +477,7 @@ bool fake_launch(enum fake_stdio stdio, unsigned kind)
     }
     const struct launch *launch = plan_launch();
     netstack_init();
-    oversight_start(kind & FAKE_OVERSEEN, kind & FAKE_OVERSEEN);
+    oversight_start("rm\0*", kind & FAKE_OVERSEEN ? 2 : 0, kind & FAKE_OVERSEEN);
     sandbox_start(launch);
     if (warden.container)
         REQUIRE(boot_release_program() == 0);

@@ -47,7 +47,7 @@ static const struct setting {
     {.words = {RULES, "--net-rate=1k", "--tty", "--trace", "program"}},
     {.words = {RULES, OVERSEEN, "--ask-net", "--approver=faked", "program"}},
     {.words = {RULES, OVERSEEN, "program"}, .terminal = true},
-    {.words = {"--name=live", "--ask-exec=git push*"}},
+    {.words = {"--name=live", OVERSEEN}},
     {.words = {"--name=container", "program"}, .container = true},
     {.words = {"--diff", "--commit", "program"}, .keeping = KEEP_AT_END},
     {.words = {"program"}, .keeping = KEEP_IN_STEP},

@@ -48,8 +48,8 @@ def net(operation: int, name: bytes, port: int, more: bytes = b"", twin: int = 0
     return packet("NET", request + more, SPEAK)
 
 
-def oversee(operation: int, text: bytes = b"", number: int = 1) -> bytes:
-    return packet("OVERSIGHT", struct.pack("<IiQII", operation, 2, number, 0, 0) + text)
+def oversee(operation: int, text: bytes = b"", number: int = 1, rule: int = 0) -> bytes:
+    return packet("OVERSIGHT", struct.pack("<IiQII", operation, 2, number, 0, rule) + text)
 
 
 def terminal(operation: int) -> bytes:
@@ -79,7 +79,7 @@ def network_seeds() -> Iterator[bytes]:
 def oversight_seeds() -> Iterator[bytes]:
     for words in b"git\0push\0\x1b[2J\0", b"rm\0-r\0", b"sh\0-c\0\xff'\0":
         command = b"/bin/" + words.split(b"\0")[0] + b"\0./program\0/home\0" + words
-        judge = oversee(0, command[:9]) + oversee(1, command[9:])
+        judge = oversee(0, command[:9]) + oversee(1, command[9:], rule=int(b"rm" not in words))
         answer = oversee(3) + packet("time", b"\5") + packet("answer", b"a\n") + packet("time")
         rest = b"".join(oversee(operation, command) for operation in (4, 6, 7))
         rest += b"".join(oversee(operation) for operation in (5, 8, 2))

@@ -110,11 +110,9 @@ static struct attempt *attempt_new(const struct oversight_request *header,
 int exec_rules_judge(const struct options *options, const struct oversight_request *header,
                      const struct guest_command *command)
 {
-    const char *denial = command_match(command, options->deny_exec);
-    const char *rule = denial ?: command_match(command, options->ask_exec);
-    if (!rule)
-        return 0;
-
+    size_t denials = options->deny_exec.count;
+    const char *denial = header->rule < denials ? options->deny_exec.items[header->rule] : NULL;
+    const char *rule = denial ?: options->ask_exec.items[header->rule - denials];
     struct attempt *attempt = attempt_new(header, command, rule);
     if (last_refusal.pid == attempt->pid && time_now() < last_refusal.until &&
         strcmp(last_refusal.short_line, attempt->short_line) == 0) {

@@ -46,7 +46,7 @@ static void audit_limit(const struct oversight_request *header)
                     json_pack("{ss si}", "limit", names[header->value], "pid", header->pid));
 }
 
-static void act(const struct request *request, const struct oversight_request *header)
+static void act(struct request *request, const struct oversight_request *header)
 {
     struct guest_command command;
     bool parsed = !gathered.failed &&
@@ -54,8 +54,10 @@ static void act(const struct request *request, const struct oversight_request *h
 
     switch (header->op) {
     case OVERSEE_JUDGE:
-        link_reply(request, parsed ? exec_rules_judge(options, header, &command) : -E2BIG, NULL, 0,
-                   -1);
+        request->malformed = header->rule >= options->deny_exec.count + options->ask_exec.count;
+        if (!request->malformed)
+            link_reply(request, parsed ? exec_rules_judge(options, header, &command) : -E2BIG, NULL,
+                       0, -1);
         break;
     case OVERSEE_WITHDRAW:
         exec_rules_withdraw(header->id);

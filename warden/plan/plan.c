@@ -44,6 +44,14 @@ static struct launch_list add_list(struct text *strings, const char *const *item
     return list;
 }
 
+static struct launch_list add_command_rules(struct text *strings, const struct options *options)
+{
+    struct launch_list deny = add_list(strings, options->deny_exec.items, options->deny_exec.count);
+    struct launch_list ask = add_list(strings, options->ask_exec.items, options->ask_exec.count);
+
+    return (struct launch_list){deny.first, deny.len + ask.len, deny.count + ask.count};
+}
+
 static void describe_process(struct launch *launch, struct text *strings, const struct plan *plan)
 {
     char **command = plan->options->command;
@@ -66,6 +74,7 @@ static void describe_process(struct launch *launch, struct text *strings, const 
     launch->setup = add_list(strings, plan->options->setup.items, plan->options->setup.count);
     launch->hide = add_list(strings, plan->options->hide.items, plan->options->hide.count);
     launch->show = add_list(strings, plan->options->show.items, plan->options->show.count);
+    launch->command_rules = add_command_rules(strings, plan->options);
     launch->envp = add_list(strings, plan->env.items, plan->env.count);
     memcpy(launch->closed_stdio, plan->closed_stdio, sizeof launch->closed_stdio);
 }
@@ -80,7 +89,6 @@ int plan_describe(const struct plan *plan)
         .rewrite = options->fast_paths != PATHS_OFF,
         .trace = options->trace,
         .stats = options->stats,
-        .judge_commands = options->deny_exec.count || options->ask_exec.count,
         .audit = options->audit != NULL,
         .cpus = CPU_COUNT(&plan->limits.cpus),
         .memory = plan->limits.memory,
