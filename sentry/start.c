@@ -19,7 +19,7 @@ static struct spawn first_program;
 
 static void enter_tree(const char *workdir)
 {
-    AUTO_DENTRY struct dentry *dir = NULL;
+    AUTO_PATH struct path dir = {0};
 
     fs_context_set(&caller->fs->root, mount_root());
     boot_check(path_lookup(mount_root(), workdir, PATH_DIRECTORY, &dir), "start in ", workdir);

@@ -21,6 +21,7 @@
 #include "base/heap.h"
 #include "loader/elf/elf.h"
 #include "vfs/core/dentry.h"
+#include "vfs/core/mount.h"
 
 #define ANSWER_MAX       512
 #define IMAGE_ID_BIT     ((uint64_t)1 << 63)
@@ -46,7 +47,8 @@ static bool named_like_libc(const struct file *file)
 {
     static const char *const prefixes[] = {"/libc.so", "/libc-", "/libpthread"};
     char path[PATH_MAX];
-    const char *name = dentry_path(file->dentry, path, sizeof path) < 0 ? NULL : strrchr(path, '/');
+    const char *name =
+        path_text(file_path(file), path, sizeof path) < 0 ? NULL : strrchr(path, '/');
     for (size_t i = 0; name && i < ARRAY_SIZE(prefixes); i++) {
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return true;

@@ -43,9 +43,9 @@ static long read_at(struct file *file, void *buffer, size_t len, uint64_t offset
     return file_read(file, &to, &pos);
 }
 
-static int object_open(struct object *object, struct dentry *dentry, struct file **file)
+static int object_open(struct object *object, struct path found, struct file **file)
 {
-    int error = dentry_open_exec(dentry, file);
+    int error = dentry_open_exec(found, file);
     if (error)
         return error;
     long len = read_at(*file, object->head, sizeof object->head, 0);
@@ -58,11 +58,11 @@ static int object_open(struct object *object, struct dentry *dentry, struct file
 
 static int object_open_path(struct object *object, const char *path, struct file **file)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
+    AUTO_PATH struct path found = {0};
     if (!path[0])
         return -EACCES; /* Linux takes this for the working directory */
-    int error = path_lookup(NULL, path, 0, &dentry);
-    return error ? error : object_open(object, dentry, file);
+    int error = path_lookup(FROM_CWD, path, 0, &found);
+    return error ? error : object_open(object, found, file);
 }
 
 static struct cursor object_head(const struct object *object)
@@ -264,12 +264,12 @@ static int follow_scripts(struct program *program, struct object *object, const 
     return 0;
 }
 
-int program_load(struct program *program, struct dentry *dentry, const char *name,
-                 struct strings *argv, bool randomize)
+int program_load(struct program *program, struct path found, const char *name, struct strings *argv,
+                 bool randomize)
 {
     *program = (struct program){0};
     struct object executable;
-    int error = object_open(&executable, dentry, &program->file);
+    int error = object_open(&executable, found, &program->file);
     if (!error)
         error = follow_scripts(program, &executable, name, argv);
     if (!error)

@@ -35,7 +35,7 @@ struct program {
  * is given), checks the ELF files and picks their addresses, at random if `randomize`. `name` is
  * NULL if the new program could not reach the file. A failure leaves nothing to release.
  */
-MUST_CHECK int program_load(struct program *program, struct dentry *dentry, const char *name,
+MUST_CHECK int program_load(struct program *program, struct path found, const char *name,
                             struct strings *argv, bool randomize);
 void program_release(struct program *program);
 

@@ -68,15 +68,15 @@ static int autobind(struct unix_socket *un)
 static int bind_path(struct unix_socket *un, const char *path)
 {
     if (un->name.len) {
-        AUTO_DENTRY struct dentry *taken = NULL;
-        return path_lookup(NULL, path, PATH_NOFOLLOW, &taken) ? -EINVAL : -EADDRINUSE;
+        AUTO_PATH struct path taken = {0};
+        return path_lookup(FROM_CWD, path, PATH_NOFOLLOW, &taken) ? -EINVAL : -EADDRINUSE;
     }
     mode_t permissions = file_inode(&un->socket.file)->mode & ALLPERMS;
-    int error = path_mknod(NULL, path, S_IFSOCK | permissions, 0, &un->node);
+    int error = path_mknod(FROM_CWD, path, S_IFSOCK | permissions, 0, &un->node);
     if (error)
         return error == -EEXIST ? -EADDRINUSE : error;
 
-    dentry_inode(un->node)->endpoint = &un->socket;
+    path_inode(un->node)->endpoint = &un->socket;
     un->name = (struct address){.len = PATH_OFFSET + strlen(path) + 1, .un = {AF_UNIX}};
     memcpy(un->name.un.sun_path, path, strlen(path));
     return 0;
@@ -104,9 +104,9 @@ void unix_unbind(struct socket *socket)
 
     if (un->owns_abstract_name)
         hash_remove(&abstract_names, &un->by_name);
-    if (un->node)
-        dentry_inode(un->node)->endpoint = NULL;
-    dentry_put(un->node);
+    if (un->node.dentry)
+        path_inode(un->node)->endpoint = NULL;
+    path_put(&un->node);
 }
 
 int unix_find(const struct address *address, int type, struct socket **out)
@@ -118,11 +118,11 @@ int unix_find(const struct address *address, int type, struct socket **out)
         return *out ? 0 : -ECONNREFUSED;
     }
 
-    AUTO_DENTRY struct dentry *node = NULL;
-    int error = path_lookup(NULL, path_of(address), 0, &node);
+    AUTO_PATH struct path node = {0};
+    int error = path_lookup(FROM_CWD, path_of(address), 0, &node);
     if (error)
         return error;
-    struct inode *inode = dentry_inode(node);
+    struct inode *inode = path_inode(node);
     if (inode_permission(inode, W_OK) == -EACCES)
         return -EACCES;
     if (!S_ISSOCK(inode->mode) || !inode->endpoint)

@@ -7,7 +7,7 @@
 struct unix_socket {
     struct socket socket;
     struct address name, peer_name; /* `len` is 0 for none; the peer leaves its name as it closes */
-    struct dentry *node;            /* owned: where it is bound in the file system */
+    struct path node;               /* owned: where it is bound in the file system */
     struct hash_node by_name;       /* if `owns_abstract_name` */
     bool owns_abstract_name;
     struct ucred peer_creds; /* a listener keeps its own here, for those who connect */

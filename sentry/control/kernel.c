@@ -112,9 +112,9 @@ int kernel_init(int stub_fd)
 static int exec_first(struct task *t, struct spawn *spawn)
 {
     struct caller *previous = caller;
-    AUTO_DENTRY struct dentry *file = NULL;
+    AUTO_PATH struct path file = {0};
     caller = &t->caller;
-    int error = path_lookup(NULL, spawn->path, 0, &file);
+    int error = path_lookup(FROM_CWD, spawn->path, 0, &file);
     if (!error) {
         struct exec_request request = {file, spawn->path, true, spawn->argv, spawn->envp};
         error = exec_start(t, &request);

@@ -237,7 +237,7 @@ static int prepare(struct task *t, struct exec_request *request, struct exec_par
     if (fds->refs > own_refs && !(parts->fds = fd_table_copy(fds)))
         return -ENOMEM;
 
-    parts->cred = cred_for_exec(t, file_inode(program->file));
+    parts->cred = cred_for_exec(t, program->file);
     parts->mm = mm_new(NULL);
     if (!parts->cred || !parts->mm || host_thread_new(&parts->mm->host, 0, &parts->host))
         return -ENOMEM;
@@ -283,8 +283,9 @@ static void describe_program(struct task *t, const struct exec_parts *parts, con
                               .env_end = stack->env_end,
                               .auxv_start = stack->auxv_start,
                               .auxv_end = stack->auxv_end};
-    dentry_unhold(process->exe, HOLD_RUNNING);
-    process->exe = dentry_hold(program->file->dentry, HOLD_RUNNING);
+    dentry_unhold(process->exe.dentry, HOLD_RUNNING);
+    process->exe = file_path(program->file);
+    dentry_hold(process->exe.dentry, HOLD_RUNNING);
     const char *slash = strrchr(path, '/');
     task_set_name(t, slash ? slash + 1 : path);
 }

@@ -10,7 +10,7 @@
 #include "sentry/task/syscall_table.h"
 
 struct exec_request {
-    struct dentry *file;
+    struct path file;
     const char *path;    /* as the new program is told it */
     bool path_reachable; /* so that a script's interpreter can open it */
     struct strings argv, envp;

@@ -55,9 +55,9 @@ static void tell(struct oversight_request header)
     warden_tell(REQUEST_OVERSIGHT, 0, &header, sizeof header);
 }
 
-static const char *path_of(const struct dentry *dentry, char path[PATH_MAX])
+static const char *path_of(struct path found, char path[PATH_MAX])
 {
-    return dentry_path_from(NULL, dentry, path, PATH_MAX) < 0 ? "(too long)" : path;
+    return path_text_from(mount_root(), found, path, PATH_MAX) < 0 ? "(too long)" : path;
 }
 
 /* ---- Commands. ---- */
@@ -80,7 +80,7 @@ static struct approval *approval_new(const struct task *t, const struct exec_req
                                                   .pid = t->process->ids.pid,
                                                   .id = ++last_id,
                                                   .value = request->argv.count - argc};
-    append_string(&approval->command, path_of(program->file->dentry, path));
+    append_string(&approval->command, path_of(file_path(program->file), path));
     append_string(&approval->command, request->path);
     append_string(&approval->command, path_of(t->caller.fs->cwd, path));
     text_append(&approval->command, request->argv.data, request->argv.len);
@@ -230,16 +230,16 @@ static pid_t caller_pid(void)
 }
 
 /* The system's directories are shown as `public_only`, and are not what the user shared. */
-static void file_opened(const struct dentry *dentry, int flags, int error)
+static void file_opened(struct path found, int flags, int error)
 {
-    const struct node *node = dentry_node(dentry);
+    const struct node *node = dentry_node(found.dentry);
     const struct overlay *overlay = node ? node_overlay(node) : NULL;
     char buffer[PATH_MAX];
 
     if (!overlay || !overlay->has_host || overlay->host.public_only ||
         (error && error != -EACCES && error != -EROFS))
         return;
-    const char *path = path_of(dentry, buffer);
+    const char *path = path_of(found, buffer);
     struct oversight_request header = {
         .op = error ? OVERSEE_REFUSED : OVERSEE_OPEN, .pid = caller_pid(), .value = flags};
     send_text(header, path, strlen(path), NULL);

@@ -194,7 +194,7 @@ static void recount(const struct process *process, int id)
     uint64_t count = 0;
     VMA_WALK(walk, process->mm, EVERY_ADDRESS);
     for (struct vma vma; vma_next(&walk, &vma);)
-        count += vma.file == file;
+        count += vma.file.dentry == file;
     if (!walk.error && count < attachment->count)
         set_count(process, attachment, count);
 }
@@ -253,13 +253,13 @@ long sys_shmdt(struct task *t, const union arg *a)
     uint64_t start = 0, end = 0;
     VMA_WALK(walk, t->process->mm, EVERY_ADDRESS);
     for (struct vma piece; vma_next(&walk, &piece);) {
-        if (!piece.file || piece.start - piece.offset != a[0].ul)
+        if (!piece.file.dentry || piece.start - piece.offset != a[0].ul)
             continue;
         if (!attachment) {
-            attachment = find_attachment(t->process, piece.file);
+            attachment = find_attachment(t->process, piece.file.dentry);
             start = piece.start;
             end = piece.end;
-        } else if (piece.start == end && piece.file == attachment->segment->file->dentry) {
+        } else if (piece.start == end && piece.file.dentry == attachment->segment->file->dentry) {
             end = piece.end;
         }
     }

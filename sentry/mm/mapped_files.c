@@ -16,7 +16,7 @@ struct mapped_file {
     uint64_t backing_id, weight;
     dev_t host_dev;
     ino_t host_ino;
-    struct dentry *dentry;
+    struct path path;
     bool on_host;
     bool shares_host; /* it has a HOLD_SHARED too */
     bool seen;
@@ -26,22 +26,22 @@ struct mapped_file {
 
 static void hold(const struct mapped_file *file)
 {
-    dentry_hold(file->dentry, HOLD_MAPPED);
+    dentry_hold(file->path.dentry, HOLD_MAPPED);
     if (file->shares_host)
-        dentry_hold(file->dentry, HOLD_SHARED);
+        dentry_hold(file->path.dentry, HOLD_SHARED);
 }
 
 static void unshare_host(struct mapped_file *file)
 {
     if (file->shares_host)
-        dentry_unhold(file->dentry, HOLD_SHARED);
+        dentry_unhold(file->path.dentry, HOLD_SHARED);
     file->shares_host = false;
 }
 
 static void unhold(struct mapped_file *file)
 {
     unshare_host(file);
-    dentry_unhold(file->dentry, HOLD_MAPPED);
+    dentry_unhold(file->path.dentry, HOLD_MAPPED);
 }
 
 int mapped_files_copy(struct mapped_files *copy, const struct mapped_files *mapped)
@@ -67,7 +67,7 @@ void mapped_files_release(struct mapped_files *mapped)
     *mapped = (struct mapped_files){0};
 }
 
-static struct mapped_file *append(struct mapped_files *mapped, struct dentry *dentry,
+static struct mapped_file *append(struct mapped_files *mapped, struct path path,
                                   const struct backing *backing)
 {
     if (mapped->count == mapped->capacity) {
@@ -88,28 +88,28 @@ static struct mapped_file *append(struct mapped_files *mapped, struct dentry *de
                                   .weight = weight,
                                   .host_dev = host.st_dev,
                                   .host_ino = host.st_ino,
-                                  .dentry = dentry,
+                                  .path = path,
                                   .on_host = backing->on_host};
     hold(added);
     mapped->weight += weight;
     return added;
 }
 
-int mapped_files_add(struct mapped_files *mapped, struct dentry *dentry,
-                     const struct backing *backing, const struct patches *patches, bool shared)
+int mapped_files_add(struct mapped_files *mapped, struct path path, const struct backing *backing,
+                     const struct patches *patches, bool shared)
 {
     struct mapped_file *entry = NULL;
     for (size_t i = mapped->count; !entry && i-- > 0;) {
         if (mapped->files[i].backing_id == backing->id)
             entry = &mapped->files[i];
     }
-    if (!entry && !(entry = append(mapped, dentry, backing)))
+    if (!entry && !(entry = append(mapped, path, backing)))
         return -ENOMEM;
     for (; patches && entry->span_count < patches->span_count; entry->span_count++)
         entry->spans[entry->span_count] = patches->spans[entry->span_count];
     if (shared && backing->on_host && !entry->shares_host) {
         entry->shares_host = true;
-        dentry_hold(entry->dentry, HOLD_SHARED);
+        dentry_hold(entry->path.dentry, HOLD_SHARED);
     }
     return 0;
 }
@@ -139,12 +139,12 @@ static const struct mapped_file *see(const struct mapped_files *mapped, dev_t de
     return exact ?: likely;
 }
 
-struct dentry *mapped_files_find(const struct mapped_files *mapped, dev_t host_dev, ino_t host_ino,
-                                 uint64_t *offset, bool *on_host)
+struct path mapped_files_find(const struct mapped_files *mapped, dev_t host_dev, ino_t host_ino,
+                              uint64_t *offset, bool *on_host)
 {
     const struct mapped_file *file = see(mapped, host_dev, host_ino);
     *on_host = file && file->on_host;
-    return file && offset_in_original(file, offset) ? file->dentry : NULL;
+    return file && offset_in_original(file, offset) ? file->path : (struct path){0};
 }
 
 bool node_is(const struct node *node, const void *context)
@@ -156,7 +156,7 @@ bool mapped_files_any(const struct mapped_files *mapped, bool shared, node_test 
                       const void *context)
 {
     for (size_t i = 0; i < mapped->count; i++) {
-        const struct node *node = dentry_node(mapped->files[i].dentry);
+        const struct node *node = dentry_node(mapped->files[i].path.dentry);
         if (node && (!shared || mapped->files[i].shares_host) && test(node, context))
             return true;
     }
@@ -166,7 +166,7 @@ bool mapped_files_any(const struct mapped_files *mapped, bool shared, node_test 
 void mapped_files_unshare(struct mapped_files *mapped)
 {
     for (struct mapped_file *file = mapped->files; file < mapped->files + mapped->count; file++) {
-        if (file->shares_host && dentry_node(file->dentry)->contents.copied)
+        if (file->shares_host && dentry_node(file->path.dentry)->contents.copied)
             unshare_host(file);
     }
 }

@@ -16,7 +16,7 @@ struct mapped_files {
     uint64_t weight, weight_kept; /* now, and after the last check */
 };
 
-MUST_CHECK int mapped_files_add(struct mapped_files *mapped, struct dentry *dentry,
+MUST_CHECK int mapped_files_add(struct mapped_files *mapped, struct path path,
                                 const struct backing *backing, const struct patches *patches,
                                 bool shared);
 MUST_CHECK int mapped_files_copy(struct mapped_files *copy, const struct mapped_files *mapped);
@@ -26,8 +26,8 @@ void mapped_files_release(struct mapped_files *mapped);
  * The file behind a mapping that the host's /proc shows with this inode; borrowed, or NULL. For
  * rewritten code, turns the host's `offset` into the file's.
  */
-struct dentry *mapped_files_find(const struct mapped_files *mapped, dev_t host_dev, ino_t host_ino,
-                                 uint64_t *offset, bool *on_host);
+struct path mapped_files_find(const struct mapped_files *mapped, dev_t host_dev, ino_t host_ino,
+                              uint64_t *offset, bool *on_host);
 
 typedef bool node_test(const struct node *node, const void *context);
 node_test node_is; /* the context */

@@ -64,9 +64,9 @@ void mm_note_stores(const struct mm *mm, uint64_t start, uint64_t end)
         return;
     VMA_WALK(walk, mm, start, end);
     for (struct vma vma; vma_next(&walk, &vma);) {
-        if (vma.shared && (vma.prot & PROT_WRITE) && vma.file &&
-            may_have_stores(dentry_node(vma.file), NULL))
-            dentry_change(vma.file, CHANGE_CONTENTS);
+        if (vma.shared && (vma.prot & PROT_WRITE) && vma.file.dentry &&
+            may_have_stores(dentry_node(vma.file.dentry), NULL))
+            dentry_change(vma.file.dentry, CHANGE_CONTENTS);
     }
 }
 
@@ -93,7 +93,7 @@ static int order_patched_map(struct host_thread *host, struct order map, struct 
     int image = fd_cache_get(host, &patches->image);
     if (image < 0)
         return image;
-    int error = mapped_files_add(&mm_of(host->process)->files, file->dentry, &patches->image,
+    int error = mapped_files_add(&mm_of(host->process)->files, file_path(file), &patches->image,
                                  patches, false);
     if (error)
         return error;
@@ -147,7 +147,7 @@ static int order_map(struct host_thread *host, struct order map, struct file *fi
     else
         map.fd = fd_cache_get(host, &backing);
     error = map.fd < 0 ? map.fd
-                       : mapped_files_add(&mm_of(host->process)->files, file->dentry, &backing,
+                       : mapped_files_add(&mm_of(host->process)->files, file_path(file), &backing,
                                           NULL, shared);
     if (error)
         return error;

@@ -33,8 +33,8 @@ static void order_remap(struct host_thread *host, const struct vma *vma)
 {
     struct backing backing;
     fd_bits pinned = host->pinned_fds;
-    int fd =
-        contents_backing(dentry_node(vma->file), &backing) ?: fd_cache_get_reader(host, &backing);
+    int fd = contents_backing(dentry_node(vma->file.dentry), &backing)
+                 ?: fd_cache_get_reader(host, &backing);
     host->pinned_fds = pinned; /* the call that the thread is in, if any, is none the wiser */
     if (host->transfer) {
         /* The next summons finds the descriptor there. */
@@ -69,7 +69,8 @@ static void remap_next(struct host_thread *host)
 {
     VMA_WALK(walk, mm_of(host->process), EVERY_ADDRESS);
     for (struct vma vma; vma_next(&walk, &vma);) {
-        if (vma.file && vma.on_host && vma.shared && dentry_node(vma.file)->contents.copied) {
+        if (vma.file.dentry && vma.on_host && vma.shared &&
+            dentry_node(vma.file.dentry)->contents.copied) {
             order_remap(host, &vma);
             return;
         }

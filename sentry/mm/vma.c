@@ -64,8 +64,8 @@ static bool parse_line(struct vma_walk *walk, char *at, struct vma *vma)
     if (ino)
         vma->file =
             mapped_files_find(&walk->mm->files, makedev(major, minor), ino, &offset, &vma->on_host);
-    vma->offset = vma->file ? offset : 0;
-    vma->label = vma->file ? "" : label_of(walk, vma, at);
+    vma->offset = vma->file.dentry ? offset : 0;
+    vma->label = vma->file.dentry ? "" : label_of(walk, vma, at);
     return true;
 }
 

@@ -18,7 +18,7 @@ struct vma {
     uint64_t offset;
     int prot;
     bool shared;
-    struct dentry *file; /* borrowed; NULL for anonymous memory */
+    struct path file;    /* borrowed; none for anonymous memory */
     bool on_host;        /* it is of the host's file, rather than of a memfd */
     const char *label;   /* "[stack]" and the like, or "" */
     const char *details; /* the lines of smaps that follow it, if the walk is `detailed` */

@@ -34,7 +34,7 @@ struct proc_family {
 /* Each returns 0 or -errno. */
 typedef int proc_show(const struct proc_view *view, struct text *out);
 typedef int proc_store(const struct proc_view *view, const char *text);
-typedef int proc_jump(const struct proc_view *view, struct dentry **out);
+typedef int proc_jump(const struct proc_view *view, struct path *out);
 
 struct proc_entry {
     const char *name;
@@ -105,5 +105,5 @@ proc_show proc_show_stat, proc_show_statm, proc_show_status, proc_show_limits;
 proc_show proc_show_maps, proc_show_smaps, proc_show_smaps_rollup;
 proc_show proc_show_mounts, proc_show_mountinfo;
 
-/* Appends the path of `dentry`, with each byte that is in `escaped` as an octal escape. */
-void proc_append_path(struct text *out, const struct dentry *dentry, const char *escaped);
+/* Appends the path of `found`, with each byte that is in `escaped` as an octal escape. */
+void proc_append_path(struct text *out, struct path found, const char *escaped);

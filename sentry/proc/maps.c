@@ -12,17 +12,17 @@
 static void append_mapping(const struct vma *vma, struct text *out)
 {
     struct stat file = {0};
-    if (vma->file)
-        inode_stat(dentry_inode(vma->file), &file);
+    if (vma->file.dentry)
+        inode_stat(dentry_inode(vma->file.dentry), &file);
     size_t line_start = out->len;
     text_printf(out, "%08lx-%08lx %c%c%c%c %08lx %02x:%02x %lu ", vma->start, vma->end,
                 vma->prot & PROT_READ ? 'r' : '-', vma->prot & PROT_WRITE ? 'w' : '-',
                 vma->prot & PROT_EXEC ? 'x' : '-', vma->shared ? 's' : 'p', vma->offset,
                 major(file.st_dev), minor(file.st_dev), file.st_ino);
-    if (vma->file || *vma->label)
+    if (vma->file.dentry || *vma->label)
         text_printf(out, "%*s%s", MAX(NAME_COLUMN - (int)(out->len - line_start), 0), "",
                     vma->label);
-    if (vma->file)
+    if (vma->file.dentry)
         proc_append_path(out, vma->file, "\n");
     text_append(out, "\n", 1);
 }
@@ -73,41 +73,43 @@ int proc_show_smaps_rollup(const struct proc_view *view, struct text *out)
 
 #define MOUNT_ESCAPES " \t\n\\"
 
-static const char *access_of(const struct mount_info *mount)
+static const char *access_of(const struct mount *mount)
 {
-    return mount->fs->read_only ? "ro" : "rw";
+    return mount->read_only ? "ro" : "rw";
 }
 
-static const char *restrictions_of(const struct mount_info *mount)
+static const char *restrictions_of(const struct mount *mount)
 {
     static const char *const words[] = {"", ",nosuid", ",noexec", ",nosuid,noexec"};
-    return words[mount->fs->no_set_id + 2 * mount->fs->no_exec];
+    return words[mount->no_set_id + 2 * mount->no_exec];
 }
 
 /* The source of a mount is its type: the host's path is none of the guest's business. */
 int proc_show_mounts(const struct proc_view *view, struct text *out)
 {
-    struct mount_info mount;
-    for (size_t i = 0; mount_describe(i, &mount); i++) {
-        text_printf(out, "%s ", mount.fs->type);
-        proc_append_path(out, mount.root, MOUNT_ESCAPES);
-        text_printf(out, " %s %s%s,relatime 0 0\n", mount.fs->type, access_of(&mount),
-                    restrictions_of(&mount));
+    list_for_each(mount, &all_mounts, struct mount, link) {
+        const char *type = dentry_inode(mount->root)->fs->type;
+        text_printf(out, "%s ", type);
+        proc_append_path(out, (struct path){mount, mount->root}, MOUNT_ESCAPES);
+        text_printf(out, " %s %s%s,relatime 0 0\n", type, access_of(mount), restrictions_of(mount));
     }
     return 0;
 }
 
 int proc_show_mountinfo(const struct proc_view *view, struct text *out)
 {
-    struct mount_info mount;
-    for (size_t i = 0; mount_describe(i, &mount); i++) {
+    list_for_each(mount, &all_mounts, struct mount, link) {
+        const char *type = dentry_inode(mount->root)->fs->type;
         struct stat root;
-        inode_stat(dentry_inode(mount.root), &root);
-        text_printf(out, "%d %d %u:%u / ", mount.id, mount.parent_id, major(root.st_dev),
+        inode_stat(dentry_inode(mount->root), &root);
+        text_printf(out, "%d %d %u:%u ", mount->id,
+                    mount->point.dentry ? mount->point.mount->id : 0, major(root.st_dev),
                     minor(root.st_dev));
-        proc_append_path(out, mount.root, MOUNT_ESCAPES);
-        text_printf(out, " %s%s,relatime - %s %s %s\n", access_of(&mount), restrictions_of(&mount),
-                    mount.fs->type, mount.fs->type, access_of(&mount));
+        proc_append_path(out, (struct path){&internal_mount, mount->root}, MOUNT_ESCAPES);
+        text_printf(out, " ");
+        proc_append_path(out, (struct path){mount, mount->root}, MOUNT_ESCAPES);
+        text_printf(out, " %s%s,relatime - %s %s %s\n", access_of(mount), restrictions_of(mount),
+                    type, type, access_of(mount));
     }
     return 0;
 }

@@ -354,17 +354,17 @@ static int open_entry(struct dentry *dentry, int flags, struct file **out)
     return 0;
 }
 
-static int jump(struct inode *link, struct dentry **out)
+static int jump(struct inode *link, struct path *out)
 {
     struct proc_view view;
     int error = checked_view(proc_inode_of(link), &view);
     return error ? error : proc_inode_of(link)->entry->jump(&view, out);
 }
 
-void proc_append_path(struct text *out, const struct dentry *dentry, const char *escaped)
+void proc_append_path(struct text *out, struct path found, const char *escaped)
 {
     char path[PATH_MAX];
-    if (dentry_path(dentry, path, sizeof path) < 0)
+    if (path_text(found, path, sizeof path) < 0)
         return;
     for (const char *rest = path; *rest;) {
         size_t plain = strcspn(rest, escaped);
@@ -377,7 +377,7 @@ void proc_append_path(struct text *out, const struct dentry *dentry, const char 
 
 static int describe_jump(struct inode *link, struct text *out)
 {
-    AUTO_DENTRY struct dentry *target = NULL;
+    AUTO_PATH struct path target = {0};
     int error = jump(link, &target);
     if (error)
         return error;
@@ -438,7 +438,5 @@ int proc_mount(void)
 
     filesystem_init(&proc_fs, "proc", PROC_SUPER_MAGIC);
     filesystem_init(&sys_fs, "sysfs", SYSFS_MAGIC);
-    sys_fs.read_only = true;
-    int error = mount_tree(&proc_fs, &proc);
-    return error ? error : mount_tree(&sys_fs, &sys);
+    return mount_tree(&proc_fs, &proc) ?: mount_tree(&sys_fs, &sys) ?: mount_make_read_only(sys.name);
 }

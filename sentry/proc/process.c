@@ -208,17 +208,17 @@ static const struct file_ops memory_ops = {
     .release = proc_file_release,
 };
 
-static int yield(struct dentry *dentry, struct dentry **out)
+static int yield(struct path found, struct path *out)
 {
-    if (!dentry)
+    if (!found.dentry)
         return -ENOENT;
-    *out = dentry_get(dentry);
+    *out = path_get(found);
     return 0;
 }
 
-static int jump_to_exe(const struct proc_view *view, struct dentry **out)
+static int jump_to_exe(const struct proc_view *view, struct path *out)
 {
-    return yield(view->task ? view->process->exe : NULL, out);
+    return view->task ? yield(view->process->exe, out) : -ENOENT;
 }
 
 static const struct fs_context *fs_of(const struct proc_view *view)
@@ -226,16 +226,16 @@ static const struct fs_context *fs_of(const struct proc_view *view)
     return view->task ? view->task->caller.fs : NULL;
 }
 
-static int jump_to_cwd(const struct proc_view *view, struct dentry **out)
+static int jump_to_cwd(const struct proc_view *view, struct path *out)
 {
-    return yield(fs_of(view) ? fs_of(view)->cwd : NULL, out);
+    return fs_of(view) ? yield(fs_of(view)->cwd, out) : -ENOENT;
 }
 
-static int jump_to_root(const struct proc_view *view, struct dentry **out)
+static int jump_to_root(const struct proc_view *view, struct path *out)
 {
     if (pid_is_stand_in(view->place.pid))
         return yield(mount_root(), out);
-    return yield(fs_of(view) ? fs_of(view)->root : NULL, out);
+    return fs_of(view) ? yield(fs_of(view)->root, out) : -ENOENT;
 }
 
 static struct file *open_file(const struct proc_view *view, int fd)
@@ -262,10 +262,10 @@ static bool select_descriptor(const struct proc_view *view, int fd, struct proc_
 static const struct proc_family descriptors = {.members = list_descriptors,
                                                .select = select_descriptor};
 
-static int jump_to_file(const struct proc_view *view, struct dentry **out)
+static int jump_to_file(const struct proc_view *view, struct path *out)
 {
     const struct file *file = open_file(view, view->place.number);
-    return yield(file ? file->dentry : NULL, out);
+    return file ? yield(file_path(file), out) : -ENOENT;
 }
 
 /* lsof reads a descriptor's access mode from its link. */
@@ -283,8 +283,7 @@ static int show_fdinfo(const struct proc_view *view, struct text *out)
         return -ENOENT;
     bool cloexec = view->task->caller.fds->entries[view->place.number].cloexec;
     text_printf(out, "pos:\t%ld\nflags:\t0%o\nmnt_id:\t%d\nino:\t%lu\n", file_pos(file),
-                file->flags | (cloexec ? O_CLOEXEC : 0), mount_id(file->dentry),
-                file_inode(file)->ino);
+                file->flags | (cloexec ? O_CLOEXEC : 0), file->mount->id, file_inode(file)->ino);
     if (file->ops->describe)
         file->ops->describe(file, out);
     return 0;

@@ -69,9 +69,10 @@ static bool find_shared(const struct mm *mm, uint64_t start, uint64_t end, struc
 {
     VMA_WALK(walk, mm, start, end);
     for (struct vma vma; vma_next(&walk, &vma); start = vma.end) {
-        if (!first->file)
+        if (!first->file.dentry)
             *first = vma;
-        if (vma.start > start || !vma.file || vma.file != first->file || !vma.shared)
+        if (vma.start > start || !vma.file.dentry || vma.file.dentry != first->file.dentry ||
+            !vma.shared)
             return false;
     }
     return start >= end;

@@ -10,10 +10,10 @@
 
 static long chmod_at(struct task *t, int dir_fd, guest_ptr path, mode_t mode, int flags)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
-    int error = path_arg_lookup(t, dir_fd, path, flags, &dentry);
+    AUTO_PATH struct path found = {0};
+    int error = path_arg_lookup(t, dir_fd, path, flags, &found);
 
-    return error ? error : dentry_chmod(dentry, mode);
+    return error ? error : vfs_chmod(found, mode);
 }
 
 long sys_chmod(struct task *t, const union arg *a)
@@ -39,10 +39,10 @@ long sys_fchmodat2(struct task *t, const union arg *a)
 /* `ids` are the user and the group. */
 static long chown_at(struct task *t, int dir_fd, guest_ptr path, const union arg *ids, int flags)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
-    int error = path_arg_lookup(t, dir_fd, path, flags, &dentry);
+    AUTO_PATH struct path found = {0};
+    int error = path_arg_lookup(t, dir_fd, path, flags, &found);
 
-    return error ? error : dentry_chown(dentry, ids[0].u, ids[1].u);
+    return error ? error : vfs_chown(found, ids[0].u, ids[1].u);
 }
 
 long sys_chown(struct task *t, const union arg *a)
@@ -75,10 +75,10 @@ static long set_times_at(struct task *t, int dir_fd, guest_ptr path, const struc
     if (flags & ~(by_descriptor ? 0 : LOOKUP_FLAGS))
         return -EINVAL;
 
-    AUTO_DENTRY struct dentry *dentry = NULL;
-    int error = path_arg_lookup(t, dir_fd, path, by_descriptor ? AT_DESCRIPTOR : flags, &dentry);
+    AUTO_PATH struct path found = {0};
+    int error = path_arg_lookup(t, dir_fd, path, by_descriptor ? AT_DESCRIPTOR : flags, &found);
 
-    return error ? error : dentry_set_times(dentry, times ? times : now);
+    return error ? error : vfs_utimes(found, times ? times : now);
 }
 
 long sys_utimensat(struct task *t, const union arg *a)

@@ -98,20 +98,20 @@ long sys_getdents64(struct task *t, const union arg *a)
     return list_directory(t, a, true);
 }
 
-static int may_enter(const struct dentry *dir)
+static int may_enter(struct path dir)
 {
-    struct inode *inode = dentry_inode(dir);
+    struct inode *inode = path_inode(dir);
 
     return S_ISDIR(inode->mode) ? inode_permission(inode, X_OK) : -ENOTDIR;
 }
 
-static void replace(struct dentry **held, struct dentry *dir)
+static void replace(struct path *held, struct path dir)
 {
     fs_context_set(held, dir);
     memo_update_views(caller->fs);
 }
 
-static long change_directory(struct task *t, struct dentry *dir)
+static long change_directory(struct task *t, struct path dir)
 {
     int error = may_enter(dir);
 
@@ -122,7 +122,7 @@ static long change_directory(struct task *t, struct dentry *dir)
 
 long sys_chdir(struct task *t, const union arg *a)
 {
-    AUTO_DENTRY struct dentry *dir = NULL;
+    AUTO_PATH struct path dir = {0};
     int error = path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &dir);
 
     return error ? error : change_directory(t, dir);
@@ -132,12 +132,12 @@ long sys_fchdir(struct task *t, const union arg *a)
 {
     const struct file *file = fd_lookup_any(t->caller.fds, a[0].i);
 
-    return file ? change_directory(t, file->dentry) : -EBADF;
+    return file ? change_directory(t, file_path(file)) : -EBADF;
 }
 
 long sys_chroot(struct task *t, const union arg *a)
 {
-    AUTO_DENTRY struct dentry *dir = NULL;
+    AUTO_PATH struct path dir = {0};
     int error = path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &dir);
 
     if (error || (error = may_enter(dir)))
@@ -153,11 +153,11 @@ long sys_getcwd(struct task *t, const union arg *a)
     const struct fs_context *fs = t->caller.fs;
     char path[PATH_MAX];
 
-    if (dentry_is_deleted(fs->cwd))
+    if (dentry_is_deleted(fs->cwd.dentry))
         return -ENOENT;
 
-    char *end = stpcpy(path, dentry_is_within(fs->cwd, fs->root) ? "" : "(unreachable)");
-    long len = dentry_path(fs->cwd, end, path + sizeof path - end);
+    char *end = stpcpy(path, path_is_within(fs->cwd, fs->root) ? "" : "(unreachable)");
+    long len = path_text(fs->cwd, end, path + sizeof path - end);
 
     if (len < 0)
         return len;

@@ -79,7 +79,7 @@ static int read_strings(struct strings *strings, guest_ptr vector, size_t *room)
 
 static void request_release(struct exec_request *request)
 {
-    dentry_put(request->file);
+    path_put(&request->file);
     heap_free(request->argv.data);
     heap_free(request->envp.data);
 }
@@ -107,12 +107,12 @@ static long execute(struct task *t, int dirfd, guest_ptr name, guest_ptr argv, g
         return -EINVAL;
 
     CLEANUP(request_release) struct exec_request request = {.path = path, .path_reachable = true};
-    struct dentry *start = NULL;
+    struct path start = FROM_CWD;
     if (dirfd != AT_FDCWD && path[0] != '/') {
         const struct file *dir = fd_lookup_any(t->caller.fds, dirfd);
         if (!dir)
             return len || (flags & AT_EMPTY_PATH) ? -EBADF : -ENOENT;
-        start = dir->dentry;
+        start = file_path(dir);
         snprintf(path_by_fd, sizeof path_by_fd, "/dev/fd/%d%s%s", dirfd, len ? "/" : "", path);
         request.path = path_by_fd;
         request.path_reachable = !t->caller.fds->entries[dirfd].cloexec;
@@ -122,7 +122,7 @@ static long execute(struct task *t, int dirfd, guest_ptr name, guest_ptr argv, g
     int error = path_lookup(start, path, how, &request.file);
     if (error)
         return error;
-    if (S_ISLNK(dentry_inode(request.file)->mode))
+    if (S_ISLNK(path_inode(request.file)->mode))
         return -ELOOP;
     error = read_arguments(&request, exec_argument_limit(t->process), argv, envp)
                 ?: exec_start(t, &request);

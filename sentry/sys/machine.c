@@ -109,12 +109,11 @@ long sys_sysfs(struct task *t, const union arg *a)
 
 long sys_ustat(struct task *t, const union arg *a)
 {
-    struct mount_info mount;
-    for (size_t i = 0; mount_describe(i, &mount); i++) {
-        if (dentry_inode(mount.root)->dev != a[0].u)
+    list_for_each(mount, &all_mounts, struct mount, link) {
+        if (dentry_inode(mount->root)->dev != a[0].u)
             continue;
         struct statfs usage;
-        filesystem_statfs(mount.fs, &usage);
+        mount_statfs(mount, dentry_inode(mount->root)->fs, &usage);
         uint64_t free_blocks_and_inodes[4] = {(uint32_t)usage.f_bfree, usage.f_ffree};
         return copy_out(a[1].ptr, free_blocks_and_inodes, sizeof free_blocks_and_inodes);
     }

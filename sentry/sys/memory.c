@@ -15,6 +15,7 @@
 #include "sentry/task/capability.h"
 #include "sentry/writeback/changes.h"
 #include "vfs/core/attributes.h"
+#include "vfs/core/mount.h"
 #include "vfs/core/path.h"
 #include "vfs/tree/memory_file.h"
 
@@ -44,7 +45,7 @@ static int check_file_mapping(const struct file *file, int prot, int flags, uint
     bool writes = (flags & MAP_SHARED) && (prot & PROT_WRITE);
     if (!file_readable(file) || (writes && !file_writable(file)))
         return -EACCES;
-    if ((prot & PROT_EXEC) && S_ISREG(file_inode(file)->mode) && file_inode(file)->fs->no_exec)
+    if ((prot & PROT_EXEC) && S_ISREG(file_inode(file)->mode) && file->mount->no_exec)
         return -EPERM;
     return flags & MAP_GROWSDOWN ? -EINVAL : 0;
 }
@@ -149,11 +150,11 @@ static int remove_backing(const struct mm *mm, uint64_t start, uint64_t len)
     VMA_WALK(walk, mm, start, end, .detailed = true);
     for (struct vma vma; len && vma_next(&walk, &vma);) {
         uint64_t from = MAX(start, vma.start), to = MIN(end, vma.end);
-        if (!vma.file)
+        if (!vma.file.dentry)
             return -EINVAL;
         if (!vma_has_flag(&vma, " sh ")) /* shared, and may be written */
             return -EACCES;
-        int error = dentry_allocate(vma.file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+        int error = dentry_allocate(vma.file.dentry, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                                     (off_t)(vma.offset + from - vma.start), (off_t)(to - from));
         if (error)
             return error;

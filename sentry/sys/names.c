@@ -76,7 +76,7 @@ long sys_linkat(struct task *t, const union arg *a)
     if (!(flags & AT_SYMLINK_FOLLOW))
         flags |= AT_SYMLINK_NOFOLLOW;
 
-    AUTO_DENTRY struct dentry *existing = NULL;
+    AUTO_PATH struct path existing = {0};
     struct path_arg arg;
     int error = path_arg_lookup(t, a[0].i, a[1].ptr, flags, &existing);
 

@@ -38,7 +38,7 @@ static long open_at(struct task *t, int dir_fd, guest_ptr path, const struct ope
 
         if (!dir)
             return -EBADF;
-        arg.start = dir->dentry;
+        arg.start = file_path(dir);
     }
 
     /* Nothing is created or truncated for a caller that has no descriptor left. */
@@ -140,16 +140,16 @@ long sys_inotify_add_watch(struct task *t, const union arg *a)
     if (((mask & IN_MASK_ADD) && (mask & IN_MASK_CREATE)) || !file_is_inotify(file))
         return -EINVAL;
 
-    AUTO_DENTRY struct dentry *dentry = NULL;
+    AUTO_PATH struct path found = {0};
     int error = path_arg_lookup(t, AT_FDCWD, a[1].ptr,
-                                mask & IN_DONT_FOLLOW ? AT_SYMLINK_NOFOLLOW : 0, &dentry);
+                                mask & IN_DONT_FOLLOW ? AT_SYMLINK_NOFOLLOW : 0, &found);
 
     if (error)
         return error;
-    if ((mask & IN_ONLYDIR) && !S_ISDIR(dentry_inode(dentry)->mode))
+    if ((mask & IN_ONLYDIR) && !S_ISDIR(path_inode(found)->mode))
         return -ENOTDIR;
-    error = inode_permission(dentry_inode(dentry), R_OK);
-    return error ? error : inotify_watch(file, dentry, mask);
+    error = inode_permission(path_inode(found), R_OK);
+    return error ? error : inotify_watch(file, found.dentry, mask);
 }
 
 long sys_inotify_rm_watch(struct task *t, const union arg *a)

@@ -8,7 +8,7 @@ int path_arg_read(struct task *t, int dir_fd, guest_ptr path, int flags, struct 
         return (int)len;
     if (len == 0 && !(flags & AT_EMPTY_PATH))
         return -ENOENT;
-    out->start = NULL;
+    out->start = FROM_CWD;
     if (dir_fd == AT_FDCWD || out->text[0] == '/')
         return 0;
 
@@ -16,18 +16,18 @@ int path_arg_read(struct task *t, int dir_fd, guest_ptr path, int flags, struct 
 
     if (!dir)
         return -EBADF;
-    out->start = dir->dentry;
+    out->start = file_path(dir);
     return 0;
 }
 
-int path_arg_lookup(struct task *t, int dir_fd, guest_ptr path, int flags, struct dentry **out)
+int path_arg_lookup(struct task *t, int dir_fd, guest_ptr path, int flags, struct path *out)
 {
     if (flags & AT_DESCRIPTOR) {
         const struct file *file = fd_lookup(t->caller.fds, dir_fd);
 
         if (!file)
             return -EBADF;
-        *out = dentry_get(file->dentry);
+        *out = path_get(file_path(file));
         return 0;
     }
 

@@ -5,7 +5,7 @@
 #include "vfs/core/path.h"
 
 struct path_arg {
-    struct dentry *start; /* borrowed; NULL for the working directory */
+    struct path start; /* borrowed; may be FROM_CWD */
     char text[PATH_MAX];
 };
 
@@ -15,7 +15,7 @@ MUST_CHECK int path_arg_read(struct task *t, int dir_fd, guest_ptr path, int fla
 
 /* Yields a new reference. */
 MUST_CHECK int path_arg_lookup(struct task *t, int dir_fd, guest_ptr path, int flags,
-                               struct dentry **out);
+                               struct path *out);
 
 /* Our own flag, for fchmod and its kin: there is no path, and the descriptor is not O_PATH. */
 #define AT_DESCRIPTOR (1 << 30)

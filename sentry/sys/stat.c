@@ -8,20 +8,20 @@
 
 #define STAT_FLAGS (AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_EMPTY_PATH | AT_STATX_SYNC_TYPE)
 
-static int stat_target(struct task *t, int dir_fd, guest_ptr path, int flags, struct dentry **out)
+static int stat_target(struct task *t, int dir_fd, guest_ptr path, int flags, struct path *out)
 {
     if (flags & ~STAT_FLAGS)
         return -EINVAL;
     if (path.raw || !(flags & AT_EMPTY_PATH))
         return path_arg_lookup(t, dir_fd, path, flags, out);
     if (dir_fd == AT_FDCWD)
-        return path_lookup(NULL, "", PATH_EMPTY, out);
+        return path_lookup(FROM_CWD, "", PATH_EMPTY, out);
 
     const struct file *file = fd_lookup_any(t->caller.fds, dir_fd);
 
     if (!file)
         return -EBADF;
-    *out = dentry_get(file->dentry);
+    *out = path_get(file_path(file));
     return 0;
 }
 
@@ -35,10 +35,10 @@ static long put_stat(struct inode *inode, guest_ptr to)
 
 static long stat_at(struct task *t, int dir_fd, guest_ptr path, guest_ptr to, int flags)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
-    int error = stat_target(t, dir_fd, path, flags, &dentry);
+    AUTO_PATH struct path found = {0};
+    int error = stat_target(t, dir_fd, path, flags, &found);
 
-    return error ? error : put_stat(dentry_inode(dentry), to);
+    return error ? error : put_stat(path_inode(found), to);
 }
 
 long sys_stat(struct task *t, const union arg *a)
@@ -68,17 +68,17 @@ static struct statx_timestamp timestamp(struct timespec time)
     return (struct statx_timestamp){.tv_sec = time.tv_sec, .tv_nsec = time.tv_nsec};
 }
 
-static struct statx describe(struct dentry *dentry)
+static struct statx describe(struct path found)
 {
     struct stat st;
-    nanos born = dentry_inode(dentry)->born;
+    nanos born = path_inode(found)->born;
 
-    inode_stat(dentry_inode(dentry), &st);
+    inode_stat(path_inode(found), &st);
     return (struct statx){
         .stx_mask = STATX_BASIC_STATS | STATX_MNT_ID | (born ? STATX_BTIME : 0),
         .stx_btime = timestamp(nanos_to_timespec(born)),
         .stx_blksize = st.st_blksize,
-        .stx_attributes = dentry_is_mount_root(dentry) ? STATX_ATTR_MOUNT_ROOT : 0,
+        .stx_attributes = path_is_mount_root(found) ? STATX_ATTR_MOUNT_ROOT : 0,
         .stx_nlink = st.st_nlink,
         .stx_uid = st.st_uid,
         .stx_gid = st.st_gid,
@@ -94,23 +94,23 @@ static struct statx describe(struct dentry *dentry)
         .stx_rdev_minor = minor(st.st_rdev),
         .stx_dev_major = major(st.st_dev),
         .stx_dev_minor = minor(st.st_dev),
-        .stx_mnt_id = mount_id(dentry),
+        .stx_mnt_id = found.mount->id,
     };
 }
 
 long sys_statx(struct task *t, const union arg *a)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
+    AUTO_PATH struct path found = {0};
 
     if ((a[3].u & STATX__RESERVED) || (a[2].i & AT_STATX_SYNC_TYPE) == AT_STATX_SYNC_TYPE)
         return -EINVAL;
 
-    int error = stat_target(t, a[0].i, a[1].ptr, a[2].i, &dentry);
+    int error = stat_target(t, a[0].i, a[1].ptr, a[2].i, &found);
 
     if (error)
         return error;
 
-    struct statx description = describe(dentry);
+    struct statx description = describe(found);
 
     return copy_out(a[4].ptr, &description, sizeof description);
 }
@@ -128,17 +128,17 @@ long sys_name_to_handle_at(struct task *t, const union arg *a)
     } __attribute__((packed)) handle;
     const uint32_t header = offsetof(typeof(handle), ino), needed = sizeof handle - header;
     int flags = (a[4].i & AT_EMPTY_PATH) | (a[4].i & AT_SYMLINK_FOLLOW ? 0 : AT_SYMLINK_NOFOLLOW);
-    AUTO_DENTRY struct dentry *dentry = NULL;
+    AUTO_PATH struct path found = {0};
 
     if (a[4].i & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
         return -EINVAL;
 
-    int error = path_arg_lookup(t, a[0].i, a[1].ptr, flags, &dentry);
+    int error = path_arg_lookup(t, a[0].i, a[1].ptr, flags, &found);
 
     if (error)
         return error;
 
-    const struct inode *inode = dentry_inode(dentry);
+    const struct inode *inode = path_inode(found);
 
     if (!inode->fs->exportable)
         return -EOPNOTSUPP;
@@ -150,32 +150,32 @@ long sys_name_to_handle_at(struct task *t, const union arg *a)
     bool fits = handle.bytes >= needed;
 
     handle = (typeof(handle)){needed, TYPE_WIDE_INODE, inode->ino, inode->dev};
-    error = copy_out(a[3].ptr, &(int){mount_id(dentry)}, sizeof(int))
+    error = copy_out(a[3].ptr, &(int){found.mount->id}, sizeof(int))
                 ?: copy_out(a[2].ptr, &handle, fits ? sizeof handle : header);
     return error ?: fits ? 0 : -EOVERFLOW;
 }
 
-static long put_statfs(const struct inode *inode, guest_ptr to)
+static long put_statfs(struct path path, guest_ptr to)
 {
     struct statfs st;
 
-    filesystem_statfs(inode->fs, &st);
+    mount_statfs(path.mount, path_inode(path)->fs, &st);
     return copy_out(to, &st, sizeof st);
 }
 
 long sys_statfs(struct task *t, const union arg *a)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
-    int error = path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &dentry);
+    AUTO_PATH struct path found = {0};
+    int error = path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &found);
 
-    return error ? error : put_statfs(dentry_inode(dentry), a[1].ptr);
+    return error ? error : put_statfs(found, a[1].ptr);
 }
 
 long sys_fstatfs(struct task *t, const union arg *a)
 {
     const struct file *file = fd_lookup_any(t->caller.fds, a[0].i);
 
-    return file ? put_statfs(file_inode(file), a[1].ptr) : -EBADF;
+    return file ? put_statfs(file_path(file), a[1].ptr) : -EBADF;
 }
 
 /* What the caller could do with its real ids: a new reference, or NULL. */
@@ -206,16 +206,16 @@ static long access_at(struct task *t, int dir_fd, guest_ptr path, int access, in
 
     struct cred *own = t->caller.cred;
     struct cred *asked = flags & AT_EACCESS ? cred_get(own) : real_cred(own);
-    AUTO_DENTRY struct dentry *dentry = NULL;
+    AUTO_PATH struct path found = {0};
 
     if (!asked)
         return -ENOMEM;
     t->caller.cred = asked;
 
-    int error = path_arg_lookup(t, dir_fd, path, flags, &dentry);
+    int error = path_arg_lookup(t, dir_fd, path, flags, &found);
 
     if (!error)
-        error = inode_permission(dentry_inode(dentry), access);
+        error = path_permission(found, access);
     t->caller.cred = own;
     cred_put(asked);
     return error;
@@ -239,13 +239,13 @@ long sys_faccessat2(struct task *t, const union arg *a)
 static long readlink_at(struct task *t, int dir_fd, guest_ptr path, guest_ptr to, int size)
 {
     struct path_arg arg;
-    AUTO_DENTRY struct dentry *dentry = NULL;
+    AUTO_PATH struct path found = {0};
     int error = size > 0 ? path_arg_read(t, dir_fd, path, AT_EMPTY_PATH, &arg) : -EINVAL;
 
-    if (error || (error = path_lookup(arg.start, arg.text, PATH_EMPTY | PATH_NOFOLLOW, &dentry)))
+    if (error || (error = path_lookup(arg.start, arg.text, PATH_EMPTY | PATH_NOFOLLOW, &found)))
         return error;
 
-    struct inode *link = dentry_inode(dentry);
+    struct inode *link = path_inode(found);
 
     if (!S_ISLNK(link->mode))
         return arg.text[0] ? -EINVAL : -ENOENT;

@@ -11,10 +11,10 @@
 
 long sys_truncate(struct task *t, const union arg *a)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
-    int error = a[1].l < 0 ? -EINVAL : path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &dentry);
+    AUTO_PATH struct path found = {0};
+    int error = a[1].l < 0 ? -EINVAL : path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &found);
 
-    return error ? error : dentry_truncate(dentry, a[1].l);
+    return error ? error : vfs_truncate(found, a[1].l);
 }
 
 long sys_ftruncate(struct task *t, const union arg *a)

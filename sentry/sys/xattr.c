@@ -8,7 +8,7 @@
 #include "sentry/sys/path_arg.h"
 
 /* `a` is the arguments after the file. */
-typedef long xattr_operation(struct dentry *dentry, const union arg *a);
+typedef long xattr_operation(struct path found, const union arg *a);
 
 static int read_name(char name[XATTR_NAME_MAX + 1], guest_ptr from)
 {
@@ -19,7 +19,7 @@ static int read_name(char name[XATTR_NAME_MAX + 1], guest_ptr from)
     return len < 0 ? (int)len : 0;
 }
 
-static long set(struct dentry *dentry, const union arg *a)
+static long set(struct path found, const union arg *a)
 {
     char name[XATTR_NAME_MAX + 1];
     size_t size = a[2].ul;
@@ -35,37 +35,37 @@ static long set(struct dentry *dentry, const union arg *a)
     if (!value)
         return -ENOMEM;
     error = copy_in(value, a[1].ptr, size);
-    return error ? error : xattr_set(dentry, name, value, size, a[3].i);
+    return error ? error : xattr_set(found, name, value, size, a[3].i);
 }
 
-static long get(struct dentry *dentry, const union arg *a)
+static long get(struct path found, const union arg *a)
 {
     char name[XATTR_NAME_MAX + 1];
     int error = read_name(name, a[0].ptr);
 
-    return error ? error : xattr_get(dentry, name, a[1].ptr, a[2].ul);
+    return error ? error : xattr_get(found, name, a[1].ptr, a[2].ul);
 }
 
-static long list(struct dentry *dentry, const union arg *a)
+static long list(struct path found, const union arg *a)
 {
-    return xattr_list(dentry, a[0].ptr, a[1].ul);
+    return xattr_list(found, a[0].ptr, a[1].ul);
 }
 
-static long erase(struct dentry *dentry, const union arg *a)
+static long erase(struct path found, const union arg *a)
 {
     char name[XATTR_NAME_MAX + 1];
     int error = read_name(name, a[0].ptr);
 
-    return error ? error : xattr_remove(dentry, name);
+    return error ? error : xattr_remove(found, name);
 }
 
 static long serve(struct task *t, const union arg *a, int flags, xattr_operation *operation)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
+    AUTO_PATH struct path found = {0};
     int error =
-        path_arg_lookup(t, flags == AT_DESCRIPTOR ? a[0].i : AT_FDCWD, a[0].ptr, flags, &dentry);
+        path_arg_lookup(t, flags == AT_DESCRIPTOR ? a[0].i : AT_FDCWD, a[0].ptr, flags, &found);
 
-    return error ? error : operation(dentry, &a[1]);
+    return error ? error : operation(found, &a[1]);
 }
 
 #define XATTR_CALLS(name, operation)                                                               \

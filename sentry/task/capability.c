@@ -3,6 +3,7 @@
 #include <linux/securebits.h>
 
 #include "vfs/core/inode.h"
+#include "vfs/core/mount.h"
 
 #define FILE_CAPABILITIES                                                                          \
     (CAP_BIT(CAP_CHOWN) | CAP_BIT(CAP_DAC_OVERRIDE) | CAP_BIT(CAP_DAC_READ_SEARCH) |               \
@@ -62,14 +63,15 @@ bool process_inspectable(const struct process *process)
 }
 
 /* Files carry no capabilities, so only root and the ambient set grant any across exec. */
-struct cred *cred_for_exec(const struct task *t, const struct inode *program)
+struct cred *cred_for_exec(const struct task *t, const struct file *file)
 {
+    const struct inode *program = file_inode(file);
     const struct cred *old = t->caller.cred;
     struct cred *cred = cred_copy(old, old->group_count);
     if (!cred)
         return NULL;
 
-    bool may_set_id = !t->no_new_privs && !program->fs->no_set_id;
+    bool may_set_id = !t->no_new_privs && !file->mount->no_set_id;
     if (may_set_id && (program->mode & S_ISUID))
         cred->euid = program->uid;
     if (may_set_id && (program->mode & S_ISGID) && (program->mode & S_IXGRP))

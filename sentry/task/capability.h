@@ -26,4 +26,4 @@ void task_commit_cred(struct task *t, struct cred *cred);
 bool process_inspectable(const struct process *process);
 
 /* The credentials that `t` has after it executes `program`: a new reference, or NULL. */
-MUST_CHECK struct cred *cred_for_exec(const struct task *t, const struct inode *program);
+MUST_CHECK struct cred *cred_for_exec(const struct task *t, const struct file *file);

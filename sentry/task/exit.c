@@ -108,7 +108,7 @@ static void dismantle(struct process *process)
     }
     signals_on_process_exit(process);
     ptrace_on_process_exit(process);
-    dentry_unhold(TAKE(process->exe), HOLD_RUNNING);
+    dentry_unhold(TAKE(process->exe.dentry), HOLD_RUNNING);
 
     bool linger = !inert && mm->users == 1 && mm->host.lane;
     process_leave_mm(process);

@@ -95,7 +95,7 @@ static long resident_part(const struct mm *mm, const struct node *node)
     long total = -1;
     VMA_WALK(walk, mm, EVERY_ADDRESS, .detailed = true);
     for (struct vma vma; vma_next(&walk, &vma);) {
-        if (vma.file && dentry_node(vma.file) == node)
+        if (vma.file.dentry && dentry_node(vma.file.dentry) == node)
             total = MAX(total, 0) + (long)vma_kib(&vma, "\nRss:");
     }
     return walk.error ? 0 : total;

@@ -113,7 +113,8 @@ static void inherit(struct process *process, const struct process *parent)
     memcpy(process->signals.shared->actions, parent->signals.shared->actions,
            sizeof process->signals.shared->actions);
     memcpy(process->limits, parent->limits, sizeof process->limits);
-    process->exe = dentry_hold(parent->exe, HOLD_RUNNING);
+    process->exe = parent->exe;
+    dentry_hold(process->exe.dentry, HOLD_RUNNING);
     process->personality = parent->personality;
     process->oom_score_adj = parent->oom_score_adj;
     process->coredump_filter = parent->coredump_filter;
@@ -161,7 +162,7 @@ void process_free(struct process *process)
     list_remove(&process->sibling);
     list_remove(&process->link);
     hash_remove(&processes, &process->by_pid);
-    dentry_unhold(process->exe, HOLD_RUNNING);
+    dentry_unhold(process->exe.dentry, HOLD_RUNNING);
     cred_put(process->cred);
     arena_free(process->signals.shared);
     heap_free(process);

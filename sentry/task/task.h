@@ -68,7 +68,7 @@ struct process {
 
     struct cred *cred; /* its first thread's, which outlasts that thread */
     char name[16];     /* likewise */
-    struct dentry *exe;
+    struct path exe;
     nanos started;
     struct usage past_usage;     /* in earlier address spaces; all of it, for a zombie */
     struct usage children_usage; /* of those it has waited for */

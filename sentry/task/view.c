@@ -14,9 +14,9 @@ void memo_update_view(struct task *t)
                             cred->cap_effective, cred->cap_permitted, cred->securebits};
     uint64_t digest =
         hash_bytes(cred->groups, cred->group_count * sizeof(gid_t), hash_bytes(who, sizeof who, 0));
-    struct memo_place root = place_of(t->caller.fs->root);
-    t->view =
-        (struct memo_view){hash_bytes(&root, sizeof root, digest), place_of(t->caller.fs->cwd)};
+    struct memo_place root = place_of(t->caller.fs->root.dentry);
+    t->view = (struct memo_view){hash_bytes(&root, sizeof root, digest),
+                                 place_of(t->caller.fs->cwd.dentry)};
     t->host->mailbox->view = t->view;
 }
 

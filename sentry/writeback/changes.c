@@ -376,7 +376,7 @@ static void step_due(struct timer *timer)
 static bool git_is_at_work(const struct share *share)
 {
     list_for_each(entry, &overlay_of(share)->changes, struct dentry, link) {
-        for (const struct dentry *at = entry; !at->mounted; at = at->parent)
+        for (const struct dentry *at = entry; !at->is_root; at = at->parent)
             if (strcmp(strrchr(at->name, '.') ?: "", ".git") == 0)
                 return true;
     }

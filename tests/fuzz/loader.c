@@ -18,17 +18,17 @@ static void enter_tree(void)
     REQUIRE(mount_host("/", &top) == 0); /* ./dev fuzz makes that tree */
     root = (struct caller){.cred = cred_new(0, 0), .fs = heap_new(struct fs_context)};
     *root.fs = (struct fs_context){
-        .refs = 1, .root = dentry_get(mount_root()), .cwd = dentry_get(mount_root())};
+        .refs = 1, .root = path_get(mount_root()), .cwd = path_get(mount_root())};
     caller = &root;
 }
 
-static struct dentry *write_program(const uint8_t *data, size_t len)
+static struct path write_program(const uint8_t *data, size_t len)
 {
     AUTO_FILE struct file *file = NULL;
     struct io from = io_local((void *)data, len);
-    REQUIRE(path_open(NULL, "/input", O_CREAT | O_WRONLY, 0755, &file) == 0);
+    REQUIRE(path_open(FROM_CWD, "/input", O_CREAT | O_WRONLY, 0755, &file) == 0);
     REQUIRE(file_write(file, &from, NULL) == (long)len);
-    return dentry_get(file->dentry);
+    return path_get(file_path(file));
 }
 
 static void check_segment(const struct segment *segment)
@@ -41,7 +41,7 @@ static void check_segment(const struct segment *segment)
             (segment->zero_from - segment->address < segment->len && (segment->prot & PROT_WRITE)));
 }
 
-static void load(struct dentry *dentry, uint8_t failure)
+static void load(struct path found, uint8_t failure)
 {
     struct strings argv = {heap_strdup("input"), sizeof "input", 1}, envp = {"", 0, 0};
     const struct stack_facts facts = {.name = "/input", .top = GUEST_STACK_TOP};
@@ -50,7 +50,7 @@ static void load(struct dentry *dentry, uint8_t failure)
 
     world_allow_failures();
     world_fail_after(failure % 16, failure >= 0xf0);
-    if (program_load(&program, dentry, "/input", &argv, false) == 0) {
+    if (program_load(&program, found, "/input", &argv, false) == 0) {
         REQUIRE(program.segment_count <= PROGRAM_SEGMENT_MAX && program.start < ELF_ADDRESS_END);
         for (size_t i = 0; i < program.segment_count; i++)
             check_segment(&program.segments[i]);
@@ -71,9 +71,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     world_begin();
     REQUIRE(fake_boot((struct kernel_settings){.cpus = 1}));
     enter_tree();
-    struct dentry *dentry = write_program(data, len);
-    load(dentry, data[len - 1]);
-    dentry_put(dentry);
+    struct path found = write_program(data, len);
+    load(found, data[len - 1]);
+    path_put(&found);
     fake_halt();
     return 0;
 }

@@ -70,16 +70,16 @@ TestSuite(layers, .init = set_up, .fini = tear_down);
 
 static int look_up(const char *path)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
+    AUTO_PATH struct path found = {0};
 
-    return path_lookup(NULL, path, 0, &dentry);
+    return path_lookup(FROM_CWD, path, 0, &found);
 }
 
 static struct file *must_open(const char *path, int flags)
 {
     struct file *file;
 
-    cr_assert_eq(path_open(NULL, path, flags, 0644, &file), 0, "%s", path);
+    cr_assert_eq(path_open(FROM_CWD, path, flags, 0644, &file), 0, "%s", path);
     return file;
 }
 
@@ -99,7 +99,7 @@ static long append(const char *path, const char *text)
 {
     AUTO_FILE struct file *file = NULL;
     struct io from = io_local((void *)text, strlen(text));
-    int error = path_open(NULL, path, O_WRONLY | O_CREAT | O_APPEND, 0644, &file);
+    int error = path_open(FROM_CWD, path, O_WRONLY | O_CREAT | O_APPEND, 0644, &file);
 
     return error ? error : file_write(file, &from, NULL);
 }
@@ -108,10 +108,10 @@ static int move(const char *old, const char *new)
 {
     AUTO_LOCATION struct location from = {0};
     AUTO_LOCATION struct location to = {0};
-    int error = path_locate(NULL, old, PATH_ENTRY, &from);
+    int error = path_locate(FROM_CWD, old, PATH_ENTRY, &from);
 
     if (!error)
-        error = path_locate(NULL, new, PATH_ENTRY, &to);
+        error = path_locate(FROM_CWD, new, PATH_ENTRY, &to);
     return error ? error : location_rename(&from, &to, 0);
 }
 
@@ -136,7 +136,7 @@ Test(layers, forgotten_names_give_their_memory_back)
 
 Test(layers, changes_outlast_the_cache)
 {
-    cr_assert_eq(path_unlink(NULL, "/many/1"), 0);
+    cr_assert_eq(path_unlink(FROM_CWD, "/many/1"), 0);
     cr_assert_eq(append("/many/2", "guest"), 5);
     cr_assert_eq(move("/dir", "/many/moved"), 0);
     churn();
@@ -148,11 +148,11 @@ Test(layers, changes_outlast_the_cache)
 
 Test(layers, a_new_directory_hides_the_hosts_of_that_name)
 {
-    cr_assert_eq(path_rmdir(NULL, "/dir"), -ENOTEMPTY);
+    cr_assert_eq(path_rmdir(FROM_CWD, "/dir"), -ENOTEMPTY);
     cr_assert_eq(move("/dir", "/old"), 0);
-    cr_assert_eq(path_mknod(NULL, "/dir", S_IFDIR | 0755, 0, NULL), 0);
+    cr_assert_eq(path_mknod(FROM_CWD, "/dir", S_IFDIR | 0755, 0, NULL), 0);
     cr_assert_eq(look_up("/dir/file"), -ENOENT);
-    cr_assert_eq(path_rmdir(NULL, "/dir"), 0);
+    cr_assert_eq(path_rmdir(FROM_CWD, "/dir"), 0);
     cr_assert_eq(look_up("/dir"), -ENOENT);
 }
 
@@ -160,22 +160,22 @@ Test(layers, a_change_reaches_a_hard_link_that_was_never_looked_up)
 {
     cr_assert_eq(link("dir/file", "twin"), 0);
     cr_assert_eq(append("/dir/file", "+guest"), 6);
-    cr_assert_eq(path_unlink(NULL, "/dir/file"), 0);
+    cr_assert_eq(path_unlink(FROM_CWD, "/dir/file"), 0);
     churn();
     cr_assert_str_eq(text_at("/twin"), "host+guest");
-    cr_assert_eq(path_unlink(NULL, "/twin"), 0);
+    cr_assert_eq(path_unlink(FROM_CWD, "/twin"), 0);
     cr_assert_eq(account_used(ACCOUNT_DISK), 0);
 }
 
 Test(layers, only_what_changed_is_listed_as_a_change)
 {
-    const struct overlay *overlay = node_overlay(dentry_node(mount_root()));
+    const struct overlay *overlay = node_overlay(dentry_node(mount_root().dentry));
     char names[64] = "", *end = names;
 
     cr_assert_eq(tree_add_text("/etc/furniture", "text"), 0);
     cr_assert_str_eq(text_at("/dir/file"), "host");
     cr_assert_eq(append("/many/2", "x"), 1);
-    cr_assert_eq(path_unlink(NULL, "/many/3"), 0);
+    cr_assert_eq(path_unlink(FROM_CWD, "/many/3"), 0);
     list_for_each(change, &overlay->changes, struct dentry, link)
         end = stpcpy(stpcpy(end, change->name), " ");
     cr_assert_str_eq(names, "2 many 3 ");
@@ -216,7 +216,7 @@ Test(layers, a_listing_longer_than_the_cache_meets_each_name_once)
 
 Test(layers, a_private_file_is_withheld_under_any_name_or_mode)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
+    AUTO_PATH struct path found = {0};
     struct file *file;
 
     host_file("private", "decoy", 0640);
@@ -224,10 +224,10 @@ Test(layers, a_private_file_is_withheld_under_any_name_or_mode)
     host_file("closed/file", "decoy", 0644);
     cr_assert_eq(look_up("/closed/file"), -EACCES);
     cr_assert_eq(move("/private", "/moved"), 0);
-    cr_assert_eq(path_lookup(NULL, "/moved", 0, &dentry), 0);
-    cr_assert_eq(dentry_chmod(dentry, 0777), 0);
-    cr_assert_eq(dentry_open(dentry, O_RDONLY, &file), -EACCES);
-    cr_assert_eq(dentry_open_exec(dentry, &file), -EACCES);
+    cr_assert_eq(path_lookup(FROM_CWD, "/moved", 0, &found), 0);
+    cr_assert_eq(vfs_chmod(found, 0777), 0);
+    cr_assert_eq(dentry_open(found, O_RDONLY, &file), -EACCES);
+    cr_assert_eq(dentry_open_exec(found, &file), -EACCES);
 }
 
 Test(layers, a_link_that_the_host_swaps_in_is_not_followed)
@@ -236,10 +236,10 @@ Test(layers, a_link_that_the_host_swaps_in_is_not_followed)
 
     cr_assert_eq(look_up("/many/1"), 0);
     cr_assert(unlink("many/1") == 0 && symlink("../dir/file", "many/1") == 0);
-    cr_assert_eq(path_open(NULL, "/many/1", O_RDONLY, 0, &file), -ELOOP);
+    cr_assert_eq(path_open(FROM_CWD, "/many/1", O_RDONLY, 0, &file), -ELOOP);
     cr_assert_eq(look_up("/many/2"), 0);
     cr_assert(unlink("many/2") == 0 && mkfifo("many/2", 0644) == 0);
-    cr_assert_eq(path_open(NULL, "/many/2", O_RDONLY, 0, &file), -ESTALE);
+    cr_assert_eq(path_open(FROM_CWD, "/many/2", O_RDONLY, 0, &file), -ESTALE);
 }
 
 Test(layers, the_hosts_procfs_is_shown_empty)

@@ -58,11 +58,11 @@ static int setattr(struct dentry *dentry, struct iattr attr)
     return error;
 }
 
-int dentry_chmod(struct dentry *dentry, mode_t mode)
+int vfs_chmod(struct path path, mode_t mode)
 {
-    struct inode *inode = dentry->inode;
+    struct inode *inode = path_inode(path);
 
-    if (inode->fs->read_only)
+    if (path.mount->read_only)
         return -EROFS;
     if (S_ISLNK(inode->mode))
         return -EOPNOTSUPP;
@@ -72,7 +72,7 @@ int dentry_chmod(struct dentry *dentry, mode_t mode)
         mode &= ~S_ISGID;
     if (S_ISDIR(inode->mode) && (inode->mode & ~mode & EXECUTE_BITS))
         paths_outdate();
-    return setattr(dentry, (struct iattr){ATTR_MODE, .mode = mode});
+    return setattr(path.dentry, (struct iattr){ATTR_MODE, .mode = mode});
 }
 
 static bool may_chown(const struct inode *inode, uid_t uid, gid_t gid)
@@ -83,12 +83,12 @@ static bool may_chown(const struct inode *inode, uid_t uid, gid_t gid)
            (gid == (gid_t)-1 || gid == inode->gid || cred_in_group(caller->cred, gid));
 }
 
-int dentry_chown(struct dentry *dentry, uid_t uid, gid_t gid)
+int vfs_chown(struct path path, uid_t uid, gid_t gid)
 {
-    struct inode *inode = dentry->inode;
+    struct inode *inode = path_inode(path);
     bool drops_ids = !S_ISDIR(inode->mode) && (inode->mode & (S_ISUID | S_ISGID));
 
-    if (inode->fs->read_only)
+    if (path.mount->read_only)
         return -EROFS;
     if (!may_chown(inode, uid, gid) || (drops_ids && !caller_owns(inode)))
         return -EPERM;
@@ -99,7 +99,7 @@ int dentry_chown(struct dentry *dentry, uid_t uid, gid_t gid)
     unsigned valid = (uid != (uid_t)-1 ? ATTR_UID : 0) | (gid != (gid_t)-1 ? ATTR_GID : 0) |
                      (drops_ids ? ATTR_KILL_SUID : 0);
 
-    return setattr(dentry, (struct iattr){valid, .uid = uid, .gid = gid});
+    return setattr(path.dentry, (struct iattr){valid, .uid = uid, .gid = gid});
 }
 
 static bool time_valid(struct timespec time)
@@ -108,17 +108,17 @@ static bool time_valid(struct timespec time)
            (time.tv_nsec >= 0 && time.tv_nsec < SECOND);
 }
 
-int dentry_set_times(struct dentry *dentry, const struct timespec times[2])
+int vfs_utimes(struct path path, const struct timespec times[2])
 {
-    struct inode *inode = dentry->inode;
+    struct inode *inode = path_inode(path);
     bool touch = times[0].tv_nsec == UTIME_NOW && times[1].tv_nsec == UTIME_NOW;
 
     if (!time_valid(times[0]) || !time_valid(times[1]))
         return -EINVAL;
-    if (inode->fs->read_only)
+    if (path.mount->read_only)
         return -EROFS;
     if (!caller_owns(inode)) {
-        int error = touch ? inode_permission(inode, W_OK) : -EPERM;
+        int error = touch ? path_permission(path, W_OK) : -EPERM;
 
         if (error)
             return error;
@@ -127,19 +127,19 @@ int dentry_set_times(struct dentry *dentry, const struct timespec times[2])
     unsigned valid = (times[0].tv_nsec != UTIME_OMIT ? ATTR_ATIME : 0) |
                      (times[1].tv_nsec != UTIME_OMIT ? ATTR_MTIME : 0);
 
-    return setattr(dentry, (struct iattr){valid, .atime = times[0], .mtime = times[1]});
+    return setattr(path.dentry, (struct iattr){valid, .atime = times[0], .mtime = times[1]});
 }
 
-int dentry_truncate(struct dentry *dentry, off_t size)
+int vfs_truncate(struct path path, off_t size)
 {
-    struct inode *inode = dentry->inode;
+    struct inode *inode = path_inode(path);
 
     if (!S_ISREG(inode->mode))
         return S_ISDIR(inode->mode) ? -EISDIR : -EINVAL;
 
-    int error = inode_permission(inode, W_OK);
+    int error = path_permission(path, W_OK);
 
-    return error ?: inode->ops->truncate ? inode->ops->truncate(dentry, size, false) : -EINVAL;
+    return error ?: inode->ops->truncate ? inode->ops->truncate(path.dentry, size, false) : -EINVAL;
 }
 
 int file_truncate(struct file *file, off_t size)

@@ -1,18 +1,18 @@
 /* Changing an inode's mode, owner, times and storage, as the caller. */
 #pragma once
 
-#include "vfs/core/dentry.h"
+#include "vfs/core/mount.h"
 
 #define EXECUTE_BITS (S_IXUSR | S_IXGRP | S_IXOTH)
 
-MUST_CHECK int dentry_chmod(struct dentry *dentry, mode_t mode);
+MUST_CHECK int vfs_chmod(struct path path, mode_t mode);
 /* An id of -1 is left as it is. */
-MUST_CHECK int dentry_chown(struct dentry *dentry, uid_t uid, gid_t gid);
+MUST_CHECK int vfs_chown(struct path path, uid_t uid, gid_t gid);
 /* The access time, then the modification time; each may be UTIME_NOW or UTIME_OMIT. */
-MUST_CHECK int dentry_set_times(struct dentry *dentry, const struct timespec times[2]);
+MUST_CHECK int vfs_utimes(struct path path, const struct timespec times[2]);
 
 /* `size` is not negative. By name, it may park the call for a lease. */
-MUST_CHECK int dentry_truncate(struct dentry *dentry, off_t size);
+MUST_CHECK int vfs_truncate(struct path path, off_t size);
 MUST_CHECK int file_truncate(struct file *file, off_t size);
 /* fallocate; the first is for madvise, and checks neither `mode` nor permissions. */
 MUST_CHECK int dentry_allocate(struct dentry *dentry, int mode, off_t offset, off_t len);

@@ -80,25 +80,26 @@ bool cred_in_group(const struct cred *cred, gid_t gid)
 struct fs_context *fs_context_copy(const struct fs_context *fs)
 {
     struct fs_context *copy = heap_new(struct fs_context);
-    if (copy)
-        *copy = (struct fs_context){1, dentry_hold(fs->root, HOLD_PATH),
-                                    dentry_hold(fs->cwd, HOLD_PATH), fs->umask};
+    if (!copy)
+        return NULL;
+    *copy = (struct fs_context){.refs = 1, .umask = fs->umask};
+    fs_context_set(&copy->root, fs->root);
+    fs_context_set(&copy->cwd, fs->cwd);
     return copy;
 }
 
-void fs_context_set(struct dentry **place, struct dentry *dir)
+void fs_context_set(struct path *place, struct path dir)
 {
-    struct dentry *old = *place;
-
-    *place = dentry_hold(dir, HOLD_PATH);
-    dentry_unhold(old, HOLD_PATH);
+    dentry_hold(dir.dentry, HOLD_PATH);
+    dentry_unhold(place->dentry, HOLD_PATH);
+    *place = dir;
 }
 
 void fs_context_put(struct fs_context *fs)
 {
     if (!fs || --fs->refs)
         return;
-    dentry_unhold(fs->root, HOLD_PATH);
-    dentry_unhold(fs->cwd, HOLD_PATH);
+    dentry_unhold(fs->root.dentry, HOLD_PATH);
+    dentry_unhold(fs->cwd.dentry, HOLD_PATH);
     heap_free(fs);
 }

@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <sys/types.h>
 
-#include "base/compiler.h"
+#include "vfs/core/file.h"
 
 /* Virtual credentials. Shared, so never changed in place: copy, edit, install. */
 struct cred {
@@ -32,13 +32,13 @@ bool cred_in_group(const struct cred *cred, gid_t gid); /* fsgid, or a supplemen
 /* What CLONE_FS shares. */
 struct fs_context {
     unsigned refs;
-    struct dentry *root, *cwd;
+    struct path root, cwd;
     mode_t umask;
 };
 
 MUST_CHECK struct fs_context *fs_context_copy(const struct fs_context *fs);
 /* The only way to change a context's `root` or `cwd`, which is `place`. */
-void fs_context_set(struct dentry **place, struct dentry *dir);
+void fs_context_set(struct path *place, struct path dir);
 void fs_context_put(struct fs_context *fs);
 
 /* A process's place in job control. */

@@ -2,13 +2,10 @@
 
 #include <errno.h>
 #include <linux/magic.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/account.h"
 #include "base/heap.h"
-#include "vfs/core/caller.h"
-#include "vfs/core/mount.h"
 #include "vfs/core/version.h"
 
 /* Idle names may take a sixteenth of the memory limit, reckoned at this much each. */
@@ -68,11 +65,6 @@ void dentry_put(struct dentry *dentry)
 struct inode *dentry_inode(const struct dentry *dentry)
 {
     return dentry->inode;
-}
-
-bool dentry_is_mount_root(const struct dentry *dentry)
-{
-    return dentry->mounted;
 }
 
 bool dentry_is_deleted(const struct dentry *dentry)
@@ -201,64 +193,6 @@ struct dentry *dentry_anonymous(const char *label, mode_t mode)
     if (dentry)
         dentry->anonymous = true;
     return dentry;
-}
-
-struct dentry *caller_root(void)
-{
-    return caller ? caller->fs->root : mount_root();
-}
-
-static long anonymous_path(const struct dentry *dentry, char *buffer, size_t size)
-{
-    const struct inode *inode = dentry->inode;
-    int len = S_ISFIFO(inode->mode) || S_ISSOCK(inode->mode)
-                  ? snprintf(buffer, size, "%s:[%lu]", dentry->name, inode->ino)
-                  : snprintf(buffer, size, "anon_inode:%s", dentry->name);
-
-    return (size_t)len < size ? len : -ENAMETOOLONG;
-}
-
-/* Builds a string backwards, from the end of a buffer. False if `text` does not fit. */
-static bool prepend(char *buffer, size_t *start, const char *text)
-{
-    size_t len = strlen(text);
-
-    if (len > *start)
-        return false;
-    *start -= len;
-    memcpy(buffer + *start, text, len); // NOLINT(bugprone-not-null-terminated-result)
-    return true;
-}
-
-long dentry_path_from(const struct dentry *root, const struct dentry *dentry, char *buffer,
-                      size_t size)
-{
-    if (dentry->anonymous)
-        return anonymous_path(dentry, buffer, size);
-    if (size == 0)
-        return -ENAMETOOLONG;
-
-    size_t start = size - 1;
-
-    buffer[start] = '\0';
-    if (dentry->deleted && !prepend(buffer, &start, " (deleted)"))
-        return -ENAMETOOLONG;
-
-    size_t end = start;
-
-    for (; dentry && dentry != root && dentry->name[0]; dentry = dentry->parent) {
-        if (!prepend(buffer, &start, dentry->name) || !prepend(buffer, &start, "/"))
-            return -ENAMETOOLONG;
-    }
-    if (start == end && !prepend(buffer, &start, "/"))
-        return -ENAMETOOLONG;
-    memmove(buffer, buffer + start, size - start);
-    return (long)(size - start - 1);
-}
-
-long dentry_path(const struct dentry *dentry, char *buffer, size_t size)
-{
-    return dentry_path_from(caller_root(), dentry, buffer, size);
 }
 
 bool dentry_is_within(const struct dentry *dentry, const struct dentry *ancestor)

@@ -1,4 +1,4 @@
-/* Names. A dentry is an inode at one place in the tree of mounts, so it stands for a whole path. */
+/* Names. A dentry is an inode at one place in its file system; mount.h has the rest of a path. */
 #pragma once
 
 #include "vfs/core/inode.h"
@@ -6,9 +6,8 @@
 struct dentry *dentry_get(struct dentry *dentry);
 void dentry_put(struct dentry *dentry); /* accepts NULL */
 struct inode *dentry_inode(const struct dentry *dentry);
-bool dentry_is_mount_root(const struct dentry *dentry);
 bool dentry_is_deleted(const struct dentry *dentry);
-/* Is it `ancestor`, or anywhere below it? */
+/* Is it `ancestor`, or below it in the same file system? */
 bool dentry_is_within(const struct dentry *dentry, const struct dentry *ancestor);
 
 static inline void dentry_put_at(struct dentry **dentry)
@@ -33,9 +32,3 @@ MUST_CHECK struct dentry *dentry_unlinked(const char *name, struct inode *inode)
 /* For a lookup whose answer is not cached. Takes over the reference to `inode`. */
 MUST_CHECK int dentry_splice(struct dentry *dir, const char *name, struct inode *inode,
                              struct dentry **out);
-
-/* The path as /proc would show it to the caller, with a NUL. Its length, or -ENAMETOOLONG. */
-MUST_CHECK long dentry_path(const struct dentry *dentry, char *buffer, size_t size);
-/* Likewise for one whose root is `root`. NULL is the sandbox's own, which no chroot moves. */
-MUST_CHECK long dentry_path_from(const struct dentry *root, const struct dentry *dentry,
-                                 char *buffer, size_t size);

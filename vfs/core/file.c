@@ -7,12 +7,13 @@
 
 #include "base/call.h"
 #include "vfs/core/async.h"
-#include "vfs/core/dentry.h"
 #include "vfs/core/lease.h"
+#include "vfs/core/mount.h"
 
 void file_init(struct file *file, const struct file_ops *ops, struct dentry *dentry, int flags)
 {
-    *file = (struct file){.ops = ops, .refs = 1, .flags = flags, .dentry = dentry};
+    *file = (struct file){
+        .ops = ops, .refs = 1, .flags = flags, .dentry = dentry, .mount = &internal_mount};
 }
 
 struct file *file_get(struct file *file)

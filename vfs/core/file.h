@@ -20,6 +20,12 @@
 struct file;
 struct lease_hint;
 
+/* A place in the tree of mounts: see mount.h. With no dentry, it is none. */
+struct path {
+    struct mount *mount;
+    struct dentry *dentry;
+};
+
 /* A host descriptor that holds a file's bytes, fit to be lent to a guest. */
 struct backing {
     int fd;      /* a memfd or a read-only regular file; borrowed until the next VFS call */
@@ -69,6 +75,7 @@ struct file {
     off_t pos;                /* use file_pos and file_set_pos */
     bool pos_on_host;         /* so read and write get a NULL `pos`, unless the call names one */
     struct dentry *dentry;    /* owned, never NULL; pipes and the like have an anonymous one */
+    struct mount *mount;      /* that it was opened through; never NULL */
     struct wait_queue *queue; /* woken when `poll` may have changed; NULL without `poll` */
     struct list close_hooks;
     struct list closing_link;
@@ -93,6 +100,11 @@ static inline void file_put_at(struct file **file)
     file_put(*file);
 }
 #define AUTO_FILE CLEANUP(file_put_at)
+
+static inline struct path file_path(const struct file *file)
+{
+    return (struct path){file->mount, file->dentry};
+}
 
 struct inode *file_inode(const struct file *file);
 bool file_readable(const struct file *file);

@@ -127,18 +127,11 @@ static bool capability_allows(const struct inode *inode, int access)
 
 int inode_permission(struct inode *inode, int access)
 {
-    bool stored = S_ISREG(inode->mode) || S_ISDIR(inode->mode) || S_ISLNK(inode->mode);
-
-    if ((access & W_OK) && stored && inode->fs->read_only)
-        return -EROFS;
-
     int error = (access & (R_OK | W_OK)) && inode->ops->vet ? inode->ops->vet(inode) : 0;
 
     if (error)
         return error;
     if (access && inode->withheld)
-        return -EACCES;
-    if ((access & X_OK) && S_ISREG(inode->mode) && inode->fs->no_exec)
         return -EACCES;
     if (!caller || mode_allows(inode, caller->cred, access) || capability_allows(inode, access))
         return 0;

@@ -16,7 +16,6 @@ struct filesystem {
     const char *type; /* as /proc/mounts names it */
     long magic;       /* as statfs gives it */
     dev_t dev;
-    bool read_only, no_exec, no_set_id;
     bool frozen;     /* see freeze.h */
     bool synthetic;  /* names come and go unannounced, so no lookup is cached */
     bool versioned;  /* each change of it is announced; see version.h */
@@ -91,7 +90,7 @@ struct inode_ops {
     /* Returns the target's length; adds no NUL. */
     long (*readlink)(struct inode *link, char *buffer, size_t size);
     /* For /proc's links, which lead to an object rather than a path. */
-    int (*jump)(struct inode *link, struct dentry **out);
+    int (*jump)(struct inode *link, struct path *out);
 
     /* Brings the attributes up to date, before they are reported. */
     void (*refresh)(struct inode *inode);
@@ -157,7 +156,7 @@ void inode_refresh(struct inode *inode);
 /* Comes before its attributes change: revokes what guests were told of them, and sets ctime. */
 void inode_begin_change(struct inode *inode);
 void inode_stat(struct inode *inode, struct stat *out);
-/* May the caller do this (R_OK, W_OK, X_OK)? 0, -EACCES or -EROFS. */
+/* May the caller do this (R_OK, W_OK, X_OK)? 0 or -EACCES. See path_permission too. */
 MUST_CHECK int inode_permission(struct inode *inode, int access);
 
 /* A regular file that holds bytes, unlike those of /proc. */

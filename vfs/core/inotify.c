@@ -169,7 +169,7 @@ void inotify_report(const struct dentry *dentry, uint32_t event)
     struct report report = {.mask = with_type(event, dentry->inode->mode),
                             .unlinked = dentry->deleted};
 
-    if (dentry->parent && !dentry->mounted) {
+    if (dentry->parent) {
         report.name = dentry->name;
         deliver(dentry->parent->inode, &report);
     }

@@ -9,6 +9,7 @@
 #include "vfs/core/caller.h"
 #include "vfs/core/fd_table.h"
 #include "vfs/core/inode.h"
+#include "vfs/core/mount.h"
 
 static int put_int(guest_ptr to, off_t value)
 {
@@ -32,15 +33,15 @@ static int refuse_clone(const struct file *to, const struct file *from)
 }
 
 /* chattr. No file has a flag, and no guest has CAP_LINUX_IMMUTABLE. */
-static int set_attribute_flags(const struct inode *inode, guest_ptr arg)
+static int set_attribute_flags(const struct file *file, guest_ptr arg)
 {
     unsigned flags;
 
     if (copy_in(&flags, arg, sizeof flags))
         return -EFAULT;
-    if (inode->fs->read_only)
+    if (file->mount->read_only)
         return -EROFS;
-    if (!caller_owns(inode) || (flags & (FS_IMMUTABLE_FL | FS_APPEND_FL)))
+    if (!caller_owns(file_inode(file)) || (flags & (FS_IMMUTABLE_FL | FS_APPEND_FL)))
         return -EPERM;
     return flags ? -EOPNOTSUPP : 0;
 }
@@ -70,7 +71,7 @@ long stored_file_ioctl(struct file *file, unsigned request, guest_ptr arg)
     case FS_IOC_GETFLAGS:
         return put_int(arg, 0);
     case FS_IOC_SETFLAGS:
-        return set_attribute_flags(inode, arg);
+        return set_attribute_flags(file, arg);
     default:
         return -ENOTTY;
     }

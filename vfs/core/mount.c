@@ -1,50 +1,66 @@
 #include "vfs/core/mount.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include "base/heap.h"
+#include "vfs/core/caller.h"
 #include "vfs/core/name_cache.h"
-#include "vfs/core/path.h"
+#include "vfs/core/version.h"
 
 #define STATFS_FLAGS_VALID 0x20
 
-/* Each mount's root, in the order that they were made. A mount's id is its index plus one. */
-static struct dentry **roots;
-static size_t mount_count;
-static struct dentry *top;
+struct list all_mounts;
+struct mount internal_mount;
+static struct path top;
 
-struct dentry *mount_root(void)
+static void cover(struct dentry *point, struct mount *mount)
+{
+    mount->next_here = point->mounts;
+    point->mounts = mount;
+    dentry_pin(point);
+    /* A synthetic directory's names are not cached, but the way to a mount must be. */
+    for (; !point->entered && point->parent; point = point->parent) {
+        dentry_enter(point);
+        dentry_pin(point);
+    }
+    paths_outdate();
+}
+
+struct mount *mount_new(struct path point, struct dentry *root)
+{
+    static int last_id;
+    struct mount *mount = heap_new(struct mount);
+
+    if (!mount)
+        return NULL;
+    *mount = (struct mount){.id = ++last_id, .root = dentry_get(root)};
+    list_append(&all_mounts, &mount->link);
+    dentry_pin(root);
+    if (point.dentry) {
+        mount->point = path_get(point);
+        cover(point.dentry, mount);
+    } else {
+        top = (struct path){mount, root};
+    }
+    return mount;
+}
+
+struct path mount_root(void)
 {
     return top;
 }
 
-int mount_id(const struct dentry *dentry)
+struct path caller_root(void)
 {
-    for (size_t i = 0; i < mount_count; i++) {
-        if (roots[i]->inode->fs == dentry->inode->fs)
-            return (int)i + 1;
-    }
-    return 0;
+    return caller ? caller->fs->root : top;
 }
 
-bool mount_describe(size_t index, struct mount_info *out)
-{
-    if (index >= mount_count)
-        return false;
-
-    struct dentry *root = roots[index];
-
-    *out = (struct mount_info){
-        .id = (int)index + 1,
-        .parent_id = root->parent ? mount_id(root->parent) : 0,
-        .root = root,
-        .fs = root->inode->fs,
-    };
-    return true;
-}
-
-void filesystem_statfs(const struct filesystem *fs, struct statfs *out)
+void mount_statfs(const struct mount *mount, const struct filesystem *fs, struct statfs *out)
 {
     *out = (struct statfs){
         .f_type = fs->magic,
@@ -52,23 +68,103 @@ void filesystem_statfs(const struct filesystem *fs, struct statfs *out)
         .f_frsize = PAGE_BYTES,
         .f_fsid = {{(int)fs->dev, 0}},
         .f_namelen = NAME_MAX,
-        .f_flags = STATFS_FLAGS_VALID | ST_RELATIME | (fs->read_only ? ST_RDONLY : 0) |
-                   (fs->no_exec ? ST_NOEXEC : 0) | (fs->no_set_id ? ST_NOSUID : 0),
+        .f_flags = STATFS_FLAGS_VALID | ST_RELATIME | (mount->read_only ? ST_RDONLY : 0) |
+                   (mount->no_exec ? ST_NOEXEC : 0) | (mount->no_set_id ? ST_NOSUID : 0),
     };
     if (fs->statfs)
         fs->statfs(fs, out);
 }
 
-int mount_add(struct dentry *root)
+struct path path_follow_mounts(struct path path)
 {
-    struct dentry **grown = heap_resize(roots, (mount_count + 1) * sizeof(struct dentry *));
+    for (struct mount *mount = path.dentry->mounts; mount;) {
+        if (mount->point.mount == path.mount) {
+            path = (struct path){mount, mount->root};
+            mount = path.dentry->mounts;
+        } else {
+            mount = mount->next_here;
+        }
+    }
+    return path;
+}
 
-    if (!grown)
-        return -ENOMEM;
-    roots = grown;
-    roots[mount_count++] = dentry_get(root);
-    root->mounted = true;
-    if (!root->parent)
-        top = root;
-    return 0;
+struct path path_step_up(struct path path)
+{
+    return path_is_mount_root(path) ? path.mount->point
+                                    : (struct path){path.mount, path.dentry->parent};
+}
+
+bool path_is_within(struct path path, struct path ancestor)
+{
+    while (path.dentry && !path_equal(path, ancestor))
+        path = path_step_up(path);
+    return path.dentry;
+}
+
+int path_permission(struct path path, int access)
+{
+    struct inode *inode = path.dentry->inode;
+    bool stored = S_ISREG(inode->mode) || S_ISDIR(inode->mode) || S_ISLNK(inode->mode);
+
+    if ((access & W_OK) && stored && path.mount->read_only)
+        return -EROFS;
+    if ((access & X_OK) && S_ISREG(inode->mode) && path.mount->no_exec)
+        return -EACCES;
+    return inode_permission(inode, access);
+}
+
+static long anonymous_path(const struct dentry *dentry, char *buffer, size_t size)
+{
+    const struct inode *inode = dentry->inode;
+    int len = S_ISFIFO(inode->mode) || S_ISSOCK(inode->mode)
+                  ? snprintf(buffer, size, "%s:[%lu]", dentry->name, inode->ino)
+                  : snprintf(buffer, size, "anon_inode:%s", dentry->name);
+
+    return (size_t)len < size ? len : -ENAMETOOLONG;
+}
+
+/* Builds a string backwards, from the end of a buffer. False if `text` does not fit. */
+static bool prepend(char *buffer, size_t *start, const char *text)
+{
+    size_t len = strlen(text);
+
+    if (len > *start)
+        return false;
+    *start -= len;
+    memcpy(buffer + *start, text, len); // NOLINT(bugprone-not-null-terminated-result)
+    return true;
+}
+
+long path_text_from(struct path root, struct path path, char *buffer, size_t size)
+{
+    const struct dentry *dentry = path.dentry;
+
+    if (dentry->anonymous)
+        return anonymous_path(dentry, buffer, size);
+    if (size == 0)
+        return -ENAMETOOLONG;
+
+    size_t start = size - 1;
+
+    buffer[start] = '\0';
+    if (dentry->deleted && !prepend(buffer, &start, " (deleted)"))
+        return -ENAMETOOLONG;
+
+    size_t end = start;
+
+    for (; path.dentry && !path_equal(path, root); path = path_step_up(path)) {
+        if (path.dentry->is_root || path_is_mount_root(path))
+            continue;
+        if (!prepend(buffer, &start, path.dentry->name) || !prepend(buffer, &start, "/"))
+            return -ENAMETOOLONG;
+    }
+    if (start == end && !prepend(buffer, &start, "/"))
+        return -ENAMETOOLONG;
+    memmove(buffer, buffer + start, size - start);
+    return (long)(size - start - 1);
+}
+
+long path_text(struct path path, char *buffer, size_t size)
+{
+    return path_text_from(caller_root(), path, buffer, size);
 }

@@ -4,10 +4,7 @@
  *
  * A dentry holds its parent. One that is in the table and has no reference is idle: it only
  * remembers what the host said, and may be forgotten. What exists nowhere else (a file in memory,
- * a whiteout, a mount) is pinned, and so keeps its ancestors.
- *
- * Mounts are made before the guest starts and never removed, so a mount's root simply takes the
- * place of the entry that it covers.
+ * a whiteout, a mount point) is pinned, and so keeps its ancestors.
  */
 #pragma once
 
@@ -19,12 +16,13 @@ struct dentry {
     bool entered;   /* it is in the table */
     bool pinned;    /* it holds a reference to itself, until it leaves the table */
     bool precious;  /* it, or something below it, has been pinned */
-    bool mounted;   /* it is the root of a mount */
+    bool is_root;   /* of its file system */
     bool deleted;   /* its name is gone */
     bool anonymous; /* its name is only a label */
     struct inode *inode;
-    struct dentry *parent; /* NULL for the root, and for what was never in a directory */
-    char *name;
+    struct dentry *parent; /* NULL for a root, and for what was never in a directory */
+    struct mount *mounts;  /* that cover it, by their `next_here` */
+    char *name;            /* a root's is only for messages */
     struct hash_node by_name;
     struct list link; /* on the idle list; or, if pinned, on its layer's `changes` */
 
@@ -58,6 +56,3 @@ void dentry_rename(struct dentry *dentry, struct dentry *parent, char *name);
 
 /* Forgets idle names while there are too many. No idle dentry may be borrowed across this. */
 void dentries_trim(void);
-
-/* The root that the caller sees; borrowed. */
-struct dentry *caller_root(void);

@@ -17,19 +17,25 @@ static bool is_directory(const struct dentry *dentry)
     return S_ISDIR(dentry->inode->mode);
 }
 
-static int may_change_names(struct dentry *dir)
+/* A mount covers the name, here or where its file system is seen elsewhere. */
+static bool is_mount_point(const struct location *at)
 {
-    int error = dir->deleted ? -ENOENT : inode_permission(dir->inode, W_OK | X_OK);
+    return at->found.dentry && (at->found.mount != at->dir.mount || at->found.dentry->mounts);
+}
 
-    return !error && !dir->inode->ops->create ? -EPERM : error;
+static int may_change_names(struct path dir)
+{
+    int error = dir.dentry->deleted ? -ENOENT : path_permission(dir, W_OK | X_OK);
+
+    return !error && !path_inode(dir)->ops->create ? -EPERM : error;
 }
 
 static int may_create(const struct location *at, bool directory)
 {
-    if (at->found)
+    if (at->found.dentry)
         return -EEXIST;
     /* As in /proc, where the lookup itself fails. */
-    if ((at->slash && !directory) || at->dir->inode->fs->synthetic)
+    if ((at->slash && !directory) || path_inode(at->dir)->fs->synthetic)
         return -ENOENT;
     return may_change_names(at->dir);
 }
@@ -45,9 +51,9 @@ static int may_remove(const struct location *at, bool directory)
 
     if (error)
         return error;
-    if (sticky_forbids(at->dir->inode, at->found->inode))
+    if (sticky_forbids(path_inode(at->dir), path_inode(at->found)))
         return -EPERM;
-    if (directory != is_directory(at->found))
+    if (directory != is_directory(at->found.dentry))
         return directory ? -ENOTDIR : -EISDIR;
     return 0;
 }
@@ -67,13 +73,17 @@ static struct inode_spec as_made_in(const struct inode *dir, struct inode_spec s
     return spec;
 }
 
-static int create(const struct location *at, struct inode_spec spec, struct dentry **out)
+static int create(const struct location *at, struct inode_spec spec, struct path *out)
 {
-    spec = as_made_in(at->dir->inode, spec);
-    return at->dir->inode->ops->create(at->dir, at->name, &spec, out);
+    struct inode *dir = path_inode(at->dir);
+
+    spec = as_made_in(dir, spec);
+    if (out)
+        out->mount = at->dir.mount;
+    return dir->ops->create(at->dir.dentry, at->name, &spec, out ? &out->dentry : NULL);
 }
 
-int location_create(const struct location *at, struct inode_spec spec, struct dentry **out)
+int location_create(const struct location *at, struct inode_spec spec, struct path *out)
 {
     bool device = S_ISCHR(spec.mode) || S_ISBLK(spec.mode);
     bool whiteout = S_ISCHR(spec.mode) && spec.rdev == 0;
@@ -87,44 +97,47 @@ int location_create(const struct location *at, struct inode_spec spec, struct de
         spec.rdev = 0;
     error = create(at, spec, out);
     if (!error)
-        inotify_report_name(at->dir->inode, at->name, spec.mode, IN_CREATE, 0);
+        inotify_report_name(path_inode(at->dir), at->name, spec.mode, IN_CREATE, 0);
     return error;
 }
 
-static int path_create(struct dentry *start, const char *path, struct inode_spec spec,
-                       struct dentry **out)
+static int path_create(struct path start, const char *path, struct inode_spec spec,
+                       struct path *out)
 {
     AUTO_LOCATION struct location at = {0};
 
     return path_locate(start, path, PATH_ENTRY, &at) ?: location_create(&at, spec, out);
 }
 
-int path_mknod(struct dentry *start, const char *path, mode_t mode, dev_t rdev, struct dentry **out)
+int path_mknod(struct path start, const char *path, mode_t mode, dev_t rdev, struct path *out)
 {
     return path_create(start, path, (struct inode_spec){.mode = mode, .rdev = rdev}, out);
 }
 
-int path_symlink(struct dentry *start, const char *path, const char *target)
+int path_symlink(struct path start, const char *path, const char *target)
 {
     struct inode_spec spec = {.mode = S_IFLNK | ACCESSPERMS, .target = target};
 
     return target[0] ? path_create(start, path, spec, NULL) : -ENOENT;
 }
 
-int dentry_create_unnamed(struct dentry *dir, mode_t mode, bool linkable, struct dentry **out)
+int path_create_unnamed(struct path dir, mode_t mode, bool linkable, struct path *out)
 {
-    struct inode *inode = dir->inode;
+    struct inode *inode = path_inode(dir);
     struct inode_spec spec = as_made_in(inode, (struct inode_spec){.mode = S_IFREG | mode});
-    int error = S_ISDIR(inode->mode) ? inode_permission(inode, W_OK | X_OK) : -ENOTDIR;
+    int error = S_ISDIR(inode->mode) ? path_permission(dir, W_OK | X_OK) : -ENOTDIR;
 
     if (!error)
-        error = inode->ops->tmpfile ? inode->ops->tmpfile(dir, &spec, out) : -EOPNOTSUPP;
-    if (!error)
-        (*out)->inode->linkable = linkable;
-    return error;
+        error = inode->ops->tmpfile ? inode->ops->tmpfile(dir.dentry, &spec, &out->dentry)
+                                    : -EOPNOTSUPP;
+    if (error)
+        return error;
+    out->mount = dir.mount;
+    path_inode(*out)->linkable = linkable;
+    return 0;
 }
 
-int path_link(struct dentry *start, const char *path, struct dentry *existing)
+int path_link(struct path start, const char *path, struct path existing)
 {
     AUTO_LOCATION struct location at = {0};
     int error = path_locate(start, path, PATH_ENTRY, &at);
@@ -132,47 +145,47 @@ int path_link(struct dentry *start, const char *path, struct dentry *existing)
     if (error)
         return error;
     error = may_create(&at, false);
-    if ((!error || error == -EACCES) && existing->inode->fs != at.dir->inode->fs)
+    if ((!error || error == -EACCES) && existing.mount != at.dir.mount)
         return -EXDEV;
     if (error)
         return error;
-    if (is_directory(existing))
+    if (is_directory(existing.dentry))
         return -EPERM;
 
-    struct inode *inode = existing->inode;
+    struct inode *inode = path_inode(existing);
 
     if (!inode->nlink && !inode->linkable)
         return -ENOENT;
-    if ((error = at.dir->inode->ops->link(existing, at.dir, at.name)))
+    if ((error = path_inode(at.dir)->ops->link(existing.dentry, at.dir.dentry, at.name)))
         return error;
     inode->linkable = false;
     inotify_report_self(inode, IN_ATTRIB);
-    inotify_report_name(at.dir->inode, at.name, inode->mode, IN_CREATE, 0);
+    inotify_report_name(path_inode(at.dir), at.name, inode->mode, IN_CREATE, 0);
     return 0;
 }
 
 static int remove_name(const struct location *at)
 {
-    struct inode *inode = at->found->inode;
-    int error = at->found->mounted ? -EBUSY : at->dir->inode->ops->unlink(at->found);
+    struct inode *inode = path_inode(at->found);
+    int error = is_mount_point(at) ? -EBUSY : path_inode(at->dir)->ops->unlink(at->found.dentry);
 
     if (error)
         return error;
     if (!S_ISDIR(inode->mode))
         inotify_report_self(inode, IN_ATTRIB);
     inotify_report_if_gone(inode);
-    inotify_report_name(at->dir->inode, at->name, inode->mode, IN_DELETE, 0);
+    inotify_report_name(path_inode(at->dir), at->name, inode->mode, IN_DELETE, 0);
     return 0;
 }
 
 static int check_present(const struct location *at)
 {
-    if (at->dir->inode->fs->read_only)
+    if (at->dir.mount->read_only)
         return -EROFS;
-    return at->found ? 0 : -ENOENT;
+    return at->found.dentry ? 0 : -ENOENT;
 }
 
-int path_unlink(struct dentry *start, const char *path)
+int path_unlink(struct path start, const char *path)
 {
     AUTO_LOCATION struct location at = {0};
     int error = path_locate(start, path, PATH_ENTRY, &at);
@@ -184,12 +197,12 @@ int path_unlink(struct dentry *start, const char *path)
     if ((error = check_present(&at)))
         return error;
     if (at.slash)
-        return is_directory(at.found) ? -EISDIR : -ENOTDIR;
+        return is_directory(at.found.dentry) ? -EISDIR : -ENOTDIR;
     error = may_remove(&at, false);
     return error ? error : remove_name(&at);
 }
 
-int path_rmdir(struct dentry *start, const char *path)
+int path_rmdir(struct path start, const char *path)
 {
     static const int refusals[] = {
         [LAST_NAME] = 0,
@@ -212,7 +225,7 @@ static int check_rename_paths(const struct location *from, const struct location
 {
     bool exchange = flags & RENAME_EXCHANGE;
 
-    if (from->dir->inode->fs != to->dir->inode->fs)
+    if (from->dir.mount != to->dir.mount)
         return -EXDEV;
     if (from->last != LAST_NAME)
         return -EBUSY;
@@ -223,19 +236,20 @@ static int check_rename_paths(const struct location *from, const struct location
 
     if (error)
         return error;
-    if ((flags & RENAME_NOREPLACE) && to->found)
+    if ((flags & RENAME_NOREPLACE) && to->found.dentry)
         return -EEXIST;
-    if (exchange && !to->found)
+    if (exchange && !to->found.dentry)
         return -ENOENT;
-    if (to->slash && !is_directory(exchange ? to->found : from->found))
+    if (to->slash && !is_directory(exchange ? to->found.dentry : from->found.dentry))
         return -ENOTDIR;
-    if (from->slash && !is_directory(from->found))
+    if (from->slash && !is_directory(from->found.dentry))
         return -ENOTDIR;
-    if (from->dir == to->dir)
+    if (from->dir.dentry == to->dir.dentry)
         return 0;
-    if (is_directory(from->found) && dentry_is_within(to->dir, from->found))
+    if (is_directory(from->found.dentry) && dentry_is_within(to->dir.dentry, from->found.dentry))
         return -EINVAL;
-    if (to->found && is_directory(to->found) && dentry_is_within(from->dir, to->found))
+    if (to->found.dentry && is_directory(to->found.dentry) &&
+        dentry_is_within(from->dir.dentry, to->found.dentry))
         return exchange ? -EINVAL : -ENOTEMPTY;
     return 0;
 }
@@ -249,18 +263,18 @@ static int may_reparent(struct dentry *dentry, const struct dentry *dir)
 
 static int may_rename(const struct location *from, const struct location *to, bool exchange)
 {
-    bool directory = is_directory(from->found);
+    bool directory = is_directory(from->found.dentry);
     int error = may_remove(from, directory);
 
-    if (!error && to->found)
-        error = may_remove(to, exchange ? is_directory(to->found) : directory);
+    if (!error && to->found.dentry)
+        error = may_remove(to, exchange ? is_directory(to->found.dentry) : directory);
     else if (!error)
         error = may_change_names(to->dir);
     if (!error)
-        error = may_reparent(from->found, to->dir);
+        error = may_reparent(from->found.dentry, to->dir.dentry);
     if (!error && exchange)
-        error = may_reparent(to->found, from->dir);
-    if (!error && (from->found->mounted || (to->found && to->found->mounted)))
+        error = may_reparent(to->found.dentry, from->dir.dentry);
+    if (!error && (is_mount_point(from) || is_mount_point(to)))
         error = -EBUSY;
     return error;
 }
@@ -269,13 +283,13 @@ static void report_move(const struct location *from, const struct location *to,
                         struct dentry *replaced)
 {
     static uint32_t last_cookie;
-    struct inode *moved = from->found->inode;
+    struct inode *moved = path_inode(from->found);
     uint32_t cookie = ++last_cookie;
 
-    if (from->dir == to->dir)
-        dnotify_report(from->dir->inode, DN_RENAME);
-    inotify_report_name(from->dir->inode, from->name, moved->mode, IN_MOVED_FROM, cookie);
-    inotify_report_name(to->dir->inode, to->name, moved->mode, IN_MOVED_TO, cookie);
+    if (from->dir.dentry == to->dir.dentry)
+        dnotify_report(path_inode(from->dir), DN_RENAME);
+    inotify_report_name(path_inode(from->dir), from->name, moved->mode, IN_MOVED_FROM, cookie);
+    inotify_report_name(path_inode(to->dir), to->name, moved->mode, IN_MOVED_TO, cookie);
     if (replaced)
         inotify_report_self(replaced->inode, IN_ATTRIB);
     inotify_report_self(moved, IN_MOVE_SELF);
@@ -288,13 +302,14 @@ int location_rename(const struct location *from, const struct location *to, unsi
     bool exchange = flags & RENAME_EXCHANGE;
     int error = check_rename_paths(from, to, flags);
 
-    if (error || (to->found && to->found->inode == from->found->inode))
+    if (error || (to->found.dentry && path_inode(to->found) == path_inode(from->found)))
         return error;
     error = may_rename(from, to, exchange)
-                ?: to->dir->inode->ops->rename(from->found, to->dir, to->name, to->found, exchange);
+                ?: path_inode(to->dir)->ops->rename(from->found.dentry, to->dir.dentry, to->name,
+                                                    to->found.dentry, exchange);
     if (error)
         return error;
-    report_move(from, to, exchange ? NULL : to->found);
+    report_move(from, to, exchange ? NULL : to->found.dentry);
     if (exchange)
         report_move(to, from, NULL);
     return flags & RENAME_WHITEOUT ? create(from, (struct inode_spec){.mode = S_IFCHR}, NULL) : 0;

@@ -20,10 +20,10 @@ void dentry_on_open(open_observer *observe)
     observer = observe;
 }
 
-static int observed(const struct dentry *dentry, int flags, int error)
+static int observed(struct path found, int flags, int error)
 {
     if (unlikely(observer))
-        observer(dentry, flags, error);
+        observer(found, flags, error);
     return error;
 }
 
@@ -34,15 +34,16 @@ static void handle_release(struct file *file)
 }
 
 /* O_PATH: a file that only stands for its dentry. */
-static int open_handle(struct dentry *dentry, int flags, struct file **out)
+static int open_handle(struct path found, int flags, struct file **out)
 {
     static const struct file_ops ops = {.release = handle_release};
     struct file *file = heap_new(struct file);
 
     if (!file)
         return -ENOMEM;
-    file_init(file, &ops, dentry_get(dentry), flags & ~O_CLOEXEC);
-    dentry_hold(dentry, HOLD_PATH);
+    file_init(file, &ops, dentry_get(found.dentry), flags & ~O_CLOEXEC);
+    file->mount = found.mount;
+    dentry_hold(found.dentry, HOLD_PATH);
     *out = file;
     return 0;
 }
@@ -63,13 +64,15 @@ static int open_by_type(struct dentry *dentry, int flags, struct file **out)
     }
 }
 
-static int open_permitted(struct dentry *dentry, int flags, struct file **out)
+static int open_permitted(struct path found, int flags, struct file **out)
 {
-    int error = open_by_type(dentry, flags, out);
+    int error = open_by_type(found.dentry, flags, out);
 
-    if (!error)
+    if (!error) {
+        (*out)->mount = found.mount;
         (*out)->flags = ((*out)->flags & ~OPENING_FLAGS) | OPEN_LARGEFILE;
-    return observed(dentry, flags, error);
+    }
+    return observed(found, flags, error);
 }
 
 static int access_needed(int flags)
@@ -83,45 +86,50 @@ static int access_needed(int flags)
     return access;
 }
 
-int dentry_open(struct dentry *dentry, int flags, struct file **out)
+int dentry_open(struct path found, int flags, struct file **out)
 {
-    struct inode *inode = dentry->inode;
+    struct inode *inode = path_inode(found);
     int access = access_needed(flags);
 
     if ((flags & O_DIRECTORY) && !S_ISDIR(inode->mode))
         return -ENOTDIR;
     if (flags & O_PATH)
-        return open_handle(dentry, flags, out);
+        return open_handle(found, flags, out);
     if (S_ISLNK(inode->mode))
         return -ELOOP;
     if (S_ISDIR(inode->mode) && ((access & W_OK) || (flags & O_CREAT)))
         return -EISDIR;
 
-    int error = inode_permission(inode, access);
+    int error = path_permission(found, access);
 
     if (unlikely(error && inode->withheld) && inode->ops->refused)
-        inode->ops->refused(dentry);
+        inode->ops->refused(found.dentry);
     if (error)
-        return observed(dentry, flags, error);
+        return observed(found, flags, error);
     if ((flags & O_NOATIME) && !caller_owns(inode))
         return -EPERM;
     if ((flags & O_DIRECT) && !inode_is_storage(inode))
         return -EINVAL;
-    return open_permitted(dentry, flags, out);
+    return open_permitted(found, flags, out);
 }
 
-int dentry_open_exec(struct dentry *dentry, struct file **out)
+int dentry_open_exec(struct path found, struct file **out)
 {
-    struct inode *inode = dentry->inode;
+    struct inode *inode = path_inode(found);
 
     if (S_ISLNK(inode->mode))
         return -ELOOP;
     if (!inode->ops->open_exec)
         return -EACCES;
-    return inode_permission(inode, X_OK) ?: inode->ops->open_exec(dentry, out);
+
+    int error = path_permission(found, X_OK) ?: inode->ops->open_exec(found.dentry, out);
+
+    if (!error)
+        (*out)->mount = found.mount;
+    return error;
 }
 
-static int open_or_create(struct dentry *start, const char *path, int flags, mode_t mode,
+static int open_or_create(struct path start, const char *path, int flags, mode_t mode,
                           unsigned path_flags, struct file **out)
 {
     AUTO_LOCATION struct location at = {0};
@@ -131,7 +139,7 @@ static int open_or_create(struct dentry *start, const char *path, int flags, mod
         return error;
     if (at.slash && at.last == LAST_NAME)
         return -EISDIR;
-    if (at.found)
+    if (at.found.dentry)
         return flags & O_EXCL ? -EEXIST : dentry_open(at.found, flags, out);
 
     struct inode_spec spec = {.mode = S_IFREG | mode, .may_exist = !(flags & (O_EXCL | O_TRUNC))};
@@ -140,12 +148,12 @@ static int open_or_create(struct dentry *start, const char *path, int flags, mod
     return location_create(&at, spec, &at.found) ?: open_permitted(at.found, flags & ~O_TRUNC, out);
 }
 
-static int open_unnamed(struct dentry *dir, int flags, mode_t mode, struct file **out)
+static int open_unnamed(struct path dir, int flags, mode_t mode, struct file **out)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
-    int error = dentry_create_unnamed(dir, mode, !(flags & O_EXCL), &dentry);
+    AUTO_PATH struct path found = {0};
+    int error = path_create_unnamed(dir, mode, !(flags & O_EXCL), &found);
 
-    return error ? error : open_permitted(dentry, flags & ~O_TRUNC, out);
+    return error ? error : open_permitted(found, flags & ~O_TRUNC, out);
 }
 
 static int check_flags(int flags)
@@ -157,7 +165,7 @@ static int check_flags(int flags)
     return 0;
 }
 
-int path_open_confined(struct dentry *start, const char *path, int flags, mode_t mode,
+int path_open_confined(struct path start, const char *path, int flags, mode_t mode,
                        unsigned path_flags, struct file **out)
 {
     flags &= flags & O_PATH ? OPEN_PATH_FLAGS : OPEN_FLAGS;
@@ -172,17 +180,17 @@ int path_open_confined(struct dentry *start, const char *path, int flags, mode_t
     if (flags & O_CREAT)
         return open_or_create(start, path, flags, mode, path_flags, out);
 
-    AUTO_DENTRY struct dentry *dentry = NULL;
+    AUTO_PATH struct path found = {0};
 
-    error = path_lookup(start, path, path_flags, &dentry);
+    error = path_lookup(start, path, path_flags, &found);
     if (error)
         return error;
     if (flags & TMPFILE_BIT)
-        return open_unnamed(dentry, flags, mode, out);
-    return dentry_open(dentry, flags, out);
+        return open_unnamed(found, flags, mode, out);
+    return dentry_open(found, flags, out);
 }
 
-int path_open(struct dentry *start, const char *path, int flags, mode_t mode, struct file **out)
+int path_open(struct path start, const char *path, int flags, mode_t mode, struct file **out)
 {
     return path_open_confined(start, path, flags, mode, 0, out);
 }

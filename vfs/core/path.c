@@ -14,7 +14,7 @@
 
 struct walk {
     struct location *to; /* `dir` is where the walk stands */
-    struct dentry *root;
+    struct path root;
     const char *rest;
     unsigned flags, links;
 };
@@ -29,44 +29,77 @@ void path_on_miss(void (*missed)(const char *path))
     report_miss = missed;
 }
 
-static void path_missed(const struct dentry *start, const char *path)
+static void path_missed(struct path start, const char *path)
 {
-    if (report_miss && caller && path[0] && (!start || path[0] == '/'))
+    if (report_miss && caller && path[0] && (!start.dentry || path[0] == '/'))
         report_miss(path);
 }
 
 void location_release(struct location *location)
 {
-    dentry_put(TAKE(location->dir));
-    dentry_put(TAKE(location->found));
+    path_put(&location->dir);
+    path_put(&location->found);
 }
 
-static int lookup(struct dentry *dir, const char *name, bool to_change, struct dentry **out)
+static int lookup(struct path dir, const char *name, bool to_change, struct path *out)
 {
-    const struct inode *inode = dir->inode;
+    const struct inode *inode = dir.dentry->inode;
+    /* Of a synthetic directory's names, only those that lead to a mount are in the table. */
+    struct dentry *entry = inode->fs->synthetic ? dentry_cached(dir.dentry, name) : NULL;
+    int error = 0;
 
     lookup_trail.spoiled |= !inode->fs->versioned;
-
-    /* Of a synthetic directory's names, only those that lead to a mount are in the table. */
-    struct dentry *cached = inode->fs->synthetic ? dentry_cached(dir, name) : NULL;
-
-    if (!cached)
-        return inode->ops->lookup ? inode->ops->lookup(dir, name, to_change, out) : -ENOENT;
-    *out = dentry_get(cached);
+    if (entry)
+        dentry_get(entry);
+    else
+        error =
+            inode->ops->lookup ? inode->ops->lookup(dir.dentry, name, to_change, &entry) : -ENOENT;
+    if (error)
+        return error;
+    *out = (struct path){dir.mount, entry};
+    if (entry->mounts) {
+        *out = path_get(path_follow_mounts(*out));
+        dentry_put(entry);
+    }
     return 0;
 }
 
-static bool crosses_mount(const struct walk *walk, const struct dentry *next)
+/* By the inode, since each lookup of a synthetic directory makes another dentry. */
+static bool is_root(const struct walk *walk, struct path path)
 {
-    return (walk->flags & PATH_NO_XDEV) && next->inode->fs != walk->to->dir->inode->fs;
+    return path.mount == walk->root.mount && path.dentry->inode == walk->root.dentry->inode;
+}
+
+static int find_parent(const struct walk *walk, struct path dir, struct path *out)
+{
+    struct path at = dir;
+
+    while (!is_root(walk, at) && path_is_mount_root(at) && at.mount->point.dentry)
+        at = at.mount->point;
+
+    struct path parent = is_root(walk, at) ? (struct path){0} : path_step_up(at);
+
+    if (!parent.dentry && (walk->flags & PATH_BENEATH))
+        return -EXDEV;
+    /* The directory may have been moved, through another mount, out of what this one shows. */
+    if (parent.dentry && !at.mount->root->is_root &&
+        !dentry_is_within(parent.dentry, at.mount->root))
+        return -ENOENT;
+    *out = path_get(parent.dentry ? path_follow_mounts(parent) : dir);
+    return 0;
+}
+
+static bool crosses_mount(const struct walk *walk, struct path next)
+{
+    return (walk->flags & PATH_NO_XDEV) && next.mount != walk->to->dir.mount;
 }
 
 /* Takes over the reference to `next`. */
-static int move_to(struct walk *walk, struct dentry *next)
+static int move_to(struct walk *walk, struct path next)
 {
     bool refused = crosses_mount(walk, next);
 
-    dentry_put(walk->to->dir);
+    path_put(&walk->to->dir);
     walk->to->dir = next;
     return refused ? -EXDEV : 0;
 }
@@ -90,7 +123,7 @@ static int splice_target(struct walk *walk, struct inode *link)
     walk->rest = memcpy(rest - len, target, len);
     if (target[0] != '/')
         return 0;
-    return walk->flags & PATH_BENEATH ? -EXDEV : move_to(walk, dentry_get(walk->root));
+    return walk->flags & PATH_BENEATH ? -EXDEV : move_to(walk, path_get(walk->root));
 }
 
 static int follow(struct walk *walk, struct inode *link)
@@ -104,23 +137,24 @@ static int follow(struct walk *walk, struct inode *link)
     if (walk->flags & (PATH_BENEATH | PATH_IN_ROOT))
         return -EXDEV;
 
-    struct dentry *object;
+    struct path object;
     int error = link->ops->jump(link, &object);
 
     return error ? error : move_to(walk, object);
 }
 
-/* Takes the next component off the path, and finds what it names. `found` is NULL if nothing. */
+/* Takes the next component off the path, and finds what it names. `found` is none if nothing. */
 static int find_component(struct walk *walk)
 {
     struct location *to = walk->to;
-    struct dentry *dir = to->dir;
+    struct path dir = to->dir;
+    struct inode *inode = dir.dentry->inode;
     size_t len = strchrnul(walk->rest, '/') - walk->rest;
 
-    if (!S_ISDIR(dir->inode->mode))
+    if (!S_ISDIR(inode->mode))
         return -ENOTDIR;
 
-    int error = inode_await_thaw(dir->inode) ?: inode_permission(dir->inode, X_OK);
+    int error = inode_await_thaw(inode) ?: inode_permission(inode, X_OK);
 
     if (error)
         return error;
@@ -132,14 +166,10 @@ static int find_component(struct walk *walk)
 
     if (strcmp(to->name, ".") == 0) {
         to->last = LAST_DOT;
-        to->found = dentry_get(dir);
+        to->found = path_get(dir);
     } else if (strcmp(to->name, "..") == 0) {
-        bool at_root = dir->inode == walk->root->inode || !dir->parent;
-
-        if (at_root && (walk->flags & PATH_BENEATH))
-            return -EXDEV;
         to->last = LAST_DOT_DOT;
-        to->found = dentry_get(at_root ? dir : dir->parent);
+        return find_parent(walk, dir, &to->found);
     } else {
         to->last = LAST_NAME;
         error = lookup(dir, to->name, (walk->flags & (PATH_ENTRY | PATH_WRITE)) && !*walk->rest,
@@ -173,35 +203,35 @@ static int walk_path(struct walk *walk)
         bool last = !*skip_slashes(walk->rest);
 
         to->slash = last && *walk->rest;
-        if (!to->found)
+        if (!to->found.dentry)
             return last ? 0 : -ENOENT;
-        if (S_ISLNK(to->found->inode->mode) && (!last || follows_last(walk))) {
-            AUTO_DENTRY struct dentry *link = TAKE(to->found);
+        if (S_ISLNK(to->found.dentry->inode->mode) && (!last || follows_last(walk))) {
+            AUTO_DENTRY struct dentry *link = TAKE(to->found.dentry);
 
             error = follow(walk, link->inode);
         } else if (last) {
             return crosses_mount(walk, to->found) ? -EXDEV : 0;
         } else {
-            error = move_to(walk, TAKE(to->found));
+            error = move_to(walk, path_take(&to->found));
         }
         if (error)
             return error;
     }
     to->last = LAST_NONE;
-    to->found = dentry_get(to->dir);
+    to->found = path_get(to->dir);
     return 0;
 }
 
-int path_locate(struct dentry *start, const char *path, unsigned flags, struct location *out)
+int path_locate(struct path start, const char *path, unsigned flags, struct location *out)
 {
     bool absolute = path[0] == '/';
-    struct dentry *from = start;
+    struct path from = start;
 
     if (!path[0] && !(flags & PATH_EMPTY))
         return -ENOENT;
     if (absolute && (flags & PATH_BENEATH))
         return -EXDEV;
-    if (!from)
+    if (!from.dentry)
         from = caller ? caller->fs->cwd : caller_root();
 
     struct walk walk = {
@@ -211,30 +241,33 @@ int path_locate(struct dentry *start, const char *path, unsigned flags, struct l
         .flags = flags,
     };
 
-    out->dir = dentry_get(absolute ? walk.root : from);
+    out->dir = path_get(absolute ? walk.root : from);
     dentries_trim();
 
-    int error = walk_path(&walk) ?: out->found ? inode_await_thaw(out->found->inode) : 0;
+    int error = walk_path(&walk)
+                    ?: out->found.dentry ? inode_await_thaw(out->found.dentry->inode)
+                                         : 0;
 
-    trail_end(out->dir->inode, out->name, out->found ? out->found->inode : NULL);
+    trail_end(out->dir.dentry->inode, out->name,
+              out->found.dentry ? out->found.dentry->inode : NULL);
     if (error == -ENOENT)
         path_missed(start, path);
     return error;
 }
 
-int path_lookup(struct dentry *start, const char *path, unsigned flags, struct dentry **out)
+int path_lookup(struct path start, const char *path, unsigned flags, struct path *out)
 {
     AUTO_LOCATION struct location at = {0};
     int error = path_locate(start, path, flags, &at);
 
     if (error)
         return error;
-    if (!at.found) {
+    if (!at.found.dentry) {
         path_missed(start, path);
         return -ENOENT;
     }
-    if ((at.slash || (flags & PATH_DIRECTORY)) && !S_ISDIR(at.found->inode->mode))
+    if ((at.slash || (flags & PATH_DIRECTORY)) && !S_ISDIR(at.found.dentry->inode->mode))
         return -ENOTDIR;
-    *out = TAKE(at.found);
+    *out = path_take(&at.found);
     return 0;
 }

@@ -1,13 +1,15 @@
 /*
- * Resolving and opening paths, as the caller. `start` is NULL for the working directory. With no
- * caller, as during boot, everything is permitted and paths start at the root.
+ * Resolving and opening paths, as the caller. `start` is FROM_CWD for the working directory. With
+ * no caller, as during boot, everything is permitted and paths start at the root.
  */
 #pragma once
 
 #include <fcntl.h>
 #include <limits.h>
 
-#include "vfs/core/dentry.h"
+#include "vfs/core/mount.h"
+
+#define FROM_CWD ((struct path){0})
 
 enum {
     PATH_NOFOLLOW = 1 << 0, /* do not follow a link in the last component */
@@ -35,8 +37,8 @@ enum {
 
 /* Where a path leads, whether or not anything is there. */
 struct location {
-    struct dentry *dir;   /* owned */
-    struct dentry *found; /* owned; NULL if `dir` has no such name */
+    struct path dir;   /* owned */
+    struct path found; /* owned; none if `dir` has no such name */
     enum {
         LAST_NAME,
         LAST_DOT,
@@ -48,26 +50,25 @@ struct location {
 };
 
 /* `out` starts as zeroes, and must be released even after a failure. */
-MUST_CHECK int path_locate(struct dentry *start, const char *path, unsigned flags,
+MUST_CHECK int path_locate(struct path start, const char *path, unsigned flags,
                            struct location *out);
 void location_release(struct location *location);
 #define AUTO_LOCATION CLEANUP(location_release)
 
 /* Each yields a new reference. */
-MUST_CHECK int path_lookup(struct dentry *start, const char *path, unsigned flags,
-                           struct dentry **out);
-MUST_CHECK int path_open(struct dentry *start, const char *path, int flags, mode_t mode,
+MUST_CHECK int path_lookup(struct path start, const char *path, unsigned flags, struct path *out);
+MUST_CHECK int path_open(struct path start, const char *path, int flags, mode_t mode,
                          struct file **out);
-MUST_CHECK int path_open_confined(struct dentry *start, const char *path, int flags, mode_t mode,
+MUST_CHECK int path_open_confined(struct path start, const char *path, int flags, mode_t mode,
                                   unsigned path_flags, struct file **out);
 /* Makes a directory, too. `out` may be NULL. */
-MUST_CHECK int path_mknod(struct dentry *start, const char *path, mode_t mode, dev_t rdev,
-                          struct dentry **out);
+MUST_CHECK int path_mknod(struct path start, const char *path, mode_t mode, dev_t rdev,
+                          struct path *out);
 
-MUST_CHECK int path_symlink(struct dentry *start, const char *path, const char *target);
-MUST_CHECK int path_link(struct dentry *start, const char *path, struct dentry *existing);
-MUST_CHECK int path_unlink(struct dentry *start, const char *path);
-MUST_CHECK int path_rmdir(struct dentry *start, const char *path);
+MUST_CHECK int path_symlink(struct path start, const char *path, const char *target);
+MUST_CHECK int path_link(struct path start, const char *path, struct path existing);
+MUST_CHECK int path_unlink(struct path start, const char *path);
+MUST_CHECK int path_rmdir(struct path start, const char *path);
 /* Both locations were found with PATH_ENTRY. `flags` are renameat2's, already checked. */
 MUST_CHECK int location_rename(const struct location *from, const struct location *to,
                                unsigned flags);
@@ -79,17 +80,15 @@ MUST_CHECK int location_rename(const struct location *from, const struct locatio
 void path_on_miss(void (*missed)(const char *path));
 
 /* Makes the missing last component, with the caller's umask and group. `out` may be NULL. */
-MUST_CHECK int location_create(const struct location *at, struct inode_spec spec,
-                               struct dentry **out);
+MUST_CHECK int location_create(const struct location *at, struct inode_spec spec, struct path *out);
 /* O_TMPFILE: a regular file on the file system of `dir`, with no name yet. */
-MUST_CHECK int dentry_create_unnamed(struct dentry *dir, mode_t mode, bool linkable,
-                                     struct dentry **out);
+MUST_CHECK int path_create_unnamed(struct path dir, mode_t mode, bool linkable, struct path *out);
 
 /* Opens what has been looked up, with open(2)'s checks. May park the call. */
-MUST_CHECK int dentry_open(struct dentry *dentry, int flags, struct file **out);
+MUST_CHECK int dentry_open(struct path found, int flags, struct file **out);
 /* Opens a program or an interpreter for reading: it needs X_OK, and not R_OK. */
-MUST_CHECK int dentry_open_exec(struct dentry *dentry, struct file **out);
+MUST_CHECK int dentry_open_exec(struct path found, struct file **out);
 
 /* Has `observe` told of each attempt to open a file that exists, O_PATH aside. */
-typedef void open_observer(const struct dentry *dentry, int flags, int error);
+typedef void open_observer(struct path found, int flags, int error);
 void dentry_on_open(open_observer *observe);

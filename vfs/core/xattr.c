@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "vfs/core/inotify.h"
-#include "vfs/core/name_cache.h"
 
 /* What follows `prefix` in `name`, or NULL. */
 static const char *after(const char *name, const char *prefix)
@@ -26,12 +25,13 @@ static int check_user_access(struct inode *inode, int access)
 }
 
 /* `access` is R_OK or W_OK. */
-static int check_access(struct inode *inode, const char *name, int access)
+static int check_access(struct path path, const char *name, int access)
 {
+    struct inode *inode = path_inode(path);
     const char *suffix;
     int error = 0;
 
-    if (access == W_OK && inode->fs->read_only)
+    if (access == W_OK && path.mount->read_only)
         return -EROFS;
     if ((suffix = after(name, "user."))) {
         error = check_user_access(inode, access);
@@ -51,35 +51,35 @@ static int check_access(struct inode *inode, const char *name, int access)
     return suffix[0] ? 0 : -EINVAL;
 }
 
-int xattr_set(struct dentry *dentry, const char *name, const void *value, size_t size, int flags)
+int xattr_set(struct path path, const char *name, const void *value, size_t size, int flags)
 {
-    int error = check_access(dentry->inode, name, W_OK)
-                    ?: dentry->inode->ops->setxattr(dentry, name, value, size, flags);
+    int error = check_access(path, name, W_OK)
+                    ?: path_inode(path)->ops->setxattr(path.dentry, name, value, size, flags);
 
     if (!error)
-        inotify_report(dentry, IN_ATTRIB);
+        inotify_report(path.dentry, IN_ATTRIB);
     return error;
 }
 
-int xattr_remove(struct dentry *dentry, const char *name)
+int xattr_remove(struct path path, const char *name)
 {
-    return xattr_set(dentry, name, NULL, 0, XATTR_REPLACE);
+    return xattr_set(path, name, NULL, 0, XATTR_REPLACE);
 }
 
-long xattr_get(struct dentry *dentry, const char *name, guest_ptr to, size_t size)
+long xattr_get(struct path path, const char *name, guest_ptr to, size_t size)
 {
-    struct inode *inode = dentry->inode;
+    struct inode *inode = path_inode(path);
     const void *value = NULL;
-    long len = check_access(inode, name, R_OK) ?: inode->ops->getxattr(inode, name, &value);
+    long len = check_access(path, name, R_OK) ?: inode->ops->getxattr(inode, name, &value);
 
     if (len < 0 || !size)
         return len;
     return size < (size_t)len ? -ERANGE : copy_out(to, value, len) ?: len;
 }
 
-long xattr_list(struct dentry *dentry, guest_ptr to, size_t size)
+long xattr_list(struct path path, guest_ptr to, size_t size)
 {
-    struct inode *inode = dentry->inode;
+    struct inode *inode = path_inode(path);
     size_t len = 0;
 
     for (const char *name = NULL;

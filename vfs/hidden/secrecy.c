@@ -413,7 +413,7 @@ static void adopt(struct dentry *entry)
     struct host_path path;
     struct hash_node *own;
 
-    if (entry->mounted || host_path_of(node->host, NULL, &path))
+    if (entry->is_root || host_path_of(node->host, NULL, &path))
         return;
     node->hiding->secrecy =
         secrecy_by_name(&path, dentry_node(entry->parent)->hiding->secrecy, is_directory);

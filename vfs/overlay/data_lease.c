@@ -182,7 +182,7 @@ void data_lease_renew(struct file *file, struct lease_hint hint)
 
     uint32_t rights = LEASE_SEEK | (is_live(node) ? LEASE_WHILE_FRESH : 0);
     if (file_readable(file) && !call_writeback(node, awaits_read, node))
-        rights |= LEASE_READ | (node_access_is_news(node, file->flags) ? LEASE_NOTE_READ : 0);
+        rights |= LEASE_READ | (access_is_news(file) ? LEASE_NOTE_READ : 0);
     if (rights & LEASE_NOTE_READ)
         await_stamps(lease, node);
     data_lease_refund(file);
@@ -205,7 +205,7 @@ void data_leases_settle(struct node *node)
     list_for_each(lease, &node->contents.stamping_leases, struct lease, stamping_link) {
         uint64_t *stamp = &lease->shared->read_at;
         uint64_t ticks = LOAD_SHARED(*stamp) ? SWAP_SHARED(*stamp, 0) : 0;
-        if (ticks && node_access_is_news(node, lease->file->flags))
+        if (ticks && access_is_news(lease->file))
             node->inode.atime = nanos_to_timespec(time_at_ticks(lease->granted, ticks));
     }
 }

@@ -122,7 +122,7 @@ int directory_resolve(struct dentry *entry)
 {
     int error = entry->inode ? 0 : look_up(entry);
 
-    if (!error && dentry_node(entry))
+    if (!error)
         call_writeback(dentry_node(entry), revalidate, entry);
     return error;
 }
@@ -143,15 +143,14 @@ struct dentry *directory_next_below(struct dentry *top, struct dentry *at, bool 
 
 bool directory_unlists(struct dentry *entry)
 {
-    if (entry->inode ? S_ISLNK(entry->inode->mode) : entry->listed_type == DT_LNK)
+    if (entry->mounts ||
+        (entry->inode ? S_ISLNK(entry->inode->mode) : entry->listed_type == DT_LNK))
         return false;
     if (!entry->inode && (!call_hiding(dentry_node(entry->parent), may_be_secret, entry) ||
                           directory_resolve(entry)))
         return false;
 
-    struct node *node = dentry_node(entry);
-
-    return node && node->secret && !S_ISLNK(node->inode.mode);
+    return dentry_node(entry)->secret && !S_ISLNK(entry->inode->mode);
 }
 
 void directory_forget(struct dentry *entry)
@@ -238,7 +237,7 @@ static void catch_up(struct dentry *dir)
 
 static bool is_current(const struct dentry *entry)
 {
-    if (!entry->inode || entry->mounted || node_recheck(dentry_node(entry)))
+    if (!entry->inode || entry->mounts || node_recheck(dentry_node(entry)))
         return true;
     /* What the guest has written there is shown in the host's new directory of that name. */
     if (entry->precious && !entry->placed && S_ISDIR(entry->inode->mode))
@@ -272,7 +271,7 @@ static void expect_change(struct dentry *dir, const char *name)
     const struct dentry *entry = dentry_cached(dir, name);
 
     host_expire_one(node->host);
-    if (entry && entry->inode && !entry->mounted && dentry_node(entry)->host)
+    if (entry && entry->inode && !entry->mounts && dentry_node(entry)->host)
         host_expire_one(dentry_node(entry)->host);
 }
 
@@ -478,7 +477,7 @@ static void occupy_as_change(struct dentry *entry, struct slot slot)
 void directory_furnish(struct dentry *entry)
 {
     occupy(entry, vacate(dentry_cached(entry->parent, entry->name)));
-    entry->original = dentry_node(entry) && !dentry_node(entry)->writeback;
+    entry->original = !dentry_node(entry)->writeback;
 }
 
 /* Links `node` under a name that is free. `out` may be NULL. */
@@ -693,7 +692,7 @@ static int listing_list(struct file *file, struct dir_sink *sink, off_t *pos)
     directory_of(dir)->listers += !listing->begun;
     listing->begun = true;
     emit_from(dir, sink, pos);
-    node_accessed(dentry_node(dir), file->flags);
+    file_accessed(file);
     inotify_report(dir, IN_ACCESS);
     return 0;
 }
@@ -745,7 +744,7 @@ static bool listing_is_cheap(const struct file *file)
     const struct node *node = dentry_node(file->dentry);
 
     return (node->directory.complete || node->inode.size <= (off_t)(16 * KIB)) &&
-           !node_access_is_news(node, file->flags);
+           !access_is_news(file);
 }
 
 static const struct file_ops listing_ops = {

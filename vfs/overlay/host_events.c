@@ -145,7 +145,7 @@ static bool is_guests(struct inode *inode)
 {
     const struct node *node = node_of(inode);
 
-    return !node || !node->host || (S_ISREG(inode->mode) && node->contents.copied && node->changed);
+    return !node->host || (S_ISREG(inode->mode) && node->contents.copied && node->changed);
 }
 
 static void scan_entry(struct watched *watched, const struct dentry *entry, bool reporting)
@@ -156,7 +156,7 @@ static void scan_entry(struct watched *watched, const struct dentry *entry, bool
 
     if (known)
         events = known->look.ino == now.ino ? events_between(known->look, now) : IN_MOVED_TO;
-    if (learn_name(watched, entry) && reporting && !entry->mounted && !is_guests(entry->inode))
+    if (learn_name(watched, entry) && reporting && !entry->mounts && !is_guests(entry->inode))
         report(watched, entry->name, now.mode, events);
 }
 

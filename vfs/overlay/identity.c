@@ -91,7 +91,7 @@ static void freeze_file(struct node *node)
 /* True if it is a directory whose entries are to be frozen too. */
 static bool freeze_entry(struct dentry *entry)
 {
-    if (entry->mounted || directory_resolve(entry))
+    if (entry->mounts || directory_resolve(entry))
         return false;
 
     struct node *node = dentry_node(entry);
@@ -130,7 +130,7 @@ bool identity_is_at_origin(const struct dentry *entry)
 {
     const struct host_file *host = entry->inode ? dentry_node(entry)->host : NULL;
 
-    return host && !entry->mounted && host->parent == dentry_node(entry->parent)->host &&
+    return host && !entry->mounts && host->parent == dentry_node(entry->parent)->host &&
            strcmp(host->name, entry->name) == 0;
 }
 
@@ -154,9 +154,9 @@ static void thaw_tree(struct dentry *top)
 
 bool identity_is_in_place(const struct dentry *entry)
 {
-    while (!entry->mounted && entry->original && !entry->placed)
+    while (!entry->is_root && entry->original && !entry->placed)
         entry = entry->parent;
-    return entry->mounted;
+    return entry->is_root;
 }
 
 void identity_on_link(struct dentry *entry)
@@ -187,7 +187,7 @@ void identity_on_move(struct dentry *entry)
 
 void identity_settle(struct dentry *entry)
 {
-    for (const struct dentry *at = entry; !at->mounted; at = at->parent) {
+    for (const struct dentry *at = entry; !at->is_root; at = at->parent) {
         if (!at->original)
             return;
     }
@@ -197,7 +197,8 @@ void identity_settle(struct dentry *entry)
 
 bool identity_outlives_name(const struct dentry *entry)
 {
-    if (!entry->precious || !entry->inode || entry->mounted || S_ISDIR(entry->inode->mode))
+    if (!entry->precious || !entry->inode || entry->is_root || entry->mounts ||
+        S_ISDIR(entry->inode->mode))
         return entry->precious;
 
     const struct node *node = dentry_node(entry);

@@ -11,6 +11,7 @@
 #include "base/heap.h"
 #include "vfs/core/attributes.h"
 #include "vfs/core/inotify.h"
+#include "vfs/core/mount.h"
 #include "vfs/core/version.h"
 #include "vfs/host/stacked.h"
 #include "vfs/overlay/contents.h"
@@ -51,7 +52,6 @@ void overlay_init(struct overlay *overlay, const struct host_mount *host)
 {
     if (host) {
         filesystem_init(&overlay->fs, "overlay", OVERLAYFS_SUPER_MAGIC);
-        overlay->fs.read_only = host->read_only;
         overlay->has_host = true;
         overlay->host = *host;
     } else {
@@ -375,7 +375,7 @@ static void keep(struct dentry *dentry, bool other_names_change)
 
     node->changed = true;
     call_writeback(node, dirty, node, other_names_change);
-    if (dentry->entered || dentry->mounted)
+    if (dentry->entered || dentry->is_root)
         overlay_record(node_overlay(node), dentry);
     if (node->hard_linked && !node->kept && inode->nlink) {
         node->kept = true;
@@ -406,23 +406,24 @@ static bool is_after(struct timespec a, struct timespec b)
     return a.tv_sec > b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec > b.tv_nsec);
 }
 
-bool node_access_is_news(const struct node *node, int open_flags)
+bool access_is_news(const struct file *file)
 {
+    const struct node *node = dentry_node(file->dentry);
     const struct inode *inode = &node->inode;
 
     /* Reading is no change, so an unchanged host file keeps the host's atime. */
-    if (!node->changed || (open_flags & O_NOATIME) || inode->fs->read_only)
+    if (!node->changed || (file->flags & O_NOATIME) || file->mount->read_only)
         return false;
     return !is_after(inode->atime, inode->mtime) || !is_after(inode->atime, inode->ctime) ||
            inode->atime.tv_sec <= time_real() / SECOND - RELATIME_SECONDS;
 }
 
-void node_accessed(struct node *node, int open_flags)
+void file_accessed(const struct file *file)
 {
-    if (!node_access_is_news(node, open_flags))
+    if (!access_is_news(file))
         return;
-    inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
-    node->inode.atime = nanos_to_timespec(time_real());
+    inode_outdate(file_inode(file), ASPECT_ATTRIBUTES);
+    file_inode(file)->atime = nanos_to_timespec(time_real());
 }
 
 void node_drop_link(struct node *node)

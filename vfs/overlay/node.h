@@ -165,8 +165,8 @@ bool node_recheck(struct node *node);
 MUST_CHECK int node_vet(struct node *node);
 
 /* The file was read: updates atime as `relatime` would. */
-void node_accessed(struct node *node, int open_flags);
-bool node_access_is_news(const struct node *node, int open_flags); /* would it? */
+void file_accessed(const struct file *file);
+bool access_is_news(const struct file *file); /* would it? */
 /* One of its names is gone. */
 void node_drop_link(struct node *node);
 

@@ -89,7 +89,7 @@ static long regular_read(struct file *file, struct io *to, off_t *pos)
     if (moved > 0 || (moved == 0 && !node->inode.size))
         call_writeback(node, read, file->dentry);
     if (moved >= 0)
-        node_accessed(node, file->flags);
+        file_accessed(file);
     if (moved > 0) {
         *pos += moved;
         pace_charge(moved);
@@ -174,7 +174,7 @@ static int regular_backing(struct file *file, bool shared_write, struct backing 
     }
     if (error)
         return error == -ENOSPC ? -ENOMEM : error;
-    node_accessed(node, file->flags);
+    file_accessed(file);
     error = contents_backing(node, out);
     return !error && node->contents.memfd && !memfd_may_map(node->contents.memfd) ? -ENOMEM : error;
 }
@@ -295,7 +295,7 @@ int regular_open_exec(struct dentry *dentry, struct file **out)
     /* A new program sees the host's files as they are now. */
     host_expire();
     /* memfd_create's own descriptor is no writer to Linux, or fexecve could not use it. */
-    if (dentry_node(dentry)->inode.writers && dentry->parent)
+    if (dentry_node(dentry)->inode.writers && (dentry->parent || dentry->is_root))
         return -ETXTBSY;
     return regular_open(dentry, O_RDONLY, out);
 }

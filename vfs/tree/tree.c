@@ -13,66 +13,49 @@
 #define PARENT_MODE 0755
 #define TEXT_MODE   0644
 
-/* Puts `inode` at a location for good, and makes it the location's `found`. */
-static int place(struct location *at, struct inode *inode)
+/* Puts `node` at a location for good, and makes it the location's `found`. */
+static int place(struct location *at, struct node *node)
 {
     if (at->last != LAST_NAME)
         return -EINVAL;
 
-    struct dentry *entry = dentry_new(at->dir, at->name, inode);
+    struct dentry *entry = node ? dentry_new(at->dir.dentry, at->name, &node->inode) : NULL;
 
     if (!entry)
         return -ENOMEM;
-    dentry_put(at->found);
-    at->found = entry;
-    if (dentry_node(at->dir)) {
-        directory_furnish(entry);
-        return 0;
-    }
-
-    /* A synthetic directory's names are not cached, but the way to a mount must be. */
-    if (dentry_cached(at->dir, at->name))
-        return -EBUSY;
-    for (; !entry->entered && entry->parent; entry = entry->parent) {
-        dentry_enter(entry);
-        dentry_pin(entry);
-    }
+    path_put(&at->found);
+    at->found = (struct path){at->dir.mount, entry};
+    directory_furnish(entry);
     return 0;
 }
 
-static int place_node(struct location *at, struct node *node)
+/* NULL if the directory is of another kind of file system. */
+static struct overlay *overlay_at(const struct location *at)
 {
-    if (!node)
-        return -ENOMEM;
-    node->inode.nlink++;
-    return place(at, &node->inode);
+    const struct node *dir = dentry_node(at->dir.dentry);
+
+    return dir ? node_overlay(dir) : NULL;
 }
 
-static int overlay_for(const struct location *at, struct overlay **out)
+static int place_new(struct location *at, struct inode_spec spec, uid_t uid)
 {
-    if (!dentry_node(at->dir))
+    if (!overlay_at(at))
         return -EPERM;
-    *out = node_overlay(dentry_node(at->dir));
-    return 0;
+
+    AUTO_NODE struct node *node = node_new(overlay_at(at), &spec);
+
+    if (node) {
+        node->inode.uid = uid;
+        node->inode.nlink++;
+    }
+    return place(at, node);
 }
 
 static int place_directory(struct location *at, mode_t mode, uid_t uid, gid_t gid)
 {
-    struct overlay *overlay;
-
-    if (at->found)
-        return S_ISDIR(at->found->inode->mode) ? 0 : -ENOTDIR;
-    if (overlay_for(at, &overlay) < 0)
-        return -EPERM;
-
-    AUTO_NODE struct node *node =
-        node_new(overlay, &(struct inode_spec){.mode = S_IFDIR | (mode & ALLPERMS)});
-
-    if (node) {
-        node->inode.uid = uid;
-        node->inode.gid = gid;
-    }
-    return place_node(at, node);
+    if (at->found.dentry)
+        return S_ISDIR(path_inode(at->found)->mode) ? 0 : -ENOTDIR;
+    return place_new(at, (struct inode_spec){.mode = S_IFDIR | (mode & ALLPERMS), .gid = gid}, uid);
 }
 
 static int make_parents(const char *path)
@@ -97,7 +80,7 @@ static int make_parents(const char *path)
 
 static int locate_making_parents(const char *path, unsigned flags, struct location *at)
 {
-    if (!mount_root() || path[0] != '/')
+    if (!mount_root().dentry || path[0] != '/')
         return -EINVAL;
 
     int error = path_locate(mount_root(), path, flags, at);
@@ -109,39 +92,48 @@ static int locate_making_parents(const char *path, unsigned flags, struct locati
     return error ? error : path_locate(mount_root(), path, flags, at);
 }
 
-static int attach_root(const char *path, struct inode *inode, struct dentry **out)
+/* Finds or makes a dentry that `root` can be mounted on. */
+static int find_mount_point(const char *path, struct inode *root, struct location *at)
 {
-    if (strcmp(path, "/") == 0) {
-        if (!S_ISDIR(inode->mode))
-            return -ENOTDIR;
-        if (!(*out = dentry_new(NULL, "", inode)))
-            return -ENOMEM;
-        return 0;
-    }
+    bool is_directory = S_ISDIR(root->mode);
+    int error = locate_making_parents(path, 0, at);
 
+    if (error || at->last != LAST_NAME)
+        return error ?: -EINVAL;
+    if (at->found.dentry)
+        return S_ISDIR(path_inode(at->found)->mode) == is_directory ? 0
+               : is_directory                                       ? -ENOTDIR
+                                                                    : -EISDIR;
+    if (overlay_at(at))
+        return place_new(
+            at, (struct inode_spec){.mode = is_directory ? S_IFDIR | PARENT_MODE : S_IFREG}, 0);
+    /* Nothing can be made in /proc or /sys, and nobody will see what is covered there. */
+    at->found.mount = at->dir.mount;
+    return dentry_splice(at->dir.dentry, at->name, inode_get(root), &at->found.dentry);
+}
+
+int mount_bind(const char *path, struct dentry *root)
+{
     AUTO_LOCATION struct location at = {0};
-    int error = locate_making_parents(path, 0, &at);
+    int error = strcmp(path, "/") != 0       ? find_mount_point(path, root->inode, &at)
+                : S_ISDIR(root->inode->mode) ? 0
+                                             : -ENOTDIR;
 
-    if (error)
-        return error;
-    if (at.found && S_ISDIR(at.found->inode->mode) != S_ISDIR(inode->mode))
-        return S_ISDIR(inode->mode) ? -ENOTDIR : -EISDIR;
-    if ((error = place(&at, inode)))
-        return error;
-    *out = TAKE(at.found);
-    return 0;
+    return error ?: mount_new(at.found, root) ? 0 : -ENOMEM;
 }
 
 int mount_inode(const char *path, struct inode *inode)
 {
     AUTO_DENTRY struct dentry *root = NULL;
-    int error = attach_root(path, inode, &root) ?: mount_add(root);
+    int error = dentry_splice(NULL, basename(path), inode, &root);
 
-    inode_put(inode);
-    return error;
+    if (error)
+        return error;
+    root->is_root = true;
+    return mount_bind(path, root);
 }
 
-/* Takes over `layer` and `root`. */
+/* Takes over `overlay` and `root`. */
 static int mount_overlay(const char *path, struct overlay *overlay, struct node *root)
 {
     int error = root ? mount_inode(path, &root->inode) : -ENOMEM;
@@ -185,7 +177,8 @@ int mount_host(const char *path, const struct host_mount *host)
         return -ENOMEM;
     }
     overlay_init(overlay, host);
-    return mount_overlay(path, overlay, new_top(overlay, host, file, &st));
+    error = mount_overlay(path, overlay, new_top(overlay, host, file, &st));
+    return error || !host->read_only ? error : mount_make_read_only(path);
 }
 
 int mount_memory(const char *path, mode_t mode, uint64_t size)
@@ -205,118 +198,101 @@ int mount_memory(const char *path, mode_t mode, uint64_t size)
     return mount_overlay(path, overlay, root);
 }
 
-static bool is_implied(struct dentry *dir)
-{
-    const struct host_file *host = dentry_node(dir) ? dentry_node(dir)->host : NULL;
-
-    return host && host->implied;
-}
-
 int tree_add_directory(const char *path, mode_t mode, uid_t uid, gid_t gid)
 {
     AUTO_LOCATION struct location at = {0};
     int error = locate_making_parents(path, 0, &at) ?: place_directory(&at, mode, uid, gid);
+    struct node *node = error ? NULL : dentry_node(at.found.dentry);
 
-    if (error || !is_implied(at.found))
+    if (!node || !node->host || !node->host->implied)
         return error;
 
     /* A layer that holds only tmp/x lies over /tmp, and leaves its attributes alone. */
-    dentry_node(at.found)->host->implied = false;
-    at.found->inode->mode = S_IFDIR | (mode & ALLPERMS);
-    at.found->inode->uid = uid;
-    at.found->inode->gid = gid;
-    dentry_change(at.found, CHANGE_ATTRIBUTES);
+    node->host->implied = false;
+    node->inode.mode = S_IFDIR | (mode & ALLPERMS);
+    node->inode.uid = uid;
+    node->inode.gid = gid;
+    dentry_change(at.found.dentry, CHANGE_ATTRIBUTES);
     return 0;
 }
 
-/* Finds the place for a non-directory, and the layer that is to hold it. */
-static int locate_leaf(const char *path, struct location *at, struct overlay **overlay)
+/* Finds the place for a non-directory. */
+static int locate_leaf(const char *path, struct location *at)
 {
     int error = locate_making_parents(path, PATH_ENTRY, at);
 
-    if (error)
-        return error;
-    if (at->found && at->found->mounted)
-        return -EBUSY;
-    return at->found && S_ISDIR(at->found->inode->mode) ? -EISDIR : overlay_for(at, overlay);
+    if (error || !overlay_at(at))
+        return error ?: -EPERM;
+    if (!at->found.dentry)
+        return 0;
+    return path_is_mount_root(at->found)          ? -EBUSY
+           : S_ISDIR(path_inode(at->found)->mode) ? -EISDIR
+                                                  : 0;
 }
 
 int tree_add_symlink(const char *path, const char *target)
 {
     AUTO_LOCATION struct location at = {0};
-    struct overlay *overlay;
-    int error = locate_leaf(path, &at, &overlay);
 
-    if (error)
+    return locate_leaf(path, &at)
+               ?: place_new(
+                      &at, (struct inode_spec){.mode = S_IFLNK | ACCESSPERMS, .target = target}, 0);
+}
+
+int tree_add_device(const char *path, mode_t mode, dev_t rdev)
+{
+    AUTO_LOCATION struct location at = {0};
+
+    return locate_leaf(path, &at)
+               ?: place_new(&at,
+                            (struct inode_spec){.mode = S_IFCHR | (mode & ALLPERMS), .rdev = rdev},
+                            0);
+}
+
+int tree_add_text(const char *path, const char *text)
+{
+    AUTO_LOCATION struct location at = {0};
+    size_t len = strlen(text);
+    struct io from = io_local((void *)text, len);
+    int error = locate_leaf(path, &at)
+                    ?: place_new(&at, (struct inode_spec){.mode = S_IFREG | TEXT_MODE}, 0);
+
+    if (error || !len)
         return error;
-
-    AUTO_NODE struct node *node =
-        node_new(overlay, &(struct inode_spec){S_IFLNK | ACCESSPERMS, .target = target});
-
-    return place_node(&at, node);
+    return contents_write(dentry_node(at.found.dentry), &from, 0, len) == (long)len ? 0 : -ENOSPC;
 }
 
 int tree_add_graft(const char *path, const struct host_mount *host)
 {
     AUTO_LOCATION struct location at = {0};
-    struct overlay *overlay;
     struct host_file *file;
     struct stat st;
-    int error = locate_leaf(path, &at, &overlay);
+    int error = locate_leaf(path, &at);
 
     if (error == -EISDIR && host->stacked) /* the packs' directory, which merges with the graft */
-        error = overlay_for(&at, &overlay);
-    error = error ?: adopt(path, host, &file, &st);
-
-    if (error)
+        error = 0;
+    if (error || (error = adopt(path, host, &file, &st)))
         return error;
+
+    struct overlay *overlay = overlay_at(&at);
+
     file->grafted_at = path;
     overlay->host = *host;
-    /* The layer's own device is for its own inode numbers, which the host's could repeat. */
+    /* The overlay's own device is for its own inode numbers, which the host's could repeat. */
     overlay->device_count = MAX(overlay->device_count, 1);
 
     AUTO_NODE struct node *node = new_top(overlay, host, file, &st);
 
-    return node ? place(&at, &node->inode) : -ENOMEM;
-}
-
-static int furnish_file(const char *path, mode_t mode, dev_t rdev, const char *text)
-{
-    AUTO_LOCATION struct location at = {0};
-    struct overlay *overlay;
-    int error = locate_leaf(path, &at, &overlay);
-
-    if (error)
-        return error;
-
-    AUTO_NODE struct node *node = node_new(overlay, &(struct inode_spec){mode, .rdev = rdev});
-    size_t len = strlen(text);
-    struct io from = io_local((void *)text, len);
-
-    if (!node)
-        return -ENOMEM;
-    if (len && contents_write(node, &from, 0, len) != (long)len)
-        return -ENOSPC;
-    return place_node(&at, node);
-}
-
-int tree_add_text(const char *path, const char *text)
-{
-    return furnish_file(path, S_IFREG | TEXT_MODE, 0, text);
-}
-
-int tree_add_device(const char *path, mode_t mode, dev_t rdev)
-{
-    return furnish_file(path, S_IFCHR | (mode & ALLPERMS), rdev, "");
+    return place(&at, node);
 }
 
 int mount_make_read_only(const char *path)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
-    int error = path_lookup(mount_root(), path, 0, &dentry);
+    AUTO_PATH struct path found = {0};
+    int error = path_lookup(mount_root(), path, 0, &found);
 
     if (!error)
-        dentry->inode->fs->read_only = true;
+        found.mount->read_only = true;
     return error;
 }
 

@@ -9,6 +9,8 @@ MUST_CHECK int mount_host(const char *path, const struct host_mount *host);
 MUST_CHECK int mount_memory(const char *path, mode_t mode, uint64_t size);
 /* Takes over the reference to `root`. */
 MUST_CHECK int mount_inode(const char *path, struct inode *root);
+/* Shows a dentry that is already in the tree, and what is below it, at `path` too. */
+MUST_CHECK int mount_bind(const char *path, struct dentry *root);
 
 /*
  * These furnish the memory layer, even under a read-only mount, and check no permission. A

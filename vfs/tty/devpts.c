@@ -45,7 +45,7 @@ static const struct termios2 default_modes = {
 
 static struct filesystem devpts;
 static struct inode root, multiplexer;
-static struct dentry *mount_point;
+static struct path mount_point;
 static struct list terminals; /* by index */
 
 static void tty_release(struct inode *inode)
@@ -103,11 +103,14 @@ static void name_of(const struct tty *tty, char name[NAME_BYTES])
 
 int tty_open_by_name(struct tty *tty, int flags, struct file **out)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
+    AUTO_PATH struct path found = {0};
     char name[NAME_BYTES];
     name_of(tty, name);
-    int err = path_lookup(mount_point, name, 0, &dentry);
-    return err ? err : slave_open(tty, dentry, flags, out);
+    int err =
+        path_lookup(mount_point, name, 0, &found) ?: slave_open(tty, found.dentry, flags, out);
+    if (!err)
+        (*out)->mount = found.mount;
+    return err;
 }
 
 int terminal_open(struct dentry *dentry, int flags, struct file **out)
@@ -196,5 +199,5 @@ int terminals_mount(void)
         err = tree_add_device("/dev/ptmx", S_IFCHR | 0666, DEV_PTMX);
     if (!err)
         err = mount_inode("/dev/pts", inode_get(&root));
-    return err ? err : path_lookup(NULL, "/dev/pts", 0, &mount_point);
+    return err ? err : path_lookup(FROM_CWD, "/dev/pts", 0, &mount_point);
 }

@@ -197,7 +197,7 @@ void basis_on_admit(struct dentry *entry)
         return;
 
     /* What is in a directory that the host has since put here has old times, but is new. */
-    bool is_known = entry->parent->mounted || !overlay->writeback->merges ||
+    bool is_known = entry->parent->is_root || !overlay->writeback->merges ||
                     parent->writeback->first_ino == parent->host->ino;
 
     if (S_ISDIR(node->inode.mode)) {

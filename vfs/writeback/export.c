@@ -26,10 +26,10 @@ static struct dentry *highest_displaced(const struct dentry *entry)
 {
     const struct dentry *highest = NULL;
 
-    for (int depth = 0; !entry->mounted && depth < DEPTH_MAX; entry = entry->parent, depth++)
+    for (int depth = 0; !entry->is_root && depth < DEPTH_MAX; entry = entry->parent, depth++)
         if (!entry->original)
             highest = entry;
-    return entry->mounted ? (struct dentry *)highest : NULL;
+    return entry->is_root ? (struct dentry *)highest : NULL;
 }
 
 static file_stamp source_of(const struct node *node)
@@ -104,7 +104,7 @@ static void find_copy(struct outgoing *file)
 {
     struct host_file *host = file->node->host;
 
-    if (file->entry->mounted) {
+    if (file->entry->is_root) {
         file->absence = fstatat(host->fd, "", &file->st, AT_EMPTY_PATH) ? -errno : 0;
         file->copy = file->absence ? NULL : host;
         host->refs += !file->absence;
@@ -232,7 +232,7 @@ static void put_kept(struct writer *writer, const struct outgoing *file)
 static bool has_lost_name(const struct outgoing *file)
 {
     return writeback_of(file->node)->flusher && S_ISREG(file->node->inode.mode) &&
-           file->entry->original && !file->entry->mounted && file->copy && !is_same_file(file);
+           file->entry->original && !file->entry->is_root && file->copy && !is_same_file(file);
 }
 
 static void put_file(struct writer *writer, const struct outgoing *file, off_t size)
@@ -251,7 +251,7 @@ static void put_file(struct writer *writer, const struct outgoing *file, off_t s
         record.edits =
             (struct change_edits){target, edits->truncated ? (uint64_t)edits->cut : EDITS_NO_CUT,
                                   edits->reach, size - edits->tail};
-    else if (file->entry->mounted && S_ISREG(node->inode.mode))
+    else if (file->entry->is_root && S_ISREG(node->inode.mode))
         edits->replaces = true;
     node->writeback->export_serial = writer->next_serial;
     put_record(writer, record, file->path, (struct exported){.entry = file->entry});
@@ -345,7 +345,8 @@ static bool put_found(struct writer *writer, struct dentry *entry)
     return !error;
 }
 
-/* Visits `top` and, where `visit` returns true for a directory, what is in it. Passes over mounts.
+/* Visits `top` and, where `visit` returns true for a directory, what is in it. Passes over mount
+ * points.
  */
 static void walk(struct writer *writer, struct dentry *top,
                  bool (*visit)(struct writer *writer, struct dentry *entry))
@@ -353,7 +354,7 @@ static void walk(struct writer *writer, struct dentry *top,
     struct dentry *at = dentry_get(top);
 
     while (at && !writer->error) {
-        bool enters = (at == top || !at->mounted) && visit(writer, at);
+        bool enters = (at == top || !at->mounts) && visit(writer, at);
         struct dentry *next = enters ? directory_next(at, NULL) : NULL;
 
         for (struct dentry *done = at; !next && done != top; done = done->parent)

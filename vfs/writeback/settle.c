@@ -33,7 +33,7 @@ static void settle_refused(struct dentry *root, struct exported about,
 {
     char buffer[PATH_MAX];
 
-    if (receipt->error != RECEIPT_OVERTAKEN || (about.entry && about.entry->mounted)) {
+    if (receipt->error != RECEIPT_OVERTAKEN || (about.entry && about.entry->is_root)) {
         if (about.entry)
             writeback_refuse(about.entry, receipt);
     } else if (about.departure) {

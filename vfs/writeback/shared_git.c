@@ -29,7 +29,7 @@ bool git_is_store(const struct dentry *dir)
 
     if (!overlay->writeback->merges || overlay->writeback->exporting)
         return false;
-    for (; !dir->mounted; dir = dir->parent)
+    for (; !dir->is_root; dir = dir->parent)
         if ((strcmp(dir->name, "objects") == 0 || strcmp(dir->name, "refs") == 0) &&
             is_git_directory(dentry_node(dir->parent)->host))
             return identity_is_in_place(dir);

@@ -35,14 +35,14 @@ char *writeback_path(const struct dentry *entry, char buffer[PATH_MAX])
 {
     char *start = buffer + PATH_MAX - 1;
 
-    for (*start = '\0'; start && !entry->mounted; entry = entry->parent)
+    for (*start = '\0'; start && !entry->is_root; entry = entry->parent)
         start = prepend(start, entry->name, buffer);
     return start;
 }
 
 char *writeback_origin(const struct dentry *entry, char buffer[PATH_MAX])
 {
-    const struct host_file *dir = entry->mounted ? NULL : dentry_node(entry->parent)->host;
+    const struct host_file *dir = entry->is_root ? NULL : dentry_node(entry->parent)->host;
 
     if (!dir)
         return writeback_path(entry, buffer);
@@ -85,7 +85,7 @@ static uint64_t departure_key(const struct overlay *overlay, const char *origin)
 struct departure *writeback_departure(const struct dentry *entry)
 {
     const struct overlay *overlay =
-        node_overlay(dentry_node(entry->mounted ? entry : entry->parent));
+        node_overlay(dentry_node(entry->is_root ? entry : entry->parent));
     char buffer[PATH_MAX];
     const char *origin =
         list_empty(&overlay->writeback->departures) ? NULL : writeback_origin(entry, buffer);
@@ -256,7 +256,7 @@ static void revalidate(struct dentry *entry)
     struct host_file *host = NULL;
     struct stat st;
 
-    if (likely(!node->writeback->name_departed) || !entry->original || entry->mounted ||
+    if (likely(!node->writeback->name_departed) || !entry->original || entry->is_root ||
         find_on_host(entry, &host, &st) || !host)
         return;
     if (host->dev == node->host->dev && host->ino == node->host->ino) {
@@ -318,11 +318,9 @@ int writeback_start(struct writeback *writeback, struct dentry *root)
     writeback->shared_at = time_real();
     root->original = true;
     for (struct dentry *at = root; at;) {
-        bool is_own = at->inode && at->inode->fs == &overlay->fs;
-
-        if (is_own && !dentry_node(at)->writeback && track(dentry_node(at), at == root))
+        if (at->inode && !dentry_node(at)->writeback && track(dentry_node(at), at == root))
             return -ENOMEM;
-        at = directory_next_below(root, at, is_own && S_ISDIR(at->inode->mode));
+        at = directory_next_below(root, at, at->inode && S_ISDIR(at->inode->mode));
     }
     return 0;
 }
@@ -360,12 +358,12 @@ void writeback_rebase(struct dentry *entry, const struct change_receipt *receipt
     bool owner_is_guests = !node->host || node->chowned || node->writeback->owner_differs;
     bool was_unread = basis_awaits_read(node);
 
-    if (!entry->mounted && !move_host(entry))
+    if (!entry->is_root && !move_host(entry))
         return;
     entry->original = entry->covers_host = true;
     call_hiding(node, adopt, entry);
     basis_on_commit(entry, was_unread ? STAMP_UNSEEN : receipt->now, receipt->merged);
-    if (entry->mounted && node->host)
+    if (entry->is_root && node->host)
         host_refresh(node->host);
     if (node->host && !receipt->merged && node->host->stamp == receipt->now)
         node->host_ctime = timespec_to_nanos(node->host->ctime);
@@ -377,7 +375,7 @@ void writeback_rebase(struct dentry *entry, const struct change_receipt *receipt
     if (!S_ISREG(node->inode.mode))
         return;
     /* A file that is a mount of its own cannot find the one that has replaced it. */
-    node->writeback->edits.replaces &= entry->mounted;
+    node->writeback->edits.replaces &= entry->is_root;
     node->contents.stores_unseen &= node->writeback->sent_mapped;
     node->writeback->written_back = !node->contents.stores_unseen;
 }
@@ -403,7 +401,7 @@ void writeback_yield(struct dentry *root, const char *path)
         *(char *)mempcpy(name, path, MIN(len, NAME_MAX)) = '\0';
         at = dentry_cached(at, name);
     }
-    if (at && !*path && !at->mounted && !(at->inode && S_ISDIR(at->inode->mode)))
+    if (at && !*path && !at->is_root && !at->mounts && !(at->inode && S_ISDIR(at->inode->mode)))
         directory_yield(at);
 }
 
@@ -412,7 +410,7 @@ void writeback_refuse(struct dentry *entry, const struct change_receipt *receipt
     struct node *node = dentry_node(entry);
 
     /* Its directory may have found a new place on the host, where this entry is not. */
-    if (!entry->mounted && node->host && !node->hard_linked &&
+    if (!entry->is_root && node->host && !node->hard_linked &&
         node->host->parent != dentry_node(entry->parent)->host)
         entry->original = false;
     if (S_ISREG(node->inode.mode))
@@ -433,7 +431,7 @@ static struct node *directory_at(const struct dentry *entry)
 {
     bool is_directory = entry->inode && S_ISDIR(entry->inode->mode);
     struct node *dir = is_directory     ? dentry_node(entry)
-                       : entry->mounted ? NULL
+                       : entry->is_root ? NULL
                                         : dentry_node(entry->parent);
 
     return dir && dir->host ? dir : NULL;
@@ -473,7 +471,7 @@ static void retire_whiteout(struct dentry *entry)
 /* Would anything notice if the file's bytes went from memory to the host? */
 static bool needs_memory(const struct dentry *entry, const struct node *node)
 {
-    return entry->mounted || node->inode.open_files ||
+    return entry->is_root || node->inode.open_files ||
            (S_ISREG(node->inode.mode) && node->contents.mappers);
 }
 
@@ -486,7 +484,7 @@ static void follow_host(struct dentry *entry, struct node *node)
         (contents->memfd && contents->mappers) || node->contents.stands_in)
         return;
     host_pin(node->host);
-    if (entry->mounted)
+    if (entry->is_root)
         host_refresh(node->host);
     else if (!node->host->pinned)
         return;

@@ -9,7 +9,7 @@
 #define MISSES_MAX 64 /* a program that wants such a file asks for it early */
 
 static const char *caller_directory, *start_directory;
-static struct dentry *start;
+static struct path start;
 static unsigned misses;
 
 /* What follows `directory` in `path`, or NULL. */
@@ -25,7 +25,7 @@ static void missed(const char *path)
 
     if (path[0] == '/')
         rest = below(path, caller_directory) ?: below(path, start_directory);
-    else if (caller->fs->cwd == start)
+    else if (path_equal(caller->fs->cwd, start))
         rest = path;
 
     /* Programs try their dot files unasked, and need none of them. */
@@ -42,6 +42,6 @@ void boot_watch_misses(const struct launch *launch)
     if (!*caller_directory)
         return;
     start_directory = launch_text(launch, launch->workdir);
-    start = dentry_get(caller->fs->cwd);
+    start = path_get(caller->fs->cwd);
     path_on_miss(missed);
 }

@@ -45,13 +45,13 @@ struct strings boot_copy_list(const struct launch *launch, struct launch_list li
 
 static int check_executable(const char *path)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
-    int error = path_lookup(NULL, path, 0, &dentry);
+    AUTO_PATH struct path found = {0};
+    int error = path_lookup(FROM_CWD, path, 0, &found);
     if (error)
         return error;
 
-    struct inode *inode = dentry_inode(dentry);
-    return S_ISREG(inode->mode) ? inode_permission(inode, X_OK) : -EACCES;
+    struct inode *inode = path_inode(found);
+    return S_ISREG(inode->mode) ? path_permission(found, X_OK) : -EACCES;
 }
 
 int boot_find_program(const char *name, const char *search_path, char path[PATH_MAX])

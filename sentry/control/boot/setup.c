@@ -48,7 +48,7 @@ static void install_streams(struct fd_table *fds)
 {
     AUTO_FILE struct file *nothing = NULL;
     struct file *output = fd_lookup(setup.user->fds, STDERR_FILENO);
-    int error = path_open(NULL, "/dev/null", O_RDONLY, 0, &nothing);
+    int error = path_open(FROM_CWD, "/dev/null", O_RDONLY, 0, &nothing);
 
     if (!error && !output && !(error = memory_file_new("setup", 0, &setup.kept)))
         output = setup.kept;

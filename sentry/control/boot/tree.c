@@ -109,14 +109,13 @@ static void furnish_root(const struct launch *launch)
 /* The mount that the entry has just made, or the root's. */
 static void track(const struct launch *launch, uint32_t number)
 {
-    struct mount_info mount = {.root = mount_root()};
+    const struct mount *mount =
+        number ? container_of(all_mounts.prev, struct mount, link) : mount_root().mount;
 
     if (launch->entries[number].keeping == KEEP_NOTHING)
         return;
-    for (size_t i = 0; number && mount_describe(i, &mount); i++)
-        continue;
     boot_check(
-        changes_track(mount.root, number, launch->entries[number].keeping, !launch->argv.count),
+        changes_track(mount->root, number, launch->entries[number].keeping, !launch->argv.count),
         "track changes", "");
 }
 

@@ -145,7 +145,7 @@ static int open_stream(struct live_op *op, int number, struct file **out)
         return 0;
     }
     if (!index)
-        return path_open(NULL, "/dev/null", O_RDWR | O_NONBLOCK, 0, out)
+        return path_open(FROM_CWD, "/dev/null", O_RDWR | O_NONBLOCK, 0, out)
                    ?: ((*out)->flags &= ~O_NONBLOCK, 0);
     int fd = op_take_fd(op, keys[number]);
     return fd < 0 ? fd : stdio_adopt_pipe(fd, out);

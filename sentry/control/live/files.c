@@ -13,9 +13,9 @@ static const char *path_of(const struct live_op *op)
     return op_text(op, "path") ?: "";
 }
 
-static void describe(struct text *reply, const char *name, struct dentry *dentry)
+static void describe(struct text *reply, const char *name, struct path found)
 {
-    struct inode *inode = dentry_inode(dentry);
+    struct inode *inode = path_inode(found);
     struct stat st;
     char target[PATH_MAX];
 
@@ -34,20 +34,20 @@ static void describe(struct text *reply, const char *name, struct dentry *dentry
 }
 
 /* Names it by its whole path, which the client could not work out. */
-static void describe_whole(struct live_op *op, struct dentry *dentry)
+static void describe_whole(struct live_op *op, struct path found)
 {
     char path[PATH_MAX];
-    describe(&op->reply, dentry_path(dentry, path, sizeof path) < 0 ? path_of(op) : path, dentry);
+    describe(&op->reply, path_text(found, path, sizeof path) < 0 ? path_of(op) : path, found);
 }
 
 int op_stat(struct live_op *op)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
+    AUTO_PATH struct path found = {0};
     unsigned flags = op_number(op, "follow", 0) ? 0 : PATH_NOFOLLOW;
-    int error = path_lookup(NULL, path_of(op), flags, &dentry);
+    int error = path_lookup(FROM_CWD, path_of(op), flags, &found);
 
     if (!error)
-        describe_whole(op, dentry);
+        describe_whole(op, found);
     return error;
 }
 
@@ -73,13 +73,13 @@ int op_list(struct live_op *op)
     AUTO_FILE struct file *directory = NULL;
     struct names names = {.sink.emit = add_name};
     off_t position = 0;
-    int error = path_open(NULL, path_of(op), O_RDONLY | O_DIRECTORY, 0, &directory);
+    int error = path_open(FROM_CWD, path_of(op), O_RDONLY | O_DIRECTORY, 0, &directory);
 
     error = error ?: directory->ops->list(directory, &names.sink, &position);
     AUTO_TEXT struct text all = names.all;
     for (size_t at = 0; !error && !all.failed && at < all.len; at += strlen(all.data + at) + 1) {
-        AUTO_DENTRY struct dentry *child = NULL;
-        error = path_lookup(directory->dentry, all.data + at, PATH_NOFOLLOW, &child);
+        AUTO_PATH struct path child = {0};
+        error = path_lookup(file_path(directory), all.data + at, PATH_NOFOLLOW, &child);
         if (!error)
             describe(&op->reply, all.data + at, child);
         else if (error == -ENOENT)
@@ -102,7 +102,7 @@ static int make_parents(const struct live_op *op)
         if (!slash[strspn(slash, "/")])
             break;
         *slash = '\0';
-        int error = path_mknod(NULL, path, S_IFDIR | ACCESSPERMS, 0, NULL);
+        int error = path_mknod(FROM_CWD, path, S_IFDIR | ACCESSPERMS, 0, NULL);
         *slash++ = '/';
         if (error && error != -EEXIST)
             return error;
@@ -118,39 +118,39 @@ static mode_t mode_of(const struct live_op *op, mode_t otherwise)
 int op_mkdir(struct live_op *op)
 {
     return make_parents(op)
-               ?: path_mknod(NULL, path_of(op), S_IFDIR | mode_of(op, ACCESSPERMS), 0, NULL);
+               ?: path_mknod(FROM_CWD, path_of(op), S_IFDIR | mode_of(op, ACCESSPERMS), 0, NULL);
 }
 
 int op_symlink(struct live_op *op)
 {
-    return path_symlink(NULL, path_of(op), op_text(op, "target") ?: "");
+    return path_symlink(FROM_CWD, path_of(op), op_text(op, "target") ?: "");
 }
 
 int op_rename(struct live_op *op)
 {
     AUTO_LOCATION struct location from = {0}, to = {0};
 
-    return path_locate(NULL, path_of(op), PATH_ENTRY, &from)
-               ?: path_locate(NULL, op_text(op, "target") ?: "", PATH_ENTRY, &to)
+    return path_locate(FROM_CWD, path_of(op), PATH_ENTRY, &from)
+               ?: path_locate(FROM_CWD, op_text(op, "target") ?: "", PATH_ENTRY, &to)
                ?: location_rename(&from, &to, 0);
 }
 
 int op_change(struct live_op *op)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
+    AUTO_PATH struct path found = {0};
     nanos modified = op_number(op, "mtime_ns", -1);
-    int error = path_lookup(NULL, path_of(op), 0, &dentry);
+    int error = path_lookup(FROM_CWD, path_of(op), 0, &found);
 
     if (!error && modified >= 0)
-        error = dentry_set_times(
-            dentry, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, nanos_to_timespec(modified)});
-    return error || !op_text(op, "mode") ? error : dentry_chmod(dentry, mode_of(op, 0));
+        error = vfs_utimes(
+            found, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, nanos_to_timespec(modified)});
+    return error || !op_text(op, "mode") ? error : vfs_chmod(found, mode_of(op, 0));
 }
 
 int op_remove(struct live_op *op)
 {
-    int error = path_unlink(NULL, path_of(op));
-    return error == -EISDIR ? path_rmdir(NULL, path_of(op)) : error;
+    int error = path_unlink(FROM_CWD, path_of(op));
+    return error == -EISDIR ? path_rmdir(FROM_CWD, path_of(op)) : error;
 }
 
 static void transfer_ended(void *context, int error, uint64_t moved)
@@ -170,14 +170,14 @@ static void cancel_transfer(struct live_op *op)
 /* Opening anything but a regular file could wait, or disturb whoever has it open. */
 static int open_regular(struct live_op *op, int flags, struct file **out)
 {
-    AUTO_DENTRY struct dentry *existing = NULL;
+    AUTO_PATH struct path existing = {0};
 
-    if (path_lookup(NULL, path_of(op), 0, &existing) == 0) {
-        mode_t mode = dentry_inode(existing)->mode;
+    if (path_lookup(FROM_CWD, path_of(op), 0, &existing) == 0) {
+        mode_t mode = path_inode(existing)->mode;
         if (!S_ISREG(mode))
             return S_ISDIR(mode) ? -EISDIR : -EINVAL;
     }
-    return path_open(NULL, path_of(op), flags | O_NONBLOCK | OPEN_LARGEFILE,
+    return path_open(FROM_CWD, path_of(op), flags | O_NONBLOCK | OPEN_LARGEFILE,
                      mode_of(op, DEFFILEMODE), out);
 }
 
@@ -199,7 +199,7 @@ static int start_transfer(struct live_op *op, int flags, const char *key)
     if (!op->state)
         return -ENOMEM;
     op->cancel = cancel_transfer;
-    describe_whole(op, file->dentry);
+    describe_whole(op, file_path(file));
     return 0;
 }
 

@@ -33,11 +33,11 @@ static id_t parse_id(const char *text)
 /* NULL unless it is a regular file that can be read at once. */
 static char *read_accounts(const char *path)
 {
-    AUTO_DENTRY struct dentry *dentry = NULL;
+    AUTO_PATH struct path found = {0};
     AUTO_FILE struct file *file = NULL;
 
-    if (path_lookup(NULL, path, 0, &dentry) || !S_ISREG(dentry_inode(dentry)->mode) ||
-        dentry_open(dentry, O_RDONLY | O_NONBLOCK, &file))
+    if (path_lookup(FROM_CWD, path, 0, &found) || !S_ISREG(path_inode(found)->mode) ||
+        dentry_open(found, O_RDONLY | O_NONBLOCK, &file))
         return NULL;
     size_t size = MIN((size_t)file_inode(file)->size, ACCOUNTS_MAX);
     char *text = heap_alloc(size + 1);
@@ -171,8 +171,8 @@ static int enter_directory(struct live_op *op)
     const char *steps[] = {launch_text(op->launch, op->launch->workdir), wanted};
 
     for (size_t i = 0; i < ARRAY_SIZE(steps) && steps[i]; i++) {
-        AUTO_DENTRY struct dentry *found = NULL;
-        int error = path_lookup(NULL, steps[i], PATH_DIRECTORY, &found);
+        AUTO_PATH struct path found = {0};
+        int error = path_lookup(FROM_CWD, steps[i], PATH_DIRECTORY, &found);
         if (error && steps[i] == wanted)
             return refuse(op, -EINVAL, "there is no directory", wanted);
         if (!error)
