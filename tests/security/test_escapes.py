@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import signal
 import termios
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ import pytest
 
 from harness.driver import Cordon
 from harness.mock_terminal import MockTerminal
+from harness.walls import with_programs
 
 Start = Callable[[str], MockTerminal]
 
@@ -202,3 +204,14 @@ def test_a_stopped_exec_leaves_nothing(start: Start, start_box: Callable[[], Pat
     terminal.expect(b"\x1b[?1000l", answering=False)
     assert left_for_shell(terminal) == b"."
     terminal.expect(b"got [?62;4")
+
+
+@pytest.mark.parametrize("stand_in", ["false", "yes", "tail"])  # it dies, babbles or never answers
+def test_nothing_passes_once_the_filter_has_failed(start: Start, cordon_once: Cordon,
+                                                   stand_in: str) -> None:
+    program = shutil.copy(f"/usr/bin/{stand_in}", cordon_once.scratch)
+    altered = with_programs(cordon_once, cordon_terminal=program).stage.cordon
+    terminal = start(f"'{altered}' run --timeout=3 echo raw; echo END")
+    terminal.expect(b"END")
+    assert b"raw" not in terminal.seen
+    assert b"cordon-terminal failed" in terminal.seen
