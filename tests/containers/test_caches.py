@@ -210,7 +210,8 @@ def test_the_sandbox_goes_on_while_a_program_is_rewritten(cordon_once: Cordon) -
     subprocess.run(["cc", "-xc", "-o", scratch / "slow", "-"], input=script, text=True, check=True)
     cordon = with_programs(cordon_once, cordon_rewrite=scratch / "slow")
     cordon.env = {**cordon.env, "XDG_CACHE_HOME": str(scratch / "cache")}
-    running = cordon.start("sh", "-c", "echo; read _; busybox echo late & read _; /bin/echo on; wait")
+    steps = "echo; read _; busybox echo late & read _; /bin/echo on; wait"
+    running = cordon.start("sh", "-c", steps)
     running.stdout.readline()
     (scratch / "hold").touch()
     print(file=running.stdin, flush=True)

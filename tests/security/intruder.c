@@ -19,13 +19,14 @@
 
 #define FDS_MAX 256
 
-static struct orders {
+struct orders {
     int32_t wall_is_up, pid, port;
     char job[16]; /* the helper's first argument, or "" for any */
     char outside[PATH_MAX], shared[PATH_MAX];
     char report[4096]; /* a line for each attempt: its name, and 1 if it succeeded */
-} *orders;
+};
 
+static struct orders *orders;
 static bool intrudes, wall_is_up;
 
 static __attribute__((constructor)) void read_orders(int argc, char **argv)

@@ -1,4 +1,4 @@
-"""Wall 2, attacked from inside by tests/security/broken_sentry.c. Every target is a decoy of ours."""
+"""Wall 2, attacked from inside by broken_sentry.c. Every target is a decoy of ours."""
 
 import os
 import re
