@@ -1,7 +1,7 @@
 /*
  * The syscall being served, and how it blocks.
  *
- * No sentry thread sleeps for a guest. A handler that cannot finish names what it waits for and
+ * A handler never sleeps. One that cannot finish names what it waits for and
  * returns -EWAIT. The call is parked, and the handler runs again from the top, with the same
  * arguments, after a wake-up, at its deadline, or when a signal interrupts it. Subscriptions last
  * for one attempt; the public fields of `struct call` last until the call ends.

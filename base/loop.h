@@ -1,8 +1,7 @@
 /*
  * The sentry's lock, and the event loop that its first thread runs: host descriptors and timers.
  *
- * Lock order: there is one lock. All code in the sentry runs under it unless its comment says
- * otherwise, so a borrowed pointer stays good until the handler or callback returns.
+ * The rules of the lock are in sentry/platform/platform.h.
  */
 #pragma once
 

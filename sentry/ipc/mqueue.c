@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/capability.h>
 #include <mqueue.h>
 #include <poll.h>
 #include <stdio.h>
@@ -13,6 +12,7 @@
 #include "base/heap.h"
 #include "netstack-shim/netlink/netlink.h"
 #include "sentry/ipc/handlers.h"
+#include "sentry/time/clock.h"
 #include "vfs/core/dentry.h"
 
 #define MQUEUE_MAGIC     0x19800202
@@ -265,18 +265,7 @@ static struct file *pin_descriptor(struct task *t, int fd)
     return file && file->ops == &descriptor_ops ? file : NULL;
 }
 
-/* On the real-time clock; NEVER without one. */
-static int read_deadline(guest_ptr from, nanos *deadline)
-{
-    struct timespec time = {.tv_sec = INT64_MAX};
-    if (from.raw && copy_in(&time, from, sizeof time))
-        return -EFAULT;
-    if (!timespec_valid(time))
-        return -EINVAL;
-    *deadline = timespec_to_nanos(time);
-    return 0;
-}
-
+/* `deadline` is on the real-time clock. */
 static int wait_until(const struct file *file, struct wait_queue *queue, unsigned events,
                       nanos deadline)
 {
@@ -308,10 +297,9 @@ static void enqueue(const struct task *sender, struct mqueue *queue, struct queu
 
 long sys_mq_timedsend(struct task *t, const union arg *a)
 {
-    nanos deadline;
-    int error = read_deadline(a[4].ptr, &deadline);
-    if (error || a[3].u >= PRIORITY_LIMIT)
-        return error ? error : -EINVAL;
+    nanos deadline = timeout_copy_in(a[4].ptr);
+    if (deadline < 0 || a[3].u >= PRIORITY_LIMIT)
+        return deadline < 0 ? deadline : -EINVAL;
     const struct file *file = pin_descriptor(t, a[0].i);
     if (!file || !file_writable(file))
         return -EBADF;
@@ -334,10 +322,9 @@ long sys_mq_timedsend(struct task *t, const union arg *a)
 
 long sys_mq_timedreceive(struct task *t, const union arg *a)
 {
-    nanos deadline;
-    int error = read_deadline(a[4].ptr, &deadline);
-    if (error)
-        return error;
+    nanos deadline = timeout_copy_in(a[4].ptr);
+    if (deadline < 0)
+        return deadline;
     const struct file *file = pin_descriptor(t, a[0].i);
     if (!file || !file_readable(file))
         return -EBADF;

@@ -187,9 +187,7 @@ static int reconfigure(int id, guest_ptr from)
 {
     struct msqid_ds wanted;
     struct ipc_object *object;
-    int error = copy_in(&wanted, from, sizeof wanted);
-    if (!error)
-        error = ipc_find_owned(&queues, id, &object);
+    int error = copy_in(&wanted, from, sizeof wanted) ?: ipc_find_owned(&queues, id, &object);
     if (error)
         return error;
     if (wanted.msg_qbytes > MSG_QUEUE_BYTES && !cred_capable(caller->cred, CAP_SYS_RESOURCE))

@@ -127,8 +127,7 @@ struct ipc_object *ipc_next(const struct ipc_registry *registry, int *slot)
 int ipc_stat(const struct ipc_registry *registry, int id, guest_ptr to)
 {
     struct ipc_object *object;
-    int error = ipc_find(registry, id, IPC_READ, &object);
-    return error ? error : registry->put_status(object, to);
+    return ipc_find(registry, id, IPC_READ, &object) ?: registry->put_status(object, to);
 }
 
 int ipc_stat_slot(const struct ipc_registry *registry, int slot, int access, guest_ptr to)

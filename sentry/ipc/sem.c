@@ -8,6 +8,7 @@
 #include "sentry/ipc/handlers.h"
 #include "sentry/ipc/object.h"
 #include "sentry/ipc/sysv.h"
+#include "sentry/time/clock.h"
 
 #define VALUE_MAX 32767
 
@@ -207,18 +208,18 @@ static int find_for_operations(struct task *t, int id, const struct sembuf *ops,
     return undone && !*undo ? -ENOMEM : 0;
 }
 
-static long operate(struct task *t, const union arg *a, guest_ptr timeout_at)
+long sys_semtimedop(struct task *t, const union arg *a)
 {
     struct sembuf ops[SEM_OPERATIONS_MAX], stopped;
-    struct timespec timeout = {0};
+    nanos timeout = timeout_copy_in(a[3].ptr);
     size_t count = a[2].u;
-    if (timeout_at.raw && copy_in(&timeout, timeout_at, sizeof timeout))
+    if (timeout == -EFAULT)
         return -EFAULT;
     if (count > SEM_OPERATIONS_MAX)
         return -E2BIG;
     if (copy_in(ops, a[1].ptr, count * sizeof ops[0]))
         return -EFAULT;
-    if (!count || !timespec_valid(timeout))
+    if (!count || timeout < 0)
         return -EINVAL;
 
     struct sem_set *set;
@@ -229,20 +230,10 @@ static long operate(struct task *t, const union arg *a, guest_ptr timeout_at)
     error = perform(set, undo, ops, count, &stopped);
     if (error != -EAGAIN || (stopped.sem_flg & IPC_NOWAIT))
         return error;
-    if (timeout_at.raw && call_timed_out(timespec_to_nanos(timeout)))
+    if (a[3].ptr.raw && call_timed_out(timeout))
         return -EAGAIN;
     return call_wait_no_restart(&set->semaphores[stopped.sem_num].queue,
                                 stopped.sem_op ? ROSE : FELL);
-}
-
-long sys_semop(struct task *t, const union arg *a)
-{
-    return operate(t, a, (guest_ptr){0});
-}
-
-long sys_semtimedop(struct task *t, const union arg *a)
-{
-    return operate(t, a, a[3].ptr);
 }
 
 static int count_waiters(const struct semaphore *semaphore, unsigned event)

@@ -9,7 +9,7 @@
 #include "vfs/overlay/contents.h"
 #include "vfs/overlay/regular.h"
 
-/* A thread can slip away, by a reply that overtakes the summons; and a stale space can fork. */
+/* A thread can slip away, by a reply that overtakes the summons; and a stale process can fork. */
 #define SUMMONS_INTERVAL (2 * MILLISECOND)
 
 static struct wait_queue remapped;

@@ -157,8 +157,8 @@ void clone_on_request(struct host_thread *parent, uint64_t notification, uint64_
 void clone_on_hello(struct lane *lane, uint64_t notification, pid_t tid, uint64_t mailbox);
 void clone_on_failure(struct host_thread *parent);
 bool host_is_new_process(pid_t host_tid);
-/* Something died that may have been, or been about to make, a child. Gives up on those that stay
- * unborn. */
+/* Something died that may have been, or been about to make, a child. Gives up on those that never
+ * report. */
 void clones_doubt(void);
 /* A descriptor of `process` is being replaced, perhaps before a fork that is under way has copied
  * it.

@@ -23,7 +23,7 @@ struct proc_view {
 
 /* Entries of one directory that differ only in a number, which follows the entry's name. */
 struct proc_family {
-    /* Calls proc_add_member for each. */
+    /* Calls proc_add_member for each. NULL if they are numbered from 0, with no gap. */
     void (*members)(const struct proc_view *directory, struct text *numbers);
     /* Narrows the directory's place to one member. False if there is no such member. */
     bool (*select)(const struct proc_view *directory, int number, struct proc_place *place);
@@ -55,34 +55,26 @@ struct proc_entry {
     const struct proc_entry *children, *more_children;
 };
 
-#define PROC_TEXT(entry, value)                                                                    \
-    {                                                                                              \
-        entry, S_IFREG | 0444, .text = (value)                                                     \
-    }
+// clang-format off
+#define PROC_TEXT(entry, value) {entry, S_IFREG | 0444, .text = (value)}
 #define PROC_NUMBER(entry, value) PROC_TEXT(entry, PROC_QUOTE(value) "\n")
-#define PROC_FILE(entry, fn)                                                                       \
-    {                                                                                              \
-        entry, S_IFREG | 0444, .show = (fn)                                                        \
-    }
-#define PROC_GLOBAL(entry, fn)                                                                     \
-    {                                                                                              \
-        entry, S_IFREG | 0444, .show_global = (fn)                                                 \
-    }
-#define PROC_LINK(entry, target)                                                                   \
-    {                                                                                              \
-        entry, S_IFLNK | 0777, .text = (target)                                                    \
-    }
-#define PROC_DIR(entry, table)                                                                     \
-    {                                                                                              \
-        entry, S_IFDIR | 0555, .children = (table)                                                 \
-    }
-#define PROC_FAMILY(prefix, members, table)                                                        \
-    {                                                                                              \
-        prefix, S_IFDIR | 0555, .family = &(members), .children = (table)                          \
-    }
+#define PROC_FILE(entry, fn) {entry, S_IFREG | 0444, .show = (fn)}
+#define PROC_GLOBAL(entry, fn) {entry, S_IFREG | 0444, .show_global = (fn)}
+#define PROC_LINK(entry, target) {entry, S_IFLNK | 0777, .text = (target)}
+#define PROC_DIR(entry, table) {entry, S_IFDIR | 0555, .children = (table)}
+#define PROC_FAMILY(prefix, members, table) {prefix, S_IFDIR | 0555, .family = &(members), .children = (table)}
+// clang-format on
 /* A directory with its table in place. */
 #define PROC_TREE(entry, ...) PROC_DIR(entry, ((const struct proc_entry[]){__VA_ARGS__, {0}}))
 #define PROC_QUOTE(value)     #value
+
+/* Defines a proc_show for a file of one line. Its values may name `view`. */
+#define DEFINE_SHOW(name, format, ...)                                                             \
+    static int name(const struct proc_view *view, struct text *out)                                \
+    {                                                                                              \
+        text_printf(out, format "\n", __VA_ARGS__);                                                \
+        return 0;                                                                                  \
+    }
 
 static inline void proc_add_member(struct text *numbers, int number)
 {

@@ -1,6 +1,5 @@
 /* A process's mappings, and the sandbox's mounts. */
 #include <errno.h>
-#include <string.h>
 #include <sys/sysmacros.h>
 
 #include "sentry/mm/vma.h"

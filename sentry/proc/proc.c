@@ -201,7 +201,11 @@ static int gather_children(const struct proc_entry *directory, const struct proc
             continue;
         }
         AUTO_TEXT struct text numbers = {0};
-        child.entry->family->members(view, &numbers);
+        const struct proc_family *family = child.entry->family;
+        if (family->members)
+            family->members(view, &numbers);
+        for (int i = 0; !family->members && family->select(view, i, &(struct proc_place){0}); i++)
+            proc_add_member(&numbers, i);
         if (numbers.failed)
             return -ENOMEM;
         for (size_t at = 0; at < numbers.len; at += sizeof child.number) {
@@ -228,9 +232,7 @@ static long read_text(struct file *file, struct io *to, off_t *pos)
 {
     struct proc_open_file *open = open_file_of(file);
     struct proc_view view;
-    int error = proc_file_view(file, &view);
-    if (!error)
-        error = take_snapshot(open, &view, *pos);
+    int error = proc_file_view(file, &view) ?: take_snapshot(open, &view, *pos);
     if (error || (uint64_t)*pos >= open->snapshot.len)
         return error;
     long count = io_put(to, open->snapshot.data + *pos, open->snapshot.len - *pos);
@@ -245,9 +247,8 @@ static long write_text(struct file *file, struct io *from, off_t *pos)
     if (count < 0)
         return count;
     struct proc_view view;
-    int error = proc_file_view(file, &view);
-    if (!error)
-        error = proc_inode_of(file_inode(file))->entry->store(&view, text);
+    int error =
+        proc_file_view(file, &view) ?: proc_inode_of(file_inode(file))->entry->store(&view, text);
     return error ? error : total;
 }
 
@@ -357,8 +358,7 @@ static int open_entry(struct dentry *dentry, int flags, struct file **out)
 static int jump(struct inode *link, struct path *out)
 {
     struct proc_view view;
-    int error = checked_view(proc_inode_of(link), &view);
-    return error ? error : proc_inode_of(link)->entry->jump(&view, out);
+    return checked_view(proc_inode_of(link), &view) ?: proc_inode_of(link)->entry->jump(&view, out);
 }
 
 void proc_append_path(struct text *out, struct path found, const char *escaped)

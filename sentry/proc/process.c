@@ -58,20 +58,13 @@ static int show_auxv(const struct proc_view *view, struct text *out)
     return 0;
 }
 
-static int show_comm(const struct proc_view *view, struct text *out)
-{
-    text_printf(out, "%s\n",
-                view->place.tid && view->task ? view->task->name : view->process->name);
-    return 0;
-}
+DEFINE_SHOW(show_comm, "%s", view->place.tid && view->task ? view->task->name : view->process->name)
 
 static int store_comm(const struct proc_view *view, const char *text)
 {
     if (view->process != current_task()->process)
         return -EINVAL;
-    char name[sizeof view->task->name] = {0};
-    memcpy(name, text, strnlen(text, sizeof name - 1));
-    task_set_name(view->task, name);
+    task_set_name(view->task, text);
     return 0;
 }
 
@@ -82,11 +75,7 @@ static int parse_number(const char *text, long min, long max, long *value)
     return end == text || end[strspn(end, " \t\n")] || *value < min || *value > max ? -EINVAL : 0;
 }
 
-static int show_oom_adjustment(const struct proc_view *view, struct text *out)
-{
-    text_printf(out, "%d\n", view->process->oom_score_adj);
-    return 0;
-}
+DEFINE_SHOW(show_oom_adjustment, "%d", view->process->oom_score_adj)
 
 static int store_oom_adjustment(const struct proc_view *view, const char *text)
 {
@@ -125,11 +114,7 @@ static int store_timer_slack(const struct proc_view *view, const char *text)
     return error;
 }
 
-static int show_coredump_filter(const struct proc_view *view, struct text *out)
-{
-    text_printf(out, "%08x\n", view->process->coredump_filter);
-    return 0;
-}
+DEFINE_SHOW(show_coredump_filter, "%08x", view->process->coredump_filter)
 
 static int store_coredump_filter(const struct proc_view *view, const char *text)
 {
@@ -143,11 +128,7 @@ static int store_coredump_filter(const struct proc_view *view, const char *text)
     return 0;
 }
 
-static int show_personality(const struct proc_view *view, struct text *out)
-{
-    text_printf(out, "%08x\n", view->process->personality);
-    return 0;
-}
+DEFINE_SHOW(show_personality, "%08x", view->process->personality)
 
 static int show_children(const struct proc_view *view, struct text *out)
 {
@@ -159,11 +140,7 @@ static int show_children(const struct proc_view *view, struct text *out)
     return 0;
 }
 
-static int show_schedstat(const struct proc_view *view, struct text *out)
-{
-    text_printf(out, "%ld 0 0\n", view->task ? task_cpu_time(view->task) : 0);
-    return 0;
-}
+DEFINE_SHOW(show_schedstat, "%ld 0 0", view->task ? task_cpu_time(view->task) : 0)
 
 static long access_memory(struct file *file, struct io *io, off_t *pos, bool writing)
 {

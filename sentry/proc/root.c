@@ -7,7 +7,6 @@
 #include "sentry/proc/cpu.h"
 #include "sentry/proc/entry.h"
 #include "sentry/task/machine.h"
-#include "sentry/time/clock.h"
 #include "vfs/core/lock.h"
 
 static int show_self(const struct proc_view *view, struct text *out)
@@ -144,16 +143,10 @@ static const char *net_file_name(int number)
     return netstack_proc_files[number].name;
 }
 
-static void list_net_files(const struct proc_view *view, struct text *numbers)
-{
-    for (int number = 0; net_file_name(number); number++)
-        proc_add_member(numbers, number);
-}
-
 static bool select_net_file(const struct proc_view *view, int number, struct proc_place *place)
 {
     place->number = number;
-    return true;
+    return net_file_name(number);
 }
 
 static int show_net_file(const struct proc_view *view, struct text *out)
@@ -162,7 +155,7 @@ static int show_net_file(const struct proc_view *view, struct text *out)
     return 0;
 }
 
-static const struct proc_family net_files = {list_net_files, select_net_file, net_file_name};
+static const struct proc_family net_files = {.select = select_net_file, .name = net_file_name};
 
 const struct proc_entry proc_net[] = {
     {"", S_IFREG | 0444, .family = &net_files, .show = show_net_file},

@@ -10,41 +10,14 @@
 
 #define UUID_BYTES 16
 
-static void show_hostname(struct text *out)
-{
-    text_printf(out, "%s\n", settings.hostname);
-}
-
-static void show_domain_name(struct text *out)
-{
-    text_printf(out, "%s\n", domain_name);
-}
-
-static void show_threads_max(struct text *out)
-{
-    text_printf(out, "%lu\n", machine_threads_max());
-}
-
-static void show_shm_max(struct text *out)
-{
-    text_printf(out, "%lu\n", SHM_BYTES_MAX);
-}
-
-static void show_sem_limits(struct text *out)
-{
-    text_printf(out, "%d\t%d\t%d\t%d\n", SEM_PER_SET_MAX, SEM_TOTAL_MAX, SEM_OPERATIONS_MAX,
-                SEM_SETS_MAX);
-}
-
-static void show_port_range(struct text *out)
-{
-    text_printf(out, "%d\t%d\n", NET_PORT_FIRST, NET_PORT_LAST);
-}
-
-static void show_tcp_buffers(struct text *out)
-{
-    text_printf(out, "4096\t%d\t%d\n", NET_BUFFER_DEFAULT, NET_BUFFER_MAX);
-}
+DEFINE_SHOW(show_hostname, "%s", settings.hostname)
+DEFINE_SHOW(show_domain_name, "%s", domain_name)
+DEFINE_SHOW(show_threads_max, "%lu", machine_threads_max())
+DEFINE_SHOW(show_shm_max, "%lu", SHM_BYTES_MAX)
+DEFINE_SHOW(show_sem_limits, "%d\t%d\t%d\t%d", SEM_PER_SET_MAX, SEM_TOTAL_MAX, SEM_OPERATIONS_MAX,
+            SEM_SETS_MAX)
+DEFINE_SHOW(show_port_range, "%d\t%d", NET_PORT_FIRST, NET_PORT_LAST)
+DEFINE_SHOW(show_tcp_buffers, "4096\t%d\t%d", NET_BUFFER_DEFAULT, NET_BUFFER_MAX)
 
 /* Marks random bytes as a version 4 UUID, and prints them. */
 static void append_uuid(uint8_t bytes[UUID_BYTES], struct text *out)
@@ -85,9 +58,9 @@ static const struct proc_entry kernel_settings[] = {
     PROC_TEXT("version", KERNEL_VERSION "\n"),
     PROC_TEXT("arch", MACHINE_TYPE "\n"),
     PROC_TEXT("core_pattern", "core\n"),
-    PROC_GLOBAL("hostname", show_hostname),
-    PROC_GLOBAL("domainname", show_domain_name),
-    PROC_GLOBAL("threads-max", show_threads_max),
+    PROC_FILE("hostname", show_hostname),
+    PROC_FILE("domainname", show_domain_name),
+    PROC_FILE("threads-max", show_threads_max),
     PROC_NUMBER("pid_max", PID_MAX),
     PROC_NUMBER("ngroups_max", 65536),
     PROC_NUMBER("cap_last_cap", CAPABILITY_LAST),
@@ -96,10 +69,10 @@ static const struct proc_entry kernel_settings[] = {
     PROC_NUMBER("randomize_va_space", 2),
     PROC_NUMBER("sched_rr_timeslice_ms", 100),
     PROC_NUMBER("tainted", 0),
-    PROC_GLOBAL("shmmax", show_shm_max),
-    PROC_GLOBAL("shmall", show_shm_max),
+    PROC_FILE("shmmax", show_shm_max),
+    PROC_FILE("shmall", show_shm_max),
     PROC_NUMBER("shmmni", SHM_SEGMENTS_MAX),
-    PROC_GLOBAL("sem", show_sem_limits),
+    PROC_FILE("sem", show_sem_limits),
     PROC_NUMBER("msgmax", MSG_BYTES_MAX),
     PROC_NUMBER("msgmnb", MSG_QUEUE_BYTES),
     PROC_NUMBER("msgmni", MSG_QUEUES_MAX),
@@ -152,9 +125,9 @@ static const struct proc_entry socket_settings[] = {
 };
 
 static const struct proc_entry ipv4_settings[] = {
-    PROC_GLOBAL("ip_local_port_range", show_port_range),
-    PROC_GLOBAL("tcp_rmem", show_tcp_buffers),
-    PROC_GLOBAL("tcp_wmem", show_tcp_buffers),
+    PROC_FILE("ip_local_port_range", show_port_range),
+    PROC_FILE("tcp_rmem", show_tcp_buffers),
+    PROC_FILE("tcp_wmem", show_tcp_buffers),
     PROC_NUMBER("ip_forward", 0),
     PROC_NUMBER("ip_default_ttl", 64),
     PROC_NUMBER("ip_unprivileged_port_start", 1024),

@@ -5,7 +5,6 @@
 #include "sentry/proc/entry.h"
 #include "sentry/task/machine.h"
 #include "sentry/task/ptrace.h"
-#include "sentry/time/clock.h"
 #include "vfs/core/fd_table.h"
 #include "vfs/core/special.h"
 

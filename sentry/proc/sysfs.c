@@ -52,13 +52,6 @@ static int show_sharing_list(const struct proc_view *view, struct text *out)
     return 0;
 }
 
-#define DEFINE_SHOW(name, format, value)                                                           \
-    static int name(const struct proc_view *view, struct text *out)                                \
-    {                                                                                              \
-        text_printf(out, format "\n", value);                                                      \
-        return 0;                                                                                  \
-    }
-
 DEFINE_SHOW(show_core_id, "%d", view->place.cpu)
 DEFINE_SHOW(show_cache_id, "%d", cache_of(view)->level > 2 ? 0 : view->place.cpu)
 DEFINE_SHOW(show_cache_type, "%s", cache_of(view)->type)
@@ -81,22 +74,10 @@ static void show_node_meminfo(struct text *out)
     text_printf(out, "Node 0 MemUsed: %15lu kB\n", (use.total - use.free) / KIB);
 }
 
-static void list_caches(const struct proc_view *view, struct text *numbers)
-{
-    for (int index = 0; cpu_cache(index)->level; index++)
-        proc_add_member(numbers, index);
-}
-
 static bool select_cache(const struct proc_view *view, int index, struct proc_place *place)
 {
     place->number = index;
     return cpu_cache(index)->level != 0;
-}
-
-static void list_cpus(const struct proc_view *view, struct text *numbers)
-{
-    for (unsigned cpu = 0; cpu < machine_cpus(); cpu++)
-        proc_add_member(numbers, (int)cpu);
 }
 
 static bool select_cpu(const struct proc_view *view, int cpu, struct proc_place *place)
@@ -105,8 +86,8 @@ static bool select_cpu(const struct proc_view *view, int cpu, struct proc_place 
     return (unsigned)cpu < machine_cpus();
 }
 
-static const struct proc_family caches = {.members = list_caches, .select = select_cache};
-static const struct proc_family cpus = {.members = list_cpus, .select = select_cpu};
+static const struct proc_family caches = {.select = select_cache};
+static const struct proc_family cpus = {.select = select_cpu};
 
 static const struct proc_entry cache_entries[] = {
     PROC_FILE("id", show_cache_id),

@@ -8,6 +8,7 @@
 #include "base/heap.h"
 #include "sentry/sys/syscall.h"
 #include "sentry/task/lifecycle.h"
+#include "sentry/time/clock.h"
 #include "vfs/core/freeze.h"
 #include "vfs/events/eventfd.h"
 #include "vfs/io/arena.h"
@@ -204,15 +205,14 @@ static long collect(struct aio_context *context, long max, guest_ptr to)
 
 long sys_io_getevents(struct task *t, const union arg *a)
 {
-    struct timespec timeout;
-    if (a[4].ptr.raw && copy_in(&timeout, a[4].ptr, sizeof timeout))
+    nanos timeout = timeout_copy_in(a[4].ptr);
+    if (timeout == -EFAULT)
         return -EFAULT;
     struct aio_context *context = find_context(t, a[0].ul);
     if (!context || a[1].l < 0 || a[1].l > a[2].l)
         return -EINVAL;
 
-    bool late =
-        a[4].ptr.raw && (!timespec_valid(timeout) || call_timed_out(timespec_to_nanos(timeout)));
+    bool late = a[4].ptr.raw && (timeout < 0 || call_timed_out(timeout));
     if (late || context->count >= a[1].ul || (context->count && t->call.interrupted))
         return collect(context, a[2].l, a[3].ptr);
     return call_wait_no_restart(&context->completed, WAIT_ANY);
@@ -220,12 +220,8 @@ long sys_io_getevents(struct task *t, const union arg *a)
 
 long sys_io_pgetevents(struct task *t, const union arg *a)
 {
-    struct {
-        guest_ptr set;
-        size_t size;
-    } mask = {0};
+    struct io_segment mask = {0};
     if (a[5].ptr.raw && copy_in(&mask, a[5].ptr, sizeof mask))
         return -EFAULT;
-    int error = signal_mask_during_call(t, mask.set, mask.size);
-    return error ? error : sys_io_getevents(t, a);
+    return signal_mask_during_call(t, mask.base, mask.len) ?: sys_io_getevents(t, a);
 }

@@ -11,24 +11,12 @@
 static long chmod_at(struct task *t, int dir_fd, guest_ptr path, mode_t mode, int flags)
 {
     AUTO_PATH struct path found = {0};
-    int error = path_arg_lookup(t, dir_fd, path, flags, &found);
-
-    return error ? error : vfs_chmod(found, mode);
-}
-
-long sys_chmod(struct task *t, const union arg *a)
-{
-    return chmod_at(t, AT_FDCWD, a[0].ptr, a[1].u, 0);
+    return path_arg_lookup(t, dir_fd, path, flags, &found) ?: vfs_chmod(found, mode);
 }
 
 long sys_fchmod(struct task *t, const union arg *a)
 {
     return chmod_at(t, a[0].i, NO_PATH, a[1].u, AT_DESCRIPTOR);
-}
-
-long sys_fchmodat(struct task *t, const union arg *a)
-{
-    return chmod_at(t, a[0].i, a[1].ptr, a[2].u, 0);
 }
 
 long sys_fchmodat2(struct task *t, const union arg *a)
@@ -40,19 +28,7 @@ long sys_fchmodat2(struct task *t, const union arg *a)
 static long chown_at(struct task *t, int dir_fd, guest_ptr path, const union arg *ids, int flags)
 {
     AUTO_PATH struct path found = {0};
-    int error = path_arg_lookup(t, dir_fd, path, flags, &found);
-
-    return error ? error : vfs_chown(found, ids[0].u, ids[1].u);
-}
-
-long sys_chown(struct task *t, const union arg *a)
-{
-    return chown_at(t, AT_FDCWD, a[0].ptr, &a[1], 0);
-}
-
-long sys_lchown(struct task *t, const union arg *a)
-{
-    return chown_at(t, AT_FDCWD, a[0].ptr, &a[1], AT_SYMLINK_NOFOLLOW);
+    return path_arg_lookup(t, dir_fd, path, flags, &found) ?: vfs_chown(found, ids[0].u, ids[1].u);
 }
 
 long sys_fchown(struct task *t, const union arg *a)
@@ -94,31 +70,21 @@ long sys_utimensat(struct task *t, const union arg *a)
     return set_times_at(t, a[0].i, a[1].ptr, times, a[3].i);
 }
 
-static long set_timevals_at(struct task *t, int dir_fd, guest_ptr path, guest_ptr from)
+long sys_futimesat(struct task *t, const union arg *a)
 {
     struct timeval given[2];
     struct timespec times[2];
 
-    if (!from.raw)
-        return set_times_at(t, dir_fd, path, NULL, 0);
-    if (copy_in(given, from, sizeof given) < 0)
+    if (!a[2].ptr.raw)
+        return set_times_at(t, a[0].i, a[1].ptr, NULL, 0);
+    if (copy_in(given, a[2].ptr, sizeof given) < 0)
         return -EFAULT;
     for (int i = 0; i < 2; i++) {
         if (given[i].tv_usec < 0 || given[i].tv_usec >= SECOND / MICROSECOND)
             return -EINVAL;
         times[i] = (struct timespec){given[i].tv_sec, given[i].tv_usec * MICROSECOND};
     }
-    return set_times_at(t, dir_fd, path, times, 0);
-}
-
-long sys_utimes(struct task *t, const union arg *a)
-{
-    return set_timevals_at(t, AT_FDCWD, a[0].ptr, a[1].ptr);
-}
-
-long sys_futimesat(struct task *t, const union arg *a)
-{
-    return set_timevals_at(t, a[0].i, a[1].ptr, a[2].ptr);
+    return set_times_at(t, a[0].i, a[1].ptr, times, 0);
 }
 
 long sys_utime(struct task *t, const union arg *a)

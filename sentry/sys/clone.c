@@ -1,23 +1,17 @@
 /* fork, vfork and threads. */
 #include <linux/capability.h>
 #include <linux/sched.h>
-#include <string.h>
 
 #include "base/account.h"
 #include "sentry/fast/journal.h"
 #include "sentry/ipc/sysv.h"
 #include "sentry/platform/lane.h"
 #include "sentry/sys/syscall.h"
-#include "sentry/task/exit.h"
 #include "sentry/task/lifecycle.h"
 #include "sentry/task/pidfd.h"
 #include "sentry/task/ptrace.h"
 #include "sentry/time/timers.h"
 #include "vfs/core/lease.h"
-
-#define CLONE_NAMESPACES                                                                           \
-    (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |  \
-     CLONE_NEWNET | CLONE_NEWTIME)
 
 struct clone_request {
     uint64_t flags, sp, tls;
@@ -204,17 +198,6 @@ static long clone_task(struct task *t, const struct clone_request *request)
         process_free(process);
     }
     return result;
-}
-
-long sys_fork(struct task *t, const union arg *a)
-{
-    return clone_task(t, &(struct clone_request){.exit_signal = SIGCHLD});
-}
-
-long sys_vfork(struct task *t, const union arg *a)
-{
-    return clone_task(
-        t, &(struct clone_request){.flags = CLONE_VM | CLONE_VFORK, .exit_signal = SIGCHLD});
 }
 
 long sys_clone(struct task *t, const union arg *a)

@@ -1,17 +1,199 @@
 /* Closing, copying and controlling descriptors. */
+#include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/capability.h>
+#include <sched.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "sentry/sys/fcntl_file.h"
-#include "sentry/sys/fcntl_stream.h"
 #include "sentry/sys/syscall.h"
 #include "vfs/core/async.h"
+#include "vfs/core/dnotify.h"
+#include "vfs/core/file_lease.h"
 #include "vfs/core/inode.h"
 #include "vfs/core/ioctl.h"
+#include "vfs/core/lock.h"
+#include "vfs/core/special.h"
 #include "vfs/core/version.h"
+#include "vfs/dev/stdio.h"
+#include "vfs/pipe/pipe.h"
+
+/* The caller's own pipe keeps its size. */
+static long pipe_size(struct file *file, bool setting, unsigned bytes)
+{
+    if (is_pipe(file))
+        return setting ? pipe_set_capacity(file, bytes) : (long)pipe_capacity(file);
+    if (!is_stdio_stream(file) || !S_ISFIFO(file_inode(file)->mode))
+        return -EBADF;
+    long capacity = stdio_capacity(file);
+    return setting && capacity >= 0 && bytes > capacity ? -EPERM : capacity;
+}
+
+static bool owner_exists(struct f_owner_ex who)
+{
+    switch (who.type) {
+    case F_OWNER_TID:
+        return task_find(who.pid);
+    case F_OWNER_PID:
+        return process_find(who.pid);
+    default:
+        return process_hooks.group_session(who.pid) >= 0;
+    }
+}
+
+static struct f_owner_ex get_owner(struct file *file)
+{
+    struct f_owner_ex who = async_owner(file).who;
+    if (!owner_exists(who))
+        who.pid = 0;
+    return who;
+}
+
+static int set_owner(struct file *file, int fd, struct f_owner_ex who)
+{
+    if ((unsigned)who.type > F_OWNER_PGRP)
+        return -EINVAL;
+    if (who.pid && !task_find(who.pid) && !process_find(who.pid) &&
+        process_hooks.group_session(who.pid) < 0)
+        return -ESRCH;
+    return async_set_owner(file, (struct async_owner){who, async_owner(file).signal, fd});
+}
+
+/* The commands that concern pipes and signal-driven I/O; -EINVAL for any other. */
+static long fcntl_stream(struct task *t, struct file *file, int command, union arg arg)
+{
+    int fd = t->args[0].i;
+    struct f_owner_ex who;
+    switch (command) {
+    case F_GETPIPE_SZ:
+    case F_SETPIPE_SZ:
+        return pipe_size(file, command == F_SETPIPE_SZ, arg.u);
+    case F_GETOWN:
+        who = get_owner(file);
+        return who.type == F_OWNER_PGRP ? -who.pid : who.pid;
+    case F_GETOWN_EX:
+        who = get_owner(file);
+        return copy_out(arg.ptr, &who, sizeof who);
+    case F_SETOWN:
+        if (arg.i == INT_MIN)
+            return -EINVAL;
+        who.type = arg.i < 0 ? F_OWNER_PGRP : F_OWNER_PID;
+        who.pid = arg.i < 0 ? -arg.i : arg.i;
+        return set_owner(file, fd, who);
+    case F_SETOWN_EX:
+        return copy_in(&who, arg.ptr, sizeof who) ? -EFAULT : set_owner(file, fd, who);
+    case F_GETSIG:
+        return async_owner(file).signal;
+    case F_SETSIG:
+        if (arg.u > SIGNAL_MAX)
+            return -EINVAL;
+        return async_set_owner(file, (struct async_owner){async_owner(file).who, arg.i, fd});
+    default:
+        return -EINVAL;
+    }
+}
+
+/* A socket's other way to F_GETOWN and F_SETOWN. */
+static long ioctl_owner(struct task *t, struct file *file, unsigned request, guest_ptr arg)
+{
+    union arg owner = {0};
+    if (!S_ISSOCK(file_inode(file)->mode))
+        return -ENOTTY;
+    if (request == FIOSETOWN || request == SIOCSPGRP)
+        return copy_in(&owner.i, arg, sizeof owner.i) ?: fcntl_stream(t, file, F_SETOWN, owner);
+    owner.i = (int)fcntl_stream(t, file, F_GETOWN, owner);
+    return copy_out(arg, &owner.i, sizeof owner.i);
+}
+
+/* A terminal that has no owner signals its foreground job, or else the caller. */
+static int stream_becomes_async(struct task *t, struct file *file)
+{
+    struct async_owner owner = async_owner(file);
+    pid_t job = terminal_foreground(file);
+    owner.fd = t->args[0].i;
+    if (!owner.who.pid && job >= 0)
+        owner.who = job ? (struct f_owner_ex){F_OWNER_PGRP, job}
+                        : (struct f_owner_ex){F_OWNER_PID, t->process->ids.pid};
+    return async_set_owner(file, owner);
+}
+
+long sys_flock(struct task *t, const union arg *a)
+{
+    int type = a[1].i & ~LOCK_NB;
+
+    if (type != LOCK_SH && type != LOCK_EX && type != LOCK_UN)
+        return -EINVAL;
+
+    struct file *file = task_pin_file(t, 0, a[0].i);
+
+    return file ? lock_whole_file(file, a[1].i) : -EBADF;
+}
+
+static long test_lock(struct file *file, const struct fd_table *table, guest_ptr arg)
+{
+    struct flock request;
+    int error = copy_in(&request, arg, sizeof request) ?: lock_test_record(file, table, &request);
+    return error ? error : copy_out(arg, &request, sizeof request);
+}
+
+static long set_lock(struct file *file, const struct fd_table *table, guest_ptr arg, bool wait)
+{
+    struct flock request;
+    return copy_in(&request, arg, sizeof request) ?: lock_set_record(file, table, &request, wait);
+}
+
+static long set_write_hint(struct inode *inode, guest_ptr arg)
+{
+    uint64_t hint;
+
+    if (copy_in(&hint, arg, sizeof hint))
+        return -EFAULT;
+    if (hint > RWH_WRITE_LIFE_EXTREME)
+        return -EINVAL;
+    inode->write_hint = hint;
+    return 0;
+}
+
+/* The commands that belong to the file system. They may park the call, so `file` is pinned. */
+static long fcntl_file(struct task *t, struct file *file, int command, union arg arg)
+{
+    const struct fd_table *table = t->caller.fds;
+
+    switch (command) {
+    case F_GETLK:
+        return test_lock(file, table, arg.ptr);
+    case F_OFD_GETLK:
+        return test_lock(file, NULL, arg.ptr);
+    case F_SETLK:
+    case F_SETLKW:
+        /* If the descriptor was closed during the wait, no close is left to drop the lock. */
+        if (t->call.retried && fd_lookup(table, t->args[0].i) != file)
+            return -EBADF;
+        return set_lock(file, table, arg.ptr, command == F_SETLKW);
+    case F_OFD_SETLK:
+    case F_OFD_SETLKW:
+        return set_lock(file, NULL, arg.ptr, command == F_OFD_SETLKW);
+    case F_SETLEASE:
+        return file_lease_set(file, t->args[0].i, arg.i);
+    case F_GETLEASE:
+        return file_lease_get(file);
+    case F_NOTIFY:
+        return dnotify_set(file, t->args[0].i, arg.u);
+    case F_GET_RW_HINT:
+        return copy_out(arg.ptr, &(uint64_t){file_inode(file)->write_hint}, sizeof(uint64_t));
+    case F_SET_RW_HINT:
+        return set_write_hint(file_inode(file), arg.ptr);
+    case F_ADD_SEALS:
+        return file_seals(file, &arg.u);
+    case F_GET_SEALS:
+        return file_seals(file, NULL);
+    default:
+        return fcntl_stream(t, file, command, arg);
+    }
+}
 
 #define SETTABLE_FLAGS (O_APPEND | O_ASYNC | O_DIRECT | O_NOATIME | O_NONBLOCK)
 
@@ -24,12 +206,8 @@ long sys_close_range(struct task *t, const union arg *a)
 {
     if ((a[2].u & ~(CLOSE_RANGE_UNSHARE | CLOSE_RANGE_CLOEXEC)) || a[0].u > a[1].u)
         return -EINVAL;
-    if ((a[2].u & CLOSE_RANGE_UNSHARE) && t->caller.fds->refs > 1) {
-        struct fd_table *copy = fd_table_copy(t->caller.fds);
-        if (!copy)
-            return -ENOMEM;
-        task_set_fds(t, copy);
-    }
+    if ((a[2].u & CLOSE_RANGE_UNSHARE) && sys_unshare(t, &(union arg){.ul = CLONE_FILES}))
+        return -ENOMEM;
     struct fd_table *table = t->caller.fds;
     for (unsigned fd = a[0].u; fd <= a[1].u && fd < (unsigned)table->size; fd++) {
         if (!(a[2].u & CLOSE_RANGE_CLOEXEC))
@@ -120,8 +298,7 @@ long sys_fcntl(struct task *t, const union arg *a)
         return -EBADF;
     if (command == F_SETFL)
         return set_flags(file, a[2].i);
-    long result = fcntl_file(t, file, command, a[2]);
-    return result == -EINVAL ? fcntl_stream(t, file, command, a[2]) : result;
+    return fcntl_file(t, file, command, a[2]);
 }
 
 static int switch_flag(struct file *file, int flag, guest_ptr arg)

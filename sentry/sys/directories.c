@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "sentry/fast/fast_paths.h"
-#include "sentry/fast/memo.h"
 #include "sentry/sys/path_arg.h"
 #include "vfs/core/inotify.h"
 
@@ -123,9 +122,7 @@ static long change_directory(struct task *t, struct path dir)
 long sys_chdir(struct task *t, const union arg *a)
 {
     AUTO_PATH struct path dir = {0};
-    int error = path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &dir);
-
-    return error ? error : change_directory(t, dir);
+    return path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &dir) ?: change_directory(t, dir);
 }
 
 long sys_fchdir(struct task *t, const union arg *a)

@@ -40,11 +40,6 @@ long sys_epoll_ctl(struct task *t, const union arg *a)
     return file && target ? epoll_control(file, a[1].i, target, a[2].i, event) : -EBADF;
 }
 
-long sys_eventfd(struct task *t, const union arg *a)
-{
-    return install_new(t, eventfd_new(a[0].u, 0), 0);
-}
-
 long sys_eventfd2(struct task *t, const union arg *a)
 {
     if (a[1].i & ~(COMMON_FLAGS | EFD_SEMAPHORE))
@@ -102,8 +97,9 @@ long sys_timerfd_gettime(struct task *t, const union arg *a)
     return copy_out(a[1].ptr, &setting, sizeof setting);
 }
 
-static long do_signalfd(struct task *t, const union arg *a, int flags)
+long sys_signalfd4(struct task *t, const union arg *a)
 {
+    int flags = a[3].i;
     sigmask set;
     if (a[2].ul != sizeof set)
         return -EINVAL;
@@ -117,14 +113,4 @@ static long do_signalfd(struct task *t, const union arg *a, int flags)
     struct file *file = fd_lookup(t->caller.fds, a[0].i);
     int err = file ? signalfd_change(file, set) : -EBADF;
     return err ? err : a[0].i;
-}
-
-long sys_signalfd(struct task *t, const union arg *a)
-{
-    return do_signalfd(t, a, 0);
-}
-
-long sys_signalfd4(struct task *t, const union arg *a)
-{
-    return do_signalfd(t, a, a[3].i);
 }

@@ -95,12 +95,13 @@ static int read_arguments(struct exec_request *request, size_t room, guest_ptr a
     return request->argv.data ? 0 : -ENOMEM;
 }
 
-static long execute(struct task *t, int dirfd, guest_ptr name, guest_ptr argv, guest_ptr envp,
-                    int flags)
+long sys_execveat(struct task *t, const union arg *a)
 {
+    int dirfd = a[0].i;
+    int flags = a[4].i;
     char path[PATH_MAX];
     char path_by_fd[PATH_MAX + 32];
-    long len = copy_string_in(path, name, sizeof path);
+    long len = copy_string_in(path, a[1].ptr, sizeof path);
     if (len < 0)
         return len;
     if (flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW))
@@ -124,17 +125,7 @@ static long execute(struct task *t, int dirfd, guest_ptr name, guest_ptr argv, g
         return error;
     if (S_ISLNK(path_inode(request.file)->mode))
         return -ELOOP;
-    error = read_arguments(&request, exec_argument_limit(t->process), argv, envp)
+    error = read_arguments(&request, exec_argument_limit(t->process), a[2].ptr, a[3].ptr)
                 ?: exec_start(t, &request);
     return error ?: -EDONE;
-}
-
-long sys_execve(struct task *t, const union arg *a)
-{
-    return execute(t, AT_FDCWD, a[0].ptr, a[1].ptr, a[2].ptr, 0);
-}
-
-long sys_execveat(struct task *t, const union arg *a)
-{
-    return execute(t, a[0].i, a[1].ptr, a[2].ptr, a[3].ptr, a[4].i);
 }

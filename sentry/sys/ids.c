@@ -18,11 +18,6 @@ long sys_getppid(struct task *t, const union arg *a)
     return process_parent_pid(t->process);
 }
 
-long sys_getpgrp(struct task *t, const union arg *a)
-{
-    return t->process->ids.pgid;
-}
-
 long sys_getpgid(struct task *t, const union arg *a)
 {
     const struct process *process = a[0].i ? process_of_id(a[0].i) : t->process;

@@ -3,7 +3,6 @@
 
 #include "sentry/exec/exec.h"
 #include "sentry/fast/journal.h"
-#include "sentry/mm/status.h"
 #include "sentry/sys/syscall.h"
 #include "sentry/task/capability.h"
 #include "sentry/task/limits.h"

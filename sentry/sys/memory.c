@@ -304,11 +304,6 @@ long sys_mlock2(struct task *t, const union arg *a)
     return read_range(a, &range) ?: locked_add(t->host, range, !a[2].u, lock_limit(t));
 }
 
-long sys_mlock(struct task *t, const union arg *a)
-{
-    return sys_mlock2(t, (union arg[]){a[0], a[1], {0}});
-}
-
 long sys_mlockall(struct task *t, const union arg *a)
 {
     int flags = a[0].i;

@@ -141,9 +141,8 @@ long sys_migrate_pages(struct task *t, const union arg *a)
 long sys_move_pages(struct task *t, const union arg *a)
 {
     struct task *target;
-    int error = check_move_flags(t, a[5].u, MPOL_MF_MOVE | MPOL_MF_MOVE_ALL);
-    if (!error)
-        error = find_target(t, a[0].i, &target);
+    int error = check_move_flags(t, a[5].u, MPOL_MF_MOVE | MPOL_MF_MOVE_ALL)
+                    ?: find_target(t, a[0].i, &target);
     if (!error && a[1].ul > MOVED_PAGES_MAX)
         error = -E2BIG;
 

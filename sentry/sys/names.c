@@ -11,60 +11,29 @@ static long make_at(struct task *t, int dir_fd, guest_ptr path, mode_t mode, dev
     return error ? error : path_mknod(arg.start, arg.text, mode, rdev, NULL);
 }
 
-static mode_t directory_mode(mode_t mode)
-{
-    return S_IFDIR | (mode & (ACCESSPERMS | S_ISVTX));
-}
-
-long sys_mkdir(struct task *t, const union arg *a)
-{
-    return make_at(t, AT_FDCWD, a[0].ptr, directory_mode(a[1].u), 0);
-}
-
 long sys_mkdirat(struct task *t, const union arg *a)
 {
-    return make_at(t, a[0].i, a[1].ptr, directory_mode(a[2].u), 0);
+    return make_at(t, a[0].i, a[1].ptr, S_IFDIR | (a[2].u & (ACCESSPERMS | S_ISVTX)), 0);
 }
 
-static long mknod_at(struct task *t, int dir_fd, guest_ptr path, mode_t mode, unsigned rdev)
+long sys_mknodat(struct task *t, const union arg *a)
 {
+    mode_t mode = a[2].u;
     mode_t type = mode & S_IFMT ? mode & S_IFMT : S_IFREG;
 
     if (S_ISDIR(type))
         return -EPERM;
     if (!S_ISREG(type) && !S_ISCHR(type) && !S_ISBLK(type) && !S_ISFIFO(type) && !S_ISSOCK(type))
         return -EINVAL;
-    return make_at(t, dir_fd, path, type | (mode & ALLPERMS), rdev);
-}
-
-long sys_mknod(struct task *t, const union arg *a)
-{
-    return mknod_at(t, AT_FDCWD, a[0].ptr, a[1].u, a[2].u);
-}
-
-long sys_mknodat(struct task *t, const union arg *a)
-{
-    return mknod_at(t, a[0].i, a[1].ptr, a[2].u, a[3].u);
-}
-
-static long symlink_at(struct task *t, guest_ptr target, int dir_fd, guest_ptr path)
-{
-    struct path_arg to, arg;
-    int error = path_arg_read(t, AT_FDCWD, target, 0, &to);
-
-    if (!error)
-        error = path_arg_read(t, dir_fd, path, 0, &arg);
-    return error ? error : path_symlink(arg.start, arg.text, to.text);
-}
-
-long sys_symlink(struct task *t, const union arg *a)
-{
-    return symlink_at(t, a[0].ptr, AT_FDCWD, a[1].ptr);
+    return make_at(t, a[0].i, a[1].ptr, type | (mode & ALLPERMS), a[3].u);
 }
 
 long sys_symlinkat(struct task *t, const union arg *a)
 {
-    return symlink_at(t, a[0].ptr, a[1].i, a[2].ptr);
+    struct path_arg to, arg;
+    int error =
+        path_arg_read(t, AT_FDCWD, a[0].ptr, 0, &to) ?: path_arg_read(t, a[1].i, a[2].ptr, 0, &arg);
+    return error ? error : path_symlink(arg.start, arg.text, to.text);
 }
 
 long sys_linkat(struct task *t, const union arg *a)
@@ -78,41 +47,19 @@ long sys_linkat(struct task *t, const union arg *a)
 
     AUTO_PATH struct path existing = {0};
     struct path_arg arg;
-    int error = path_arg_lookup(t, a[0].i, a[1].ptr, flags, &existing);
-
-    if (!error)
-        error = path_arg_read(t, a[2].i, a[3].ptr, 0, &arg);
+    int error = path_arg_lookup(t, a[0].i, a[1].ptr, flags, &existing)
+                    ?: path_arg_read(t, a[2].i, a[3].ptr, 0, &arg);
     return error ? error : path_link(arg.start, arg.text, existing);
-}
-
-long sys_link(struct task *t, const union arg *a)
-{
-    return sys_linkat(t, (union arg[]){{.i = AT_FDCWD}, a[0], {.i = AT_FDCWD}, a[1], {0}});
-}
-
-static long unlink_at(struct task *t, int dir_fd, guest_ptr path, int flags)
-{
-    struct path_arg arg;
-    int error = flags & ~AT_REMOVEDIR ? -EINVAL : path_arg_read(t, dir_fd, path, 0, &arg);
-
-    if (error)
-        return error;
-    return flags ? path_rmdir(arg.start, arg.text) : path_unlink(arg.start, arg.text);
-}
-
-long sys_unlink(struct task *t, const union arg *a)
-{
-    return unlink_at(t, AT_FDCWD, a[0].ptr, 0);
-}
-
-long sys_rmdir(struct task *t, const union arg *a)
-{
-    return unlink_at(t, AT_FDCWD, a[0].ptr, AT_REMOVEDIR);
 }
 
 long sys_unlinkat(struct task *t, const union arg *a)
 {
-    return unlink_at(t, a[0].i, a[1].ptr, a[2].i);
+    struct path_arg arg;
+    int error = a[2].i & ~AT_REMOVEDIR ? -EINVAL : path_arg_read(t, a[0].i, a[1].ptr, 0, &arg);
+
+    if (error)
+        return error;
+    return a[2].i ? path_rmdir(arg.start, arg.text) : path_unlink(arg.start, arg.text);
 }
 
 static int locate_entry(struct task *t, int dir_fd, guest_ptr path, struct location *out)
@@ -132,19 +79,6 @@ long sys_renameat2(struct task *t, const union arg *a)
 
     AUTO_LOCATION struct location from = {0};
     AUTO_LOCATION struct location to = {0};
-    int error = locate_entry(t, a[0].i, a[1].ptr, &from);
-
-    if (!error)
-        error = locate_entry(t, a[2].i, a[3].ptr, &to);
+    int error = locate_entry(t, a[0].i, a[1].ptr, &from) ?: locate_entry(t, a[2].i, a[3].ptr, &to);
     return error ? error : location_rename(&from, &to, flags);
-}
-
-long sys_renameat(struct task *t, const union arg *a)
-{
-    return sys_renameat2(t, (union arg[]){a[0], a[1], a[2], a[3], {0}});
-}
-
-long sys_rename(struct task *t, const union arg *a)
-{
-    return sys_renameat2(t, (union arg[]){{.i = AT_FDCWD}, a[0], {.i = AT_FDCWD}, a[1], {0}});
 }

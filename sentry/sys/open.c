@@ -52,21 +52,9 @@ static long open_at(struct task *t, int dir_fd, guest_ptr path, const struct ope
     return error ?: fd_install(t->caller.fds, file, how->flags & O_CLOEXEC);
 }
 
-long sys_open(struct task *t, const union arg *a)
-{
-    return open_at(t, AT_FDCWD, a[0].ptr, &(struct open_how){.flags = a[1].u, .mode = a[2].u});
-}
-
 long sys_openat(struct task *t, const union arg *a)
 {
     return open_at(t, a[0].i, a[1].ptr, &(struct open_how){.flags = a[2].u, .mode = a[3].u});
-}
-
-long sys_creat(struct task *t, const union arg *a)
-{
-    struct open_how how = {.flags = O_CREAT | O_WRONLY | O_TRUNC, .mode = a[1].u};
-
-    return open_at(t, AT_FDCWD, a[0].ptr, &how);
 }
 
 long sys_openat2(struct task *t, const union arg *a)
@@ -109,23 +97,14 @@ long sys_memfd_create(struct task *t, const union arg *a)
     return error ? error : fd_install(t->caller.fds, file, flags & MFD_CLOEXEC);
 }
 
-static long inotify_new(struct task *t, int flags)
+long sys_inotify_init1(struct task *t, const union arg *a)
 {
+    int flags = a[0].i;
     AUTO_FILE struct file *file = NULL;
     int error =
         flags & ~(IN_CLOEXEC | IN_NONBLOCK) ? -EINVAL : inotify_open(flags & IN_NONBLOCK, &file);
 
     return error ? error : fd_install(t->caller.fds, file, flags & IN_CLOEXEC);
-}
-
-long sys_inotify_init(struct task *t, const union arg *a)
-{
-    return inotify_new(t, 0);
-}
-
-long sys_inotify_init1(struct task *t, const union arg *a)
-{
-    return inotify_new(t, a[0].i);
 }
 
 long sys_inotify_add_watch(struct task *t, const union arg *a)

@@ -10,38 +10,29 @@
 
 #define SPLICE_FLAGS (SPLICE_F_MOVE | SPLICE_F_NONBLOCK | SPLICE_F_MORE | SPLICE_F_GIFT)
 
-static long do_pipe(struct task *t, guest_ptr at, int flags)
+int install_pair(struct task *t, struct file *ends[2], bool cloexec, guest_ptr at)
 {
-    struct file *ends[2];
-    int fds[2] = {-1, -1};
-    if (flags & ~(O_CLOEXEC | O_NONBLOCK | O_DIRECT))
-        return -EINVAL;
-    int err = pipe_create(flags & ~O_CLOEXEC, ends);
-    if (err)
-        return err;
+    int fds[2], error = 0;
     for (int i = 0; i < 2; i++) {
-        if (!err) {
-            fds[i] = fd_install(t->caller.fds, ends[i], flags & O_CLOEXEC);
-            err = MIN(fds[i], 0);
-        }
+        fds[i] = fd_install(t->caller.fds, ends[i], cloexec);
+        error = MIN(error, fds[i]);
         file_put(ends[i]);
     }
-    if (!err)
-        err = copy_out(at, fds, sizeof fds);
-    for (int i = 0; i < 2 && err; i++)
+    error = error ?: copy_out(at, fds, sizeof fds);
+    for (int i = 0; error && i < 2; i++)
         if (fds[i] >= 0)
             fd_close(t->caller.fds, fds[i]);
-    return err;
-}
-
-long sys_pipe(struct task *t, const union arg *a)
-{
-    return do_pipe(t, a[0].ptr, 0);
+    return error;
 }
 
 long sys_pipe2(struct task *t, const union arg *a)
 {
-    return do_pipe(t, a[0].ptr, a[1].i);
+    struct file *ends[2];
+    int flags = a[1].i;
+    if (flags & ~(O_CLOEXEC | O_NONBLOCK | O_DIRECT))
+        return -EINVAL;
+    return pipe_create(flags & ~O_CLOEXEC, ends)
+               ?: install_pair(t, ends, flags & O_CLOEXEC, a[0].ptr);
 }
 
 /* A transfer, with the offsets that the guest passed by pointer. */

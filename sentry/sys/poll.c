@@ -3,6 +3,7 @@
 
 #include "base/heap.h"
 #include "sentry/sys/syscall.h"
+#include "sentry/time/clock.h"
 #include "vfs/core/ready.h"
 #include "vfs/events/epoll.h"
 
@@ -12,17 +13,6 @@
 static nanos from_milliseconds(int milliseconds)
 {
     return milliseconds < 0 ? NEVER : milliseconds * MILLISECOND;
-}
-
-/* Returns the timeout, NEVER for a null pointer, or -errno. */
-static nanos read_timespec(guest_ptr at)
-{
-    struct timespec time;
-    if (!at.raw)
-        return NEVER;
-    if (copy_in(&time, at, sizeof time))
-        return -EFAULT;
-    return timespec_valid(time) ? timespec_to_nanos(time) : -EINVAL;
 }
 
 static nanos read_timeval(guest_ptr at)
@@ -62,8 +52,7 @@ static bool out_of_time(struct task *t, nanos timeout)
 /* Returns -EWAIT_NO_RESTART, or -ENOMEM. */
 static int subscribe(struct file *file, unsigned events)
 {
-    int result = file && file->queue ? call_wait(file->queue, events) : -EWAIT;
-    return result == -EWAIT ? -EWAIT_NO_RESTART : result;
+    return file && file->queue ? call_wait_no_restart(file->queue, events) : -EWAIT_NO_RESTART;
 }
 
 static unsigned poll_interest(const struct pollfd *entry)
@@ -116,7 +105,7 @@ long sys_poll(struct task *t, const union arg *a)
 
 long sys_ppoll(struct task *t, const union arg *a)
 {
-    nanos timeout = read_timespec(a[2].ptr);
+    nanos timeout = timeout_copy_in(a[2].ptr);
     long err = timeout < 0 ? timeout : signal_mask_during_call(t, a[3].ptr, a[4].ul);
     if (err)
         return err;
@@ -226,14 +215,11 @@ long sys_select(struct task *t, const union arg *a)
 
 long sys_pselect6(struct task *t, const union arg *a)
 {
-    struct {
-        guest_ptr set;
-        size_t size;
-    } mask = {0};
+    struct io_segment mask = {0};
     if (a[5].ptr.raw && copy_in(&mask, a[5].ptr, sizeof mask))
         return -EFAULT;
-    nanos timeout = read_timespec(a[4].ptr);
-    long err = timeout < 0 ? timeout : signal_mask_during_call(t, mask.set, mask.size);
+    nanos timeout = timeout_copy_in(a[4].ptr);
+    long err = timeout < 0 ? timeout : signal_mask_during_call(t, mask.base, mask.len);
     if (err)
         return err;
     return report_time_left(t, do_select(t, a, timeout), a[4].ptr, 1);
@@ -256,20 +242,15 @@ static long do_epoll_wait(struct task *t, const union arg *a, nanos timeout)
     return count;
 }
 
-long sys_epoll_wait(struct task *t, const union arg *a)
-{
-    return do_epoll_wait(t, a, from_milliseconds(a[3].i));
-}
-
 long sys_epoll_pwait(struct task *t, const union arg *a)
 {
     int err = signal_mask_during_call(t, a[4].ptr, a[5].ul);
-    return err ? err : sys_epoll_wait(t, a);
+    return err ? err : do_epoll_wait(t, a, from_milliseconds(a[3].i));
 }
 
 long sys_epoll_pwait2(struct task *t, const union arg *a)
 {
-    nanos timeout = read_timespec(a[3].ptr);
+    nanos timeout = timeout_copy_in(a[3].ptr);
     long err = timeout < 0 ? timeout : signal_mask_during_call(t, a[4].ptr, a[5].ul);
     return err ? err : do_epoll_wait(t, a, timeout);
 }

@@ -3,9 +3,7 @@
 #include <sys/prctl.h>
 
 #include "sentry/sys/syscall.h"
-#include "sentry/task/capability.h"
 #include "sentry/task/limits.h"
-#include "sentry/task/machine.h"
 
 static int put_int(guest_ptr to, int value)
 {

@@ -3,7 +3,6 @@
 #include <linux/ioprio.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/prctl.h>
 
 #include "sentry/sys/syscall.h"
 #include "sentry/task/limits.h"
@@ -210,9 +209,7 @@ static int set_policy(struct task *t, pid_t tid, int policy, guest_ptr parameter
     struct task *target;
     if (!parameters.raw || tid < 0)
         return -EINVAL;
-    int error = copy_in(&priority, parameters, sizeof priority);
-    if (!error)
-        error = find_target(t, tid, &target);
+    int error = copy_in(&priority, parameters, sizeof priority) ?: find_target(t, tid, &target);
     if (error)
         return error;
 
@@ -254,19 +251,14 @@ long sys_sched_getparam(struct task *t, const union arg *a)
 /* A larger structure than ours is welcome if all that we do not know is zero. */
 static int read_attributes(guest_ptr from, struct attributes *attributes)
 {
-    static const char zeroes[PAGE_BYTES];
-    char bytes[PAGE_BYTES] = {0};
     uint32_t size, known = sizeof *attributes;
     if (copy_in(&size, from, sizeof size))
         return -EFAULT;
-    size = size ? size : ATTR_FIRST_SIZE;
-    bool plausible = size >= ATTR_FIRST_SIZE && size <= PAGE_BYTES;
-    if (plausible && copy_in(bytes, from, size))
-        return -EFAULT;
-    if (!plausible || memcmp(bytes + known, zeroes, PAGE_BYTES - known) != 0)
-        return copy_out(from, &known, sizeof known) ? -EFAULT : -E2BIG;
-    memcpy(attributes, bytes, known);
-    return 0;
+    int error =
+        copy_extensible_in(attributes, known, ATTR_FIRST_SIZE, from, size ?: ATTR_FIRST_SIZE);
+    if (error == -EINVAL || error == -E2BIG)
+        return copy_out(from, &known, sizeof known) ?: -E2BIG;
+    return error;
 }
 
 long sys_sched_setattr(struct task *t, const union arg *a)

@@ -6,9 +6,6 @@
 #include "sentry/task/capability.h"
 #include "vfs/events/epoll.h"
 
-#define NAMESPACE_FLAGS                                                                            \
-    (CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWNET | CLONE_NEWUSER | CLONE_NEWPID |     \
-     CLONE_NEWCGROUP | CLONE_NEWTIME)
 /* These can only be "unshared" by a thread that shares them with nobody. */
 #define PROCESS_FLAGS (CLONE_THREAD | CLONE_SIGHAND | CLONE_VM)
 
@@ -16,10 +13,10 @@ long sys_unshare(struct task *t, const union arg *a)
 {
     uint64_t flags = a[0].ul;
     if ((flags &
-         ~(uint64_t)(NAMESPACE_FLAGS | PROCESS_FLAGS | CLONE_FS | CLONE_FILES | CLONE_SYSVSEM)) ||
+         ~(uint64_t)(CLONE_NAMESPACES | PROCESS_FLAGS | CLONE_FS | CLONE_FILES | CLONE_SYSVSEM)) ||
         ((flags & PROCESS_FLAGS) && t->process->task_count > 1))
         return -EINVAL;
-    if (flags & NAMESPACE_FLAGS)
+    if (flags & CLONE_NAMESPACES)
         return -EPERM;
 
     if ((flags & CLONE_FS) && t->caller.fs->refs > 1) {

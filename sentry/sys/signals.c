@@ -3,6 +3,7 @@
 #include "abi/guest/signal_rules.h"
 #include "sentry/sys/syscall.h"
 #include "sentry/task/exit.h"
+#include "sentry/time/clock.h"
 
 #define STACK_AUTODISARM ((int32_t)(1U << 31))
 #define STACK_MIN_BYTES  2048
@@ -92,23 +93,21 @@ long sys_rt_sigsuspend(struct task *t, const union arg *a)
 long sys_rt_sigtimedwait(struct task *t, const union arg *a)
 {
     sigmask set;
-    struct timespec timeout;
     if (a[3].ul != sizeof set)
         return -EINVAL;
-    if (copy_in(&set, a[0].ptr, sizeof set) ||
-        (a[2].ptr.raw && copy_in(&timeout, a[2].ptr, sizeof timeout)))
+    if (copy_in(&set, a[0].ptr, sizeof set))
         return -EFAULT;
-    if (a[2].ptr.raw && !timespec_valid(timeout))
-        return -EINVAL;
+    nanos timeout = timeout_copy_in(a[2].ptr);
+    if (timeout < 0)
+        return timeout;
 
     siginfo_t info;
     int signal = signal_take(t, set & ~SIGNALS_UNBLOCKABLE, &info);
     if (signal)
         return (a[1].ptr.raw ? copy_out(a[1].ptr, &info, sizeof info) : 0) ?: signal;
-    if (a[2].ptr.raw && call_timed_out(timespec_to_nanos(timeout)))
+    if (a[2].ptr.raw && call_timed_out(timeout))
         return -EAGAIN;
-    int result = call_wait(&t->process->signals.arrived, WAIT_ANY);
-    return result == -EWAIT ? -EWAIT_NO_RESTART : result;
+    return call_wait_no_restart(&t->process->signals.arrived, WAIT_ANY);
 }
 
 /* Every call ends by delivering a signal that is due, and this one does nothing else. */

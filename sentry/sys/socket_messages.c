@@ -4,6 +4,7 @@
 #include "base/heap.h"
 #include "netstack-shim/netstack.h"
 #include "sentry/sys/sockets.h"
+#include "sentry/time/clock.h"
 
 #define FIELD(header, member) guest_offset(header, offsetof(struct msghdr, member))
 
@@ -233,20 +234,11 @@ long sys_sendmmsg(struct task *t, const union arg *a)
 
 long sys_recvmmsg(struct task *t, const union arg *a)
 {
-    struct timespec time;
-
-    if (!a[4].ul)
-        return transfer_batch(t, a, receive_header, NEVER);
-    if (copy_in(&time, a[4].ptr, sizeof time))
-        return -EFAULT;
-    if (!timespec_valid(time))
-        return -EINVAL;
-
-    nanos timeout = timespec_to_nanos(time);
-    long result = transfer_batch(t, a, receive_header, timeout);
-    if (result <= 0)
+    nanos timeout = timeout_copy_in(a[4].ptr);
+    long result = timeout < 0 ? timeout : transfer_batch(t, a, receive_header, timeout);
+    if (result <= 0 || !a[4].ul)
         return result;
     const struct batch *batch = t->call.state;
-    time = nanos_to_timespec(MAX(timeout - (time_now() - batch->began), 0));
+    struct timespec time = nanos_to_timespec(MAX(timeout - (time_now() - batch->began), 0));
     return copy_out(a[4].ptr, &time, sizeof time) ?: result;
 }

@@ -59,23 +59,16 @@ long sys_socket(struct task *t, const union arg *a)
 long sys_socketpair(struct task *t, const union arg *a)
 {
     struct socket *pair[2];
-    int fds[2];
 
     if (a[1].i & ~(TYPE_BITS | SOCKET_FLAGS))
         return -EINVAL;
     int error = socket_create_pair(a[0].i, a[1].i & TYPE_BITS, a[2].i, pair);
     if (error)
         return error;
-    for (int i = 0; i < 2; i++) {
-        fds[i] = install(t, pair[i], a[1].i);
-        error = MIN(error, fds[i]);
-        socket_put(pair[i]);
-    }
-    error = error ?: copy_out(a[3].ptr, fds, sizeof fds);
-    for (int i = 0; error && i < 2; i++)
-        if (fds[i] >= 0)
-            fd_close(t->caller.fds, fds[i]);
-    return error;
+    struct file *ends[2] = {&pair[0]->file, &pair[1]->file};
+    for (int i = 0; i < 2; i++)
+        ends[i]->flags |= a[1].i & SOCK_NONBLOCK;
+    return install_pair(t, ends, a[1].i & SOCK_CLOEXEC, a[3].ptr);
 }
 
 long sys_bind(struct task *t, const union arg *a)
@@ -93,13 +86,13 @@ long sys_listen(struct task *t, const union arg *a)
     return socket_at(t, a[0].i, &socket) ?: socket_listen(socket, a[1].i);
 }
 
-static long accept_with(struct task *t, const union arg *a, int flags)
+long sys_accept4(struct task *t, const union arg *a)
 {
     struct socket *listener, *connection;
     struct address peer;
 
     int result = socket_at(t, a[0].i, &listener);
-    if (result != -EBADF && (flags & ~SOCKET_FLAGS))
+    if (result != -EBADF && (a[3].i & ~SOCKET_FLAGS))
         return -EINVAL;
     result = result ?: fd_find_free(t->caller.fds, 0);
     if (result < 0)
@@ -112,19 +105,9 @@ static long accept_with(struct task *t, const union arg *a, int flags)
         peer = socket_peer_at_accept(connection);
         result = address_copy_out(&peer, a[1].ptr, a[2].ptr);
     }
-    result = result ?: install(t, connection, flags);
+    result = result ?: install(t, connection, a[3].i);
     socket_accepted(listener, connection);
     return result;
-}
-
-long sys_accept(struct task *t, const union arg *a)
-{
-    return accept_with(t, a, 0);
-}
-
-long sys_accept4(struct task *t, const union arg *a)
-{
-    return accept_with(t, a, a[3].i);
 }
 
 long sys_connect(struct task *t, const union arg *a)

@@ -33,27 +33,12 @@ static long put_stat(struct inode *inode, guest_ptr to)
     return copy_out(to, &st, sizeof st);
 }
 
-static long stat_at(struct task *t, int dir_fd, guest_ptr path, guest_ptr to, int flags)
-{
-    AUTO_PATH struct path found = {0};
-    int error = stat_target(t, dir_fd, path, flags, &found);
-
-    return error ? error : put_stat(path_inode(found), to);
-}
-
-long sys_stat(struct task *t, const union arg *a)
-{
-    return stat_at(t, AT_FDCWD, a[0].ptr, a[1].ptr, 0);
-}
-
-long sys_lstat(struct task *t, const union arg *a)
-{
-    return stat_at(t, AT_FDCWD, a[0].ptr, a[1].ptr, AT_SYMLINK_NOFOLLOW);
-}
-
 long sys_newfstatat(struct task *t, const union arg *a)
 {
-    return stat_at(t, a[0].i, a[1].ptr, a[2].ptr, a[3].i);
+    AUTO_PATH struct path found = {0};
+    int error = stat_target(t, a[0].i, a[1].ptr, a[3].i, &found);
+
+    return error ? error : put_stat(path_inode(found), a[2].ptr);
 }
 
 long sys_fstat(struct task *t, const union arg *a)
@@ -166,9 +151,7 @@ static long put_statfs(struct path path, guest_ptr to)
 long sys_statfs(struct task *t, const union arg *a)
 {
     AUTO_PATH struct path found = {0};
-    int error = path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &found);
-
-    return error ? error : put_statfs(found, a[1].ptr);
+    return path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &found) ?: put_statfs(found, a[1].ptr);
 }
 
 long sys_fstatfs(struct task *t, const union arg *a)
@@ -198,9 +181,10 @@ static struct cred *real_cred(struct cred *cred)
     return real;
 }
 
-static long access_at(struct task *t, int dir_fd, guest_ptr path, int access, int flags)
+long sys_faccessat2(struct task *t, const union arg *a)
 {
-    if ((access & ~(R_OK | W_OK | X_OK)) ||
+    int flags = a[3].i;
+    if ((a[2].i & ~(R_OK | W_OK | X_OK)) ||
         (flags & ~(AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)))
         return -EINVAL;
 
@@ -212,35 +196,18 @@ static long access_at(struct task *t, int dir_fd, guest_ptr path, int access, in
         return -ENOMEM;
     t->caller.cred = asked;
 
-    int error = path_arg_lookup(t, dir_fd, path, flags, &found);
-
-    if (!error)
-        error = path_permission(found, access);
+    int error =
+        path_arg_lookup(t, a[0].i, a[1].ptr, flags, &found) ?: path_permission(found, a[2].i);
     t->caller.cred = own;
     cred_put(asked);
     return error;
 }
 
-long sys_access(struct task *t, const union arg *a)
-{
-    return access_at(t, AT_FDCWD, a[0].ptr, a[1].i, 0);
-}
-
-long sys_faccessat(struct task *t, const union arg *a)
-{
-    return access_at(t, a[0].i, a[1].ptr, a[2].i, 0);
-}
-
-long sys_faccessat2(struct task *t, const union arg *a)
-{
-    return access_at(t, a[0].i, a[1].ptr, a[2].i, a[3].i);
-}
-
-static long readlink_at(struct task *t, int dir_fd, guest_ptr path, guest_ptr to, int size)
+long sys_readlinkat(struct task *t, const union arg *a)
 {
     struct path_arg arg;
     AUTO_PATH struct path found = {0};
-    int error = size > 0 ? path_arg_read(t, dir_fd, path, AT_EMPTY_PATH, &arg) : -EINVAL;
+    int error = a[3].i > 0 ? path_arg_read(t, a[0].i, a[1].ptr, AT_EMPTY_PATH, &arg) : -EINVAL;
 
     if (error || (error = path_lookup(arg.start, arg.text, PATH_EMPTY | PATH_NOFOLLOW, &found)))
         return error;
@@ -255,16 +222,6 @@ static long readlink_at(struct task *t, int dir_fd, guest_ptr path, guest_ptr to
 
     if (len < 0)
         return len;
-    len = MIN(len, size);
-    return copy_out(to, target, len) < 0 ? -EFAULT : len;
-}
-
-long sys_readlink(struct task *t, const union arg *a)
-{
-    return readlink_at(t, AT_FDCWD, a[0].ptr, a[1].ptr, a[2].i);
-}
-
-long sys_readlinkat(struct task *t, const union arg *a)
-{
-    return readlink_at(t, a[0].i, a[1].ptr, a[2].ptr, a[3].i);
+    len = MIN(len, a[3].i);
+    return copy_out(a[2].ptr, target, len) < 0 ? -EFAULT : len;
 }

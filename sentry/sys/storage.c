@@ -47,11 +47,6 @@ long sys_fsync(struct task *t, const union arg *a)
     return file ? file_sync(file) : -EBADF;
 }
 
-long sys_fdatasync(struct task *t, const union arg *a)
-{
-    return sys_fsync(t, a);
-}
-
 long sys_sync(struct task *t, const union arg *a)
 {
     return changes_sync();

@@ -11,6 +11,10 @@
 #undef DIRECT
 #undef REFUSED
 
+#define CLONE_NAMESPACES                                                                           \
+    (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |  \
+     CLONE_NEWNET | CLONE_NEWTIME)
+
 /* The stub's own calls. */
 syscall_handler stub_signals, stub_fault, stub_bad_frame, stub_clone_failed, stub_vfork_wait;
 
@@ -20,6 +24,11 @@ extern const struct syscall_table linux_syscalls;
 
 /* Applies SCHED_RESET_ON_FORK to a new thread's copy of its creator's schedule. */
 void schedule_on_fork(struct schedule *schedule);
+
+/* ---- pipes.c ---- */
+
+/* Installs both or neither, and stores their numbers at `at`. Takes over the references. */
+MUST_CHECK int install_pair(struct task *t, struct file *ends[2], bool cloexec, guest_ptr at);
 
 /* ---- aio.c ---- */
 

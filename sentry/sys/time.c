@@ -12,15 +12,9 @@ static int put_timespec(guest_ptr to, nanos time)
     return copy_out(to, &value, sizeof value);
 }
 
-static int get_timespec(guest_ptr from, nanos *time)
+static nanos get_timespec(guest_ptr from)
 {
-    struct timespec value;
-    if (copy_in(&value, from, sizeof value))
-        return -EFAULT;
-    if (!timespec_valid(value))
-        return -EINVAL;
-    *time = timespec_to_nanos(value);
-    return 0;
+    return from.raw ? timeout_copy_in(from) : -EFAULT;
 }
 
 long sys_clock_gettime(struct task *t, const union arg *a)
@@ -52,11 +46,8 @@ long sys_clock_settime(struct task *t, const union arg *a)
     struct clock clock;
     if (a[0].i != CLOCK_REALTIME && a[0].i >= 0)
         return -EINVAL;
-    nanos time;
-    int error = get_timespec(a[1].ptr, &time);
-    if (!error)
-        error = clock_resolve(t, a[0].i, &clock);
-    return error ? error : -EPERM;
+    nanos time = get_timespec(a[1].ptr);
+    return time < 0 ? time : clock_resolve(t, a[0].i, &clock) ?: -EPERM;
 }
 
 long sys_settimeofday(struct task *t, const union arg *a)
@@ -117,11 +108,6 @@ static long read_discipline(guest_ptr buffer)
     return copy_out(buffer, &state, sizeof state) ? -EFAULT : TIME_ERROR;
 }
 
-long sys_adjtimex(struct task *t, const union arg *a)
-{
-    return read_discipline(a[0].ptr);
-}
-
 long sys_clock_adjtime(struct task *t, const union arg *a)
 {
     if (a[0].i == CLOCK_REALTIME)
@@ -151,12 +137,10 @@ static void sleep_free(void *state)
 static int sleep_begin(struct task *t, clockid_t id, bool absolute, guest_ptr request)
 {
     struct clock clock;
-    nanos time;
     int error = id == CLOCK_THREAD_CPUTIME_ID ? -EOPNOTSUPP : clock_resolve_timed(t, id, &clock);
-    if (!error)
-        error = get_timespec(request, &time);
-    if (error)
-        return error;
+    nanos time = error ?: get_timespec(request);
+    if (time < 0)
+        return (int)time;
     if (clock.source == CLOCK_OF_THREAD && clock.id == t->tid)
         return -EINVAL;
 
@@ -171,10 +155,10 @@ static int sleep_begin(struct task *t, clockid_t id, bool absolute, guest_ptr re
     return 0;
 }
 
-static long sleep_on(struct task *t, clockid_t id, bool absolute, guest_ptr request,
-                     guest_ptr remaining)
+long sys_clock_nanosleep(struct task *t, const union arg *a)
 {
-    int error = t->call.state ? 0 : sleep_begin(t, id, absolute, request);
+    bool absolute = a[1].i & TIMER_ABSTIME;
+    int error = t->call.state ? 0 : sleep_begin(t, a[0].i, absolute, a[2].ptr);
     if (error)
         return error;
 
@@ -182,17 +166,7 @@ static long sleep_on(struct task *t, clockid_t id, bool absolute, guest_ptr requ
     nanos left = sleep->alarm.target - MAX(clock_read(sleep->alarm.clock), 0);
     if (left <= 0)
         return 0;
-    if (t->call.interrupted && !absolute && remaining.raw && put_timespec(remaining, left))
+    if (t->call.interrupted && !absolute && a[3].ptr.raw && put_timespec(a[3].ptr, left))
         return -EFAULT;
     return call_wait_no_restart(&sleep->over, WAIT_ANY);
-}
-
-long sys_nanosleep(struct task *t, const union arg *a)
-{
-    return sleep_on(t, CLOCK_MONOTONIC, false, a[0].ptr, a[1].ptr);
-}
-
-long sys_clock_nanosleep(struct task *t, const union arg *a)
-{
-    return sleep_on(t, a[0].i, a[1].i & TIMER_ABSTIME, a[2].ptr, a[3].ptr);
 }

@@ -5,7 +5,6 @@
 
 #include "sentry/fast/fast_paths.h"
 #include "sentry/sys/syscall.h"
-#include "vfs/core/inode.h"
 
 enum direction {
     READING,
@@ -131,16 +130,6 @@ long sys_pread64(struct task *t, const union arg *a)
 long sys_pwrite64(struct task *t, const union arg *a)
 {
     return transfer_buffer(t, a, &(off_t){a[3].l}, WRITING);
-}
-
-long sys_readv(struct task *t, const union arg *a)
-{
-    return transfer_vector(t, a, NULL, 0, READING);
-}
-
-long sys_writev(struct task *t, const union arg *a)
-{
-    return transfer_vector(t, a, NULL, 0, WRITING);
 }
 
 long sys_preadv(struct task *t, const union arg *a)

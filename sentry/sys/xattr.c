@@ -41,9 +41,7 @@ static long set(struct path found, const union arg *a)
 static long get(struct path found, const union arg *a)
 {
     char name[XATTR_NAME_MAX + 1];
-    int error = read_name(name, a[0].ptr);
-
-    return error ? error : xattr_get(found, name, a[1].ptr, a[2].ul);
+    return read_name(name, a[0].ptr) ?: xattr_get(found, name, a[1].ptr, a[2].ul);
 }
 
 static long list(struct path found, const union arg *a)
@@ -54,9 +52,7 @@ static long list(struct path found, const union arg *a)
 static long erase(struct path found, const union arg *a)
 {
     char name[XATTR_NAME_MAX + 1];
-    int error = read_name(name, a[0].ptr);
-
-    return error ? error : xattr_remove(found, name);
+    return read_name(name, a[0].ptr) ?: xattr_remove(found, name);
 }
 
 static long serve(struct task *t, const union arg *a, int flags, xattr_operation *operation)

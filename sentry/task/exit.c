@@ -1,6 +1,5 @@
 #include "sentry/task/exit.h"
 
-#include "sentry/mm/locked.h"
 #include "sentry/task/jobs.h"
 #include "sentry/task/lifecycle.h"
 #include "sentry/task/ptrace.h"

@@ -1,7 +1,6 @@
 #include "sentry/task/page_faults.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "abi/warden/client.h"

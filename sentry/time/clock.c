@@ -149,3 +149,13 @@ void alarm_cancel(struct alarm *alarm)
     polling_alarms -= alarm->polling;
     alarm->polling = false;
 }
+
+nanos timeout_copy_in(guest_ptr at)
+{
+    struct timespec time;
+    if (!at.raw)
+        return NEVER;
+    if (copy_in(&time, at, sizeof time))
+        return -EFAULT;
+    return timespec_valid(time) ? timespec_to_nanos(time) : -EINVAL;
+}

@@ -44,3 +44,6 @@ void alarm_set(struct alarm *alarm, nanos target);
  */
 void alarm_set_lazily(struct alarm *alarm, nanos target);
 void alarm_cancel(struct alarm *alarm);
+
+/* The guest's timespec at `at`; NEVER for a null pointer; or -EFAULT or -EINVAL. */
+nanos timeout_copy_in(guest_ptr at);

@@ -12,7 +12,7 @@
 
 struct signal_timer {
     struct process *process;
-    struct clock clock; /* as created; the alarm's may be its steady twin */
+    struct clock clock; /* as created; the alarm's may be one that nobody can set */
     struct alarm alarm;
     nanos expiry, interval; /* `expiry` is on the alarm's clock; 0 if disarmed */
     struct timer_notice notice;

@@ -5,7 +5,6 @@
 #include "sentry/control/container/container.h"
 #include "sentry/task/machine.h"
 #include "sentry/time/timers.h"
-#include "vfs/core/fd_table.h"
 
 static int set_cred(struct task *t, struct fields attributes)
 {
@@ -42,8 +41,7 @@ static int set_limits(struct process *process, struct fields rest)
             return -EINVAL;
         process->limits[resource] = (struct rlimit){MIN(soft, most), MIN(hard, most)};
     }
-    return process->limits[RLIMIT_CPU].rlim_cur == RLIM_INFINITY ? 0
-                                                                 : timers_apply_cpu_limit(process);
+    return timers_apply_cpu_limit(process);
 }
 
 int container_prepare_process(struct task *t, struct fields attributes)
