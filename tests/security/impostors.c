@@ -96,7 +96,7 @@ static struct mailbox *make_mute_thread(void)
         gate_clone_mute(HOST_CLONE_THREAD) < 0)
         return NULL;
     shared->successes++;
-    return gate_mailbox()->birth.mailbox;
+    return gate_mailbox()->clone.mailbox;
 }
 
 /* Tells the sentry of its exit, or not, and is gone at once. */
