@@ -33,6 +33,7 @@ sentry_sources = []
 warden_sources = []
 oci_sources = []
 archive_sources = []
+commit_sources = []
 confine_sources = []
 git_sources = []
 import_sources = []
@@ -92,7 +93,12 @@ foreach output, parts : {
     env: {'ASAN_OPTIONS': 'detect_leaks=0'}, install: true, install_dir: parts[1])
 endforeach
 
-# The confined helpers, each with its sources and its libraries.
+commit_dependencies = [dependency('libxxhash', static: true), dependency('libseccomp')]
+commit = executable('cordon-commit', 'helpers/commit/main.c', commit_sources, confine_sources,
+  include_directories: root, link_with: base, c_args: hardening, dependencies: commit_dependencies,
+  link_args: hardening_link, install: true, install_dir: helper_dir)
+
+# The other confined helpers, each with its sources and its libraries.
 helpers = {}
 archive = [dependency('libarchive'), dependency('nettle')]
 foreach name, parts : {

@@ -1,3 +1,4 @@
+subdir('helpers')
 subdir('secrets')
 subdir('stored')
 subdir('warden')

@@ -22,7 +22,7 @@ int landlock_abi(void)
 static struct handled everything(int abi)
 {
     /* Rights are numbered as they came: 13 at first, then REFER, TRUNCATE and IOCTL_DEV. */
-    int file_rights = 13 + (abi >= 2) + (abi >= LANDLOCK_TRUNCATE) + (abi >= 5);
+    int file_rights = 13 + (abi >= LANDLOCK_REFER) + (abi >= LANDLOCK_TRUNCATE) + (abi >= 5);
 
     return (struct handled){
         .files = ((uint64_t)1 << file_rights) - 1,
@@ -39,10 +39,10 @@ int landlock_ruleset(int abi)
     return ruleset < 0 ? -errno : ruleset;
 }
 
-static int allow(int ruleset, int fd, uint64_t more_than_reading)
+static int allow(int ruleset, int fd, uint64_t rights)
 {
     struct landlock_path_beneath_attr rule = {
-        .allowed_access = LANDLOCK_ACCESS_FS_READ_FILE | more_than_reading,
+        .allowed_access = rights,
         .parent_fd = fd,
     };
     return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) ? -errno
@@ -51,12 +51,25 @@ static int allow(int ruleset, int fd, uint64_t more_than_reading)
 
 int landlock_allow_reading(int ruleset, int fd, bool is_directory)
 {
-    return allow(ruleset, fd, is_directory ? LANDLOCK_ACCESS_FS_READ_DIR : 0);
+    return allow(ruleset, fd,
+                 LANDLOCK_ACCESS_FS_READ_FILE | (is_directory ? LANDLOCK_ACCESS_FS_READ_DIR : 0));
 }
 
 int landlock_allow_running(int ruleset, int fd)
 {
-    return allow(ruleset, fd, LANDLOCK_ACCESS_FS_EXECUTE);
+    return allow(ruleset, fd, LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_EXECUTE);
+}
+
+int landlock_allow_listing(int ruleset, int fd)
+{
+    return allow(ruleset, fd, LANDLOCK_ACCESS_FS_READ_DIR);
+}
+
+int landlock_allow_writing(int ruleset, int fd, int abi)
+{
+    uint64_t before_ioctl = everything(MIN(abi, LANDLOCK_TRUNCATE)).files;
+
+    return allow(ruleset, fd, before_ioctl & ~LANDLOCK_ACCESS_FS_EXECUTE);
 }
 
 int landlock_enter(int ruleset)

@@ -157,8 +157,8 @@ static void finish_if_past_limit(void)
 
 static void review_grace(struct grace *grace)
 {
-    grace->left =
-        changes_awaited() ? grace->left + changes_take_credit() : MIN(grace->left, ask.last_words);
+    grace->left = changes_awaited() ? grace->left + changes_take_credit(grace->charged)
+                                    : MIN(grace->left, ask.last_words);
 }
 
 static void grace_ran_out(void)

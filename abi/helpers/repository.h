@@ -1,6 +1,6 @@
 /*
- * Between the warden and `cordon-git repository DIRECTORY SCRATCH SHARE...`, which works out how a
- * guest's changes to the git directory DIRECTORY can join the host's.
+ * Between cordon-commit and `cordon-git repository DIRECTORY SCRATCH SHARE...`, which works out how
+ * a guest's changes to the git directory DIRECTORY can join the host's.
  *
  * SCRATCH/new has the guest's files, and SCRATCH/old those that it started from, where they are
  * known. Stdin is a `struct repository_request`, and then a `struct repository_file` and a path for

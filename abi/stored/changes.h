@@ -1,6 +1,6 @@
 /*
- * Change sets: what a guest did to one shared directory, as the sentry sends it to the warden and
- * as the warden keeps it on disk.
+ * Change sets: what a guest did to one shared directory, as the sentry sends it to cordon-commit
+ * and as that keeps it on disk.
  *
  * A set is CHANGE_SET_MAGIC and then records, in no order, up to a RECORD_END. What left a path and
  * what arrived there are separate records, so an edit is one of each, and so is a rename, with a
@@ -30,6 +30,14 @@ enum keeping {
     KEEP_AT_END,     /* the warden gets them when the run ends */
     KEEP_IN_STEP,    /* written through: also at each fsync, and soon after each change */
     KEEP_IF_SMALL,   /* the warden gets them at the end, if there are any, and keeps them aside */
+};
+
+/* What a mount is to --diff, --commit and --save-changes. */
+enum share_role {
+    ROLE_VOLUME,
+    ROLE_WORKSPACE,
+    ROLE_REPOSITORY, /* that of a workspace that is a linked git worktree */
+    ROLE_ROOT,       /* where there is no workspace */
 };
 
 /* One version of a host file. It differs once the file is written, replaced or given another mode.
@@ -120,7 +128,7 @@ enum changes_step {
     CHANGES_FINAL,
     CHANGES_RECEIPTS,
     CHANGES_SYNC,    /* fsync of the path that follows the request; with none, syncfs */
-    CHANGES_NONE,    /* a share that is KEEP_IF_SMALL had none at the end; no reply */
+    CHANGES_NONE,    /* in place of a CHANGES_FINAL that would be empty; no reply */
     CHANGES_DROPPED, /* a share that is KEEP_ON_REQUEST had changes at the end; no reply */
 };
 

@@ -1,9 +1,10 @@
-/* A host descriptor that is closed at the end of its scope. */
+/* Descriptors that close themselves, and files in memory for passing bytes to a helper. */
 #pragma once
 
+#include <stdlib.h>
 #include <unistd.h>
 
-#include "base/compiler.h"
+#include "base/text.h"
 
 static inline void fd_close_at(const int *fd)
 {
@@ -11,3 +12,14 @@ static inline void fd_close_at(const int *fd)
         close(*fd);
 }
 #define AUTO_CLOSE CLEANUP(fd_close_at)
+
+static inline void bytes_free_at(char **bytes)
+{
+    free(*bytes);
+}
+#define AUTO_BYTES CLEANUP(bytes_free_at)
+
+/* A memfd that holds the bytes, or -errno. */
+MUST_CHECK int memfd_holding(const void *bytes, size_t len);
+/* Appends the whole of a file. 0, or -errno: -EMSGSIZE if it has more than `limit` bytes. */
+MUST_CHECK int read_whole(int fd, size_t limit, struct text *out);

@@ -5,31 +5,11 @@
 #include <string.h>
 
 #include "abi/helpers/import.h"
-#include "base/host/helper.h"
 #include "base/host/message.h"
+#include "helpers/commit/broker.h"
 #include "helpers/commit/fetch.h"
-#include "warden/plan/output.h"
 
 #define HELPER "cordon-layer"
-
-int layer_file_open(struct layer_file *file, const char *path)
-{
-    struct stat st;
-    int fd;
-
-    *file = (struct layer_file){path, -1, -1};
-    if (output_is_stream(path) || (lstat(path, &st) == 0 && S_ISDIR(st.st_mode)))
-        fd = file->stream = output_open(path, O_WRONLY, 0);
-    else if ((fd = file->dir = output_open_parent(path, O_PATH)) >= 0 &&
-             faccessat(fd, ".", W_OK, AT_EACCESS))
-        fd = -errno;
-    return fd < 0 ? complain_errno(fd, "--save-changes %s", path) : 0;
-}
-
-bool layer_file_exists(const struct layer_file *file)
-{
-    return file->dir >= 0 && faccessat(file->dir, basename(file->path), F_OK, 0) == 0;
-}
 
 /* A stamp that holds for a copy of the share too. One that has gone stale matches nothing. */
 static file_stamp portable_base(void *site, const struct change *change)
@@ -60,37 +40,20 @@ static int write_portable_set(int fd, const void *context)
 static int pack(const char *path, struct site *site, const struct change_set *set, int output)
 {
     AUTO_CLOSE int input = spool_make(set->size, write_portable_set, &(struct packing){site, set});
-    struct helper helper = {.args = (const char *[]){HELPER, site ? "pack" : "pack-root", NULL}};
+    const char *const args[] = {HELPER, site ? "pack" : "pack-root", NULL};
 
     if (site)
         site_leave(site);
     if (input < 0)
         return complain_errno(input, "cannot save %s", path);
-    return helper_start(&helper, input, output) ?: helper_finish(&helper, "save", path);
+    return broker_start_helper(args, input, output) ?: broker_finish_helper("save", path);
 }
 
-int layer_save(const struct layer_file *file, struct site *site, struct change_set *set)
+int layer_save(int fd, const char *path, struct site *site, struct change_set *set)
 {
     int unread = site ? fetch_kept_data(site, set, UINT64_MAX, NULL) : 0;
 
-    if (unread)
-        return complain_errno(unread, "cannot save %s", file->path);
-    if (file->dir < 0)
-        return pack(file->path, site, set, file->stream);
-
-    const char *temporary = word_printf(".cordon-%d", getpid());
-    AUTO_CLOSE int fd = openat(file->dir, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-
-    if (fd < 0)
-        return complain_errno(-errno, "cannot save %s", file->path);
-
-    int error = pack(file->path, site, set, fd);
-
-    if (!error && renameat(file->dir, temporary, file->dir, basename(file->path)))
-        error = complain_errno(-errno, "cannot save %s", file->path);
-    if (error)
-        unlinkat(file->dir, temporary, 0);
-    return error;
+    return unread ? complain_errno(unread, "cannot save %s", path) : pack(path, site, set, fd);
 }
 
 static int write_root_layer(int fd, const void *set)
@@ -125,20 +88,20 @@ static int spell_out_whiteouts(struct change_set *set, int fd, struct site *site
 int layer_load(struct change_set *set, int fd, const char *path, struct site *site)
 {
     AUTO_SPOOL struct spool spool = SPOOL_EMPTY;
-    struct helper helper = {.args = (const char *[]){HELPER, "unpack", NULL}};
+    const char *const args[] = {HELPER, "unpack", NULL};
     int ends[2];
 
     if (pipe2(ends, O_CLOEXEC))
         return complain_errno(-errno, "cannot read %s", path);
 
-    int error = helper_start(&helper, fd, ends[1]);
+    int error = broker_start_helper(args, fd, ends[1]);
 
     close(ends[1]);
 
     int spooled = error ?: spool_fill_all(&spool, ends[0], IMPORT_BYTES_DEFAULT);
 
     close(ends[0]);
-    if (error || (!spooled && (error = helper_finish(&helper, "read", path))))
+    if (error || (!spooled && (error = broker_finish_helper("read", path))))
         return error;
     error = spooled ?: change_set_load(set, spool.fd) ?: spell_out_whiteouts(set, spool.fd, site);
     return error ? complain_errno(error, "cannot read %s", path) : 0;

@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 
 #include "abi/helpers/merge.h"
-#include "base/host/helper.h"
 #include "base/timer.h"
+#include "helpers/commit/broker.h"
 
 /* Texts are sent in batches of about this size, to bound the memory that they take. */
 #define BATCH_BYTES (32 * MIB)
@@ -118,7 +118,7 @@ static struct change *merge_batch(struct site *site, const struct change_set *se
                                   struct change *next, FILE *out)
 {
     static struct batch batch;
-    struct helper helper = {.args = (const char *[]){"cordon-git", "merge", NULL}};
+    const char *const args[] = {"cordon-git", "merge", NULL};
     struct change *end = set->changes + set->count;
     int texts = memfd_create("texts", MFD_CLOEXEC);
 
@@ -133,7 +133,7 @@ static struct change *merge_batch(struct site *site, const struct change_set *se
         ask(&batch, site, next, out);
 
     AUTO_CLOSE int answers = batch.count && fflush(batch.texts) == 0
-                                 ? helper_run(&helper, texts, "merge edits in", site->path)
+                                 ? broker_run(args, texts, "merge edits in", site->path)
                                  : -1;
 
     (void)fclose(batch.texts);

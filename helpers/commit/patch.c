@@ -183,20 +183,3 @@ int patch_add(struct site *site, struct change_set *set, struct text *fields)
     free(patch);
     return error;
 }
-
-void patch_show(const char *patch)
-{
-    if (!isatty(STDOUT_FILENO)) {
-        (void)fputs(patch, stdout);
-        return;
-    }
-    for (size_t len; *patch; patch += MAX(len, 1)) {
-        len = *patch == '\n' || *patch == '\t'
-                  ? 1
-                  : printable_len((const uint8_t *)patch, strnlen(patch, 4));
-        if (len)
-            (void)fwrite(patch, len, 1, stdout);
-        else
-            printf("\\x%02x", (uint8_t)*patch);
-    }
-}

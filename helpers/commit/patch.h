@@ -9,5 +9,3 @@
  * out what is hidden and, unless it is held back, what is in a .git directory. 0 or -errno.
  */
 MUST_CHECK int patch_add(struct site *site, struct change_set *set, struct text *fields);
-/* Writes such a patch to stdout: exactly, or if that is a terminal, with control bytes escaped. */
-void patch_show(const char *patch);

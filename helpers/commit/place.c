@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/sendfile.h>
+#include <sys/uio.h>
 #include <xxhash.h>
 
 #include "helpers/commit/attributes.h"
@@ -17,14 +18,6 @@ struct placing {
     const char *from; /* see place.h */
     char temporary[32];
 };
-
-int link_nameless(int fd, int dir, const char *name)
-{
-    char path[32];
-
-    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    return linkat(AT_FDCWD, path, dir, name, AT_SYMLINK_FOLLOW) ? -errno : 0;
-}
 
 int place_check(const struct site *site, const struct change *change, struct spot spot,
                 struct stat *st)
@@ -45,20 +38,6 @@ static int set_attributes(const struct placing *placing, const struct stat *old,
                ?: attributes_set_time(placing->change, self);
 }
 
-/* Adds the bytes that it writes to `*done`. */
-static int write_piece(int fd, struct piece piece, uint64_t *done)
-{
-    for (uint64_t at = 0; at < piece.len;) {
-        ssize_t len = pwrite(fd, piece.bytes + at, piece.len - at, (off_t)(piece.offset + at));
-
-        if (len < 0)
-            return -errno;
-        at += len;
-        *done += len;
-    }
-    return 0;
-}
-
 /* Those that start before `end`. The file is then at least `size` long. */
 static int write_pieces(int fd, const struct record *file, uint64_t end, uint64_t size)
 {
@@ -66,7 +45,7 @@ static int write_pieces(int fd, const struct record *file, uint64_t end, uint64_
     uint64_t done = 0;
 
     while (record_next_piece(file, &piece) && piece.offset < end) {
-        int error = write_piece(fd, piece, &done);
+        int error = write_piece(fd, piece, 0, &done);
 
         if (error)
             return error;
@@ -83,12 +62,9 @@ static int write_edits(int fd, struct change *change)
                     : write_pieces(fd, change->file, edits->tail,
                                    edits->reach == edits->cut ? 0 : edits->reach);
 
-    /* From here on Linux ignores the offsets. */
-    if (!error && fcntl(fd, F_SETFL, O_APPEND))
-        error = -errno;
     while (!error && record_next_piece(change->file, &piece))
         if (piece.offset >= edits->tail)
-            error = write_piece(fd, piece, &change->appended);
+            error = write_piece(fd, piece, RWF_APPEND, &change->appended);
     return error;
 }
 

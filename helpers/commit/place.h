@@ -21,5 +21,3 @@ void place_unstage(struct site *site, struct change *change);
 /* The check alone, and for a file that is there, its `st`. Otherwise `st_mode` is 0. */
 MUST_CHECK int place_check(const struct site *site, const struct change *change, struct spot spot,
                            struct stat *st);
-/* Names a file that was opened with O_TMPFILE. */
-MUST_CHECK int link_nameless(int fd, int dir, const char *name);

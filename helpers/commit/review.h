@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "abi/helpers/listing.h"
 #include "base/fields.h"
 #include "helpers/commit/store.h"
 
@@ -12,11 +13,6 @@ void review_list(struct site *site, const struct change_set *set, const char *pr
                  struct text *out);
 /* After a commit: how much it wrote, and what it left. True unless that is a failure. */
 bool review_commit(const struct change_set *set, const char *prefix, struct text *out);
-
-/* A line for each change: A, C or D, and a path. */
-void review_print_list(struct fields list, FILE *out);
-/* Says on stderr what a commit left, but for what it held back. True unless that is a failure. */
-bool review_print_left(struct fields left);
 
 /*
  * Commits a judged set whose journal, if any, is written. Says on stderr what is left and where it
@@ -27,6 +23,3 @@ MUST_CHECK bool commit_and_tell(struct site *site, struct change_set *set, const
 
 /* The sandbox is about to drop the files that the host has overtaken. Keeps them, and says so. */
 void review_overtaken(struct site *site, const struct change_set *set, const char *prefix);
-
-/* Writes `prefix` and `path` as git does: in quotes, with C's escapes, if they need it. */
-void print_path(FILE *out, const char *prefix, const char *path);

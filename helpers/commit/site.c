@@ -6,8 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <xxhash.h>
 
+#include "abi/helpers/commit.h"
 #include "base/host/file_identity.h"
 #include "base/host/message.h"
 
@@ -16,17 +18,45 @@
 
 static const char zeroes[CHUNK_BYTES];
 
-int site_open(struct site *site)
+struct words words_in(struct fields fields, const char *key)
 {
+    struct words words = {0};
+
+    fields_for_each(word, fields, key)
+        words_add(&words, word);
+    return words;
+}
+
+static struct globs globs_in(struct fields fields, const char *key)
+{
+    struct words words = words_in(fields, key);
+
+    return (struct globs){words.items, words.count};
+}
+
+void site_take_options(struct site *site, struct fields options)
+{
+    site->secrets = (struct secrets){globs_in(options, "hide"), globs_in(options, "show")};
+    site->release = globs_in(options, "release");
+    site->own_files = words_in(options, "own");
+    site->shared_paths = words_in(options, "shared");
+}
+
+void site_adopt(struct site *site, int root, bool is_file)
+{
+    site->root = root;
+    site->file_name = is_file ? basename(site->path) : NULL;
     site->dir = -1;
     umask(site->umask = umask(0));
-    site->root = open(site->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (site->root < 0 && errno == ENOTDIR) {
-        site->file_name = strrchr(site->path, '/') + 1;
-        site->root = open(word_printf("%.*s", (int)(site->file_name - site->path), site->path),
-                          O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    }
-    return site->root < 0 ? -errno : 0;
+}
+
+int site_open(struct site *site)
+{
+    bool is_file;
+    int root = open_share_root(site->path, &is_file);
+
+    site_adopt(site, root, is_file);
+    return MIN(root, 0);
 }
 
 static int open_directory(int from, const char *path)
@@ -258,4 +288,26 @@ int site_sync(struct site *site, const char *path)
         if (end == rest)
             return 0;
     }
+}
+
+int write_piece(int fd, struct piece piece, int flags, uint64_t *done)
+{
+    for (uint64_t at = 0; at < piece.len;) {
+        struct iovec rest = {(char *)piece.bytes + at, piece.len - at};
+        ssize_t len = pwritev2(fd, &rest, 1, (off_t)(piece.offset + at), flags);
+
+        if (len < 0)
+            return -errno;
+        at += len;
+        *done += len;
+    }
+    return 0;
+}
+
+int link_nameless(int fd, int dir, const char *name)
+{
+    char path[32];
+
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    return linkat(AT_FDCWD, path, dir, name, AT_SYMLINK_FOLLOW) ? -errno : 0;
 }

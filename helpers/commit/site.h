@@ -10,9 +10,9 @@
 
 #include "abi/secrets/names.h"
 #include "abi/stored/change_set.h"
+#include "base/fields.h"
 #include "base/host/descriptor.h"
 #include "base/host/words.h"
-#include "base/text.h"
 
 struct site {
     const char *path, *guest_path;
@@ -45,8 +45,15 @@ struct site {
     char dir_path[PATH_MAX];
 };
 
+/* Sets what is given by the fields `hide`, `show`, `release`, `own` and `shared`, and borrows them.
+ */
+void site_take_options(struct site *site, struct fields options);
+struct words words_in(struct fields fields, const char *key);
+
 /* Opens `site->path`, which is absolute and has no link in it. 0 or -errno. */
 MUST_CHECK int site_open(struct site *site);
+/* Instead, takes over what open_share_root gave another process. */
+void site_adopt(struct site *site, int root, bool is_file);
 
 /* A name in a directory. The descriptor is the site's, and good until it is next used. */
 struct spot {
@@ -76,8 +83,7 @@ file_stamp site_stamp_contents(struct site *site, const char *path, const struct
 /* fsync of a file and the directories above it; or with NULL, syncfs. */
 MUST_CHECK int site_sync(struct site *site, const char *path);
 
-static inline void bytes_free_at(char **bytes)
-{
-    free(*bytes);
-}
-#define AUTO_BYTES CLEANUP(bytes_free_at)
+/* `flags` are pwritev2's. Adds the bytes that it writes to `*done`. 0 or -errno. */
+MUST_CHECK int write_piece(int fd, struct piece piece, int flags, uint64_t *done);
+/* Names a file that was opened with O_TMPFILE. */
+MUST_CHECK int link_nameless(int fd, int dir, const char *name);

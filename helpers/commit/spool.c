@@ -6,104 +6,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/sysinfo.h>
-#include <sys/vfs.h>
 
-#include "base/host/cache.h"
+#include "abi/stored/kept.h"
+#include "helpers/commit/broker.h"
 
-#define FEW_BYTES  (2 * MIB) /* in a container, the warden's memory counts against the limit */
-#define OWNER_ONLY (S_IRUSR | S_IWUSR)
-
-static bool traceless;
-static const char *disk;
-
-static const char *state_directory(void)
-{
-    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
-
-    if (state && *state == '/')
-        return word_printf("%s/cordon", state);
-    return home && *home == '/' && access(home, F_OK) == 0
-               ? word_printf("%s/.local/state/cordon", home)
-               : "";
-}
-
-const char *spool_directory(size_t choice)
-{
-    static const char *directories[] = {NULL, NULL, "/var/tmp", "/tmp", "/dev/shm"};
-
-    if (!directories[0]) {
-        const char *temporary = getenv("TMPDIR");
-
-        directories[0] = state_directory();
-        directories[1] = (temporary ? realpath(temporary, NULL) : NULL) ?: "";
-        for (size_t i = 2; i < ARRAY_SIZE(directories); i++)
-            if (strcmp(directories[i], directories[1]) == 0)
-                directories[i] = "";
-    }
-    return choice < ARRAY_SIZE(directories) ? directories[choice] : NULL;
-}
-
-void spool_leave_no_trace(void)
-{
-    traceless = true;
-}
-
-static bool is_memory(const char *directory)
-{
-    struct statfs fs;
-
-    return statfs(directory, &fs) == 0 && (fs.f_type == TMPFS_MAGIC || fs.f_type == RAMFS_MAGIC);
-}
-
-void spool_offer(const char *directory)
-{
-    if (traceless && !disk && !is_memory(directory))
-        disk = directory;
-}
-
-bool spool_leaves_no_trace(void)
-{
-    return traceless;
-}
-
-static void make_directories(const char *directory)
-{
-    char path[PATH_MAX];
-
-    for (const char *end = directory; *end;) {
-        end = strchrnul(end + 1, '/');
-        (void)snprintf(path, sizeof path, "%.*s", (int)(end - directory), directory);
-        make_own_directory(path);
-    }
-}
-
-int spool_open_in(size_t choice)
-{
-    char directory[PATH_MAX];
-    struct stat st;
-
-    (void)snprintf(directory, sizeof directory, "%s", spool_directory(choice));
-    if (!choice && !traceless && access(directory, F_OK))
-        make_directories(directory);
-    /* A nameless file can lie in a parent. The next choices may be memory, which has a limit. */
-    while (!choice && traceless && strchr(directory, '/') && access(directory, F_OK))
-        *strrchr(directory, '/') = '\0';
-
-    int fd = open(disk && is_memory(directory) ? disk : directory, O_TMPFILE | O_RDWR | O_CLOEXEC,
-                  OWNER_ONLY);
-
-    if (fd < 0)
-        return -errno;
-    if (fstat(fd, &st) == 0 && (st.st_mode & ALLPERMS) != OWNER_ONLY) /* by the umask */
-        fchmod(fd, OWNER_ONLY);
-    return fd;
-}
+#define FEW_BYTES (2 * MIB) /* in a container, this process's memory counts against the limit */
 
 /* A broken sentry must not fill the host's memory by way of a full disk. */
 static bool fits_in_memory(uint64_t size)
@@ -112,13 +23,6 @@ static bool fits_in_memory(uint64_t size)
 
     return size <= FEW_BYTES ||
            (sysinfo(&host) == 0 && size <= (uint64_t)host.totalram * host.mem_unit / 2);
-}
-
-static int open_memory(void)
-{
-    int fd = memfd_create("changes", MFD_CLOEXEC);
-
-    return fd < 0 ? -errno : fd;
 }
 
 static int written(int fd, spool_writer *writer, const void *context)
@@ -133,13 +37,13 @@ static int written(int fd, spool_writer *writer, const void *context)
 /* Tries each directory from `*choice` on, and then memory. */
 static int make_from(size_t *choice, uint64_t size, spool_writer *writer, const void *context)
 {
-    while (size > FEW_BYTES && spool_directory(*choice)) {
-        int fd = written(spool_open_in((*choice)++), writer, context);
+    while (size > FEW_BYTES && kept_place(*choice)) {
+        int fd = written(broker_open_nameless((*choice)++), writer, context);
 
         if (fd >= 0)
             return fd;
     }
-    return fits_in_memory(size) ? written(open_memory(), writer, context) : -ENOSPC;
+    return fits_in_memory(size) ? written(memfd_holding(NULL, 0), writer, context) : -ENOSPC;
 }
 
 int spool_make(uint64_t size, spool_writer *writer, const void *context)
@@ -174,7 +78,7 @@ static bool may_grow_in_place(const struct spool *spool, uint64_t size)
 {
     if (spool->fd < 0 || (spool->size <= FEW_BYTES && size > FEW_BYTES))
         return false;
-    return spool_directory(spool->next_choice) || fits_in_memory(size);
+    return kept_place(spool->next_choice) || fits_in_memory(size);
 }
 
 long spool_fill(struct spool *spool, int fd)

@@ -3,20 +3,6 @@
 
 #include "helpers/commit/site.h"
 
-/*
- * The directories to try, in order: the user's state directory, which is "" if there is none, and
- * then those that all users share. NULL past the last.
- */
-const char *spool_directory(size_t choice);
-/* A file of mode 0600 in one of them. Makes the state directory if need be. Or -errno. */
-MUST_CHECK int spool_open_in(size_t choice);
-
-/* For a container, which must leave nothing on its node: not even the state directory. */
-void spool_leave_no_trace(void);
-bool spool_leaves_no_trace(void);
-/* A container's writable directory, to use instead of a tmpfs, which counts against its memory. */
-void spool_offer(const char *directory);
-
 /* Bytes in memory while they are few, and then wherever there is room. */
 struct spool {
     int fd; /* -1 until the first are added */

@@ -7,16 +7,11 @@
 #include <sys/file.h>
 
 #include "base/host/message.h"
-#include "helpers/commit/place.h"
+#include "helpers/commit/broker.h"
 
 #define WORTH_KEEPING (~(1U << FATE_DONE | FATES_FINAL))
 
 static nanos first_kept; /* by this process, which evicts none of its own */
-
-const char *store_directory(void)
-{
-    return spool_directory(0);
-}
 
 /* Takes over `fd`. */
 static int give_name(struct kept *out, int fd, size_t choice, enum kept_kind kind,
@@ -27,12 +22,13 @@ static int give_name(struct kept *out, int fd, size_t choice, enum kept_kind kin
 
     first_kept = first_kept ?: now;
     kept_name(name, kind, directory, now);
-    (void)snprintf(out->path, sizeof out->path, "%s/%s", spool_directory(choice), name);
+    (void)snprintf(out->path, sizeof out->path, "%s/%s", kept_place(choice), name);
     flock(fd, LOCK_EX);
 
     int error = link_nameless(fd, AT_FDCWD, out->path);
 
     out->lock = fd;
+    out->is_given = false;
     if (error) {
         close(fd);
         *out->path = '\0';
@@ -43,7 +39,7 @@ static int give_name(struct kept *out, int fd, size_t choice, enum kept_kind kin
 static int keep_in(struct kept *out, size_t choice, enum kept_kind kind, const char *directory,
                    spool_writer *writer, const void *context)
 {
-    int fd = spool_open_in(choice), error = fd < 0 ? fd : writer(fd, context);
+    int fd = broker_open_nameless(choice), error = fd < 0 ? fd : writer(fd, context);
 
     if (!error)
         return give_name(out, fd, choice, kind, directory);
@@ -106,9 +102,9 @@ int store_set(struct kept *out, enum kept_kind kind, struct site *site,
     int error = 0;
 
     *out->path = '\0';
-    if (spool_leaves_no_trace() || !has_any_to_keep(set))
+    if (broker_leaves_no_trace() || !has_any_to_keep(set))
         return 0;
-    for (size_t i = 0; spool_directory(i) && !*out->path; i++) {
+    for (size_t i = 0; kept_place(i) && !*out->path; i++) {
         error = keep_in(out, i, kind, site->path, write_set, &what);
         if (error && arrived && arrived->next_choice == i + 1)
             error = keep_spool(out, arrived, kind, site->path) ? error : 0;
@@ -131,7 +127,7 @@ int store_layer(struct kept *out, spool_writer *writer, const void *context)
     int error = 0;
 
     *out->path = '\0';
-    for (size_t i = 0; spool_directory(i) && !*out->path; i++)
+    for (size_t i = 0; kept_place(i) && !*out->path; i++)
         error = keep_in(out, i, KEPT_LAYER, "/root", writer, context);
     return error;
 }
@@ -140,20 +136,13 @@ void store_release(struct kept *kept, bool keep)
 {
     if (!*kept->path)
         return;
-    if (!keep)
+    if (!keep && kept->is_given)
+        broker_remove_given();
+    else if (!keep)
         unlink(kept->path);
     flock(kept->lock, LOCK_UN); /* a spool may have it open too */
     fd_close_at(&kept->lock);
     *kept->path = '\0';
     if (keep && first_kept)
         kept_evict(first_kept);
-}
-
-void store_remind(const struct site *site)
-{
-    AUTO_KEPT struct kept_files files = kept_find_unfinished(site->path);
-
-    for (size_t i = 0; i < files.count; i++)
-        notice("a commit was cut short; to finish it: cordon apply %s %s",
-               shell_word(files.items[i].path), shell_word(site->path));
 }

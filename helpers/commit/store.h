@@ -4,13 +4,11 @@
 #include "helpers/commit/kept.h"
 #include "helpers/commit/spool.h"
 
-/* Where sets are kept first; "" if the user has no such place. */
-const char *store_directory(void);
-
 /* One that this process has saved or is applying. */
 struct kept {
     char path[PATH_MAX]; /* empty if there is none */
     int lock;            /* says that it is in use */
+    bool is_given;       /* to `cordon apply`, and so it may lie anywhere */
 };
 
 /* These return 0 or -errno. They save nothing if there is nothing to save, or in a container. */
@@ -30,5 +28,3 @@ MUST_CHECK int store_layer(struct kept *out, spool_writer *writer, const void *c
 
 /* Lets go of one. Unless `keep` that removes it, and otherwise older ones may make way for it. */
 void store_release(struct kept *kept, bool keep);
-/* Tells the user of each commit to this site that was cut short. */
-void store_remind(const struct site *site);

@@ -4,12 +4,14 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/landlock.h"
 
 #define HEAP_BYTES_MAX (2 * GIB)
@@ -51,6 +53,72 @@ static const struct permit for_readers[] = {
     {.call = SCMP_SYS(getcwd)},
     {.call = SCMP_SYS(getuid)},
     {.call = SCMP_SYS(geteuid)},
+};
+
+static const struct permit for_writers[] = {
+    /* Reading files. */
+    {.call = SCMP_SYS(openat)},
+    {.call = SCMP_SYS(openat2)},
+    {.call = SCMP_SYS(newfstatat)},
+    {.call = SCMP_SYS(fstat)},
+    {.call = SCMP_SYS(statx)},
+    {.call = SCMP_SYS(fstatfs)},
+    {.call = SCMP_SYS(access)},
+    {.call = SCMP_SYS(faccessat)},
+    {.call = SCMP_SYS(faccessat2)},
+    {.call = SCMP_SYS(readlink)},
+    {.call = SCMP_SYS(readlinkat)},
+    {.call = SCMP_SYS(getdents64)},
+    {.call = SCMP_SYS(getcwd)},
+    {.call = SCMP_SYS(fgetxattr)},
+    {.call = SCMP_SYS(flistxattr)},
+    /* Their bytes. */
+    {.call = SCMP_SYS(pwrite64)},
+    {.call = SCMP_SYS(pwritev)},
+    {.call = SCMP_SYS(pwritev2)},
+    {.call = SCMP_SYS(sendfile)},
+    {.call = SCMP_SYS(ftruncate)},
+    {.call = SCMP_SYS(fsync)},
+    {.call = SCMP_SYS(syncfs)},
+    {.call = SCMP_SYS(flock)},
+    /* Their names. */
+    {.call = SCMP_SYS(mkdir)},
+    {.call = SCMP_SYS(mkdirat)},
+    {.call = SCMP_SYS(rmdir)},
+    {.call = SCMP_SYS(unlink)},
+    {.call = SCMP_SYS(unlinkat)},
+    {.call = SCMP_SYS(renameat)},
+    {.call = SCMP_SYS(renameat2)},
+    {.call = SCMP_SYS(linkat)},
+    {.call = SCMP_SYS(symlinkat)},
+    /* Their attributes. */
+    {.call = SCMP_SYS(fchmod)},
+    {.call = SCMP_SYS(fchmodat)},
+    {.call = SCMP_SYS(fchownat)},
+    {.call = SCMP_SYS(utimensat)},
+    {.call = SCMP_SYS(fsetxattr)},
+    {.call = SCMP_SYS(umask)},
+    /* Its own affairs. */
+    {.call = SCMP_SYS(memfd_create)},
+    {.call = SCMP_SYS(pipe2)},
+    {.call = SCMP_SYS(poll)},
+    {.call = SCMP_SYS(wait4)},
+    {.call = SCMP_SYS(getpid)},
+    {.call = SCMP_SYS(geteuid)},
+    {.call = SCMP_SYS(sysinfo)},
+    {.call = SCMP_SYS(clock_gettime)},
+    {.call = SCMP_SYS(clock_nanosleep)},
+    {.call = SCMP_SYS(restart_syscall)},
+    /* A write to a full stderr is cut short by an alarm. */
+    {.call = SCMP_SYS(rt_sigaction)},
+    {.call = SCMP_SYS(rt_sigprocmask)},
+    {.call = SCMP_SYS(rt_sigreturn)},
+    {.call = SCMP_SYS(setitimer)},
+    {SCMP_SYS(mmap), 2, PROT_EXEC, 0},
+    {SCMP_SYS(fcntl), 1, ~(uint64_t)(F_GETFD | F_SETFD), 0},
+    {SCMP_SYS(fcntl), 1, UINT64_MAX, F_DUPFD_CLOEXEC},
+    {SCMP_SYS(ioctl), 1, UINT64_MAX, TCGETS}, /* isatty */
+    {SCMP_SYS(kill), 1, UINT64_MAX, 0},       /* no signal: does a lock's owner still exist? */
 };
 
 static int lower_limit(int resource, rlim_t value)
@@ -143,4 +211,27 @@ int confine_to_reading(const char *const *paths, size_t count, unsigned cpu_seco
 
     error = error ?: limit_reading(paths, count);
     return error ?: install_filter(for_readers, ARRAY_SIZE(for_readers));
+}
+
+static int limit_writing(const struct grant *grant, size_t count)
+{
+    int abi = landlock_abi();
+
+    if (abi < LANDLOCK_REFER)
+        return 0;
+
+    AUTO_CLOSE int ruleset = landlock_ruleset(abi);
+    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+    int error = ruleset < 0 ? ruleset : landlock_allow_listing(ruleset, root);
+
+    for (; !error && count--; grant++)
+        if (grant->fd >= 0)
+            error = grant->writes ? landlock_allow_writing(ruleset, grant->fd, abi)
+                                  : landlock_allow_reading(ruleset, grant->fd, true);
+    return error ?: prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ? -errno : landlock_enter(ruleset);
+}
+
+int confine_to_writing(const struct grant *grants, size_t count)
+{
+    return limit_writing(grants, count) ?: install_filter(for_writers, ARRAY_SIZE(for_writers));
 }

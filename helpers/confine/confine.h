@@ -1,7 +1,7 @@
 /*
  * How a helper confines itself, before it hands a stranger's bytes to a library. It is left some
- * memory and the descriptors that it has, and cannot make a socket or a process, signal, or open a
- * file to write. A refused call fails with ENOSYS. Each function returns 0 or -errno.
+ * memory and the descriptors that it has, and cannot make a socket or a process, execute or
+ * signal. A refused call fails with ENOSYS. Each function returns 0 or -errno.
  */
 #pragma once
 
@@ -15,3 +15,15 @@ MUST_CHECK int confine_to_descriptors(uint64_t file_bytes);
  * and trees in `paths`, of which any may be missing. It is killed after `cpu_seconds`.
  */
 MUST_CHECK int confine_to_reading(const char *const *paths, size_t count, unsigned cpu_seconds);
+
+/* A directory, with all that is below it. `fd` may be negative, for none. */
+struct grant {
+    int fd;
+    bool writes;
+};
+
+/*
+ * It may look up and list any file, and read and change files. Where the host has a Landlock that
+ * lets files move between directories, those are only the ones that `grants` give it.
+ */
+MUST_CHECK int confine_to_writing(const struct grant *grants, size_t count);

@@ -1,7 +1,7 @@
 /*
  * cordon-git JOB [ARG...]: all that cordon asks of libgit2. A job confines itself
  * (helpers/confine/confine.h) before it looks at its input, reads stdin and writes stdout. It
- * writes no file: the warden checks what it advises, and acts.
+ * writes no file: its caller checks what it advises, and acts.
  */
 #pragma once
 

@@ -5,13 +5,13 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import tarfile
 from pathlib import Path
 
 import pytest
 
 from harness.trees import Link, describe, make, texts
+from harness.walls import with_programs
 
 SHUFFLE = Path(__file__).parents[1] / "harness/shuffle.py"
 GIT = "git -c user.name=A -c user.email=a@example.org -c init.defaultBranch=main"
@@ -104,12 +104,13 @@ def test_a_commit_that_is_cut_short_at_any_step_loses_nothing(cordon_once, sign)
     old = describe(native)
     cordon.native("sh", "-ec", SCRIPT, cwd=native)
     new = describe(native)
-    preload = str(cordon.stage.program("tests/security/interrupted.so"))
+    cordon = with_programs(
+        cordon, cordon_commit=cordon.stage.program("tests/security/interrupted-commit"))
 
     for step in itertools.count(2):  # the first saves the changes
         work = workspace(cordon, BEFORE, f"work{step}")
         result = sh(cordon, work, SCRIPT, "--commit",
-                    env={"LD_PRELOAD": preload, "STEP": str(sign * step)})
+                    env={"GIT_TEST_STEP": str(sign * step)})
         if result.returncode == 0 and (sign > 0 or step > 40):
             break
         for path, (mode, contents, _) in describe(work).items():
@@ -117,11 +118,11 @@ def test_a_commit_that_is_cut_short_at_any_step_loses_nothing(cordon_once, sign)
             assert (mode, contents) in versions or mode[0] == "d" or path.startswith(".cordon-")
         assert {"tree/deep/leaf", "moved/deep/leaf"} & set(texts(work))
         if result.returncode:
-            assert result.returncode == (-signal.SIGKILL if sign > 0 else 125), result.stderr
+            assert result.returncode == 125, result.stderr
             (kept,) = kept_sets(cordon)
             if step == 9:
-                told = result.stderr if sign < 0 else sh(cordon, work, "", "--diff").stderr
-                assert advice(told) == ["apply", str(kept), str(work)]
+                told = sh(cordon, work, "", "--diff").stderr if sign > 0 else result.stderr
+                assert advice(told) == advice(result.stderr) == ["apply", str(kept), str(work)]
             result = cordon.command("apply", kept, work)
         assert result.returncode == 0, (step, result.stderr)
         assert texts(work) == texts(native) and not kept_sets(cordon), step

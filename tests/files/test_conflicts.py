@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.trees import Link, describe, make, texts
+from harness.walls import with_programs
 from test_changes import advice, commit, kept_sets, own_state, pause, sh, workspace  # noqa: F401
 from test_changes_live import box, succeed  # noqa: F401
 
@@ -316,12 +317,6 @@ def test_edits_that_clash_with_those_to_a_moved_file_stay_under_the_old_name(cor
     assert resume()[0] == 125 and texts(work) == {"f": "host\n", "g": "guest\n"}
 
 
-def fail_each_step(cordon, sign):
-    """Yields the environments in which the warden is killed at, or refused, each step in turn."""
-    preload = str(cordon.stage.program("tests/security/interrupted.so"))
-    return ({"LD_PRELOAD": preload, "STEP": str(sign * step)} for step in range(2, 14))
-
-
 @pytest.mark.parametrize("sign", [1, -1], ids=["killed", "full"])
 @pytest.mark.parametrize("script", [
     "mv d/f d/g; mv o/f d/f; echo new > o/f", "mv d t; mv o d; mv t o",
@@ -330,9 +325,10 @@ def test_moves_that_were_cut_short_are_finished(cordon_once, sign, script):
     cordon, files = cordon_once, {"d/f": "one", "d/in/x": "two", "o/f": "three"}
     native = workspace(cordon, files, "native")
     on_host(cordon, native, script)
-    sh(cordon, native, "mv; mkdir; :")  # so that no step goes to filling a cache
-    for env in fail_each_step(cordon, sign):
-        work = workspace(cordon, files, "work" + env["STEP"])
+    cordon = with_programs(
+        cordon, cordon_commit=cordon.stage.program("tests/security/interrupted-commit"))
+    for step in range(2, 14):
+        work, env = workspace(cordon, files, f"work{step}"), {"GIT_TEST_STEP": str(sign * step)}
         said = sh(cordon, work, script, "--commit", env=env).stderr
         for kept in kept_sets(cordon):
             said += cordon.command("apply", kept, work).stderr

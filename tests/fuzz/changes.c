@@ -1,6 +1,6 @@
 /*
  * A change set. One that is accepted has only clean paths, in order, and can be written out and
- * read again. Its bytes also serve as two texts to compare.
+ * read again. Judged and committed, it changes no decoy.
  */
 #include <limits.h>
 #include <string.h>
@@ -8,7 +8,9 @@
 #include <unistd.h>
 
 #include "abi/stored/change_set.h"
-#include "helpers/commit/hunks.h"
+#include "helpers/commit/guard/guard.h"
+#include "helpers/commit/review.h"
+#include "tests/fuzz/share.h"
 #include "tests/fuzz/world.h"
 
 static void check_change(const struct change_set *set, const struct change *change)
@@ -28,6 +30,33 @@ static void check_change(const struct change_set *set, const struct change *chan
         REQUIRE(strlen(record_target(change->file, target)) == change->file->head.size);
 }
 
+/* There is no broker, so whatever needs another helper fails. */
+static void commit(int fd, bool in_step)
+{
+    AUTO_SET struct change_set set = {0};
+    AUTO_TEXT struct text list = {0};
+    static struct site site;
+    struct kept journal = {0};
+
+    site = (struct site){
+        .path = share_make(), .guest_path = "/share", .guarded = true, .in_step = in_step};
+    REQUIRE(site_open(&site) == 0 && change_set_load(&set, fd) == 0);
+    if (guard_judge(&site, &set) == 0) {
+        review_list(&site, &set, "", &list);
+        if (commit_and_tell(&site, &set, "", &journal))
+            changes_for_each(change, &set)
+                REQUIRE(change->fate != FATE_OPEN);
+    }
+    share_check();
+}
+
+/* The fence would kill for it. */
+int __wrap_kill(pid_t pid, int signal)
+{
+    REQUIRE(signal == 0);
+    return 0;
+}
+
 static void check_set(const uint8_t *data, size_t len)
 {
     AUTO_SET struct change_set set = {0};
@@ -40,29 +69,18 @@ static void check_set(const uint8_t *data, size_t len)
             check_change(&set, change);
         REQUIRE(change_set_write(&set, ~0U, NULL, NULL, copy) == 0);
         REQUIRE(change_set_load(&again, copy) == 0 && again.count <= set.count);
+        commit(fd, false);
+        commit(fd, true);
     }
     close(fd);
     close(copy);
-}
-
-static void compare_halves(const uint8_t *data, size_t len)
-{
-    char *old = strndup((const char *)data, len / 2);
-    char *new = strndup((const char *)data + len / 2, len / 2), *hunks;
-    FILE *out = open_memstream(&hunks, &len);
-
-    REQUIRE(hunks_write(out, old, new) == 0 && fclose(out) == 0);
-    REQUIRE(!len == !strcmp(old, new));
-    free(old);
-    free(new);
-    free(hunks);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
     world_begin();
     check_set(data, len);
-    compare_halves(data, len);
+    world_forgive_leaks(); /* the words of its messages */
     world_end();
     return 0;
 }

@@ -28,7 +28,7 @@ static void fence_files(void)
                                             (abi > 1 ? LANDLOCK_ACCESS_FS_REFER : 0)};
     int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
     REQUIRE(ruleset >= 0);
-    allow(ruleset, "..", handled.handled_access_fs);
+    allow(ruleset, getenv("FUZZ_BUILD") ?: "..", handled.handled_access_fs);
     allow(ruleset, "/dev/null", LANDLOCK_ACCESS_FS_WRITE_FILE);
     allow(ruleset, "/dev/ptmx", LANDLOCK_ACCESS_FS_WRITE_FILE);
     allow(ruleset, "/dev/pts", LANDLOCK_ACCESS_FS_WRITE_FILE);

@@ -21,6 +21,7 @@ worlds = {}
 foreach name, sources : {
   'base': base_sources,
   'kernel': [kernel_sources, sentry_sources, rewriter_sources],
+  'commit': [commit_sources, confine_sources],
   'warden': warden_sources,
 }
   worlds += {name: static_library('world-' + name, sources,
@@ -39,7 +40,7 @@ outside_fakes = ['accept4', 'command_approver', 'bind', 'connect',
 
 # Each target's other sources, the functions that it fakes, and its libraries.
 fuzz_targets = {
-  'changes': [[], [], worlds['warden']],
+  'changes': [['fence.c', 'share.c'], ['fsync', 'kill', 'syncfs'], worlds['commit']],
   'dns': [[], [], [worlds['kernel'], worlds['warden']]],
   'loader': [fake_sources, host_fakes, worlds['kernel']],
   'names': [[], [], worlds['warden']],

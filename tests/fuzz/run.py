@@ -21,10 +21,10 @@ AREAS = {
     "syscalls": ["sentry/sys", "sentry", "vfs", "netstack-shim"],
     "loader": ["loader/elf/elf.c", "loader/program/program.c", "loader/elf/script.c", "loader/program/stack.c"],
     "rewriter": ["loader/rewrite"],
-    "changes": ["abi/stored/change_set.c", "helpers/commit/hunks.c"],
+    "changes": ["abi/stored/change_set.c", "helpers/commit"],
     "dns": ["netstack-shim/outside/dns.c"],
     "names": ["helpers/net/opening.c"],
-    "warden": ["helpers/net", "warden/oversight", "helpers/commit", "warden/live/forward.c",
+    "warden": ["helpers/net", "warden/oversight", "warden/changes", "warden/live/forward.c",
                "warden/terminal/terminal.c", "warden/services/guest_requests.c", "warden/services/link.c",
                "warden/monitor.c"],
 }
@@ -73,7 +73,10 @@ def write_inputs(target: str, mutants: int) -> Path:
 
 def execute(target: str, arguments: list[object], **variables: object) -> bool:
     """Runs a target. Its output goes to a log, whose end is shown if it fails."""
-    variables.update(FUZZ_ROOT=BUILD / "root", UBSAN_OPTIONS="print_stacktrace=1")
+    # Two targets make a share beside their root, and may run at once.
+    root = BUILD / ("commit/root" if target == "changes" else "root")
+    root.mkdir(parents=True, exist_ok=True)
+    variables.update(FUZZ_BUILD=BUILD, FUZZ_ROOT=root, UBSAN_OPTIONS="print_stacktrace=1")
     variables.update(ASAN_OPTIONS="leak_check_at_exit=0")  # world.c checks after each input
     variables.update(LLVM_PROFILE_FILE=BUILD / f"{target}.profraw")
     environment = {**os.environ, **{name: str(value) for name, value in variables.items()}}

@@ -90,7 +90,6 @@ def names_seeds() -> Iterator[bytes]:
 
 def changes_seeds() -> Iterator[bytes]:
     yield from change_sets()
-    yield b"a\nb\nc\n" * 9 + b"a\nc\nd\n" * 9
 
 
 def syscalls_seeds() -> Iterator[bytes]:

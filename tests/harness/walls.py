@@ -24,8 +24,12 @@ def children(pid):
     return [int(child) for path in lists for child in read_proc(path).split()]
 
 
+def is_commit_helper(pid: int) -> bool:
+    return read_proc(f"/proc/{pid}/cmdline").startswith("cordon-commit\0")
+
+
 def sentry_of(warden):
-    (sentry,) = [pid for pid in children(warden) if children(pid)]
+    (sentry,) = [pid for pid in children(warden) if children(pid) and not is_commit_helper(pid)]
     return sentry
 
 

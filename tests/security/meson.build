@@ -29,5 +29,13 @@ test_programs += executable('lax-warden', 'lax_warden.c',
   include_directories: root, link_with: [warden, base], dependencies: warden_dependencies,
   link_args: '-Wl,--wrap=landlock_abi,--wrap=landlock_enter,--wrap=getpgid', build_by_default: false)
 
-test_programs += shared_module('interrupted', 'interrupted.c', name_prefix: '',
-  c_args: '-U_GNU_SOURCE', build_by_default: false)
+foreach name, parts : {
+  'broken': ['broken_commit.c', ['guard_judge', 'confine_to_writing', 'landlock_abi']],
+  'interrupted': ['interrupted.c', ['linkat', 'renameat', 'renameat2', 'unlinkat',
+    'mkdirat', 'symlinkat', 'fchmod', 'fchmodat', 'futimens', 'pwritev64v2']],
+}
+  test_programs += executable(name + '-commit', parts[0],
+    objects: commit.extract_all_objects(recursive: false),
+    include_directories: root, link_with: base, dependencies: commit_dependencies,
+    link_args: '-Wl,--wrap=' + ',--wrap='.join(parts[1]), build_by_default: false)
+endforeach

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/text.h"
 #include "warden/plan/outcome.h"
 #include "warden/services/service.h"
 
@@ -17,8 +18,11 @@ bool changes_tracked(void);
 bool changes_handed_over(void);
 /* Is it yet to finish that? */
 bool changes_awaited(void);
-/* The grace that it has earned by what it has sent since the last call. The sum is bounded. */
-nanos changes_take_credit(void);
+/*
+ * The grace that it has earned since the last call: by what it has sent, of which the sum is
+ * bounded, and what it was `charged` for waiting on a long commit.
+ */
+nanos changes_take_credit(nanos charged);
 void changes_reset_credit(void); /* when a wait begins */
 /* What it has to begin with. */
 #define CHANGES_GRACE (10 * SECOND)
@@ -41,3 +45,7 @@ extern const struct service changes_service, committed_service;
 void serve_changes(struct request *request);
 void serve_committed(struct request *request);
 void serve_hidden(struct request *request);
+
+/* Executes `cordon-commit COMMAND` with these fields. If it cannot, says why and returns a status.
+ */
+int changes_become_helper(const char *command, const struct text *options);

@@ -1,5 +1,4 @@
 /* Brings the shares that are written through up to date while the guests are frozen. */
-#include "helpers/commit/commit.h"
 #include "warden/changes/changes.h"
 #include "warden/changes/share.h"
 #include "warden/confine/guests.h"
@@ -9,7 +8,7 @@ static void (*on_done)(void); /* NULL unless it is going on */
 
 static void review(struct grace *grace)
 {
-    grace->left += changes_take_credit();
+    grace->left += changes_take_credit(grace->charged);
 }
 
 static void end(void);
@@ -24,7 +23,7 @@ static void end(void)
         TAKE(on_done)();
 }
 
-static bool received(struct share *share, struct change_set *set, int error);
+static share_listener received;
 
 static void ask_next(void)
 {
@@ -32,18 +31,15 @@ static void ask_next(void)
         bool is_due = share->flush_due;
 
         share->flush_due = false;
-        if (is_due && share_ask(share, received) == 0)
+        if (is_due && share_ask(share, COMMIT_THROUGH, received) == 0)
             return;
     }
     end();
 }
 
-static bool received(struct share *share, struct change_set *set, int error)
+static void received(struct share *share, int error)
 {
-    bool written = !error && commit_run(&share->site, set) == 0;
-
     ask_next();
-    return written;
 }
 
 bool changes_flush_frozen(void (*done)(void))

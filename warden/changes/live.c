@@ -1,172 +1,116 @@
-/* The `diff` and `commit` requests of docs/live.md. They are served in turn, a share at a time. */
-#include <errno.h>
-#include <stdlib.h>
+/*
+ * The `diff` and `commit` requests of docs/live.md. They are served in turn, a share at a time: the
+ * sentry sends each share's set, and cordon-commit gathers the reply.
+ */
 #include <string.h>
 
-#include "base/host/message.h"
-#include "helpers/commit/commit.h"
-#include "helpers/commit/guard/guard.h"
-#include "helpers/commit/patch.h"
-#include "helpers/commit/repository/repository.h"
 #include "warden/changes/changes.h"
 #include "warden/changes/share.h"
 #include "warden/live/connection.h"
 
 static uint64_t serving; /* the id of the request, or 0 */
-static struct text reply;
-
-/* A linked worktree's changes are asked for twice: to commit its repository by, and to write. */
-static struct change_set preview;
+static bool commits;
 
 static void serve_next(uint64_t after);
+static share_listener advance;
 
-static bool is_op(const struct connection *connection, const char *op)
+static bool asks_to_commit(const struct connection *connection)
 {
-    return strcmp(fields_get(connection->request, "op") ?: "", op) == 0;
+    return strcmp(fields_get(connection->request, "op") ?: "", "commit") == 0;
 }
 
-static bool concerns(const struct connection *connection, const struct share *share)
+static bool concerns(const struct share *share, bool is_commit)
 {
     if (share->role == ROLE_VOLUME)
-        return share->keeping == KEEP_AT_END && is_op(connection, "commit");
+        return share->keeping == KEEP_AT_END && is_commit;
     return share->role != ROLE_ROOT;
 }
 
-/* Adds the request's globs to what the site releases, and judges again what is held back. */
-static int release(struct site *site, struct change_set *set, struct fields request)
+static int read_reply(int fd, struct text *reply)
 {
-    struct globs standing = site->release;
-    size_t count = standing.count;
+    int error = read_whole(fd, LIVE_REPLY_MAX, reply);
 
-    fields_for_each(glob, request, "release")
-        count++;
-
-    const char **all = calloc(count + 1, sizeof *all);
-
-    site->release = (struct globs){all, 0};
-    if (!all)
-        return -ENOMEM;
-    for (size_t i = 0; i < standing.count; i++)
-        all[site->release.count++] = standing.items[i];
-    fields_for_each(glob, request, "release")
-        all[site->release.count++] = glob;
-    return count > standing.count ? guard_judge_again(site, set) : 0;
-}
-
-static void release_no_more(struct site *site, struct globs standing)
-{
-    free((void *)site->release.items);
-    site->release = standing;
-}
-
-/* The sandbox keeps what is left. The journal is for a warden that is killed, and it with it. */
-static int commit(struct share *share, struct change_set *set, struct fields request)
-{
-    struct globs standing = share->site.release;
-    int error = release(&share->site, set, request);
-
-    if (!error && store_journal(&share->journal, &share->site, set))
-        notice("cannot keep a copy of the changes while they are committed");
-    error = error ?: commit_run(&share->site, set);
-    store_release(&share->journal, false);
-    review_commit(set, share->prefix, &reply);
-    release_no_more(&share->site, standing);
+    /* An empty field would end the reply, and what followed would be taken for another. */
+    if (!error && reply->len &&
+        (reply->data[reply->len - 1] || fields_message_length(reply->data, reply->len, 0) >= 0))
+        error = -EBADMSG;
+    if (error)
+        text_release(reply);
     return error;
 }
 
-static int commit_repository(struct share *share, struct change_set *set, struct fields request)
-{
-    struct site *tree = &share_in_role(ROLE_WORKSPACE)->site;
-    struct globs standing = tree->release;
-
-    share->site.worktree = tree;
-    share->site.worktree_set = &preview;
-
-    int error = release(tree, &preview, request) ?: commit(share, set, request);
-
-    share->site.worktree = NULL;
-    release_no_more(tree, standing);
-    return error;
-}
-
-static bool received(struct share *share, struct change_set *set, int error);
-
-/* Asks for the next share after `done` that the request is about, or else answers it. */
-static void advance(const struct share *done, int error)
+/* `job` is NULL if there is an error. */
+static void answer(const struct job *job, int error)
 {
     struct connection *connection = connection_find(serving);
 
-    shares_for_each(share)
-        if (connection && !error && (!done || share->number > done->number) &&
-            concerns(connection, share) && !(error = share_ask(share, received)))
-            return;
-
-    uint64_t served = serving;
-
-    if (!error && (reply.failed || reply.len > LIVE_REPLY_MAX))
-        error = -EMSGSIZE;
-    if (connection && error) {
+    if (connection && (error = error ?: read_reply(job->fd, &connection->reply)))
         connection_fail(connection, error, NULL);
-    } else if (connection) {
-        connection->reply = reply;
-        reply = (struct text){0};
+    else if (connection)
         connection_reply(connection);
-    }
-    text_release(&reply);
-    change_set_release(&preview);
-    serve_next(served);
+    serve_next(serving);
 }
 
-static bool received(struct share *share, struct change_set *set, int error)
+/* A linked worktree's changes are asked for twice: to commit its repository by, and to write. */
+static int ask_after(const struct share *done)
 {
-    const struct connection *connection = connection_find(serving);
-    bool commits = connection && !error && is_op(connection, "commit");
-    struct share *repository = share_in_role(ROLE_REPOSITORY);
-    bool is_linked = commits && repository && share->role == ROLE_WORKSPACE;
+    struct share *repository = commits ? share_in_role(ROLE_REPOSITORY) : NULL;
 
-    if (is_linked && !preview.bytes) {
-        preview = *set;
-        *set = (struct change_set){0};
-        advance(share, 0);
-        return false;
-    }
-    if (commits && share == repository) {
-        error = commit_repository(share, set, connection->request);
+    if (repository && done == repository)
+        return share_ask(share_in_role(ROLE_WORKSPACE), COMMIT_WRITE, advance);
+    if (repository && done && done->role == ROLE_WORKSPACE && done->purpose == COMMIT_WRITE)
+        done = repository;
+    shares_for_each(share) {
+        bool is_linked = repository && share->role == ROLE_WORKSPACE;
 
-        int unasked = error ?: share_ask(share_in_role(ROLE_WORKSPACE), received);
+        if ((!done || share->number > done->number) && concerns(share, commits))
+            return share_ask(share,
+                             is_linked ? COMMIT_PREVIEW
+                             : commits ? COMMIT_WRITE
+                                       : COMMIT_DIFF,
+                             advance);
+    }
 
-        if (unasked)
-            advance(share, unasked);
-        return !error;
-    }
-    if (commits) {
-        error = commit(share, set, connection->request);
-    } else if (connection && !error) {
-        error = repositories_review(&share->site, set);
-        if (!error && share->role == ROLE_WORKSPACE &&
-            fields_number(connection->request, "patch", 0))
-            error = patch_add(&share->site, set, &reply);
-        review_list(&share->site, set, share->prefix, &reply);
-    }
-    advance(is_linked ? repository : share, error);
-    return commits && !error;
+    int fd = memfd_holding(NULL, 0);
+
+    return fd < 0 ? fd : job_submit((struct job){COMMIT_ANSWER, .fd = fd, .done = answer});
+}
+
+static void advance(struct share *done, int error)
+{
+    if ((error = error ?: ask_after(done)))
+        answer(NULL, error);
+}
+
+static void requested(const struct job *job, int error)
+{
+    advance(NULL, error);
 }
 
 static void serve_next(uint64_t after)
 {
-    serving = 0;
+    const struct connection *next = NULL;
+
     list_for_each(connection, &connections, struct connection, link)
-        if (connection->id > after && (!serving || connection->id < serving) &&
+        if (connection->id > after && (!next || connection->id < next->id) &&
             connection->awaits_changes)
-            serving = connection->id;
-    if (serving)
-        advance(NULL, 0);
+            next = connection;
+    serving = next ? next->id : 0;
+    if (!next)
+        return;
+    commits = asks_to_commit(next);
+
+    int fd = memfd_holding(next->request.data, next->request.len);
+    int error = fd < 0 ? fd : job_submit((struct job){COMMIT_REQUEST, .fd = fd, .done = requested});
+
+    if (error)
+        answer(NULL, error);
 }
 
 void changes_serve_client(struct connection *connection)
 {
     shares_for_each(share)
-        connection->awaits_changes |= concerns(connection, share);
+        connection->awaits_changes |= concerns(share, asks_to_commit(connection));
     if (!connection->awaits_changes)
         connection_fail(connection, -ENOENT,
                         "the sandbox has no workspace; start it with --workspace");

@@ -1,1 +1,2 @@
-warden_sources += files('ending.c', 'flush.c', 'hidden.c', 'live.c', 'service.c')
+warden_sources += files('ending.c', 'flush.c', 'helper.c', 'hidden.c', 'live.c', 'service.c',
+  'setup.c')

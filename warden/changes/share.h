@@ -1,13 +1,11 @@
-/* The shares whose changes the sentry tracks. Private to this folder. */
+/* The shares whose changes the sentry tracks, and their helper. Private to this folder. */
 #pragma once
 
+#include "abi/helpers/commit.h"
+#include "base/host/descriptor.h"
 #include "base/loop.h"
-#include "helpers/commit/review.h"
 #include "warden/plan/view.h"
-
-/* The most that is kept of a volume with no mode. */
-#define KEEP_IF_SMALL_BYTES (100 * MIB)
-#define KEEP_IF_SMALL_TEXT  "100 MiB"
+#include "warden/services/link.h"
 
 /* What the sentry has said of a share's changes at the end of the run. */
 enum share_end {
@@ -17,47 +15,72 @@ enum share_end {
     END_DROPPED,
 };
 
+/* Hears how a job went: 0 or -errno. */
+struct share;
+typedef void share_listener(struct share *share, int error);
+
 struct share {
     struct list link;
     uint32_t number;
     enum keeping keeping;
     enum share_role role;
-    const char *prefix; /* of its paths, when they are shown */
-    struct site site;
-    bool has_site; /* it is open. The root's never is */
+    const char *path;
+    int root; /* see open_share_root; negative until it is open. The root's never is */
+    bool is_file;
 
-    /* The set that is arriving. */
-    struct watch pipe;
-    struct spool spool;
-    enum changes_step step; /* CHANGES_RECEIPTS if there is none */
-    int error;
-    uint64_t size_limit;
+    /* The set that is arriving, or is with the helper. */
+    enum {
+        SET_NONE,
+        SET_ARRIVING,
+        SET_TAKEN
+    } set;
+    enum changes_step step;
+    int error; /* that kept it from the helper */
 
-    /* The one that is wanted now, from a live sandbox. Return true if the host was written to. */
-    bool (*asker)(struct share *share, struct change_set *set, int error);
+    /* The one that is wanted now, from a live sandbox, and what for. */
+    share_listener *asker;
+    enum commit_job purpose;
     bool flush_due;
 
-    /* The last. */
     enum share_end end;
-    struct change_set last;
-    bool commits, saves;
-    struct kept journal; /* while it is committed, or because it is not */
-    int keep_error;
 };
 
 extern struct list shares;
 
 #define shares_for_each(share) list_for_each(share, &shares, struct share, link)
 
-/* For one whose site was not needed at the start. On failure, says why and returns -errno. */
-MUST_CHECK int share_open_site(struct share *share);
+/* service.c */
+struct share *share_in_role(enum share_role role); /* the first, or NULL */
+/* Has the sentry send the share's changes and the helper do `purpose`, and then calls `asker`. */
+MUST_CHECK int share_ask(struct share *share, enum commit_job purpose, share_listener *asker);
+void changes_add_credit(uint64_t bytes);
 
-/* The first that has it, or NULL. */
-struct share *share_in_role(enum share_role role);
+/* helper.c */
+struct job {
+    enum commit_job type;
+    struct share *share; /* or NULL */
+    int status;
+    int fd; /* or -1. The job takes it over, and keeps it until `done` has returned */
+    const void *payload;
+    size_t len;
+    void (*done)(const struct job *job, int status); /* may be NULL */
+    struct request request;                          /* for that to answer */
+};
 
-/* Has the sentry send the share's changes, and then calls `asker`, with them judged. */
-MUST_CHECK int share_ask(struct share *share,
-                         bool (*asker)(struct share *share, struct change_set *set, int error));
+/* Queues a job, and starts the helper if need be. 0; or -errno, and `done` is not called. */
+MUST_CHECK int job_submit(struct job job);
+/* For when the sandbox is gone: the same, but waits until all are done, and returns its status. */
+int job_run(struct job job);
+/* How long the helper has been at its present job. */
+nanos job_age(void);
+bool jobs_have_helper(void);
+void jobs_stop_helper(void);
 
-/* For the end of the run; at its start. On failure, says why and returns -errno. */
+/* setup.c: the file for COMMIT_SETUP, or -errno. */
+MUST_CHECK int setup_describe(void);
+/* hidden.c: the file for COMMIT_CONFINE, which is not the caller's to close; or -errno. */
+int hidden_list(void);
+
+/* ending.c. The first is for the start of the run; on failure it says why and returns -errno. */
 MUST_CHECK int ending_prepare(const struct options *given);
+void ending_tell_dropped(const struct share *share);

@@ -46,7 +46,8 @@ static void charge(struct timer *timer)
     nanos work = MIN(MAX(cpu_time - grace->cpu_time, 0), TICK);
 
     grace->cpu_time = cpu_time;
-    grace->left -= sentry_sleeps() ? TICK : MAX(work / WORK_DISCOUNT, TICK / WAITING_DISCOUNT);
+    grace->charged = sentry_sleeps() ? TICK : MAX(work / WORK_DISCOUNT, TICK / WAITING_DISCOUNT);
+    grace->left -= grace->charged;
     grace->review(grace);
     if (grace->left > 0)
         go_on(grace);

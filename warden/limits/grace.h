@@ -8,6 +8,7 @@
 
 struct grace {
     nanos left;
+    nanos charged; /* the last time */
     /* Called after each charge. It may change `left`, and the wait is over once that is spent. */
     void (*review)(struct grace *grace);
     void (*run_out)(void);

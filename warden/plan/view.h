@@ -4,14 +4,6 @@
 #include "abi/warden/launch.h"
 #include "warden/plan/options.h"
 
-/* What a mount is to --diff, --commit and --save-changes. */
-enum share_role {
-    ROLE_VOLUME,
-    ROLE_WORKSPACE,
-    ROLE_REPOSITORY, /* that of a workspace that is a linked git worktree */
-    ROLE_ROOT,       /* where there is no workspace */
-};
-
 struct view_entry {
     struct launch_entry launch; /* all but its strings */
     const char *path, *text;

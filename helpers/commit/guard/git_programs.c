@@ -5,20 +5,15 @@
  */
 #include <dirent.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <xxhash.h>
 
 #include "base/fields.h"
-#include "base/host/helper.h"
+#include "helpers/commit/broker.h"
 #include "helpers/commit/guard/git.h"
 
 #define SEARCH_NAMES         2000
 #define SEARCH_NAMES_IN_STEP 200 /* each fsync pays for it */
-#define VARIABLES_MAX        256
-
-#define VARIABLES "@(GIT_*|HOME|XDG_CONFIG_HOME|PATH|EDITOR|VISUAL|PAGER|SSH_ASKPASS)=*"
 
 static struct {
     struct text answer;
@@ -97,25 +92,14 @@ static uint64_t hash_sources(void)
 
 static bool ask(const struct site *site, const struct text *tops)
 {
-    const char *variables[VARIABLES_MAX + 1] = {0};
-    struct helper helper = {.args = (const char *[]){"cordon-git", "programs", NULL},
-                            .environment = variables};
-    AUTO_CLOSE int input = memfd_create("tops", MFD_CLOEXEC);
-    char bytes[16 * KIB];
-    size_t count = 0;
+    const char *const args[] = {"cordon-git", "programs", NULL};
+    AUTO_CLOSE int input = tops->failed ? -ENOMEM : memfd_holding(tops->data, tops->len);
+    AUTO_CLOSE int output =
+        input < 0 ? input : broker_run(args, input, "read git's configuration for", site->path);
 
-    for (char **variable = environ; *variable && count < VARIABLES_MAX; variable++)
-        if (fnmatch(VARIABLES, *variable, FNM_EXTMATCH) == 0)
-            variables[count++] = *variable;
     text_release(&cache.answer);
-    if (tops->failed || write(input, tops->data, tops->len) != (ssize_t)tops->len)
-        return false;
-
-    AUTO_CLOSE int output = helper_run(&helper, input, "read git's configuration for", site->path);
-
-    for (ssize_t len; output >= 0 && (len = read(output, bytes, sizeof bytes)) > 0;)
-        text_append(&cache.answer, bytes, len);
-    if (cache.answer.len && !cache.answer.failed && !cache.answer.data[cache.answer.len - 1])
+    if (output >= 0 && read_whole(output, SIZE_MAX, &cache.answer) == 0 && cache.answer.len &&
+        !cache.answer.data[cache.answer.len - 1])
         return true;
     text_release(&cache.answer);
     return false;

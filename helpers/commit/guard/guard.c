@@ -11,11 +11,11 @@
 #include <string.h>
 
 #include "helpers/commit/guard/git.h"
+#include "helpers/commit/guard/hidden.h"
 #include "helpers/commit/guard/leads.h"
 #include "helpers/commit/guard/links.h"
 #include "helpers/commit/guard/zone.h"
 #include "helpers/commit/sources.h"
-#include "warden/changes/hidden.h"
 
 /* What holds for one component of a path, and for all below it. */
 struct level {

@@ -13,12 +13,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/stored/kept.h"
 #include "base/fields.h"
 #include "base/host/cache.h"
 #include "base/host/resolve.h"
 #include "helpers/commit/guard/git.h"
 #include "helpers/commit/guard/zone.h"
-#include "helpers/commit/store.h"
 
 /* How many names are read: in the whole share; and at each fsync, near a change and elsewhere. */
 #define SEARCH_NAMES         1000000
@@ -280,7 +280,7 @@ static void trace_own_files(struct leads *leads)
     cache_spare_path(path);
     trace(leads, path);
 
-    trace(leads, store_directory());
+    trace(leads, kept_place(0));
     for (size_t i = 0; i < site->own_files.count; i++)
         trace(leads, site->own_files.items[i]);
     /* Were a link put on the way to a share, the same command would next share where that leads. */

@@ -1,2 +1,2 @@
-warden_sources += files('git.c', 'git_programs.c', 'guard.c', 'leads.c', 'links.c', 'spelling.c',
+commit_sources += files('git.c', 'git_programs.c', 'guard.c', 'hidden.c', 'leads.c', 'links.c', 'spelling.c',
   'zone.c')

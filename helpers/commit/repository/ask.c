@@ -8,12 +8,12 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/host/helper.h"
+#include "abi/stored/kept.h"
 #include "base/host/message.h"
 #include "base/timer.h"
+#include "helpers/commit/broker.h"
 #include "helpers/commit/conflict.h"
 #include "helpers/commit/repository/parts.h"
-#include "helpers/commit/store.h"
 
 #define CLOCK_SLACK_SECONDS 2
 
@@ -74,14 +74,8 @@ static int create(struct asking *asking, const char *side, const char *path)
 
 static int write_at(int fd, struct piece piece, uint64_t offset)
 {
-    for (uint64_t done = 0; done < piece.len;) {
-        ssize_t len = pwrite(fd, piece.bytes + done, piece.len - done, (off_t)(offset + done));
-
-        if (len < 0)
-            return -errno;
-        done += len;
-    }
-    return 0;
+    piece.offset = offset;
+    return write_piece(fd, piece, 0, &(uint64_t){0});
 }
 
 /* The guest's file at `path` has the bytes of the host's at `source`. */
@@ -239,20 +233,19 @@ static int take_advice(struct asking *asking)
 {
     struct repository *repo = asking->repo;
     const struct site *site = repo->site;
-    char directory[2 * PATH_MAX], bytes[64 * KIB];
-    struct helper helper = {
-        .args = (const char *[]){"cordon-git", "repository", directory, asking->scratch.path,
-                                 site->path, site->worktree ? site->worktree->path : NULL, NULL}};
+    char directory[2 * PATH_MAX];
+    const char *const args[] = {"cordon-git", "repository",
+                                directory,    asking->scratch.path,
+                                site->path,   site->worktree ? site->worktree->path : NULL,
+                                NULL};
 
     directory[snprintf(directory, sizeof directory, "%s/%.*s", site->path[1] ? site->path : "",
                        (int)repo->len, repo->members->path) -
               1] = '\0';
 
-    AUTO_CLOSE int output = helper_run(&helper, fileno(asking->request), "examine", directory);
+    AUTO_CLOSE int output = broker_run(args, fileno(asking->request), "examine", directory);
 
-    for (ssize_t len; output >= 0 && (len = read(output, bytes, sizeof bytes)) > 0;)
-        text_append(&repo->advice, bytes, len);
-    return output < 0 ? output : repo->advice.failed ? -ENOMEM : 0;
+    return output < 0 ? output : read_whole(output, SIZE_MAX, &repo->advice);
 }
 
 static int remove_entry(const char *path, const struct stat *st, int type, struct FTW *place)
@@ -288,7 +281,7 @@ static int ask_in(struct repository *repo, const char *place)
 
 int repository_ask(struct repository *repo)
 {
-    const char *const places[] = {getenv("TMPDIR") ?: "", "/tmp", "/var/tmp", store_directory(),
+    const char *const places[] = {getenv("TMPDIR") ?: "", "/tmp", "/var/tmp", kept_place(0),
                                   "/dev/shm"};
     int error = ENOENT;
 

@@ -1,1 +1,1 @@
-warden_sources += files('amend.c', 'ask.c', 'brings.c', 'lock.c', 'repository.c')
+commit_sources += files('amend.c', 'ask.c', 'brings.c', 'lock.c', 'repository.c')

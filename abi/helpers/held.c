@@ -1,4 +1,4 @@
-#include "helpers/commit/held.h"
+#include "abi/helpers/listing.h"
 
 #include <string.h>
 

@@ -1,0 +1,38 @@
+#include "abi/helpers/commit.h"
+
+#include <fcntl.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/host/words.h"
+
+int open_share_root(const char *path, bool *is_file)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    *is_file = fd < 0 && errno == ENOTDIR;
+    if (*is_file)
+        fd = open(word_printf("%.*s", (int)(basename(path) - path), path),
+                  O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
+
+int compare_path_hashes(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(uint64_t));
+}
+
+int path_hashes_add(void **tree, uint64_t hash)
+{
+    uint64_t *copy = malloc(sizeof *copy), **kept = NULL;
+
+    if (copy) {
+        *copy = hash;
+        kept = tsearch(copy, tree, compare_path_hashes);
+    }
+    if (kept && *kept == copy)
+        return 1;
+    free(copy);
+    return kept ? 0 : -ENOMEM;
+}

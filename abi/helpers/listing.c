@@ -1,0 +1,115 @@
+#include "abi/helpers/listing.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/host/message.h"
+
+#define LEFT_SHOWN_MAX 100
+
+const struct fate_words fates[] = {
+    [FATE_HIDDEN] = {"hidden", "it is hidden (--show)", false},
+    [FATE_HELD] = {"held", NULL /* see held_tell */, false},
+    [FATE_CONFLICT] = {"conflict", "conflict: it has changed on the host too (apply --force)",
+                       true},
+    [FATE_FAILED] = {"failed", "cannot write it", true},
+    [FATE_LOST] = {"lost", "the sandbox cannot read it", true},
+    [FATE_NEEDED] = {"needed", "its new name was not written", false},
+    [FATE_STRANDED] = {"stranded", "its new name cannot be written", false},
+    [FATE_OCCUPIED] = {"occupied", "it still holds files", false},
+    [FATE_TOGETHER] = {"together", "it goes with a change that was not written", false},
+};
+
+/* How many bytes at `text` can be written as they are. */
+static size_t plain_len(const char *text)
+{
+    return *text == '"' || *text == '\\' ? 0
+                                         : printable_len((const uint8_t *)text, strnlen(text, 4));
+}
+
+void print_path(FILE *out, const char *prefix, const char *path)
+{
+    const char *at = path;
+
+    while (*at && plain_len(at))
+        at += plain_len(at);
+    if (!*at) {
+        (void)fprintf(out, "%s%s", prefix, path);
+        return;
+    }
+    (void)fprintf(out, "\"%s", prefix);
+    for (size_t len; *path; path += MAX(len, 1)) {
+        if ((len = plain_len(path)))
+            (void)fwrite(path, len, 1, out);
+        else if (*path == '"' || *path == '\\')
+            (void)fprintf(out, "\\%c", *path);
+        else
+            (void)fprintf(out, "\\%03o", (uint8_t)*path);
+    }
+    (void)fputc('"', out);
+}
+
+void listing_print(struct fields list, FILE *out)
+{
+    for (struct fields record; fields_take_record(&list, "path", &record);) {
+        (void)fprintf(out, "%.1s ", fields_get(record, "change") ?: "?");
+        print_path(out, "", fields_get(record, "path"));
+        (void)fputc('\n', out);
+    }
+}
+
+bool listing_tell_left(struct fields left)
+{
+    size_t count = 0, together = 0;
+    bool whole = true;
+
+    fields_for_each(path, left, "merged")
+        notice("merged with the host's edits: %s", path);
+    for (struct fields record; fields_take_record(&left, "path", &record);) {
+        const char *name = fields_get(record, "left") ?: "", *error = fields_get(record, "error");
+        const char *why = fields_get(record, "why");
+        size_t fate = ARRAY_SIZE(fates) - 1;
+
+        while (fate > FATE_HIDDEN && strcmp(fates[fate].name, name) != 0)
+            fate--;
+        if (why) {
+            complain(0, "not committed: %s: %s%s", fields_get(record, "path"),
+                     fate == FATE_CONFLICT ? "conflict: " : "", why);
+            whole = whole && !fates[fate].fails;
+            continue;
+        }
+        together += fate == FATE_TOGETHER;
+        if (fate == FATE_HELD || fate == FATE_TOGETHER || fields_number(record, "held", 0))
+            continue;
+        /* No number of lesser lines can crowd out the reason for a failure. */
+        if (++count <= LEFT_SHOWN_MAX || (whole && fates[fate].fails))
+            complain(0, "not committed: %s: %s%s%s", fields_get(record, "path"), fates[fate].why,
+                     error ? ": " : "", error ?: "");
+        whole = whole && !fates[fate].fails;
+    }
+    if (count > LEFT_SHOWN_MAX)
+        complain(0, "not committed: %zu changes in all", count);
+    if (together)
+        complain(0,
+                 "not committed: %zu more of the repository's files, which are written together or "
+                 "not at all",
+                 together);
+    return whole;
+}
+
+void patch_show(const char *patch)
+{
+    if (!isatty(STDOUT_FILENO)) {
+        (void)fputs(patch, stdout);
+        return;
+    }
+    for (size_t len; *patch; patch += MAX(len, 1)) {
+        len = *patch == '\n' || *patch == '\t'
+                  ? 1
+                  : printable_len((const uint8_t *)patch, strnlen(patch, 4));
+        if (len)
+            (void)fwrite(patch, len, 1, stdout);
+        else
+            printf("\\x%02x", (uint8_t)*patch);
+    }
+}

@@ -1,0 +1,1 @@
+base_sources += files('commit.c', 'held.c', 'listing.c')

@@ -1,0 +1,155 @@
+/*
+ * cordon-commit: all that parses a change set, judges it or writes it. It is started by a warden,
+ * as `cordon-commit serve`; or the `cordon` command becomes it, as `cordon-commit COMMAND
+ * FIELD...`, for `apply`, `diff` and `kept`. Either way it confines itself (broker.h) before it
+ * reads a set.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "base/host/message.h"
+#include "base/host/status.h"
+#include "helpers/commit/broker.h"
+#include "helpers/commit/guard/guard.h"
+#include "helpers/commit/layer.h"
+#include "helpers/commit/patch.h"
+#include "helpers/commit/repository/repository.h"
+#include "helpers/commit/run/run.h"
+
+/* Changes that were saved, and the directory that they are for. */
+struct saved {
+    struct site site;
+    struct change_set set;
+    struct kept own; /* if cordon kept them, and the user did not save them */
+};
+
+/* One that others could change meanwhile is copied. The user's own needs no room on a full disk. */
+static int load_set(struct change_set *set, int fd)
+{
+    AUTO_SPOOL struct spool spool = SPOOL_EMPTY;
+    struct stat st;
+
+    if (fstat(fd, &st) == 0 && st.st_uid == geteuid() && !(st.st_mode & (S_IWGRP | S_IWOTH)))
+        return change_set_load(set, fd);
+    return spool_fill_all(&spool, fd, UINT64_MAX) ?: change_set_load(set, spool.fd);
+}
+
+static int load_kept(struct saved *saved, int fd, const char *path)
+{
+    int error = load_set(&saved->set, fd);
+
+    if (error == -EBADMSG)
+        return complain(error, "%s is damaged, or is from a later release of cordon", path);
+    (void)snprintf(saved->own.path, sizeof saved->own.path, "%s", path);
+    saved->own.is_given = true;
+    saved->own.lock = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    flock(fd, LOCK_EX);
+    return error ? complain_errno(error, "cannot read %s", path) : 0;
+}
+
+/* Leaves it nothing of the caller's but stdout and stderr. `path` becomes stdin. */
+static int take_input(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_NOCTTY);
+
+    if (fd < 0 || dup2(fd, STDIN_FILENO) < 0 || close_range(STDERR_FILENO + 1, ~0U, 0))
+        return complain_errno(-errno, "cannot read %s", path);
+    return 0;
+}
+
+static int load(struct saved *saved, struct fields options, bool writes)
+{
+    const char *path = fields_get(options, "file") ?: "";
+    const char *directory = fields_get(options, "directory") ?: "";
+    struct site *site = &saved->site;
+    char start[sizeof CHANGE_SET_NAME] = "";
+    int error = take_input(path);
+
+    if (error)
+        return error;
+    site->guarded = true;
+    site->force = fields_get(options, "force");
+    site->path = site->guest_path = realpath(directory, NULL);
+    site_take_options(site, options);
+    if ((error = site->path ? site_open(site) : -errno))
+        return complain_errno(error, "%s", directory);
+    if ((error =
+             broker_confine(&(struct confinement){&(struct grant){site->root, writes}, 1,
+                                                  .keeps = writes, .given = writes ? path : NULL})))
+        return error;
+    if (pread(STDIN_FILENO, start, sizeof start - 1, 0) < 0)
+        return complain_errno(-errno, "cannot read %s", path);
+    error = strcmp(start, CHANGE_SET_NAME) == 0 ? load_kept(saved, STDIN_FILENO, path)
+                                                : layer_load(&saved->set, STDIN_FILENO, path, site);
+    if (error)
+        return error;
+    error = guard_judge(site, &saved->set);
+    return error ? complain_errno(error, "cannot read %s", path) : 0;
+}
+
+static int apply(struct fields options)
+{
+    static struct saved saved;
+
+    if (load(&saved, options, true) || !commit_and_tell(&saved.site, &saved.set, "", &saved.own))
+        return STATUS_FAILED;
+    return 0;
+}
+
+static int diff(struct fields options)
+{
+    static struct saved saved;
+    AUTO_TEXT struct text fields = {0};
+    bool as_patch = fields_get(options, "patch");
+
+    if (load(&saved, options, false) || repositories_review(&saved.site, &saved.set))
+        return STATUS_FAILED;
+
+    int error = as_patch ? patch_add(&saved.site, &saved.set, &fields) : 0;
+
+    if (!as_patch)
+        review_list(&saved.site, &saved.set, "", &fields);
+    if (error || fields.failed)
+        return complain(STATUS_FAILED, "cannot show %s: %s", fields_get(options, "file"),
+                        strerror(error ? -error : ENOMEM));
+    patch_show(fields_get(fields_of(&fields), "patch") ?: "");
+    listing_print(fields_of(&fields), stdout);
+    return 0;
+}
+
+static int kept(struct fields options)
+{
+    tzset();
+    if (take_input("/dev/null") || broker_confine(&(struct confinement){0}))
+        return STATUS_FAILED;
+    return kept_list(fields_get(options, "prune"));
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        int (*run)(struct fields options);
+    } commands[] = {{"apply", apply}, {"diff", diff}, {"kept", kept}};
+    static struct text options;
+
+    signal(SIGCHLD, SIG_DFL);
+    if (argc == 2 && strcmp(argv[1], "serve") == 0)
+        return run_serve();
+    for (int i = 2; i < argc; i++)
+        text_append(&options, argv[i], strlen(argv[i]) + 1);
+    for (size_t i = 0; argc > 1 && !options.failed && i < ARRAY_SIZE(commands); i++) {
+        if (strcmp(argv[1], commands[i].name) != 0)
+            continue;
+
+        int status = commands[i].run(fields_of(&options));
+
+        broker_stop();
+        return fflush(stdout) || ferror(stdout) ? complain(STATUS_FAILED, "cannot write the output")
+                                                : status;
+    }
+    return complain(STATUS_FAILED, "cordon-commit is for cordon to run");
+}

@@ -1,0 +1,217 @@
+/*
+ * What becomes of the changes when the run ends: --diff, --save-changes, --commit and volumes.
+ *
+ * First everything that must not be lost is put in a file with a name, and nothing is said, since
+ * stderr may be full and the user's next step a SIGKILL. Only then is anything told or written.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/host/message.h"
+#include "helpers/commit/layer.h"
+#include "helpers/commit/run/run.h"
+
+#define LOST_SHOWN_MAX 100
+
+static struct site *site_of(struct intake *intake)
+{
+    return intake->site.root >= 0 ? &intake->site : NULL;
+}
+
+static bool has_news(struct intake *intake)
+{
+    AUTO_TEXT struct text list = {0};
+
+    review_list(site_of(intake), &intake->last, "", &list);
+    return list.len || list.failed;
+}
+
+static bool is_committed(const struct intake *intake, const struct commit_ending *ending)
+{
+    if (intake->role == ROLE_VOLUME || intake->role == ROLE_ROOT)
+        return intake->role == ROLE_VOLUME && intake->keeping != KEEP_IF_SMALL;
+    return run.commit && ending->succeeded && !ending->never_started;
+}
+
+/*
+ * What --setup did before a program that never started is no reason to lose an earlier layer. Nor
+ * is a run that was cut off with nothing to show, whose program may not have run an instruction.
+ */
+static bool is_saved(struct intake *intake, const struct commit_ending *ending)
+{
+    if (!run.save_changes || (intake->role != ROLE_WORKSPACE && intake->role != ROLE_ROOT))
+        return false;
+    if (ending->never_started)
+        return !ending->layer_exists && has_news(intake);
+    return ending->exited || !ending->layer_exists || has_news(intake);
+}
+
+static bool must_be_kept(const struct intake *intake)
+{
+    return intake->keeping == KEEP_IF_SMALL || run.commit || (run.save_changes && !intake->saves);
+}
+
+static void keep(struct intake *intake, enum kept_kind kind)
+{
+    intake->keep_error =
+        intake->role == ROLE_ROOT
+            ? layer_keep(&intake->journal, &intake->last)
+            : store_set(&intake->journal, kind, &intake->site, &intake->last, &intake->spool);
+}
+
+static void secure(struct intake *intake, const struct commit_ending *ending)
+{
+    if (!intake->error && intake->role != ROLE_ROOT)
+        intake->error = site_of(intake) ? run_judge(intake, &intake->last) : intake->site.root;
+    if (intake->error)
+        return;
+    intake->commits = is_committed(intake, ending);
+    intake->saves = is_saved(intake, ending);
+    if (intake->commits && !intake->site.in_step)
+        keep(intake, KEPT_UNFINISHED);
+    else if (!intake->commits && must_be_kept(intake) && has_news(intake))
+        keep(intake, intake->keeping == KEEP_IF_SMALL ? KEPT_VOLUME : KEPT_UNWRITTEN);
+}
+
+int ending_secure(const struct commit_ending *ending)
+{
+    intakes_for_each(intake) if (intake->has_last) secure(intake, ending);
+    return 0;
+}
+
+/* A commit says so itself. */
+static void tell_hidden(const struct intake *intake)
+{
+    size_t count = 0;
+
+    changes_for_each(change, &intake->last)
+        if (change->fate == FATE_HIDDEN && ++count <= LOST_SHOWN_MAX)
+            complain(0, "not saved: %s%s: it is hidden (--show)", intake->prefix, change->path);
+}
+
+/* Nobody asked for these, so they never fail the run. */
+static void tell_of_volume(struct intake *intake)
+{
+    const char *path = intake->site.path;
+    int error = intake->error ?: intake->keep_error;
+
+    if (error)
+        notice("threw away the changes to %s (%s); :rw would write them back", path,
+               error == -EFBIG ? "over " KEEP_IF_SMALL_TEXT : strerror(-error));
+    else if (*intake->journal.path)
+        notice("the changes to %s are kept, and :rw would write them back: cordon apply %s %s",
+               path, shell_word(intake->journal.path), shell_word(path));
+    tell_hidden(intake);
+    store_release(&intake->journal, true);
+}
+
+static void print_diff(struct intake *intake)
+{
+    AUTO_TEXT struct text list = {0};
+    char *lines = NULL;
+    size_t len = 0;
+    FILE *out = open_memstream(&lines, &len);
+
+    if (!out)
+        return;
+    review_list(site_of(intake), &intake->last, intake->prefix, &list);
+    listing_print(fields_of(&list), out);
+    if (fclose(out))
+        len = 0;
+    for (const char *at = lines, *end; at < lines + len; at = end + 1) {
+        end = memrchr(at, '\n', MIN((size_t)(lines + len - at), MESSAGE_PAYLOAD_MAX));
+        run_tell(COMMIT_LINES, 0, at, end + 1 - at);
+    }
+    free(lines);
+}
+
+/* False if there is any. */
+static bool tell_lost(const struct intake *intake)
+{
+    size_t count = 0;
+
+    changes_for_each(change, &intake->last)
+        if (change->fate == FATE_LOST && ++count <= LOST_SHOWN_MAX)
+            complain_errno(change->error, "not saved: %s%s: the sandbox cannot read it",
+                           intake->prefix, change->path);
+    if (count > LOST_SHOWN_MAX)
+        complain(0, "not saved: %zu changes in all", count);
+    return !count;
+}
+
+static bool tell_kept(struct intake *intake)
+{
+    const char *kept = intake->journal.path, *path = intake->site.path;
+
+    if (intake->keep_error)
+        complain_errno(intake->keep_error, "cannot keep the changes to %s", path);
+    else if (*kept && intake->role == ROLE_ROOT)
+        complain(0, "the layer is kept elsewhere: cordon run --layer %s", shell_word(kept));
+    else if (*kept)
+        complain(0, "the changes were not written, and are kept: cordon apply %s %s",
+                 shell_word(kept), shell_word(path));
+    store_release(&intake->journal, true);
+    return !intake->keep_error;
+}
+
+int ending_save(int fd)
+{
+    intakes_for_each(intake) if (intake->saves) return layer_save(fd, run.save_changes,
+                                                                  site_of(intake), &intake->last);
+    return -ENODATA;
+}
+
+/* All that comes before any host file is touched. False if something that was asked for failed. */
+static bool conclude(struct intake *intake, int save_error)
+{
+    bool well = !intake->saves || !save_error;
+
+    if (intake->error)
+        return !complain_errno(intake->error, "cannot take the changes to %s", intake->site.path);
+    if (run.diff && intake->role != ROLE_VOLUME)
+        print_diff(intake);
+    if (!well && !intake->commits && !*intake->journal.path)
+        keep(intake, KEPT_UNWRITTEN);
+    if (intake->commits && intake->keep_error)
+        notice("cannot keep a copy of the changes while they are committed: %s",
+               strerror(-intake->keep_error));
+    if (intake->commits)
+        return well;
+    tell_hidden(intake);
+    if (run.commit || run.save_changes)
+        return tell_lost(intake) & tell_kept(intake) & well;
+    if (has_news(intake))
+        run_tell(COMMIT_DROPPED, intake->number, NULL, 0);
+    return true;
+}
+
+/* That of a linked worktree comes first, and decides for both. */
+static bool commit_repository(void)
+{
+    struct intake *intake = intake_in_role(ROLE_REPOSITORY), *tree = intake_in_role(ROLE_WORKSPACE);
+
+    if (!intake || !intake->commits)
+        return true;
+    intake->site.worktree = tree->commits ? &tree->site : NULL;
+    intake->site.worktree_set = &tree->last;
+    return commit_and_tell(&intake->site, &intake->last, intake->prefix, &intake->journal);
+}
+
+int ending_finish(int save_error)
+{
+    bool well = true;
+
+    intakes_for_each(intake)
+    {
+        if (intake->has_last && intake->keeping == KEEP_IF_SMALL)
+            tell_of_volume(intake);
+        else if (intake->has_last)
+            well &= conclude(intake, save_error);
+        spool_release(&intake->spool);
+    }
+    well &= commit_repository();
+    intakes_for_each(intake) if (intake->commits && intake->role != ROLE_REPOSITORY) well &=
+        commit_and_tell(&intake->site, &intake->last, intake->prefix, &intake->journal);
+    return well ? 0 : -EIO;
+}

@@ -1,0 +1,1 @@
+commit_sources += files('ending.c', 'live.c', 'serve.c', 'setup.c')

@@ -1,0 +1,62 @@
+/* `cordon-commit serve`: the helper's end of abi/helpers/commit.h. */
+#pragma once
+
+#include "abi/helpers/commit.h"
+#include "base/list.h"
+#include "helpers/commit/review.h"
+
+/* Serves the warden on stdin, and returns the exit status. */
+int run_serve(void);
+
+/* The rest is private to this folder. */
+
+/* A share, and the sets that come for it. */
+struct intake {
+    struct list link;
+    uint32_t number;
+    enum keeping keeping;
+    enum share_role role;
+    const char *prefix; /* of its paths, when they are shown */
+    struct site site;   /* not open unless its `root` is a descriptor. The root's never is */
+
+    /* The set that is arriving. */
+    int pipe;
+    struct spool spool;
+    uint64_t size_limit;
+    int error;
+
+    /* The last. */
+    bool has_last, commits, saves;
+    struct change_set last;
+    struct kept journal; /* while it is committed, or because it is not */
+    int keep_error;
+};
+
+extern struct run {
+    bool diff, commit, is_live, is_container;
+    const char *save_changes; /* or NULL */
+    struct list intakes;
+    int hidden; /* see COMMIT_CONFINE */
+} run;
+
+#define intakes_for_each(intake) list_for_each(intake, &run.intakes, struct intake, link)
+
+/* setup.c */
+MUST_CHECK int setup_read(int fd);
+MUST_CHECK int setup_confine(void);
+struct intake *intake_in_role(enum share_role role); /* the first, or NULL */
+
+/* serve.c */
+void run_tell(enum commit_word word, uint64_t id, const char *text, size_t len);
+/* guard_judge, with all that the sentry has hidden so far. */
+MUST_CHECK int run_judge(struct intake *intake, struct change_set *set);
+
+/* live.c and ending.c: each does the job of its name, and returns that job's status. */
+int live_request(int fd);
+int live_diff(struct intake *intake, struct change_set *set);
+int live_preview(struct change_set *set);
+int live_write(struct intake *intake, struct change_set *set);
+int live_answer(int fd);
+int ending_secure(const struct commit_ending *ending);
+int ending_save(int fd);
+int ending_finish(int save_error);

@@ -1,0 +1,244 @@
+/*
+ * Does the warden's jobs in turn, and between them takes in the sets that the sentry sends down its
+ * pipes. The warden is trusted. No byte from a pipe is, and none is read until the wall is up.
+ */
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+
+#include "base/host/message.h"
+#include "base/host/status.h"
+#include "helpers/commit/broker.h"
+#include "helpers/commit/commit.h"
+#include "helpers/commit/guard/guard.h"
+#include "helpers/commit/guard/hidden.h"
+#include "helpers/commit/run/run.h"
+
+#define RECEIVED_STEP (64 * KIB) /* the warden hears of no less */
+
+/* A warden that has gone takes this process with it. */
+static void send_word(struct message_header header, const char *text, size_t len)
+{
+    if (channel_send(STDIN_FILENO, &header, text, len, -1, 0))
+        _exit(STATUS_FAILED);
+}
+
+void run_tell(enum commit_word word, uint64_t id, const char *text, size_t len)
+{
+    send_word((struct message_header){word, .id = id}, text, len);
+}
+
+static bool relay_message(const char *line, bool is_notice)
+{
+    run_tell(is_notice ? COMMIT_NOTICE : COMMIT_COMPLAINT, 0, line, strlen(line) - 1);
+    return true;
+}
+
+int run_judge(struct intake *intake, struct change_set *set)
+{
+    return hidden_catch_up(run.hidden) ?: guard_judge(&intake->site, set);
+}
+
+static void stop_reading(struct intake *intake)
+{
+    fd_close_at(&intake->pipe);
+    intake->pipe = -1;
+}
+
+/* False once there is nothing more for now. */
+static bool read_some(struct intake *intake)
+{
+    static uint64_t untold;
+    long len = intake->pipe < 0 ? 0 : spool_fill(&intake->spool, intake->pipe);
+
+    if (len > 0 && intake->spool.size > intake->size_limit)
+        len = -EFBIG;
+    if ((untold += MAX(len, 0)) >= RECEIVED_STEP) {
+        run_tell(COMMIT_RECEIVED, untold, NULL, 0);
+        untold = 0;
+    }
+    if (len > 0 || len == -EAGAIN)
+        return len > 0;
+    intake->error = intake->error ?: (int)len;
+    stop_reading(intake);
+    return false;
+}
+
+static int begin_set(struct intake *intake, uint64_t size_limit, int pipe)
+{
+    stop_reading(intake);
+    spool_release(&intake->spool);
+    intake->pipe = pipe;
+    intake->size_limit = size_limit;
+    intake->error = 0;
+    return 0;
+}
+
+static int end_set(struct intake *intake, struct change_set *set)
+{
+    while (read_some(intake))
+        continue;
+    stop_reading(intake);
+    return intake->error
+               ?: intake->spool.fd < 0 ? -EBADMSG
+                                       : change_set_load(set, intake->spool.fd);
+}
+
+static int receipt_error(const struct change *change)
+{
+    switch (change->fate) {
+    case FATE_DONE:
+        return 0;
+    case FATE_FAILED:
+        return change->error;
+    case FATE_CONFLICT:
+        return change->error == RECEIPT_OVERTAKEN ? RECEIPT_OVERTAKEN : -ESTALE;
+    case FATE_HELD:
+        return RECEIPT_HELD;
+    case FATE_HIDDEN:
+        return -EPERM;
+    default:
+        return -EIO;
+    }
+}
+
+static int write_receipts(const struct change_set *set, int fd)
+{
+    AUTO_TEXT struct text all = {0};
+
+    for (size_t i = 0; i < set->record_count; i++) {
+        const struct change *change = set->records[i].change;
+        struct change_receipt receipt = {change->host_stamp, receipt_error(change),
+                                         change->owner_differs, change->amended, change->appended};
+
+        text_append(&all, &receipt, sizeof receipt);
+    }
+    return all.failed || pwrite(fd, all.data, all.len, 0) != (ssize_t)all.len ? -ENOMEM : 0;
+}
+
+static int write_through(struct intake *intake, struct change_set *set)
+{
+    int error = commit_run(&intake->site, set);
+
+    if (!error)
+        review_overtaken(&intake->site, set, intake->prefix);
+    return error;
+}
+
+static int take_set(struct intake *intake, enum commit_job job, int receipts)
+{
+    AUTO_SET struct change_set set = {0};
+    int error = end_set(intake, &set) ?: run_judge(intake, &set);
+
+    spool_release(&intake->spool);
+    if (error)
+        return error;
+    if (job == COMMIT_DIFF || job == COMMIT_PREVIEW)
+        return job == COMMIT_DIFF ? live_diff(intake, &set) : live_preview(&set);
+    error = job == COMMIT_WRITE ? live_write(intake, &set) : write_through(intake, &set);
+    return error ?: write_receipts(&set, receipts);
+}
+
+static int sync_path(struct site *site, const char *path)
+{
+    int error = site_sync(site, path);
+
+    site_leave(site);
+    return error;
+}
+
+static int take_fd(int *fd)
+{
+    int taken = *fd;
+
+    *fd = -1;
+    return taken;
+}
+
+static int do_share_job(struct intake *intake, struct message_header job, const void *payload,
+                        int *fd)
+{
+    switch (job.type) {
+    case COMMIT_ROOT:
+        site_adopt(&intake->site, job.status < 0 ? job.status : take_fd(fd), job.status > 0);
+        return 0;
+    case COMMIT_BEGIN:
+        return begin_set(intake, *(const uint64_t *)payload, take_fd(fd));
+    case COMMIT_LAST:
+    case COMMIT_EMPTY:
+        intake->has_last = true;
+        intake->error = job.type == COMMIT_LAST ? end_set(intake, &intake->last) : 0;
+        return 0;
+    case COMMIT_SYNC:
+        return sync_path(&intake->site, payload);
+    default:
+        return take_set(intake, job.type, *fd);
+    }
+}
+
+/* `payload` is NULL if there is none. */
+static int do_job(struct message_header job, const void *payload, int *fd)
+{
+    switch (job.type) {
+    case COMMIT_SETUP:
+        return setup_read(*fd);
+    case COMMIT_CONFINE:
+        run.hidden = take_fd(fd);
+        return setup_confine();
+    case COMMIT_REQUEST:
+        return live_request(*fd);
+    case COMMIT_ANSWER:
+        return live_answer(*fd);
+    case COMMIT_SECURE:
+        return ending_secure(payload);
+    case COMMIT_SAVE:
+        return ending_save(*fd);
+    case COMMIT_FINISH:
+        return ending_finish(job.status);
+    default:
+        intakes_for_each(intake) if (intake->number == job.id) return do_share_job(intake, job,
+                                                                                   payload, fd);
+        return -EINVAL;
+    }
+}
+
+/* `ready` has room for the channel and every pipe. */
+static void read_until_job(struct pollfd *ready)
+{
+    for (size_t count = 1;; count = 1) {
+        ready[0] = (struct pollfd){STDIN_FILENO, POLLIN, 0};
+        intakes_for_each(intake) if (intake->pipe >= 0) ready[count++] =
+            (struct pollfd){intake->pipe, POLLIN, 0};
+        if (count == 1 || (poll(ready, count, -1) > 0 && ready[0].revents))
+            return;
+        intakes_for_each(intake) read_some(intake);
+    }
+}
+
+int run_serve(void)
+{
+    static _Alignas(max_align_t) char payload[MESSAGE_PAYLOAD_MAX];
+    static struct pollfd *ready;
+    struct message_header job = {0};
+    size_t room = 1;
+
+    message_divert(relay_message);
+    ready = array_grow(NULL, 0, sizeof *ready);
+    while (job.type != COMMIT_FINISH) {
+        AUTO_CLOSE int fd = -1;
+
+        read_until_job(ready);
+
+        long len = channel_receive(STDIN_FILENO, &job, payload, sizeof payload, &fd, 0);
+        int status = len < 0 ? (int)len : do_job(job, len ? payload : NULL, &fd);
+
+        if (len < 0 || (status && job.type <= COMMIT_CONFINE))
+            return STATUS_FAILED;
+        if (job.type == COMMIT_ROOT)
+            ready = array_grow(ready, room++, sizeof *ready);
+        if (job.type == COMMIT_FINISH)
+            broker_stop();
+        send_word((struct message_header){COMMIT_DONE, status, 0}, NULL, 0);
+    }
+    return 0;
+}

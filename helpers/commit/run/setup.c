@@ -1,0 +1,76 @@
+/* What the warden says of the run and its shares, and the wall that follows from that. */
+#include <errno.h>
+
+#include "helpers/commit/broker.h"
+#include "helpers/commit/run/run.h"
+
+struct run run;
+
+static void add_intake(struct fields all, struct fields own)
+{
+    struct intake *intake = word_alloc_zeroed(sizeof *intake);
+    enum share_role role = fields_number(own, "role", 0);
+    const char *path = fields_get(own, "path");
+
+    intake->number = fields_number(own, "share", 0);
+    intake->keeping = fields_number(own, "keeping", 0);
+    intake->role = role;
+    intake->prefix =
+        role == ROLE_WORKSPACE ? "" : word_printf("%s/", role == ROLE_ROOT ? "" : path);
+    intake->pipe = -1;
+    intake->spool = SPOOL_EMPTY;
+    intake->site = (struct site){.path = path,
+                                 .guest_path = fields_get(own, "guest_path"),
+                                 .in_step = intake->keeping == KEEP_IN_STEP,
+                                 .guarded = fields_number(own, "guarded", 0),
+                                 .covered = words_in(own, "covered"),
+                                 .git_directory = fields_get(own, "git_directory"),
+                                 .root = -EBADF};
+    site_take_options(&intake->site, all);
+    list_append(&run.intakes, &intake->link);
+}
+
+int setup_read(int fd)
+{
+    static struct text text;
+    int error = read_whole(fd, SIZE_MAX, &text);
+    struct fields all = fields_of(&text);
+
+    if (error)
+        return error;
+    run.diff = fields_number(all, "diff", 0);
+    run.commit = fields_number(all, "commit", 0);
+    run.is_live = fields_number(all, "live", 0);
+    run.is_container = fields_number(all, "container", 0);
+    run.save_changes = fields_get(all, "save");
+    for (struct fields rest = all, own; fields_take_record(&rest, "share", &own);)
+        add_intake(all, own);
+    return 0;
+}
+
+static bool may_be_written(const struct intake *intake)
+{
+    if (intake->role == ROLE_VOLUME)
+        return intake->keeping == KEEP_AT_END || intake->keeping == KEEP_IN_STEP;
+    return run.commit || run.is_live || intake->keeping == KEEP_IN_STEP;
+}
+
+int setup_confine(void)
+{
+    static struct confinement wall;
+
+    wall = (struct confinement){.is_traceless = run.is_container, .keeps = run.save_changes};
+    intakes_for_each(intake)
+    {
+        wall.shares = array_grow(wall.shares, wall.share_count, sizeof *wall.shares);
+        wall.shares[wall.share_count++] = (struct grant){intake->site.root, may_be_written(intake)};
+        wall.keeps |= may_be_written(intake) || intake->keeping == KEEP_IF_SMALL;
+    }
+    return broker_confine(&wall);
+}
+
+struct intake *intake_in_role(enum share_role role)
+{
+    intakes_for_each(intake) if (intake->role == role) return intake;
+    return NULL;
+}

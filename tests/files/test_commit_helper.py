@@ -1,0 +1,51 @@
+"""cordon-commit is started only when needed, and the warden and the guests do not wait for it."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness.driver import TIMEOUT, Cordon
+from harness.trees import texts
+from harness.walls import children, is_commit_helper, with_programs
+from test_changes import own_state, sh, workspace  # noqa: F401
+
+
+def test_a_run_with_nothing_to_write_starts_none(cordon_once: Cordon) -> None:
+    cordon = with_programs(cordon_once, cordon_commit=Path("/bin/false").resolve())
+    work = workspace(cordon, {"file": "old"})
+    for options in (["--commit"], ["--diff"]):
+        result = sh(cordon, work, "cat file", *options)
+        assert (result.returncode, result.stderr) == (0, ""), options
+    for mode in "", ":rw", ":through":
+        result = cordon.run("-v", f"{work}:/v{mode}", "cat", "/v/file")
+        assert (result.returncode, result.stderr) == (0, ""), mode
+    assert "cordon-commit" not in sh(cordon, work, "echo new > file").stderr
+
+    result = sh(cordon, work, "echo new > file", "--commit")
+    assert result.returncode == 125 and "cordon-commit" in result.stderr
+
+
+@pytest.mark.parametrize("fate", [signal.SIGCONT, signal.SIGKILL], ids=["continued", "killed"])
+def test_the_sandbox_goes_on_while_a_commit_is_stuck(cordon_once: Cordon, fate: int) -> None:
+    work = workspace(cordon_once, {})
+    guest = cordon_once.start("--timeout=60", "-v", f"{work}:/v:through", "sh", "-c", """
+        echo one > /v/one; sync /v/one; echo started; read go
+        trap 'echo signalled; signalled=1' USR1
+        (echo two > /v/two; sync /v/two) &
+        echo waiting; until [ "$signalled" ]; do sleep 0.01; done
+        read go; wait; echo three > /v/three""")
+    assert guest.stdout.readline() == "started\n"
+    (helper,) = filter(is_commit_helper, children(guest.pid))
+    guest.stdin.write("\n")
+    os.kill(helper, signal.SIGSTOP)
+    guest.stdin.flush()
+    assert guest.stdout.readline() == "waiting\n"
+    guest.send_signal(signal.SIGUSR1)
+    assert guest.stdout.readline() == "signalled\n"
+    assert "two" not in texts(work)
+    os.kill(helper, fate)
+    guest.communicate("\n", TIMEOUT)
+    assert guest.returncode == 0
+    assert texts(work) == {"one": "one\n", "two": "two\n", "three": "three\n"}
