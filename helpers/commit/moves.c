@@ -39,9 +39,10 @@ static const char *parking_place(const struct change_set *set, const struct chan
         if (is_displaced(above))
             top = above;
 
-    int len = snprintf(
-        buffer, PATH_MAX, "%.*s.cordon-%016lx", (int)(basename(top->path) - top->path), top->path,
-        XXH3_64bits_withSeed(to, strlen(to), source->destination->origin->head.base));
+    /* The inode number is no seed: for short inputs, XXH3's neighbouring seeds collide. */
+    int len =
+        snprintf(buffer, PATH_MAX, "%.*s.cordon-%016lx", (int)(basename(top->path) - top->path),
+                 top->path, XXH3_64bits(to, strlen(to)) ^ source->destination->origin->head.base);
 
     return len < PATH_MAX ? buffer : NULL;
 }

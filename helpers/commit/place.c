@@ -108,8 +108,8 @@ static const char *temporary_name(struct placing *placing)
     const struct change_record *head = &(change->sent_file ?: placing->file)->head;
 
     (void)snprintf(placing->temporary, sizeof placing->temporary, ".cordon-%016lx",
-                   XXH3_64bits_withSeed(change->path, strlen(change->path),
-                                        head->mtime_sec ^ (uint64_t)head->mtime_nsec << 32));
+                   XXH3_64bits(change->path, strlen(change->path)) ^ head->mtime_sec ^
+                       (uint64_t)head->mtime_nsec << 32);
     return placing->temporary;
 }
 

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import string
 import tarfile
 from pathlib import Path
 
@@ -88,6 +89,16 @@ def test_random_operations_arrive_as_linux_would_have_left_them(cordon, seed):
                                      *python, seed + 1, 600, "--sync")
     assert describe(through) == describe(native)
     assert not kept_sets(cordon)
+
+
+def test_directories_with_short_names_can_trade_places(cordon_once):
+    names = string.ascii_lowercase
+    work = workspace(cordon_once, {f"d/{name}": None for name in names})
+    before = [(work / "d" / name).stat().st_ino for name in names]
+    commit(cordon_once, work, "cd d; " + ";".join(
+        f"mv {a} spare; mv {b} {a}; mv spare {b}" for a, b in zip(names[::2], names[1::2])))
+    after = [(work / "d" / name).stat().st_ino for name in names]
+    assert (after[::2], after[1::2]) == (before[1::2], before[::2])
 
 
 BEFORE = {"edit": "old", "gone": "old", "tree/deep/leaf": "old", "to-dir": "old",

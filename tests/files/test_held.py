@@ -147,6 +147,12 @@ def test_links_that_lead_out_or_to_held_files_are_held(cordon_as_each_user):
     assert before <= links(work)
 
 
+def test_a_link_that_loops_can_gain_a_name(cordon_once):
+    work = workspace(cordon_once, {"loop": Link("loop/x")})
+    assert commit(cordon_once, work, "ln loop twin") == ""
+    assert (work / "twin").lstat().st_nlink == 2
+
+
 @pytest.mark.parametrize("name", [".venv", "env"])
 def test_a_new_python_environment_goes_through_quietly(cordon_once, name):
     work = workspace(cordon_once, {})

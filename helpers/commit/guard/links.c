@@ -86,7 +86,7 @@ static bool follow(struct walk *walk, struct position at, const char *target, co
 static bool walk_on(struct walk *walk, struct position *at, const char *rest)
 {
     const struct link_check *check = walk->check;
-    char target[PATH_MAX];
+    char new_target[PATH_MAX], target[PATH_MAX];
 
     while (*rest) {
         const char *name = rest;
@@ -108,13 +108,14 @@ static bool walk_on(struct walk *walk, struct position *at, const char *rest)
         const char *path = inside(walk, at);
         const struct change *change = change_set_find(check->set, path);
         bool changes = change && strcmp(change->path, path) == 0;
+        bool relinks = changes && S_ISLNK(change_new_type(change));
 
-        if (changes && S_ISLNK(change_new_type(change)) &&
-            !follow(walk, *at, record_target(change->file, target), rest))
+        if (relinks && !follow(walk, *at, record_target(change->file, new_target), rest))
             return false;
         if (!host_target(check->site, path, target))
             continue;
-        if (!follow(walk, *at, target, rest))
+        /* To follow the same way twice would double the work at each turn of a loop. */
+        if (!(relinks && strcmp(target, new_target) == 0) && !follow(walk, *at, target, rest))
             return false;
         if (!changes)
             return true;
