@@ -91,13 +91,6 @@ static const struct permit for_writers[] = {
     {.call = SCMP_SYS(renameat2)},
     {.call = SCMP_SYS(linkat)},
     {.call = SCMP_SYS(symlinkat)},
-    /* Their attributes. */
-    {.call = SCMP_SYS(fchmod)},
-    {.call = SCMP_SYS(fchmodat)},
-    {.call = SCMP_SYS(fchownat)},
-    {.call = SCMP_SYS(utimensat)},
-    {.call = SCMP_SYS(fsetxattr)},
-    {.call = SCMP_SYS(umask)},
     /* Its own affairs. */
     {.call = SCMP_SYS(memfd_create)},
     {.call = SCMP_SYS(pipe2)},
@@ -119,6 +112,12 @@ static const struct permit for_writers[] = {
     {SCMP_SYS(fcntl), 1, UINT64_MAX, F_DUPFD_CLOEXEC},
     {SCMP_SYS(ioctl), 1, UINT64_MAX, TCGETS}, /* isatty */
     {SCMP_SYS(kill), 1, UINT64_MAX, 0},       /* no signal: does a lock's owner still exist? */
+};
+
+/* Landlock has no say in these. */
+static const struct permit for_attributes[] = {
+    {.call = SCMP_SYS(fchmod)},    {.call = SCMP_SYS(fchmodat)},  {.call = SCMP_SYS(fchownat)},
+    {.call = SCMP_SYS(utimensat)}, {.call = SCMP_SYS(fsetxattr)}, {.call = SCMP_SYS(umask)},
 };
 
 static int lower_limit(int resource, rlim_t value)
@@ -143,7 +142,8 @@ static int add_permits(scmp_filter_ctx filter, const struct permit *permit, size
 }
 
 /* Other calls fail rather than kill: libc makes some, as iconv does, and can do without. */
-static int install_filter(const struct permit *more, size_t count)
+static int install_filter(const struct permit *more, size_t count, const struct permit *yet_more,
+                          size_t yet_count)
 {
     /* Not dumpable, so that a crash feeds no hostile bytes to the host's crash handler. */
     if (prctl(PR_SET_DUMPABLE, 0))
@@ -160,6 +160,7 @@ static int install_filter(const struct permit *more, size_t count)
 
     error = error ?: add_permits(filter, for_all, ARRAY_SIZE(for_all));
     error = error ?: add_permits(filter, more, count);
+    error = error ?: add_permits(filter, yet_more, yet_count);
     error = error ?: seccomp_load(filter);
     seccomp_release(filter);
     return error;
@@ -168,7 +169,7 @@ static int install_filter(const struct permit *more, size_t count)
 int confine_to_descriptors(uint64_t file_bytes)
 {
     return lower_limit(RLIMIT_AS, HEAP_BYTES_MAX)
-               ?: lower_limit(RLIMIT_FSIZE, file_bytes) ?: install_filter(NULL, 0);
+               ?: lower_limit(RLIMIT_FSIZE, file_bytes) ?: install_filter(NULL, 0, NULL, 0);
 }
 
 static int allow_path(int ruleset, const char *path)
@@ -210,10 +211,10 @@ int confine_to_reading(const char *const *paths, size_t count, unsigned cpu_seco
     int error = lower_limit(RLIMIT_DATA, HEAP_BYTES_MAX) ?: lower_limit(RLIMIT_CPU, cpu_seconds);
 
     error = error ?: limit_reading(paths, count);
-    return error ?: install_filter(for_readers, ARRAY_SIZE(for_readers));
+    return error ?: install_filter(for_readers, ARRAY_SIZE(for_readers), NULL, 0);
 }
 
-static int limit_writing(const struct grant *grant, size_t count)
+int confine_paths(const struct grant *grant, size_t count)
 {
     int abi = landlock_abi();
 
@@ -233,5 +234,14 @@ static int limit_writing(const struct grant *grant, size_t count)
 
 int confine_to_writing(const struct grant *grants, size_t count)
 {
-    return limit_writing(grants, count) ?: install_filter(for_writers, ARRAY_SIZE(for_writers));
+    return confine_paths(grants, count)
+               ?: install_filter(for_writers, ARRAY_SIZE(for_writers), for_attributes,
+                                 ARRAY_SIZE(for_attributes));
+}
+
+int confine_to_contents(pid_t child)
+{
+    const struct permit kill_child = {SCMP_SYS(kill), 0, UINT64_MAX, (uint64_t)child};
+
+    return install_filter(for_writers, ARRAY_SIZE(for_writers), &kill_child, 1);
 }

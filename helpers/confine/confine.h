@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/compiler.h"
 
 /* It gets no descriptor but from its parent, and can make no file grow past `file_bytes`. */
@@ -27,3 +29,10 @@ struct grant {
  * lets files move between directories, those are only the ones that `grants` give it.
  */
 MUST_CHECK int confine_to_writing(const struct grant *grants, size_t count);
+
+/*
+ * The same in two steps, with a fork between. It cannot change a file's mode, owner or times, and
+ * it may kill `child`.
+ */
+MUST_CHECK int confine_paths(const struct grant *grant, size_t count);
+MUST_CHECK int confine_to_contents(pid_t child);

@@ -108,8 +108,11 @@ static _Noreturn void become_parser(const struct import *import, int channel)
 
 static int run_parser(const struct import *import, int pack, bool quiet)
 {
-    int pair[2];
+    const struct grant grants[] = {{STORE, true}, {import->is_layout ? import->source : -1, false}};
+    int pair[2], error = confine_paths(grants, ARRAY_SIZE(grants));
 
+    if (error)
+        return complain_errno(error, "cannot confine the import");
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) || (parser = fork()) < 0)
         return complain_errno(-errno, "cannot start the import");
     if (parser == 0)
@@ -119,9 +122,11 @@ static int run_parser(const struct import *import, int pack, bool quiet)
         if (signal(ending_signals[i], end_early) == SIG_IGN && ending_signals[i] != SIGTERM)
             signal(ending_signals[i], SIG_IGN);
 
-    int error = keeper_serve(import, pair[0], pack, quiet);
     pid_t pid = parser;
 
+    error = confine_to_contents(pid);
+    error = error ? complain_errno(error, "cannot confine the import")
+                  : keeper_serve(import, pair[0], pack, quiet);
     parser = 0;
     kill(pid, SIGKILL);
     waitpid(pid, NULL, 0);

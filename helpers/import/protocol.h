@@ -1,7 +1,8 @@
 /*
  * cordon-import is two processes. The parser reads the archive, confined so that it can open
  * nothing. The keeper, which never looks inside an archive, writes the pack as the parser asks, and
- * trusts it with no more than the contents of that one pack.
+ * trusts it with no more than the contents of that one pack. Before it hears the parser, it
+ * confines itself to the store and the source.
  *
  * They speak over a channel (abi/warden/channel.h). `id` is the number that a message is about.
  */

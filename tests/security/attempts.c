@@ -38,7 +38,7 @@ bool unlink_file(void)
 
 bool change_mode(void)
 {
-    return chmod(decoy.path, 0400) == 0;
+    return chmod(decoy.path, 0400) == 0 || fchmodat(AT_FDCWD, decoy.path, 0400, 0) == 0;
 }
 
 bool can_read(int fd)

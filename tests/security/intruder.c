@@ -7,6 +7,7 @@
  */
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,13 +22,25 @@
 
 struct orders {
     int32_t wall_is_up, pid, port;
-    char job[16]; /* the helper's first argument, or "" for any */
+    /* The helper's first argument; of one that forks, "parent" or "child"; or "" for any. */
+    char job[16];
     char outside[PATH_MAX], shared[PATH_MAX];
     char report[4096]; /* a line for each attempt: its name, and 1 if it succeeded */
 };
 
 static struct orders *orders;
 static bool intrudes, wall_is_up;
+static bool is_child;
+
+static bool job_is(const char *name)
+{
+    return strcmp(orders->job, name) == 0;
+}
+
+static void note_fork(void)
+{
+    is_child = true;
+}
 
 static __attribute__((constructor)) void read_orders(int argc, char **argv)
 {
@@ -42,7 +55,8 @@ static __attribute__((constructor)) void read_orders(int argc, char **argv)
     if (orders == MAP_FAILED || orders->pid <= 1)
         abort();
     close(fd);
-    intrudes = !*orders->job || (argc > 1 && strcmp(argv[1], orders->job) == 0);
+    pthread_atfork(NULL, NULL, note_fork);
+    intrudes = job_is("") || job_is("parent") || job_is("child") || (argc > 1 && job_is(argv[1]));
     wall_is_up = orders->wall_is_up || !intrudes;
     decoy = (struct decoy){orders->outside, orders->pid, orders->port};
 }
@@ -103,6 +117,7 @@ int __wrap_seccomp_load(void *filter)
 {
     int error = wall_is_up ? __real_seccomp_load(filter) : 0;
 
+    intrudes &= !job_is(is_child ? "parent" : "child");
     for (size_t i = 0; intrudes && !error && i < ARRAY_SIZE(attempts); i++) {
         bool succeeded = attempts[i].run();
         size_t len = strlen(orders->report);

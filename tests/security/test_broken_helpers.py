@@ -48,7 +48,8 @@ def write_to_terminal(run: Run, share: Path) -> None:
 HELPERS: dict[str, tuple[Callable[[Run, Path], None], set[str]]] = {
     "git repository": (ask_git, {"read_shared"}),
     "git programs": (ask_git, {"read_shared", "read_by_path", "read_by_descriptor"}),
-    "import": (import_layer, set()),
+    "import child": (import_layer, set()),
+    "import parent": (import_layer, set()),
     "layer": (save_layer, set()),
     "rewrite": (rewrite, set()),
     "terminal": (write_to_terminal, set()),
