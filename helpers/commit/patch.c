@@ -1,18 +1,20 @@
+/* Writes each file's headers and both of its texts for `cordon-git diff`, which adds the hunks. */
 #include "helpers/commit/patch.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/helpers/listing.h"
 #include "abi/secrets/git_tokens.h"
 #include "abi/warden/live.h"
 #include "base/host/message.h"
+#include "helpers/commit/broker.h"
 #include "helpers/commit/conflict.h"
 #include "helpers/commit/fetch.h"
-#include "helpers/commit/hunks.h"
-#include "helpers/commit/review.h"
 
-#define TEXT_MAX (8 * MIB) /* a larger file counts as binary */
+#define TEXT_MAX    (8 * MIB) /* a larger file counts as binary */
+#define BATCH_BYTES (32 * MIB)
 
 /* One version of a file. */
 struct side {
@@ -102,29 +104,29 @@ static void print_header(FILE *out, const char *path, const struct side *old,
     (void)fputc('\n', out);
 }
 
-static int print_file(FILE *out, const char *path, const struct side *old, const struct side *new,
-                      bool same)
+static void print_file(FILE *out, const char *path, const struct side *old, const struct side *new,
+                       bool same)
 {
     const char *end = strchr(path, ' ') ? "\t\n" : "\n"; /* which tells `patch` where a name ends */
 
     if (same && old->mode == new->mode)
-        return 0;
+        return;
     print_header(out, path, old, new);
     if (same)
-        return 0;
+        return;
     if (old->binary || new->binary) {
         print_name(out, "Binary files ", "a/", path, old);
         print_name(out, " and ", "b/", path, new);
         (void)fputs(" differ\n", out);
-        return 0;
+        return;
     }
     if (!old->len && !new->len)
-        return 0;
+        return;
     print_name(out, "--- ", "a/", path, old);
     (void)fputs(old->mode ? end : "\n", out);
     print_name(out, "+++ ", "b/", path, new);
     (void)fputs(new->mode ? end : "\n", out);
-    return hunks_write(out, old->text ?: "", new->text ?: "");
+    (void)fprintf(out, "%c%s%c%s%c", 0, old->text ?: "", 0, new->text ?: "", 0);
 }
 
 static int print_change(FILE *out, struct site *site, const struct change *change)
@@ -137,19 +139,28 @@ static int print_change(FILE *out, struct site *site, const struct change *chang
 
     if (error || (!old.mode && !new.mode))
         return error;
-    if (old.mode && new.mode && S_ISLNK(old.mode) != S_ISLNK(new.mode))
-        return print_file(out, change->path, &old, &none, false)
-                   ?: print_file(out, change->path, &none, &new, false);
-    return print_file(out, change->path, &old, &new,
-                      new.mode &&site_stat(site, change->path, &st) == 0 &&
-                          change_has_contents(site, change, &st));
+    if (old.mode && new.mode && S_ISLNK(old.mode) != S_ISLNK(new.mode)) {
+        print_file(out, change->path, &old, &none, false);
+        print_file(out, change->path, &none, &new, false);
+        return 0;
+    }
+
+    bool same =
+        new.mode && !site_stat(site, change->path, &st) && change_has_contents(site, change, &st);
+
+    print_file(out, change->path, &old, &new, same);
+    return 0;
 }
 
-static int print_changes(struct site *site, const struct change_set *set, FILE *out)
+/* Adds the changes from `*next` on, as far as they make one batch. */
+static int add_batch(struct site *site, const struct change **next, const struct change *end,
+                     struct text *patch)
 {
-    int error = 0;
+    FILE *out = fdopen(memfd_holding(NULL, 0), "w");
+    int error = out ? 0 : -ENOMEM;
 
-    changes_for_each(change, set) {
+    for (; !error && *next < end && ftell(out) < (long)BATCH_BYTES; ++*next) {
+        const struct change *change = *next;
         bool is_gits = strncmp(change->path, ".git/", 5) == 0 || strstr(change->path, "/.git/");
 
         if (change->why) {
@@ -159,27 +170,28 @@ static int print_changes(struct site *site, const struct change_set *set, FILE *
         }
         if (change->fate == FATE_HELD || (change->fate == FATE_OPEN && !is_gits))
             error = print_change(out, site, change);
-        if (error || (ftell(out) > (long)LIVE_REPLY_MAX && (error = -EMSGSIZE)))
-            break;
     }
-    site_leave(site);
-    return error;
+    if (!error && (fflush(out) || ferror(out)))
+        error = -ENOMEM;
+
+    const char *const args[] = {"cordon-git", "diff", NULL};
+    AUTO_CLOSE int hunks = error ?: broker_run(args, fileno(out), "compare files in", site->path);
+
+    if (out)
+        (void)fclose(out);
+    return hunks < 0 ? hunks : read_whole(hunks, LIVE_REPLY_MAX - patch->len, patch);
 }
 
 int patch_add(struct site *site, struct change_set *set, struct text *fields)
 {
-    char *patch = NULL;
-    size_t len;
-    FILE *out = open_memstream(&patch, &len);
+    AUTO_TEXT struct text patch = {0};
+    int error = fetch_kept_data(site, set, TEXT_MAX, NULL);
 
-    if (!out)
-        return -ENOMEM;
-
-    int error = fetch_kept_data(site, set, TEXT_MAX, NULL) ?: print_changes(site, set, out);
-
-    error = fclose(out) ? -ENOMEM : error;
+    for (const struct change *next = set->changes;
+         !error && next && next < set->changes + set->count;)
+        error = add_batch(site, &next, set->changes + set->count, &patch);
+    site_leave(site);
     if (!error)
-        fields_add(fields, "patch", patch);
-    free(patch);
+        fields_add(fields, "patch", patch.data ?: "");
     return error;
 }

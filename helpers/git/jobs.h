@@ -10,6 +10,7 @@
 
 /* Each gets the arguments after its name, and returns only if it has succeeded. */
 void job_committed(char **args);
+void job_diff(char **args);
 void job_merge(char **args);
 void job_programs(char **args);
 void job_repository(char **args);

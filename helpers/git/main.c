@@ -11,9 +11,8 @@ static const struct {
     const char *name;
     void (*run)(char **args);
 } jobs[] = {
-    {"committed", job_committed},
-    {"merge", job_merge},
-    {"programs", job_programs},
+    {"committed", job_committed},   {"diff", job_diff},
+    {"merge", job_merge},           {"programs", job_programs},
     {"repository", job_repository},
 };
 
