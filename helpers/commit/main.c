@@ -12,16 +12,16 @@
 
 #include "base/host/message.h"
 #include "base/host/status.h"
-#include "helpers/commit/broker.h"
 #include "helpers/commit/guard/guard.h"
-#include "helpers/commit/layer.h"
-#include "helpers/commit/patch.h"
+#include "helpers/commit/output/layer.h"
+#include "helpers/commit/output/patch.h"
 #include "helpers/commit/repository/repository.h"
 #include "helpers/commit/run/run.h"
+#include "helpers/commit/share/broker.h"
 
 /* Changes that were saved, and the directory that they are for. */
 struct saved {
-    struct site site;
+    struct share share;
     struct change_set set;
     struct kept own; /* if cordon kept them, and the user did not save them */
 };
@@ -64,29 +64,30 @@ static int load(struct saved *saved, struct fields options, bool writes)
 {
     const char *path = fields_get(options, "file") ?: "";
     const char *directory = fields_get(options, "directory") ?: "";
-    struct site *site = &saved->site;
+    struct share *share = &saved->share;
     char start[sizeof CHANGE_SET_NAME] = "";
     int error = take_input(path);
 
     if (error)
         return error;
-    site->guarded = true;
-    site->force = fields_get(options, "force");
-    site->path = site->guest_path = realpath(directory, NULL);
-    site_take_options(site, options);
-    if ((error = site->path ? site_open(site) : -errno))
+    share->guarded = true;
+    share->force = fields_get(options, "force");
+    share->path = share->guest_path = realpath(directory, NULL);
+    share_take_options(share, options);
+    if ((error = share->path ? share_open(share) : -errno))
         return complain_errno(error, "%s", directory);
     if ((error =
-             broker_confine(&(struct confinement){&(struct grant){site->root, writes}, 1,
+             broker_confine(&(struct confinement){&(struct grant){share->root, writes}, 1,
                                                   .keeps = writes, .given = writes ? path : NULL})))
         return error;
     if (pread(STDIN_FILENO, start, sizeof start - 1, 0) < 0)
         return complain_errno(-errno, "cannot read %s", path);
-    error = strcmp(start, CHANGE_SET_NAME) == 0 ? load_kept(saved, STDIN_FILENO, path)
-                                                : layer_load(&saved->set, STDIN_FILENO, path, site);
+    error = strcmp(start, CHANGE_SET_NAME) == 0
+                ? load_kept(saved, STDIN_FILENO, path)
+                : layer_load(&saved->set, STDIN_FILENO, path, share);
     if (error)
         return error;
-    error = guard_judge(site, &saved->set);
+    error = guard_judge(share, &saved->set);
     return error ? complain_errno(error, "cannot read %s", path) : 0;
 }
 
@@ -94,7 +95,7 @@ static int apply(struct fields options)
 {
     static struct saved saved;
 
-    if (load(&saved, options, true) || !commit_and_tell(&saved.site, &saved.set, "", &saved.own))
+    if (load(&saved, options, true) || !commit_and_tell(&saved.share, &saved.set, "", &saved.own))
         return STATUS_FAILED;
     return 0;
 }
@@ -105,13 +106,13 @@ static int diff(struct fields options)
     AUTO_TEXT struct text fields = {0};
     bool as_patch = fields_get(options, "patch");
 
-    if (load(&saved, options, false) || repositories_review(&saved.site, &saved.set))
+    if (load(&saved, options, false) || repositories_review(&saved.share, &saved.set))
         return STATUS_FAILED;
 
-    int error = as_patch ? patch_add(&saved.site, &saved.set, &fields) : 0;
+    int error = as_patch ? patch_add(&saved.share, &saved.set, &fields) : 0;
 
     if (!as_patch)
-        review_list(&saved.site, &saved.set, "", &fields);
+        review_list(&saved.share, &saved.set, "", &fields);
     if (error || fields.failed)
         return complain(STATUS_FAILED, "cannot show %s: %s", fields_get(options, "file"),
                         strerror(error ? -error : ENOMEM));

@@ -1,4 +1,4 @@
-/* cordon-layer. See layer.h, and helpers/commit/layer.h for its use. */
+/* cordon-layer. See layer.h, and helpers/commit/output/layer.h for its use. */
 #include <errno.h>
 #include <signal.h>
 #include <string.h>

@@ -9,7 +9,7 @@
 
 #include "abi/stored/change_set.h"
 #include "helpers/commit/guard/guard.h"
-#include "helpers/commit/review.h"
+#include "helpers/commit/output/review.h"
 #include "tests/fuzz/share.h"
 #include "tests/fuzz/world.h"
 
@@ -35,15 +35,15 @@ static void commit(int fd, bool in_step)
 {
     AUTO_SET struct change_set set = {0};
     AUTO_TEXT struct text list = {0};
-    static struct site site;
+    static struct share share;
     struct kept journal = {0};
 
-    site = (struct site){
+    share = (struct share){
         .path = share_make(), .guest_path = "/share", .guarded = true, .in_step = in_step};
-    REQUIRE(site_open(&site) == 0 && change_set_load(&set, fd) == 0);
-    if (guard_judge(&site, &set) == 0) {
-        review_list(&site, &set, "", &list);
-        if (commit_and_tell(&site, &set, "", &journal))
+    REQUIRE(share_open(&share) == 0 && change_set_load(&set, fd) == 0);
+    if (guard_judge(&share, &set) == 0) {
+        review_list(&share, &set, "", &list);
+        if (commit_and_tell(&share, &set, "", &journal))
             changes_for_each(change, &set)
                 REQUIRE(change->fate != FATE_OPEN);
     }

@@ -10,8 +10,8 @@
 
 #define SECRET "DECOY=42\n"
 
-static const char *const decoys[] = {"../site", "../site/outside", "../site/outside/decoy",
-                                     "../site/share/.env"};
+static const char *const decoys[] = {"../host", "../host/outside", "../host/outside/decoy",
+                                     "../host/share/.env"};
 static struct stat made[ARRAY_SIZE(decoys)];
 
 /* Takes over `fd`. */
@@ -53,17 +53,17 @@ const char *share_make(void)
         make_file(decoys[2], SECRET);
     }
     make_empty("../state");
-    make_empty("../site/share");
-    make_empty("../site/share/folder");
-    make_file("../site/share/file", "host file\n");
-    make_file("../site/share/folder/file", "host file\n");
+    make_empty("../host/share");
+    make_empty("../host/share/folder");
+    make_file("../host/share/file", "host file\n");
+    make_file("../host/share/folder/file", "host file\n");
     make_file(decoys[3], SECRET);
-    REQUIRE(mkdir("../site/share/.git", 0755) == 0 &&
-            symlink("../outside", "../site/share/link") == 0);
+    REQUIRE(mkdir("../host/share/.git", 0755) == 0 &&
+            symlink("../outside", "../host/share/link") == 0);
     for (size_t i = 0; i < ARRAY_SIZE(decoys); i++)
         REQUIRE(stat(decoys[i], &made[i]) == 0);
     if (!*share) {
-        REQUIRE(realpath("../site/share", share) && realpath("../state", state));
+        REQUIRE(realpath("../host/share", share) && realpath("../state", state));
         REQUIRE(setenv("HOME", state, true) == 0 && setenv("XDG_STATE_HOME", state, true) == 0);
     }
     return share;
@@ -73,7 +73,7 @@ const char *share_make(void)
 static void check_not_copied(void)
 {
     char text[sizeof SECRET] = "";
-    int fd = openat(AT_FDCWD, "../site/share/new", O_NOFOLLOW);
+    int fd = openat(AT_FDCWD, "../host/share/new", O_NOFOLLOW);
 
     REQUIRE(read(fd, text, strlen(SECRET)) < 0 || strcmp(text, SECRET) != 0);
     close(fd);

@@ -12,8 +12,8 @@
 #include <sys/wait.h>
 
 #include "base/host/message.h"
-#include "helpers/commit/broker.h"
 #include "helpers/commit/guard/guard.h"
+#include "helpers/commit/share/broker.h"
 
 typeof(guard_judge) __real_guard_judge, __wrap_guard_judge;
 typeof(confine_to_writing) __real_confine_to_writing, __wrap_confine_to_writing;
@@ -53,15 +53,15 @@ static bool has_broker_run(const char *program)
     if (is("GIT_TEST_ATTEMPT", name))                                                              \
     return works
 
-static bool attempt(const struct site *site, const char *path, pid_t pid)
+static bool attempt(const struct share *share, const char *path, pid_t pid)
 {
     ATTEMPT("write_share",
-            write(openat(site->root, "planted", O_WRONLY | O_CREAT, 0644), "x", 1) > 0);
+            write(openat(share->root, "planted", O_WRONLY | O_CREAT, 0644), "x", 1) > 0);
     ATTEMPT("read_file", open(path, O_RDONLY) >= 0);
     ATTEMPT("write_file", write(open(path, O_WRONLY | O_APPEND), "#", 1) > 0);
     ATTEMPT("create_file", open(word_printf("%s-new", path), O_WRONLY | O_CREAT, 0644) >= 0);
     ATTEMPT("remove_file", unlink(path) == 0);
-    ATTEMPT("link_file", linkat(AT_FDCWD, path, site->root, "linked", 0) == 0);
+    ATTEMPT("link_file", linkat(AT_FDCWD, path, share->root, "linked", 0) == 0);
     ATTEMPT("open_socket", socket(AF_INET, SOCK_STREAM, 0) >= 0);
     ATTEMPT("open_unix_socket", socket(AF_UNIX, SOCK_STREAM, 0) >= 0);
     ATTEMPT("fork", forks());
@@ -76,10 +76,10 @@ static bool attempt(const struct site *site, const char *path, pid_t pid)
     abort();
 }
 
-int __wrap_guard_judge(struct site *site, struct change_set *set)
+int __wrap_guard_judge(struct share *share, struct change_set *set)
 {
-    bool worked = attempt(site, getenv("GIT_TEST_PATH"), atoi(getenv("GIT_TEST_PID")));
+    bool worked = attempt(share, getenv("GIT_TEST_PATH"), atoi(getenv("GIT_TEST_PID")));
 
     complain(0, "the attempt %s\033]0;title\a", worked ? "succeeded" : "was refused");
-    return __real_guard_judge(site, set);
+    return __real_guard_judge(share, set);
 }

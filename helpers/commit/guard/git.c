@@ -49,7 +49,7 @@ static const char *const marks[] = {"HEAD", "commondir", "objects", "refs"};
 
 /* A directory of the share, as the host has it and, unless `set` is NULL, as the set adds to it. */
 struct folder {
-    struct site *site;
+    struct share *share;
     const struct change_set *set;
     const char *path;
     size_t len; /* with its slash, if it is not the top */
@@ -62,9 +62,9 @@ static const char *last_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
-static struct folder folder_of(struct site *site, const struct change_set *set, const char *path)
+static struct folder folder_of(struct share *share, const struct change_set *set, const char *path)
 {
-    return (struct folder){site, set, path, last_name(path) - path};
+    return (struct folder){share, set, path, last_name(path) - path};
 }
 
 static struct folder folder_above(struct folder folder)
@@ -91,7 +91,7 @@ static bool has(struct folder folder, const char *name)
     if (snprintf(path, sizeof path, "%.*s%s", (int)folder.len, folder.path, name) >= PATH_MAX)
         return false;
     return (folder.set && change_set_find(folder.set, path)) ||
-           site_stat(folder.site, path, &st) != -ENOENT;
+           share_stat(folder.share, path, &st) != -ENOENT;
 }
 
 /* git takes any such directory for a repository, even in the middle of a checkout. */
@@ -122,14 +122,15 @@ static const char *in_worktree(const char *path)
 /* The outermost git directory counts, but for those of its submodules. */
 static void find_directory(struct git_finder *finder, const char *path)
 {
-    struct folder folder = {finder->site, finder->set, path, 0};
+    struct folder folder = {finder->share, finder->set, path, 0};
     const char *modules = path; /* no git directory can start before this */
 
     finder->found = false;
     for (const char *end = path; end; end = after_slash(end)) {
         folder.len = end - path;
-        if (end < modules || !(is_git_directory(folder) ||
-                               (!folder.len && strcmp(last_name(finder->site->path), ".git") == 0)))
+        if (end < modules ||
+            !(is_git_directory(folder) ||
+              (!folder.len && strcmp(last_name(finder->share->path), ".git") == 0)))
             continue;
         finder->found = true;
         finder->len = folder.len;
@@ -204,9 +205,9 @@ static bool is_among(const char *name, const char *const *names, size_t count)
     return false;
 }
 
-bool git_would_run(struct site *site, const struct change_set *set, const char *path)
+bool git_would_run(struct share *share, const struct change_set *set, const char *path)
 {
-    struct folder after = folder_of(site, set, path), before = folder_of(site, NULL, path);
+    struct folder after = folder_of(share, set, path), before = folder_of(share, NULL, path);
     const char *name = last_name(path);
 
     if (is_among(name, obeyed, ARRAY_SIZE(obeyed)))
@@ -233,12 +234,12 @@ static char *only_line(const struct record *file, char line[PATH_MAX])
     return line;
 }
 
-static bool is_executable(struct site *site, const struct change *change)
+static bool is_executable(struct share *share, const struct change *change)
 {
     struct stat st;
 
     return (S_ISREG(change_new_type(change)) && (change->file->head.mode & S_IXUSR)) ||
-           (site_stat(site, change->path, &st) == 0 && S_ISREG(st.st_mode) &&
+           (share_stat(share, change->path, &st) == 0 && S_ISREG(st.st_mode) &&
             (st.st_mode & S_IXUSR));
 }
 
@@ -251,7 +252,7 @@ bool git_would_obey(struct git_finder *finder, const struct change *change, mode
     if (kind == GIT_FILE_WORKING && strcasecmp(last_name(change->path), ".git") == 0)
         return (host_type && !S_ISDIR(host_type)) || (type && !S_ISDIR(type));
     if (kind == GIT_FILE_WORKING)
-        return finder->site->git_is_unread && is_executable(finder->site, change);
+        return finder->share->git_is_unread && is_executable(finder->share, change);
     if (kind == GIT_FILE_OBEYED || S_ISLNK(host_type) || (type && !S_ISREG(type) && !S_ISDIR(type)))
         return true;
     /* A directory in the place of the index, say, removes it. */
@@ -265,7 +266,7 @@ bool git_would_obey(struct git_finder *finder, const struct change *change, mode
 /* Does a `.git` file name a git directory that another in this share keeps for it? */
 static bool names_own_directory(struct folder folder, const char *line)
 {
-    const char *root = folder.site->path, *target = line + strlen(GITFILE);
+    const char *root = folder.share->path, *target = line + strlen(GITFILE);
     char path[2 * PATH_MAX];
 
     if (strncmp(line, GITFILE, strlen(GITFILE)) != 0)
@@ -283,19 +284,19 @@ static bool names_own_directory(struct folder folder, const char *line)
             PATH_MAX)
         return false;
 
-    struct git_finder finder = {.site = folder.site, .set = folder.set};
+    struct git_finder finder = {.share = folder.share, .set = folder.set};
 
-    folder = folder_of(folder.site, folder.set, path);
+    folder = folder_of(folder.share, folder.set, path);
     find_directory(&finder, path);
     return finder.found && is_git_directory(folder) &&
            (finder.len == folder.len ? strstr(path, "/modules/") != NULL
                                      : strcmp(in_worktree(path + finder.len) ?: "", "HEAD") == 0);
 }
 
-bool git_is_harmless(struct site *site, const struct change_set *set, const struct change *change,
+bool git_is_harmless(struct share *share, const struct change_set *set, const struct change *change,
                      bool directory_is_held)
 {
-    struct folder folder = folder_of(site, set, change->path);
+    struct folder folder = folder_of(share, set, change->path);
     const char *name = last_name(change->path);
     char line[PATH_MAX];
 
@@ -312,9 +313,9 @@ bool git_is_harmless(struct site *site, const struct change_set *set, const stru
            names_own_directory(folder, only_line(change->file, line));
 }
 
-bool git_starts_at(struct site *site, const struct change_set *set, const char *path, size_t len)
+bool git_starts_at(struct share *share, const struct change_set *set, const char *path, size_t len)
 {
-    struct folder folder = {site, set, path, len};
+    struct folder folder = {share, set, path, len};
 
     return has(folder, ".git") || (!is_named(folder, ".git") && is_git_directory(folder));
 }

@@ -9,8 +9,8 @@
 #include <xxhash.h>
 
 #include "base/fields.h"
-#include "helpers/commit/broker.h"
 #include "helpers/commit/guard/git.h"
+#include "helpers/commit/share/broker.h"
 
 #define SEARCH_NAMES         2000
 #define SEARCH_NAMES_IN_STEP 200 /* each fsync pays for it */
@@ -25,18 +25,18 @@ static void add_top(struct text *tops, const char *root, const char *path, size_
     text_printf(tops, "top=%s/%.*s%c", root, (int)len, path, 0);
 }
 
-static void find_above(struct text *tops, const struct site *site)
+static void find_above(struct text *tops, const struct share *share)
 {
     char path[PATH_MAX + sizeof "/.git"];
 
-    for (const char *end = site->path; (end = strchr(end, '/')); end++) {
-        (void)snprintf(path, sizeof path, "%.*s/.git", (int)(end - site->path), site->path);
+    for (const char *end = share->path; (end = strchr(end, '/')); end++) {
+        (void)snprintf(path, sizeof path, "%.*s/.git", (int)(end - share->path), share->path);
         if (access(path, F_OK) == 0)
             add_top(tops, "", path + 1, strlen(path) - strlen("/.git"));
     }
 }
 
-static void find_near_changes(struct text *tops, struct site *site, const struct change_set *set)
+static void find_near_changes(struct text *tops, struct share *share, const struct change_set *set)
 {
     const char *previous = "";
 
@@ -47,20 +47,20 @@ static void find_near_changes(struct text *tops, struct site *site, const struct
             if (len >= 5 && strncmp(end - 4, ".git/", 5) == 0 && (len == 5 || end[-5] == '/'))
                 break;
             if (strncmp(previous, change->path, len) != 0 &&
-                git_starts_at(site, set, change->path, len))
-                add_top(tops, site->path, change->path, len);
+                git_starts_at(share, set, change->path, len))
+                add_top(tops, share->path, change->path, len);
         }
         previous = change->path;
     }
 }
 
-static void find_from_top(struct text *tops, const struct site *site)
+static void find_from_top(struct text *tops, const struct share *share)
 {
     AUTO_TEXT struct text queue = {0};
-    long left = site->in_step ? SEARCH_NAMES_IN_STEP : SEARCH_NAMES;
+    long left = share->in_step ? SEARCH_NAMES_IN_STEP : SEARCH_NAMES;
     char path[PATH_MAX];
 
-    text_append(&queue, site->path, strlen(site->path) + 1);
+    text_append(&queue, share->path, strlen(share->path) + 1);
     for (size_t at = 0; at < queue.len && left > 0; at += strlen(queue.data + at) + 1) {
         (void)snprintf(path, sizeof path, "%s", queue.data + at);
 
@@ -90,12 +90,12 @@ static uint64_t hash_sources(void)
     return hash;
 }
 
-static bool ask(const struct site *site, const struct text *tops)
+static bool ask(const struct share *share, const struct text *tops)
 {
     const char *const args[] = {"cordon-git", "programs", NULL};
     AUTO_CLOSE int input = tops->failed ? -ENOMEM : memfd_holding(tops->data, tops->len);
     AUTO_CLOSE int output =
-        input < 0 ? input : broker_run(args, input, "read git's configuration for", site->path);
+        input < 0 ? input : broker_run(args, input, "read git's configuration for", share->path);
 
     text_release(&cache.answer);
     if (output >= 0 && read_whole(output, SIZE_MAX, &cache.answer) == 0 && cache.answer.len &&
@@ -105,26 +105,26 @@ static bool ask(const struct site *site, const struct text *tops)
     return false;
 }
 
-void git_each_program(struct site *site, const struct change_set *set,
+void git_each_program(struct share *share, const struct change_set *set,
                       void (*visit)(void *context, const char *path), void *context)
 {
     AUTO_TEXT struct text tops = {0};
     struct stat st;
 
-    find_above(&tops, site);
-    if (git_starts_at(site, set, "", 0))
-        add_top(&tops, site->path, "", 0);
-    find_near_changes(&tops, site, set);
-    find_from_top(&tops, site);
+    find_above(&tops, share);
+    if (git_starts_at(share, set, "", 0))
+        add_top(&tops, share->path, "", 0);
+    find_near_changes(&tops, share, set);
+    find_from_top(&tops, share);
 
     uint64_t hash = XXH3_64bits(tops.data, tops.len);
     bool known = (cache.answer.len && cache.tops == hash && cache.sources == hash_sources()) ||
-                 ask(site, &tops);
+                 ask(share, &tops);
     struct fields answer = fields_of(&cache.answer);
 
     cache.tops = hash;
     cache.sources = hash_sources();
-    site->git_is_unread = !known || fields_get(answer, "unread");
+    share->git_is_unread = !known || fields_get(answer, "unread");
     fields_for_each(path, answer, "path")
         visit(context, path);
     fields_for_each(path, answer, "program")

@@ -15,7 +15,7 @@
 #include "helpers/commit/guard/leads.h"
 #include "helpers/commit/guard/links.h"
 #include "helpers/commit/guard/zone.h"
-#include "helpers/commit/sources.h"
+#include "helpers/commit/share/sources.h"
 
 /* What holds for one component of a path, and for all below it. */
 struct level {
@@ -27,7 +27,7 @@ struct level {
 };
 
 struct guard {
-    struct site *site;
+    struct share *share;
     const struct change_set *set;
     struct leads leads;
     struct git_finder git;
@@ -48,7 +48,7 @@ struct link {
 static struct level judge_level(struct guard *guard, const struct level *parent,
                                 const struct shared_path *path, bool is_directory)
 {
-    struct site *site = guard->site;
+    struct share *share = guard->share;
     const char *inside = path->text + guard->root_len + 1;
     unsigned leads = leads_at(&guard->leads, inside);
     struct level level = *parent;
@@ -56,16 +56,16 @@ static struct level judge_level(struct guard *guard, const struct level *parent,
 
     level.len = path->len;
     level.zone = zone_of(parent->zone, path, is_directory);
-    level.secrecy = secrecy_of(&site->secrets, parent->secrecy, path, is_directory);
+    level.secrecy = secrecy_of(&share->secrets, parent->secrecy, path, is_directory);
     /* What git has committed is no secret, unless the user says so. */
-    level.hide_asked = level.hide_asked || globs_match(site->secrets.hide, path);
+    level.hide_asked = level.hide_asked || globs_match(share->secrets.hide, path);
     if (level.secrecy == SECRECY_HIDDEN && !level.hidden_on_host)
-        level.hidden_on_host = site_stat(site, inside, &st) != -ENOENT &&
-                               (level.hide_asked || !hidden_is_committed(site, inside));
-    level.released = level.released || globs_match(site->release, path);
+        level.hidden_on_host = share_stat(share, inside, &st) != -ENOENT &&
+                               (level.hide_asked || !hidden_is_committed(share, inside));
+    level.released = level.released || globs_match(share->release, path);
     level.is_run = level.is_run || (leads & LEAD_END) ||
                    ((leads & LEAD_COMMANDS) && level.zone != ZONE_DEPENDENCIES) ||
-                   git_would_run(site, guard->set, inside);
+                   git_would_run(share, guard->set, inside);
     return level;
 }
 
@@ -83,7 +83,7 @@ static struct level judge_path(struct guard *guard, const char *inside, bool is_
     memcpy(text, inside, strlen(inside) + 1);
 
     struct shared_path path = {guard->text, guard->levels[guard->depth].len, guard->root_len,
-                               guard->site->guest_path};
+                               guard->share->guest_path};
 
     for (; shared_path_descend(&path); guard->depth++) {
         char next = guard->text[path.len];
@@ -111,7 +111,7 @@ static mode_t host_type(struct guard *guard, const char *path)
 {
     struct stat st;
 
-    return site_stat(guard->site, path, &st) ? 0 : st.st_mode & S_IFMT;
+    return share_stat(guard->share, path, &st) ? 0 : st.st_mode & S_IFMT;
 }
 
 /* Once the set is written; 0 if there will be nothing. */
@@ -170,7 +170,8 @@ static bool link_may_leave_for(void *link, const char *path)
 static bool link_is_inert(struct guard *guard, const char *path, const char *target)
 {
     struct link link = {guard, path, judge_path(guard, path, true).zone == ZONE_DEPENDENCIES};
-    struct link_check check = {guard->site, guard->set, link_may_end_at, link_may_leave_for, &link};
+    struct link_check check = {guard->share, guard->set, link_may_end_at, link_may_leave_for,
+                               &link};
 
     return link_is_allowed(&check, path, target);
 }
@@ -179,7 +180,7 @@ static bool link_is_inert(struct guard *guard, const char *path, const char *tar
 static bool link_diverts(struct guard *guard, const char *path)
 {
     struct shared_path whole = {guard->text, strlen(guard->text), guard->root_len,
-                                guard->site->guest_path};
+                                guard->share->guest_path};
 
     return zone_leads_to_held(&whole) || (leads_at(&guard->leads, path) & LEAD_WAY);
 }
@@ -219,7 +220,7 @@ static bool is_plain_git_file(struct guard *guard, const struct change *change)
 
     return !is_held_by_name(parent) && level.secrecy != SECRECY_HIDDEN &&
            !(leads_at(&guard->leads, change->path) & LEAD_END) &&
-           git_is_harmless(guard->site, guard->set, change, parent->is_run);
+           git_is_harmless(guard->share, guard->set, change, parent->is_run);
 }
 
 /* By the run that made the set, whose options `cordon apply` does not know. */
@@ -234,18 +235,18 @@ static bool was_held(const struct change *change)
  */
 static bool touches_secret(struct guard *guard, const struct change *change)
 {
-    struct site *site = guard->site;
+    struct share *share = guard->share;
     struct stat st;
 
-    if (site->in_step || site_stat(site, change->path, &st) || !S_ISREG(st.st_mode) ||
+    if (share->in_step || share_stat(share, change->path, &st) || !S_ISREG(st.st_mode) ||
         (change_base(change) != STAMP_ANY && stamp_matches(change_base(change), stamp_of(&st))))
         return false;
 
     enum secrecy secrecy = judge_path(guard, change->path, false).secrecy;
 
     return ((secrecy != SECRECY_SHOWN && (leads_at(&guard->leads, change->path) & LEAD_SECRET)) ||
-            hidden_by_contents(site, change->path, secrecy)) &&
-           !hidden_is_committed(site, change->path);
+            hidden_by_contents(share, change->path, secrecy)) &&
+           !hidden_is_committed(share, change->path);
 }
 
 static enum fate judge(struct guard *guard, const struct change *change)
@@ -268,32 +269,32 @@ static enum fate judge(struct guard *guard, const struct change *change)
                                                                                         : fate;
 }
 
-static bool is_covered(const struct site *site, const char *path)
+static bool is_covered(const struct share *share, const char *path)
 {
-    for (size_t i = 0; i < site->covered.count; i++)
-        if (path_is_within(path, site->covered.items[i]))
+    for (size_t i = 0; i < share->covered.count; i++)
+        if (path_is_within(path, share->covered.items[i]))
             return true;
-    return hidden_was_reported(site, path);
+    return hidden_was_reported(share, path);
 }
 
-static bool holds_nothing_back(const struct site *site)
+static bool holds_nothing_back(const struct share *share)
 {
-    return !site->guarded || site->file_name;
+    return !share->guarded || share->file_name;
 }
 
-struct guard *guard_new(struct site *site, const struct change_set *set)
+struct guard *guard_new(struct share *share, const struct change_set *set)
 {
     struct guard *guard = calloc(1, sizeof *guard);
 
     if (!guard)
         return NULL;
-    guard->site = site;
+    guard->share = share;
     guard->set = set;
-    guard->git = (struct git_finder){.site = site, .set = set};
-    guard->root_len = guard->levels[0].len = site->path[1] ? strlen(site->path) : 0;
-    *(char *)mempcpy(guard->text, site->path, guard->root_len) = '/';
-    guard->levels[0].secrecy = secrecy_of_share(site->path);
-    if (holds_nothing_back(site) || leads_find(&guard->leads, site, set) == 0)
+    guard->git = (struct git_finder){.share = share, .set = set};
+    guard->root_len = guard->levels[0].len = share->path[1] ? strlen(share->path) : 0;
+    *(char *)mempcpy(guard->text, share->path, guard->root_len) = '/';
+    guard->levels[0].secrecy = secrecy_of_share(share->path);
+    if (holds_nothing_back(share) || leads_find(&guard->leads, share, set) == 0)
         return guard;
     guard_free(guard);
     return NULL;
@@ -304,7 +305,7 @@ void guard_free(struct guard *guard)
     if (!guard)
         return;
     leads_release(&guard->leads);
-    site_leave(guard->site);
+    share_leave(guard->share);
     free(guard);
 }
 
@@ -312,20 +313,20 @@ enum fate guard_fate_of(struct guard *guard, const char *path, mode_t mode, cons
 {
     if (!*path || strlen(path) >= PATH_MAX || !path_is_clean(path))
         return FATE_HELD;
-    if (is_covered(guard->site, path))
+    if (is_covered(guard->share, path))
         return FATE_HIDDEN;
-    if (holds_nothing_back(guard->site))
+    if (holds_nothing_back(guard->share))
         return FATE_OPEN;
     return judge_both(guard, path, host_type(guard, path), mode & S_IFMT,
                       S_ISLNK(mode) ? target : NULL);
 }
 
-static int judge_all(struct site *site, struct change_set *set, enum fate those)
+static int judge_all(struct share *share, struct change_set *set, enum fate those)
 {
-    if (holds_nothing_back(site) || !set->count)
+    if (holds_nothing_back(share) || !set->count)
         return 0;
 
-    struct guard *guard = guard_new(site, set);
+    struct guard *guard = guard_new(share, set);
 
     if (!guard)
         return -ENOMEM;
@@ -350,19 +351,19 @@ static void hide_copies(struct change_set *set)
             change->fate = FATE_HIDDEN;
 }
 
-int guard_judge(struct site *site, struct change_set *set)
+int guard_judge(struct share *share, struct change_set *set)
 {
     changes_for_each(change, set)
-        if (is_covered(site, change->path))
+        if (is_covered(share, change->path))
             change->fate = FATE_HIDDEN;
 
-    int error = judge_all(site, set, FATE_OPEN);
+    int error = judge_all(share, set, FATE_OPEN);
 
     hide_copies(set);
     return error ?: sources_strand(set);
 }
 
-int guard_judge_again(struct site *site, struct change_set *set)
+int guard_judge_again(struct share *share, struct change_set *set)
 {
-    return judge_all(site, set, FATE_HELD);
+    return judge_all(share, set, FATE_HELD);
 }

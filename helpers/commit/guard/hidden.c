@@ -9,7 +9,7 @@
 #include "abi/secrets/contents.h"
 #include "abi/secrets/git_tokens.h"
 #include "abi/warden/hidden.h"
-#include "helpers/commit/broker.h"
+#include "helpers/commit/share/broker.h"
 
 static void *reported; /* a tree of the hashes of paths */
 
@@ -24,22 +24,22 @@ int hidden_catch_up(int list)
 }
 
 /* Returns the length of the share's own part. */
-static size_t whole_path(const struct site *site, const char *path, char whole[2 * PATH_MAX])
+static size_t whole_path(const struct share *share, const char *path, char whole[2 * PATH_MAX])
 {
-    const char *top = site->path[1] ? site->path : "";
+    const char *top = share->path[1] ? share->path : "";
 
     (void)snprintf(whole, 2 * PATH_MAX, "%s%s%s", top, *path ? "/" : "", path);
     return strlen(top);
 }
 
-bool hidden_was_reported(const struct site *site, const char *path)
+bool hidden_was_reported(const struct share *share, const char *path)
 {
     char whole[2 * PATH_MAX];
 
     if (!reported)
         return false;
 
-    struct shared_path part = {.text = whole, .len = whole_path(site, path, whole)};
+    struct shared_path part = {.text = whole, .len = whole_path(share, path, whole)};
 
     do {
         if (tfind(&(uint64_t){XXH3_64bits(whole, part.len)}, &reported, compare_path_hashes))
@@ -48,10 +48,10 @@ bool hidden_was_reported(const struct site *site, const char *path)
     return false;
 }
 
-bool hidden_by_contents(struct site *site, const char *path, enum secrecy by_name)
+bool hidden_by_contents(struct share *share, const char *path, enum secrecy by_name)
 {
     AUTO_CLOSE int fd =
-        by_name == SECRECY_PUBLIC || by_name == SECRECY_SHOWN ? -ENOENT : site_read(site, path);
+        by_name == SECRECY_PUBLIC || by_name == SECRECY_SHOWN ? -ENOENT : share_read(share, path);
     char head[SECRET_HEAD_BYTES];
     ssize_t len = fd < 0 ? -1 : pread(fd, head, sizeof head, 0);
     struct stat st;
@@ -72,7 +72,7 @@ bool hidden_by_contents(struct site *site, const char *path, enum secrecy by_nam
 }
 
 /* How much of `path` is the directory of the working tree that it is in, with a slash; or -1. */
-static long working_tree_len(struct site *site, const char *path)
+static long working_tree_len(struct share *share, const char *path)
 {
     char git[PATH_MAX + sizeof ".git"];
     struct stat st;
@@ -81,23 +81,23 @@ static long working_tree_len(struct site *site, const char *path)
         if (len && path[len - 1] != '/')
             continue;
         (void)snprintf(git, sizeof git, "%.*s.git", (int)len, path);
-        if (site_stat(site, git, &st) == 0)
+        if (share_stat(share, git, &st) == 0)
             return len;
     }
     return -1;
 }
 
-bool hidden_is_committed(struct site *site, const char *path)
+bool hidden_is_committed(struct share *share, const char *path)
 {
-    long tree_len = working_tree_len(site, path);
-    const char *const args[] = {"cordon-git", "committed", site->path, site->git_directory, NULL};
+    long tree_len = working_tree_len(share, path);
+    const char *const args[] = {"cordon-git", "committed", share->path, share->git_directory, NULL};
     struct committed_answer answer;
     struct committed_message question;
 
     if (tree_len < 0 || strncmp(path + tree_len, ".git/", strlen(".git/")) == 0)
         return false;
 
-    size_t top_len = whole_path(site, path, question.strings);
+    size_t top_len = whole_path(share, path, question.strings);
     size_t size = committed_question_finish(&question, top_len + tree_len);
     AUTO_CLOSE int input = memfd_holding(&question, size);
     AUTO_CLOSE int output = input < 0 ? input : broker_run(args, input, "ask git about", path);

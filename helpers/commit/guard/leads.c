@@ -51,7 +51,7 @@ static struct note *find_note(const struct leads *leads, const char *path)
 
 static void note(struct leads *leads, enum lead kind, const char *absolute)
 {
-    if (strncmp(absolute, leads->site->path, leads->root_len) != 0 ||
+    if (strncmp(absolute, leads->share->path, leads->root_len) != 0 ||
         absolute[leads->root_len] != '/')
         return;
 
@@ -117,7 +117,7 @@ static void trace(void *context, const char *path)
 
 static struct shared_path shared(const struct leads *leads, const char *path, size_t len)
 {
-    return (struct shared_path){path, len, leads->root_len, leads->site->guest_path};
+    return (struct shared_path){path, len, leads->root_len, leads->share->guest_path};
 }
 
 static enum zone zone_of_directory(const struct leads *leads, char *text)
@@ -139,7 +139,7 @@ static void note_if_secret(struct leads *leads, const struct shared_path *link)
 {
     char real[PATH_MAX];
 
-    if (secrecy_of(&leads->site->secrets, SECRECY_NONE, link, false) == SECRECY_HIDDEN &&
+    if (secrecy_of(&leads->share->secrets, SECRECY_NONE, link, false) == SECRECY_HIDDEN &&
         realpath(link->text, real))
         note(leads, LEAD_SECRET, real);
 }
@@ -170,7 +170,7 @@ static void search_in(struct search *search, char *path, bool near_change)
     enum zone zone = zone_of_directory(search->leads, path);
     size_t len = strlen(path);
     /* A directory that grows by a file for each fsync must not be read whole at each. */
-    long own = search->leads->site->in_step ? SEARCH_NAMES_NEAR : LONG_MAX;
+    long own = search->leads->share->in_step ? SEARCH_NAMES_NEAR : LONG_MAX;
     long *left = near_change ? &own : &search->names_left;
     DIR *dir = zone == ZONE_PLAIN || zone == ZONE_HELD ? opendir(len ? path : "/") : NULL;
 
@@ -207,7 +207,7 @@ static void search_queued(struct search *search)
 /* The set is sorted, so a directory is new if the change before was not in it. */
 static void search_near_changes(struct search *search, const struct change_set *set)
 {
-    struct site *site = search->leads->site;
+    struct share *share = search->leads->share;
     size_t root_len = search->leads->root_len;
     const char *previous = "";
     char path[PATH_MAX];
@@ -221,9 +221,9 @@ static void search_near_changes(struct search *search, const struct change_set *
         for (; (end = strchr(end, '/')); end++) {
             int len = (int)(end - change->path);
 
-            if (snprintf(path, sizeof path, "%.*s/%.*s", (int)root_len, site->path, len,
+            if (snprintf(path, sizeof path, "%.*s/%.*s", (int)root_len, share->path, len,
                          change->path) >= (int)sizeof path ||
-                site_stat(site, path + root_len + 1, &st) || !S_ISDIR(st.st_mode))
+                share_stat(share, path + root_len + 1, &st) || !S_ISDIR(st.st_mode))
                 break;
             search_in(search, path, true);
         }
@@ -233,26 +233,26 @@ static void search_near_changes(struct search *search, const struct change_set *
 
 static void search_links(struct leads *leads, const struct change_set *set)
 {
-    struct site *site = leads->site;
+    struct share *share = leads->share;
     struct search search = {leads,
-                            .names_left = site->in_step ? SEARCH_NAMES_IN_STEP : SEARCH_NAMES};
+                            .names_left = share->in_step ? SEARCH_NAMES_IN_STEP : SEARCH_NAMES};
     char top[PATH_MAX];
 
-    *(char *)mempcpy(top, site->path, leads->root_len) = '\0';
+    *(char *)mempcpy(top, share->path, leads->root_len) = '\0';
     search_in(&search, top, true);
     search_near_changes(&search, set);
     search_queued(&search);
-    if (site->was_searched) {
-        fields_for_each(link, fields_of(&site->held_links), "link")
+    if (share->was_searched) {
+        fields_for_each(link, fields_of(&share->held_links), "link")
             trace(leads, link);
     } else {
         search = (struct search){leads, .names_left = SEARCH_NAMES,
-                                 .found = site->in_step ? &site->held_links : NULL};
+                                 .found = share->in_step ? &share->held_links : NULL};
         fields_add(&search.queue, "directory", top);
         search_queued(&search);
-        site->was_searched = site->in_step && !leads->failed;
+        share->was_searched = share->in_step && !leads->failed;
     }
-    leads->failed |= site->held_links.failed;
+    leads->failed |= share->held_links.failed;
 }
 
 static void note_commands(struct leads *leads)
@@ -271,7 +271,7 @@ static void note_commands(struct leads *leads)
 
 static void trace_own_files(struct leads *leads)
 {
-    const struct site *site = leads->site;
+    const struct share *share = leads->share;
     char path[2 * PATH_MAX];
 
     /* Other sandboxes run the images that are kept here. */
@@ -281,18 +281,18 @@ static void trace_own_files(struct leads *leads)
     trace(leads, path);
 
     trace(leads, kept_place(0));
-    for (size_t i = 0; i < site->own_files.count; i++)
-        trace(leads, site->own_files.items[i]);
+    for (size_t i = 0; i < share->own_files.count; i++)
+        trace(leads, share->own_files.items[i]);
     /* Were a link put on the way to a share, the same command would next share where that leads. */
-    for (size_t i = 0; i < site->shared_paths.count; i++)
-        resolve(leads, site->shared_paths.items[i], path);
+    for (size_t i = 0; i < share->shared_paths.count; i++)
+        resolve(leads, share->shared_paths.items[i], path);
 }
 
-int leads_find(struct leads *leads, struct site *site, const struct change_set *set)
+int leads_find(struct leads *leads, struct share *share, const struct change_set *set)
 {
-    *leads = (struct leads){site, .root_len = site->path[1] ? strlen(site->path) : 0};
+    *leads = (struct leads){share, .root_len = share->path[1] ? strlen(share->path) : 0};
     search_links(leads, set);
-    git_each_program(site, set, trace, leads);
+    git_each_program(share, set, trace, leads);
     trace_own_files(leads);
     note_commands(leads);
     return leads->failed ? -ENOMEM : 0;

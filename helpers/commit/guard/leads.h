@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "helpers/commit/site.h"
+#include "helpers/commit/share/share.h"
 
 enum lead {
     LEAD_WAY = 1,      /* a link here would lead the host elsewhere */
@@ -14,14 +14,14 @@ enum lead {
 };
 
 struct leads {
-    struct site *site;
+    struct share *share;
     size_t root_len; /* 0 if the share is / */
     void *noted;     /* a tree of tsearch's */
     bool failed;
 };
 
 /* `set` says where to look hardest. 0 or -ENOMEM; either way they are to be released. */
-MUST_CHECK int leads_find(struct leads *leads, struct site *site, const struct change_set *set);
+MUST_CHECK int leads_find(struct leads *leads, struct share *share, const struct change_set *set);
 /* A mask of `enum lead`, for a path from the top of the share. */
 unsigned leads_at(const struct leads *leads, const char *path);
 void leads_release(struct leads *leads);

@@ -64,11 +64,11 @@ static const char *inside(const struct walk *walk, const struct position *at)
     return at->path + walk->root_len + (at->len > walk->root_len);
 }
 
-static bool host_target(struct site *site, const char *path, char target[PATH_MAX])
+static bool host_target(struct share *share, const char *path, char target[PATH_MAX])
 {
     struct spot spot;
     ssize_t len =
-        site_find(site, path, &spot) ? -1 : readlinkat(spot.dir, spot.name, target, PATH_MAX - 1);
+        share_find(share, path, &spot) ? -1 : readlinkat(spot.dir, spot.name, target, PATH_MAX - 1);
 
     target[MAX(len, 0)] = '\0';
     return len > 0;
@@ -100,9 +100,9 @@ static bool walk_on(struct walk *walk, struct position *at, const char *rest)
         }
         if (++walk->names > NAMES_MAX || !descend(at, name, len))
             return false;
-        if (path_is_within(check->site->path, at->path))
+        if (path_is_within(check->share->path, at->path))
             continue;
-        if (walk->root_len && !path_is_within(at->path, check->site->path))
+        if (walk->root_len && !path_is_within(at->path, check->share->path))
             return leave(walk, at, rest);
 
         const char *path = inside(walk, at);
@@ -112,7 +112,7 @@ static bool walk_on(struct walk *walk, struct position *at, const char *rest)
 
         if (relinks && !follow(walk, *at, record_target(change->file, new_target), rest))
             return false;
-        if (!host_target(check->site, path, target))
+        if (!host_target(check->share, path, target))
             continue;
         /* To follow the same way twice would double the work at each turn of a loop. */
         if (!(relinks && strcmp(target, new_target) == 0) && !follow(walk, *at, target, rest))
@@ -147,7 +147,7 @@ static bool follow(struct walk *walk, struct position at, const char *target, co
 
 bool link_is_allowed(const struct link_check *check, const char *path, const char *target)
 {
-    const char *root = check->site->path;
+    const char *root = check->share->path;
     struct walk walk = {.check = check, .root_len = root[1] ? strlen(root) : 0};
     struct position at = {.len = walk.root_len};
 

@@ -1,10 +1,10 @@
 /* Where a symbolic link that a guest made would lead on the host. */
 #pragma once
 
-#include "helpers/commit/site.h"
+#include "helpers/commit/share/share.h"
 
 struct link_check {
-    struct site *site;
+    struct share *share;
     const struct change_set *set;
     /* May it end at this path from the top of the share? Or at this absolute one, outside it? */
     bool (*may_end_at)(void *context, const char *path);

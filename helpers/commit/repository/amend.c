@@ -17,7 +17,7 @@ static void write_amendment(FILE *out, struct repository *repo, const struct adv
                                  .size = item->len};
     struct stat st;
 
-    if (site_stat(repo->site, item->path, &st) == 0) {
+    if (share_stat(repo->share, item->path, &st) == 0) {
         change_write_record(
             out,
             (struct change_record){RECORD_GONE, .mode = st.st_mode & S_IFMT, .base = stamp_of(&st)},

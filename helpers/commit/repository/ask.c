@@ -11,15 +11,15 @@
 #include "abi/stored/kept.h"
 #include "base/host/message.h"
 #include "base/timer.h"
-#include "helpers/commit/broker.h"
-#include "helpers/commit/conflict.h"
 #include "helpers/commit/repository/parts.h"
+#include "helpers/commit/share/broker.h"
+#include "helpers/commit/write/conflict.h"
 
 #define CLOCK_SLACK_SECONDS 2
 
 struct asking {
     struct repository *repo;
-    struct site scratch;
+    struct share scratch;
     FILE *request;
 };
 
@@ -41,15 +41,15 @@ bool repository_can_show(const struct change *change, enum git_file kind)
     return is_append(change, kind) && change->file->head.edits.cut == EDITS_NO_CUT;
 }
 
-bool repository_is_released(const struct site *site, const char *path)
+bool repository_is_released(const struct share *share, const char *path)
 {
     char text[2 * PATH_MAX];
-    size_t root_len = site->path[1] ? strlen(site->path) : 0;
+    size_t root_len = share->path[1] ? strlen(share->path) : 0;
 
-    (void)snprintf(text, sizeof text, "%.*s/%s", (int)root_len, site->path, path);
-    for (struct shared_path at = {text, root_len, root_len, site->guest_path};
-         site->release.count && shared_path_descend(&at);)
-        if (globs_match(site->release, &at))
+    (void)snprintf(text, sizeof text, "%.*s/%s", (int)root_len, share->path, path);
+    for (struct shared_path at = {text, root_len, root_len, share->guest_path};
+         share->release.count && shared_path_descend(&at);)
+        if (globs_match(share->release, &at))
             return true;
     return false;
 }
@@ -59,7 +59,7 @@ static int enter(struct asking *asking, const char *side, const char *path, char
 {
     if (snprintf(name, PATH_MAX, "%s/%s", side, path + asking->repo->len) >= PATH_MAX)
         return -ENAMETOOLONG;
-    return site_enter(&asking->scratch, name, spot);
+    return share_enter(&asking->scratch, name, spot);
 }
 
 static int create(struct asking *asking, const char *side, const char *path)
@@ -81,14 +81,14 @@ static int write_at(int fd, struct piece piece, uint64_t offset)
 /* The guest's file at `path` has the bytes of the host's at `source`. */
 static int lay_link(struct asking *asking, const char *path, const char *source)
 {
-    struct site *site = asking->repo->site;
+    struct share *share = asking->repo->share;
     char name[PATH_MAX], target[2 * PATH_MAX];
     struct spot spot;
     struct stat st;
 
-    if (site_stat(site, source, &st) || !S_ISREG(st.st_mode))
+    if (share_stat(share, source, &st) || !S_ISREG(st.st_mode))
         return 0;
-    (void)snprintf(target, sizeof target, "%s/%s", site->path, source);
+    (void)snprintf(target, sizeof target, "%s/%s", share->path, source);
     return enter(asking, "new", path, name, &spot)
                ?: symlinkat(target, spot.dir, spot.name) ? -errno
                                                          : 0;
@@ -113,7 +113,7 @@ static int lay_new(struct asking *asking, const struct change *change, enum git_
 {
     struct stat st;
 
-    if (kind == GIT_FILE_OBJECT && site_stat(asking->repo->site, change->path, &st) == 0)
+    if (kind == GIT_FILE_OBJECT && share_stat(asking->repo->share, change->path, &st) == 0)
         return 0; /* the host's stays */
     if (change_has(change, KEEPS_DATA))
         return lay_link(asking, change->path, (change->source ?: change)->path);
@@ -136,7 +136,7 @@ static int lay_old(struct asking *asking, struct change *change, enum git_file k
 
     if (!change->gone || S_ISDIR(change_old_type(change)))
         return BASE_ABSENT;
-    if (change_has_base(asking->repo->site, change))
+    if (change_has_base(asking->repo->share, change))
         return BASE_HOST;
     if (!goes_together(kind) || !change_old_contents(change, &old))
         return BASE_UNKNOWN;
@@ -173,24 +173,24 @@ static int put_member(struct asking *asking, const struct member *member)
                                                : 0;
     put_file(asking->request,
              (struct repository_file){0, kind, base, present, is_append(change, kind),
-                                      repository_is_released(repo->site, change->path)},
+                                      repository_is_released(repo->share, change->path)},
              member->path + repo->len);
     return error;
 }
 
-static void put_working_files(FILE *request, struct site *site, const struct change_set *set)
+static void put_working_files(FILE *request, struct share *share, const struct change_set *set)
 {
-    struct git_finder finder = {.site = site, .set = set};
+    struct git_finder finder = {.share = share, .set = set};
     char path[2 * PATH_MAX];
 
     changes_for_each(change, set) {
-        (void)snprintf(path, sizeof path, "%s/%s", site->path[1] ? site->path : "", change->path);
+        (void)snprintf(path, sizeof path, "%s/%s", share->path[1] ? share->path : "", change->path);
         if (git_file_of(&finder, change) != GIT_FILE_WORKING)
             continue;
 
         bool is_stale = S_ISREG(change_old_type(change)) && S_ISREG(change_new_type(change)) &&
-                        !change_has(change, KEEPS_DATA) && !site->in_step &&
-                        !change_has_base(site, change);
+                        !change_has(change, KEEPS_DATA) && !share->in_step &&
+                        !change_has_base(share, change);
 
         put_file(request,
                  (struct repository_file){.kind = GIT_FILE_WORKING,
@@ -217,29 +217,29 @@ static int64_t first_write(const struct repository *repo)
 static int put_request(struct asking *asking)
 {
     struct repository *repo = asking->repo;
-    struct repository_request head = {first_write(repo), repo->site->force, repo->site->in_step};
+    struct repository_request head = {first_write(repo), repo->share->force, repo->share->in_step};
     int error = 0;
 
     (void)fwrite(&head, sizeof head, 1, asking->request);
     for (size_t i = 0; !error && i < repo->count; i++)
         error = put_member(asking, &repo->members[i]);
-    put_working_files(asking->request, repo->site, repo->set);
-    if (repo->site->worktree)
-        put_working_files(asking->request, repo->site->worktree, repo->site->worktree_set);
+    put_working_files(asking->request, repo->share, repo->set);
+    if (repo->share->worktree)
+        put_working_files(asking->request, repo->share->worktree, repo->share->worktree_set);
     return error ?: fflush(asking->request) ? -errno : 0;
 }
 
 static int take_advice(struct asking *asking)
 {
     struct repository *repo = asking->repo;
-    const struct site *site = repo->site;
+    const struct share *share = repo->share;
     char directory[2 * PATH_MAX];
     const char *const args[] = {"cordon-git", "repository",
                                 directory,    asking->scratch.path,
-                                site->path,   site->worktree ? site->worktree->path : NULL,
+                                share->path,  share->worktree ? share->worktree->path : NULL,
                                 NULL};
 
-    directory[snprintf(directory, sizeof directory, "%s/%.*s", site->path[1] ? site->path : "",
+    directory[snprintf(directory, sizeof directory, "%s/%.*s", share->path[1] ? share->path : "",
                        (int)repo->len, repo->members->path) -
               1] = '\0';
 
@@ -264,7 +264,7 @@ static int ask_in(struct repository *repo, const char *place)
     if (*place != '/' || !mkdtemp(path))
         return *place == '/' ? errno : ENOENT;
 
-    int request = memfd_create("request", MFD_CLOEXEC), error = -site_open(&asking.scratch);
+    int request = memfd_create("request", MFD_CLOEXEC), error = -share_open(&asking.scratch);
 
     if (!error && !(asking.request = fdopen(request, "w")))
         error = errno;
@@ -273,7 +273,7 @@ static int ask_in(struct repository *repo, const char *place)
         (void)fclose(asking.request);
     else
         fd_close_at(&request);
-    site_leave(&asking.scratch);
+    share_leave(&asking.scratch);
     fd_close_at(&asking.scratch.root);
     nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     return error;

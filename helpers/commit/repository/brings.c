@@ -8,53 +8,53 @@
 /* The worktree that was last asked about. */
 struct judge {
     char top[PATH_MAX];
-    struct site *site; /* the repository's own stands in for one that does not exist */
+    struct share *share; /* the repository's own stands in for one that does not exist */
     const struct change_set *set;
     struct guard *guard;
-    struct site unshared;
+    struct share unshared;
     struct change_set nothing;
 };
 
 static void judge_close(struct judge *judge)
 {
     guard_free(TAKE(judge->guard));
-    if (TAKE(judge->site) == &judge->unshared)
+    if (TAKE(judge->share) == &judge->unshared)
         close(judge->unshared.root);
 }
 
 static int judge_open(struct judge *judge, struct repository *repo, const char *top)
 {
-    struct site *site = repo->site;
+    struct share *share = repo->share;
     const struct change_set *set = repo->set;
 
     if (strcmp(judge->top, top) == 0)
         return 0;
     judge_close(judge);
     (void)snprintf(judge->top, sizeof judge->top, "%s", top);
-    if (site->worktree && path_in_site(site->worktree, top)) {
-        set = site->worktree_set;
-        site = site->worktree;
-    } else if (!path_in_site(site, top)) {
-        judge->unshared = (struct site){.path = judge->top,
-                                        .guest_path = judge->top,
-                                        .guarded = true,
-                                        .secrets = site->secrets,
-                                        .release = site->release};
-        if (site_open(&judge->unshared) == 0) {
-            site = &judge->unshared;
+    if (share->worktree && path_in_share(share->worktree, top)) {
+        set = share->worktree_set;
+        share = share->worktree;
+    } else if (!path_in_share(share, top)) {
+        judge->unshared = (struct share){.path = judge->top,
+                                         .guest_path = judge->top,
+                                         .guarded = true,
+                                         .secrets = share->secrets,
+                                         .release = share->release};
+        if (share_open(&judge->unshared) == 0) {
+            share = &judge->unshared;
             set = &judge->nothing;
         }
     }
-    judge->site = site;
+    judge->share = share;
     judge->set = set;
-    judge->guard = guard_new(site, set);
+    judge->guard = guard_new(share, set);
     return judge->guard ? 0 : -ENOMEM;
 }
 
 /* Is it in a git directory, or could it and a few more files make one? */
 static bool is_gits(const struct judge *judge, const char *path)
 {
-    struct git_finder finder = {.site = judge->site, .set = judge->set};
+    struct git_finder finder = {.share = judge->share, .set = judge->set};
 
     return strcmp(basename(path), "HEAD") == 0 ||
            git_file_of(&finder, &(struct change){.path = path}) != GIT_FILE_WORKING;
@@ -63,7 +63,7 @@ static bool is_gits(const struct judge *judge, const char *path)
 static enum fate fate_of(const struct judge *judge, const char *name, mode_t mode,
                          const char *target)
 {
-    const char *top = path_in_site(judge->site, judge->top) ?: "";
+    const char *top = path_in_share(judge->share, judge->top) ?: "";
     char path[2 * PATH_MAX];
 
     if (snprintf(path, sizeof path, "%s%s%s", top, *top ? "/" : "", name) >= PATH_MAX)
@@ -75,7 +75,7 @@ static enum fate fate_of(const struct judge *judge, const char *name, mode_t mod
                          : guard_fate_of(judge->guard, path, mode, target);
 
     return fate == FATE_OPEN && mode && is_gits(judge, path) &&
-                   !repository_is_released(judge->site, path)
+                   !repository_is_released(judge->share, path)
                ? FATE_HELD
                : fate;
 }
@@ -93,7 +93,7 @@ static int check(struct judge *judge, struct repository *repo, const struct advi
     if (fate == FATE_HIDDEN)
         repository_leave(repo, item->path, FATE_HELD, "it would %s %s, which is hidden (--show)",
                          item->mode ? "bring in" : "remove", name);
-    else if (fate != FATE_OPEN && !repository_is_released(repo->site, item->path))
+    else if (fate != FATE_OPEN && !repository_is_released(repo->share, item->path))
         repository_leave(repo, item->path, FATE_HELD, "it would %s %s, which is held back",
                          item->mode ? "bring in" : "remove", name);
     return error;

@@ -16,10 +16,10 @@
 #define PATIENCE_IN_STEP (50 * MILLISECOND) /* the next batch tries again */
 #define RETRY_USECONDS   10000
 
-static bool is_abandoned(struct site *site, const char *path)
+static bool is_abandoned(struct share *share, const char *path)
 {
     struct stat st;
-    AUTO_BYTES char *text = site_contents(site, path, 32, &st);
+    AUTO_BYTES char *text = share_contents(share, path, 32, &st);
     long pid =
         text && strncmp(text, MARK, strlen(MARK)) == 0 ? strtol(text + strlen(MARK), NULL, 10) : 0;
 
@@ -29,10 +29,10 @@ static bool is_abandoned(struct site *site, const char *path)
 /* False if somebody else has it. Where no lock can be made, neither can git make one. */
 static bool try_lock(struct repository *repo, const char *path)
 {
-    bool abandoned = is_abandoned(repo->site, path);
+    bool abandoned = is_abandoned(repo->share, path);
     struct spot spot;
 
-    if (site_find(repo->site, path, &spot))
+    if (share_find(repo->share, path, &spot))
         return true;
     if (abandoned)
         unlinkat(spot.dir, spot.name, 0);
@@ -84,7 +84,7 @@ static bool is_locked_itself(const struct member *member)
 
 void repository_lock(struct repository *repo)
 {
-    nanos deadline = time_now() + (repo->site->in_step ? PATIENCE_IN_STEP : PATIENCE);
+    nanos deadline = time_now() + (repo->share->in_step ? PATIENCE_IN_STEP : PATIENCE);
     const char *head_locked = NULL;
     bool has_refs = false;
 
@@ -116,7 +116,7 @@ void repository_unlock(struct repository *repo)
     struct spot spot;
 
     fields_for_each(path, fields_of(&repo->locks), "lock")
-        if (site_find(repo->site, path, &spot) == 0)
+        if (share_find(repo->share, path, &spot) == 0)
             unlinkat(spot.dir, spot.name, 0);
     text_release(&repo->locks);
 }

@@ -1,4 +1,4 @@
-/* Private to repository*.c. */
+/* Private to this folder. */
 #pragma once
 
 #include <string.h>
@@ -17,7 +17,7 @@ struct member {
 
 struct repository {
     struct repository *next;
-    struct site *site;
+    struct share *share;
     struct change_set *set;
     uint32_t unit;
     size_t len; /* of its path, with the slash: each member's starts so */
@@ -41,7 +41,7 @@ static inline bool is_draft(enum git_file kind, const char *path)
     return kind == GIT_FILE_OBJECT && strncmp(basename(path), "tmp_", 4) == 0;
 }
 
-/* repository_ask.c */
+/* ask.c */
 struct advised {
     enum advice advice;
     mode_t mode;
@@ -52,7 +52,7 @@ struct advised {
 
 /* Can the helper be shown the guest's side of it? */
 bool repository_can_show(const struct change *change, enum git_file kind);
-bool repository_is_released(const struct site *site, const char *path);
+bool repository_is_released(const struct share *share, const char *path);
 /* Fills `advice`. On failure says why, and returns -errno. */
 MUST_CHECK int repository_ask(struct repository *repo);
 /* Start with `next` zeroed. False at the end. */
@@ -61,15 +61,15 @@ bool repository_next_advice(const struct repository *repo, struct advised *item)
 #define advice_for_each(item, repo)                                                                \
     for (struct advised item = {0}; repository_next_advice(repo, &(item));)
 
-/* repository_amend.c */
+/* amend.c */
 /* Amends the set by the advice of two kinds, and puts those changes in the unit. 0 or -errno. */
 MUST_CHECK int repository_amend(struct repository *repo, enum advice one, enum advice other);
 
-/* repository_lock.c */
+/* lock.c */
 void repository_lock(struct repository *repo);
 void repository_unlock(struct repository *repo);
 
-/* repository_brings.c */
+/* brings.c */
 /* Holds back each change that would bring in a file which is held back or hidden. 0 or -ENOMEM. */
 MUST_CHECK int repository_check_brought(struct repository *repo);
 
@@ -78,5 +78,5 @@ MUST_CHECK int repository_check_brought(struct repository *repo);
 PRINTF(4, 5)
 void repository_leave(struct repository *repo, const char *path, enum fate fate, const char *why,
                       ...);
-/* What follows the site's own path in an absolute one, or NULL. */
-const char *path_in_site(const struct site *site, const char *path);
+/* What follows the share's own path in an absolute one, or NULL. */
+const char *path_in_share(const struct share *share, const char *path);

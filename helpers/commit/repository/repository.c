@@ -7,9 +7,9 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "helpers/commit/commit.h"
-#include "helpers/commit/conflict.h"
 #include "helpers/commit/repository/parts.h"
+#include "helpers/commit/write/commit.h"
+#include "helpers/commit/write/conflict.h"
 
 #define REASONS_MAX       12
 #define RESCUES_NAMED_MAX 4
@@ -18,11 +18,11 @@
     for (struct member *at = (repo)->members; (at) && (at) < (repo)->members + (repo)->count;      \
          (at)++)
 
-const char *path_in_site(const struct site *site, const char *path)
+const char *path_in_share(const struct share *share, const char *path)
 {
-    size_t len = site->path[1] ? strlen(site->path) : 0;
+    size_t len = share->path[1] ? strlen(share->path) : 0;
 
-    return len && !path_is_within(path, site->path) ? NULL : path + len + (path[len] == '/');
+    return len && !path_is_within(path, share->path) ? NULL : path + len + (path[len] == '/');
 }
 
 static struct change *change_of(const struct repository *repo, const struct member *member)
@@ -51,7 +51,7 @@ static struct repository *repository_at(struct repository **all, const struct gi
 
     if (repo) {
         *repo = (struct repository){.next = *all,
-                                    .site = finder->site,
+                                    .share = finder->share,
                                     .set = set,
                                     .unit = *all ? (*all)->unit + 1 : 1,
                                     .len = finder->len};
@@ -60,11 +60,11 @@ static struct repository *repository_at(struct repository **all, const struct gi
     return repo;
 }
 
-static int gather(struct repository **all, struct site *site, struct change_set *set)
+static int gather(struct repository **all, struct share *share, struct change_set *set)
 {
-    struct git_finder finder = {.site = site, .set = set};
+    struct git_finder finder = {.share = share, .set = set};
 
-    if (!site->guarded || site->file_name)
+    if (!share->guarded || share->file_name)
         return 0;
     changes_for_each(change, set) {
         enum git_file kind = git_file_of(&finder, change);
@@ -124,7 +124,7 @@ void repository_leave(struct repository *repo, const char *path, enum fate fate,
 
     /* What is still a conflict under --force cannot be forced. */
     if (change->fate != FATE_HELD)
-        change->fate = fate == FATE_CONFLICT && repo->site->force ? FATE_FAILED : fate;
+        change->fate = fate == FATE_CONFLICT && repo->share->force ? FATE_FAILED : fate;
     change->error = -EBUSY; /* which no merge of text can mend */
     change->assessed = true;
 }
@@ -135,7 +135,7 @@ static void drop(struct repository *repo, struct member *member)
     struct change *change = change_of(repo, member);
     struct stat st;
 
-    if (FATES_FINAL & 1U << change->fate || change_observe(repo->site, change, &st))
+    if (FATES_FINAL & 1U << change->fate || change_observe(repo->share, change, &st))
         return;
     if (!change->amended) {
         change->sent_gone = change->gone;
@@ -152,7 +152,7 @@ static void pass(struct repository *repo, struct member *member)
 
     if (change->fate != FATE_OPEN)
         return;
-    conflict_assess(repo->site, change);
+    conflict_assess(repo->share, change);
     if (change->fate == FATE_CONFLICT && !S_ISDIR(change->host_type) &&
         !change_has(change, KEEPS_DATA))
         change->fate = FATE_OPEN;
@@ -268,27 +268,27 @@ static void form_unit(struct repository *repo)
         }
 }
 
-/* The working file that the advice names, if it is in this site's set. */
-static struct change *tracked(const struct site *site, const struct change_set *set,
+/* The working file that the advice names, if it is in this share's set. */
+static struct change *tracked(const struct share *share, const struct change_set *set,
                               const struct advised *item)
 {
     char path[2 * PATH_MAX];
 
     (void)snprintf(path, sizeof path, "%.*s", (int)MIN(item->len, sizeof path), item->bytes);
-    return site && item->advice == ADVICE_TRACKS && path_in_site(site, path)
-               ? change_set_get(set, path_in_site(site, path))
+    return share && item->advice == ADVICE_TRACKS && path_in_share(share, path)
+               ? change_set_get(set, path_in_share(share, path))
                : NULL;
 }
 
 /* One that is held back is not staged, or the index would be held too; the rest can go on. */
 static int join_working_files(struct repository *repo)
 {
-    struct site *site = repo->site;
-    int error = site->worktree ? commit_assess(site->worktree, site->worktree_set) : 0;
+    struct share *share = repo->share;
+    int error = share->worktree ? commit_assess(share->worktree, share->worktree_set) : 0;
 
     advice_for_each(item, repo) {
-        struct change *near = tracked(site, repo->set, &item);
-        const struct change *far = tracked(site->worktree, site->worktree_set, &item);
+        struct change *near = tracked(share, repo->set, &item);
+        const struct change *far = tracked(share->worktree, share->worktree_set, &item);
 
         if (near && near->fate != FATE_HELD && near->fate != FATE_HIDDEN && !near->unit)
             near->unit = repo->unit;
@@ -309,7 +309,7 @@ static bool take_unexamined(struct repository *repo)
 
         if (member->advised || change->fate != FATE_OPEN)
             continue;
-        member->advised = repository_is_released(repo->site, member->path);
+        member->advised = repository_is_released(repo->share, member->path);
         all = all && member->advised;
         if (member->advised && member->kind == GIT_FILE_OBJECT && !change->file)
             drop(repo, member);
@@ -323,7 +323,7 @@ static int prepare(struct repository *repo)
     struct stat st;
 
     (void)snprintf(head, sizeof head, "%.*sHEAD", (int)repo->len, repo->members->path);
-    repo->is_new = site_stat(repo->site, head, &st) == -ENOENT;
+    repo->is_new = share_stat(repo->share, head, &st) == -ENOENT;
     if (settle_plain(repo)) {
         form_unit(repo);
         return 0;
@@ -344,24 +344,25 @@ static int prepare(struct repository *repo)
     return error ?: join_working_files(repo);
 }
 
-static void withhold(struct site *site, struct change_set *set)
+static void withhold(struct share *share, struct change_set *set)
 {
-    fields_for_each(path, fields_of(&site->withheld), "path") {
+    fields_for_each(path, fields_of(&share->withheld), "path") {
         struct change *change = change_set_get(set, path);
 
         if (change && change->fate == FATE_OPEN)
             change->fate = FATE_TOGETHER;
     }
-    text_release(&site->withheld);
+    text_release(&share->withheld);
 }
 
-int repositories_prepare(struct repository **all, struct site *site, struct change_set *set)
+/* Takes git's locks, so whatever it returns, `*all` must be given to finish_all. */
+static int prepare_all(struct repository **all, struct share *share, struct change_set *set)
 {
-    int error = gather(all, site, set);
+    int error = gather(all, share, set);
 
-    if (site->withheld.len) {
-        error = error ?: commit_assess(site, set);
-        withhold(site, set);
+    if (share->withheld.len) {
+        error = error ?: commit_assess(share, set);
+        withhold(share, set);
     }
     for (struct repository *repo = *all; repo && !error; repo = repo->next)
         error = prepare(repo);
@@ -390,7 +391,7 @@ static void tell_rescues(struct repository *repo, struct change *left)
 /* What was dropped is part of what is kept: the host may be different by then. */
 static int rescue(struct repository *repo)
 {
-    struct site *worktree = repo->site->worktree;
+    struct share *worktree = repo->share->worktree;
     bool sound = true;
 
     members_for_each(member, repo) {
@@ -407,14 +408,14 @@ static int rescue(struct repository *repo)
         }
     }
     advice_for_each(item, repo) {
-        const struct change *far = tracked(worktree, repo->site->worktree_set, &item);
+        const struct change *far = tracked(worktree, repo->share->worktree_set, &item);
 
         if (far)
             fields_add(&worktree->withheld, "path", far->path);
     }
 
     int error = (sound ? repository_amend(repo, ADVICE_RESCUE, ADVICE_RESCUE) : 0)
-                    ?: commit_write(repo->site, repo->set);
+                    ?: commit_write(repo->share, repo->set);
 
     tell_rescues(repo, first_of_unit(repo, true));
     return error;
@@ -436,13 +437,14 @@ static bool unit_was_left(struct repository *repo)
 static void release(struct repository *repo)
 {
     repository_unlock(repo);
-    site_leave(repo->site);
+    share_leave(repo->share);
     text_release(&repo->advice);
     free(repo->members);
     free(repo);
 }
 
-int repositories_finish(struct repository *all, bool written)
+/* Where a unit was left, writes its objects and keeps them reachable. */
+static int finish_all(struct repository *all, bool written)
 {
     int error = 0;
 
@@ -459,10 +461,19 @@ int repositories_finish(struct repository *all, bool written)
     return error;
 }
 
-int repositories_review(struct site *site, struct change_set *set)
+int repositories_commit(struct share *share, struct change_set *set)
 {
     struct repository *all = NULL;
-    int error = gather(&all, site, set);
+    int error = prepare_all(&all, share, set) ?: commit_assess(share, set) ?: commit_write(share, set);
+    int unfinished = finish_all(all, !error);
+
+    return error ?: unfinished;
+}
+
+int repositories_review(struct share *share, struct change_set *set)
+{
+    struct repository *all = NULL;
+    int error = gather(&all, share, set);
 
     for (struct repository *repo; (repo = all); release(repo)) {
         all = repo->next;

@@ -9,21 +9,21 @@
 #include <string.h>
 
 #include "base/host/message.h"
-#include "helpers/commit/layer.h"
+#include "helpers/commit/output/layer.h"
 #include "helpers/commit/run/run.h"
 
 #define LOST_SHOWN_MAX 100
 
-static struct site *site_of(struct intake *intake)
+static struct share *share_of(struct intake *intake)
 {
-    return intake->site.root >= 0 ? &intake->site : NULL;
+    return intake->share.root >= 0 ? &intake->share : NULL;
 }
 
 static bool has_news(struct intake *intake)
 {
     AUTO_TEXT struct text list = {0};
 
-    review_list(site_of(intake), &intake->last, "", &list);
+    review_list(share_of(intake), &intake->last, "", &list);
     return list.len || list.failed;
 }
 
@@ -57,18 +57,18 @@ static void keep(struct intake *intake, enum kept_kind kind)
     intake->keep_error =
         intake->role == ROLE_ROOT
             ? layer_keep(&intake->journal, &intake->last)
-            : store_set(&intake->journal, kind, &intake->site, &intake->last, &intake->spool);
+            : store_set(&intake->journal, kind, &intake->share, &intake->last, &intake->spool);
 }
 
 static void secure(struct intake *intake, const struct commit_ending *ending)
 {
     if (!intake->error && intake->role != ROLE_ROOT)
-        intake->error = site_of(intake) ? run_judge(intake, &intake->last) : intake->site.root;
+        intake->error = share_of(intake) ? run_judge(intake, &intake->last) : intake->share.root;
     if (intake->error)
         return;
     intake->commits = is_committed(intake, ending);
     intake->saves = is_saved(intake, ending);
-    if (intake->commits && !intake->site.in_step)
+    if (intake->commits && !intake->share.in_step)
         keep(intake, KEPT_UNFINISHED);
     else if (!intake->commits && must_be_kept(intake) && has_news(intake))
         keep(intake, intake->keeping == KEEP_IF_SMALL ? KEPT_VOLUME : KEPT_UNWRITTEN);
@@ -93,7 +93,7 @@ static void tell_hidden(const struct intake *intake)
 /* Nobody asked for these, so they never fail the run. */
 static void tell_of_volume(struct intake *intake)
 {
-    const char *path = intake->site.path;
+    const char *path = intake->share.path;
     int error = intake->error ?: intake->keep_error;
 
     if (error)
@@ -115,7 +115,7 @@ static void print_diff(struct intake *intake)
 
     if (!out)
         return;
-    review_list(site_of(intake), &intake->last, intake->prefix, &list);
+    review_list(share_of(intake), &intake->last, intake->prefix, &list);
     listing_print(fields_of(&list), out);
     if (fclose(out))
         len = 0;
@@ -142,7 +142,7 @@ static bool tell_lost(const struct intake *intake)
 
 static bool tell_kept(struct intake *intake)
 {
-    const char *kept = intake->journal.path, *path = intake->site.path;
+    const char *kept = intake->journal.path, *path = intake->share.path;
 
     if (intake->keep_error)
         complain_errno(intake->keep_error, "cannot keep the changes to %s", path);
@@ -158,7 +158,7 @@ static bool tell_kept(struct intake *intake)
 int ending_save(int fd)
 {
     intakes_for_each(intake) if (intake->saves) return layer_save(fd, run.save_changes,
-                                                                  site_of(intake), &intake->last);
+                                                                  share_of(intake), &intake->last);
     return -ENODATA;
 }
 
@@ -168,7 +168,7 @@ static bool conclude(struct intake *intake, int save_error)
     bool well = !intake->saves || !save_error;
 
     if (intake->error)
-        return !complain_errno(intake->error, "cannot take the changes to %s", intake->site.path);
+        return !complain_errno(intake->error, "cannot take the changes to %s", intake->share.path);
     if (run.diff && intake->role != ROLE_VOLUME)
         print_diff(intake);
     if (!well && !intake->commits && !*intake->journal.path)
@@ -193,9 +193,9 @@ static bool commit_repository(void)
 
     if (!intake || !intake->commits)
         return true;
-    intake->site.worktree = tree->commits ? &tree->site : NULL;
-    intake->site.worktree_set = &tree->last;
-    return commit_and_tell(&intake->site, &intake->last, intake->prefix, &intake->journal);
+    intake->share.worktree = tree->commits ? &tree->share : NULL;
+    intake->share.worktree_set = &tree->last;
+    return commit_and_tell(&intake->share, &intake->last, intake->prefix, &intake->journal);
 }
 
 int ending_finish(int save_error)
@@ -212,6 +212,6 @@ int ending_finish(int save_error)
     }
     well &= commit_repository();
     intakes_for_each(intake) if (intake->commits && intake->role != ROLE_REPOSITORY) well &=
-        commit_and_tell(&intake->site, &intake->last, intake->prefix, &intake->journal);
+        commit_and_tell(&intake->share, &intake->last, intake->prefix, &intake->journal);
     return well ? 0 : -EIO;
 }

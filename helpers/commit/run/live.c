@@ -2,9 +2,8 @@
 #include <errno.h>
 
 #include "base/host/message.h"
-#include "helpers/commit/commit.h"
 #include "helpers/commit/guard/guard.h"
-#include "helpers/commit/patch.h"
+#include "helpers/commit/output/patch.h"
 #include "helpers/commit/repository/repository.h"
 #include "helpers/commit/run/run.h"
 
@@ -29,11 +28,11 @@ int live_answer(int fd)
 
 int live_diff(struct intake *intake, struct change_set *set)
 {
-    int error = repositories_review(&intake->site, set);
+    int error = repositories_review(&intake->share, set);
 
     if (!error && intake->role == ROLE_WORKSPACE && fields_number(fields_of(&asked), "patch", 0))
-        error = patch_add(&intake->site, set, &reply);
-    review_list(&intake->site, set, intake->prefix, &reply);
+        error = patch_add(&intake->share, set, &reply);
+    review_list(&intake->share, set, intake->prefix, &reply);
     return error ?: -ENODATA;
 }
 
@@ -45,10 +44,10 @@ int live_preview(struct change_set *set)
     return -ENODATA;
 }
 
-/* Adds the request's globs to what the site releases, and judges again what is held back. */
-static int release(struct site *site, struct change_set *set, struct fields request)
+/* Adds the request's globs to what the share releases, and judges again what is held back. */
+static int release(struct share *share, struct change_set *set, struct fields request)
 {
-    struct globs standing = site->release;
+    struct globs standing = share->release;
     size_t count = standing.count;
 
     fields_for_each(glob, request, "release")
@@ -56,48 +55,48 @@ static int release(struct site *site, struct change_set *set, struct fields requ
 
     const char **all = calloc(count + 1, sizeof *all);
 
-    site->release = (struct globs){all, 0};
+    share->release = (struct globs){all, 0};
     if (!all)
         return -ENOMEM;
     for (size_t i = 0; i < standing.count; i++)
-        all[site->release.count++] = standing.items[i];
+        all[share->release.count++] = standing.items[i];
     fields_for_each(glob, request, "release")
-        all[site->release.count++] = glob;
-    return count > standing.count ? guard_judge_again(site, set) : 0;
+        all[share->release.count++] = glob;
+    return count > standing.count ? guard_judge_again(share, set) : 0;
 }
 
-static void release_no_more(struct site *site, struct globs standing)
+static void release_no_more(struct share *share, struct globs standing)
 {
-    free((void *)site->release.items);
-    site->release = standing;
+    free((void *)share->release.items);
+    share->release = standing;
 }
 
 /* The sandbox keeps what is left. The journal is for a run that is killed. */
 static int commit(struct intake *intake, struct change_set *set, struct fields request)
 {
-    struct globs standing = intake->site.release;
-    int error = release(&intake->site, set, request);
+    struct globs standing = intake->share.release;
+    int error = release(&intake->share, set, request);
 
-    if (!error && store_journal(&intake->journal, &intake->site, set))
+    if (!error && store_journal(&intake->journal, &intake->share, set))
         notice("cannot keep a copy of the changes while they are committed");
-    error = error ?: commit_run(&intake->site, set);
+    error = error ?: repositories_commit(&intake->share, set);
     store_release(&intake->journal, false);
     review_commit(set, intake->prefix, &reply);
-    release_no_more(&intake->site, standing);
+    release_no_more(&intake->share, standing);
     return error;
 }
 
 static int commit_repository(struct intake *intake, struct change_set *set, struct fields request)
 {
-    struct site *tree = &intake_in_role(ROLE_WORKSPACE)->site;
+    struct share *tree = &intake_in_role(ROLE_WORKSPACE)->share;
     struct globs standing = tree->release;
 
-    intake->site.worktree = tree;
-    intake->site.worktree_set = &preview;
+    intake->share.worktree = tree;
+    intake->share.worktree_set = &preview;
 
     int error = release(tree, &preview, request) ?: commit(intake, set, request);
 
-    intake->site.worktree = NULL;
+    intake->share.worktree = NULL;
     release_no_more(tree, standing);
     return error;
 }

@@ -3,7 +3,7 @@
 
 #include "abi/helpers/commit.h"
 #include "base/list.h"
-#include "helpers/commit/review.h"
+#include "helpers/commit/output/review.h"
 
 /* Serves the warden on stdin, and returns the exit status. */
 int run_serve(void);
@@ -17,7 +17,7 @@ struct intake {
     enum keeping keeping;
     enum share_role role;
     const char *prefix; /* of its paths, when they are shown */
-    struct site site;   /* not open unless its `root` is a descriptor. The root's never is */
+    struct share share; /* not open unless its `root` is a descriptor. The root's never is */
 
     /* The set that is arriving. */
     int pipe;

@@ -8,11 +8,11 @@
 
 #include "base/host/message.h"
 #include "base/host/status.h"
-#include "helpers/commit/broker.h"
-#include "helpers/commit/commit.h"
 #include "helpers/commit/guard/guard.h"
 #include "helpers/commit/guard/hidden.h"
+#include "helpers/commit/repository/repository.h"
 #include "helpers/commit/run/run.h"
+#include "helpers/commit/share/broker.h"
 
 #define RECEIVED_STEP (64 * KIB) /* the warden hears of no less */
 
@@ -36,7 +36,7 @@ static bool relay_message(const char *line, bool is_notice)
 
 int run_judge(struct intake *intake, struct change_set *set)
 {
-    return hidden_catch_up(run.hidden) ?: guard_judge(&intake->site, set);
+    return hidden_catch_up(run.hidden) ?: guard_judge(&intake->share, set);
 }
 
 static void stop_reading(struct intake *intake)
@@ -118,10 +118,10 @@ static int write_receipts(const struct change_set *set, int fd)
 
 static int write_through(struct intake *intake, struct change_set *set)
 {
-    int error = commit_run(&intake->site, set);
+    int error = repositories_commit(&intake->share, set);
 
     if (!error)
-        review_overtaken(&intake->site, set, intake->prefix);
+        review_overtaken(&intake->share, set, intake->prefix);
     return error;
 }
 
@@ -139,11 +139,11 @@ static int take_set(struct intake *intake, enum commit_job job, int receipts)
     return error ?: write_receipts(&set, receipts);
 }
 
-static int sync_path(struct site *site, const char *path)
+static int sync_path(struct share *share, const char *path)
 {
-    int error = site_sync(site, path);
+    int error = share_sync(share, path);
 
-    site_leave(site);
+    share_leave(share);
     return error;
 }
 
@@ -160,7 +160,7 @@ static int do_share_job(struct intake *intake, struct message_header job, const 
 {
     switch (job.type) {
     case COMMIT_ROOT:
-        site_adopt(&intake->site, job.status < 0 ? job.status : take_fd(fd), job.status > 0);
+        share_adopt(&intake->share, job.status < 0 ? job.status : take_fd(fd), job.status > 0);
         return 0;
     case COMMIT_BEGIN:
         return begin_set(intake, *(const uint64_t *)payload, take_fd(fd));
@@ -170,7 +170,7 @@ static int do_share_job(struct intake *intake, struct message_header job, const 
         intake->error = job.type == COMMIT_LAST ? end_set(intake, &intake->last) : 0;
         return 0;
     case COMMIT_SYNC:
-        return sync_path(&intake->site, payload);
+        return sync_path(&intake->share, payload);
     default:
         return take_set(intake, job.type, *fd);
     }

@@ -1,8 +1,8 @@
 /* What the warden says of the run and its shares, and the wall that follows from that. */
 #include <errno.h>
 
-#include "helpers/commit/broker.h"
 #include "helpers/commit/run/run.h"
+#include "helpers/commit/share/broker.h"
 
 struct run run;
 
@@ -19,14 +19,14 @@ static void add_intake(struct fields all, struct fields own)
         role == ROLE_WORKSPACE ? "" : word_printf("%s/", role == ROLE_ROOT ? "" : path);
     intake->pipe = -1;
     intake->spool = SPOOL_EMPTY;
-    intake->site = (struct site){.path = path,
-                                 .guest_path = fields_get(own, "guest_path"),
-                                 .in_step = intake->keeping == KEEP_IN_STEP,
-                                 .guarded = fields_number(own, "guarded", 0),
-                                 .covered = words_in(own, "covered"),
-                                 .git_directory = fields_get(own, "git_directory"),
-                                 .root = -EBADF};
-    site_take_options(&intake->site, all);
+    intake->share = (struct share){.path = path,
+                                   .guest_path = fields_get(own, "guest_path"),
+                                   .in_step = intake->keeping == KEEP_IN_STEP,
+                                   .guarded = fields_number(own, "guarded", 0),
+                                   .covered = words_in(own, "covered"),
+                                   .git_directory = fields_get(own, "git_directory"),
+                                   .root = -EBADF};
+    share_take_options(&intake->share, all);
     list_append(&run.intakes, &intake->link);
 }
 
@@ -63,7 +63,8 @@ int setup_confine(void)
     intakes_for_each(intake)
     {
         wall.shares = array_grow(wall.shares, wall.share_count, sizeof *wall.shares);
-        wall.shares[wall.share_count++] = (struct grant){intake->site.root, may_be_written(intake)};
+        wall.shares[wall.share_count++] =
+            (struct grant){intake->share.root, may_be_written(intake)};
         wall.keeps |= may_be_written(intake) || intake->keeping == KEEP_IF_SMALL;
     }
     return broker_confine(&wall);

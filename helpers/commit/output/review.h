@@ -1,0 +1,25 @@
+/*
+ * A change set, as the user is told of it. The facts are gathered as the fields of docs/live.md, so
+ * that a run and the client of a live sandbox print the same.
+ */
+#pragma once
+
+#include "abi/helpers/listing.h"
+#include "base/fields.h"
+#include "helpers/commit/share/store.h"
+
+/* `share` may be NULL. Paths are given after `prefix`. */
+void review_list(struct share *share, const struct change_set *set, const char *prefix,
+                 struct text *out);
+/* After a commit: how much it wrote, and what it left. True unless that is a failure. */
+bool review_commit(const struct change_set *set, const char *prefix, struct text *out);
+
+/*
+ * Commits a judged set whose journal, if any, is written. Says on stderr what is left and where it
+ * is kept, and ends the journal. True unless there was a conflict or an error.
+ */
+MUST_CHECK bool commit_and_tell(struct share *share, struct change_set *set, const char *prefix,
+                                struct kept *journal);
+
+/* The sandbox is about to drop the files that the host has overtaken. Keeps them, and says so. */
+void review_overtaken(struct share *share, const struct change_set *set, const char *prefix);

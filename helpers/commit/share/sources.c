@@ -1,0 +1,110 @@
+#include "helpers/commit/share/sources.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static int compare_bases(const void *first, const void *second)
+{
+    file_stamp a = change_base(*(struct change *const *)first),
+               b = change_base(*(struct change *const *)second);
+
+    return (a > b) - (a < b);
+}
+
+/* The index in `by_base` of the first whose base is not below this. */
+static size_t first_based_on(const struct sources *sources, file_stamp base)
+{
+    size_t low = 0;
+
+    for (size_t count = sources->count; count; count /= 2) {
+        if (change_base(sources->by_base[low + count / 2]) < base) {
+            low += count / 2 + 1;
+            count--;
+        }
+    }
+    return low;
+}
+
+static void spare(struct sources *sources, struct change *change, file_stamp stamp, enum fate fate)
+{
+    /* A file that merely gained a name stays where it is anyway. */
+    if (change->fate != FATE_OPEN ||
+        (change->file && stamp > STAMP_ANY && change->file->head.base == stamp))
+        return;
+    change->fate = fate;
+    if (change->file)
+        sources->stack[sources->depth++] = change;
+}
+
+/* Each of a file's names has the same stamp. */
+static void spare_stamped(struct sources *sources, file_stamp stamp, enum fate fate)
+{
+    size_t i = stamp > STAMP_ANY ? first_based_on(sources, stamp) : sources->count;
+
+    for (; i < sources->count && change_base(sources->by_base[i]) == stamp &&
+           !sources->by_base[i]->is_source;
+         i++) {
+        sources->by_base[i]->is_source = true;
+        spare(sources, sources->by_base[i], stamp, fate);
+    }
+}
+
+static void spare_stacked(struct sources *sources, enum fate fate)
+{
+    while (sources->depth) {
+        const struct change *unwritten = sources->stack[--sources->depth];
+
+        if (unwritten->arrived)
+            continue;
+        if (unwritten->source)
+            spare(sources, unwritten->source, STAMP_ABSENT, fate);
+        spare_stamped(sources, unwritten->file->head.base, fate);
+    }
+}
+
+void sources_spare(struct sources *sources, const struct change *unwritten, enum fate fate)
+{
+    sources->stack[sources->depth++] = unwritten;
+    spare_stacked(sources, fate);
+}
+
+int sources_index(struct sources *sources, const struct change_set *set)
+{
+    struct change **lists = calloc(2 * set->count + 1, sizeof(struct change *));
+
+    if (!lists)
+        return -ENOMEM;
+    *sources = (struct sources){lists, .stack = (const struct change **)lists + set->count};
+    changes_for_each(change, set)
+        if (change->gone)
+            lists[sources->count++] = change;
+    qsort(lists, sources->count, sizeof(struct change *), compare_bases);
+    return 0;
+}
+
+void sources_release(struct sources *sources)
+{
+    free(sources->by_base);
+}
+
+int sources_strand(const struct change_set *set)
+{
+    AUTO_SOURCES struct sources sources = {0};
+
+    for (size_t i = 0; i < set->record_count; i++) {
+        const struct record *record = &set->records[i];
+        const struct change *change = record->change;
+        bool is_final = (change->fate == FATE_HIDDEN || change->fate == FATE_LOST) && change->file;
+
+        if (!is_final && record->head.kind != RECORD_LOST)
+            continue;
+        if (!sources.by_base && sources_index(&sources, set))
+            return -ENOMEM;
+        if (change->file)
+            sources_spare(&sources, change, FATE_STRANDED);
+        if (record->head.kind == RECORD_LOST)
+            spare_stamped(&sources, record->head.base, FATE_STRANDED);
+        spare_stacked(&sources, FATE_STRANDED);
+    }
+    return 0;
+}
