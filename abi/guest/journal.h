@@ -3,7 +3,7 @@
  * making. docs/fast-paths.md explains the protocol, and tests/models/journal.pml checks it.
  *
  * A write is an entry in its thread's journal. A close is LEASE_CLOSED in place of the descriptor's
- * lease. Either way the stub then sets its group's bit in the globals, and checks the lease again.
+ * lease. Either way the stub then sets its thread's bit in the globals, and checks the lease again.
  * The sentry replays what is marked whenever it takes its lock, and again after each handler.
  */
 #pragma once

@@ -15,8 +15,6 @@
 #include "abi/guest/journal.h"
 #include "abi/guest/memo.h"
 
-#define SYSCALL_LIMIT 480 /* above Linux's highest number */
-
 /* Calls that the stub makes on its own account. */
 enum {
     CALL_SIGNALS = 0x10000, /* none: collects a signal */
@@ -199,9 +197,9 @@ struct mailbox {
     struct shared_fds *fds;
     uint64_t fd_notes[FD_NOTES];
     struct memo_view view;
-    char *journal;          /* NULL unless writes may be put there */
-    uint64_t journal_group; /* its bit in `writes_pending` */
-    uint32_t journal_used;
+    uint64_t journal_group; /* its bit in `journals_pending`; 0 unless calls may be written down */
+    char *journal;          /* for writes, or NULL */
+    uint32_t journal_used, journal_has_closes;
 
     char *large_bounce; /* once it has made a large write */
     struct window windows[WINDOW_MAX];
@@ -231,8 +229,7 @@ struct shared_globals {
     struct window_hint hints[SYSCALL_LIMIT][WINDOW_MAX];
     _Alignas(64) uint32_t poll_slot;
     uint32_t poller_core; /* where the poller is, and so is not running if the stub is */
-    _Alignas(64) uint64_t closes_pending; /* a bit for each group of descriptor tables */
-    uint64_t writes_pending;              /* and for each group of threads */
+    _Alignas(64) uint64_t journals_pending; /* a bit for each group of threads */
     _Alignas(64) uint32_t counters[COUNTER_COUNT];
     struct shared_memos memos;
 };

@@ -5,100 +5,46 @@
  */
 #pragma once
 
-#include <asm/unistd.h>
-
 #include "abi/guest/lease.h"
 
 #define MEMO_PATH_MAX   240
 #define MEMO_OUTPUT_MAX 256
 #define MEMO_INDEX_SIZE 4096
 #define MEMO_LOG_BYTES  (212 * KIB)
-#define MEMO_NO_ARG     7
-#define MEMO_CWD        (-100) /* AT_FDCWD */
 
-/* Which of a call's arguments are what. It must be FAST_MEMO. */
+/* Which of a call's arguments are what, by the kinds that the syscall table gives them. */
 struct memo_shape {
-    uint8_t dir, path, output;
-    uint8_t numbers[2]; /* the others that matter */
+    _Alignas(4) uint8_t path;
+    uint8_t output;
+    uint8_t ignored; /* a bit for each that is no number; 0 until the call has had a memo */
 };
 
-static inline struct memo_shape memo_shape(uint32_t nr)
-{
-    const uint8_t none = MEMO_NO_ARG;
-    switch (nr) {
-    case __NR_stat:
-    case __NR_lstat:
-        return (struct memo_shape){none, 0, 1, {none, none}};
-    case __NR_newfstatat:
-        return (struct memo_shape){0, 1, 2, {3, none}};
-    case __NR_statx:
-        return (struct memo_shape){0, 1, 4, {2, 3}};
-    case __NR_access:
-    case __NR_open:
-        return (struct memo_shape){none, 0, none, {1, none}};
-    case __NR_faccessat:
-    case __NR_openat:
-        return (struct memo_shape){0, 1, none, {2, none}};
-    case __NR_faccessat2:
-        return (struct memo_shape){0, 1, none, {2, 3}};
-    case __NR_readlink:
-        return (struct memo_shape){none, 0, 1, {2, none}};
-    case __NR_readlinkat:
-        return (struct memo_shape){0, 1, 2, {3, none}};
-    default:
-        return (struct memo_shape){0};
-    }
-}
-
-struct memo_place {
-    uint64_t dev, ino;
-};
-
-/* Who is asking, and from where. */
+/* Who is asking, and from where: digests of the credentials, the root and the working directory. */
 struct memo_view {
-    uint64_t identity; /* a digest of the credentials and the root */
-    struct memo_place cwd;
+    uint64_t absolute, relative; /* for paths of each kind */
 };
 
 struct memo_question {
-    uint64_t identity;
-    struct memo_place start; /* of a relative path */
-    uint32_t nr, numbers[2];
-    uint32_t words;               /* of the whole question, up to the end of the path */
+    uint64_t view;
+    uint32_t numbers[5];
+    uint16_t nr, words;           /* of the whole question, up to the end of the path */
     char path[MEMO_PATH_MAX + 8]; /* padded with zeroes to a whole word */
 };
 
 typedef uint64_t __attribute__((may_alias)) memo_word;
 
-/* The path, of `size` bytes with its NUL, has been put in place. */
-static inline void memo_measure(struct memo_question *question, size_t size)
-{
-    *(memo_word *)&question->path[size] = 0;
-    question->words = (offsetof(struct memo_question, path) + size + 7) / 8;
-}
-
-/* Likewise, and fills in the rest as for a path from the working directory. False if it is no path.
- */
-static inline bool memo_ask(struct memo_question *question, size_t size, uint32_t nr,
+/* Fills in the rest, once `nr` and `size` bytes of path are in place. False if that is no path. */
+static inline bool memo_ask(struct memo_question *question, size_t size, struct memo_shape shape,
                             const uint64_t args[6], const struct memo_view *view)
 {
-    struct memo_shape shape = memo_shape(nr);
     if (size < 2 || question->path[size - 1])
         return false;
-    memo_measure(question, size);
-    question->identity = view->identity;
-    question->start = question->path[0] == '/' ? (struct memo_place){0} : view->cwd;
-    question->nr = nr;
-    for (size_t i = 0; i < ARRAY_SIZE(shape.numbers); i++)
-        question->numbers[i] = shape.numbers[i] == MEMO_NO_ARG ? 0 : args[shape.numbers[i]];
+    *(memo_word *)&question->path[size] = 0;
+    question->words = (offsetof(struct memo_question, path) + size + 7) / 8;
+    question->view = question->path[0] == '/' ? view->absolute : view->relative;
+    for (size_t i = 0; i < ARRAY_SIZE(question->numbers); i++)
+        question->numbers[i] = shape.ignored >> i & 1 ? 0 : args[i];
     return true;
-}
-
-/* The descriptor that `start` should describe instead, or MEMO_CWD. */
-static inline int memo_directory_fd(const struct memo_question *question, struct memo_shape shape,
-                                    const uint64_t args[6])
-{
-    return question->path[0] == '/' || shape.dir == MEMO_NO_ARG ? MEMO_CWD : (int)args[shape.dir];
 }
 
 static inline int memo_slot(const struct memo_question *question)
@@ -121,6 +67,7 @@ struct memo {
 /* A position counts the bytes ever logged, and only the last MEMO_LOG_BYTES of them are there. */
 struct shared_memos {
     uint32_t index[MEMO_INDEX_SIZE]; /* positions, less their high bits */
-    uint64_t end;                    /* moves before the bytes are written */
+    struct memo_shape shapes[SYSCALL_LIMIT];
+    uint64_t end; /* moves before the bytes are written */
     _Alignas(64) char log[MEMO_LOG_BYTES + MEMO_BYTES_MAX];
 };

@@ -24,6 +24,8 @@
 #define GUEST_RANDOM_BYTES 0x400000000
 #define GUEST_ADDRESS_END  0x7ffffffff000
 
+#define SYSCALL_LIMIT 480 /* above Linux's highest number */
+
 /* The host `clone` calls that a guest may ask for. Both notify. */
 #define HOST_CLONE_PROCESS 0x00008011 /* CLONE_PARENT | SIGCHLD */
 #define HOST_CLONE_THREAD  0x00010f00 /* CLONE_VM | FS | FILES | SIGHAND | THREAD */

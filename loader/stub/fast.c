@@ -1,12 +1,10 @@
 /* Calls answered from what the sentry keeps in the mailbox and in the process's shared block. */
-#include <linux/futex.h>
 #include <linux/time.h>
 
 #include "abi/guest/signal_rules.h"
 #include "loader/stub/stub.h"
 
-#define SECOND          1000000000
-#define SHORT_SLEEP_MAX (SECOND / 100)
+#define SECOND 1000000000
 
 static bool change_mask(struct mailbox *mailbox, const uint64_t a[6])
 {
@@ -61,61 +59,40 @@ static bool name_cpu(const struct mailbox *mailbox, const uint64_t a[6])
            (!a[1] || guest_copy((void *)a[1], &node, sizeof node));
 }
 
-/* After a kick the sentry starts the sleep again, so it must be too short for that to matter. */
-static bool sleep_briefly(uint64_t request, uint64_t remainder)
-{
-    int64_t time[2];
-    uint32_t never_woken = 0;
-    return !remainder && guest_copy(time, (void *)request, sizeof time) && time[0] == 0 &&
-           (uint64_t)time[1] <= SHORT_SLEEP_MAX &&
-           host_futex_wait(&never_woken, FUTEX_WAIT_PRIVATE, 0, (uint64_t)time) == -ETIMEDOUT;
-}
-
-static bool answer(long *result, long value)
-{
-    *result = value;
-    return true;
-}
-
-bool answer_from_mailbox(struct mailbox *mailbox, uint32_t nr, const uint64_t args[6], long *result)
+int64_t answer_from_mailbox(struct mailbox *mailbox, uint32_t nr, const uint64_t args[6])
 {
     switch (nr) {
     case __NR_getpid:
-        return answer(result, mailbox->process->pid);
+        return mailbox->process->pid;
     case __NR_getppid:
-        return answer(result, mailbox->process->parent_pid);
+        return mailbox->process->parent_pid;
     case __NR_gettid:
-        return answer(result, mailbox->tid);
+        return mailbox->tid;
     case __NR_getuid:
-        return answer(result, mailbox->uid);
+        return mailbox->uid;
     case __NR_geteuid:
-        return answer(result, mailbox->euid);
+        return mailbox->euid;
     case __NR_getgid:
-        return answer(result, mailbox->gid);
+        return mailbox->gid;
     case __NR_getegid:
-        return answer(result, mailbox->egid);
+        return mailbox->egid;
     case __NR_set_tid_address:
         mailbox->clear_tid = args[0];
-        return answer(result, mailbox->tid);
+        return mailbox->tid;
     case __NR_set_robust_list:
         if (args[1] != ROBUST_HEAD_BYTES)
-            return false;
+            return UNANSWERED;
         mailbox->robust_list = args[0];
-        return answer(result, 0);
+        return 0;
     case __NR_getcpu:
-        return name_cpu(mailbox, args) && answer(result, 0);
-    case __NR_clock_gettime:
-        return read_thread_clock(mailbox, args) && answer(result, 0);
+        return name_cpu(mailbox, args) ? 0 : UNANSWERED;
     case __NR_rt_sigprocmask:
-        return change_mask(mailbox, args) && answer(result, 0);
+        return change_mask(mailbox, args) ? 0 : UNANSWERED;
     case __NR_rt_sigaction:
-        return change_action(mailbox, args) && answer(result, 0);
-    case __NR_nanosleep:
-        return sleep_briefly(args[0], args[1]) && answer(result, 0);
-    case __NR_clock_nanosleep:
-        return (uint32_t)args[0] <= CLOCK_MONOTONIC && !(int)args[1] &&
-               sleep_briefly(args[2], args[3]) && answer(result, 0);
+        return change_action(mailbox, args) ? 0 : UNANSWERED;
+    case __NR_clock_gettime:
+        return read_thread_clock(mailbox, args) ? 0 : UNANSWERED;
     default:
-        return false;
+        return UNANSWERED;
     }
 }

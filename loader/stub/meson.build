@@ -3,7 +3,7 @@ stub_script = custom_target(input: 'stub.ld', output: 'stub.lds', depfile: 'stub
   command: [cc.cmd_array(), '-E', '-P', '-x', 'c', '-I', meson.project_source_root(),
     '-MD', '-MF', '@DEPFILE@', '-MT', '@OUTPUT@', '@INPUT@', '-o', '@OUTPUT@'])
 
-stub_sources = files('call.c', 'clone.c', 'entry.S', 'fast.c', 'file_lease.c', 'frame.c', 'futex.c',
+stub_sources = files('call.c', 'clone.c', 'entry.S', 'fast.c', 'frame.c', 'futex.c',
   'host_signal.c', 'journal.c', 'lease.c', 'local.c', 'memo.c', 'orders.c', 'ring_lease.c',
   'robust.c', 'spin.c', 'syscall.c', 'zygote.c')
 stub_c_args = ['-ffreestanding', '-fvisibility=hidden', '-mgeneral-regs-only',

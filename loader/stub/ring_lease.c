@@ -1,6 +1,5 @@
 /* Pipes and stream sockets, read and written in place. */
 #include <linux/futex.h>
-#include <linux/limits.h>
 
 #include "loader/stub/lease.h"
 
@@ -8,42 +7,47 @@
 #define MSG_WAITALL  0x100
 #define MSG_NOSIGNAL 0x4000
 
-/* Bytes move in pieces, so that a reader on another core can copy one while the next is written. */
-#define PIECE_BYTES (16 * KIB)
-
 #define SPIN_TICKS 20000
 
-/* In place of a count: the ring is empty, or full. */
-#define MUST_WAIT (NOT_LEASED + 1)
+/* In place of a count: the ring has too few bytes, or too little room. */
+#define MUST_WAIT (UNANSWERED + 1)
 
-static struct shared_ring *find_ring(const struct ring_name *shared)
-{
-    struct ring_name name = LOAD_SHARED(*shared);
-    struct shared_ring *ring = arena_block(name.ring);
-    return name.ring && LOAD_SHARED(ring->id) == name.id ? ring : NULL;
-}
-
-/* What goes with a cursor. It is the current one if that cursor has not changed since. */
-struct buffer {
+/* One call, and the ring as it found it. If a cursor has not changed since, nor has the buffer. */
+struct transfer {
+    char *bytes;
+    size_t len;
+    bool writing, whole;
+    struct shared_ring *ring;
+    uint64_t head, tail;
     char *data;
-    uint32_t size, capacity;
+    uint32_t size;
 };
 
-static struct buffer load_buffer(const struct shared_ring *ring)
+/* The call's own cursor is read first, so a swap of it vouches for all the rest. */
+static bool look(struct transfer *t, const struct shared_lease *lease)
 {
-    return (struct buffer){arena_block(LOAD_SHARED(ring->data)), LOAD_SHARED(ring->size),
-                           LOAD_SHARED(ring->capacity)};
+    struct ring_name name = t->writing ? LOAD_SHARED(lease->out) : LOAD_SHARED(lease->in);
+    struct shared_ring *ring = t->ring = arena_block(name.ring);
+    if (!name.ring || LOAD_SHARED(ring->id) != name.id)
+        return false;
+    uint64_t own = t->writing ? LOAD_SHARED(ring->head) : LOAD_SHARED(ring->tail);
+    t->head = t->writing ? own : LOAD_SHARED(ring->head);
+    t->tail = t->writing ? LOAD_SHARED(ring->tail) : own;
+    t->data = arena_block(LOAD_SHARED(ring->data));
+    t->size = LOAD_SHARED(ring->size);
+    return (own & (CURSOR_LENT | CURSOR_BUSY)) == CURSOR_LENT &&
+           (uint32_t)(t->head - t->tail) <= t->size;
 }
 
-static bool copy_round(struct buffer buffer, uint32_t cursor, char *bytes, size_t len, bool writing)
+static bool copy_round(const struct transfer *t, uint32_t cursor, size_t len)
 {
-    size_t at = cursor & (buffer.size - 1);
-    size_t first = MIN(len, buffer.size - at);
-    if (writing)
-        return guest_copy(buffer.data + at, bytes, first) &&
-               guest_copy(buffer.data, bytes + first, len - first);
-    return guest_copy(bytes, buffer.data + at, first) &&
-           guest_copy(bytes + first, buffer.data, len - first);
+    size_t at = cursor & (t->size - 1);
+    size_t first = MIN(len, t->size - at);
+    if (t->writing)
+        return guest_copy(t->data + at, t->bytes, first) &&
+               guest_copy(t->data, t->bytes + first, len - first);
+    return guest_copy(t->bytes, t->data + at, first) &&
+           guest_copy(t->bytes + first, t->data, len - first);
 }
 
 static uint64_t advanced(uint64_t cursor, size_t count)
@@ -51,150 +55,87 @@ static uint64_t advanced(uint64_t cursor, size_t count)
     return (cursor & ~(uint64_t)UINT32_MAX) | (uint32_t)(cursor + count);
 }
 
-static void wake_sleepers(uint32_t *word)
-{
-    uint32_t seen = LOAD_SHARED(*word);
-    if (seen % 2 && REPLACE_SHARED(*word, seen, seen + 1))
-        HOST(futex, word, FUTEX_WAKE, INT32_MAX);
-}
-
 /* A reader copies first, and the bytes are its own if the cursor is then still where it was. */
-static int64_t read_piece(struct shared_ring *ring, char *to, size_t len, bool whole)
+static int64_t read_ring(const struct transfer *t)
 {
-    uint64_t tail = LOAD_SHARED(ring->tail);
-    struct buffer buffer = load_buffer(ring);
-    uint32_t used = LOAD_SHARED(ring->head) - tail;
-    if (!(tail & CURSOR_LENT) || used > buffer.size ||
-        (used < len && (whole || LOAD_SHARED(ring->partial))))
-        return NOT_LEASED;
-    if (!used)
-        return LOAD_SHARED(ring->tail) == tail ? MUST_WAIT : NOT_LEASED;
-    len = MIN(len, used);
-    if (!copy_round(buffer, tail, to, len, false) ||
-        !REPLACE_SHARED(ring->tail, tail, advanced(tail, len)))
-        return NOT_LEASED;
-    wake_sleepers(&ring->writers_asleep);
-    return (int64_t)len;
+    size_t len = MIN(t->len, (uint32_t)(t->head - t->tail));
+    if (len < t->len && (t->whole || LOAD_SHARED(t->ring->partial)))
+        return UNANSWERED;
+    if (!len)
+        return LOAD_SHARED(t->ring->tail) == t->tail ? MUST_WAIT : UNANSWERED;
+    return copy_round(t, t->tail, len) &&
+                   REPLACE_SHARED(t->ring->tail, t->tail, advanced(t->tail, len))
+               ? (int64_t)len
+               : UNANSWERED;
 }
 
-/* Writes at least `least` bytes, or none. */
-static int64_t write_piece(struct shared_ring *ring, char *from, size_t len, size_t least)
+/* A writer writes all or nothing. Only the sentry can write a part, or enlarge the buffer. */
+static int64_t write_ring(const struct transfer *t)
 {
-    uint64_t head = LOAD_SHARED(ring->head);
-    struct buffer buffer = load_buffer(ring);
-    uint32_t used = head - LOAD_SHARED(ring->tail);
-    uint32_t limit = MIN(buffer.size, buffer.capacity);
-    if ((head & (CURSOR_LENT | CURSOR_BUSY)) != CURSOR_LENT || used > limit)
-        return NOT_LEASED;
-    /* Only the sentry can enlarge the buffer. */
-    if (limit - used < len && buffer.size < buffer.capacity)
-        return NOT_LEASED;
-    if (limit - used < least)
-        return MUST_WAIT;
-
-    len = MIN(len, limit - used);
-    if (!REPLACE_SHARED(ring->head, head, head | CURSOR_BUSY))
-        return NOT_LEASED;
-    bool copied = copy_round(buffer, head, from, len, true);
-    if (!REPLACE_SHARED(ring->head, head | CURSOR_BUSY, advanced(head, copied ? len : 0)) ||
-        !copied)
-        return NOT_LEASED;
-    wake_sleepers(&ring->readers_asleep);
-    return (int64_t)len;
+    uint32_t capacity = LOAD_SHARED(t->ring->capacity);
+    if ((uint32_t)(t->head - t->tail) + t->len > MIN(t->size, capacity))
+        return t->size >= capacity && t->len <= capacity ? MUST_WAIT : UNANSWERED;
+    if (!REPLACE_SHARED(t->ring->head, t->head, t->head | CURSOR_BUSY))
+        return UNANSWERED;
+    size_t len = copy_round(t, t->head, t->len) ? t->len : 0;
+    return REPLACE_SHARED(t->ring->head, t->head | CURSOR_BUSY, advanced(t->head, len)) && len
+               ? (int64_t)len
+               : UNANSWERED;
 }
 
-/* One call's progress. */
-struct transfer {
-    struct holding *held;
-    unsigned fd;
-    bool writing, blocking, whole;
-    struct shared_ring *ring;
-    uint64_t head, tail; /* as they were before the last attempt */
-};
-
-static bool ring_changed(const void *argument)
+static bool ring_changed(const void *transfer)
 {
-    const struct transfer *transfer = argument;
-    return LOAD_SHARED(transfer->ring->head) != transfer->head ||
-           LOAD_SHARED(transfer->ring->tail) != transfer->tail;
+    const struct transfer *t = transfer;
+    return LOAD_SHARED(t->ring->head) != t->head || LOAD_SHARED(t->ring->tail) != t->tail;
 }
 
 /* False if the sentry should take the call over: it alone knows what to do about a signal. */
-static bool await_change(const struct transfer *transfer)
+static bool await_change(const struct transfer *t, struct holding *held, unsigned fd)
 {
-    struct holding *held = transfer->held;
     if (LOAD_SHARED(held->mailbox->attention))
         return false;
-    if (spin_until(held->thread, SPIN_TICKS, ring_changed, transfer))
+    if (spin_until(held->thread, SPIN_TICKS, ring_changed, t))
         return true;
     /* Only the sentry can keep the file open if another thread closes the descriptor. */
     if (LOAD_SHARED(held->mailbox->fds->has_company))
         return false;
-
-    uint32_t *word =
-        transfer->writing ? &transfer->ring->writers_asleep : &transfer->ring->readers_asleep;
-    uint32_t asleep = OR_SHARED(*word, 1) | 1;
-    if (ring_changed(transfer))
+    uint32_t asleep = OR_SHARED(t->ring->asleep, 1) | 1;
+    if (ring_changed(t))
         return true;
     lease_let_go(held);
-    return host_futex_wait(word, FUTEX_WAIT, asleep, 0) != -EINTR && lease_hold(held, transfer->fd);
+    return host_futex_wait(&t->ring->asleep, FUTEX_WAIT, asleep, 0) != -EINTR &&
+           lease_hold(held, fd) && (held->rights & LEASE_RINGS);
 }
 
-/* Moves one piece, waiting for that if need be. */
-static int64_t move_piece(struct transfer *transfer, char *bytes, size_t len, size_t least)
+static void wake_sleepers(struct shared_ring *ring)
 {
-    for (;;) {
-        const struct shared_lease *lease = transfer->held->lease;
-        transfer->ring = find_ring(transfer->writing ? &lease->rings.out : &lease->rings.in);
-        if (!transfer->ring || !(transfer->held->rights & LEASE_RINGS))
-            return NOT_LEASED;
-        transfer->head = LOAD_SHARED(transfer->ring->head);
-        transfer->tail = LOAD_SHARED(transfer->ring->tail);
-        int64_t count = transfer->writing ? write_piece(transfer->ring, bytes, len, least)
-                                          : read_piece(transfer->ring, bytes, len, transfer->whole);
-        if (count != MUST_WAIT || !transfer->blocking)
-            return count;
-        if (!await_change(transfer))
-            return NOT_LEASED;
-    }
-}
-
-static int64_t read_ring(struct transfer *transfer, char *to, size_t len)
-{
-    /* All at once, or another reader could take bytes from the middle of what this one gets. */
-    int64_t count = move_piece(transfer, to, len, 1);
-    return count == MUST_WAIT ? -EAGAIN : count;
-}
-
-static int64_t write_ring(struct transfer *transfer, char *from, size_t len)
-{
-    size_t done = 0;
-    while (done < len) {
-        size_t piece = MIN(len - done, PIECE_BYTES);
-        int64_t count = move_piece(transfer, from + done, piece, MIN(piece, PIPE_BUF));
-        /* The sentry must see a full ring, to know that this writer wants to hear of room. */
-        if (count < 0) {
-            transfer->held->thread->written = done;
-            return NOT_LEASED;
-        }
-        done += count;
-    }
-    return (int64_t)done;
+    uint32_t seen = LOAD_SHARED(ring->asleep);
+    if (seen % 2 && REPLACE_SHARED(ring->asleep, seen, seen + 1))
+        HOST(futex, &ring->asleep, FUTEX_WAKE, INT32_MAX);
 }
 
 int64_t use_ring_lease(struct holding *held, uint32_t nr, const uint64_t a[6])
 {
     bool plain = nr == __NR_read || nr == __NR_write;
     int flags = plain ? 0 : (int)a[3];
-    struct transfer transfer = {.held = held,
-                                .fd = a[0],
-                                .whole = flags & MSG_WAITALL,
-                                .writing = nr == __NR_write || nr == __NR_sendto,
-                                .blocking =
-                                    !(held->rights & LEASE_NONBLOCKING) && !(flags & MSG_DONTWAIT)};
-    if (!a[2] || a[2] > TRANSFER_MAX || (flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_WAITALL)) ||
-        (!plain && a[4]))
-        return NOT_LEASED;
-    return transfer.writing ? write_ring(&transfer, (char *)a[1], a[2])
-                            : read_ring(&transfer, (char *)a[1], a[2]);
+    struct transfer t = {(char *)a[1], a[2], .writing = nr == __NR_write || nr == __NR_sendto,
+                         .whole = flags & MSG_WAITALL};
+    if (!t.len || t.len > TRANSFER_MAX || (flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_WAITALL)) ||
+        (!plain && a[4]) || !look(&t, held->lease))
+        return UNANSWERED;
+
+    const uint64_t loan = t.head >> CURSOR_LOAN_SHIFT;
+    int64_t count;
+    while ((count = t.writing ? write_ring(&t) : read_ring(&t)) == MUST_WAIT) {
+        /* The sentry must see a full ring, to know that a writer wants to hear of room. */
+        if ((held->rights & LEASE_NONBLOCKING) || (flags & MSG_DONTWAIT))
+            return t.writing ? UNANSWERED : -EAGAIN;
+        /* Whoever took the ring back may be waiting for the part of this write that fits. */
+        if (!await_change(&t, held, a[0]) || !look(&t, held->lease) ||
+            (t.writing && t.head >> CURSOR_LOAN_SHIFT != loan))
+            return UNANSWERED;
+    }
+    if (count > 0)
+        wake_sleepers(t.ring);
+    return count;
 }

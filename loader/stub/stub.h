@@ -41,11 +41,11 @@ void break_start(uint64_t address);
 uint64_t break_move(uint64_t address);
 long local_arch_prctl(uint64_t code, uint64_t address);
 
-/* Each answers a call without the sentry if it can. Anything unusual is left to the sentry. */
-bool answer_from_mailbox(struct mailbox *mailbox, uint32_t nr, const uint64_t args[6],
-                         long *result);
-bool answer_from_lease(struct thread *thread, uint32_t nr, const uint64_t args[6], long *result);
-bool answer_from_memo(struct mailbox *mailbox, uint32_t nr, const uint64_t args[6], long *result);
+/* Each gives the call's result, or leaves anything unusual to the sentry. */
+#define UNANSWERED INT64_MIN
+int64_t answer_from_mailbox(struct mailbox *mailbox, uint32_t nr, const uint64_t args[6]);
+int64_t answer_from_lease(struct thread *thread, uint32_t nr, const uint64_t args[6]);
+int64_t answer_from_memo(const struct mailbox *mailbox, uint32_t nr, const uint64_t args[6]);
 
 /* If so, whatever has been read under it is good. */
 static inline bool version_stands(struct version version)

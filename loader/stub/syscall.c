@@ -11,27 +11,24 @@ static void rewind_call(struct regs *regs, uint64_t nr)
     regs->rip -= SYSCALL_INSTRUCTION_BYTES;
 }
 
-static void ask_sentry(struct thread *thread, uint32_t nr, uint64_t args[6])
+static void ask_sentry(struct thread *thread, uint32_t nr, const uint64_t args[6])
 {
-    uint64_t written = thread->written;
-    thread->written = 0;
-    args[1] += written;
-    args[2] -= written;
-    long result = call_sentry(thread, MIN(nr, SYSCALL_LIMIT), args);
-    thread->regs.rax = written ? written + MAX(result, 0) : (uint64_t)result;
-    if (thread->mailbox->restart && !written)
+    thread->regs.rax = call_sentry(thread, MIN(nr, SYSCALL_LIMIT), args);
+    if (thread->mailbox->restart)
         rewind_call(&thread->regs, nr);
     deliver_signal(thread);
 }
 
-static bool answer_locally(struct thread *thread, uint32_t nr, const uint64_t args[6], long *result)
+static int64_t answer_locally(struct thread *thread, uint32_t nr, const uint64_t args[6])
 {
     if (nr >= SYSCALL_LIMIT || !LOAD_SHARED(SHARED_GLOBALS->fast_paths))
-        return false;
+        return UNANSWERED;
     unsigned paths = SHARED_GLOBALS->fast_paths_of[nr];
-    return ((paths & FAST_MAILBOX) && answer_from_mailbox(thread->mailbox, nr, args, result)) ||
-           ((paths & FAST_LEASE) && answer_from_lease(thread, nr, args, result)) ||
-           ((paths & FAST_MEMO) && answer_from_memo(thread->mailbox, nr, args, result));
+    if (paths & FAST_MAILBOX)
+        return answer_from_mailbox(thread->mailbox, nr, args);
+    int64_t result = paths & FAST_LEASE ? answer_from_lease(thread, nr, args) : UNANSWERED;
+    return result == UNANSWERED && (paths & FAST_MEMO) ? answer_from_memo(thread->mailbox, nr, args)
+                                                       : result;
 }
 
 static void serve(struct thread *thread, uint32_t nr, enum call_path path)
@@ -50,7 +47,7 @@ static void serve(struct thread *thread, uint32_t nr, enum call_path path)
         regs->rax = result = local_futex(thread, args);
         if (result == -EINTR)
             rewind_call(regs, nr);
-    } else if (answer_locally(thread, nr, args, &result)) {
+    } else if ((result = answer_locally(thread, nr, args)) != UNANSWERED) {
         regs->rax = result;
         if (thread->mailbox->delivery.signal)
             deliver_signal(thread);

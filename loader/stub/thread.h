@@ -38,7 +38,6 @@ struct thread {
     uint32_t kicks;
     uint32_t spin_backoff, spins_to_skip;
     uint64_t called_at; /* the time-stamp counter, as its last call to the sentry began */
-    uint64_t written;   /* by the call under way, before it came to need the sentry */
 
     /* Set by the thread that gives this one a task. */
     uint32_t has_task;

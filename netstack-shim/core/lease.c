@@ -44,7 +44,7 @@ static struct ring_name input_ring(struct socket *socket)
     return is_plain(socket) ? ring_share(&socket->bytes, ring_terms) : (struct ring_name){0};
 }
 
-void socket_lease(struct file *file, struct lease_hint hint)
+void socket_lease(struct file *file, off_t reached)
 {
     struct socket *socket = socket_from_file(file);
     if (is_plain(socket))

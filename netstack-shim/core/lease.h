@@ -5,7 +5,7 @@
 #include "vfs/core/lease.h"
 
 /* The `lease` operation of a socket's file. */
-void socket_lease(struct file *file, struct lease_hint hint);
+void socket_lease(struct file *file, off_t reached);
 
 /* Comes with any change of a socket's state or options. */
 void socket_recall(struct socket *socket);

@@ -7,7 +7,6 @@
 #include "base/random.h"
 #include "sentry/exec/exec.h"
 #include "sentry/fast/fast_paths.h"
-#include "sentry/fast/journal.h"
 #include "sentry/ipc/sysv.h"
 #include "sentry/mm/remap.h"
 #include "sentry/sys/dispatch.h"
@@ -93,7 +92,7 @@ int kernel_init(int stub_fd)
     if (arena_alloc(sizeof *SHARED_GLOBALS) != SHARED_GLOBALS)
         return -ENOMEM;
     if (settings.fast_paths && !settings.trace)
-        fast_paths_init(SHARED_GLOBALS);
+        fast_paths_init();
     lifecycle_table = kernel_lifecycle;
     syscalls_install(&linux_syscalls, SHARED_GLOBALS);
     dispatch_init();

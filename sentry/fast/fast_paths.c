@@ -3,9 +3,8 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 
-#include "sentry/fast/journal.h"
-#include "sentry/fast/memo.h"
 #include "sentry/task/syscall_table.h"
+#include "vfs/core/lease.h"
 #include "vfs/core/version.h"
 #include "vfs/io/arena.h"
 
@@ -16,15 +15,9 @@
 /* How long retired memory may wait for a look at every thread, when there are many. */
 #define GRACE_PATIENCE (5 * MILLISECOND)
 
-static struct shared_globals *shared;
-
 /* ---- Grace periods: retired blocks are freed once no thread can still be using them. ---- */
 
-static void advance_grace(struct work *work);
-static void grace_timer_fired(struct timer *timer);
-
-static struct work grace_work = {.run = advance_grace};
-static struct timer grace_timer = {.fire = grace_timer_fired};
+static struct timer grace_timer;
 static size_t retired_lately, threads_seen;
 
 /* `begin` notes the leased calls that are under way. True if none of those noted still is. */
@@ -33,8 +26,7 @@ static bool leased_calls_over(bool begin)
     bool over = true;
     threads_seen = 0;
     FULL_FENCE();
-    mm_for_each(mm)
-    {
+    mm_for_each(mm) {
         list_for_each(host, &mm->host.threads, struct host_thread, link) {
             uint32_t now = LOAD_SHARED(host->mailbox->leased_calls);
             if (begin)
@@ -62,6 +54,8 @@ static void advance_grace(struct work *work)
     timer_arm(&grace_timer, waiting ? time_now() + GRACE_PATIENCE : NEVER);
 }
 
+static struct work grace_work = {.run = advance_grace};
+
 static void grace_timer_fired(struct timer *timer)
 {
     loop_schedule(&grace_work);
@@ -75,26 +69,24 @@ static void block_retired(void)
         timer_arm(&grace_timer, time_now() + GRACE_PATIENCE);
 }
 
-void fast_paths_init(struct shared_globals *globals)
+void fast_paths_init(void)
 {
-    shared = globals;
-    shared->fast_paths = true;
-    versions_init(shared->counters);
+    SHARED_GLOBALS->fast_paths = true;
+    versions_init(SHARED_GLOBALS->counters);
+    grace_timer.fire = grace_timer_fired;
     arena_on_retire(block_retired);
     loop_on_lock(journals_replay);
 }
 
 /* ---- Leases. ---- */
 
-static bool offer_lease(struct task *t, int fd, struct lease_hint hint)
+static void offer_lease(struct task *t, int fd, off_t reached)
 {
-    struct fd_table *table = t->caller.fds;
-    if (!lease_offer(table, fd, hint))
-        return false;
-    t->host->mailbox->fds = table->shared;
-    if (fd_lookup(table, fd)->lease->rights & LEASE_WRITE)
-        journal_open(t->host);
-    return true;
+    const struct lease *lease = lease_offer(t->caller.fds, fd, reached);
+    if (!lease)
+        return;
+    t->host->mailbox->fds = t->caller.fds->shared;
+    journal_open(t->host, lease->has_credit);
 }
 
 static void renew_lease(struct task *t, long result)
@@ -102,25 +94,21 @@ static void renew_lease(struct task *t, long result)
     struct file *file = fd_lookup(t->caller.fds, t->args[0].i);
     if (!file || (t->nr == SYS_newfstatat && !(t->args[3].i & AT_EMPTY_PATH)))
         return;
-    size_t moved = t->nr == SYS_lseek ? 0 : MAX(result, 0);
     bool positioned = t->nr == SYS_pread64 || t->nr == SYS_pwrite64;
-    off_t start = positioned ? t->args[3].l : file_pos(file) - (off_t)moved;
-    offer_lease(t, t->args[0].i, (struct lease_hint){MAX(start, 0), moved});
+    off_t reached = positioned ? t->args[3].l + result : file_pos(file);
+    offer_lease(t, t->args[0].i, result > 0 ? reached : 0);
 }
 
 void fast_paths_after_call(struct task *t, long result)
 {
-    if (!shared)
+    if (!versions_enabled())
         return;
     /* What a stub wrote down while the handler ran must outdate whatever is handed out below. */
     journals_replay();
     unsigned paths = syscall_fast_paths(t->nr);
-    if ((paths & FAST_OPENS) && result >= 0) {
-        if (offer_lease(t, (int)result, (struct lease_hint){0}))
-            listing_offer(fd_lookup(t->caller.fds, (int)result));
-        return;
-    }
-    if (paths & FAST_MEMO)
+    if ((paths & FAST_OPENS) && result >= 0)
+        offer_lease(t, (int)result, 0);
+    else if (paths & FAST_MEMO)
         memo_record(t, result);
     if ((paths & FAST_LEASE) && (result >= 0 || result == -EAGAIN || result == -ERESTART_CALL))
         renew_lease(t, result);

@@ -42,7 +42,7 @@ struct host_process {
 
 /* Where a thread writes calls down; see abi/guest/journal.h. */
 struct journal {
-    char *bytes; /* in the arena; NULL unless it is open */
+    char *bytes; /* for writes, in the arena; or NULL */
     uint32_t replayed;
     struct moment since; /* before any of its entries */
     struct list link;

@@ -3,7 +3,6 @@
 #include <linux/sched.h>
 
 #include "base/account.h"
-#include "sentry/fast/journal.h"
 #include "sentry/ipc/sysv.h"
 #include "sentry/platform/lane.h"
 #include "sentry/sys/syscall.h"
@@ -57,7 +56,6 @@ static int copy_context(struct caller *context, const struct caller *parent, uin
     if (flags & CLONE_FILES) {
         parent->fds->refs++;
         leases_count_users(parent->fds);
-        journal_close(current_task()->host); /* a journal keeps the order of one thread only */
     }
     return context->fs && context->fds ? 0 : -ENOMEM;
 }

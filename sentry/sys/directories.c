@@ -4,9 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "sentry/fast/fast_paths.h"
 #include "sentry/sys/path_arg.h"
-#include "vfs/core/inotify.h"
 
 /* Both layouts begin so. getdents64 puts the type before the name, and getdents in the last byte.
  */
@@ -69,22 +67,6 @@ static long list_directory(struct task *t, const union arg *a, bool type_first)
         return -EFAULT;
     file_set_pos(file, pos);
     return (long)records.len;
-}
-
-#define OPENDIR_FLAGS      (O_DIRECTORY | O_NONBLOCK)
-#define LEASED_LISTING_MAX (16 * KIB)
-
-void listing_offer(struct file *file)
-{
-    if ((file->flags & OPENDIR_FLAGS) != OPENDIR_FLAGS || !file->lease ||
-        !file->ops->is_cheap_to_list || inotify_watching(file->dentry) ||
-        !file->ops->is_cheap_to_list(file))
-        return;
-    struct records records = {
-        .sink.emit = add_record, .type_first = true, .size = LEASED_LISTING_MAX};
-    off_t end = 0;
-    if (file->ops->list(file, &records.sink, &end) == 0 && !records.refused)
-        lease_listing(file, listed, records.len, end);
 }
 
 long sys_getdents(struct task *t, const union arg *a)

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "sentry/fast/fast_paths.h"
-#include "sentry/fast/journal.h"
 #include "sentry/task/jobs.h"
 #include "sentry/task/ptrace.h"
 #include "sentry/task/syscall_table.h"

@@ -2,7 +2,7 @@
 #include <sys/times.h>
 
 #include "sentry/exec/exec.h"
-#include "sentry/fast/journal.h"
+#include "sentry/fast/fast_paths.h"
 #include "sentry/sys/syscall.h"
 #include "sentry/task/capability.h"
 #include "sentry/task/limits.h"

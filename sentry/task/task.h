@@ -181,7 +181,6 @@ void task_set_name(struct task *t, const char *name);
 /* After a change of credentials, or of a root or working directory that others may share. */
 void memo_update_view(struct task *t);
 void memo_update_views(const struct fs_context *fs);
-struct memo_place place_of(const struct dentry *dir);
 
 /*
  * The file at `fd` when the call began, borrowed, for a call that may block: it stays open even if

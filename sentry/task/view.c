@@ -1,10 +1,13 @@
 /* What a task's path lookups depend on besides the path. Its stub looks for memos under this. */
 #include "sentry/task/task.h"
 #include "vfs/core/dentry.h"
+#include "vfs/core/mount.h"
 
-struct memo_place place_of(const struct dentry *dir)
+static uint64_t with_place(uint64_t digest, struct path dir)
 {
-    return (struct memo_place){dentry_inode(dir)->dev, dentry_inode(dir)->ino};
+    const uint64_t place[] = {dir.mount->id, dentry_inode(dir.dentry)->dev,
+                              dentry_inode(dir.dentry)->ino};
+    return hash_bytes(place, sizeof place, digest);
 }
 
 void memo_update_view(struct task *t)
@@ -14,9 +17,8 @@ void memo_update_view(struct task *t)
                             cred->cap_effective, cred->cap_permitted, cred->securebits};
     uint64_t digest =
         hash_bytes(cred->groups, cred->group_count * sizeof(gid_t), hash_bytes(who, sizeof who, 0));
-    struct memo_place root = place_of(t->caller.fs->root.dentry);
-    t->view = (struct memo_view){hash_bytes(&root, sizeof root, digest),
-                                 place_of(t->caller.fs->cwd.dentry)};
+    t->view.absolute = with_place(digest, t->caller.fs->root);
+    t->view.relative = with_place(t->view.absolute, t->caller.fs->cwd);
     t->host->mailbox->view = t->view;
 }
 

@@ -12,7 +12,7 @@
 #include "abi/warden/client.h"
 #include "base/heap.h"
 #include "base/loop.h"
-#include "sentry/fast/journal.h"
+#include "sentry/fast/fast_paths.h"
 #include "sentry/mm/mapped_files.h"
 #include "vfs/core/freeze.h"
 #include "vfs/writeback/export.h"

@@ -138,13 +138,13 @@ static void journal_call(struct cursor *input, struct mailbox *mailbox)
     memcpy(mempcpy(mailbox->journal + mailbox->journal_used, &entry, sizeof entry), LAST_SLOT,
            entry.len);
     mailbox->journal_used += size;
-    SHARED_GLOBALS->writes_pending |= mailbox->journal_group;
+    SHARED_GLOBALS->journals_pending |= mailbox->journal_group;
 }
 
 /* As the stub finds it: a ring may have gone before the lease that names it. */
 static struct shared_ring *ring_of(const struct shared_lease *lease)
 {
-    struct ring_name name = lease->rings.in.ring ? lease->rings.in : lease->rings.out;
+    struct ring_name name = lease->in.ring ? lease->in : lease->out;
     struct shared_ring *ring = arena_block(name.ring);
     return (lease->rights & LEASE_RINGS) && name.ring && name.id && ring->id == name.id ? ring
                                                                                         : NULL;
@@ -171,7 +171,8 @@ static void scribble(struct cursor *input, struct mailbox *mailbox)
         STORE(mailbox->process, sizeof *mailbox->process);
     } else if (block == SHARED_CLOSES && fds) {
         fds->leases[fd] = LEASE_CLOSED;
-        SHARED_GLOBALS->closes_pending |= fds->group;
+        mailbox->journal_has_closes = 1;
+        SHARED_GLOBALS->journals_pending |= mailbox->journal_group;
     } else if (block == SHARED_LEASE && lease) {
         STORE(lease, sizeof *lease);
         lease->rights &= ~LEASE_RINGS;

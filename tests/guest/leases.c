@@ -332,6 +332,21 @@ TEST(a_signal_interrupts_a_wait_on_a_busy_pipe)
     CHECK_EXITED(reader, 0);
 }
 
+TEST(a_waiting_write_fills_a_busy_pipe_for_whoever_looks)
+{
+    static char bytes[48 * 1024];
+    struct pipe_ends ends = make_pipe();
+    int capacity = CHECK_OK(fcntl(ends.write, F_GETPIPE_SZ)), queued = 0;
+    pid_t writer =
+        CHILD(warmed(ends); CHECK_EQ(write(ends.write, bytes, sizeof bytes), sizeof bytes);
+              CHECK_EQ(write(ends.write, bytes, sizeof bytes), sizeof bytes));
+    wait_until_asleep(writer);
+    while (queued < capacity)
+        CHECK_OK(ioctl(ends.read, FIONREAD, &queued));
+    CHECK_EQ(read(ends.read, bytes, sizeof bytes), sizeof bytes);
+    CHECK_EXITED(writer, 0);
+}
+
 struct record {
     int writer, serial;
     char fill[1016];

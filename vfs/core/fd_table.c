@@ -9,6 +9,7 @@
 #include "vfs/core/caller.h"
 #include "vfs/core/lease.h"
 #include "vfs/core/lock.h"
+#include "vfs/io/arena.h"
 
 #define FIRST_SIZE 16
 
@@ -67,7 +68,7 @@ void fd_table_put(struct fd_table *table)
         return;
     for (int fd = 0; fd < table->size; fd++)
         fd_close(table, fd);
-    leases_release_table(table);
+    arena_retire(table->shared);
     heap_free(table->entries);
     heap_free(table);
 }
@@ -133,7 +134,8 @@ int fd_close(struct fd_table *table, int fd)
     struct file *file = fd_lookup_any(table, fd);
     if (!file)
         return -EBADF;
-    lease_withdraw(table, fd);
+    if (table->shared && fd < LEASED_FDS)
+        STORE_SHARED(table->shared->leases[fd], 0);
     table->entries[fd] = (struct fd_entry){0};
     table->first_free = MIN(table->first_free, fd);
     if (!(file->flags & O_PATH))

@@ -17,7 +17,6 @@ struct fd_table {
 
     /* Kept by lease.c. */
     struct shared_fds *shared;
-    struct list group_link;
 };
 
 MUST_CHECK struct fd_table *fd_table_new(void);

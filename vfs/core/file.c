@@ -31,7 +31,6 @@ static void destroy(struct file *file)
     }
     struct dentry *dentry = file->dentry;
     if (file->lease) {
-        inode_refresh(dentry_inode(dentry)); /* with what was done under the lease */
         if (file->ops->end_lease)
             file->ops->end_lease(file);
         lease_release(file);

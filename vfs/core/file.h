@@ -18,7 +18,6 @@
 #endif
 
 struct file;
-struct lease_hint;
 
 /* A place in the tree of mounts: see mount.h. With no dentry, it is none. */
 struct path {
@@ -54,10 +53,8 @@ struct file_ops {
     /* The same, if the bytes are in such a descriptor already, and nobody is watching them. */
     bool (*lendable)(struct file *file, struct backing *out);
     /* Fills in `file->lease`: see vfs/core/lease.h. */
-    void (*lease)(struct file *file, struct lease_hint hint);
+    void (*lease)(struct file *file, off_t reached);
     void (*end_lease)(struct file *file); /* before that is freed */
-    /* Could the directory be listed unasked, in little time and without changing its atime? */
-    bool (*is_cheap_to_list)(const struct file *file);
     /* F_ADD_SEALS, if `added` is not NULL; otherwise F_GET_SEALS. Empty: EINVAL. */
     int (*seals)(struct file *file, const unsigned *added);
     /* How long a blocking read or write may wait (SO_RCVTIMEO). Empty: for ever. */

@@ -248,8 +248,7 @@ int path_locate(struct path start, const char *path, unsigned flags, struct loca
                     ?: out->found.dentry ? inode_await_thaw(out->found.dentry->inode)
                                          : 0;
 
-    trail_end(out->dir.dentry->inode, out->name,
-              out->found.dentry ? out->found.dentry->inode : NULL);
+    trail_end(out->dir.dentry->inode, out->found.dentry ? out->found.dentry->inode : NULL);
     if (error == -ENOENT)
         path_missed(start, path);
     return error;

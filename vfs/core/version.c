@@ -1,13 +1,6 @@
 #include "vfs/core/version.h"
 
-#include <string.h>
-
-#include "base/hash.h"
-
-/*
- * The first counter is for all paths, and the next for those through a share that the host may
- * change. The rest of the first half is for inodes, and the second half for names.
- */
+/* One counter is for all paths, and one for those through a share that the host may change. */
 #define PATHS_COUNTER        0
 #define SHARED_PATHS_COUNTER 1
 
@@ -41,7 +34,7 @@ static void bump(uint32_t counter)
 static uint32_t counter_of(const struct inode *inode, enum aspect aspect)
 {
     uint32_t hash = ((inode->ino ^ inode->dev << 40) * 0x9e3779b97f4a7c15) >> 32;
-    return 2 + hash % (COUNTER_COUNT / 4 - 1) * 2 + aspect;
+    return 2 + hash % (COUNTER_COUNT / 2 - 1) * 2 + aspect;
 }
 
 struct version inode_version(const struct inode *inode, enum aspect aspect)
@@ -49,19 +42,15 @@ struct version inode_version(const struct inode *inode, enum aspect aspect)
     return read_counter(counter_of(inode, aspect));
 }
 
+bool inode_version_stands(const struct inode *inode, enum aspect aspect, struct version version)
+{
+    struct version now = inode_version(inode, aspect);
+    return version.counter == now.counter && version.value == now.value;
+}
+
 void inode_outdate(const struct inode *inode, enum aspect aspect)
 {
     bump(counter_of(inode, aspect));
-}
-
-static uint32_t counter_of_name(const struct inode *dir, const char *name)
-{
-    return COUNTER_COUNT / 2 + hash_bytes(name, strlen(name), dir->ino) % (COUNTER_COUNT / 2);
-}
-
-void name_outdate(const struct inode *dir, const char *name)
-{
-    bump(counter_of_name(dir, name));
 }
 
 void inode_note_lock(struct inode *inode)
@@ -94,15 +83,12 @@ static bool announces_changes(const struct inode *inode)
            (S_ISREG(inode->mode) || S_ISDIR(inode->mode) || S_ISLNK(inode->mode));
 }
 
-void trail_end(const struct inode *dir, const char *name, const struct inode *found)
+void trail_end(const struct inode *dir, const struct inode *found)
 {
     lookup_trail.ended = true;
     lookup_trail.spoiled |= !announces_changes(dir) || (found && !announces_changes(found));
     lookup_trail.versions[0] =
         read_counter(lookup_trail.through_share ? SHARED_PATHS_COUNTER : PATHS_COUNTER);
-    /* Whatever takes a name from an inode changes that inode. */
-    if (found || !S_ISDIR(dir->mode))
-        lookup_trail.versions[1] = inode_version(found ?: dir, ASPECT_ATTRIBUTES);
-    else
-        lookup_trail.versions[1] = read_counter(counter_of_name(dir, name));
+    /* Whatever takes a name from an inode changes that inode; whatever adds one, its directory. */
+    lookup_trail.versions[1] = inode_version(found ?: dir, ASPECT_ATTRIBUTES);
 }

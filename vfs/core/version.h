@@ -17,8 +17,8 @@ enum aspect {
 };
 
 struct version inode_version(const struct inode *inode, enum aspect aspect);
+bool inode_version_stands(const struct inode *inode, enum aspect aspect, struct version version);
 void inode_outdate(const struct inode *inode, enum aspect aspect);
-void name_outdate(const struct inode *dir, const char *name); /* something has taken it */
 void inode_note_lock(struct inode *inode);
 /* A directory or a symbolic link has moved or gone, or fewer may now search it. */
 void paths_outdate(void);
@@ -34,5 +34,5 @@ struct trail {
 
 extern struct trail lookup_trail;
 
-/* A resolution stopped at `name` in `dir`, having found `found` or nothing. */
-void trail_end(const struct inode *dir, const char *name, const struct inode *found);
+/* A resolution stopped in `dir`, having found `found` or nothing. */
+void trail_end(const struct inode *dir, const struct inode *found);

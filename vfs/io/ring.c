@@ -79,8 +79,7 @@ void ring_recall(struct ring *ring)
     ring->used = MIN((uint32_t)(head - tail), ring->size);
     /* A writer that was caught half way will not be counted, but its copy may yet land. */
     ring->haunted = head & CURSOR_BUSY;
-    wake_sleepers(&shared->readers_asleep);
-    wake_sleepers(&shared->writers_asleep);
+    wake_sleepers(&shared->asleep);
 }
 
 static void lend(struct work *work)
@@ -112,8 +111,7 @@ struct ring_name ring_share(struct ring *ring, uint64_t (*terms)(struct ring *ri
 {
     if (!ring->shared && (ring->shared = arena_alloc(sizeof *ring->shared))) {
         ring->id = (uint32_t)random_u64() | 1;
-        *ring->shared = (struct shared_ring){
-            .id = ring->id, .readers_asleep = ring->id + 1, .writers_asleep = ring->id + 1};
+        *ring->shared = (struct shared_ring){.id = ring->id, .asleep = ring->id + 1};
         ring->terms = terms;
         ring->lending.run = lend;
         loop_schedule(&ring->lending);

@@ -256,7 +256,7 @@ static void forget_removed(struct dentry *entry)
 void directory_yield(struct dentry *entry)
 {
     directory_of(entry->parent)->complete = false;
-    name_outdate(entry->parent->inode, entry->name);
+    inode_outdate(entry->parent->inode, ASPECT_ATTRIBUTES);
     forget_removed(entry);
 }
 
@@ -466,7 +466,7 @@ static void occupy(struct dentry *entry, struct slot slot)
 
 static void occupy_as_change(struct dentry *entry, struct slot slot)
 {
-    name_outdate(entry->parent->inode, entry->name);
+    inode_outdate(entry->parent->inode, ASPECT_ATTRIBUTES);
     occupy(entry, slot);
     entry->fills_gap = !slot.covers_host;
     call_writeback(dentry_node(entry), arrive, entry);
@@ -710,17 +710,15 @@ static bool note_more(struct dir_sink *sink, const char *name, size_t len, ino_t
 }
 
 /* Spares the last getdents of a listing, which finds nothing. */
-static void listing_lease(struct file *file, struct lease_hint hint)
+static void listing_lease(struct file *file, off_t reached)
 {
     struct dir_sink sink = {.emit = note_more};
     off_t pos = file_pos(file);
-    bool ended = hint.len && !file->dentry->deleted;
+    bool ended = reached && !file->dentry->deleted;
 
     if (ended)
         emit_from(file->dentry, &sink, &pos);
-    ended = ended && sink.emit;
-    lease_listing(file, NULL, 0, ended ? file_pos(file) : POSITION_RECALLED);
-    lease_grant(file, LEASE_LISTING);
+    lease_grant(file, ended && sink.emit ? LEASE_LISTED : 0);
 }
 
 static void listing_release(struct file *file)
@@ -739,20 +737,11 @@ static void listing_release(struct file *file)
     heap_free(listing);
 }
 
-static bool listing_is_cheap(const struct file *file)
-{
-    const struct node *node = dentry_node(file->dentry);
-
-    return (node->directory.complete || node->inode.size <= (off_t)(16 * KIB)) &&
-           !access_is_news(file);
-}
-
 static const struct file_ops listing_ops = {
     .seek = listing_seek,
     .list = listing_list,
     .ioctl = stored_file_ioctl,
     .lease = listing_lease,
-    .is_cheap_to_list = listing_is_cheap,
     .release = listing_release,
 };
 

@@ -15,7 +15,6 @@
 #include "vfs/core/version.h"
 #include "vfs/host/stacked.h"
 #include "vfs/overlay/contents.h"
-#include "vfs/overlay/data_lease.h"
 #include "vfs/overlay/directory.h"
 #include "vfs/overlay/hooks.h"
 #include "vfs/overlay/host_events.h"
@@ -85,10 +84,8 @@ static long node_readlink(struct inode *inode, char *buffer, size_t size)
 static void node_refresh(struct inode *inode)
 {
     node_recheck(node_of(inode));
-    if (!S_ISREG(inode->mode))
-        return;
-    data_leases_settle(node_of(inode));
-    inode->blocks = contents_sectors(node_of(inode));
+    if (S_ISREG(inode->mode))
+        inode->blocks = contents_sectors(node_of(inode));
 }
 
 static void node_release(struct inode *inode)

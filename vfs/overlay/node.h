@@ -73,7 +73,6 @@ struct contents {
     struct blocks blocks;
     struct underlay under;
     struct memfd *memfd;
-    struct list stamping_leases; /* see data_lease.h */
 };
 
 struct node {

@@ -207,7 +207,7 @@ static int regular_seals(struct file *file, const unsigned *added)
 
 static void regular_end_lease(struct file *file)
 {
-    data_lease_refund(file);
+    data_lease_set_credit(file, false);
 }
 
 static void regular_release(struct file *file)

@@ -266,7 +266,7 @@ static struct ring_name pipe_ring(struct file *file, bool permitted)
     return permitted && !pipe->named ? ring_share(&pipe->ring, pipe_terms) : (struct ring_name){0};
 }
 
-static void pipe_lease(struct file *file, struct lease_hint hint)
+static void pipe_lease(struct file *file, off_t reached)
 {
     lease_grant_rings(file, pipe_ring(file, file_readable(file) && pipe_of(file)->writers.open),
                       pipe_ring(file, file_writable(file) && !(file->flags & O_DIRECT)), 0);
