@@ -273,7 +273,12 @@ static const char *unshared_caller_directory(const struct view *view)
     const char *directory = getcwd(NULL, 0);
     const struct view_entry *share;
 
-    return directory && directory[1] && !view_host_path(view, directory, &share) ? directory : "";
+    if (!directory || !directory[1] || view_host_path(view, directory, &share))
+        return "";
+    for (size_t i = 0; i < view->count; i++)
+        if (view->entries[i].host_path && strcmp(view->entries[i].host_path, directory) == 0)
+            return "";
+    return directory;
 }
 
 int view_build(struct view *view, const struct options *options, const struct user *user)

@@ -239,7 +239,8 @@ def test_the_workspace_hint(cordon_once):
     write(cordon_once.scratch / "script.py", "")
     for args in [["python3", "script.py"], ["cat", cordon_once.scratch / "script.py"]]:
         assert "--workspace . would share it" in cordon_once.run(*args).stderr
-    for args in [["cat", "absent"], ["-q", "cat", "script.py"], ["ls", "/script.py"]]:
+    for args in [["cat", "absent"], ["-q", "cat", "script.py"], ["ls", "/script.py"],
+                 ["-v", f"{cordon_once.scratch}:/v", "cat", "script.py"]]:
         assert "cordon:" not in cordon_once.run(*args).stderr
 
 

@@ -224,9 +224,11 @@ def test_a_file_that_is_moved_and_edited_keeps_its_labels(cordon_once):
 
 @pytest.mark.parametrize("mode", ["rw", "through"])
 @pytest.mark.parametrize("guest, host, text, bits", [
-    ("printf new > f", "chmod 600 f", "new", 0o600), ("printf new >> f", "chmod 600 f", "oldnew", 0o600),
-    ("chmod u+x f", "printf user >> f", "olduser", 0o744), ("chmod u+x f", "chmod o-r f", "old", 0o740)])
-def test_only_the_attributes_that_the_guest_changed_are_set(cordon_once, mode, guest, host, text, bits):
+    ("printf new > f", "chmod 600 f", "new", 0o600),
+    ("printf new >> f", "chmod 600 f", "oldnew", 0o600),
+    ("chmod u+x f", "printf user >> f", "olduser", 0o744),
+    ("chmod u+x f", "chmod o-r f", "old", 0o740)])
+def test_only_attributes_that_the_guest_changed_are_set(cordon_once, mode, guest, host, text, bits):
     work = workspace(cordon_once, {"f": "old"})
     resume = pause(cordon_once, cordon_once.scratch / "work", f"cd /v; {guest}", "true",
                    "-v", f"{work}:/v:{mode}")
@@ -261,7 +263,8 @@ def test_disk_bounds_a_volume_that_is_written_through(cordon):
     fill = "head -c 3M /dev/urandom"
     script = (f"for i in 1 2 3 4; do {fill} 1<> old; {fill} > same; sync .; done; rm same;"
               f"{fill} > a; sync a; {fill} > b; sync b; if {fill} > c; then exit 1; fi; rm a c;"
-              f"{fill} > d; for i in $(seq 99); do head -c 99k /dev/zero > small$i || exit 0; sync .;"
+              f"{fill} > d;"
+              "for i in $(seq 99); do head -c 99k /dev/zero > small$i || exit 0; sync .;"
               "done; exit 2")
     cordon.output("-v", f"{work}:/v:through", "-w/v", "--disk=8m", "sh", "-ec", script)
     used = subprocess.check_output(["du", "-sk", "--exclude=old", work]).split()[0]

@@ -19,6 +19,7 @@ HELD = """.newtool .newtool.d/rc sub/.Newtoolrc .github/workflows/ci.yml .vscode
     .gradle/init.gradle node_modules/a/.envrc node_modules/.hooks/install .venv/lib/.dir-locals.el
     .claude/node_modules/x .php_cs.dist""".split()
 INERT = """.gitignore web/.prettierignore logs/.gitkeep .env.example .editorconfig .coverage
+    obj/.NETCoreApp,Version=v10.0.AssemblyAttributes.cs
     .pytest_cache/.gitignore .ruff_cache/0.1/2 .cache/clangd/index .venv/lib/a.pth .venv/.lock
     env/lib/site-packages/a/.libs/b.so node_modules/.package-lock.json node_modules/a/.github/x.yml
     node_modules/a/.npmrc node_modules/a/AGENTS.md vendor/example.org/a/.travis.yml

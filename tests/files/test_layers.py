@@ -9,7 +9,8 @@ from harness.endings import apply_kept
 from harness.trees import describe, texts
 from test_changes import own_state, sh, workspace  # noqa: F401
 
-ODDITIES = ["/usr/bin/python3", "-SEc", (Path(__file__).parents[1] / "harness/oddities.py").read_text()]
+ODDITIES = ["/usr/bin/python3", "-SEc",
+            (Path(__file__).parents[1] / "harness/oddities.py").read_text()]
 SEEDS = range(int(os.environ.get("SEEDS", 3)))
 LIST = "find . ! -type d -printf '%p %y %s %n %l %T@\\0' -o -printf '%p\\0' | sort -z | sha1sum;" \
        "find . -type f -print0 | sort -z | xargs -0 cat | sha1sum"

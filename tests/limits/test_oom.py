@@ -193,7 +193,8 @@ def test_a_live_sandbox_outlives_a_greedy_command(cordon_once, start_box):
 
 @pytest.mark.parametrize("mib", [56, 200])
 def test_a_broken_sentry_cannot_stay_past_the_limit(cordon, mib):
-    broken = with_programs(cordon, cordon_sentry=cordon.stage.program("tests/security/broken-sentry"))
+    broken = with_programs(cordon,
+                           cordon_sentry=cordon.stage.program("tests/security/broken-sentry"))
     result = broken.run("-m", "48m", "/bin/true", "filtered", "hoard_memory", "/", mib)
     assert (result.returncode, result.stdout) == (137, "")
     assert result.stderr == "cordon: killed: out of memory (--memory 48m)\n"

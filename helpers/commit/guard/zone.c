@@ -23,7 +23,7 @@ static const char *const inert_files[] = {
     ".testmondata*", ".rspec_status", ".tsbuildinfo", ".buildinfo", ".last-run.json",
     ".ninja_deps", ".ninja_log", ".dirstamp", ".rustc_info.json", ".rustdoc_fingerprint.json",
     ".cargo*-lock", ".cargo-ok", ".cargo-checksum.json", ".cargo_vcs_info.json", ".DS_Store",
-    ".zarray", ".zattrs", ".zgroup", "*.crc",
+    ".zarray", ".zattrs", ".zgroup", "*.crc", ".NET*,Version=*.AssemblyAttributes.cs",
     /* locks and drafts */
     "*.lock", ".tmp*", "*.tmp", "*.tmp[-.]*", "*.part", "*.sw[nop]", "*~", ".goutputstream-*",
     "*[0-9][0-9][0-9][0-9][0-9][0-9]",
