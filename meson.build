@@ -30,6 +30,8 @@ embed = ['sh', '-c', '''echo "const char $1[] = {"
 base_sources = []   # for any program
 kernel_sources = [] # the sentry, as far as it can run without a warden
 sentry_sources = []
+stub_sources = []
+rewriter_sources = []
 warden_sources = []
 oci_sources = []
 archive_sources = []
@@ -42,7 +44,7 @@ terminal_sources = []
 
 subdir('sentry/filter')
 subdir('docs')
-foreach folder : ['base', 'abi', 'vfs', 'netstack-shim', 'loader', 'sentry', 'warden', 'helpers', 'cmd']
+foreach folder : ['base', 'arch', 'abi', 'vfs', 'netstack-shim', 'loader', 'sentry', 'warden', 'helpers', 'cmd']
   subdir(folder)
 endforeach
 

@@ -8,6 +8,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "arch/cpu.h"
 #include "base/call.h"
 
 #define BATCH_MAX 64
@@ -80,7 +81,7 @@ static bool lock_by_spinning(void)
     for (unsigned spins = 0; spins < LOCK_SPINS; spins++) {
         if (!LOAD_SHARED(lock_held) && pthread_mutex_trylock(&lock) == 0)
             return true;
-        __builtin_ia32_pause();
+        cpu_relax();
     }
     return false;
 }

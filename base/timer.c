@@ -1,4 +1,5 @@
 #include "base/timer.h"
+#include "arch/cpu.h"
 
 static int compare_timers(const struct timer *a, const struct timer *b)
 {
@@ -36,7 +37,7 @@ nanos time_real(void)
 
 struct moment moment_now(void)
 {
-    return (struct moment){read_clock(CLOCK_REALTIME), __builtin_ia32_rdtsc()};
+    return (struct moment){read_clock(CLOCK_REALTIME), cpu_ticks()};
 }
 
 nanos time_at_ticks(struct moment since, uint64_t ticks)

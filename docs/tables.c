@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/cpu.h"
 #include "sentry/filter/rule.h"
 
 struct support {
@@ -100,7 +101,7 @@ static size_t gather_support(struct support *all)
     qsort(all, count, sizeof *all, by_name);
     for (size_t i = 0; i < ARRAY_SIZE(linux_numbers); i++) {
         for (int nr = linux_numbers[i].first; nr <= linux_numbers[i].last; nr++) {
-            struct support call = {seccomp_syscall_resolve_num_arch(SCMP_ARCH_X86_64, nr), "none",
+            struct support call = {seccomp_syscall_resolve_num_arch(MACHINE_SECCOMP, nr), "none",
                                    ""};
             if (!call.name)
                 errx(1, "libseccomp has no name for syscall %d", nr);

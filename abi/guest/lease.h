@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "arch/x86_64/layout.h"
+#include "arch/layout.h"
 #include "base/compiler.h"
 
 /* Unrelated things may share a counter, which costs only a needless call. */

@@ -14,6 +14,7 @@
 
 #include "abi/guest/journal.h"
 #include "abi/guest/memo.h"
+#include "arch/cpu.h"
 
 /* Calls that the stub makes on its own account. */
 enum {
@@ -41,19 +42,9 @@ enum {
 #define POLL_SLOT_CLOSED 0
 #define POLL_SLOT_OPEN   UINT32_MAX
 
-#define SAVED_REGISTER_COUNT 18
-
 static inline uint64_t stub_thread_address(uint32_t stack)
 {
     return STUB_STACKS + ((uint64_t)stack + 1) * STUB_STACK_SIZE - THREAD_BYTES;
-}
-
-/* Names the host's processor, never as 0. Linux keeps its number in this segment's limit. */
-static inline uint32_t current_core(void)
-{
-    uint32_t limit = 0;
-    __asm__ volatile("lsl %1, %0" : "+r"(limit) : "r"(0x7b) : "cc");
-    return limit + 1;
 }
 
 /* How a call reached the sentry. */

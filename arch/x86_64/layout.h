@@ -36,5 +36,6 @@
  * or faults, loads %rcx with the address after the site's `syscall`, and ends in `jmp *%gs:0`.
  * The `syscall` itself stays in place: the stub restarts calls by returning to it.
  */
+#define TRAP_BYTE        0xcc /* fills what must never run */
 #define TRAMPOLINE_BYTES 64
 #define TRAMPOLINE_MAGIC 0xcc6e6f64726f63cc

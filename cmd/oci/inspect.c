@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "arch/cpu.h"
 #include "base/host/message.h"
 #include "base/host/procfs.h"
 #include "cmd/commands.h"
@@ -99,7 +100,7 @@ int oci_features(const struct invocation *given)
 {
     json_t *seccomp = json_pack("{sb s[ss] so s[s]}", "enabled", true, "actions", "SCMP_ACT_ALLOW",
                                 "SCMP_ACT_ERRNO", "operators", list_of(seccomp_operator_names),
-                                "archs", "SCMP_ARCH_X86_64");
+                                "archs", MACHINE_OCI);
     json_t *linux_part =
         json_pack("{s[ssssss] so s{sb sb sb sb} so s{sb} s{sb}}", "namespaces", "cgroup", "ipc",
                   "mount", "network", "pid", "uts", "capabilities", list_of(capability_names),

@@ -1,4 +1,5 @@
 #include "loader/elf/elf.h"
+#include "arch/cpu.h"
 
 #define TABLE_BYTES_MAX (64 * KIB)
 
@@ -15,7 +16,7 @@ bool elf_parse_header(struct elf *elf, struct cursor head)
     return cursor_copy(&head, &elf->header, sizeof elf->header) &&
            memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
            (header->e_type == ET_EXEC || header->e_type == ET_DYN) &&
-           header->e_machine == EM_X86_64 && header->e_phentsize == sizeof(Elf64_Phdr) &&
+           header->e_machine == MACHINE_ELF && header->e_phentsize == sizeof(Elf64_Phdr) &&
            header->e_phnum > 0 && elf_table_bytes(elf) <= TABLE_BYTES_MAX;
 }
 

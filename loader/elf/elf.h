@@ -1,4 +1,5 @@
-/* The headers of an x86-64 ELF file, checked. Pure: the loader and the rewriter share it. */
+/* The headers of this machine's kind of ELF file, checked. Pure: the loader and the rewriter share
+ * it. */
 #pragma once
 
 #include <elf.h>

@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <sys/mman.h>
 
-#include "arch/x86_64/layout.h"
+#include "arch/layout.h"
 #include "base/heap.h"
 #include "base/random.h"
 #include "loader/elf/elf.h"

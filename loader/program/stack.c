@@ -2,30 +2,18 @@
  * A new program's stack, from the top down: eight zero bytes, the program's name, the environment,
  * the arguments, the platform, random bytes, and then, from `sp` up, argc and the three vectors.
  */
-#include <cpuid.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "arch/cpu.h"
 #include "base/heap.h"
 #include "base/random.h"
 #include "loader/program/program.h"
 
-#define PLATFORM     "x86_64"
 #define RANDOM_BYTES 16
 #define CLOCK_TICKS  100
 #define WORD         sizeof(uint64_t)
-
-/* The value that the host gave us; glibc's getauxval replaces it with bits of its own. */
-static uint64_t hardware_capabilities(void)
-{
-    static unsigned edx;
-    if (!edx) {
-        unsigned eax, ebx, ecx;
-        __cpuid(1, eax, ebx, ecx, edx);
-    }
-    return edx;
-}
 
 static void put(struct stack_image *image, uint64_t address, const void *bytes, size_t len)
 {
@@ -55,13 +43,15 @@ int stack_build(struct stack_image *image, const struct program *program,
     *image = (struct stack_image){.env_end = name, .env_start = name - envp->len};
     image->arg_end = image->env_start;
     image->arg_start = image->arg_end - argv->len;
-    uint64_t platform = align_down(image->arg_start, 16) - sizeof PLATFORM;
+    uint64_t platform = align_down(image->arg_start, 16) - sizeof MACHINE_TYPE;
     uint64_t random = platform - RANDOM_BYTES;
 
+    static uint64_t hwcap;
+    hwcap = hwcap ?: cpu_hwcap();
     const uint64_t auxv[][2] = {
         {AT_IGNORE, 0}, /* see stack_set_vdso */
         {AT_MINSIGSTKSZ, getauxval(AT_MINSIGSTKSZ)},
-        {AT_HWCAP, hardware_capabilities()},
+        {AT_HWCAP, hwcap},
         {AT_PAGESZ, PAGE_BYTES},
         {AT_CLKTCK, CLOCK_TICKS},
         {AT_PHDR, program->phdr},
@@ -94,7 +84,7 @@ int stack_build(struct stack_image *image, const struct program *program,
     image->auxv_end = image->auxv_start + sizeof auxv;
     put(image, image->auxv_start, auxv, sizeof auxv);
     random_fill(image->data + (random - image->sp), RANDOM_BYTES);
-    put(image, platform, PLATFORM, sizeof PLATFORM);
+    put(image, platform, MACHINE_TYPE, sizeof MACHINE_TYPE);
     put(image, name, facts->name, name_len);
     return 0;
 }

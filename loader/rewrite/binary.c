@@ -1,12 +1,9 @@
 #include "loader/rewrite/binary.h"
+#include "arch/cpu.h"
 
 /* Keeps every jump within reach, and the work bounded. */
 #define CODE_BYTES_MAX (256 * MIB)
 #define CODE_END_MAX   GIB
-
-/* musl has no name of its own, but every copy holds this: arch_prctl(ARCH_SET_FS, rdi). */
-static const uint8_t musl_set_thread_area[] = {0x48, 0x89, 0xfe, 0xbf, 0x02, 0x10, 0x00, 0x00,
-                                               0xb8, 0x9e, 0x00, 0x00, 0x00, 0x0f, 0x05, 0xc3};
 
 struct extent binary_segment(const struct binary *binary, const Elf64_Phdr *load)
 {
@@ -93,7 +90,7 @@ static bool dynamic_value(const struct binary *binary, int64_t tag, uint64_t *va
 
 static bool is_shared_glibc(const struct binary *binary)
 {
-    static const char *const names[] = {"libc.so.6", "libpthread.so.0", "ld-linux-x86-64.so.2"};
+    static const char *const names[] = {"libc.so.6", "libpthread.so.0", GLIBC_LOADER};
     uint64_t strings, name;
     if (!dynamic_value(binary, DT_STRTAB, &strings) || !dynamic_value(binary, DT_SONAME, &name))
         return false;
@@ -132,8 +129,8 @@ static bool identify(struct binary *binary)
         return binary->has_own_code;
 
     binary->runtime = RUNTIME_MUSL;
-    return memmem(binary->text.bytes.data, binary->text.bytes.len, musl_set_thread_area,
-                  sizeof musl_set_thread_area) != NULL;
+    return memmem(binary->text.bytes.data, binary->text.bytes.len, MUSL_SIGNATURE,
+                  sizeof MUSL_SIGNATURE - 1) != NULL;
 }
 
 bool binary_open(struct binary *binary, struct cursor file)

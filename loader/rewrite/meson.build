@@ -1,4 +1,3 @@
-rewriter_sources = files('binary.c', 'functions.c', 'instructions.c', 'references.c', 'rewrite.c',
-  'verdicts.c')
+rewriter_sources += files('binary.c', 'functions.c', 'rewrite.c')
 capstone = dependency('capstone', include_type: 'system')
 

@@ -1,29 +1,17 @@
-/*
- * Chooses a detour for each site and writes the image. The instructions just before a `syscall`
- * move to a trampoline and a jump takes their place: five bytes if there is room, and otherwise
- * two, which lead to the five in nearby padding.
- */
+/* Surveys a binary, has a detour chosen for each site, and writes the image. */
 #include "loader/rewrite/rewrite.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-#include "arch/x86_64/layout.h"
+#include "arch/layout.h"
 #include "loader/rewrite/survey.h"
 
-#define NEAR_JUMP_BYTES  5
-#define SHORT_JUMP_BYTES 2
-#define DETOUR_MAX       4096
-#define LOWEST_ADDRESS   (64 * KIB)
-#define WHOLE_TEXT_MAX   (2 * MIB) /* up to here, one mapping is worth a copy of it all */
-#define SPAN_GAP_MIN     (64 * KIB)
-#define SPANS_WANTED     4
-#define INT3             0xcc
-
-struct detour {
-    size_t start, site; /* the displaced instructions end where the `syscall` starts */
-    size_t jump;        /* of the five-byte jump: `start`, or a place in padding */
-};
+#define DETOUR_MAX     4096
+#define LOWEST_ADDRESS (64 * KIB)
+#define WHOLE_TEXT_MAX (2 * MIB) /* up to here, one mapping is worth a copy of it all */
+#define SPAN_GAP_MIN   (64 * KIB)
+#define SPANS_WANTED   4
 
 struct plan {
     struct survey survey;
@@ -32,51 +20,6 @@ struct plan {
     struct patch_image_header header;
     uint8_t *image;
 };
-
-/* The fewest movable instructions before `site` that fill `need` bytes, with no way in between. */
-static bool displace(const struct survey *survey, size_t site, size_t need, size_t *start)
-{
-    for (size_t at = site; at-- > 0 && marked(survey, at, MARK_DECODED);) {
-        if (!marked(survey, at, MARK_INSTRUCTION))
-            continue;
-        if (!marked(survey, at, MARK_MOVABLE))
-            return false;
-        if (site - at >= need) {
-            *start = at;
-            return true;
-        }
-        if (marked(survey, at, MARK_LANDING))
-            return false;
-    }
-    return false;
-}
-
-/* Takes room for a jump from the padding that a short jump ending at `from` can reach. */
-static bool claim_padding(struct survey *survey, size_t from, size_t *jump)
-{
-    size_t run = 0;
-    for (size_t at = from - MIN(from, -INT8_MIN); at < from + INT8_MAX + NEAR_JUMP_BYTES; at++) {
-        run = marked(survey, at, MARK_SPARE) ? run + 1 : 0;
-        if (run == NEAR_JUMP_BYTES) {
-            *jump = at + 1 - run;
-            for (size_t i = 0; i < run; i++)
-                survey->marks[*jump + i] &= ~MARK_SPARE;
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool choose_detour(struct survey *survey, size_t site, struct detour *detour)
-{
-    detour->site = site;
-    if (displace(survey, site, NEAR_JUMP_BYTES, &detour->start)) {
-        detour->jump = detour->start;
-        return true;
-    }
-    return displace(survey, site, SHORT_JUMP_BYTES, &detour->start) &&
-           claim_padding(survey, detour->start + SHORT_JUMP_BYTES, &detour->jump);
-}
 
 static void choose_detours(struct plan *plan)
 {
@@ -156,47 +99,6 @@ static uint8_t *copy_of(const struct plan *plan, size_t at)
     return plan->image + span->image_offset + (offset - span->file_offset);
 }
 
-static void add_to_displacement(uint8_t *instruction_end, uint64_t amount)
-{
-    uint32_t displacement;
-    memcpy(&displacement, instruction_end - sizeof displacement, sizeof displacement);
-    displacement += (uint32_t)amount;
-    memcpy(instruction_end - sizeof displacement, &displacement, sizeof displacement);
-}
-
-/* `position` is the cell's, and so is below zero. */
-static void write_cell(const struct survey *survey, const struct detour *detour, uint8_t *cell,
-                       uint64_t position)
-{
-    static const uint8_t load_rcx[] = {0x48, 0x8d, 0x0d, 0, 0, 0, 0}; /* lea 0(%rip), %rcx */
-    static const uint8_t enter_stub[] = {0x65, 0xff, 0x24, 0x25, 0, 0, 0, 0}; /* jmp *%gs:0 */
-    const uint64_t magic = TRAMPOLINE_MAGIC;
-
-    uint8_t *next = mempcpy(cell, survey->text + detour->start, detour->site - detour->start);
-    for (size_t at = detour->start; at < detour->site; at = instruction_end(survey, at)) {
-        if (marked(survey, at, MARK_RELATIVE))
-            add_to_displacement(cell + (instruction_end(survey, at) - detour->start),
-                                detour->start - position);
-    }
-    next = mempcpy(next, load_rcx, sizeof load_rcx);
-    add_to_displacement(next, detour->site + SYSCALL_BYTES - (position + (size_t)(next - cell)));
-    memcpy(next, enter_stub, sizeof enter_stub);
-    memcpy(cell + TRAMPOLINE_BYTES - sizeof magic, &magic, sizeof magic);
-}
-
-static void write_jumps(const struct plan *plan, const struct detour *detour, uint64_t cell)
-{
-    static const uint8_t near_jump[NEAR_JUMP_BYTES] = {0xe9};
-    uint8_t *displaced = copy_of(plan, detour->start);
-    memset(displaced, INT3, detour->site - detour->start);
-    if (detour->jump != detour->start) {
-        displaced[0] = 0xeb;
-        displaced[1] = (uint8_t)(detour->jump - (detour->start + SHORT_JUMP_BYTES));
-    }
-    uint8_t *end = mempcpy(copy_of(plan, detour->jump), near_jump, sizeof near_jump);
-    add_to_displacement(end, cell - (detour->jump + NEAR_JUMP_BYTES));
-}
-
 static void write_image(const struct plan *plan)
 {
     const struct binary *binary = plan->survey.binary;
@@ -210,11 +112,13 @@ static void write_image(const struct plan *plan)
 
     uint8_t *cells = plan->image + header->trampoline_offset;
     uint64_t position = binary->elf.low - header->trampoline_len - binary->text.address;
-    memset(cells, INT3, header->trampoline_len);
+    memset(cells, TRAP_BYTE, header->trampoline_len);
     for (size_t i = 0; i < plan->detour_count; i++) {
         size_t offset = i * TRAMPOLINE_BYTES;
-        write_cell(&plan->survey, &plan->detours[i], cells + offset, position + offset);
-        write_jumps(plan, &plan->detours[i], position + offset);
+        const struct detour *detour = &plan->detours[i];
+        write_cell(&plan->survey, detour, cells + offset, position + offset);
+        write_jumps(detour, copy_of(plan, detour->start), copy_of(plan, detour->jump),
+                    position + offset);
     }
 }
 

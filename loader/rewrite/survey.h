@@ -4,9 +4,8 @@
  */
 #pragma once
 
+#include "arch/registers.h"
 #include "loader/rewrite/binary.h"
-
-#define SYSCALL_BYTES 2
 
 enum mark {
     /* From the tables of functions. */
@@ -22,10 +21,10 @@ enum mark {
     MARK_DECODED = 1 << 5,
     MARK_INSTRUCTION = 1 << 6,
     MARK_MOVABLE = 1 << 7,       /* can neither branch nor fault, so it may run in a trampoline */
-    MARK_RELATIVE = 1 << 8,      /* and ends in a displacement from %rip */
-    MARK_FILLER = 1 << 9,        /* nop or int3 */
+    MARK_RELATIVE = 1 << 8,      /* and ends in a displacement from itself */
+    MARK_FILLER = 1 << 9,        /* a no-op or a breakpoint */
     MARK_EXIT = 1 << 10,         /* control never falls out of it */
-    MARK_THREAD_LOCAL = 1 << 11, /* uses %fs, as a store to errno does */
+    MARK_THREAD_LOCAL = 1 << 11, /* uses the thread pointer, as a store to errno does */
     MARK_SITE = 1 << 12,         /* a `syscall` that is worth rewriting */
     MARK_BRANCHED = 1 << 13,     /* a decoded branch lands here */
 
@@ -84,8 +83,22 @@ static inline size_t instruction_end(const struct survey *survey, size_t at)
 }
 
 void survey_functions(struct survey *survey);
+
+/* The rest is the back end, which each processor provides: arch/x86_64/rewrite, say. */
 void survey_references(struct survey *survey);
 MUST_CHECK int survey_instructions(struct survey *survey); /* 0 or -ENOMEM */
 void survey_short_jumps(struct survey *survey);
 void survey_guards(struct survey *survey);
 void survey_padding(struct survey *survey);
+
+struct detour {
+    size_t start, site; /* the displaced instructions end where the `syscall` starts */
+    size_t jump;        /* of the jump to the trampoline: `start`, or a place in padding */
+};
+
+bool choose_detour(struct survey *survey, size_t site, struct detour *detour);
+/* `position` is the cell's, and so is below zero. */
+void write_cell(const struct survey *survey, const struct detour *detour, uint8_t *cell,
+                uint64_t position);
+/* `displaced` and `jump` are the image's copies of the detour's `start` and `jump`. */
+void write_jumps(const struct detour *detour, uint8_t *displaced, uint8_t *jump, uint64_t cell);

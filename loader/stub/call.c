@@ -91,10 +91,10 @@ static void try_the_poller(struct mailbox *mailbox, uint32_t sequence)
         LOAD_SHARED(SHARED_GLOBALS->poller_core) == current_core() ||
         !REPLACE_SHARED(*slot, POLL_SLOT_OPEN, host_tid))
         return;
-    uint64_t start = __builtin_ia32_rdtsc();
+    uint64_t start = cpu_ticks();
     while (LOAD_SHARED(mailbox->done) != sequence && LOAD_SHARED(*slot) == host_tid &&
-           __builtin_ia32_rdtsc() - start < POLL_PATIENCE_TICKS)
-        __builtin_ia32_pause();
+           cpu_ticks() - start < POLL_PATIENCE_TICKS)
+        cpu_relax();
 }
 
 static void await_reply(struct mailbox *mailbox, uint32_t sequence, const uint64_t a[6])
@@ -115,9 +115,9 @@ long call_sentry(struct thread *thread, uint32_t nr, const uint64_t args[6])
 {
     struct mailbox *mailbox = thread->mailbox;
     unsigned windows = open_windows(mailbox, nr, args);
-    thread->called_at = __builtin_ia32_rdtsc();
+    thread->called_at = cpu_ticks();
     mailbox->nr = nr;
-    mailbox->sp = thread->regs.rsp;
+    mailbox->sp = thread->regs.REG_SP;
     STORE_SHARED(mailbox->awaiting, 1);
     for (size_t i = 0; i < ARRAY_SIZE(mailbox->args); i++)
         mailbox->args[i] = args[i];

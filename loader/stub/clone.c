@@ -3,7 +3,6 @@
  * memory, a vfork child included, runs on a host thread of the parent's process: a new one, or one
  * that has been resting since its last task ended.
  */
-#include <asm/prctl.h>
 #include <asm/signal.h>
 #include <linux/futex.h>
 #include <linux/time.h>
@@ -28,7 +27,7 @@ void thread_adopt(struct thread *thread)
 {
     const uint64_t size = STUB_STACK_SIZE - THREAD_BYTES;
     const struct signal_stack stack = {.base = (uint64_t)thread - size, .size = size};
-    HOST(arch_prctl, ARCH_SET_GS, thread);
+    thread_set_current(thread);
     HOST(sigaltstack, &stack);
 }
 
@@ -61,7 +60,7 @@ void thread_rest(struct thread *thread)
     HOST(clock_gettime, CLOCK_THREAD_CPUTIME_ID, used);
     thread->mailbox->cpu_before = used[0] * 1000000000 + used[1];
     STORE_SHARED(thread->mailbox->awaiting, 0);
-    HOST(arch_prctl, ARCH_SET_FS, thread->tls);
+    tls_set(thread->tls);
     if (!guest_load_fpu(thread->fpu, 0))
         exit_process();
     stub_exit();
@@ -81,11 +80,9 @@ static long start_thread(struct thread *parent, const struct clone_order *order)
     struct thread *child = thread_prepare(order->stack);
     child->mailbox = order->mailbox;
     child->regs = parent->regs;
-    child->regs.rax = 0;
-    child->regs.rsp = order->sp ?: parent->regs.rsp;
-    child->tls = order->tls;
-    if (!order->set_tls)
-        HOST(arch_prctl, ARCH_GET_FS, &child->tls);
+    child->regs.REG_RESULT = 0;
+    child->regs.REG_SP = order->sp ?: parent->regs.REG_SP;
+    child->tls = order->set_tls ? order->tls : tls_get();
     if (!guest_save_fpu(child->fpu, 0))
         exit_process();
     store_tid(order->parent_tid, order->tid);
@@ -118,9 +115,9 @@ static long start_process(struct thread *thread, const struct clone_order *order
     STORE_SHARED(order->mailbox->awaiting, 0);
     store_tid(order->child_tid, order->tid);
     if (order->set_tls)
-        HOST(arch_prctl, ARCH_SET_FS, order->tls);
+        tls_set(order->tls);
     if (order->sp)
-        thread->regs.rsp = order->sp;
+        thread->regs.REG_SP = order->sp;
     return 0;
 }
 

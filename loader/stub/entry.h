@@ -1,9 +1,9 @@
-/* What entry.S provides, and what it calls. */
+/* What each processor's part of the stub provides (arch/x86_64/stub, say), and what it calls. */
 #pragma once
 
 #include "loader/stub/thread.h"
 
-/* Lets the compiler reach these relative to %rip, which the stub's high address requires. */
+/* Lets the compiler reach these by relative addresses, which the stub's high address requires. */
 #pragma GCC visibility push(hidden)
 
 /* The gate. Each returns the kernel's result. */
@@ -33,6 +33,20 @@ MUST_CHECK bool guest_exchange(uint32_t *word, uint32_t *expected, uint32_t desi
 /* With `features` 0, these use the legacy 512-byte format. */
 MUST_CHECK bool guest_save_fpu(void *area, uint64_t features);
 MUST_CHECK bool guest_load_fpu(const void *area, uint64_t features);
+
+void host_signals_install(void);
+void fpu_reset(void);
+/* Sets the registers to enter a handler. False if its frame cannot be written. */
+MUST_CHECK bool push_frame(struct thread *thread, const struct delivery *delivery);
+void return_from_signal(struct thread *thread);
+
+/* Points the stub's own register at `thread`. */
+void thread_set_current(struct thread *thread);
+/* The guest's thread pointer. */
+uint64_t tls_get(void);
+void tls_set(uint64_t address);
+/* False unless it is a syscall that only this processor has, and that needs no sentry. */
+bool arch_answer(uint32_t nr, const uint64_t args[6], long *result);
 
 extern const char host_futex_wait_end[], stub_exit_end[], guarded_start[], guarded_end[],
     guarded_fault[];

@@ -53,8 +53,7 @@ int64_t journal_write(const struct holding *held, uint32_t nr, const uint64_t a[
     if (!entry || (!positioned && !REPLACE_SHARED(lease->position, start, start + len)))
         return UNANSWERED;
 
-    *entry = (struct journal_entry){
-        .offset = start, .ticks = __builtin_ia32_rdtsc(), .fd = a[0], .len = len};
+    *entry = (struct journal_entry){.offset = start, .ticks = cpu_ticks(), .fd = a[0], .len = len};
     STORE_SHARED(held->mailbox->journal_used,
                  held->mailbox->journal_used + journal_entry_size(len));
     submit(held, lease);

@@ -65,7 +65,7 @@ static bool is_fresh(const struct holding *held)
 {
     uint64_t seen_at = LOAD_SHARED(held->lease->seen_at);
     return !(held->rights & LEASE_WHILE_FRESH) ||
-           (seen_at > held->thread->called_at && __builtin_ia32_rdtsc() - seen_at < FRESH_TICKS);
+           (seen_at > held->thread->called_at && cpu_ticks() - seen_at < FRESH_TICKS);
 }
 
 static int64_t read_at(const struct holding *held, char *buffer, size_t len, int64_t offset)

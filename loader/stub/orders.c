@@ -32,7 +32,7 @@ static void clear_tid(uint64_t address)
 
 static _Noreturn void start_program(struct thread *thread, const struct order *order)
 {
-    thread->regs = (struct regs){.rip = order->address, .rsp = order->offset};
+    thread->regs = (struct regs){.REG_IP = order->address, .REG_SP = order->offset};
     break_start(order->len);
     fpu_reset();
     STORE_SHARED(thread->mailbox->order_count, 0);

@@ -9,12 +9,12 @@ bool spin_until(struct thread *thread, uint64_t ticks, bool (*done)(const void *
         thread->spins_to_skip--;
         return false;
     }
-    for (uint64_t start = __builtin_ia32_rdtsc(); __builtin_ia32_rdtsc() - start < ticks;) {
+    for (uint64_t start = cpu_ticks(); cpu_ticks() - start < ticks;) {
         if (done(what)) {
             thread->spin_backoff = 0;
             return true;
         }
-        __builtin_ia32_pause();
+        cpu_relax();
     }
     thread->spins_to_skip = thread->spin_backoff =
         MIN(2 * thread->spin_backoff + 1, SPIN_BACKOFF_MAX);

@@ -36,10 +36,9 @@ bool spin_until(struct thread *thread, uint64_t ticks, bool (*done)(const void *
 /* robust.c */
 void robust_list_release(uint64_t head, uint32_t tid);
 
-/* local.c: the calls that concern only this process's registers and anonymous memory. */
+/* break.c */
 void break_start(uint64_t address);
 uint64_t break_move(uint64_t address);
-long local_arch_prctl(uint64_t code, uint64_t address);
 
 /* Each gives the call's result, or leaves anything unusual to the sentry. */
 #define UNANSWERED INT64_MIN
@@ -54,16 +53,8 @@ static inline bool version_stands(struct version version)
     return LOAD_SHARED(SHARED_GLOBALS->counters[version.counter % COUNTER_COUNT]) == version.value;
 }
 
-/* host_signal.c */
-void host_signals_install(void);
-
-/* frame.c */
-void fpu_learn_layout(const void *host_area);
-void fpu_load_host_area(const void *host_area);
-void fpu_reset(void);
-/* Enters the handler that the last reply named, if any. */
+/* signal.c: enters the handler that the last reply named, if any. */
 void deliver_signal(struct thread *thread);
-void return_from_signal(struct thread *thread);
 /* Sets the signal mask, and asks for any signal that this lets through. */
 void set_blocked(struct mailbox *mailbox, uint64_t mask);
 

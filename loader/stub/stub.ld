@@ -1,5 +1,5 @@
 /* Preprocessed. The stub is not relocated: the filter knows the gate by its address. */
-#include "arch/x86_64/layout.h"
+#include "arch/layout.h"
 
 ENTRY(_start)
 

@@ -3,17 +3,15 @@
 
 #include "loader/stub/stub.h"
 
-#define SYSCALL_INSTRUCTION_BYTES 2
-
 static void rewind_call(struct regs *regs, uint64_t nr)
 {
-    regs->rax = nr;
-    regs->rip -= SYSCALL_INSTRUCTION_BYTES;
+    regs->REG_CALL = nr;
+    regs->REG_IP -= SYSCALL_BYTES;
 }
 
 static void ask_sentry(struct thread *thread, uint32_t nr, const uint64_t args[6])
 {
-    thread->regs.rax = call_sentry(thread, MIN(nr, SYSCALL_LIMIT), args);
+    thread->regs.REG_RESULT = call_sentry(thread, MIN(nr, SYSCALL_LIMIT), args);
     if (thread->mailbox->restart)
         rewind_call(&thread->regs, nr);
     deliver_signal(thread);
@@ -34,21 +32,21 @@ static int64_t answer_locally(struct thread *thread, uint32_t nr, const uint64_t
 static void serve(struct thread *thread, uint32_t nr, enum call_path path)
 {
     struct regs *regs = &thread->regs;
-    uint64_t args[6] = {regs->rdi, regs->rsi, regs->rdx, regs->r10, regs->r8, regs->r9};
+    uint64_t args[6] = REGS_ARGUMENTS(regs);
     long result;
 
     if (nr == __NR_rt_sigreturn) {
         return_from_signal(thread);
     } else if (nr == __NR_brk) {
-        regs->rax = break_move(args[0]);
-    } else if (nr == __NR_arch_prctl) {
-        regs->rax = local_arch_prctl(args[0], args[1]);
+        regs->REG_RESULT = break_move(args[0]);
+    } else if (arch_answer(nr, args, &result)) {
+        regs->REG_RESULT = result;
     } else if (nr == __NR_futex) {
-        regs->rax = result = local_futex(thread, args);
+        regs->REG_RESULT = result = local_futex(thread, args);
         if (result == -EINTR)
             rewind_call(regs, nr);
     } else if ((result = answer_locally(thread, nr, args)) != UNANSWERED) {
-        regs->rax = result;
+        regs->REG_RESULT = result;
         if (thread->mailbox->delivery.signal)
             deliver_signal(thread);
         if (SHARED_GLOBALS->local_counts)
@@ -67,7 +65,8 @@ void serve_trapped(struct thread *thread, uint32_t nr)
 /* The filter lets these through from anywhere, if their arguments are the ordinary ones. */
 static bool is_for_the_host(const struct regs *regs)
 {
-    switch (regs->rax) {
+    const uint64_t args[6] = REGS_ARGUMENTS(regs);
+    switch (regs->REG_CALL) {
     case __NR_futex:
     case __NR_munmap:
     case __NR_mprotect:
@@ -76,7 +75,7 @@ static bool is_for_the_host(const struct regs *regs)
     case __NR_sched_yield:
         return true;
     case __NR_mmap:
-        return (regs->r10 & (MAP_TYPE | MAP_ANONYMOUS)) == (MAP_PRIVATE | MAP_ANONYMOUS);
+        return (args[3] & (MAP_TYPE | MAP_ANONYMOUS)) == (MAP_PRIVATE | MAP_ANONYMOUS);
     default:
         return false;
     }
@@ -86,7 +85,7 @@ void serve_rewritten(struct thread *thread)
 {
     /* The site's own `syscall` is still there. If the filter objects, it comes back as a trap. */
     if (is_for_the_host(&thread->regs))
-        rewind_call(&thread->regs, thread->regs.rax);
+        rewind_call(&thread->regs, thread->regs.REG_CALL);
     else
-        serve(thread, thread->regs.rax, PATH_REWRITTEN);
+        serve(thread, thread->regs.REG_CALL, PATH_REWRITTEN);
 }

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "arch/x86_64/layout.h"
+#include "arch/layout.h"
 
 /* Stands for "try what follows" until link_onward replaces it. */
 #define ONWARD SCMP_ACT_TRACE(0)

@@ -11,7 +11,7 @@
 #include <sys/socket.h>
 #include <time.h>
 
-#include "arch/x86_64/layout.h"
+#include "arch/layout.h"
 #include "sentry/filter/rule.h"
 
 #define ANY_PROTECTION WITHIN(2, prot, PROT_READ | PROT_WRITE | PROT_EXEC)

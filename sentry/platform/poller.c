@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "arch/cpu.h"
 #include "sentry/platform/listener.h"
 
 /* Each call pays for this much polling, and no more than the maximum can be saved up. */
@@ -84,7 +85,7 @@ static bool work_shift(void)
         if (host_tid != POLL_SLOT_OPEN)
             serve_posted(&shift, slot, host_tid);
         else
-            __builtin_ia32_pause();
+            cpu_relax();
         kept = shift.now < shift.next_offer || offer_core(&shift);
     }
     STORE_SHARED(*slot,

@@ -1,4 +1,4 @@
-/* The processor, as the cpuid instruction describes it to any guest. */
+/* The processor, as /proc and /sys show it. arch/ describes it. */
 #pragma once
 
 #include "base/text.h"

@@ -6,21 +6,16 @@
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
+#include "arch/registers.h"
 #include "sentry/sys/syscall.h"
 #include "sentry/task/capability.h"
 #include "sentry/task/exit.h"
-
-#define USER_CS 0x33
-#define USER_SS 0x2b
 
 #define OPTIONS                                                                                    \
     (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |      \
      PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_EXITKILL)
 
 #define RESTART_CODE (-512L) /* ERESTARTSYS, which only a tracer ever sees */
-
-#define AT(name)       (offsetof(struct user_regs_struct, name) / sizeof(uint64_t))
-#define REGISTER_COUNT (sizeof(struct user_regs_struct) / sizeof(uint64_t))
 
 static int set_options(struct tracing *tracing, uint64_t options)
 {
@@ -65,67 +60,56 @@ static long resume(struct task *t, struct task *target, long request, uint64_t s
     return signal ? signal_task(target, &info) : 0;
 }
 
-/* Where each of the stub's saved registers is in struct user_regs_struct. */
-static const uint8_t register_places[SAVED_REGISTER_COUNT] = {
-    AT(r8),  AT(r9),  AT(r10), AT(r11), AT(r12), AT(r13), AT(r14), AT(r15), AT(rdi),
-    AT(rsi), AT(rbp), AT(rbx), AT(rdx), AT(rax), AT(rcx), AT(rsp), AT(rip), AT(eflags)};
-
-static const uint8_t argument_places[] = {AT(rdi), AT(rsi), AT(rdx), AT(r10), AT(r8), AT(r9)};
-
 static guest_ptr saved_registers(const struct task *t)
 {
     return (guest_ptr){stub_thread_address(t->host->stack) + THREAD_REGS};
 }
 
 /* The stub's copy, but for the number and the result of a call that is open. */
-static int load_registers(const struct task *t, uint64_t user[REGISTER_COUNT])
+static int load_registers(const struct task *t, uint64_t user[USER_WORDS])
 {
-    uint64_t saved[SAVED_REGISTER_COUNT];
-    if (mm_read(t->process->mm, saved, saved_registers(t), sizeof saved) != sizeof saved)
+    struct regs saved;
+    if (mm_read(t->process->mm, &saved, saved_registers(t), sizeof saved) != sizeof saved)
         return -EIO;
-    memset(user, 0, REGISTER_COUNT * sizeof *user);
-    for (size_t i = 0; i < SAVED_REGISTER_COUNT; i++)
-        user[register_places[i]] = saved[i];
-    user[AT(cs)] = USER_CS;
-    user[AT(ss)] = USER_SS;
-    user[AT(orig_rax)] = t->tracing->stop == STOPPED_FOR_SIGNAL ? UINT64_MAX : t->tracing->nr;
+    memset(user, 0, USER_WORDS * sizeof *user);
+    regs_to_user(&saved, user);
+    user[USER_CALL] = t->tracing->stop == STOPPED_FOR_SIGNAL ? UINT64_MAX : t->tracing->nr;
     if (t->nr < SYSCALL_LIMIT) {
-        user[AT(orig_rax)] = t->nr;
-        user[AT(rax)] = t->tracing->stop == STOPPED_AT_ENTRY  ? -ENOSYS
-                        : t->held && !call_is_wait(t->result) ? t->result
-                                                              : RESTART_CODE;
+        user[USER_CALL] = t->nr;
+        user[USER_RESULT] = t->tracing->stop == STOPPED_AT_ENTRY  ? -ENOSYS
+                            : t->held && !call_is_wait(t->result) ? t->result
+                                                                  : RESTART_CODE;
     }
     return 0;
 }
 
 /* At its entry a call can be changed, or skipped by giving it no valid number. */
-static void change_call(struct task *t, const uint64_t user[REGISTER_COUNT])
+static void change_call(struct task *t, const struct regs *regs, const uint64_t user[USER_WORDS])
 {
     if (t->tracing->stop == STOPPED_AT_ENTRY) {
-        t->held = user[AT(orig_rax)] >= SYSCALL_LIMIT;
-        t->nr = t->held ? t->nr : user[AT(orig_rax)];
-        for (size_t i = 0; i < ARRAY_SIZE(argument_places); i++)
-            t->args[i].ul = user[argument_places[i]];
+        t->held = user[USER_CALL] >= SYSCALL_LIMIT;
+        t->nr = t->held ? t->nr : user[USER_CALL];
+        const uint64_t args[] = REGS_ARGUMENTS(regs);
+        memcpy(t->args, args, sizeof args);
     }
-    if (t->held && (long)user[AT(rax)] != RESTART_CODE)
-        t->result = (long)user[AT(rax)];
+    if (t->held && (long)user[USER_RESULT] != RESTART_CODE)
+        t->result = (long)user[USER_RESULT];
 }
 
-static int store_registers(struct task *t, const uint64_t user[REGISTER_COUNT])
+static int store_registers(struct task *t, const uint64_t user[USER_WORDS])
 {
-    uint64_t saved[SAVED_REGISTER_COUNT];
-    for (size_t i = 0; i < SAVED_REGISTER_COUNT; i++)
-        saved[i] = user[register_places[i]];
-    if (mm_write(t->process->mm, saved_registers(t), saved, sizeof saved) != sizeof saved)
+    struct regs saved;
+    regs_from_user(&saved, user);
+    if (mm_write(t->process->mm, saved_registers(t), &saved, sizeof saved) != sizeof saved)
         return -EIO;
     if (t->nr < SYSCALL_LIMIT)
-        change_call(t, user);
+        change_call(t, &saved, user);
     return 0;
 }
 
 static long transfer_registers(struct task *target, guest_ptr buffer, size_t len, bool setting)
 {
-    uint64_t user[REGISTER_COUNT];
+    uint64_t user[USER_WORDS];
     int error = load_registers(target, user);
     if (error || !setting)
         return error ?: copy_out(buffer, user, len);
@@ -134,9 +118,9 @@ static long transfer_registers(struct task *target, guest_ptr buffer, size_t len
 
 static long transfer_one_register(struct task *target, const union arg *a)
 {
-    uint64_t user[REGISTER_COUNT];
+    uint64_t user[USER_WORDS];
     size_t index = a[2].ul / sizeof *user;
-    if (a[2].ul % sizeof *user || index >= REGISTER_COUNT || load_registers(target, user))
+    if (a[2].ul % sizeof *user || index >= USER_WORDS || load_registers(target, user))
         return -EIO;
     if (a[0].l == PTRACE_PEEKUSER)
         return copy_out(a[3].ptr, &user[index], sizeof *user);

@@ -1,12 +1,12 @@
 /* The machine that the guest sees: the sandbox's own limits and use, and never the host's. */
 #pragma once
 
+#include "arch/cpu.h"
 #include "sentry/task/task.h"
 
 #define KERNEL_TYPE    "Linux"
 #define KERNEL_RELEASE "6.1.0-cordon"
 #define KERNEL_VERSION "#1 SMP cordon"
-#define MACHINE_TYPE   "x86_64"
 
 #define DESCRIPTORS_MAX     1048576 /* fs.nr_open */
 #define CPUS_MAX            1024

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "arch/x86_64/layout.h"
+#include "arch/layout.h"
 #include "base/heap.h"
 #include "loader/elf/elf.h"
 #include "loader/program/program.h"

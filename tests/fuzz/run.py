@@ -20,7 +20,7 @@ MUTANTS = 1000  # of each target's seeds, in the short pass
 AREAS = {
     "syscalls": ["sentry/sys", "sentry", "vfs", "netstack-shim"],
     "loader": ["loader/elf/elf.c", "loader/program/program.c", "loader/elf/script.c", "loader/program/stack.c"],
-    "rewriter": ["loader/rewrite"],
+    "rewriter": ["loader/rewrite", "arch/x86_64/rewrite"],
     "changes": ["abi/stored/change_set.c", "helpers/commit"],
     "dns": ["netstack-shim/outside/dns.c"],
     "names": ["helpers/net/opening.c"],

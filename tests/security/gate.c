@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "loader/stub/thread.h"
+#include "arch/x86_64/stub/context.h"
 
 /* Position-independent, since it runs from a copy. */
 __asm__(".text\n"

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "arch/x86_64/layout.h"
+#include "arch/layout.h"
 #include "loader/elf/elf.h"
 
 #define LIBC  "/lib/x86_64-linux-gnu/libc.so.6"

@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "arch/x86_64/layout.h"
+#include "arch/layout.h"
 #include "base/account.h"
 #include "base/heap.h"
 #include "base/list.h"

@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "arch/cpu.h"
 #include "base/account.h"
 #include "vfs/core/caller.h"
 #include "vfs/core/inotify.h"
@@ -132,6 +133,6 @@ void data_lease_renew(struct file *file, off_t reached)
     if (opening && !contents->copied && (rights & LEASE_READ))
         offer_head(lease, node);
     STORE_SHARED(lease->shared->backing_id, backing_id_of(node));
-    STORE_SHARED(lease->shared->seen_at, fresh ? __builtin_ia32_rdtsc() : 0);
+    STORE_SHARED(lease->shared->seen_at, fresh ? cpu_ticks() : 0);
     lease_grant(file, rights);
 }

@@ -9,7 +9,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "arch/x86_64/layout.h"
+#include "arch/layout.h"
 #include "base/host/procfs.h"
 #include "base/text.h"
 

@@ -5,12 +5,10 @@
 #include <asm/ucontext.h>
 
 #include "abi/guest/signal_rules.h"
-#include "loader/stub/context.h"
+#include "arch/x86_64/stub/context.h"
 #include "loader/stub/stub.h"
 
 #define RED_ZONE_BYTES 128
-#define USER_CS        0x33
-#define USER_SS        0x2b
 
 #define FLAG_DIRECTION 0x400
 #define FLAGS_GUEST    0x40cd5 /* the arithmetic flags, direction and alignment check */
@@ -69,7 +67,7 @@ static bool load_fpu(const char *area)
     return !area || guest_load_fpu(area, 0);
 }
 
-static bool push_frame(struct thread *thread, const struct delivery *delivery)
+bool push_frame(struct thread *thread, const struct delivery *delivery)
 {
     struct regs *regs = &thread->regs;
     struct signal_stack *altstack = &thread->mailbox->altstack;
@@ -112,35 +110,6 @@ static bool push_frame(struct thread *thread, const struct delivery *delivery)
     regs->rip = delivery->action.handler;
     regs->flags &= FLAGS_GUEST & ~FLAG_DIRECTION;
     return true;
-}
-
-void deliver_signal(struct thread *thread)
-{
-    struct delivery *delivery = &thread->mailbox->delivery;
-    while (delivery->signal) {
-        int signal = delivery->signal;
-        bool entered = push_frame(thread, delivery);
-        delivery->signal = 0;
-        if (!entered) {
-            thread->mailbox->blocked = delivery->old_mask;
-            CALL_SENTRY(thread, CALL_BAD_FRAME, signal);
-        }
-    }
-}
-
-void collect_signal(struct thread *thread)
-{
-    CALL_SENTRY(thread, CALL_SIGNALS, 0);
-    deliver_signal(thread);
-}
-
-void set_blocked(struct mailbox *mailbox, uint64_t mask)
-{
-    /* The sentry marks a signal pending and then reads the mask, so one of us sees the other. */
-    uint64_t before = SWAP_SHARED(mailbox->blocked, mask);
-    uint64_t pending = LOAD_SHARED(mailbox->pending) | LOAD_SHARED(mailbox->process->pending);
-    if (pending & before & ~mask)
-        STORE_SHARED(mailbox->attention, 1);
 }
 
 void return_from_signal(struct thread *thread)

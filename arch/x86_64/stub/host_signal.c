@@ -9,7 +9,7 @@
 #include <linux/audit.h>
 #include <linux/futex.h>
 
-#include "loader/stub/context.h"
+#include "arch/x86_64/stub/context.h"
 #include "loader/stub/stub.h"
 
 #define FLAG_ALIGNMENT_CHECK 0x40000

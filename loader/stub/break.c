@@ -1,5 +1,4 @@
-/* brk and arch_prctl, which need nothing that the sentry has. */
-#include <asm/prctl.h>
+/* brk, which needs nothing that the sentry has. */
 #include <linux/mman.h>
 
 #include "loader/stub/stub.h"
@@ -23,24 +22,4 @@ uint64_t break_move(uint64_t address)
     if (new_end < end)
         HOST(munmap, new_end, end - new_end);
     return break_now = address;
-}
-
-long local_arch_prctl(uint64_t code, uint64_t address)
-{
-    static const uint64_t unset = 0;
-    switch ((int)code) {
-    case ARCH_SET_FS:
-    case ARCH_GET_FS:
-        return HOST(arch_prctl, (int)code, address);
-    case ARCH_GET_GS:
-        return guest_copy((void *)address, &unset, sizeof unset) ? 0 : -EFAULT;
-    case ARCH_SET_GS: /* GS is the stub's */
-        return -EPERM;
-    case ARCH_GET_CPUID:
-        return 1;
-    case ARCH_SET_CPUID:
-        return -ENODEV;
-    default:
-        return -EINVAL;
-    }
 }

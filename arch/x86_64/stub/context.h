@@ -3,6 +3,13 @@
 
 #include "loader/stub/thread.h"
 
+static inline struct thread *this_thread(void)
+{
+    struct thread *thread;
+    __asm__("mov %%gs:%c1, %0" : "=r"(thread) : "i"(THREAD_SELF));
+    return thread;
+}
+
 struct context {
     uint64_t flags, link;
     struct signal_stack stack;
@@ -21,3 +28,7 @@ struct frame {
 };
 
 _Static_assert(sizeof(struct frame) == 440, "struct rt_sigframe");
+
+/* frame.c: for the FPU state in a frame that the host has built. */
+void fpu_learn_layout(const void *host_area);
+void fpu_load_host_area(const void *host_area);

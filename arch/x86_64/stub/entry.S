@@ -1,4 +1,4 @@
-/* The ways into and out of the stub. See entry.h. */
+/* The ways into and out of the stub. See loader/stub/entry.h. */
 #include <asm/errno.h>
 #include <asm/unistd.h>
 

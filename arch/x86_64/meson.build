@@ -1,0 +1,3 @@
+subdir('proc')
+subdir('rewrite')
+subdir('stub')

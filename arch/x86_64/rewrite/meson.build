@@ -1,0 +1,1 @@
+rewriter_sources += files('detours.c', 'instructions.c', 'references.c', 'verdicts.c')
