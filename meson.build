@@ -49,7 +49,8 @@ foreach folder : ['base', 'arch', 'abi', 'vfs', 'netstack-shim', 'loader', 'sent
 endforeach
 
 # Each shared library would add to every start.
-sentry_dependencies = [dependency('libxxhash', static: true), dependency('liburing', static: true)]
+sentry_dependencies = [dependency('libxxhash', static: true), dependency('liburing', static: true),
+  cc.find_library('resolv', static: true)]
 warden_dependencies = [
   dependency('jansson', static: true),
   cc.find_library('resolv', static: true), # base64
@@ -118,6 +119,11 @@ foreach name, parts : {
     include_directories: root, link_with: [warden, base], c_args: hardening,
     dependencies: libraries, link_args: hardening_link, install: true, install_dir: helper_dir)}}
 endforeach
+
+cordon_net = executable('cordon-net', 'helpers/net/main.c', 'helpers/confine/refuse.c',
+  include_directories: root, link_with: [net, base], c_args: hardening,
+  dependencies: [net_dependencies, dependency('libseccomp')],
+  link_args: hardening_link, install: true, install_dir: helper_dir)
 
 subdir('bench')
 executable('cordon-bench', bench_sources,

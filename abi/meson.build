@@ -1,4 +1,5 @@
 subdir('helpers')
+subdir('net')
 subdir('secrets')
 subdir('stored')
 subdir('warden')

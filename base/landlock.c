@@ -31,12 +31,24 @@ static struct handled everything(int abi)
     };
 }
 
-int landlock_ruleset(int abi)
+static int ruleset_for(struct handled handled)
 {
-    struct handled handled = everything(abi);
     int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
 
     return ruleset < 0 ? -errno : ruleset;
+}
+
+int landlock_ruleset(int abi)
+{
+    return ruleset_for(everything(abi));
+}
+
+int landlock_ruleset_but_tcp(int abi)
+{
+    struct handled handled = everything(abi);
+
+    handled.network = 0;
+    return ruleset_for(handled);
 }
 
 static int allow(int ruleset, int fd, uint64_t rights)

@@ -17,6 +17,7 @@ int landlock_abi(void);
 
 /* A ruleset that refuses all that this version can refuse. Or -errno. */
 MUST_CHECK int landlock_ruleset(int abi);
+MUST_CHECK int landlock_ruleset_but_tcp(int abi);
 /* Each allows one thing, for the file or the tree that `fd` is open on. 0 or -errno. */
 MUST_CHECK int landlock_allow_reading(int ruleset, int fd, bool is_directory);
 MUST_CHECK int landlock_allow_running(int ruleset, int fd);

@@ -1,7 +1,7 @@
-kernel_sources += files('inherited.c', 'proc.c')
+kernel_sources += files('inherited.c', 'netstack.c', 'options.c', 'proc.c')
 
 subdir('core')
+subdir('dns')
 subdir('inet')
 subdir('netlink')
-subdir('outside')
 subdir('unix')

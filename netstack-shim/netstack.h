@@ -1,12 +1,20 @@
-/* What boot and /proc need of the socket shim. */
+/* What the rest of the sentry needs of the socket shim as a whole, whatever the family. */
 #pragma once
 
 #include "base/text.h"
+#include "netstack-shim/core/socket.h"
 
-/* Listens for the warden's events. Everything else is set up on first use. */
-void netstack_init(void);
+/* `has_eth0` if anything may enter or leave. All but the events is set up on first use. */
+void netstack_init(bool has_eth0);
 
-struct file;
+/* `type` is without SOCK_NONBLOCK and SOCK_CLOEXEC. Each yields new references. */
+MUST_CHECK int socket_create(int domain, int type, int protocol, struct socket **out);
+MUST_CHECK int socket_create_pair(int domain, int type, int protocol, struct socket *out[2]);
+
+MUST_CHECK int sockopt_set(struct socket *socket, int level, int name, guest_ptr value, int len);
+/* Copies out at most `len` bytes, and returns the length to report. */
+MUST_CHECK int sockopt_get(struct socket *socket, int level, int name, guest_ptr value, int len);
+
 /* If standard stream `fd` is a socket of the host's, replaces `*file` with a guest's socket. */
 MUST_CHECK int netstack_adopt_stdio(int fd, struct file **file);
 
@@ -21,12 +29,3 @@ struct netstack_file {
 
 /* The files of /proc/net. The last entry has no name. */
 extern const struct netstack_file netstack_proc_files[];
-
-/* Fixed settings, as /proc/sys/net shows them. */
-#define NET_SOMAXCONN      4096
-#define NET_BUFFER_DEFAULT 212992
-#define NET_BUFFER_MAX     4194304
-#define NET_OPTMEM_MAX     131072
-#define NET_UNIX_DGRAM_MAX 512
-#define NET_PORT_FIRST     32768
-#define NET_PORT_LAST      60999

@@ -4,7 +4,6 @@
 #include "netstack-shim/core/interfaces.h"
 #include "netstack-shim/inet/inet.h"
 #include "netstack-shim/netstack.h"
-#include "netstack-shim/outside/outside.h"
 #include "netstack-shim/unix/unix.h"
 #include "vfs/core/inode.h"
 
@@ -117,7 +116,7 @@ static void show_route(struct text *out)
             text_printf(out,
                         "%s\t00000000\t%08X\t0003\t0\t0\t0\t00000000\t0\t0\t0\n"
                         "%s\t%08X\t00000000\t0001\t0\t0\t0\t%08X\t0\t0\t0\n",
-                        interface->name, htonl(outside()->gateway), interface->name,
+                        interface->name, htonl(surroundings.gateway), interface->name,
                         htonl(interface->v4 & interface_netmask(interface)),
                         htonl(interface_netmask(interface)));
 }

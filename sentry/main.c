@@ -88,7 +88,7 @@ int main(void)
     stdio_prepare();
     boot_check(filter_confine_sentry(), "install the sentry's seccomp filter", "");
     boot_check(warden_link_init(), "listen to the warden", "");
-    netstack_init();
+    netstack_init(launch->network);
     oversight_start(launch_text(launch, launch->command_rules.first), launch->command_rules.count,
                     launch->audit);
 

@@ -13,6 +13,7 @@
 #include "warden/confine/guests.h"
 #include "warden/limits/limits.h"
 #include "warden/live/forward.h"
+#include "warden/net/service.h"
 #include "warden/oversight/approvers.h"
 #include "warden/sandbox.h"
 #include "warden/signals.h"
@@ -130,6 +131,7 @@ static void serve_client(struct connection *connection)
             return;
         }
     }
+    net_describe_container();
     if (paused)
         connection_fail(connection, -EBUSY, "the sandbox is paused; see cordon unpause");
     else if (asks_for(connection, "diff") || asks_for(connection, "commit"))

@@ -53,6 +53,7 @@ struct launch {
     bool fast_paths, rewrite, trace, stats;
     bool closed_stdio[3]; /* the caller had it closed, and the sentry has a placeholder */
     bool audit;
+    bool network; /* something may enter or leave */
     unsigned cpus;
     uint64_t memory, disk, threads, max_output, io_rate; /* 0: no limit */
 

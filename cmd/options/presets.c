@@ -58,11 +58,6 @@ static bool mounts_at(struct words specs, const char *point)
     return false;
 }
 
-static bool opens_network(const struct options *options)
-{
-    return options->allow.count || options->publish.count || options->ask_net;
-}
-
 /* Lists add up. These are the cases where that would make an error of an override. */
 static bool clashes(const struct options *one, const struct options *above)
 {
@@ -72,7 +67,8 @@ static bool clashes(const struct options *one, const struct options *above)
         const char *point = mount_point(mounts.items[0]);
         return mounts_at(above->volumes, point) || mounts_at(above->tmpfs, point);
     }
-    return (one->network && opens_network(above)) || (above->network && opens_network(one));
+    return (one->network && options_open_network(above)) ||
+           (above->network && options_open_network(one));
 }
 
 static bool is_set(const struct options *options, const struct option_row *row)

@@ -1,15 +1,13 @@
 #include "helpers/net/budget.h"
 
-#include <sys/resource.h>
-
 #define BURST               (50 * MILLISECOND)
 #define SLOTS_MAX           16384
-#define RESERVE_DESCRIPTORS 128 /* for the rest of the warden */
+#define RESERVE_DESCRIPTORS 128 /* for the resolver */
 
 static double nanos_a_byte;
 /* The time at which all that has passed is paid for. */
 static nanos paid_until;
-static size_t slots_used;
+static size_t slots, slots_used;
 
 void rate_set(uint64_t bytes_a_second)
 {
@@ -39,23 +37,13 @@ nanos rate_next_refill(void)
     return rate_is_limited() ? paid_until + BURST / 4 : 0;
 }
 
-static size_t count_slots(void)
+void slots_set(uint64_t descriptors)
 {
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-        return 0;
-    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
-        limit.rlim_cur = limit.rlim_max;
-    return MIN(SLOTS_MAX, (MAX(limit.rlim_cur, RESERVE_DESCRIPTORS) - RESERVE_DESCRIPTORS) / 2);
+    slots = MIN(SLOTS_MAX, (MAX(descriptors, RESERVE_DESCRIPTORS) - RESERVE_DESCRIPTORS) / 2);
 }
 
 bool slot_take(void)
 {
-    static size_t slots;
-
-    if (!slots)
-        slots = count_slots();
     if (slots_used == slots)
         return false;
     slots_used++;

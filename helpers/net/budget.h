@@ -1,4 +1,4 @@
-/* What the network may use of the warden: bytes a second (--net-rate), and descriptors. */
+/* What the network may use: bytes a second (--net-rate), and descriptors. */
 #pragma once
 
 #include "base/timer.h"
@@ -12,6 +12,7 @@ void rate_spend(size_t bytes);
 /* When a worthwhile allowance will have built up. */
 nanos rate_next_refill(void);
 
-/* A place for one connection or flow, which may hold two descriptors. */
+void slots_set(uint64_t descriptors);
+/* A place for one connection, relay or host port, which may hold two descriptors. */
 MUST_CHECK bool slot_take(void);
 void slot_give_back(void);

@@ -6,17 +6,18 @@
 
 #include "base/hash.h"
 #include "helpers/net/budget.h"
+#include "helpers/net/check.h"
 #include "helpers/net/dial.h"
-#include "helpers/net/gate.h"
 #include "helpers/net/opening.h"
 #include "helpers/net/relay.h"
+#include "helpers/net/warden.h"
 
 #define HELD_BYTES_MAX (16 * MIB) /* in the openings of all connections together */
 
 struct connection {
     struct hash_node by_id;
     uint64_t id;
-    struct question question;
+    bool asking; /* the user, through the warden */
     struct dial dial;
 
     /* While it is guarded. */
@@ -37,12 +38,19 @@ static struct connection *find(uint64_t id)
     return NULL;
 }
 
+static int call_about(const struct connection *connection, enum net_call call)
+{
+    struct net_report report = {connection->dial.attempt, .connection = connection->id};
+    return warden_call(call, &report, sizeof report);
+}
+
 /* Frees the connection, and returns its socket, or -1. */
 static int dissolve(struct connection *connection)
 {
     int fd = connection->fd;
 
-    gate_forget(&connection->question);
+    if (connection->asking)
+        call_about(connection, CALL_WITHDRAW);
     dial_cancel(&connection->dial);
     if (connection->relay)
         relay_stop(connection->relay);
@@ -54,7 +62,7 @@ static int dissolve(struct connection *connection)
     return fd;
 }
 
-void connection_cancel(uint64_t id)
+static void cancel(uint64_t id)
 {
     struct connection *connection = find(id);
     int fd = connection ? dissolve(connection) : -1;
@@ -69,7 +77,7 @@ static void on_dialled(struct dial *dial, int result)
     uint64_t id = connection->id;
 
     connection->fd = MAX(result, -1);
-    if (result >= 0 && policy_checks_claims(gate_policy(), &dial->attempt)) {
+    if (result >= 0 && policy_checks_claims(&rules, &dial->attempt)) {
         event.guarded = true;
         result = -ENOBUFS;
         connection->relay = relay_incoming(connection->fd, id, &result);
@@ -77,20 +85,24 @@ static void on_dialled(struct dial *dial, int result)
         result = relay_for_sentry(dissolve(connection), id);
     }
 
-    if (link_event(EVENT_NET, id, MIN(result, 0), &event, sizeof event, MAX(result, -1)) ||
-        result < 0)
-        connection_cancel(id);
-    if (result >= 0)
-        close(result);
+    if (result < 0)
+        cancel(id);
+    warden_event(id, MIN(result, 0), &event, MAX(result, -1));
 }
 
-static void on_answered(struct question *question, const char *refusal)
+/* By now the sentry may have given the id to a connection that the user was not asked about. */
+void connection_answered(const struct net_report *question, int error)
 {
-    struct dial *dial = &container_of(question, struct connection, question)->dial;
+    struct connection *connection = find(question->connection);
+    struct dial *dial = connection && connection->asking ? &connection->dial : NULL;
 
-    dial->attempt.approved = !refusal;
-    if (refusal)
-        on_dialled(dial, gate_refuse(&dial->attempt, refusal));
+    if (!dial || strcmp(dial->attempt.name, question->attempt.name) != 0 ||
+        !endpoint_equal(dial->attempt.to, question->attempt.to))
+        return;
+    connection->asking = false;
+    dial->attempt.approved = !error;
+    if (error)
+        on_dialled(dial, error);
     else
         dial_start(dial);
 }
@@ -110,18 +122,21 @@ int connection_start(uint64_t id, const struct attempt *attempt)
     connection->dial.attempt = *attempt;
     connection->dial.done = on_dialled;
     connection->dial.watch.fd = -1; /* it may be cancelled before it starts */
-    connection->question.answered = on_answered;
     hash_insert(&connections, &connection->by_id, hash_number(id));
-    if (gate_must_ask(attempt))
-        gate_ask(&connection->question, attempt);
-    else
+    if (!check_must_ask(attempt)) {
         dial_start(&connection->dial);
-    return 0;
+        return 0;
+    }
+    int error = call_about(connection, CALL_ASK);
+    connection->asking = !error;
+    if (error)
+        cancel(id);
+    return error;
 }
 
 static int hold(struct connection *connection, const void *bytes, size_t len)
 {
-    char *grown = held_bytes + len <= HELD_BYTES_MAX
+    char *grown = connection->len + len <= OPENING_MAX && held_bytes + len <= HELD_BYTES_MAX
                       ? realloc(connection->opening, connection->len + len + 1)
                       : NULL;
     if (!grown)
@@ -134,7 +149,7 @@ static int hold(struct connection *connection, const void *bytes, size_t len)
 }
 
 /*
- * The warden itself sends what it has judged, or the sentry could send something else. A new socket
+ * The helper itself sends what it has judged, or the sentry could send something else. A new socket
  * has room for OPENING_MAX; if it does not take it all, the connection fails.
  */
 static int release(struct connection *connection)
@@ -157,34 +172,38 @@ static int judge(struct connection *connection, bool last)
 
     enum opening_kind kind = opening_parse(connection->opening, connection->len, last, &claims);
     if (kind == OPENING_MALFORMED)
-        return gate_refuse(&attempt, "the server name in its TLS or HTTP request cannot be read");
+        return check_refuse(&attempt, (struct verdict){.kind = VERDICT_UNREADABLE});
     if (kind == OPENING_INCOMPLETE)
         return 0;
     for (size_t i = 0; i < claims.count; i++) {
-        attempt.claim = claims.names[i];
-        int error = gate_check(&attempt);
+        strcpy(attempt.claim, claims.names[i]);
+        int error = check_rules(&attempt);
         if (error)
             return error;
     }
     return release(connection) ?: kind == OPENING_COMPLETE;
 }
 
-void connection_opening(const struct request *request, const struct net_request *header)
+int connection_opening(uint64_t id, const void *bytes, size_t len, bool last, int *fd)
 {
-    struct connection *connection = find(header->id);
-    if (!connection || !connection->relay) {
-        link_reply(request, -ENOTCONN, NULL, 0, -1);
-        return;
-    }
+    struct connection *connection = find(id);
+    if (!connection || !connection->relay)
+        return -ENOTCONN;
 
-    uint32_t taken = MIN(request->len - sizeof *header, OPENING_MAX - connection->len);
-    int fd = -1;
-    int result = hold(connection, header + 1, taken) ?: judge(connection, header->last);
+    int result = hold(connection, bytes, len) ?: judge(connection, last);
     if (result > 0)
-        result = fd = relay_for_sentry(dissolve(connection), header->id);
+        result = *fd = relay_for_sentry(dissolve(connection), id);
     if (result < 0)
-        connection_cancel(header->id);
-    link_reply(request, MIN(result, 0), &taken, sizeof taken, MAX(fd, -1));
-    if (fd >= 0)
-        close(fd);
+        cancel(id);
+    return MIN(result, 0);
+}
+
+/* What was held back for want of more is judged, and sent if it passes. */
+void connection_close(uint64_t id)
+{
+    struct connection *connection = find(id);
+
+    if (connection && connection->sent < connection->len)
+        judge(connection, true);
+    cancel(id);
 }

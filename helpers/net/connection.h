@@ -2,10 +2,10 @@
 #pragma once
 
 #include "helpers/net/policy.h"
-#include "warden/services/link.h"
 
-/* For an attempt that the gate has admitted. NET_CONNECTED follows, unless this fails. */
+/* For an attempt that has been admitted. NET_CONNECTED follows, unless this fails. */
 MUST_CHECK int connection_start(uint64_t id, const struct attempt *attempt);
-/* Serves NET_OPENING, and replies. */
-void connection_opening(const struct request *request, const struct net_request *header);
-void connection_cancel(uint64_t id);
+void connection_answered(const struct net_report *question, int error);
+/* Takes the client's next bytes. Once they have passed, sets `*fd` to what the sentry gets. */
+MUST_CHECK int connection_opening(uint64_t id, const void *bytes, size_t len, bool last, int *fd);
+void connection_close(uint64_t id);

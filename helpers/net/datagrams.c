@@ -5,33 +5,23 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "base/list.h"
+#include <linux/errqueue.h>
+
 #include "helpers/net/budget.h"
 #include "helpers/net/dial.h"
 
+#define FLUSH_MAX 4096 /* a sentry that has been broken into may go on sending */
+
 struct udp_relay {
     struct list link;
+    int port_family; /* 0 if its socket is its own, and connected to one destination */
     struct dial dial;
     struct watch host, pair; /* datagrams wait in the pair until the dial is done */
 };
 
 static struct list udp_relays;
-static uint8_t buffer[FLOW_MESSAGE_MAX];
+static struct net_datagram datagram;
 
-static void udp_relay_free(struct udp_relay *relay)
-{
-    watch_stop(&relay->pair);
-    close(relay->pair.fd);
-    if (relay->host.fd >= 0) {
-        watch_stop(&relay->host);
-        close(relay->host.fd);
-    }
-    list_remove(&relay->link);
-    slot_give_back();
-    free(relay);
-}
-
-/* Datagrams over the rate are dropped. */
 static bool within_rate(size_t len)
 {
     if (!rate_allowance())
@@ -40,82 +30,175 @@ static bool within_rate(size_t len)
     return true;
 }
 
-/* `result` is the length of the datagram in the buffer, or -errno. */
-static void tell_sentry(struct udp_relay *relay, long result)
+static void tell_sentry(struct udp_relay *relay, int error, size_t len)
 {
-    buffer[0] = result < 0 ? -result : 0;
-    send(relay->pair.fd, buffer, 1 + MAX(result, 0), MSG_DONTWAIT | MSG_NOSIGNAL);
+    datagram.error = error;
+    send(relay->pair.fd, &datagram, DATAGRAM_HEADER + len, MSG_NOSIGNAL);
 }
 
+/* Passes on a datagram, an error, or a report from a host port's error queue. */
 static void on_host_ready(struct watch *watch, unsigned events)
 {
-    ssize_t len = recv(watch->fd, buffer + 1, sizeof buffer - 1, MSG_DONTWAIT);
+    struct udp_relay *relay = container_of(watch, struct udp_relay, host);
+    union inet_sockaddr from = {0};
+    struct {
+        _Alignas(struct cmsghdr) char header[CMSG_LEN(0)];
+        struct sock_extended_err report;
+        union inet_sockaddr offender;
+    } control = {0};
+    struct msghdr message = {
+        .msg_name = &from,
+        .msg_namelen = sizeof from,
+        .msg_iov = &(struct iovec){datagram.bytes, sizeof datagram.bytes},
+        .msg_iovlen = 1,
+        .msg_control = &control,
+        .msg_controllen = sizeof control,
+    };
+    ssize_t len = events & EPOLLERR ? recvmsg(watch->fd, &message, MSG_ERRQUEUE) : -1;
 
-    if (len < 0 ? errno != EAGAIN : within_rate(len))
-        tell_sentry(container_of(watch, struct udp_relay, host), len < 0 ? -errno : len);
+    if (len < 0)
+        len = recvmsg(watch->fd, &message, 0);
+    if (len < 0 && errno != EAGAIN && !relay->port_family)
+        tell_sentry(relay, errno, 0);
+    if (len < 0 || !within_rate(len))
+        return;
+    /* What a name led to is not the sentry's to know. */
+    struct endpoint peer = relay->port_family ? endpoint_from_sockaddr(&from, relay->port_family)
+                                              : (struct endpoint){0};
+    datagram.peer.ip = peer.ip;
+    datagram.peer.port = peer.port;
+    tell_sentry(relay, (int)control.report.ee_errno, len);
 }
 
-/* 1 after a datagram, 0 once the sentry has closed its end, or -errno. */
-static int forward(struct udp_relay *relay)
+static bool send_out(struct udp_relay *relay, size_t len)
 {
-    ssize_t len = recv(relay->pair.fd, buffer, sizeof buffer, MSG_DONTWAIT);
+    union inet_sockaddr to;
 
-    if (len <= 0)
-        return len < 0 ? -errno : 0;
-    if (within_rate(len - 1) && send(relay->host.fd, buffer + 1, len - 1, MSG_DONTWAIT) < 0 &&
-        errno != EAGAIN)
-        tell_sentry(relay, -errno);
-    return 1;
+    if (!relay->port_family)
+        return send(relay->host.fd, datagram.bytes, len, 0) >= 0 || errno == EAGAIN;
+
+    /* The first try may only collect the error of an earlier datagram. */
+    socklen_t to_len = endpoint_to_sockaddr(datagram.peer, relay->port_family, &to);
+    for (int tries = 2; tries--;)
+        if (sendto(relay->host.fd, datagram.bytes, len, 0, &to.any, to_len) >= 0 ||
+            errno == EAGAIN || errno == ENOBUFS)
+            return true;
+    return false;
+}
+
+/* As recv returns. A reset only says that the sentry left datagrams unread. */
+static long forward(struct udp_relay *relay)
+{
+    ssize_t got = recv(relay->pair.fd, &datagram, sizeof datagram, 0);
+    ssize_t len = got - (ssize_t)DATAGRAM_HEADER;
+
+    if (len >= 0 && within_rate(len) && !send_out(relay, len))
+        tell_sentry(relay, errno, len);
+    return got < 0 && errno == ECONNRESET ? 1 : got;
+}
+
+static void flush(struct udp_relay *relay)
+{
+    for (int left = FLUSH_MAX; relay->host.fd >= 0 && left && forward(relay) > 0; left--)
+        continue;
+}
+
+void udp_relays_flush(void)
+{
+    list_for_each(relay, &udp_relays, struct udp_relay, link)
+        flush(relay);
+}
+
+void udp_relay_stop(struct udp_relay *relay)
+{
+    flush(relay);
+    watch_stop(&relay->host);
+    watch_stop(&relay->pair);
+    close(relay->pair.fd);
+    if (!relay->port_family) {
+        if (relay->host.fd >= 0)
+            close(relay->host.fd);
+        slot_give_back();
+    }
+    list_remove(&relay->link);
+    free(relay);
 }
 
 static void on_pair_ready(struct watch *watch, unsigned events)
 {
     struct udp_relay *relay = container_of(watch, struct udp_relay, pair);
-    int result = forward(relay);
 
-    /* A reset only says that the sentry left answers unread. Its datagrams are still queued. */
-    if (result <= 0 && result != -EAGAIN && result != -ECONNRESET)
-        udp_relay_free(relay);
+    if (forward(relay) != 0)
+        return;
+    if (relay->port_family)
+        watch_stop(watch);
+    else
+        udp_relay_stop(relay);
+}
+
+static struct udp_relay *udp_relay_new(int *sentry_end)
+{
+    struct udp_relay *relay = calloc(1, sizeof *relay);
+    int ends[2];
+
+    if (!relay || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends)) {
+        free(relay);
+        return NULL;
+    }
+    relay->host = (struct watch){.fd = -1, .ready = on_host_ready};
+    relay->pair = (struct watch){.fd = ends[0], .ready = on_pair_ready};
+    list_append(&udp_relays, &relay->link);
+    *sentry_end = ends[1];
+    return relay;
+}
+
+static int start(struct udp_relay *relay, int fd)
+{
+    relay->host.fd = fd;
+    return watch_set(&relay->host, EPOLLIN) ?: watch_set(&relay->pair, EPOLLIN);
 }
 
 static void on_dialled(struct dial *dial, int result)
 {
     struct udp_relay *relay = container_of(dial, struct udp_relay, dial);
+    int error = result < 0 ? result : start(relay, result);
 
-    relay->host.fd = result;
-    if (result >= 0)
-        result = watch_set(&relay->host, EPOLLIN) ?: watch_set(&relay->pair, EPOLLIN);
-    if (result < 0) {
-        tell_sentry(relay, result);
-        udp_relay_free(relay);
+    if (error) {
+        tell_sentry(relay, -error, 0);
+        udp_relay_stop(relay);
     }
 }
 
-int datagrams_start(const struct attempt *attempt)
+int udp_relay_dial(const struct attempt *attempt)
 {
-    int ends[2];
+    int sentry_end;
 
     if (!slot_take())
         return -ENOBUFS;
-    struct udp_relay *relay = calloc(1, sizeof *relay);
-    if (!relay || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0) {
-        free(relay);
+    struct udp_relay *relay = udp_relay_new(&sentry_end);
+    if (!relay) {
         slot_give_back();
         return -ENOBUFS;
     }
-
-    relay->host = (struct watch){.fd = -1, .ready = on_host_ready};
-    relay->pair = (struct watch){.fd = ends[0], .ready = on_pair_ready};
     relay->dial.attempt = *attempt;
     relay->dial.done = on_dialled;
-    list_append(&udp_relays, &relay->link);
     dial_start(&relay->dial);
-    return ends[1];
+    return sentry_end;
 }
 
-void datagrams_flush(void)
+struct udp_relay *udp_relay_port(int fd, int family, int *sentry_end)
 {
-    list_for_each(relay, &udp_relays, struct udp_relay, link)
-        for (int result = 1; relay->host.fd >= 0 && (result > 0 || result == -ECONNRESET);)
-            result = forward(relay);
+    struct udp_relay *relay = udp_relay_new(sentry_end);
+
+    if (!relay)
+        return NULL;
+    relay->port_family = family;
+    setsockopt(fd, IPPROTO_IP, IP_RECVERR, &(int){1}, sizeof(int));
+    setsockopt(fd, IPPROTO_IPV6, IPV6_RECVERR, &(int){1}, sizeof(int));
+    if (start(relay, fd) == 0)
+        return relay;
+    udp_relay_stop(relay);
+    close(*sentry_end);
+    *sentry_end = -1;
+    return NULL;
 }

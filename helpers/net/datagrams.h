@@ -1,13 +1,18 @@
 /*
- * Outbound UDP. Whoever holds a UDP socket can send to any address, so the warden keeps it, and the
- * sentry gets one end of a SOCK_SEQPACKET pair, which ignores addresses.
+ * UDP. Whoever holds a UDP socket can send to any address, so the helper keeps it, and the sentry
+ * gets one end of a SOCK_SEQPACKET pair. Datagrams over the rate, or with no room, are dropped.
  */
 #pragma once
 
 #include "helpers/net/policy.h"
 
-/* For an attempt that the gate has admitted. Returns the sentry's end, to close, or -errno. */
-MUST_CHECK int datagrams_start(const struct attempt *attempt);
+/* For an attempt that has been admitted. Returns the sentry's end, or -errno. It lasts as that. */
+MUST_CHECK int udp_relay_dial(const struct attempt *attempt);
+
+/* For a container's host port, which may send anywhere. `fd` stays the caller's. Or NULL. */
+MUST_CHECK struct udp_relay *udp_relay_port(int fd, int family, int *sentry_end);
+/* Sends on what the guest had sent, and frees it. */
+void udp_relay_stop(struct udp_relay *relay);
 
 /* The run is over: sends on what the guest had sent. */
-void datagrams_flush(void);
+void udp_relays_flush(void);

@@ -5,7 +5,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "helpers/net/gate.h"
+#include "helpers/net/check.h"
 
 #define PATIENCE (3 * SECOND) /* with one address, while there are others to try */
 
@@ -60,7 +60,11 @@ static void try_next(struct dial *dial)
     drop_socket(dial);
     while (dial->next < dial->addresses.count) {
         dial->attempt.to.ip = dial->addresses.ips[dial->next++];
-        int error = gate_check(&dial->attempt) ?: gate_record(&dial->attempt) ?: begin_connect(dial);
+        int error = check_rules(&dial->attempt) ?: check_record(&dial->attempt) ?: begin_connect(dial);
+        if (!error && dial->attempt.kind == ATTEMPT_UDP) {
+            dial->done(dial, take_socket(dial));
+            return;
+        }
         if (!error) {
             if (dial->next < dial->addresses.count)
                 timer_arm(&dial->timer, time_now() + PATIENCE);
@@ -103,26 +107,28 @@ static void on_resolved(void *context, const struct addresses *found)
     dial->attempt.resolved = true;
     for (size_t i = 0; i < found->count; i++) {
         dial->attempt.to.ip = found->ips[i];
-        if (policy_judge(gate_policy(), &dial->attempt).kind == VERDICT_ALLOWED)
+        if (policy_judge(&rules, &dial->attempt).kind == VERDICT_ALLOWED)
             dial->addresses.ips[dial->addresses.count++] = found->ips[i];
     }
     if (found->count && !dial->addresses.count)
         dial->addresses.ips[dial->addresses.count++] = found->ips[0];
-    timer_arm(&dial->timer, 0);
+    if (dial->attempt.kind == ATTEMPT_UDP) /* at once, since the guest may send and exit */
+        try_next(dial);
+    else
+        timer_arm(&dial->timer, 0);
 }
 
 void dial_start(struct dial *dial)
 {
-    const struct policy *policy = gate_policy();
     struct addresses known = {0};
 
     dial->watch = (struct watch){.fd = -1, .ready = on_connected};
     dial->timer.fire = on_timer;
     if (dial->attempt.resolved)
         known.ips[known.count++] = dial->attempt.to.ip;
-    for (size_t i = 0; i < policy->pin_count && known.count < ADDRESSES_MAX; i++)
-        if (strcmp(policy->pins[i].name, dial->attempt.name) == 0)
-            known.ips[known.count++] = policy->pins[i].ip;
+    for (size_t i = 0; i < rules.pin_count && known.count < ADDRESSES_MAX; i++)
+        if (strcmp(rules.pins[i].name, dial->attempt.name) == 0)
+            known.ips[known.count++] = rules.pins[i].ip;
 
     if (!known.count)
         dial->lookup = lookup_start(dial->attempt.name, on_resolved, dial);

@@ -9,7 +9,10 @@
 /* Zero it, and set `attempt` and `done`. */
 struct dial {
     struct attempt attempt;
-    /* Called once, from the event loop, with a connected non-blocking socket to own, or -errno. */
+    /*
+     * Called once, with a connected non-blocking socket to own, or -errno. For TCP that is from the
+     * event loop; for UDP it may be from dial_start.
+     */
     void (*done)(struct dial *dial, int result);
 
     /* Private to dial.c. */

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <netdb.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -56,11 +55,8 @@ static void *resolve(void *argument)
 
 static void start_threads(void)
 {
-    sigset_t all, before;
     pthread_t thread;
 
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     for (; threads < THREADS_MAX && !list_empty(&waiting); threads++) {
         struct lookup *lookup = list_first(&waiting, struct lookup, link);
         list_remove(&lookup->link);
@@ -69,7 +65,6 @@ static void start_threads(void)
         else
             hand_back(lookup);
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static void on_finished(struct watch *watch, unsigned events)

@@ -48,7 +48,7 @@ static struct verdict judge_target(const struct policy *policy, struct target ta
 {
     const struct rule *rule = denial(policy, target);
     if (rule)
-        return (struct verdict){VERDICT_DENIED, rule};
+        return (struct verdict){VERDICT_DENIED, rule - policy->deny};
     return (struct verdict){.kind = allowed(policy, target) ? VERDICT_ALLOWED : VERDICT_NO_RULE};
 }
 
@@ -119,7 +119,7 @@ static struct verdict judge_claim(const struct policy *policy, const struct atte
 
 static struct verdict judge(const struct policy *policy, const struct attempt *attempt)
 {
-    if (attempt->claim)
+    if (attempt->claim[0])
         return judge_claim(policy, attempt);
     if (!attempt->name[0])
         return judge_address(policy, attempt);

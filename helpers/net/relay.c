@@ -8,7 +8,7 @@
 #include "base/list.h"
 #include "base/loop.h"
 #include "helpers/net/budget.h"
-#include "warden/services/link.h"
+#include "helpers/net/warden.h"
 
 #define CHUNK_BYTES    (64 * KIB)
 #define PAIR_BUFFER    (32 * KIB) /* what the guest may write ahead of the rate; Linux doubles it */
@@ -76,8 +76,9 @@ static bool pump_in(struct relay *relay)
 
     relay->receiving = false;
     int error = result && blame == relay->host.fd ? (int)result : relay->error;
-    struct net_event event = {.kind = NET_BROKEN};
-    if (!error || link_event(EVENT_NET, relay->id, error, &event, sizeof event, -1))
+    if (error)
+        warden_event(relay->id, error, &(struct net_event){.kind = NET_BROKEN}, -1);
+    else
         shutdown(relay->pair.fd, SHUT_WR);
     return true;
 }
@@ -104,7 +105,7 @@ static void schedule(struct relay *relay)
         timer_arm(&next_run, MAX(rate_next_refill(), time_now()));
 }
 
-/* One turn for each relay that may have work, so that none starves the others or the warden. */
+/* One turn for each relay that may have work, so that none starves the others. */
 static void run(struct timer *timer)
 {
     const struct relay *last = list_last(&runnable, struct relay, pending);

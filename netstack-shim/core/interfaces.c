@@ -5,9 +5,9 @@
 #include <net/if.h>
 #include <net/if_arp.h>
 
-#include "netstack-shim/outside/outside.h"
-
 #define QUEUE_LENGTH 1000
+
+struct surroundings surroundings;
 
 static const struct interface loopback = {
     .name = "lo",
@@ -33,10 +33,10 @@ const struct interface *interface_by_index(int index)
 {
     if (index == loopback.index)
         return &loopback;
-    if (index != ethernet.index || !outside()->v4)
+    if (index != ethernet.index || !surroundings.v4)
         return NULL;
-    ethernet.v4 = outside()->v4;
-    ethernet.prefix = outside()->prefix;
+    ethernet.v4 = surroundings.v4;
+    ethernet.prefix = surroundings.prefix;
     memcpy(ethernet.hardware_address + 2, &(uint32_t){htonl(ethernet.v4)}, sizeof ethernet.v4);
     return &ethernet;
 }
@@ -61,7 +61,7 @@ uint32_t interface_broadcast(const struct interface *interface)
 
 bool ip_is_local(struct in6_addr ip)
 {
-    return ip_is_loopback(ip) || (!ip_is_any(ip) && ip_equal(ip, ip_from_v4(outside()->v4)));
+    return ip_is_loopback(ip) || (!ip_is_any(ip) && ip_equal(ip, ip_from_v4(surroundings.v4)));
 }
 
 bool ip_is_broadcast(struct in6_addr ip)

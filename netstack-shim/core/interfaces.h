@@ -1,7 +1,7 @@
 /* The guest's network interfaces: lo, and eth0 if anything may enter or leave the sandbox. */
 #pragma once
 
-#include "base/endpoint.h"
+#include "abi/warden/net.h"
 #include "vfs/io/guest.h"
 
 #define LOOPBACK_MTU 65536
@@ -13,6 +13,9 @@
 #define GUEST_V4        (OUTSIDE_NETWORK + 2)
 #define FIRST_NAME_V4   (OUTSIDE_NETWORK + 3)
 #define BROADCAST_V4    (OUTSIDE_NETWORK | UINT32_MAX >> OUTSIDE_PREFIX)
+
+/* Unless the network is shared, this is the make-believe one above. */
+extern struct surroundings surroundings;
 
 struct interface {
     const char *name;

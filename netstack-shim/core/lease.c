@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 
-#include "netstack-shim/inet/tcp.h"
-
 static bool is_plain(const struct socket *socket)
 {
     return socket && socket->type == SOCK_STREAM && socket->state == SOCKET_CONNECTED &&
@@ -22,14 +20,13 @@ static uint64_t ring_terms(struct ring *ring)
 {
     struct socket *reader = container_of(ring, struct socket, bytes);
     struct socket *writer = reader->peer;
-    if (tcp_is_outside(reader))
+    if (reader->peer_is_outside)
         return RING_READS | RING_PARTIAL;
     if (!is_plain(reader) || !is_plain(writer))
         return 0;
 
-    /* TCP tells a writer of room only after it has run out; a Unix socket does after each read. */
     bool room_awaited =
-        writer->domain == AF_UNIX ? wait_queue_wants(&writer->changed, WRITABLE) : writer->starved;
+        writer->ops->has_window ? writer->starved : wait_queue_wants(&writer->changed, WRITABLE);
     uint64_t terms = 0;
     if (!room_awaited && waits_plainly(reader, reader->options.receive_timeout))
         terms |= RING_READS;
@@ -49,7 +46,7 @@ void socket_lease(struct file *file, off_t reached)
     struct socket *socket = socket_from_file(file);
     if (is_plain(socket))
         lease_grant_rings(file, input_ring(socket), input_ring(socket->peer), LEASE_SOCKET);
-    else if (tcp_is_outside(socket) && ring_used(&socket->bytes))
+    else if (socket->peer_is_outside && ring_used(&socket->bytes))
         lease_grant_rings(file, ring_share(&socket->bytes, ring_terms), (struct ring_name){0},
                           LEASE_SOCKET);
 }

@@ -1,2 +1,1 @@
-kernel_sources += files('control.c', 'interfaces.c', 'lease.c', 'options.c', 'packet.c', 'socket.c',
-  'stream.c')
+kernel_sources += files('control.c', 'interfaces.c', 'lease.c', 'packet.c', 'socket.c', 'stream.c')

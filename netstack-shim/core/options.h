@@ -1,12 +1,10 @@
-/* Socket options. */
+/* What a socket keeps of its options. netstack-shim/options.c sets and gets them. */
 #pragma once
 
 #include <sys/socket.h>
 
 #include "base/timer.h"
-#include "vfs/io/guest.h"
-
-struct socket;
+#include "netstack-shim/core/settings.h"
 
 struct socket_options {
 #define OPTION(level, name, rule, min, max, initial) int of_##name;
@@ -23,8 +21,3 @@ struct socket_options {
 
 /* A plain option of a socket, by its usual name: `option(socket, SO_REUSEADDR)`. */
 #define option(socket, name) ((socket)->options.of_##name)
-
-void socket_options_init(struct socket *socket);
-MUST_CHECK int sockopt_set(struct socket *socket, int level, int name, guest_ptr value, int len);
-/* Copies out at most `len` bytes, and returns the length to report. */
-MUST_CHECK int sockopt_get(struct socket *socket, int level, int name, guest_ptr value, int len);

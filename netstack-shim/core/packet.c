@@ -6,7 +6,6 @@
 
 #include "base/heap.h"
 #include "netstack-shim/core/control.h"
-#include "netstack-shim/unix/rights.h"
 
 /* About what Linux counts for an empty datagram, so that buffers hold as many. */
 #define PACKET_OVERHEAD 768
@@ -30,8 +29,8 @@ int packet_new(struct io *from, size_t len, struct packet **out)
 
 void packet_free(struct packet *packet)
 {
-    if (packet)
-        rights_free(packet->rights);
+    if (packet && packet->destructor)
+        packet->destructor(packet);
     heap_free(packet);
 }
 

@@ -11,7 +11,8 @@ struct packet {
     struct list sent_link; /* on `sender->sent` */
     struct socket *sender; /* whose send buffer it takes up; may be NULL */
     struct address from;
-    nanos arrived; /* by the real-time clock */
+    nanos arrived;                             /* by the real-time clock */
+    void (*destructor)(struct packet *packet); /* for what its family added; may be NULL */
 
     /* Unix */
     struct rights *rights; /* owned, or NULL */

@@ -5,20 +5,24 @@
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
+#include "base/call.h"
 #include "base/heap.h"
 #include "netstack-shim/core/interfaces.h"
 #include "netstack-shim/core/lease.h"
 #include "netstack-shim/core/packet.h"
 #include "netstack-shim/core/stream.h"
-#include "netstack-shim/inet/errors.h"
-#include "netstack-shim/inet/inet.h"
-#include "netstack-shim/netlink/netlink.h"
-#include "netstack-shim/netstack.h"
-#include "netstack-shim/unix/unix.h"
 #include "vfs/core/caller.h"
 #include "vfs/core/dentry.h"
 
 struct list all_sockets;
+
+static const struct socket_options default_options = {
+#define OPTION(level, name, rule, min, max, initial) .of_##name = (initial),
+#include "netstack-shim/core/options.def"
+#undef OPTION
+    .send_timeout = NEVER,
+    .receive_timeout = NEVER,
+};
 
 static struct socket *socket_of(struct file *file)
 {
@@ -36,8 +40,8 @@ long socket_send(struct socket *socket, struct message *message)
 
 long socket_receive(struct socket *socket, struct message *message)
 {
-    if ((message->flags & MSG_ERRQUEUE) && socket->domain != AF_UNIX)
-        return errors_receive(socket, message);
+    if ((message->flags & MSG_ERRQUEUE) && socket->ops->receive_error)
+        return socket->ops->receive_error(socket, message);
     return socket->ops->receive(socket, message);
 }
 
@@ -100,7 +104,6 @@ static void socket_release(struct file *file)
     socket_backlog_clear(socket);
     if (socket->ops->close)
         socket->ops->close(socket);
-    errors_clear(socket);
     packets_disown(socket);
     packets_clear(socket);
     ring_release(&socket->bytes);
@@ -136,7 +139,7 @@ void *socket_new(size_t size, const struct socket_ops *ops, int domain, int type
     socket->domain = domain;
     socket->type = type;
     socket->protocol = protocol;
-    socket_options_init(socket);
+    socket->options = default_options;
     list_append(&all_sockets, &socket->link);
     return socket;
 }
@@ -144,41 +147,6 @@ void *socket_new(size_t size, const struct socket_ops *ops, int domain, int type
 void socket_put(struct socket *socket)
 {
     file_put(&socket->file);
-}
-
-int socket_create(int domain, int type, int protocol, struct socket **out)
-{
-    if (domain < 0 || domain >= AF_MAX)
-        return -EAFNOSUPPORT;
-    if (type > SOCK_PACKET)
-        return -EINVAL;
-
-    switch (domain) {
-    case AF_UNIX:
-        return unix_create(type, protocol, out);
-    case AF_INET:
-    case AF_INET6:
-        return inet_create(domain, type, protocol, out);
-    case AF_NETLINK:
-        return netlink_create(type, protocol, out);
-    case AF_PACKET:
-        return -EPERM;
-    default:
-        return -EAFNOSUPPORT;
-    }
-}
-
-int socket_create_pair(int domain, int type, int protocol, struct socket *out[2])
-{
-    int error = socket_create(domain, type, protocol, &out[0]);
-    if (error)
-        return error;
-    error = domain == AF_UNIX ? socket_create(domain, type, protocol, &out[1]) : -EOPNOTSUPP;
-    if (error)
-        socket_put(out[0]);
-    else
-        unix_pair(out[0], out[1]);
-    return error;
 }
 
 int socket_take_error(struct socket *socket)
@@ -193,6 +161,12 @@ void socket_fail(struct socket *socket, int error)
     socket_recall(socket);
     socket->error = error;
     wait_wake(&socket->changed, WAIT_ANY);
+}
+
+int socket_await_reply(struct socket *socket)
+{
+    int result = call_wait(&socket->changed, WAIT_ANY);
+    return result == -EWAIT ? -EWAIT_UNINTERRUPTIBLE : result;
 }
 
 unsigned socket_poll_state(const struct socket *socket)
@@ -237,7 +211,7 @@ void socket_backlog_clear(struct socket *listener)
     while (listener->backlog_count) {
         struct socket *connection = list_first(&listener->backlog, struct socket, backlog_link);
         connection->options.linger = (struct linger){.l_onoff = 1};
-        if (connection->domain == AF_UNIX && connection->peer)
+        if (connection->peer)
             connection->peer->error = ECONNRESET;
         backlog_remove(listener, connection);
     }
@@ -258,9 +232,8 @@ int socket_next_connection(struct socket *listener, struct socket **out)
 
 struct address socket_peer_at_accept(struct socket *connection)
 {
-    struct address address;
-    if (connection->ops->name(connection, true, &address) == -ENOTCONN)
-        address = inet_address(connection, inet_of(connection)->remote);
+    struct address address = {0};
+    connection->ops->name(connection, true, &address);
     return address;
 }
 

@@ -45,15 +45,17 @@ struct message {
 
 struct socket;
 
-/* `listen`, `shutdown`, `queued` and `close` may be empty. */
+/* `listen`, `receive_error`, `shutdown`, `queued` and `close` may be empty. */
 struct socket_ops {
     int (*bind)(struct socket *socket, const struct address *address);
     /* -EINPROGRESS or -EALREADY: under way, so wait for POLLOUT and call again. */
     int (*connect)(struct socket *socket, const struct address *address);
     int (*listen)(struct socket *socket);
+    /* A connection that has been reset has no peer, but still fills in who that was. */
     int (*name)(struct socket *socket, bool of_peer, struct address *out);
     long (*send)(struct socket *socket, struct message *message);
     long (*receive)(struct socket *socket, struct message *message);
+    long (*receive_error)(struct socket *socket, struct message *message); /* MSG_ERRQUEUE */
     int (*shutdown)(struct socket *socket, unsigned directions);
     unsigned (*poll)(struct socket *socket);
     /* What SIOCINQ, or else SIOCOUTQ, reports. */
@@ -62,6 +64,11 @@ struct socket_ops {
     void (*admit)(struct socket *listener);
     /* Lets go of all that the family added. socket.c then frees the memory. */
     void (*close)(struct socket *socket);
+    /*
+     * Its streams behave as over a network: each end has a buffer, and a writer hears of room only
+     * once it has run out. Otherwise bytes count against the writer, who hears of each read.
+     */
+    bool has_window;
 };
 
 enum socket_state {
@@ -98,7 +105,8 @@ struct socket {
     unsigned shut;
     int error; /* a positive errno, reported once */
     struct socket_options options;
-    struct socket *peer; /* inside the sandbox; NULL once that has closed */
+    struct socket *peer;  /* inside the sandbox; NULL once that has closed */
+    bool peer_is_outside; /* so `bytes` holds only what has been read ahead from the host */
 
     /* What has arrived: see stream.h and packet.h. */
     struct ring bytes;
@@ -109,7 +117,7 @@ struct socket {
     struct list sent; /* its packets that others have yet to read */
     size_t sent_cost;
 
-    struct list errors; /* see inet/errors.h */
+    struct list errors; /* the error queue */
     unsigned error_count;
     nanos last_arrival; /* of the last datagram received, for SIOCGSTAMP; or 0 */
 
@@ -120,9 +128,6 @@ struct socket {
 
 extern struct list all_sockets;
 
-/* `type` is without SOCK_NONBLOCK and SOCK_CLOEXEC. Each yields new references. */
-MUST_CHECK int socket_create(int domain, int type, int protocol, struct socket **out);
-MUST_CHECK int socket_create_pair(int domain, int type, int protocol, struct socket *out[2]);
 struct socket *socket_from_file(struct file *file); /* NULL if it is no socket */
 
 MUST_CHECK int socket_listen(struct socket *socket, int backlog);
@@ -145,6 +150,8 @@ void socket_put(struct socket *socket);
 /* Returns -errno, or 0, and forgets it. */
 int socket_take_error(struct socket *socket);
 void socket_fail(struct socket *socket, int error);
+/* Parks the call, even one that may not block, until `changed` is woken by the warden's reply. */
+MUST_CHECK int socket_await_reply(struct socket *socket);
 /* The POLL* bits that follow from its error and from what is shut down. */
 unsigned socket_poll_state(const struct socket *socket);
 

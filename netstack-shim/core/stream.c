@@ -5,18 +5,18 @@
 #include "netstack-shim/core/lease.h"
 #include "vfs/core/async.h"
 
-static bool is_tcp(const struct socket *socket)
+static bool has_window(const struct socket *socket)
 {
-    return socket->domain != AF_UNIX;
+    return socket->ops->has_window;
 }
 
 /* Unix sockets count bytes against the sender alone. TCP has a buffer at each end. */
 static void size_ring(const struct socket *sender, struct socket *receiver)
 {
     size_t capacity = option(sender, SO_SNDBUF);
-    if (is_tcp(sender) && sender->options.send_buffer_chosen)
+    if (has_window(sender) && sender->options.send_buffer_chosen)
         capacity += option(receiver, SO_RCVBUF);
-    else if (is_tcp(sender))
+    else if (has_window(sender))
         capacity = RING_CAPACITY_MAX; /* Linux would grow the send buffer */
     receiver->bytes.capacity = MIN(capacity, RING_CAPACITY_MAX);
 }
@@ -80,7 +80,7 @@ static bool has_room(const struct socket *socket)
     if (!socket->peer)
         return true;
     struct ring *ring = &socket->peer->bytes;
-    if (is_tcp(socket))
+    if (has_window(socket))
         return ring_space(ring) >= MAX(ring_used(ring) / 2, 1);
     return ring_used(ring) <= ring->capacity / 4;
 }
@@ -92,7 +92,7 @@ static void consume(struct socket *socket, size_t len)
     ring_consume(&socket->bytes, len);
     if (ring_consumed(&socket->bytes) > socket->urgent.position)
         socket->urgent.state = URGENT_NONE;
-    if (writer && (writer->starved || !is_tcp(writer)) && has_room(writer)) {
+    if (writer && (writer->starved || !has_window(writer)) && has_room(writer)) {
         writer->starved = false;
         wait_wake(&writer->changed, WRITABLE);
     }
@@ -100,7 +100,8 @@ static void consume(struct socket *socket, size_t len)
 
 static void mark_urgent(struct socket *receiver)
 {
-    if (must_skip_urgent(receiver) && (is_tcp(receiver) || receiver->urgent.state == URGENT_READ))
+    if (must_skip_urgent(receiver) &&
+        (has_window(receiver) || receiver->urgent.state == URGENT_READ))
         consume(receiver, 1);
     receiver->urgent = (struct urgent){URGENT_UNREAD, stream_end(receiver) - 1};
     wait_wake(&receiver->changed, POLLPRI | POLLRDBAND);
@@ -173,7 +174,7 @@ long stream_receive(struct socket *socket, struct message *message, size_t max)
     }
 
     long received = (long)len;
-    if (is_tcp(socket) && (message->flags & MSG_TRUNC))
+    if (has_window(socket) && (message->flags & MSG_TRUNC))
         io_seek(to, to->done + len);
     else if (len)
         received = ring_peek(&socket->bytes, to, skip, len);
@@ -187,15 +188,15 @@ unsigned stream_poll(struct socket *socket)
     unsigned events = socket_poll_state(socket);
     size_t wanted = 1;
 
-    if (is_tcp(socket))
+    if (has_window(socket))
         wanted = MIN((size_t)option(socket, SO_RCVLOWAT), socket->bytes.capacity / 2 + 1) +
                  must_skip_urgent(socket);
     if (ring_used(&socket->bytes) >= wanted)
         events |= READABLE;
     if (socket->urgent.state == URGENT_UNREAD)
         events |= POLLPRI;
-    if (has_room(socket) || (is_tcp(socket) && (socket->shut & SHUT_SEND)))
-        events |= is_tcp(socket) ? POLLOUT | POLLWRNORM : WRITABLE;
+    if (has_room(socket) || (has_window(socket) && (socket->shut & SHUT_SEND)))
+        events |= has_window(socket) ? POLLOUT | POLLWRNORM : WRITABLE;
     else
         socket->starved = true;
     return events;
@@ -204,8 +205,8 @@ unsigned stream_poll(struct socket *socket)
 long stream_queued(struct socket *socket, bool incoming)
 {
     if (!incoming)
-        return socket->peer && !is_tcp(socket) ? (long)ring_used(&socket->peer->bytes) : 0;
-    if (is_tcp(socket) && socket->urgent.state != URGENT_NONE && !option(socket, SO_OOBINLINE))
+        return socket->peer && !has_window(socket) ? (long)ring_used(&socket->peer->bytes) : 0;
+    if (has_window(socket) && socket->urgent.state != URGENT_NONE && !option(socket, SO_OOBINLINE))
         return (long)(socket->urgent.position - ring_consumed(&socket->bytes));
     return (long)ring_used(&socket->bytes);
 }

@@ -5,11 +5,10 @@
 #include <netinet/tcp.h>
 
 #include "netstack-shim/core/interfaces.h"
+#include "netstack-shim/inet/host_port.h"
 #include "netstack-shim/inet/ports.h"
 #include "netstack-shim/inet/tcp.h"
 #include "netstack-shim/inet/udp.h"
-#include "netstack-shim/outside/outside.h"
-#include "netstack-shim/outside/twin.h"
 #include "vfs/core/caller.h"
 
 /* RFC 2133's sockaddr_in6 had no scope, and Linux still takes it. */
@@ -78,7 +77,7 @@ static int parse(const struct address *address, int family, struct endpoint *out
 static bool may_bind_to(struct socket *socket, struct in6_addr ip)
 {
     return ip_is_any(ip) || ip_is_local(ip) || ip_is_multicast(ip) || ip_is_broadcast(ip) ||
-           option(socket, IP_FREEBIND) || option(socket, IPV6_FREEBIND) || outside()->shared;
+           option(socket, IP_FREEBIND) || option(socket, IPV6_FREEBIND) || surroundings.shared;
 }
 
 int inet_bind(struct socket *socket, const struct address *address)
@@ -95,7 +94,7 @@ int inet_bind(struct socket *socket, const struct address *address)
         return -EINVAL;
     if (!may_bind_to(socket, wanted.ip))
         return -EADDRNOTAVAIL;
-    if (wanted.port && wanted.port < outside()->first_unprivileged_port &&
+    if (wanted.port && wanted.port < surroundings.first_unprivileged_port &&
         !cred_capable(caller->cred, CAP_NET_BIND_SERVICE))
         return -EACCES;
     if (inet->port || socket->state != SOCKET_IDLE)
@@ -103,7 +102,7 @@ int inet_bind(struct socket *socket, const struct address *address)
 
     inet->local.ip = wanted.ip;
     if (wanted.port || !option(socket, IP_BIND_ADDRESS_NO_PORT))
-        error = twin_bind(inet, wanted.port);
+        error = host_port_bind(inet, wanted.port);
     if (error) {
         inet->local.ip = inet->bound_ip;
         return error;
@@ -124,10 +123,8 @@ int inet_name(struct socket *socket, bool of_peer, struct address *out)
 {
     struct inet_socket *inet = inet_of(socket);
 
-    if (of_peer && (socket->state != SOCKET_CONNECTED || !inet->remote.port))
-        return -ENOTCONN;
     *out = inet_address(socket, of_peer ? inet->remote : inet->local);
-    return 0;
+    return of_peer && (socket->state != SOCKET_CONNECTED || !inet->remote.port) ? -ENOTCONN : 0;
 }
 
 int inet_destination(struct socket *socket, const struct address *address, struct endpoint *out)
@@ -154,7 +151,7 @@ int inet_source(struct socket *socket, struct in6_addr to, struct endpoint *out)
 {
     struct inet_socket *inet = inet_of(socket);
 
-    if (!inet->port && (socket->type == SOCK_DGRAM ? twin_bind : port_bind)(inet, 0))
+    if (!inet->port && port_bind(inet, 0))
         return -EADDRNOTAVAIL;
     *out = inet->local;
     if (ip_is_local(out->ip) && ip_is_v4(out->ip) == ip_is_v4(to))
@@ -162,7 +159,7 @@ int inet_source(struct socket *socket, struct in6_addr to, struct endpoint *out)
     if (!ip_is_v4(to))
         out->ip = in6addr_loopback;
     else
-        out->ip = ip_from_v4(ip_is_loopback(to) ? INADDR_LOOPBACK : outside()->v4);
+        out->ip = ip_from_v4(ip_is_loopback(to) ? INADDR_LOOPBACK : surroundings.v4);
     return 0;
 }
 

@@ -10,18 +10,20 @@ struct inet_socket {
     bool port_chosen;         /* by bind, so that it outlasts a disconnect */
     struct port *port;        /* NULL while unbound */
     struct list port_link;
-    struct twin *twin;       /* on the host, in a container */
+    struct host_port *host_port; /* in a container */
+    unsigned host_port_tries;
     struct list memberships; /* see multicast.h */
 
     /* TCP */
     bool connect_unreported; /* no connect call has returned the outcome yet */
+    bool connect_parked;     /* the call that began it waits to hear if the rules allow it */
     bool was_connected, got_fin;
     struct list callers, caller_link; /* those who wait for room in a listener's backlog */
-    struct conduit *conduit;          /* if the peer is outside */
+    struct tcp_host *host;            /* if the peer is outside */
 
     /* UDP */
     struct corked *corked;
-    struct list flows;
+    struct list relays; /* see udp_host.h */
 };
 
 static inline struct inet_socket *inet_of(struct socket *socket)
@@ -40,7 +42,7 @@ struct address inet_address(const struct socket *socket, struct endpoint endpoin
 /* Reads where to connect or send to. The unspecified address means this host. */
 MUST_CHECK int inet_destination(struct socket *socket, const struct address *address,
                                 struct endpoint *out);
-/* Binds the socket to an ephemeral port if it has none, and gives the source for `to`. */
+/* Binds the socket to an ephemeral port inside if it has none, and gives the source for `to`. */
 MUST_CHECK int inet_source(struct socket *socket, struct in6_addr to, struct endpoint *out);
 /* Forgets the remote end, and whatever of the local end bind did not choose. */
 void inet_disconnect(struct socket *socket);

@@ -1,1 +1,2 @@
-kernel_sources += files('errors.c', 'inet.c', 'multicast.c', 'ports.c', 'tcp.c', 'udp.c')
+kernel_sources += files('errors.c', 'host_port.c', 'inet.c', 'multicast.c', 'ports.c', 'tcp.c',
+  'tcp_host.c', 'udp.c', 'udp_host.c')

@@ -5,8 +5,7 @@
 #include "base/hash.h"
 #include "base/heap.h"
 #include "base/random.h"
-#include "netstack-shim/netstack.h"
-#include "netstack-shim/outside/twin.h"
+#include "netstack-shim/inet/host_port.h"
 #include "vfs/core/inode.h"
 
 #define EPHEMERAL_COUNT (NET_PORT_LAST - NET_PORT_FIRST + 1)
@@ -115,7 +114,7 @@ void port_release(struct inet_socket *inet)
 {
     struct port *port = TAKE(inet->port);
 
-    twin_close(inet);
+    host_port_close(inet);
     list_remove(&inet->port_link);
     if (port && list_empty(&port->bound) && list_empty(&port->accepted)) {
         hash_remove(&ports, &port->node);

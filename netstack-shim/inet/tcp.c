@@ -6,18 +6,12 @@
 #include "netstack-shim/core/control.h"
 #include "netstack-shim/core/interfaces.h"
 #include "netstack-shim/core/stream.h"
+#include "netstack-shim/inet/errors.h"
+#include "netstack-shim/inet/host_port.h"
 #include "netstack-shim/inet/multicast.h"
 #include "netstack-shim/inet/ports.h"
-#include "netstack-shim/netstack.h"
-#include "netstack-shim/outside/conduit.h"
-#include "netstack-shim/outside/outside.h"
-#include "netstack-shim/outside/twin.h"
+#include "netstack-shim/inet/tcp_host.h"
 #include "vfs/io/arena.h"
-
-bool tcp_is_outside(struct socket *socket)
-{
-    return socket->ops == &tcp_ops && socket->state == SOCKET_CONNECTED && inet_of(socket)->conduit;
-}
 
 void tcp_set_closed(struct socket *socket, int error)
 {
@@ -119,8 +113,8 @@ static void hang_up(struct socket *socket, bool reset)
         tcp_admit(socket);
     }
     list_remove(&inet->caller_link);
-    if (inet->conduit)
-        conduit_close(TAKE(inet->conduit));
+    if (inet->host)
+        tcp_host_close(inet->host);
     if (socket->peer && reset)
         receive_reset(socket->peer);
     else if (socket->peer)
@@ -140,7 +134,7 @@ static void disconnect(struct socket *socket)
     ring_consume(&socket->bytes, ring_used(&socket->bytes));
     socket->urgent.state = URGENT_NONE;
     socket->shut = 0;
-    inet->got_fin = inet->connect_unreported = inet->was_connected = false;
+    inet->got_fin = inet->connect_unreported = inet->connect_parked = inet->was_connected = false;
     wait_wake(&socket->changed, WAIT_ANY);
 }
 
@@ -163,8 +157,8 @@ static int tcp_listen(struct socket *socket)
         return -EINVAL;
     socket->shut = 0;
     if (!inet->port)
-        return twin_bind(inet, 0) ?: twin_listen(inet);
-    return port_free_to_listen(inet) ? twin_listen(inet) : -EADDRINUSE;
+        return host_port_bind(inet, 0) ?: host_port_listen(inet);
+    return port_free_to_listen(inet) ? host_port_listen(inet) : -EADDRINUSE;
 }
 
 static void connect_inside(struct inet_socket *client)
@@ -182,7 +176,7 @@ static void connect_inside(struct inet_socket *client)
 /* In a shared network, another container of the pod may be the one that listens. */
 static bool leads_outside(struct endpoint from, struct endpoint to)
 {
-    return !ip_is_local(to.ip) || (outside()->shared && !port_find(IPPROTO_TCP, from, to));
+    return !ip_is_local(to.ip) || (surroundings.shared && !port_find(IPPROTO_TCP, from, to));
 }
 
 static int start_connect(struct socket *socket, const struct address *address)
@@ -194,7 +188,7 @@ static int start_connect(struct socket *socket, const struct address *address)
     if (!error && (ip_is_multicast(to.ip) || ip_is_broadcast(to.ip)))
         error = -ENETUNREACH;
     if (!error && leads_outside(from, to))
-        error = conduit_connect(inet, to);
+        error = tcp_host_connect(inet, to);
     if (error)
         return error;
 
@@ -204,12 +198,15 @@ static int start_connect(struct socket *socket, const struct address *address)
     socket->state = SOCKET_CONNECTING;
     socket->error = 0;
     socket->shut = 0;
-    if (!inet->conduit)
+    if (!inet->host)
         connect_inside(inet);
-    return -EINPROGRESS;
+    return 0;
 }
 
-/* As on Linux, the first call only starts the attempt, even where its outcome is known at once. */
+/*
+ * As on Linux, the first call only starts the attempt, even where its outcome is known at once. But
+ * it does wait to hear whether the rules allow it, and fails if they do not.
+ */
 static int tcp_connect(struct socket *socket, const struct address *address)
 {
     struct inet_socket *inet = inet_of(socket);
@@ -220,8 +217,19 @@ static int tcp_connect(struct socket *socket, const struct address *address)
         disconnect(socket);
         return 0;
     }
-    if (socket->state == SOCKET_IDLE)
-        return start_connect(socket, address);
+    if (socket->state == SOCKET_IDLE) {
+        int error = start_connect(socket, address);
+        if (error || !inet->host)
+            return error ?: -EINPROGRESS;
+        inet->connect_parked = true;
+    }
+    if (inet->connect_parked) {
+        if (socket->state == SOCKET_CONNECTING && tcp_host_is_asking(inet->host))
+            return socket_await_reply(socket);
+        inet->connect_parked = false;
+        if (socket->state != SOCKET_CLOSED)
+            return -EINPROGRESS;
+    }
     if (socket->state == SOCKET_CONNECTING)
         return -EALREADY;
     if (!inet->connect_unreported)
@@ -247,8 +255,8 @@ static long tcp_send(struct socket *socket, struct message *message)
         return -EAGAIN;
     if (socket->state != SOCKET_CONNECTED || (socket->shut & SHUT_SEND))
         return -EPIPE;
-    if (inet_of(socket)->conduit)
-        return conduit_send(inet_of(socket)->conduit, from, message->flags);
+    if (inet_of(socket)->host)
+        return tcp_host_send(inet_of(socket)->host, from, message->flags);
     if (socket->peer && socket->peer->shut != SHUT_BOTH)
         return stream_send(socket, message);
 
@@ -270,7 +278,7 @@ static long receive_from_outside(struct socket *socket, struct message *message)
     long total = 0, fetched, received;
 
     do {
-        fetched = conduit_fetch(inet_of(socket)->conduit, to->left + (peek ? to->done : 0));
+        fetched = tcp_host_fetch(inet_of(socket)->host, to->left + (peek ? to->done : 0));
         if (fetched < 0 && fetched != -EAGAIN && !socket->error)
             socket->error = (int)-fetched;
         received = stream_receive(socket, message, SIZE_MAX);
@@ -287,7 +295,7 @@ static long tcp_receive(struct socket *socket, struct message *message)
         return -ENOTCONN;
     if (socket->state == SOCKET_IDLE && !(message->flags & MSG_OOB))
         return socket_take_error(socket) ?: socket->shut & SHUT_RECEIVE ? 0 : -ENOTCONN;
-    if (tcp_is_outside(socket))
+    if (socket->peer_is_outside)
         return message->flags & MSG_OOB ? -EINVAL : receive_from_outside(socket, message);
     if (inet->got_fin && !ring_used(&socket->bytes) && !(message->flags & MSG_OOB))
         return 0;
@@ -310,8 +318,8 @@ static int tcp_shutdown(struct socket *socket, unsigned directions)
             disconnect(socket);
         return 0;
     case SOCKET_CONNECTED:
-        if ((directions & ~socket->shut & SHUT_SEND) && inet_of(socket)->conduit)
-            conduit_finish(inet_of(socket)->conduit);
+        if ((directions & ~socket->shut & SHUT_SEND) && inet_of(socket)->host)
+            tcp_host_finish(inet_of(socket)->host);
         else if (directions & ~socket->shut & SHUT_SEND)
             send_fin(socket);
         stream_shut(socket, directions);
@@ -326,15 +334,15 @@ static unsigned tcp_poll(struct socket *socket)
 {
     if (socket->state == SOCKET_CONNECTING)
         return 0;
-    if (tcp_is_outside(socket))
-        return conduit_poll(inet_of(socket)->conduit) | (stream_poll(socket) & ~WRITABLE);
+    if (socket->peer_is_outside)
+        return tcp_host_poll(inet_of(socket)->host) | (stream_poll(socket) & ~WRITABLE);
     return stream_poll(socket) | (socket->state == SOCKET_IDLE ? POLLHUP : 0);
 }
 
 static long tcp_queued(struct socket *socket, bool incoming)
 {
-    if (incoming && tcp_is_outside(socket))
-        return (long)(ring_used(&socket->bytes) + conduit_available(inet_of(socket)->conduit));
+    if (incoming && socket->peer_is_outside)
+        return (long)(ring_used(&socket->bytes) + tcp_host_available(inet_of(socket)->host));
     return stream_queued(socket, incoming);
 }
 
@@ -345,9 +353,11 @@ const struct socket_ops tcp_ops = {
     .name = inet_name,
     .send = tcp_send,
     .receive = tcp_receive,
+    .receive_error = errors_receive,
     .shutdown = tcp_shutdown,
     .poll = tcp_poll,
     .queued = tcp_queued,
     .admit = tcp_admit,
     .close = tcp_close,
+    .has_window = true,
 };

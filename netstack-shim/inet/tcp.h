@@ -1,6 +1,6 @@
 /*
- * TCP as a program sees it, with no packets: the peer is another socket (stream.h), or a conduit to
- * the outside.
+ * TCP as a program sees it, with no packets: the peer is another socket (stream.h), or one of the
+ * host's (tcp_host.h).
  */
 #pragma once
 
@@ -14,6 +14,3 @@ void tcp_set_closed(struct socket *socket, int error);
 
 /* Adds a connection from outside to the backlog of the port's listener. Borrowed, or NULL. */
 struct inet_socket *tcp_incoming(struct endpoint from, struct endpoint to);
-
-/* Is it a TCP socket, connected to something outside the sandbox? */
-bool tcp_is_outside(struct socket *socket);

@@ -2,19 +2,19 @@
 
 #include <errno.h>
 
+#include "base/call.h"
 #include "base/heap.h"
 #include "netstack-shim/core/control.h"
 #include "netstack-shim/core/interfaces.h"
 #include "netstack-shim/core/packet.h"
 #include "netstack-shim/core/stream.h"
+#include "netstack-shim/dns/dns.h"
+#include "netstack-shim/dns/resolver.h"
 #include "netstack-shim/inet/errors.h"
+#include "netstack-shim/inet/host_port.h"
 #include "netstack-shim/inet/multicast.h"
 #include "netstack-shim/inet/ports.h"
-#include "netstack-shim/outside/dns.h"
-#include "netstack-shim/outside/flow.h"
-#include "netstack-shim/outside/outside.h"
-#include "netstack-shim/outside/resolver.h"
-#include "netstack-shim/outside/twin.h"
+#include "netstack-shim/inet/udp_host.h"
 
 #define PAYLOAD_MAX_V4    65507
 #define PAYLOAD_MAX_V6    65527
@@ -81,10 +81,10 @@ static int ask_resolver(struct inet_socket *sender, struct endpoint resolver, st
     long len = data->left ? io_get(data, query, sizeof query) : 0;
     if (len < 0)
         return (int)len;
-    size_t answer_len = resolver_answer(query, len, answer);
-    if (answer_len)
-        udp_deliver(sender, resolver, answer, answer_len);
-    return 0;
+    len = resolver_answer(query, len, answer);
+    if (len > 0)
+        udp_deliver(sender, resolver, answer, len);
+    return (int)MIN(len, 0);
 }
 
 static int broadcast(const struct route *route, struct io *data)
@@ -104,7 +104,7 @@ static int broadcast(const struct route *route, struct io *data)
 
 static int transmit(struct inet_socket *sender, const struct route *route, struct io *data)
 {
-    if (endpoint_equal(route->to, resolver_endpoint()) && !outside()->shared)
+    if (endpoint_equal(route->to, resolver_endpoint()) && !surroundings.shared)
         return ask_resolver(sender, route->to, data);
     if (route->multicast && !route->multicast->loopback &&
         !option(&sender->socket, IP_MULTICAST_LOOP))
@@ -116,16 +116,15 @@ static int transmit(struct inet_socket *sender, const struct route *route, struc
     struct inet_socket *receiver = local ? port_find(IPPROTO_UDP, route->from, route->to) : NULL;
     if (receiver)
         return enqueue(receiver, route, data);
-    if (!local || (outside()->shared && !port_is_held(IPPROTO_UDP, route->to)))
-        return sender->twin ? twin_send(sender->twin, route->to, data)
-                            : flow_send(sender, route->to, data);
+    if (!local || (surroundings.shared && !port_is_held(IPPROTO_UDP, route->to)))
+        return udp_host_send(sender, route->to, data);
     udp_report(sender, route->to, ECONNREFUSED, data);
     return 0;
 }
 
 static int check_route(struct socket *socket, struct in6_addr to)
 {
-    if (outside()->shared && !outside()->v4 && ip_is_v4(to) && !ip_is_loopback(to) &&
+    if (surroundings.shared && !surroundings.v4 && ip_is_v4(to) && !ip_is_loopback(to) &&
         !ip_is_multicast(to) && !ip_is_broadcast(to))
         return -ENETUNREACH;
     if (ip_is_multicast(to) && !multicast_route(socket, to))
@@ -200,14 +199,20 @@ static int plan_multicast(struct socket *socket, struct route *route)
     return 0;
 }
 
+/* Gives the socket a port if it has none. Returns 0, a wait, or `failure`. */
+static int autobind(struct socket *socket, int failure)
+{
+    int result = inet_of(socket)->port ? 0 : host_port_bind(inet_of(socket), 0);
+    return result && !call_is_wait(result) ? failure : result;
+}
+
 static int plan_route(struct socket *socket, const struct message *message, struct route *route)
 {
     struct cursor items = control_items(message);
     struct control_item item;
 
-    if (!inet_of(socket)->port && twin_bind(inet_of(socket), 0))
-        return -EAGAIN;
-    int result = find_destination(socket, message->address, &route->to);
+    int result =
+        autobind(socket, -EAGAIN) ?: find_destination(socket, message->address, &route->to);
     result = result ?: inet_source(socket, route->to.ip, &route->from);
     if (result)
         return result;
@@ -239,7 +244,10 @@ static int gather(struct inet_socket *inet, const struct route *route, struct io
 
     struct io whole = io_local(corked->data, corked->len);
     int error = transmit(inet, route, &whole);
-    heap_free(TAKE(inet->corked));
+    if (call_is_wait(error))
+        corked->len -= len; /* the call will bring them again */
+    else
+        heap_free(TAKE(inet->corked));
     return error;
 }
 
@@ -327,10 +335,11 @@ static int udp_connect(struct socket *socket, const struct address *address)
     int error = inet_destination(socket, address, &to) ?: check_route(socket, to.ip);
     if (error)
         return error;
-    if (!ip_is_local(to.ip) && !ip_is_multicast(to.ip) && !outside_is_open())
+    if (!ip_is_local(to.ip) && !ip_is_multicast(to.ip) && !surroundings.v4 && !surroundings.shared)
         return -ENETUNREACH;
-    if (inet_source(socket, to.ip, &from))
-        return -ENOBUFS;
+    error = autobind(socket, -ENOBUFS) ?: inet_source(socket, to.ip, &from);
+    if (error)
+        return error;
 
     inet_of(socket)->local = from;
     inet_of(socket)->remote = to;
@@ -351,7 +360,8 @@ static long udp_queued(struct socket *socket, bool incoming)
 
 static void udp_close(struct socket *socket)
 {
-    flows_close(inet_of(socket));
+    errors_clear(socket);
+    udp_host_close(inet_of(socket));
     multicast_leave_all(inet_of(socket));
     port_release(inet_of(socket));
     heap_free(inet_of(socket)->corked);
@@ -363,6 +373,7 @@ const struct socket_ops udp_ops = {
     .name = inet_name,
     .send = udp_send,
     .receive = udp_receive,
+    .receive_error = errors_receive,
     .shutdown = udp_shutdown,
     .poll = packets_poll,
     .queued = udp_queued,

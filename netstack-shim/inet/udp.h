@@ -1,4 +1,4 @@
-/* UDP: to another socket, to the sandbox's resolver, or through a flow to the outside. */
+/* UDP: to another socket, to the sandbox's resolver, or through a relay to the outside. */
 #pragma once
 
 #include "netstack-shim/inet/inet.h"

@@ -7,8 +7,6 @@
 #include "base/cursor.h"
 #include "netstack-shim/core/interfaces.h"
 #include "netstack-shim/core/packet.h"
-#include "netstack-shim/netstack.h"
-#include "netstack-shim/outside/outside.h"
 #include "vfs/core/caller.h"
 
 struct netlink_socket {
@@ -143,7 +141,7 @@ static void add_default_route(struct reply *reply, const struct interface *inter
                          .rtm_type = RTN_UNICAST};
 
     begin(reply, RTM_NEWROUTE, &body, sizeof body);
-    attribute_u32(reply, RTA_GATEWAY, htonl(outside()->gateway));
+    attribute_u32(reply, RTA_GATEWAY, htonl(surroundings.gateway));
     attribute_u32(reply, RTA_OIF, interface->index);
 }
 

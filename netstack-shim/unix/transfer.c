@@ -7,7 +7,6 @@
 #include "netstack-shim/core/control.h"
 #include "netstack-shim/core/packet.h"
 #include "netstack-shim/core/stream.h"
-#include "netstack-shim/netstack.h"
 #include "netstack-shim/unix/names.h"
 #include "netstack-shim/unix/rights.h"
 #include "vfs/core/caller.h"
@@ -33,12 +32,18 @@ static int claim_creds(struct cursor data, struct ucred *out)
     return allowed ? 0 : -EPERM;
 }
 
+static void drop_rights(struct packet *packet)
+{
+    rights_free(packet->rights);
+}
+
 static int attach_control(struct packet *packet, const struct message *message)
 {
     struct cursor items = control_items(message);
     struct control_item item;
     int result;
 
+    packet->destructor = drop_rights;
     while ((result = control_next(&items, &item)) > 0) {
         if (item.level != SOL_SOCKET)
             continue;

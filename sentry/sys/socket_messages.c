@@ -2,7 +2,6 @@
 #include <limits.h>
 
 #include "base/heap.h"
-#include "netstack-shim/netstack.h"
 #include "sentry/sys/sockets.h"
 #include "sentry/time/clock.h"
 

@@ -1,7 +1,7 @@
 /* What the socket handlers share. */
 #pragma once
 
-#include "netstack-shim/core/socket.h"
+#include "netstack-shim/netstack.h"
 #include "sentry/sys/syscall.h"
 
 /* The socket at `fd`, pinned for the length of the call. -EBADF or -ENOTSOCK. */

@@ -82,29 +82,24 @@ static long reply(const struct warden_exchange *exchange, const void *bytes, siz
 
 static long answer_net(const struct warden_exchange *exchange)
 {
-    static const struct surroundings surroundings = {true, 0xc0000202, 24, 0xc00002fe, 1024};
     const struct net_request *request = exchange->request;
-    uint32_t taken = exchange->request_len - sizeof *request;
 
     switch (request->operation) {
-    case NET_IS_OPEN:
-        return warden.container ? reply(exchange, &surroundings, sizeof surroundings) : 0;
     case NET_BIND:
-        if (request->flags & TWIN_UDP)
+        if (request->flags & BIND_UDP)
             *exchange->reply_fd = new_socket(SOCK_SEQPACKET);
         return reply(exchange, &(uint16_t){request->to.port ?: 40000}, sizeof(uint16_t));
     case NET_LOOKUP:
-        return *request->name == 'x' ? -EACCES
-                                     : reply(exchange, request->name, strlen(request->name));
+        return *request->name == 'x' ? -EACCES : 0;
     case NET_CONNECT:
         warden.dialled = request->id;
         warden.connecting = true;
         return request->to.port % 2 ? -EACCES : 0;
     case NET_OPENING:
-        if (request->last || taken > OPENING_BYTES)
+        if (request->last || exchange->request_len > sizeof *request + OPENING_BYTES)
             *exchange->reply_fd = new_socket(SOCK_STREAM);
-        return reply(exchange, &taken, sizeof taken);
-    case NET_FLOW:
+        return 0;
+    case NET_DATAGRAMS:
         *exchange->reply_fd = new_socket(SOCK_SEQPACKET);
         return 0;
     default:
@@ -476,7 +471,11 @@ bool fake_launch(enum fake_stdio stdio, unsigned kind)
         return false;
     }
     const struct launch *launch = plan_launch();
-    netstack_init();
+    const struct net_event shared = {NET_SURROUNDINGS,
+                                     .surroundings = {true, 0xc0000202, 24, 0xc00002fe, 1024}};
+    netstack_init(true);
+    if (warden.container)
+        send_event((struct message_header){.type = EVENT_NET}, &shared, sizeof shared, -1);
     oversight_start("rm\0*", kind & FAKE_OVERSEEN ? 2 : 0, kind & FAKE_OVERSEEN);
     sandbox_start(launch);
     if (warden.container)

@@ -22,7 +22,7 @@ foreach name, sources : {
   'base': base_sources,
   'kernel': [kernel_sources, sentry_sources, rewriter_sources],
   'commit': [commit_sources, confine_sources],
-  'warden': warden_sources,
+  'warden': [warden_sources, net_sources],
 }
   worlds += {name: static_library('world-' + name, sources,
     include_directories: root, implicit_include_directories: false, dependencies: fuzz_dependencies,
@@ -35,7 +35,8 @@ world_fakes = ['LLVMFuzzerTestOneInput', 'account_charge', 'arena_alloc', 'epoll
 host_fakes = ['_exit', 'kernel_spawn', 'process_vm_readv', 'process_vm_writev', 'socketpair', 'syscall', 'tgkill',
   'time_now', 'vfork', 'waitid']
 outside_fakes = ['accept4', 'command_approver', 'bind', 'connect',
-  'exit', 'freeaddrinfo', 'getaddrinfo', 'getifaddrs', 'getpgid', 'helper_open', 'kill', 'listen',
+  'exit', 'freeaddrinfo', 'getaddrinfo', 'getifaddrs', 'getpgid', 'helper_open', 'helper_start',
+  'net_helper_finish', 'kill', 'listen',
   'limits_set_timeout', 'nanosleep', 'open', 'pidfd_open', 'sendto', 'socket', 'tgkill', 'time_now', 'fsync', 'syncfs']
 
 # Each target's other sources, the functions that it fakes, and its libraries.
@@ -46,7 +47,7 @@ fuzz_targets = {
   'names': [[], [], worlds['warden']],
   'rewriter': [[], [], worlds['kernel']],
   'syscalls': [fake_sources, host_fakes, worlds['kernel']],
-  'warden': [['fake_outside.c', 'fence.c', 'share.c'], outside_fakes, worlds['warden']],
+  'warden': [['fake_net.c', 'fake_outside.c', 'fence.c', 'share.c'], outside_fakes, worlds['warden']],
 }
 foreach name, parts : fuzz_targets
   link_args = ['-fsanitize=fuzzer', '-Wl,-T,' + meson.current_source_dir() / 'world.ld']

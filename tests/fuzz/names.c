@@ -2,8 +2,8 @@
  * The server names in a TLS or HTTP opening. The warden stops looking once a verdict is complete,
  * so no later byte may change the names; and a name is shown to the user, so it must be plain.
  */
+#include "abi/net/rule.h"
 #include "helpers/net/opening.h"
-#include "helpers/net/rule.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool is_name_or_address(const char *claim)

@@ -22,9 +22,10 @@ AREAS = {
     "loader": ["loader/elf/elf.c", "loader/program/program.c", "loader/elf/script.c", "loader/program/stack.c"],
     "rewriter": ["loader/rewrite", "arch/x86_64/rewrite"],
     "changes": ["abi/stored/change_set.c", "helpers/commit"],
-    "dns": ["netstack-shim/outside/dns.c"],
-    "names": ["helpers/net/opening.c"],
-    "warden": ["helpers/net", "warden/oversight", "warden/changes", "warden/live/forward.c",
+    "dns": ["netstack-shim/dns/dns.c"],
+    "names": ["helpers/net/opening.c", "helpers/net/http.c", "helpers/net/tls.c"],
+    "warden": ["helpers/net", "warden/net",
+               "warden/oversight", "warden/changes", "warden/live/forward.c",
                "warden/terminal/terminal.c", "warden/services/guest_requests.c", "warden/services/link.c",
                "warden/monitor.c"],
 }

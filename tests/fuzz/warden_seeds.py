@@ -14,6 +14,7 @@ BOOTING = [bytes([number]) for number in range(9)]
 BOOTED = struct.pack("<BBH", REQUESTS.index("RUNNING"), 0, 0)
 SETTINGS = [setting + BOOTED for setting in BOOTING]
 NETWORK, MADE_TERMINAL, APPROVER, PROMPT, LIVE, CONTAINER, COMMIT, IN_STEP, LIVE_SHARE = SETTINGS
+LOOKUP, CONNECT, OPENING, DATAGRAMS, CLOSE, BIND, LISTEN, UNBIND = range(8)
 MEMFD, SPEAK, LEAVE, DECOY = 1, 2, 4, 8
 END, GONE, PUT, PATCH, LINK, LOST, WAS, ORIGIN = range(8)
 KEEPS_ALL = 7 << 16  # a file's data, time and owner
@@ -42,9 +43,9 @@ def packet(kind: str, payload: bytes = b"", flags: int = 0) -> bytes:
     return struct.pack("<BBH", number, flags, len(payload)) + payload
 
 
-def net(operation: int, name: bytes, port: int, more: bytes = b"", twin: int = 0) -> bytes:
+def net(operation: int, name: bytes, port: int, more: bytes = b"", flags: int = 0) -> bytes:
     ip = socket.inet_pton(socket.AF_INET6, "::ffff:192.0.2.1")
-    request = struct.pack("<IIQ16sH2x256sI", operation, 0, 2, ip, port, name, twin)
+    request = struct.pack("<IIQ16sH2x256sI", operation, 0, 2, ip, port, name, flags)
     return packet("NET", request + more, SPEAK)
 
 
@@ -61,19 +62,19 @@ def with_terminal(setting: bytes) -> bytes:
 
 
 def network_seeds() -> Iterator[bytes]:
-    talk = packet("write", b"\0datagram") + packet("time", b"\1", SPEAK)
+    talk = packet("write", bytes(24) + b"datagram") + packet("time", b"\1", SPEAK)
     talk += packet("close", b"", LEAVE)
     for setting in NETWORK, MADE_TERMINAL, APPROVER:
         for opening in openings():
-            halves = net(3, b"", 0, opening[:9]) + net(3, b"", 0, opening[9:])
-            yield setting + net(2, b"allowed.test", 443) + halves + talk + net(5, b"", 0)
+            halves = net(OPENING, b"", 0, opening[:9]) + net(OPENING, b"", 0, opening[9:])
+            yield setting + net(CONNECT, b"allowed.test", 443) + halves + talk + net(CLOSE, b"", 0)
         for name, port in [(b"", 53), (b"a.sub.test", 443), (b"bad.sub.test", 443), (b"x.test", 1)]:
-            steps = b"".join(net(operation, name, port) for operation in range(5))
-            yield setting + steps + packet("answer", b"\2") + talk + net(5, b"", 0)
+            steps = b"".join(net(operation, name, port) for operation in range(CLOSE))
+            yield setting + steps + packet("answer", b"\2") + talk + net(CLOSE, b"", 0)
     yield NETWORK + packet("client", b"hello") + talk
-    for twin in range(4):
-        steps = b"".join(net(operation, b"", 80, twin=twin) for operation in (0, 6, 7, 2))
-        yield CONTAINER + steps + packet("write", bytes(40)) + talk + net(8, b"", 0)
+    for flags in range(4):
+        steps = b"".join(net(operation, b"", 80, flags=flags) for operation in (BIND, LISTEN, CONNECT))
+        yield CONTAINER + steps + packet("write", bytes(40)) + talk + net(UNBIND, b"", 0)
 
 
 def oversight_seeds() -> Iterator[bytes]:

@@ -179,7 +179,7 @@ static bool ask_to_connect(void)
 
 static bool ask_to_send(void)
 {
-    return ask_net(NET_FLOW) == 0;
+    return ask_net(NET_DATAGRAMS) == 0;
 }
 
 /* Only a container may, and only in the network namespace that its engine made. */

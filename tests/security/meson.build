@@ -24,6 +24,12 @@ foreach name, helper : helpers
     link_args: '-Wl,--wrap=seccomp_load,--wrap=landlock_enter,--wrap=setrlimit64',
     build_by_default: false)
 endforeach
+test_programs += executable('broken-net', 'broken_net.c', 'attempts.c',
+  objects: cordon_net.extract_all_objects(recursive: false),
+  include_directories: root, link_with: [net, base],
+  dependencies: [net_dependencies, dependency('libseccomp')],
+  link_args: '-Wl,--wrap=confine_to_network,--wrap=landlock_abi,--wrap=seccomp_load',
+  build_by_default: false)
 test_programs += executable('lax-warden', 'lax_warden.c',
   objects: cordon.extract_all_objects(recursive: false),
   include_directories: root, link_with: [warden, base], dependencies: warden_dependencies,

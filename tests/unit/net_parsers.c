@@ -1,8 +1,9 @@
 #include <criterion/criterion.h>
 
+#include "abi/net/rule.h"
 #include "base/text.h"
 #include "helpers/net/opening.h"
-#include "netstack-shim/outside/dns.h"
+#include "netstack-shim/dns/dns.h"
 
 static struct claims claims;
 
@@ -71,8 +72,7 @@ Test(tls, odd_record_version_hides_nothing)
 {
     AUTO_TEXT struct text bytes = hello("a.com", 1, 999);
     bytes.data[1] = 4;
-    cr_assert_eq(opening_parse(bytes.data, bytes.len, false, &claims), OPENING_COMPLETE);
-    cr_assert_eq(claims.count, 1);
+    cr_assert_eq(opening_parse(bytes.data, bytes.len, false, &claims), OPENING_MALFORMED);
     cr_assert_eq(opening_parse("\x15\4\0\0\2\1\0", 7, false, &claims), OPENING_MALFORMED);
 }
 
@@ -100,6 +100,9 @@ Test(http, finds_the_host_wherever_a_server_would)
     }
     cr_assert_eq(parse("GET / HTTP/1.1\r\nHost: [::1]:80\r\n\r\n"), OPENING_COMPLETE);
     cr_assert_str_eq(claims.names[0], "[::1]");
+    cr_assert_eq(parse("GET / HTTP/1.1\r\nHost: my_db\r\n\r\n a body\r that is\n odd"),
+                 OPENING_COMPLETE);
+    cr_assert_str_eq(claims.names[0], "my_db");
 }
 
 Test(http, refuses_what_servers_disagree_on)
@@ -110,6 +113,10 @@ Test(http, refuses_what_servers_disagree_on)
         "GET / HTTP/1.1\r\nX: y\r\n Host: evil.com\r\n\r\n",
         "GET / HTTP/1.1\r\nHost: a.com\r\n .evil.com\r\n\r\n",
         "GET / HTTP/1.1\r\nX: y\rHost: evil.com\r\n\r\n",
+        "GET / HTTP/1.1\r\nX: y\r\n\rHost: evil.com\r\n\r\n",
+        "GET / HTTP/1.1\r\nHost\t: evil.com\r\n\r\n",
+        "GET / HTTP/1.1\r\n Host: evil.com\r\n\r\n",
+        "GET / HTTP/1.1\r\nHost:\r\n evil.com\r\n\r\n",
         "GET / HTTP/1.1\rHost: evil.com\r\n\r\n",
         "GET / HTTP/1.1\r\nHost: a.com:80@evil.com\r\n\r\n",
         "GET http://a.com@evil.com/ HTTP/1.1\r\n\r\n",
@@ -144,8 +151,8 @@ Test(other_protocols, are_never_held)
     cr_assert_eq(opening_parse(NULL, 0, true, &claims), OPENING_COMPLETE);
 }
 
-#define HEADER      "\x12\x34\1\0\0\1\0\0\0\0\0\0"
-#define QUERY(name) HEADER name "\0\0\1\0\1", sizeof(HEADER name) + 4
+#define QUERY_HEADER "\x12\x34\1\0\0\1\0\0\0\0\0\0"
+#define ASKING(name)  QUERY_HEADER name "\0\0\1\0\1", sizeof(QUERY_HEADER name) + 4
 
 Test(dns, answer_echoes_the_question)
 {
@@ -155,20 +162,23 @@ Test(dns, answer_echoes_the_question)
     uint8_t reply[DNS_MESSAGE_MAX];
     struct dns_query query;
 
-    cr_assert_eq(dns_parse_query(QUERY("\1X\3org"), &query), DNS_OK);
+    cr_assert_eq(dns_parse_query(ASKING("\1X\3org"), &query), ns_r_noerror);
     cr_assert_str_eq(query.name, "X.org");
-    cr_assert_eq(dns_write_reply(&query, DNS_OK, &record, reply), sizeof expected - 1);
+    cr_assert_eq(dns_write_reply(&query, ns_r_noerror, &record, reply), sizeof expected - 1);
     cr_assert_arr_eq(reply, expected, sizeof expected - 1);
     cr_assert_eq(dns_parse_query(reply, sizeof expected - 1, &query), DNS_NO_REPLY);
 }
 
 Test(dns, refuses_names_that_text_cannot_hold)
 {
+    char name[HOST_NAME_BYTES];
     struct dns_query query;
 
-    cr_assert_eq(dns_parse_query(QUERY("\5x.org"), &query), DNS_NO_SUCH_NAME);
-    cr_assert_eq(dns_parse_query(QUERY("\1x\5org\0z"), &query), DNS_NO_SUCH_NAME);
-    cr_assert_eq(dns_parse_query(QUERY("\xc0\x0c"), &query), DNS_FORMAT_ERROR);
-    cr_assert_eq(dns_parse_query(HEADER "\7x", 14, &query), DNS_FORMAT_ERROR);
-    cr_assert_eq(dns_parse_query(HEADER, 11, &query), DNS_NO_REPLY);
+    cr_assert_eq(dns_parse_query(ASKING("\5x.org"), &query), ns_r_noerror);
+    cr_assert_not(name_normalise(query.name, strlen(query.name), name));
+    cr_assert_eq(dns_parse_query(ASKING("\1x\5org\0z"), &query), ns_r_noerror);
+    cr_assert_not(name_normalise(query.name, strlen(query.name), name));
+    cr_assert_eq(dns_parse_query(ASKING("\xc0\x0c"), &query), ns_r_formerr);
+    cr_assert_eq(dns_parse_query(QUERY_HEADER "\7x", 14, &query), ns_r_formerr);
+    cr_assert_eq(dns_parse_query(QUERY_HEADER, 11, &query), DNS_NO_REPLY);
 }

@@ -39,7 +39,7 @@ static struct attempt lookup(const char *name)
 
 static struct attempt claiming(struct attempt attempt, const char *claim)
 {
-    attempt.claim = claim;
+    strcpy(attempt.claim, claim);
     return attempt;
 }
 

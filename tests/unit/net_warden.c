@@ -1,26 +1,28 @@
-/* Plays a broken sentry against the warden's network service, with servers of its own. */
+/* Plays a broken sentry against the warden and cordon-net's code, with servers of its own. */
 #include <criterion/criterion.h>
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "abi/warden/channel.h"
 #include "abi/warden/net.h"
+#include "base/host/helper.h"
 #include "base/host/message.h"
 #include "base/loop.h"
-#include "warden/services/service.h"
+#include "helpers/net/orders.h"
+#include "warden/net/service.h"
 
 #define EVIL_REQUEST "GET / HTTP/1.1\r\nHost: evil.test\r\n\r\n"
-
-extern const struct service net_service;
 
 struct server {
     int fd;
     struct sockaddr_in address;
 };
 
-static int requests[2], events[2];
+static int requests[2], events[2], to_helper;
+static pid_t helper_pid;
 static struct server tcp, udp, tcp_decoy, udp_decoy;
 
 static struct server server_new(int type)
@@ -35,6 +37,41 @@ static struct server server_new(int type)
     return server;
 }
 
+/* The helper is a copy of this process with no wall, made before the warden has an event loop. */
+static void fork_helper(void)
+{
+    struct message_header header;
+    int ends[2], fd;
+
+    cr_assert_eq(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
+    to_helper = ends[0];
+    if ((helper_pid = fork()))
+        return;
+    close(to_helper);
+    for (int stream = STDIN_FILENO; stream <= STDOUT_FILENO; stream++)
+        if (channel_receive(ends[1], &header, NULL, 0, &fd, 0) < 0 || dup2(fd, stream) < 0)
+            _exit(1);
+    close_range(STDERR_FILENO, ~0U, 0);
+    if (loop_init() || orders_start(STDIN_FILENO, false))
+        _exit(1);
+    loop_run();
+}
+
+/* These two are in place of base/host/helper.c. */
+int helper_start(struct helper *helper, int input, int output)
+{
+    const struct message_header header = {0};
+
+    helper->pid = helper_pid;
+    return channel_send(to_helper, &header, NULL, 0, input, 0)
+               ?: channel_send(to_helper, &header, NULL, 0, output, 0);
+}
+
+void helper_stop(const struct helper *helper)
+{
+    kill(helper->pid, SIGKILL);
+}
+
 static void *run_warden(void *unused)
 {
     loop_lock();
@@ -47,6 +84,7 @@ static void start_warden(void)
     static const char *allow[] = {by_name, by_alias}, *pins[] = {"good.test:127.0.0.1"};
     static struct options options = {.allow = {allow, 2}, .add_hosts = {pins, 1}};
 
+    fork_helper();
     tcp = server_new(SOCK_STREAM);
     udp = server_new(SOCK_DGRAM);
     do
@@ -61,11 +99,11 @@ static void start_warden(void)
     cr_assert_eq(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, events), 0);
     cr_assert_eq(loop_init(), 0);
     cr_assert_eq(net_service.start(&(struct service_setup){.options = &options}), 0);
-    cr_assert_eq(link_start(requests[1], events[1], net_service.serve), 0);
+    cr_assert_eq(link_start(requests[1], events[1], serve_net), 0);
     cr_assert_eq(pthread_create(&(pthread_t){0}, NULL, run_warden, NULL), 0);
 }
 
-TestSuite(broken_sentry, .init = start_warden);
+TestSuite(broken_sentry, .init = start_warden, .timeout = 60);
 
 /* A descriptor if the message has one, and otherwise its status. */
 static int next_message(int socket)
@@ -123,10 +161,9 @@ Test(broken_sentry, cannot_ask_for_what_no_rule_allows)
     cr_assert_eq(ask(NET_CONNECT, "good.test", tcp_decoy), -EACCES);
     cr_assert_eq(ask(NET_CONNECT, "good.test", (struct server){0}), -ECONNREFUSED);
     cr_assert_eq(ask(NET_CONNECT, "127.1", tcp), -EINVAL);
-    cr_assert_eq(ask(NET_FLOW, HOST_ALIAS, udp_decoy), -EACCES);
+    cr_assert_eq(ask(NET_DATAGRAMS, HOST_ALIAS, udp_decoy), -EACCES);
     cr_assert_eq(ask(99, "good.test", tcp), -EINVAL);
     cr_assert_eq(ask_raw(&unterminated, sizeof unterminated), -EINVAL);
-    cr_assert_eq(ask_raw(&unterminated, 4), -EINVAL);
     cr_assert_eq(open_with("hello\n"), -ENOTCONN);
     cr_assert(is_silent(tcp) && is_silent(tcp_decoy));
 }
@@ -163,12 +200,14 @@ Test(broken_sentry, cannot_reconnect_a_socket_that_was_reset)
 
 Test(broken_sentry, cannot_readdress_a_datagram)
 {
-    int flow = ask(NET_FLOW, HOST_ALIAS, udp);
+    int relay = ask(NET_DATAGRAMS, HOST_ALIAS, udp);
+    struct net_datagram datagram = {
+        {ip_from_v4(INADDR_LOOPBACK), ntohs(udp_decoy.address.sin_port)}, .bytes = "x"};
     char got[8];
 
-    cr_assert_eq(
-        sendto(flow, "\0x", 2, 0, (struct sockaddr *)&udp_decoy.address, sizeof udp_decoy.address),
-        2);
+    cr_assert_eq(sendto(relay, &datagram, DATAGRAM_HEADER + 1, 0,
+                        (struct sockaddr *)&udp_decoy.address, sizeof udp_decoy.address),
+                 DATAGRAM_HEADER + 1);
     cr_assert_eq(recv(udp.fd, got, sizeof got, 0), 1);
     cr_assert(is_silent(udp_decoy));
 }

@@ -1,7 +1,7 @@
 /* Unix sockets whose last reference is in a queue, where only a sanitizer sees a mistake. */
 #include <criterion/criterion.h>
 
-#include "netstack-shim/core/socket.h"
+#include "netstack-shim/netstack.h"
 #include "vfs/core/caller.h"
 #include "vfs/core/fd_table.h"
 

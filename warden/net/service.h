@@ -5,3 +5,6 @@
 
 extern const struct service net_service;
 void serve_net(struct request *request);
+
+/* If the sandbox is a container, tells the sentry of the network that its engine has set up. */
+void net_describe_container(void);

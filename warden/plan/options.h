@@ -49,3 +49,8 @@ static inline bool options_live(const struct options *options)
 {
     return !options->command[0] || options->container;
 }
+
+static inline bool options_open_network(const struct options *options)
+{
+    return options->allow.count || options->publish.count || options->ask_net;
+}

@@ -90,6 +90,7 @@ int plan_describe(const struct plan *plan)
         .trace = options->trace,
         .stats = options->stats,
         .audit = options->audit != NULL,
+        .network = options_open_network(options),
         .cpus = CPU_COUNT(&plan->limits.cpus),
         .memory = plan->limits.memory,
         .threads = plan->limits.threads,

@@ -1,0 +1,1 @@
+base_sources += files('attempt.c', 'bind.c', 'rule.c')

@@ -1,0 +1,276 @@
+#include "warden/net/reports.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/host/message.h"
+#include "warden/limits/report.h"
+#include "warden/oversight/approval.h"
+#include "warden/oversight/audit.h"
+
+#define NOTICES_MAX   50
+#define QUESTIONS_MAX 16384
+
+struct phrase {
+    char text[2 * HOST_NAME_BYTES + 128];
+};
+
+static const struct {
+    const char *in_report, *in_notice;
+} kinds[] = {
+    [ATTEMPT_LOOKUP] = {"lookup", "a look-up of"},
+    [ATTEMPT_TCP] = {"connect", "a connection to"},
+    [ATTEMPT_UDP] = {"udp", "UDP to"},
+};
+
+struct net_question {
+    struct hash_node by_connection;
+    struct list link;
+    struct net_report report;
+    struct question question;
+    struct phrase subject;
+};
+
+static const struct options *options;
+static void (*pass_answer)(const struct net_report *question, int error);
+static struct hash_table by_connection;
+static struct list questions;
+
+void net_reports_start(const struct options *given,
+                       void (*answered)(const struct net_report *question, int error))
+{
+    options = given;
+    pass_answer = answered;
+}
+
+/* A host and perhaps a port, as a rule spells them. */
+static struct phrase as_rule(const char *host, uint16_t port)
+{
+    struct phrase out;
+
+    if (!port)
+        snprintf(out.text, sizeof out.text, "%s", host);
+    else if (strchr(host, ':') && host[0] != '[')
+        snprintf(out.text, sizeof out.text, "[%s]:%u", host, port);
+    else
+        snprintf(out.text, sizeof out.text, "%s:%u", host, port);
+    return out;
+}
+
+static struct phrase address_of(const struct attempt *attempt)
+{
+    const struct in6_addr *ip = &attempt->to.ip;
+    char text[INET6_ADDRSTRLEN];
+
+    if (ip_is_v4(*ip))
+        inet_ntop(AF_INET, &ip->s6_addr32[3], text, sizeof text);
+    else
+        inet_ntop(AF_INET6, ip, text, sizeof text);
+    return as_rule(text, attempt->to.port);
+}
+
+static struct phrase destination_of(const struct attempt *attempt)
+{
+    return attempt->name[0] ? as_rule(attempt->name, attempt->to.port) : address_of(attempt);
+}
+
+/* What the verdict was about. */
+static struct phrase subject_of(const struct attempt *attempt)
+{
+    return attempt->claim[0] ? as_rule(attempt->claim, attempt->to.port) : destination_of(attempt);
+}
+
+/* For the audit log and the approver. */
+static json_t *describe(const struct attempt *attempt, bool with_kind)
+{
+    struct attempt bare = {.to.ip = attempt->to.ip};
+    struct phrase address = address_of(&bare);
+
+    return json_pack("{ss* ss so* ss* ss*}", "kind",
+                     with_kind ? kinds[attempt->kind].in_report : NULL, "host",
+                     attempt->name[0] ? attempt->name : address.text, "port",
+                     attempt->to.port ? json_integer(attempt->to.port) : NULL, "address",
+                     attempt->resolved ? address.text : NULL, "server_name",
+                     attempt->claim[0] ? attempt->claim : NULL);
+}
+
+static int record(const struct attempt *attempt)
+{
+    if (audit_is_on())
+        audit_write(kinds[attempt->kind].in_report, describe(attempt, false));
+    return audit_has_failed() ? -EACCES : 0;
+}
+
+/* Programs retry, so each line is shown once. */
+static void tell_user(const char *kind, const char *destination, const char *reason)
+{
+    static char *shown[NOTICES_MAX];
+    static size_t count;
+    char *line;
+
+    if (count == NOTICES_MAX || asprintf(&line, "refused %s %s: %s", kind, destination, reason) < 0)
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(shown[i], line) == 0) {
+            free(line);
+            return;
+        }
+    shown[count++] = line;
+    notice("%s", line);
+    if (count == NOTICES_MAX)
+        notice("further network refusals are not shown; --report lists them");
+}
+
+static int refuse_because(const struct attempt *attempt, const char *reason)
+{
+    if (audit_is_on()) {
+        json_t *fields = describe(attempt, true);
+        json_object_set_new(fields, "reason", json_from_text(reason));
+        audit_write("refusal", fields);
+    }
+    report_denied("%s %s", kinds[attempt->kind].in_report, subject_of(attempt).text);
+    tell_user(kinds[attempt->kind].in_notice, destination_of(attempt).text, reason);
+    return options_open_network(options) ? -EACCES : -ENETUNREACH;
+}
+
+int net_refuse(const struct attempt *attempt, struct verdict verdict)
+{
+    char reason[4 * sizeof(struct phrase)];
+    int len = 0;
+
+    if (verdict.kind == VERDICT_UNREADABLE)
+        return refuse_because(attempt, "the server name in its TLS or HTTP request cannot be read");
+    if (verdict.kind == VERDICT_TOO_OFTEN) {
+        audit_write("limit", json_pack("{ss}", "limit", "connect-rate"));
+        return refuse_because(attempt,
+                              "too many in one minute; a higher --connect-rate would allow it");
+    }
+    if (attempt->claim[0])
+        len = sprintf(reason, "it asks the server for %s; ", attempt->claim);
+    if (verdict.kind == VERDICT_DENIED)
+        snprintf(reason + len, sizeof reason - len, "--deny %s forbids it",
+                 options->deny.items[verdict.rule]);
+    else if (verdict.kind == VERDICT_NO_ADDRESS_RULE)
+        sprintf(reason, "%s; --allow %s would allow it",
+                attempt->kind == ATTEMPT_UDP ? "UDP needs a rule for the address"
+                                             : "the name leads to an address that is not public",
+                address_of(attempt).text);
+    else if (!attempt->claim[0] && attempt->resolved && ip_is_any(attempt->to.ip))
+        strcpy(reason, "its address is the unspecified one");
+    else
+        sprintf(reason + len, "--allow %s would allow it", subject_of(attempt).text);
+    return refuse_because(attempt, reason);
+}
+
+static void forget(struct net_question *asked)
+{
+    approval_withdraw(&asked->question);
+    hash_remove(&by_connection, &asked->by_connection);
+    list_remove(&asked->link);
+    json_decref(asked->question.request);
+    free(asked);
+}
+
+void net_withdraw_questions(void)
+{
+    list_for_each(asked, &questions, struct net_question, link)
+        forget(asked);
+}
+
+static void on_answered(struct question *question, const char *refusal)
+{
+    struct net_question *asked = container_of(question, struct net_question, question);
+    struct net_report report = asked->report;
+
+    forget(asked);
+    pass_answer(&report, refusal ? refuse_because(&report.attempt, refusal) : 0);
+}
+
+static int ask(const struct net_report *report)
+{
+    const struct attempt *attempt = &report->attempt;
+    bool local =
+        attempt->resolved ? !ip_is_public(attempt->to.ip) : strcmp(attempt->name, HOST_ALIAS) == 0;
+    struct net_question *asked =
+        by_connection.count < QUESTIONS_MAX ? calloc(1, sizeof *asked) : NULL;
+
+    if (!asked)
+        return -ENOBUFS;
+    asked->report = *report;
+    asked->subject = destination_of(attempt);
+    if (local)
+        strcat(asked->subject.text, " (not on the public internet)");
+    asked->question = (struct question){.verb = "connect to",
+                                        .subject = asked->subject.text,
+                                        .request = describe(attempt, true),
+                                        .answered = on_answered};
+    hash_insert(&by_connection, &asked->by_connection, hash_number(report->connection));
+    list_append(&questions, &asked->link);
+    approval_ask(&asked->question);
+    return 0;
+}
+
+static int withdraw(uint64_t connection)
+{
+    struct hash_node *node = hash_find(&by_connection, hash_number(connection), NULL);
+
+    if (node)
+        forget(container_of(node, struct net_question, by_connection));
+    return 0;
+}
+
+/* The only files that the helper can read: libc's resolver needs them. */
+static int open_for_resolver(const char *path, size_t len, int *fd)
+{
+    static const char *const paths[] = {"/etc/gai.conf", "/etc/host.conf", "/etc/hosts",
+                                        "/etc/resolv.conf"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+        if (len == strlen(paths[i]) + 1 && memcmp(path, paths[i], len) == 0) {
+            *fd = open(paths[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+            return *fd < 0 ? -errno : 0;
+        }
+    }
+    return -EACCES;
+}
+
+static bool is_host_or_empty(const char text[HOST_NAME_BYTES])
+{
+    size_t len = strnlen(text, HOST_NAME_BYTES);
+    char name[HOST_NAME_BYTES];
+    struct in6_addr ip;
+
+    return !len || name_normalise(text, len, name) || ip_parse(text, len, &ip);
+}
+
+static bool is_well_formed(const struct net_report *report)
+{
+    return report->attempt.kind < ARRAY_SIZE(kinds) && is_host_or_empty(report->attempt.name) &&
+           is_host_or_empty(report->attempt.claim) &&
+           (report->verdict.kind != VERDICT_DENIED || report->verdict.rule < options->deny.count);
+}
+
+int net_serve_call(uint32_t call, const void *payload, size_t len, int *fd)
+{
+    const struct net_report *report = payload;
+
+    if (call == CALL_OPEN)
+        return open_for_resolver(payload, len, fd);
+    if (len != sizeof *report || !is_well_formed(report))
+        return -EPROTO;
+    switch (call) {
+    case CALL_RECORD:
+        return record(&report->attempt);
+    case CALL_REFUSE:
+        return net_refuse(&report->attempt, report->verdict);
+    case CALL_ASK:
+        return options->ask_net ? ask(report) : -EPROTO;
+    case CALL_WITHDRAW:
+        return withdraw(report->connection);
+    default:
+        return -EPROTO;
+    }
+}
