@@ -1,6 +1,7 @@
 #include "cmd/oci/process.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <string.h>
 
 #include "base/host/message.h"
@@ -57,7 +58,8 @@ static int read_capabilities(json_t *capabilities, struct text *attributes)
                 return complain(-EINVAL, "there is no capability %s", names.items[i]);
             mask |= (int64_t)1 << number;
         }
-        fields_add_number(attributes, sets[set], mask);
+        /* There are no raw sockets, so no program should be led to count on one. */
+        fields_add_number(attributes, sets[set], mask & ~((int64_t)1 << CAP_NET_RAW));
     }
     return 0;
 }
