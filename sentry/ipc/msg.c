@@ -165,8 +165,7 @@ static int report_info(bool totals, guest_ptr to)
         HISTORIC_SEGMENT_BYTES = 16
     };
     uint64_t messages = 0, bytes = 0;
-    int slot = 0;
-    for (const struct ipc_object *object; (object = ipc_next(&queues, &slot));) {
+    for (const struct ipc_object *object = NULL; (object = ipc_next(&queues, object));) {
         messages += queue_of(object)->count;
         bytes += queue_of(object)->bytes;
     }
@@ -235,8 +234,7 @@ void msg_show(struct text *out)
     text_printf(out, "%10s %10s %5s %11s %10s %5s %5s %5s %5s %5s %5s %10s %10s %10s\n", "key",
                 "msqid", "perms", "cbytes", "qnum", "lspid", "lrpid", "uid", "gid", "cuid", "cgid",
                 "stime", "rtime", "ctime");
-    int slot = 0;
-    for (const struct ipc_object *object; (object = ipc_next(&queues, &slot));) {
+    for (const struct ipc_object *object = NULL; (object = ipc_next(&queues, object));) {
         const struct msg_queue *queue = queue_of(object);
         ipc_show_name(object, out);
         text_printf(out, "  %10lu %10lu %5d %5d", queue->bytes, queue->count, queue->last_sender,

@@ -114,12 +114,11 @@ int ipc_find_owned(const struct ipc_registry *registry, int id, struct ipc_objec
     return owns(*out) || cred_capable(caller->cred, CAP_SYS_ADMIN) ? 0 : -EPERM;
 }
 
-struct ipc_object *ipc_next(const struct ipc_registry *registry, int *slot)
+struct ipc_object *ipc_next(const struct ipc_registry *registry, const struct ipc_object *after)
 {
-    while (*slot < registry->slot_count) {
-        struct ipc_object *object = registry->slots[(*slot)++];
-        if (object)
-            return object;
+    for (int slot = after ? (after->id & SLOT_MASK) + 1 : 0; slot < registry->slot_count; slot++) {
+        if (registry->slots[slot])
+            return registry->slots[slot];
     }
     return NULL;
 }
@@ -135,9 +134,7 @@ int ipc_stat_slot(const struct ipc_registry *registry, int slot, int access, gue
     const struct ipc_object *object = in_slot(registry, slot);
     if (!object)
         return -EINVAL;
-    if (check_access(object, access))
-        return -EACCES;
-    return registry->put_status(object, to) ? -EFAULT : object->id;
+    return check_access(object, access) ?: registry->put_status(object, to) ?: object->id;
 }
 
 int ipc_put_info(const struct ipc_registry *registry, guest_ptr to, const void *info, size_t size)

@@ -46,8 +46,8 @@ MUST_CHECK int ipc_find(const struct ipc_registry *registry, int id, int access,
                         struct ipc_object **out);
 /* The same for IPC_SET and IPC_RMID, which only an owner may use. */
 MUST_CHECK int ipc_find_owned(const struct ipc_registry *registry, int id, struct ipc_object **out);
-/* The first object from `*slot` on, which is moved past it; NULL at the end. */
-struct ipc_object *ipc_next(const struct ipc_registry *registry, int *slot);
+/* By slot; NULL to begin, and at the end. */
+struct ipc_object *ipc_next(const struct ipc_registry *registry, const struct ipc_object *after);
 
 /* IPC_STAT; and the *_STAT commands, which take a slot and return the id. */
 MUST_CHECK int ipc_stat(const struct ipc_registry *registry, int id, guest_ptr to);

@@ -321,8 +321,7 @@ static int report_info(bool totals, guest_ptr to)
         .semvmx = VALUE_MAX,
         .semaem = totals ? 0 : VALUE_MAX,
     };
-    int slot = 0;
-    for (const struct ipc_object *object; totals && (object = ipc_next(&sets, &slot));)
+    for (const struct ipc_object *object = NULL; totals && (object = ipc_next(&sets, object));)
         info.semaem += set_of(object)->count;
     return ipc_put_info(&sets, to, &info, sizeof info);
 }
@@ -375,8 +374,7 @@ void sem_show(struct text *out)
 {
     text_printf(out, "%10s %10s %5s %10s %5s %5s %5s %5s %10s %10s\n", "key", "semid", "perms",
                 "nsems", "uid", "gid", "cuid", "cgid", "otime", "ctime");
-    int slot = 0;
-    for (const struct ipc_object *object; (object = ipc_next(&sets, &slot));) {
+    for (const struct ipc_object *object = NULL; (object = ipc_next(&sets, object));) {
         ipc_show_name(object, out);
         text_printf(out, " %10d", set_of(object)->count);
         ipc_show_owners(object, out);

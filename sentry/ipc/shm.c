@@ -157,8 +157,7 @@ void shm_detach_all(struct process *process)
 static struct shm_segment *last_left_by(pid_t user)
 {
     struct shm_segment *last = NULL;
-    int slot = 0;
-    for (const struct ipc_object *object; (object = ipc_next(&segments, &slot));) {
+    for (const struct ipc_object *object = NULL; (object = ipc_next(&segments, object));) {
         if (!segment_of(object)->attach_count && segment_of(object)->last_user == user)
             last = segment_of(object);
     }
@@ -274,8 +273,7 @@ static int report_totals(guest_ptr to)
     struct shm_info info;
     memset(&info, 0, sizeof info);
     info.used_ids = segments.count;
-    int slot = 0;
-    for (const struct ipc_object *object; (object = ipc_next(&segments, &slot));)
+    for (const struct ipc_object *object = NULL; (object = ipc_next(&segments, object));)
         info.shm_tot += page_up(segment_of(object)->size) / PAGE_BYTES;
     info.shm_rss = info.shm_tot;
     return ipc_put_info(&segments, to, &info, sizeof info);
@@ -344,8 +342,7 @@ void shm_show(struct text *out)
     text_printf(out, "%10s %10s %5s %21s %5s %5s %6s %5s %5s %5s %5s %10s %10s %10s %21s %21s\n",
                 "key", "shmid", "perms", "size", "cpid", "lpid", "nattch", "uid", "gid", "cuid",
                 "cgid", "atime", "dtime", "ctime", "rss", "swap");
-    int slot = 0;
-    for (const struct ipc_object *object; (object = ipc_next(&segments, &slot));) {
+    for (const struct ipc_object *object = NULL; (object = ipc_next(&segments, object));) {
         const struct shm_segment *segment = segment_of(object);
         ipc_show_name(object, out);
         text_printf(out, " %21lu %5d %5d  %5lu", segment->size, segment->creator,

@@ -1,3 +1,8 @@
+/*
+ * A template waits in a clone, which the sentry lets through when the lane needs a blank. The blank
+ * waits in its hello, which is answered when an exec takes it. Neither has run guest code, but any
+ * guest on the lane can say hello too, so a blank is known only by its template's word.
+ */
 #include "sentry/platform/lane.h"
 
 #include <errno.h>

@@ -1,3 +1,10 @@
+/*
+ * A call is a series of attempts. Each takes the signals that are due and then runs the handler,
+ * which gives a result or parks the call. A result is held while the task is stopped. The reply
+ * names a signal handler to enter, if one is due, and whether to make the call again after it.
+ *
+ * The number and the arguments are the guest's, and are copied once, as the call begins.
+ */
 #include "sentry/sys/dispatch.h"
 
 #include <string.h>

@@ -1,3 +1,8 @@
+/*
+ * A process ends in three steps. process_kill settles its fate; its teardown frees the tasks and
+ * orders the host process to exit; and it becomes a zombie once nothing can run it any more. Its
+ * address space is freed only when the host has reaped that, whatever the guest has said.
+ */
 #include "sentry/task/exit.h"
 
 #include "sentry/task/jobs.h"

@@ -45,7 +45,7 @@ static int await_thaws(const struct task *t)
     return error;
 }
 
-static const struct syscall_screen *screen;
+static const struct syscall_profile *profile;
 
 long syscall_invoke(struct task *t, unsigned nr, const union arg args[6],
                     struct guest_memory *memory)
@@ -56,7 +56,7 @@ long syscall_invoke(struct task *t, unsigned nr, const union arg args[6],
     t->nr = nr;
     memmove(t->args, args, sizeof t->args);
 
-    long result = screen && nr < SYSCALL_LIMIT ? screen->judge(nr, t->args) : 0;
+    long result = profile && nr < SYSCALL_LIMIT ? profile->judge(nr, t->args) : 0;
     if (!result && unlikely(filesystems_any_frozen()))
         result = await_thaws(t);
     if (!result)
@@ -71,10 +71,10 @@ long syscall_invoke(struct task *t, unsigned nr, const union arg args[6],
 
 unsigned syscall_fast_paths(unsigned nr)
 {
-    if (nr >= SYSCALL_LIMIT || (screen && screen->may_refuse(nr)))
+    if (nr >= SYSCALL_LIMIT || (profile && profile->may_refuse(nr)))
         return 0;
     /* A write is replayed as a pwrite64, and must not be judged as one. */
-    if (screen && nr == SYS_write && screen->may_refuse(SYS_pwrite64))
+    if (profile && nr == SYS_write && profile->may_refuse(SYS_pwrite64))
         return table->calls[nr].fast_paths & ~FAST_JOURNAL;
     return table->calls[nr].fast_paths;
 }
@@ -85,9 +85,9 @@ static void publish_fast_paths(struct shared_globals *globals)
         globals->fast_paths_of[nr] = syscall_fast_paths(nr);
 }
 
-void syscalls_screen(const struct syscall_screen *wanted)
+void syscalls_set_profile(const struct syscall_profile *wanted)
 {
-    screen = wanted;
+    profile = wanted;
     publish_fast_paths(SHARED_GLOBALS);
 }
 

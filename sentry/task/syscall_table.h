@@ -56,17 +56,17 @@ const struct syscall *syscall_find(unsigned nr);
 long syscall_invoke(struct task *t, unsigned nr, const union arg args[6],
                     struct guest_memory *memory);
 
-/* The table's, less any that would take the call past the screen. */
+/* The table's, less any that would take the call past the profile. */
 unsigned syscall_fast_paths(unsigned nr);
 
 /* A policy on calls. Each `nr` is below SYSCALL_LIMIT. */
-struct syscall_screen {
+struct syscall_profile {
     int (*judge)(unsigned nr, const union arg *args); /* 0, or the -errno to fail it with */
     bool (*may_refuse)(unsigned nr);
 };
 
-/* Before any guest runs. The screen is borrowed for good. */
-void syscalls_screen(const struct syscall_screen *wanted);
+/* Before any guest runs. The profile is borrowed for good. */
+void syscalls_set_profile(const struct syscall_profile *wanted);
 
 /* Visits each syscall number that failed with ENOSYS; `name` is NULL if Linux has none. */
 void syscalls_each_unsupported(void (*visit)(void *context, unsigned nr, const char *name,

@@ -102,7 +102,7 @@ static int add_rule(struct fields record)
 
 void container_load_profile(struct fields attributes)
 {
-    static const struct syscall_screen screen = {check_call, may_refuse};
+    static const struct syscall_profile profile = {check_call, may_refuse};
 
     if (!fields_get(attributes, "other_syscalls_fail"))
         return;
@@ -113,5 +113,5 @@ void container_load_profile(struct fields attributes)
     for (struct fields record; !error && fields_take_record(&attributes, "syscall", &record);)
         error = add_rule(record);
     boot_check(error, "load the seccomp profile", "");
-    syscalls_screen(&screen);
+    syscalls_set_profile(&profile);
 }
