@@ -57,6 +57,11 @@ static int take_input(const char *path)
 
     if (fd < 0 || dup2(fd, STDIN_FILENO) < 0 || close_range(STDERR_FILENO + 1, ~0U, 0))
         return complain_errno(-errno, "cannot read %s", path);
+    /* If one of those two is closed, what is printed must not go to the next file that is opened.
+     */
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            dup2(STDIN_FILENO, stream);
     return 0;
 }
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/host/words.h"
 #include "helpers/confine/refuse.h"
 
 char *format(const char *pattern, ...)
@@ -51,9 +52,7 @@ bool table_add(struct table *table, const char *key, const void *value)
     struct row *row = allocated(malloc(sizeof *row));
 
     *row = (struct row){key, (void *)value};
-    if (!(table->count & (table->count - 1)))
-        table->rows =
-            allocated(reallocarray(table->rows, 2 * table->count + 1, sizeof(struct row *)));
+    table->rows = array_grow(table->rows, table->count, sizeof(struct row *));
     table->rows[table->count++] = row;
     return allocated(tsearch(row, &table->tree, compare_rows));
 }

@@ -55,16 +55,9 @@ struct folder {
     size_t len; /* with its slash, if it is not the top */
 };
 
-static const char *last_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
-}
-
 static struct folder folder_of(struct share *share, const struct change_set *set, const char *path)
 {
-    return (struct folder){share, set, path, last_name(path) - path};
+    return (struct folder){share, set, path, basename(path) - path};
 }
 
 static struct folder folder_above(struct folder folder)
@@ -128,9 +121,8 @@ static void find_directory(struct git_finder *finder, const char *path)
     finder->found = false;
     for (const char *end = path; end; end = after_slash(end)) {
         folder.len = end - path;
-        if (end < modules ||
-            !(is_git_directory(folder) ||
-              (!folder.len && strcmp(last_name(finder->share->path), ".git") == 0)))
+        if (end < modules || !(is_git_directory(folder) ||
+                               (!folder.len && strcmp(basename(finder->share->path), ".git") == 0)))
             continue;
         finder->found = true;
         finder->len = folder.len;
@@ -169,9 +161,9 @@ static enum git_file kind_of_directory(const char *path)
 enum git_file git_file_of(struct git_finder *finder, const struct change *change)
 {
     const char *path = change->path;
-    size_t len = last_name(path) - path;
+    size_t len = basename(path) - path;
 
-    if (!finder->last || len != (size_t)(last_name(finder->last) - finder->last) ||
+    if (!finder->last || len != (size_t)(basename(finder->last) - finder->last) ||
         strncmp(path, finder->last, len) != 0)
         find_directory(finder, path);
     finder->last = path;
@@ -208,7 +200,7 @@ static bool is_among(const char *name, const char *const *names, size_t count)
 bool git_would_run(struct share *share, const struct change_set *set, const char *path)
 {
     struct folder after = folder_of(share, set, path), before = folder_of(share, NULL, path);
-    const char *name = last_name(path);
+    const char *name = basename(path);
 
     if (is_among(name, obeyed, ARRAY_SIZE(obeyed)))
         return is_repository(after) && (!is_git_directory(after) || strcasecmp(name, "hooks") == 0);
@@ -249,7 +241,7 @@ bool git_would_obey(struct git_finder *finder, const struct change *change, mode
     mode_t type = change_new_type(change);
     char line[PATH_MAX];
 
-    if (kind == GIT_FILE_WORKING && strcasecmp(last_name(change->path), ".git") == 0)
+    if (kind == GIT_FILE_WORKING && strcasecmp(basename(change->path), ".git") == 0)
         return (host_type && !S_ISDIR(host_type)) || (type && !S_ISDIR(type));
     if (kind == GIT_FILE_WORKING)
         return finder->share->git_is_unread && is_executable(finder->share, change);
@@ -258,7 +250,7 @@ bool git_would_obey(struct git_finder *finder, const struct change *change, mode
     /* A directory in the place of the index, say, removes it. */
     if (S_ISDIR(type) && host_type && !S_ISDIR(host_type))
         return !strstr(change->path, "refs/");
-    if (kind == GIT_FILE_WORKTREE && type && strcmp(last_name(change->path), "commondir") == 0)
+    if (kind == GIT_FILE_WORKTREE && type && strcmp(basename(change->path), "commondir") == 0)
         return strcmp(only_line(change->file, line), "../..") != 0;
     return git_is_removed(finder);
 }
@@ -297,7 +289,7 @@ bool git_is_harmless(struct share *share, const struct change_set *set, const st
                      bool directory_is_held)
 {
     struct folder folder = folder_of(share, set, change->path);
-    const char *name = last_name(change->path);
+    const char *name = basename(change->path);
     char line[PATH_MAX];
 
     if (!change->file)

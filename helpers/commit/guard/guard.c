@@ -291,7 +291,7 @@ struct guard *guard_new(struct share *share, const struct change_set *set)
     guard->share = share;
     guard->set = set;
     guard->git = (struct git_finder){.share = share, .set = set};
-    guard->root_len = guard->levels[0].len = share->path[1] ? strlen(share->path) : 0;
+    guard->root_len = guard->levels[0].len = share->root_len;
     *(char *)mempcpy(guard->text, share->path, guard->root_len) = '/';
     guard->levels[0].secrecy = secrecy_of_share(share->path);
     if (holds_nothing_back(share) || leads_find(&guard->leads, share, set) == 0)

@@ -23,15 +23,6 @@ int hidden_catch_up(int list)
     return 0;
 }
 
-/* Returns the length of the share's own part. */
-static size_t whole_path(const struct share *share, const char *path, char whole[2 * PATH_MAX])
-{
-    const char *top = share->path[1] ? share->path : "";
-
-    (void)snprintf(whole, 2 * PATH_MAX, "%s%s%s", top, *path ? "/" : "", path);
-    return strlen(top);
-}
-
 bool hidden_was_reported(const struct share *share, const char *path)
 {
     char whole[2 * PATH_MAX];
@@ -39,7 +30,8 @@ bool hidden_was_reported(const struct share *share, const char *path)
     if (!reported)
         return false;
 
-    struct shared_path part = {.text = whole, .len = whole_path(share, path, whole)};
+    struct shared_path part = {.text = share_whole_path(share, path, whole),
+                               .len = share->root_len};
 
     do {
         if (tfind(&(uint64_t){XXH3_64bits(whole, part.len)}, &reported, compare_path_hashes))
@@ -97,8 +89,9 @@ bool hidden_is_committed(struct share *share, const char *path)
     if (tree_len < 0 || strncmp(path + tree_len, ".git/", strlen(".git/")) == 0)
         return false;
 
-    size_t top_len = whole_path(share, path, question.strings);
-    size_t size = committed_question_finish(&question, top_len + tree_len);
+    share_whole_path(share, path, question.strings);
+
+    size_t size = committed_question_finish(&question, share->root_len + tree_len);
     AUTO_CLOSE int input = memfd_holding(&question, size);
     AUTO_CLOSE int output = input < 0 ? input : broker_run(args, input, "ask git about", path);
 

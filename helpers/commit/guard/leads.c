@@ -290,7 +290,7 @@ static void trace_own_files(struct leads *leads)
 
 int leads_find(struct leads *leads, struct share *share, const struct change_set *set)
 {
-    *leads = (struct leads){share, .root_len = share->path[1] ? strlen(share->path) : 0};
+    *leads = (struct leads){share, .root_len = share->root_len};
     search_links(leads, set);
     git_each_program(share, set, trace, leads);
     trace_own_files(leads);

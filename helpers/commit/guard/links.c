@@ -64,16 +64,6 @@ static const char *inside(const struct walk *walk, const struct position *at)
     return at->path + walk->root_len + (at->len > walk->root_len);
 }
 
-static bool host_target(struct share *share, const char *path, char target[PATH_MAX])
-{
-    struct spot spot;
-    ssize_t len =
-        share_find(share, path, &spot) ? -1 : readlinkat(spot.dir, spot.name, target, PATH_MAX - 1);
-
-    target[MAX(len, 0)] = '\0';
-    return len > 0;
-}
-
 static bool leave(const struct walk *walk, struct position *at, const char *rest)
 {
     return (!*rest || descend(at, rest, strlen(rest))) &&
@@ -112,7 +102,7 @@ static bool walk_on(struct walk *walk, struct position *at, const char *rest)
 
         if (relinks && !follow(walk, *at, record_target(change->file, new_target), rest))
             return false;
-        if (!host_target(check->share, path, target))
+        if (share_read_link(check->share, path, target) <= 0)
             continue;
         /* To follow the same way twice would double the work at each turn of a loop. */
         if (!(relinks && strcmp(target, new_target) == 0) && !follow(walk, *at, target, rest))
@@ -148,7 +138,7 @@ static bool follow(struct walk *walk, struct position at, const char *target, co
 bool link_is_allowed(const struct link_check *check, const char *path, const char *target)
 {
     const char *root = check->share->path;
-    struct walk walk = {.check = check, .root_len = root[1] ? strlen(root) : 0};
+    struct walk walk = {.check = check, .root_len = check->share->root_len};
     struct position at = {.len = walk.root_len};
 
     memcpy(at.path, root, at.len);

@@ -29,54 +29,43 @@ static void side_release(struct side *side)
     free(side->text);
 }
 
-/* Leaves `text` zeroed, and NULL unless it is to be filled. */
-static int side_begin(struct side *side, mode_t mode, uint64_t size)
+/* Takes over `text`, which is NULL if the file is too large or cannot be read. */
+static struct side side_of(mode_t mode, uint64_t len, char *text)
 {
-    if (!S_ISREG(mode) && !S_ISLNK(mode))
-        return 0;
-    side->mode = S_ISLNK(mode) ? S_IFLNK : S_IFREG | (mode & S_IXUSR ? 0755 : 0644);
-    side->binary = size > TEXT_MAX;
-    if (side->binary)
-        return 0;
-    side->len = size;
-    side->text = calloc(1, size + 1);
-    return side->text ? 0 : -ENOMEM;
+    return (struct side){S_ISLNK(mode) ? S_IFLNK : S_IFREG | (mode & S_IXUSR ? 0755 : 0644),
+                         !text || strlen(text) != len, text, len};
 }
 
-static int read_old(struct share *share, const char *path, struct side *side)
+static struct side read_old(struct share *share, const char *path)
 {
-    struct spot spot;
+    char target[PATH_MAX], *text = NULL;
     struct stat st;
 
-    if (share_stat(share, path, &st) || share_find(share, path, &spot))
-        return 0;
+    if (share_stat(share, path, &st) || (!S_ISREG(st.st_mode) && !S_ISLNK(st.st_mode)))
+        return (struct side){0};
+    if (S_ISREG(st.st_mode))
+        text = share_contents(share, path, TEXT_MAX, &st);
+    else if (share_read_link(share, path, target) > 0)
+        text = strdup(target);
 
-    int error = side_begin(side, st.st_mode, st.st_size);
+    struct side side = side_of(st.st_mode, st.st_size, text);
 
-    if (!side->text)
-        return error;
-
-    AUTO_CLOSE int fd = S_ISLNK(st.st_mode) ? -1 : share_read(share, path);
-    ssize_t len = fd < 0 ? readlinkat(spot.dir, spot.name, side->text, side->len)
-                         : pread(fd, side->text, side->len, 0);
-
-    side->binary = len != (ssize_t)side->len || memchr(side->text, 0, side->len);
     /* The guest saw git's logs without their tokens, and may be the one who reads this. */
-    if (strstr(path, ".git/") || secrecy_of_share(share->path) == SECRECY_GIT)
-        git_tokens_remove(side->text, side->len, false);
-    return 0;
+    if (text && (strstr(path, ".git/") || secrecy_of_share(share->path) == SECRECY_GIT))
+        git_tokens_remove(text, side.len, false);
+    return side;
 }
 
-static int read_new(const struct record *file, struct side *side)
+static struct side read_new(const struct change *change)
 {
-    int error = file ? side_begin(side, file->head.mode, file->head.size) : 0;
+    mode_t type = change_new_type(change);
+    char target[PATH_MAX];
 
-    if (!side->text)
-        return error;
-    for (struct piece piece = {0}; record_next_piece(file, &piece);)
-        memcpy(side->text + piece.offset, piece.bytes, piece.len);
-    side->binary = memchr(side->text, 0, side->len);
-    return 0;
+    if (!S_ISREG(type) && !S_ISLNK(type))
+        return (struct side){0};
+    return side_of(change->file->head.mode, change->file->head.size,
+                   S_ISLNK(type) ? strdup(record_target(change->file, target))
+                                 : record_contents(change->file, TEXT_MAX));
 }
 
 static void print_name(FILE *out, const char *before, const char *prefix, const char *path,
@@ -129,27 +118,21 @@ static void print_file(FILE *out, const char *path, const struct side *old, cons
     (void)fprintf(out, "%c%s%c%s%c", 0, old->text ?: "", 0, new->text ?: "", 0);
 }
 
-static int print_change(FILE *out, struct share *share, const struct change *change)
+static void print_change(FILE *out, struct share *share, const struct change *change)
 {
-    CLEANUP(side_release) struct side old = {0};
-    CLEANUP(side_release) struct side new = {0};
+    CLEANUP(side_release) struct side old = read_old(share, change->path);
+    CLEANUP(side_release) struct side new = read_new(change);
     const struct side none = {0};
     struct stat st;
-    int error = read_old(share, change->path, &old) ?: read_new(change->file, &new);
-
-    if (error || (!old.mode && !new.mode))
-        return error;
-    if (old.mode && new.mode && S_ISLNK(old.mode) != S_ISLNK(new.mode)) {
-        print_file(out, change->path, &old, &none, false);
-        print_file(out, change->path, &none, &new, false);
-        return 0;
-    }
-
     bool same = new.mode && !share_stat(share, change->path, &st) &&
                 change_has_contents(share, change, &st);
 
-    print_file(out, change->path, &old, &new, same);
-    return 0;
+    if (old.mode && new.mode && S_ISLNK(old.mode) != S_ISLNK(new.mode)) {
+        print_file(out, change->path, &old, &none, false);
+        print_file(out, change->path, &none, &new, false);
+    } else if (old.mode || new.mode) {
+        print_file(out, change->path, &old, &new, same);
+    }
 }
 
 /* Adds the changes from `*next` on, as far as they make one batch. */
@@ -169,7 +152,7 @@ static int add_batch(struct share *share, const struct change **next, const stru
             (void)fputc('\n', out);
         }
         if (change->fate == FATE_HELD || (change->fate == FATE_OPEN && !is_gits))
-            error = print_change(out, share, change);
+            print_change(out, share, change);
     }
     if (!error && (fflush(out) || ferror(out)))
         error = -ENOMEM;

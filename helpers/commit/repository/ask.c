@@ -44,9 +44,9 @@ bool repository_can_show(const struct change *change, enum git_file kind)
 bool repository_is_released(const struct share *share, const char *path)
 {
     char text[2 * PATH_MAX];
-    size_t root_len = share->path[1] ? strlen(share->path) : 0;
+    size_t root_len = share->root_len;
 
-    (void)snprintf(text, sizeof text, "%.*s/%s", (int)root_len, share->path, path);
+    share_whole_path(share, path, text);
     for (struct shared_path at = {text, root_len, root_len, share->guest_path};
          share->release.count && shared_path_descend(&at);)
         if (globs_match(share->release, &at))
@@ -88,7 +88,7 @@ static int lay_link(struct asking *asking, const char *path, const char *source)
 
     if (share_stat(share, source, &st) || !S_ISREG(st.st_mode))
         return 0;
-    (void)snprintf(target, sizeof target, "%s/%s", share->path, source);
+    share_whole_path(share, source, target);
     return enter(asking, "new", path, name, &spot)
                ?: symlinkat(target, spot.dir, spot.name) ? -errno
                                                          : 0;

@@ -20,7 +20,7 @@
 
 const char *path_in_share(const struct share *share, const char *path)
 {
-    size_t len = share->path[1] ? strlen(share->path) : 0;
+    size_t len = share->root_len;
 
     return len && !path_is_within(path, share->path) ? NULL : path + len + (path[len] == '/');
 }

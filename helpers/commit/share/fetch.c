@@ -28,15 +28,13 @@ static int write_data(FILE *out, int fd, uint64_t size)
 int fetch_file(FILE *out, struct share *share, const char *from, const char *path)
 {
     char target[PATH_MAX];
-    struct spot spot;
     struct stat st;
-    int error = share_stat(share, from, &st) ?: share_find(share, from, &spot);
+    int error = share_stat(share, from, &st);
 
     if (error)
         return error;
-    if (S_ISLNK(st.st_mode) &&
-        (st.st_size = readlinkat(spot.dir, spot.name, target, sizeof target - 1)) < 0)
-        return -errno;
+    if (S_ISLNK(st.st_mode) && (st.st_size = share_read_link(share, from, target)) < 0)
+        return (int)st.st_size;
 
     AUTO_CLOSE int fd = S_ISLNK(st.st_mode) ? -1 : share_read(share, from);
 

@@ -45,6 +45,7 @@ void share_take_options(struct share *share, struct fields options)
 void share_adopt(struct share *share, int root, bool is_file)
 {
     share->root = root;
+    share->root_len = share->path[1] ? strlen(share->path) : 0;
     share->file_name = is_file ? basename(share->path) : NULL;
     share->dir = -1;
     umask(share->umask = umask(0));
@@ -188,11 +189,22 @@ char *share_contents(struct share *share, const char *path, uint64_t limit, stru
     return NULL;
 }
 
-static long read_target(struct share *share, const char *path, char target[PATH_MAX])
+char *share_whole_path(const struct share *share, const char *path, char whole[2 * PATH_MAX])
+{
+    (void)snprintf(whole, 2 * PATH_MAX, "%.*s%s%s", (int)share->root_len, share->path,
+                   *path ? "/" : "", path);
+    return whole;
+}
+
+long share_read_link(struct share *share, const char *path, char target[PATH_MAX])
 {
     struct spot spot;
+    long len = share_find(share, path, &spot);
 
-    return share_find(share, path, &spot) ? -1 : readlinkat(spot.dir, spot.name, target, PATH_MAX);
+    if (!len && (len = readlinkat(spot.dir, spot.name, target, PATH_MAX - 1)) < 0)
+        len = -errno;
+    target[MAX(len, 0)] = '\0';
+    return len;
 }
 
 /* The next offset that is not in a hole, or `end`. */
@@ -230,7 +242,7 @@ bool share_has_contents(struct share *share, const struct change *change, const 
         (change_has(change, KEEPS_DATA) && !file->fetched))
         return false;
     if (S_ISLNK(st->st_mode))
-        return read_target(share, change->path, theirs) == st->st_size &&
+        return share_read_link(share, change->path, theirs) == st->st_size &&
                memcmp(record_target(file, ours), theirs, st->st_size) == 0;
 
     AUTO_CLOSE int fd = share_read(share, change->path);
@@ -249,7 +261,7 @@ file_stamp share_stamp_contents(struct share *share, const char *path, const str
     uint64_t size = st->st_size, hash = size ^ (uint64_t)(st->st_mode & S_IFMT) << 40;
 
     if (S_ISLNK(st->st_mode)) {
-        long len = read_target(share, path, chunk);
+        long len = share_read_link(share, path, chunk);
 
         return len < 0 ? STAMP_UNSEEN : stamp_of_contents(XXH3_64bits_withSeed(chunk, len, hash));
     }

@@ -16,6 +16,7 @@
 
 struct share {
     const char *path, *guest_path;
+    size_t root_len; /* of `path`, before the slash of what is in it: 0 for /. Set by opening */
     bool in_step; /* it is written through: there are no conflicts, and files are edited in place */
     bool force;   /* the guest's side wins conflicts */
 
@@ -70,6 +71,11 @@ void share_leave(struct share *share);
 /* share_find, with a descriptor that is the caller's to close, which is returned. Or -errno. */
 MUST_CHECK int share_hold(struct share *share, const char *path, struct spot *out);
 
+/* The absolute path of a file in it. Returns `whole`. */
+char *share_whole_path(const struct share *share, const char *path, char whole[2 * PATH_MAX]);
+
+/* A link's target and a NUL. Returns its length, or -errno. */
+long share_read_link(struct share *share, const char *path, char target[PATH_MAX]);
 /* lstat. */
 MUST_CHECK int share_stat(struct share *share, const char *path, struct stat *st);
 /* Opens a regular file or a directory to read, or returns -errno. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/host/resolve.h"
 #include "helpers/git/repository/repository.h"
 
 #define FILE_BYTES_MAX (512 * MIB)
@@ -61,30 +62,16 @@ struct file *changed(const char *prefix, const char *name)
 
 const char *path_from(const char *directory, const char *path)
 {
-    char *rest = format("%s/%s", *path == '/' ? "" : directory, path), *real = realpath(rest, NULL);
+    const char *whole = format("%s/%s", *path == '/' ? "" : directory, path);
 
-    if (real)
-        return real;
-
-    char *whole = allocated(calloc(1, strlen(rest) + 2)), *end = whole;
-
-    for (const char *name; (name = strsep(&rest, "/"));) {
-        if (same(name, ".."))
-            *(end = strrchr(whole, '/') ?: whole) = '\0';
-        else if (*name && !same(name, "."))
-            end = stpcpy(stpcpy(end, "/"), name);
-    }
-    return whole;
+    return realpath(whole, NULL) ?: path_clean("", whole);
 }
 
 bool is_shared(const char *path)
 {
-    for (char **share = repo.shares; *share; share++) {
-        const char *rest = after(path, *share);
-
-        if (rest && (!*rest || *rest == '/'))
+    for (char **share = repo.shares; *share; share++)
+        if (path_is_within(path, *share))
             return true;
-    }
     return false;
 }
 
