@@ -53,3 +53,16 @@ void text_release(struct text *text)
     heap_free(text->data);
     *text = (struct text){0};
 }
+
+char *prepend(const char *buffer, char *start, const char *text)
+{
+    size_t len = strlen(text);
+
+    // NOLINTNEXTLINE(bugprone-not-null-terminated-result)
+    return start && len <= (size_t)(start - buffer) ? memcpy(start - len, text, len) : NULL;
+}
+
+char *prepend_name(const char *buffer, char *start, const char *name)
+{
+    return prepend(buffer, prepend(buffer, start, name), "/");
+}

@@ -16,6 +16,7 @@
 #include "sentry/mm/mapped_files.h"
 #include "vfs/core/freeze.h"
 #include "vfs/writeback/export.h"
+#include "vfs/writeback/rebase.h"
 
 /* How long a change to a share that is kept in step may wait, and how much of the time that takes.
  */

@@ -8,10 +8,10 @@
 #include "vfs/io/arena.h"
 #include "vfs/tree/tree.h"
 
-/* Never released. */
+/* Borrowed: a name in memory lasts until it is removed. */
 static struct path at(const char *name)
 {
-    struct path path;
+    AUTO_PATH struct path path = {0};
 
     cr_assert_eq(path_lookup(FROM_CWD, name, 0, &path), 0, "%s", name);
     return path;
@@ -64,16 +64,16 @@ Test(mounts, names_do_not_cross_between_them)
 
 Test(mounts, each_forbids_only_its_own)
 {
-    struct file *file;
+    AUTO_FILE struct file *file = NULL, *program = NULL;
 
     cr_assert_eq(vfs_chmod(at("/b/dir/file"), 0755), 0);
     at("/b").mount->read_only = at("/b").mount->no_exec = true;
     cr_assert_eq(path_open(FROM_CWD, "/b/dir/file", O_WRONLY, 0, &file), -EROFS);
     cr_assert_eq(path_unlink(FROM_CWD, "/b/dir/file"), -EROFS);
-    cr_assert_eq(dentry_open_exec(at("/b/dir/file"), &file), -EACCES);
+    cr_assert_eq(dentry_open_exec(at("/b/dir/file"), &program), -EACCES);
     cr_assert_eq(path_open(FROM_CWD, "/b/dir/file", O_RDONLY, 0, &file), 0);
     cr_assert_eq(vfs_chmod(file_path(file), 0), -EROFS);
-    cr_assert_eq(dentry_open_exec(at("/a/sub/dir/file"), &file), 0);
+    cr_assert_eq(dentry_open_exec(at("/a/sub/dir/file"), &program), 0);
     cr_assert_eq(path_unlink(FROM_CWD, "/a/sub/dir/file"), 0);
 }
 

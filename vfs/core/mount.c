@@ -123,18 +123,6 @@ static long anonymous_path(const struct dentry *dentry, char *buffer, size_t siz
     return (size_t)len < size ? len : -ENAMETOOLONG;
 }
 
-/* Builds a string backwards, from the end of a buffer. False if `text` does not fit. */
-static bool prepend(char *buffer, size_t *start, const char *text)
-{
-    size_t len = strlen(text);
-
-    if (len > *start)
-        return false;
-    *start -= len;
-    memcpy(buffer + *start, text, len); // NOLINT(bugprone-not-null-terminated-result)
-    return true;
-}
-
 long path_text_from(struct path root, struct path path, char *buffer, size_t size)
 {
     const struct dentry *dentry = path.dentry;
@@ -144,24 +132,20 @@ long path_text_from(struct path root, struct path path, char *buffer, size_t siz
     if (size == 0)
         return -ENAMETOOLONG;
 
-    size_t start = size - 1;
+    buffer[size - 1] = '\0';
 
-    buffer[start] = '\0';
-    if (dentry->deleted && !prepend(buffer, &start, " (deleted)"))
+    char *end = prepend(buffer, buffer + size - 1, dentry->deleted ? " (deleted)" : ""),
+         *start = end;
+
+    for (; start && path.dentry && !path_equal(path, root); path = path_step_up(path))
+        if (!path.dentry->is_root && !path_is_mount_root(path))
+            start = prepend_name(buffer, start, path.dentry->name);
+    if (start == end)
+        start = prepend(buffer, start, "/");
+    if (!start)
         return -ENAMETOOLONG;
-
-    size_t end = start;
-
-    for (; path.dentry && !path_equal(path, root); path = path_step_up(path)) {
-        if (path.dentry->is_root || path_is_mount_root(path))
-            continue;
-        if (!prepend(buffer, &start, path.dentry->name) || !prepend(buffer, &start, "/"))
-            return -ENAMETOOLONG;
-    }
-    if (start == end && !prepend(buffer, &start, "/"))
-        return -ENAMETOOLONG;
-    memmove(buffer, buffer + start, size - start);
-    return (long)(size - start - 1);
+    memmove(buffer, start, buffer + size - start);
+    return buffer + size - start - 1;
 }
 
 long path_text(struct path path, char *buffer, size_t size)

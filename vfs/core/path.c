@@ -1,4 +1,11 @@
-/* Path resolution: one loop, one component a turn. */
+/*
+ * Path resolution: one loop, one component a turn. A symbolic link's target is spliced in front of
+ * what is left of the path, so nothing recurses. Each step asks the directory's file system for a
+ * dentry and then follows any mount that covers it; ".." climbs out of mounts first.
+ *
+ * The path is the sentry's own copy. A link's target may come from the host, and is resolved here,
+ * in the guest's tree, like any other.
+ */
 #include "vfs/core/path.h"
 
 #include <errno.h>

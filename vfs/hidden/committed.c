@@ -100,16 +100,6 @@ static struct committed ask_about(const struct host_path *path, size_t tree_len)
     return ask(&(struct iovec){&question, committed_question_finish(&question, tree_len)}, 1);
 }
 
-static bool is_working_tree(struct host_file *dir)
-{
-    struct host_file *git = NULL;
-    struct stat st;
-    bool found = host_lookup(dir, ".git", &git, &st) == 0;
-
-    host_put(git);
-    return found;
-}
-
 struct committed committed_at(const struct host_file *file)
 {
     struct host_path path;
@@ -120,7 +110,7 @@ struct committed committed_at(const struct host_file *file)
         len -= strlen(file->name) + 1;
         if (strcmp(file->name, ".git") == 0)
             break;
-        if (is_working_tree(file->parent))
+        if (host_probe(file->parent, ".git", NULL) == 0)
             return ask_about(&path, len);
     }
     return (struct committed){0};

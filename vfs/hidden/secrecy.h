@@ -9,7 +9,7 @@
  * - It is secret: withheld under whatever name, and left out of listings, so that programs which
  *   walk a tree do not trip over it. It stays so.
  * - It has a stand-in, which is what git has committed there, or git's configuration without its
- *   tokens. That lies in the memory layer as a copy would, yet is no change.
+ *   tokens. That lies in memory as a copy would, yet is no change.
  *
  * The warden is told of each file that the guest does not see as it is, and writes nothing there.
  * Whatever fails, for want of memory or otherwise, leaves a file unread.

@@ -49,34 +49,20 @@ const struct share *share_holding(const char *path)
     return innermost;
 }
 
-static bool prepend(struct host_path *path, const char *text, size_t len)
-{
-    if (len > (size_t)(path->text - path->buffer))
-        return false;
-    path->text = memcpy(path->text - len, text, len);
-    path->len += len;
-    return true;
-}
-
-static bool prepend_name(struct host_path *path, const char *name)
-{
-    return prepend(path, name, strlen(name)) && prepend(path, "/", 1);
-}
-
 int host_path_of(const struct host_file *file, const char *name, struct host_path *out)
 {
-    out->text = out->buffer + sizeof out->buffer - 1;
-    out->len = 0;
-    *out->text = '\0';
+    char *end = out->buffer + sizeof out->buffer - 1;
 
-    bool fits = !name || prepend_name(out, name);
-
-    for (; file->parent; file = file->parent)
-        fits = fits && prepend_name(out, file->name);
+    *end = '\0';
+    out->text =
+        host_prepend_path(out->buffer, name ? prepend_name(out->buffer, end, name) : end, &file);
     if (!(out->share = file->share))
         return -ENOENT;
-    fits = fits && out->len < PATH_MAX && prepend(out, out->share->host_path, out->share->len);
-    return fits ? 0 : -ENAMETOOLONG;
+    if (!out->text || end - out->text >= PATH_MAX ||
+        !(out->text = prepend(out->buffer, out->text, out->share->host_path)))
+        return -ENAMETOOLONG;
+    out->len = end - out->text;
+    return 0;
 }
 
 /* The bytes are the first of characters that fold to ASCII, or to nothing. */
@@ -99,16 +85,10 @@ static int stop_at_name(void *wanted, const char *name, ino_t ino, unsigned char
 static bool may_fold_names(struct host_file *dir, const char *name)
 {
     char flipped[NAME_MAX + 1] = "";
-    struct host_file *file = NULL;
-    struct stat st;
 
     for (size_t i = 0; name[i] && i < NAME_MAX; i++)
         flipped[i] = (char)(isalpha((uint8_t)name[i]) ? name[i] ^ ' ' : name[i]);
-
-    int error = strcmp(flipped, name) == 0 ? -ENOENT : host_lookup(dir, flipped, &file, &st);
-
-    host_put(file);
-    return error != -ENOENT;
+    return strcmp(flipped, name) != 0 && host_probe(dir, flipped, NULL) != -ENOENT;
 }
 
 bool is_other_spelling(struct host_file *dir, const char *name)

@@ -1,10 +1,9 @@
+/* Host files: the cache of their descriptors, and what was last seen of each. */
 #include "vfs/host/host.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/account.h"
@@ -116,11 +115,6 @@ bool host_reserve_descriptor(void)
     return true;
 }
 
-static bool same_time(struct timespec a, struct timespec b)
-{
-    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
-}
-
 static bool is_same_file(const struct host_file *file, const struct stat *st)
 {
     return file->dev == st->st_dev && file->ino == st->st_ino;
@@ -129,7 +123,7 @@ static bool is_same_file(const struct host_file *file, const struct stat *st)
 static bool is_same_version(const struct host_file *file, const struct stat *st)
 {
     return is_same_file(file, st) && file->size == st->st_size &&
-           same_time(file->ctime, st->st_ctim);
+           memcmp(&file->ctime, &st->st_ctim, sizeof file->ctime) == 0;
 }
 
 static void remember(struct host_file *file, const struct stat *st)
@@ -290,52 +284,6 @@ int host_descriptor(struct host_file *file)
     return file->backup.is_copy ? check_opened(file) ?: file->fd : file->fd;
 }
 
-/*
- * Is this a mount of procfs, sysfs or their kin, whose "regular" files are the host kernel's? They
- * have no device, and their directories no size. The sentry's filter has no room for fstatfs.
- */
-static bool is_kernel_mount(const struct host_file *dir, const struct stat *st)
-{
-    if (st->st_dev == dir->dev || major(st->st_dev) != 0 || st->st_blocks != 0)
-        return false;
-    if (S_ISDIR(st->st_mode))
-        return st->st_size == 0;
-    /* A lone file is on another device in overlayfs too, so its block size must give it away. */
-    return S_ISREG(st->st_mode) && st->st_blksize == 1024;
-}
-
-static bool is_shown(unsigned char type)
-{
-    return type == DT_DIR || type == DT_REG || type == DT_LNK;
-}
-
-static bool is_dots(const char *name)
-{
-    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
-}
-
-int host_lookup(struct host_file *dir, const char *name, struct host_file **out, struct stat *st)
-{
-    if (is_dots(name) || strchr(name, '/'))
-        return -ENOENT;
-
-    int fd = host_descriptor(dir);
-
-    if (fd < 0)
-        return fd;
-    if (fstatat(fd, name, st, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
-        return -errno;
-    if (!is_shown(IFTODT(st->st_mode)))
-        return -ENOENT;
-    if (is_kernel_mount(dir, st)) {
-        st->st_size = 0;
-        *out = NULL;
-        return 0;
-    }
-    *out = host_file_new(dir, name, st);
-    return *out ? 0 : -ENOMEM;
-}
-
 void host_expire(void)
 {
     era++;
@@ -427,16 +375,11 @@ void host_refresh(struct host_file *file)
         remember(file, &st);
 }
 
-long host_readlink(struct host_file *link, char *buffer, size_t size)
+nanos host_ctime_now(struct host_file *file)
 {
-    int fd = host_descriptor(link->parent);
-
-    if (fd < 0)
-        return fd;
-
-    ssize_t len = readlinkat(fd, link->name, buffer, size);
-
-    return len < 0 ? -errno : len;
+    if (host_descriptor(file) >= 0)
+        host_refresh(file);
+    return timespec_to_nanos(file->ctime);
 }
 
 /* The next that is kept along with it, or NULL. */
@@ -526,36 +469,6 @@ struct host_file *host_hold(struct host_file *file)
     return NULL;
 }
 
-static unsigned char type_of(int dir_fd, const struct dirent64 *entry)
-{
-    struct stat st;
-
-    if (entry->d_type != DT_UNKNOWN)
-        return entry->d_type;
-    if (fstatat(dir_fd, entry->d_name, &st, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
-        return DT_UNKNOWN;
-    return IFTODT(st.st_mode);
-}
-
-static int visit_entries(int fd, host_visitor *visit, void *context)
-{
-    _Alignas(struct dirent64) char buffer[16 * KIB];
-    ssize_t len;
-
-    while ((len = getdents64(fd, buffer, sizeof buffer)) > 0) {
-        for (ssize_t at = 0; at < len;) {
-            const struct dirent64 *entry = (struct dirent64 *)(buffer + at);
-            unsigned char type = is_dots(entry->d_name) ? DT_UNKNOWN : type_of(fd, entry);
-            int error = is_shown(type) ? visit(context, entry->d_name, entry->d_ino, type) : 0;
-
-            if (error)
-                return error;
-            at += entry->d_reclen;
-        }
-    }
-    return len < 0 ? -errno : 0;
-}
-
 static int open_listing(struct host_file *dir, bool from_within)
 {
     int from = host_descriptor(from_within ? dir : dir->parent);
@@ -568,17 +481,10 @@ static int open_listing(struct host_file *dir, bool from_within)
     return fd < 0 ? open_error() : fd;
 }
 
-int host_list(struct host_file *dir, host_visitor *visit, void *context)
+int host_open_listing(struct host_file *dir)
 {
     int fd = open_listing(dir, dir->keepers || !dir->parent);
 
-    if (fd == -EACCES && dir->keepers && dir->parent) /* it may be read, but not searched */
-        fd = open_listing(dir, false);
-    if (fd < 0)
-        return fd;
-
-    int error = visit_entries(fd, visit, context);
-
-    close(fd);
-    return error;
+    /* It may be read, but not searched. */
+    return fd == -EACCES && dir->keepers && dir->parent ? open_listing(dir, false) : fd;
 }

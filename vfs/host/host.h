@@ -1,5 +1,5 @@
 /*
- * The read-only host layer: the only code that names a host file.
+ * The host's files, which are only ever read. This is the only code that names a host file.
  *
  * Each step is one component, relative to its directory's descriptor and with O_NOFOLLOW, and is
  * never "..". So whatever the guest or the host does to the tree, no step follows a link out of it.
@@ -13,6 +13,7 @@
 
 #include "abi/stored/changes.h"
 #include "base/list.h"
+#include "base/timer.h"
 #include "vfs/host/backup.h"
 
 /* A place on the host. The guest's renames do not change it. */
@@ -64,6 +65,11 @@ MUST_CHECK struct host_file *host_file_new(struct host_file *parent, const char 
 MUST_CHECK int host_adopt(int fd, struct host_file **out, struct stat *st);
 MUST_CHECK int host_lookup(struct host_file *dir, const char *name, struct host_file **out,
                            struct stat *st);
+/* Would host_lookup find it? 0 or -errno. `dir` and `st` may be NULL. */
+int host_probe(struct host_file *dir, const char *name, struct stat *st);
+/* As prepend_name, for the names from `*file` up to the top of its tree, where it leaves `*file`.
+ */
+char *host_prepend_path(const char *buffer, char *start, const struct host_file **file);
 void host_put(struct host_file *file); /* accepts NULL */
 
 /*
@@ -74,6 +80,7 @@ void host_put(struct host_file *file); /* accepts NULL */
 bool host_recheck(struct host_file *file, struct stat *st);
 /* The same for a file that is open, at once. */
 void host_refresh(struct host_file *file);
+nanos host_ctime_now(struct host_file *file); /* opens and refreshes it, if it can */
 /* Lets a kept directory that the host has removed be replaced after all. */
 void host_revive(struct host_file *dir);
 /* Nothing that was seen before now counts as seen lately. */
@@ -107,6 +114,7 @@ MUST_CHECK struct host_file *host_hold(struct host_file *file);
 /* Visits each entry but "." and "..", and stops at the first error. `type` is a DT_*. */
 typedef int host_visitor(void *context, const char *name, ino_t ino, unsigned char type);
 MUST_CHECK int host_list(struct host_file *dir, host_visitor *visit, void *context);
+MUST_CHECK int host_open_listing(struct host_file *dir); /* a descriptor for it, to be closed */
 
 /* Charges one descriptor to ACCOUNT_HOST_FDS, closing cached ones if that is what it takes. */
 MUST_CHECK bool host_reserve_descriptor(void);

@@ -1,5 +1,5 @@
 /*
- * The host layer with packs (abi/stored/pack.h) laid over it: an image, and each --layer.
+ * The host's files with packs (abi/stored/pack.h) laid over it: an image, and each --layer.
  *
  * Nothing is read before it is looked up, so a start costs the same whatever a pack holds. A file
  * that a pack has a part in is a `struct host_file` with a `place`: a directory that merges with

@@ -22,7 +22,7 @@
 #include "vfs/overlay/regular.h"
 #include "vfs/overlay/xattr.h"
 
-/* New files over a host layer are numbered from here: clear of the host's, yet exact as doubles. */
+/* New files over a host tree are numbered from here: clear of the host's, yet exact as doubles. */
 #define FIRST_INO_OVER_HOST ((ino_t)1 << 48)
 
 /* What statfs reports when there is no limit, and what it reckons that an empty file takes. */
@@ -301,9 +301,19 @@ static struct node *find_hard_link(struct overlay *overlay, const struct stat *s
     return NULL;
 }
 
+void node_index_links(struct node *node, const struct stat *st)
+{
+    struct hash_table *hard_links = &node_overlay(node)->hard_links;
+
+    if (node->hard_linked)
+        hash_remove(hard_links, &node->by_host_ino);
+    node->hard_linked = !S_ISDIR(st->st_mode) && st->st_nlink > 1;
+    if (node->hard_linked)
+        hash_insert(hard_links, &node->by_host_ino, hash_number(st->st_ino));
+}
+
 struct node *node_from_host(struct overlay *overlay, struct host_file *host, const struct stat *st)
 {
-    bool hard_linked = host && !S_ISDIR(st->st_mode) && st->st_nlink > 1;
     struct node *node = host && overlay->hard_links.count ? find_hard_link(overlay, st) : NULL;
 
     if (node) {
@@ -317,9 +327,8 @@ struct node *node_from_host(struct overlay *overlay, struct host_file *host, con
         return NULL;
     }
     take_attributes(node, st);
-    node->hard_linked = hard_linked;
-    if (hard_linked)
-        hash_insert(&overlay->hard_links, &node->by_host_ino, hash_number(st->st_ino));
+    if (host)
+        node_index_links(node, st);
     return node;
 }
 

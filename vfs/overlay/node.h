@@ -22,7 +22,7 @@ struct host_mount {
      * The caller has checked that it is not in procfs, sysfs or the like.
      */
     int fd;
-    bool read_only;   /* writes fail with EROFS, rather than go to the memory layer */
+    bool read_only;   /* writes fail with EROFS, rather than go to memory */
     bool public_only; /* withholds what the host would not let every user read */
     bool stacked;     /* it is part of the root, which packs lie over; see vfs/host/stacked.h */
     /* Files of `host_uid` and `host_gid` appear to belong to `uid` and `gid`. */
@@ -127,6 +127,9 @@ MUST_CHECK struct node *node_new(struct overlay *overlay, const struct inode_spe
 /* Takes over the reference to `host`. */
 MUST_CHECK struct node *node_from_host(struct overlay *overlay, struct host_file *host,
                                        const struct stat *st);
+
+/* `st` is of its host file. If that has several names, each will lead to this node. */
+void node_index_links(struct node *node, const struct stat *st);
 
 void node_put(struct node *node); /* accepts NULL */
 

@@ -13,7 +13,7 @@ MUST_CHECK int mount_inode(const char *path, struct inode *root);
 MUST_CHECK int mount_bind(const char *path, struct dentry *root);
 
 /*
- * These furnish the memory layer, even under a read-only mount, and check no permission. A
+ * These add to an overlay, even under a read-only mount, and check no permission. A
  * directory that exists is left as it is; a link or a file (root's, mode 0644) replaces a
  * non-directory.
  */

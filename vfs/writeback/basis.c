@@ -31,11 +31,6 @@ static struct hash_table notes;
 static struct list guesses; /* the oldest first */
 static uint64_t memory_used;
 
-static uint64_t key_of(const struct overlay *overlay, const char *origin)
-{
-    return hash_bytes(origin, strlen(origin), (uintptr_t)overlay);
-}
-
 static struct note *find(uint64_t key)
 {
     return hash_item_(hash_find(&notes, key, NULL), offsetof(struct note, by_origin));
@@ -62,7 +57,7 @@ static bool make_room(uint64_t size)
 /* The note of this version, which replaces that of any other. NULL if there can be none. */
 static struct note *note_at(const struct overlay *overlay, const char *origin, file_stamp stamp)
 {
-    uint64_t key = key_of(overlay, origin);
+    uint64_t key = origin_key(overlay, origin);
     struct note *note = find(key);
 
     if (note && note->stamp == stamp && stamp != STAMP_UNSEEN)
@@ -183,9 +178,7 @@ static bool was_in_place(const struct node *dir, struct node *parent, nanos star
 
     if (changed < start || changed == timespec_to_nanos(dir->host->mtime))
         return true;
-    if (host_descriptor(parent->host) >= 0)
-        host_refresh(parent->host);
-    return timespec_to_nanos(parent->host->ctime) < start;
+    return host_ctime_now(parent->host) < start;
 }
 
 void basis_on_admit(struct dentry *entry)
@@ -213,7 +206,7 @@ void basis_on_admit(struct dentry *entry)
     } else {
         char buffer[PATH_MAX];
         const char *origin = writeback_origin(entry, buffer);
-        const struct note *note = origin ? find(key_of(overlay, origin)) : NULL;
+        const struct note *note = origin ? find(origin_key(overlay, origin)) : NULL;
 
         node->writeback->seen = note ? note->stamp : STAMP_UNSEEN;
     }
@@ -323,7 +316,7 @@ void basis_replace(const struct overlay *overlay, const char *origin, file_stamp
 const struct basis *basis_find(const struct overlay *overlay, const char *origin, file_stamp seen)
 {
     const struct note *note = overlay->writeback->merges || overlay->writeback->flusher
-                                  ? find(key_of(overlay, origin))
+                                  ? find(origin_key(overlay, origin))
                                   : NULL;
 
     return note && note->stamp == seen && note->has_basis ? &note->basis : NULL;

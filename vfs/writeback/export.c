@@ -355,10 +355,8 @@ static void walk(struct writer *writer, struct dentry *top,
 
     while (at && !writer->error) {
         bool enters = (at == top || !at->mounts) && visit(writer, at);
-        struct dentry *next = enters ? directory_next(at, NULL) : NULL;
+        struct dentry *next = directory_next_below(top, at, enters);
 
-        for (struct dentry *done = at; !next && done != top; done = done->parent)
-            next = directory_next(done->parent, done);
         if (next)
             dentry_get(next);
         dentry_put(at);

@@ -4,6 +4,7 @@
 
 #include "vfs/overlay/directory.h"
 #include "vfs/writeback/export.h"
+#include "vfs/writeback/rebase.h"
 
 static struct exported *records_of(const struct export *export, size_t *count)
 {

@@ -15,12 +15,7 @@
 /* By a file that the host has in it. */
 static bool is_git_directory(struct host_file *dir)
 {
-    struct host_file *head = NULL;
-    struct stat st;
-    bool found = dir && host_lookup(dir, "HEAD", &head, &st) == 0;
-
-    host_put(head);
-    return found;
+    return host_probe(dir, "HEAD", NULL) == 0;
 }
 
 bool git_is_store(const struct dentry *dir)
@@ -39,13 +34,12 @@ bool git_is_store(const struct dentry *dir)
 bool git_lift_whiteout(struct dentry *whiteout)
 {
     struct departure *departure = writeback_departure(whiteout);
-    struct host_file *dir = dentry_node(whiteout->parent)->host, *file = NULL;
     struct stat st;
 
     /* A ref that the guest has moved must not be overshadowed by the host's. */
-    if (!dir || (departure && !departure->ctime) || host_lookup(dir, whiteout->name, &file, &st))
+    if ((departure && !departure->ctime) ||
+        host_probe(dentry_node(whiteout->parent)->host, whiteout->name, &st))
         return false;
-    host_put(file);
     if (departure && departure->ctime == timespec_to_nanos(st.st_ctim))
         return false;
     if (departure && !S_ISDIR(st.st_mode))

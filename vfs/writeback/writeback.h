@@ -89,6 +89,11 @@ struct departure {
  */
 char *writeback_path(const struct dentry *entry, char buffer[PATH_MAX]);
 char *writeback_origin(const struct dentry *entry, char buffer[PATH_MAX]);
+/* A keyed hash that stands for an origin. */
+uint64_t origin_key(const struct overlay *overlay, const char *origin);
+/* What the host has under the entry's name. */
+MUST_CHECK int writeback_find_on_host(const struct dentry *entry, struct host_file **out,
+                                      struct stat *st);
 
 /* Sockets, FIFOs and devices stay off the host, as the host's stay out of the sandbox. */
 bool writeback_can_send(const struct node *node);
@@ -98,21 +103,3 @@ bool writeback_differs(const struct dentry *entry);
 /* What has left the place on the host where `entry` is, which may be a whiteout; or NULL. */
 struct departure *writeback_departure(const struct dentry *entry);
 void departure_free(struct departure *departure);
-
-/*
- * The host now has `entry` as the guest does, and its parent is in place.
- * Makes it an original again. It is left as it was if the host's file cannot be found.
- */
-void writeback_rebase(struct dentry *entry, const struct change_receipt *receipt);
-/* The host has since written to `path` itself, so the guest's change there, if any, is dropped. */
-void writeback_yield(struct dentry *root, const char *path);
-/* The host did not take `entry`, or not all of it. */
-void writeback_refuse(struct dentry *entry, const struct change_receipt *receipt);
-/*
- * A commit changes the times of the host's directories. These come before and after it, for each
- * dentry on the list of changes, so that the guest sees no change that it has seen already.
- */
-void writeback_before_commit(struct dentry *entry);
-void writeback_after_commit(struct dentry *entry);
-/* Takes a dentry off the list of changes, if it no longer is one and nothing needs it there. */
-void writeback_retire(struct dentry *entry);

@@ -20,7 +20,7 @@ enum {
 /* Leaves room for about 200 idle names. */
 #define SMALL_MEMORY (2 * MIB)
 
-static char host[] = "/tmp/cordon-layers-XXXXXX";
+static char host[] = "/tmp/cordon-overlay-XXXXXX";
 
 static void host_file(const char *name, const char *text, mode_t mode)
 {
@@ -66,7 +66,7 @@ static void tear_down(void)
     nftw(host, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-TestSuite(layers, .init = set_up, .fini = tear_down);
+TestSuite(overlay, .init = set_up, .fini = tear_down);
 
 static int look_up(const char *path)
 {
@@ -122,7 +122,7 @@ static void churn(void)
         cr_assert_eq(look_up(numbered("/absent", i)), -ENOENT);
 }
 
-Test(layers, forgotten_names_give_their_memory_back)
+Test(overlay, forgotten_names_give_their_memory_back)
 {
     churn();
 
@@ -134,7 +134,7 @@ Test(layers, forgotten_names_give_their_memory_back)
     cr_assert_leq(account_used(ACCOUNT_MEMORY), used + 4 * KIB);
 }
 
-Test(layers, changes_outlast_the_cache)
+Test(overlay, changes_outlast_the_cache)
 {
     cr_assert_eq(path_unlink(FROM_CWD, "/many/1"), 0);
     cr_assert_eq(append("/many/2", "guest"), 5);
@@ -146,7 +146,7 @@ Test(layers, changes_outlast_the_cache)
     cr_assert_str_eq(text_at("/many/moved/file"), "host");
 }
 
-Test(layers, a_new_directory_hides_the_hosts_of_that_name)
+Test(overlay, a_new_directory_hides_the_hosts_of_that_name)
 {
     cr_assert_eq(path_rmdir(FROM_CWD, "/dir"), -ENOTEMPTY);
     cr_assert_eq(move("/dir", "/old"), 0);
@@ -156,7 +156,7 @@ Test(layers, a_new_directory_hides_the_hosts_of_that_name)
     cr_assert_eq(look_up("/dir"), -ENOENT);
 }
 
-Test(layers, a_change_reaches_a_hard_link_that_was_never_looked_up)
+Test(overlay, a_change_reaches_a_hard_link_that_was_never_looked_up)
 {
     cr_assert_eq(link("dir/file", "twin"), 0);
     cr_assert_eq(append("/dir/file", "+guest"), 6);
@@ -167,7 +167,7 @@ Test(layers, a_change_reaches_a_hard_link_that_was_never_looked_up)
     cr_assert_eq(account_used(ACCOUNT_DISK), 0);
 }
 
-Test(layers, only_what_changed_is_listed_as_a_change)
+Test(overlay, only_what_changed_is_listed_as_a_change)
 {
     const struct overlay *overlay = node_overlay(dentry_node(mount_root().dentry));
     char names[64] = "", *end = names;
@@ -199,7 +199,7 @@ static bool count_entry(struct dir_sink *sink, const char *name, size_t len, ino
     return true;
 }
 
-Test(layers, a_listing_longer_than_the_cache_meets_each_name_once)
+Test(overlay, a_listing_longer_than_the_cache_meets_each_name_once)
 {
     AUTO_FILE struct file *dir = must_open("/many", O_RDONLY);
     struct tally tally = {.sink.emit = count_entry};
@@ -214,7 +214,7 @@ Test(layers, a_listing_longer_than_the_cache_meets_each_name_once)
         cr_assert_eq(tally.seen[i], 1);
 }
 
-Test(layers, a_private_file_is_withheld_under_any_name_or_mode)
+Test(overlay, a_private_file_is_withheld_under_any_name_or_mode)
 {
     AUTO_PATH struct path found = {0};
     struct file *file;
@@ -230,7 +230,7 @@ Test(layers, a_private_file_is_withheld_under_any_name_or_mode)
     cr_assert_eq(dentry_open_exec(found, &file), -EACCES);
 }
 
-Test(layers, a_link_that_the_host_swaps_in_is_not_followed)
+Test(overlay, a_link_that_the_host_swaps_in_is_not_followed)
 {
     struct file *file;
 
@@ -242,14 +242,14 @@ Test(layers, a_link_that_the_host_swaps_in_is_not_followed)
     cr_assert_eq(path_open(FROM_CWD, "/many/2", O_RDONLY, 0, &file), -ESTALE);
 }
 
-Test(layers, the_hosts_procfs_is_shown_empty)
+Test(overlay, the_hosts_procfs_is_shown_empty)
 {
     cr_assert_eq(mount_host("/host", &(struct host_mount){.fd = open("/", O_PATH)}), 0);
     cr_assert_eq(look_up("/host/proc"), 0);
     cr_assert_eq(look_up("/host/proc/version"), -ENOENT);
 }
 
-Test(layers, a_step_that_runs_out_of_memory_changes_nothing)
+Test(overlay, a_step_that_runs_out_of_memory_changes_nothing)
 {
     for (uint64_t room = 0;; room += 16) {
         account_set_limit(ACCOUNT_MEMORY, account_used(ACCOUNT_MEMORY) + room);
