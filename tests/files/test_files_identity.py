@@ -43,6 +43,7 @@ EDITS = {
 USES = {
     "open": "fd = open('f', 0); churn(); host(); churn();"
             "print(lseek(fd, 0, SEEK_END), fstat(fd).st_nlink, pread(fd, 99, 0), text('f'))",
+    "seek": "fd = open('f', 0); host(); print(lseek(fd, 0, SEEK_END), fstat(fd).st_nlink)",
     "handle": "fd = open('f', O_PATH); host(); churn(); print(text(f'/proc/self/fd/{fd}'))",
     "sizes": "fd = open('f', 0); read(fd, 1); host(); out = memfd_create('');"
              "print(fcntl.ioctl(fd, termios.FIONREAD, bytes(4)), sendfile(out, fd, 0, 99),"
@@ -115,6 +116,10 @@ def test_a_file_that_both_sides_use(cordon_once: Any, use: str, edit: str) -> No
 @pytest.mark.parametrize("case", OTHERS)
 def test_trees_programs_and_large_files(cordon_once: Any, case: str) -> None:
     compare(cordon_once, *OTHERS[case])
+
+
+def test_system_files_do_not_crowd_out_the_users(cordon: Any) -> None:
+    compare(cordon, USES["open"], EDITS["remove"], preexec_fn=few_descriptors)
 
 
 def test_open_files_outnumber_the_sentrys_descriptors(cordon: Any) -> None:

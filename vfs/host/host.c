@@ -32,7 +32,7 @@ struct fd_queue {
 };
 
 /* In the order in which they give up descriptors. */
-static struct fd_queue idle, kept_files, kept_directories;
+static struct fd_queue idle, kept_stable, kept_exposed, kept_directories;
 
 uint64_t host_new_id(void)
 {
@@ -45,8 +45,10 @@ static void enqueue(struct host_file *file)
 {
     if (!file->keepers || file->backup.is_copy)
         file->queue = &idle;
+    else if (S_ISDIR(file->type))
+        file->queue = &kept_directories;
     else
-        file->queue = S_ISDIR(file->type) ? &kept_directories : &kept_files;
+        file->queue = file->exposed ? &kept_exposed : &kept_stable;
     list_append(&file->queue->files, &file->link);
     file->queue->count++;
 }
@@ -82,7 +84,7 @@ static bool close_oldest(struct fd_queue *queue)
 
     struct host_file *file = list_first(&queue->files, struct host_file, link);
 
-    if (queue == &kept_files) {
+    if (queue == &kept_stable || queue == &kept_exposed) {
         host_refresh(file);
         backup_release(&file->backup);
         backup_map(&file->backup, file->fd, file->size);
@@ -93,7 +95,8 @@ static bool close_oldest(struct fd_queue *queue)
 
 static bool close_oldest_kept(void)
 {
-    return close_oldest(&kept_files) || close_oldest(&kept_directories);
+    return close_oldest(&kept_stable) || close_oldest(&kept_exposed) ||
+           close_oldest(&kept_directories);
 }
 
 static void trim_queues(void)
@@ -102,7 +105,9 @@ static void trim_queues(void)
 
     while (idle.count >= MIN(share, IDLE_MAX) && close_oldest(&idle))
         continue;
-    while (kept_files.count + kept_directories.count >= MIN(share, KEPT_MAX) && close_oldest_kept())
+    while (kept_stable.count + kept_exposed.count + kept_directories.count >=
+               MIN(share, KEPT_MAX) &&
+           close_oldest_kept())
         continue;
 }
 
@@ -388,8 +393,11 @@ static struct host_file *kept_with(const struct host_file *file)
     return S_ISDIR(file->type) ? file->parent : NULL;
 }
 
-void host_keep(struct host_file *file, bool opens)
+void host_keep(struct host_file *file, bool exposed)
 {
+    bool opens = exposed;
+
+    file->exposed |= exposed;
     /* A pack never changes. */
     for (; file && !file->place; file = kept_with(file)) {
         if (opens && !file->keepers && file->fd < 0)

@@ -29,6 +29,7 @@ struct host_file {
     struct fd_queue *queue;   /* NULL unless its descriptor is open, and may be closed */
     struct list link;         /* on that queue, by last use */
     unsigned keepers;
+    bool exposed; /* see host_keep */
     bool frozen;
     struct backup backup;
 
@@ -93,10 +94,10 @@ MUST_CHECK long host_readlink(struct host_file *link, char *buffer, size_t size)
 
 /*
  * Between these two it is the same file, whatever becomes of its name; if that file is out of
- * reach, host_descriptor fails. A directory keeps those above it. Unless `opens`, the file is the
- * one that its descriptor was last open on.
+ * reach, host_descriptor fails. A directory keeps those above it. Unless it is `exposed` to the
+ * user's changes, it is the one that its descriptor was last open on, and gives that up sooner.
  */
-void host_keep(struct host_file *file, bool opens);
+void host_keep(struct host_file *file, bool exposed);
 void host_let_go(struct host_file *file); /* accepts NULL */
 /*
  * From now on the host's changes to it are not noticed. A regular file is frozen only if a copy

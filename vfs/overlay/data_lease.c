@@ -112,6 +112,8 @@ void data_lease_renew(struct file *file, off_t reached)
     /* A read that reached the end is mostly followed by one that finds nothing more. */
     bool fresh =
         opening || (live && reached && reached == node->inode.size && !contents_open(node));
+    if (fresh && !opening)
+        node_recheck(node); /* the lease answers fstat too, which would have looked */
     if (!inode_version_stands(&node->inode, ASPECT_TERMS, LOAD_SHARED(lease->shared->terms)) ||
         (lease->head && live)) {
         memset(lease->shared->extents, 0, EXTENT_COUNT * sizeof(struct extent));
