@@ -368,6 +368,8 @@ static int follow(struct live_call *call, struct live_call *news, pid_t pid)
 
 int live_attach(struct live_call *call, const struct live_attachment *how)
 {
+    catch_signals(); /* before the window's size is read, so that no change of it is missed */
+
     int error = pass_streams(call, how);
     if (error)
         return complain(STATUS_FAILED, "cannot make a pipe: %s", strerror(-error));
@@ -376,7 +378,6 @@ int live_attach(struct live_call *call, const struct live_attachment *how)
     if (how->attends)
         attend_start(&news);
     bool hears_notices = news.socket >= 0;
-    catch_signals();
     error = live_ask(call);
     for (size_t i = 0; i < call->fd_count; i++)
         if (call->fds[i] != flows[STDIN_FILENO].far_end)
