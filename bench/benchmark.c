@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "abi/warden/net.h"
-#include "bench/outside.h"
-#include "bench/require.h"
-#include "bench/scratch.h"
+#include "bench/common/outside.h"
+#include "bench/common/require.h"
+#include "bench/common/scratch.h"
 
 #define IDLE_SANDBOXES 20
 

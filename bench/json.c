@@ -3,7 +3,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "bench/require.h"
+#include "bench/common/require.h"
 #include "bench/results.h"
 
 static const char *const unit_names[] = {

@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "bench/require.h"
+#include "bench/common/require.h"
+#include "bench/common/scratch.h"
 #include "bench/results.h"
-#include "bench/scratch.h"
 
 #define EXIT_USAGE 125
 

@@ -13,8 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "bench/require.h"
-#include "bench/stopwatch.h"
+#include "bench/common/require.h"
+#include "bench/common/stopwatch.h"
 
 #define TIME_LIMIT_SECONDS 300
 #define DESCENDANTS_MAX    4096

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "bench/require.h"
-#include "bench/stopwatch.h"
+#include "bench/common/require.h"
+#include "bench/common/stopwatch.h"
 
 #define CASE(function, name, title) void case_##function(struct stopwatch *watch);
 #include "bench/cases/cases.def"

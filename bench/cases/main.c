@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "bench/cases/cases.h"
-#include "bench/scratch.h"
+#include "bench/common/scratch.h"
 
 static const char usage[] =
     "usage: cordon-bench-cases [OPTIONS] [CASE...]   time cases; a CASE may be a glob\n"

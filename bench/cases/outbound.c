@@ -1,10 +1,10 @@
-/* Bulk transfer with a server outside the sandbox: see bench/outside.h. */
+/* Bulk transfer with a server outside the sandbox: see bench/common/outside.h. */
 #include <netdb.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "bench/cases/cases.h"
-#include "bench/outside.h"
+#include "bench/common/outside.h"
 
 char *outside_peer;
 

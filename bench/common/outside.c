@@ -1,10 +1,10 @@
-#include "bench/outside.h"
+#include "bench/common/outside.h"
 
 #include <netinet/in.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "bench/require.h"
+#include "bench/common/require.h"
 
 static void *serve(void *argument)
 {

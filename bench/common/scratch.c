@@ -1,4 +1,4 @@
-#include "bench/scratch.h"
+#include "bench/common/scratch.h"
 
 #include <ftw.h>
 #include <stdio.h>

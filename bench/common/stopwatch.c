@@ -1,4 +1,4 @@
-#include "bench/stopwatch.h"
+#include "bench/common/stopwatch.h"
 
 #include <time.h>
 
