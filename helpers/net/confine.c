@@ -21,7 +21,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "arch/x86_64/trap.h"
+#include "arch/trap.h"
 #include "base/landlock.h"
 #include "helpers/net/warden.h"
 

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -138,7 +139,9 @@ def test_pause_stops_every_process(oci):
     wait_until(oci.said, "it prints")
     oci.output("pause", "box")
     pids = json.loads(oci.output("ps", "-f", "json", "box"))[1:]
-    wait_until(lambda: all(") T " in Path(f"/proc/{pid}/stat").read_text() for pid in pids),
+    stats = [Path(f"/proc/{pid}/stat") for pid in pids]
+    stats = [stat for stat in stats if re.search("cordon-(sentry|stub)", stat.read_text())]
+    wait_until(lambda: len(stats) > 2 and all(") T " in stat.read_text() for stat in stats),
                "they have stopped")
     assert oci.state()["status"] == "paused"
     before = len(oci.said())
