@@ -56,6 +56,13 @@ MUST_CHECK static inline int call_wait_no_restart(struct wait_queue *queue, unsi
     return result == -EWAIT ? -EWAIT_NO_RESTART : result;
 }
 
+/* The same for one that no signal handler does. */
+MUST_CHECK static inline int call_wait_uninterruptible(struct wait_queue *queue, unsigned events)
+{
+    int result = call_wait(queue, events);
+    return result == -EWAIT ? -EWAIT_UNINTERRUPTIBLE : result;
+}
+
 /* What code below a handler remembers from one attempt to the next. It is dropped with the call. */
 struct call_note {
     struct list link;

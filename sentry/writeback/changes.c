@@ -11,11 +11,10 @@
 
 #include "abi/warden/client.h"
 #include "base/heap.h"
-#include "base/loop.h"
 #include "sentry/fast/fast_paths.h"
 #include "sentry/mm/mapped_files.h"
+#include "sentry/writeback/exporter.h"
 #include "vfs/core/freeze.h"
-#include "vfs/writeback/export.h"
 #include "vfs/writeback/rebase.h"
 
 /* How long a change to a share that is kept in step may wait, and how much of the time that takes.
@@ -52,12 +51,13 @@ struct share {
     /* The set that is under way. */
     enum changes_step step;
     struct warden_query query;
-    struct export export;
+    struct exporter exporter;
     nanos began;
 };
 
 static struct list shares;
 static uint64_t last_flush;
+static bool is_ending;
 
 static struct overlay *overlay_of(const struct share *share)
 {
@@ -106,37 +106,43 @@ static void receipts_came(struct warden_query *query, long result, const void *r
 {
     struct share *share = container_of(query, struct share, query);
 
-    if (share->export.wants_receipts)
+    if (share->exporter.export.wants_receipts)
         each_change(share, writeback_after_commit);
     share->error = share->error ?: receipts >= 0 ? 0 : result < 0 ? (int)result : -ENFILE;
-    if (!share->error && share->export.wants_receipts) {
-        share->error = export_settle(&share->export, receipts);
+    if (!share->error && share->exporter.export.wants_receipts) {
+        share->error = export_settle(&share->exporter.export, receipts);
         each_change(share, writeback_retire);
     }
     if (receipts >= 0)
         close(receipts);
-    export_release(&share->export);
+    export_release(&share->exporter.export);
     finish_sending(share);
+}
+
+static void set_written(struct exporter *exporter, int error)
+{
+    struct share *share = container_of(exporter, struct share, exporter);
+
+    share->error = error;
+    ask(share, CHANGES_RECEIPTS, receipts_came);
 }
 
 static void pipe_came(struct warden_query *query, long result, const void *reply, int pipe)
 {
     struct share *share = container_of(query, struct share, query);
 
-    share->export =
+    share->exporter.export =
         (struct export){.root = share->root, .wants_receipts = share->step != CHANGES_FINAL};
     share->sent = share->wanted;
-    if (share->export.wants_receipts) {
+    if (share->exporter.export.wants_receipts) {
         each_change(share, writeback_before_commit);
         journals_replay(); /* what was promised under the leases that have just ended */
     }
     filesystem_freeze(&overlay_of(share)->fs);
-    share->error = pipe >= 0    ? export_write(&share->export, pipe)
-                   : result < 0 ? (int)result
-                                : -ENFILE;
     if (pipe >= 0)
-        close(pipe);
-    ask(share, CHANGES_RECEIPTS, receipts_came);
+        exporter_start(&share->exporter, pipe, !is_ending);
+    else
+        set_written(&share->exporter, result < 0 ? (int)result : -ENFILE);
 }
 
 static void send_changes(struct share *share, enum changes_step step)
@@ -154,7 +160,7 @@ static void start_sending(struct work *work)
 {
     struct share *share = container_of(work, struct share, start);
 
-    if (share->query.is_open)
+    if (share->query.is_open || overlay_of(share)->fs.frozen)
         return;
     share->began = time_now();
     if (share->hurried) /* so that what is no longer mapped can leave memory */
@@ -411,6 +417,7 @@ int changes_track(struct dentry *root, uint32_t number, enum keeping keeping, bo
                             .keeping = keeping,
                             .flusher = {overlay_changed, hurry, sync_entry, flush},
                             .start.run = start_sending,
+                            .exporter.done = set_written,
                             .timer.fire = step_due,
                             .delay = STEP_DELAY};
     share->writeback.sends_fifos = number == 0 && keeping == KEEP_AT_END; /* the root */
@@ -433,6 +440,9 @@ static void tell(const struct share *share, enum changes_step step)
 
 void changes_send_last(void)
 {
+    is_ending = true;
+    list_for_each(share, &shares, struct share, link)
+        exporter_finish(&share->exporter);
     list_for_each(share, &shares, struct share, link) {
         warden_query_wait(&share->query);
         if (share->keeping != KEEP_ON_REQUEST && !export_is_due(share->root))

@@ -1,1 +1,1 @@
-kernel_sources += files('changes.c')
+kernel_sources += files('changes.c', 'exporter.c')

@@ -128,9 +128,12 @@ void dentry_rename(struct dentry *dentry, struct dentry *parent, char *name)
 void dentries_trim(void)
 {
     while (idle_count > MIN(account_limit(ACCOUNT_MEMORY) / 16 / IDLE_BYTES_EACH, IDLE_MAX)) {
-        struct dentry *entry = dentry_get(list_first(&idle, struct dentry, link));
+        struct dentry *entry = list_first(&idle, struct dentry, link);
+        const struct inode *dir = entry->parent->inode;
 
-        entry->parent->inode->ops->prune(entry);
+        if (dir->fs->frozen) /* a walk of its directories may be half done */
+            return;
+        dir->ops->prune(dentry_get(entry));
     }
 }
 

@@ -24,7 +24,5 @@ bool filesystems_any_frozen(void)
 
 int call_wait_for_thaw(void)
 {
-    int result = call_wait(&filesystem_thawed, WAIT_ANY);
-
-    return result == -EWAIT ? -EWAIT_UNINTERRUPTIBLE : result;
+    return call_wait_uninterruptible(&filesystem_thawed, WAIT_ANY);
 }

@@ -109,7 +109,8 @@ struct inode_ops {
     /* The name after `previous`, which it returned, or with NULL the first. NULL after the last. */
     const char *(*listxattr)(struct inode *inode, const char *previous);
 
-    /* Comes before a regular file is judged readable or writable, and may have it withheld. */
+    /* Comes before a regular file is judged readable or writable, and may have it withheld.
+     * May park the call. */
     int (*vet)(struct inode *inode);
     void (*refused)(const struct dentry *dentry); /* it could not be opened, being withheld */
     void (*hold)(struct inode *inode, enum hold why, int delta);

@@ -42,7 +42,8 @@ struct standard {
     struct timer closing;
     dev_t host_dev;
     bool is_stream, is_regular; /* on the host */
-    bool connected, adopted;
+    bool is_settled;            /* on how to reach the stream */
+    bool adopted;
     struct host_stream stream;
     struct wait_queue queue;
 };
@@ -66,36 +67,42 @@ static long ask_warden(int stream, enum stdio_op op, int *fd)
         .reply_size = sizeof number,
         .reply_fd = fd,
     };
-    long len = (op == STDIO_REOPEN ? warden_ask : warden_await)(REQUEST_STDIO, &exchange);
+    long len = warden_await(REQUEST_STDIO, &exchange);
     return len < 0 ? len : number;
 }
 
-/* How best to reach a stream is found out at its first use. */
 static struct host_stream *stream_of(const struct file *file)
 {
-    struct standard *standard = standard_of(file);
-    if (standard->connected)
-        return &standard->stream;
-    standard->connected = true;
+    return &standard_of(file)->stream;
+}
 
+/* Before its first transfer, a pipe is reopened so as never to block. 0, or it parks the call. */
+static long settle_stream(const struct file *file)
+{
+    struct standard *standard = standard_of(file);
+    bool may_reopen = !standard->is_settled && S_ISFIFO(standard->inode.mode) && current_call;
     int own = -1;
-    mode_t mode = standard->inode.mode;
-    if (S_ISFIFO(mode) && ask_warden(standard->fd, STDIO_REOPEN, &own) == 0 && own >= 0)
+    long result = may_reopen ? ask_warden(standard->fd, STDIO_REOPEN, &own) : 0;
+    if (call_is_wait(result))
+        return result;
+    standard->is_settled = true;
+    if (own >= 0) {
+        host_stream_release(&standard->stream);
         host_stream_init(&standard->stream, own, HOST_NONBLOCKING, &standard->queue);
-    else
-        host_stream_init(&standard->stream, standard->fd,
-                         S_ISSOCK(mode) ? HOST_SOCKET : HOST_SHARED, &standard->queue);
-    return &standard->stream;
+        if (wait_queue_wants(&standard->queue, WAIT_ANY))
+            host_stream_poll(&standard->stream); /* which watches it for them */
+    }
+    return 0;
 }
 
 static long stream_read(struct file *file, struct io *to, off_t *pos)
 {
-    return host_stream_read(stream_of(file), to, 0);
+    return settle_stream(file) ?: host_stream_read(stream_of(file), to, 0);
 }
 
 long stdio_peek(struct file *file, struct io *to)
 {
-    return host_stream_read(stream_of(file), to, MSG_PEEK);
+    return settle_stream(file) ?: host_stream_read(stream_of(file), to, MSG_PEEK);
 }
 
 void stdio_consume(struct file *file, size_t len)
@@ -116,7 +123,7 @@ static long emit_to_stream(void *stream, struct io *from)
 
 long stdio_write_quietly(struct file *file, struct io *from)
 {
-    return output_write(from, emit_to_stream, stream_of(file));
+    return settle_stream(file) ?: output_write(from, emit_to_stream, stream_of(file));
 }
 
 int stdio_shutdown(struct file *file, int how)
@@ -143,7 +150,7 @@ long stdio_unread(struct file *file)
     if (standard->adopted)
         return (long)host_stream_read_ahead(&standard->stream);
     long waiting = ask_warden(standard->fd, STDIO_UNREAD, NULL);
-    if (waiting >= 0 && standard->connected && !S_ISSOCK(standard->inode.mode))
+    if (waiting >= 0 && !S_ISSOCK(standard->inode.mode))
         waiting += (long)host_stream_available(&standard->stream);
     return waiting;
 }
@@ -162,16 +169,13 @@ static void close_on_host(struct timer *timer)
     struct standard *standard = container_of(timer, struct standard, closing);
     if (standard->open_files)
         return;
-    if (standard->connected) {
-        if (host_stream_busy(&standard->stream)) {
-            timer_arm(timer, time_now() + 10 * CLOSING_DELAY);
-            return;
-        }
-        int own = standard->stream.watch.fd;
-        host_stream_release(&standard->stream);
-        if (own != standard->fd)
-            close(own);
+    if (host_stream_busy(&standard->stream)) {
+        timer_arm(timer, time_now() + 10 * CLOSING_DELAY);
+        return;
     }
+    host_stream_release(&standard->stream);
+    if (standard->stream.watch.fd != standard->fd)
+        close(standard->stream.watch.fd);
     for (int fd = 0; fd < STREAM_COUNT; fd++) {
         if (standard->twins >> fd & 1) {
             close(fd);
@@ -369,6 +373,8 @@ static struct standard *describe(struct standard *standard, int fd, const struct
     standard->inode.ino = status->st_ino;
     standard->inode.rdev = status->st_rdev;
     adopt_status(&standard->inode, status);
+    host_stream_init(&standard->stream, fd, S_ISSOCK(mode) ? HOST_SOCKET : HOST_SHARED,
+                     &standard->queue);
     return standard;
 }
 
@@ -438,7 +444,7 @@ int stdio_adopt_pipe(int fd, struct file **out)
         return -ENOMEM;
     }
     describe(standard, fd, &status, fcntl(fd, F_GETFL) & O_ACCMODE);
-    standard->connected = standard->adopted = true;
+    standard->is_settled = standard->adopted = true;
     host_stream_init(&standard->stream, fd, HOST_NONBLOCKING, &standard->queue);
 
     AUTO_DENTRY struct dentry *dentry = name_standard(standard);

@@ -1,125 +1,185 @@
+/*
+ * The helper answers one question at a time. Nothing runs in the background: whoever wants an
+ * answer moves the bytes of the question that is under way, its own or another's, as far as they
+ * will go. So a call that ends while it is parked leaves nothing to undo.
+ *
+ * The helper has read a stranger's repository, so it may say anything, or nothing for ever.
+ */
 #include "vfs/hidden/committed.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "abi/warden/client.h"
+#include "base/call.h"
 #include "base/heap.h"
 #include "vfs/hidden/shares.h"
+#include "vfs/stream/host_io.h"
 
-/* The whole sandbox waits, and a stranger's repository can make the helper wait for ever. */
-#define PATIENCE_SECONDS 10
+#define PATIENCE (10 * SECOND)
 
-static int helper = -1;
+static struct host_stream helper;
+static struct wait_queue helper_ready;
 static bool given_up;
 
-static void give_up(void)
+static struct exchange {
+    uint64_t key; /* a hash of the question, or 0 if there is none */
+    struct text question;
+    struct committed_answer answer;
+    char *file;
+    struct io unsent, head, body; /* what is left to move of those three */
+    nanos deadline;
+} current;
+
+static void end_exchange(void)
 {
-    if (helper >= 0)
-        close(helper);
-    helper = -1;
-    given_up = true;
-    warden_notice("cannot read what git has committed, so secrets that it tracks stay hidden");
+    text_release(&current.question);
+    heap_free(current.file);
+    current = (struct exchange){0};
+    wait_wake(&helper_ready, WAIT_ANY);
 }
 
-static bool receive(void *buffer, size_t size)
+static void lose_patience(struct timer *timer)
 {
-    for (size_t done = 0; done < size;) {
-        int ready = ppoll(&(struct pollfd){.fd = helper, .events = POLLIN}, 1,
-                          &(struct timespec){.tv_sec = PATIENCE_SECONDS}, NULL);
-        ssize_t len = ready > 0 ? read(helper, (char *)buffer + done, size - done) : ready;
+    wait_wake(&helper_ready, WAIT_ANY);
+}
 
-        if (!len || (len < 0 && errno != EINTR))
-            return false;
-        done += MAX(len, 0);
+static int transfer(struct io *io, long (*move)(struct host_stream *, struct io *, int flags))
+{
+    while (io->left) {
+        long len = move(&helper, io, 0);
+
+        if (len <= 0)
+            return len ? (int)len : -EPIPE;
+        current.deadline = time_now() + PATIENCE;
     }
-    return true;
+    return 0;
 }
 
-/* Into nothing if there is no memory, so that the next answer is still understood. */
-static bool receive_file(struct committed *out)
+/* Into nothing, so that the next answer is still understood. */
+static long discard(struct host_stream *stream, struct io *io, int flags)
 {
     char spare[4 * KIB];
+    struct io to = io_local(spare, MIN(io->left, sizeof spare));
+    long len = host_stream_read(stream, &to, flags);
 
-    if ((out->bytes = heap_alloc(out->size + 1)))
-        return receive(out->bytes, out->size);
-    out->kind = COMMITTED_NOTHING;
-    for (size_t len; (len = MIN(out->size, sizeof spare)); out->size -= len)
-        if (!receive(spare, len))
-            return false;
-    return true;
+    io_seek(io, io->done + to.done);
+    return len;
 }
 
-static bool send_all(struct iovec part)
+/* 0 once the answer is whole. -EAGAIN until then, or any other error for good. */
+static int advance(void)
 {
-    for (size_t done = 0; done < part.iov_len;) {
-        ssize_t len = write(helper, (char *)part.iov_base + done, part.iov_len - done);
+    const struct committed_answer *answer = &current.answer;
+    int error =
+        transfer(&current.unsent, host_stream_write) ?: transfer(&current.head, host_stream_read);
 
-        if (len < 0 && errno != EINTR)
-            return false;
-        done += MAX(len, 0);
+    if (error || answer->kind > COMMITTED_FILE || answer->size > COMMITTED_FILE_MAX)
+        return error ?: -EPROTO;
+    if (answer->kind == COMMITTED_FILE && !current.file && !current.body.done) {
+        current.file = heap_alloc(answer->size + 1);
+        current.body = io_local(current.file, answer->size);
     }
-    return true;
+    return transfer(&current.body, current.file ? host_stream_read : discard);
 }
 
-static bool exchange(const struct iovec *parts, size_t count, struct committed *out)
+static int await_answer(bool may_park)
 {
-    struct committed_answer answer;
+    static struct timer patience = {.fire = lose_patience};
+    int error;
 
-    if (helper < 0 && warden_ask(REQUEST_COMMITTED, &(struct warden_exchange){.reply_fd = &helper}))
-        return false;
-    while (count--)
-        if (!send_all(*parts++))
-            return false;
-    if (!receive(&answer, sizeof answer) || answer.kind > COMMITTED_FILE ||
-        answer.size > COMMITTED_FILE_MAX)
-        return false;
-    *out = (struct committed){answer.kind, .size = answer.size, .unchanged = answer.unchanged};
-    return answer.kind != COMMITTED_FILE || receive_file(out);
+    while ((error = advance()) == -EAGAIN && time_now() < current.deadline) {
+        struct pollfd ready = {helper.watch.fd, current.unsent.left ? POLLOUT : POLLIN, 0};
+        struct timespec left = nanos_to_timespec(MAX(current.deadline - time_now(), 0));
+
+        if (may_park) {
+            timer_arm(&patience, current.deadline);
+            return call_wait_uninterruptible(&helper_ready, WAIT_ANY);
+        }
+        ppoll(&ready, 1, &left, NULL);
+    }
+    return error;
 }
 
-static struct committed ask(const struct iovec *parts, size_t count)
+static int start_helper(bool may_park)
 {
-    struct committed answer = {0};
+    int fd = -1;
+    long error = (may_park ? warden_await : warden_ask)(REQUEST_COMMITTED,
+                                                        &(struct warden_exchange){.reply_fd = &fd});
 
-    if (given_up || exchange(parts, count, &answer))
-        return answer;
-    give_up();
-    heap_free(answer.bytes);
-    return (struct committed){0};
+    if (fd >= 0)
+        host_stream_init(&helper, fd, HOST_SOCKET, &helper_ready);
+    return fd >= 0 ? 0 : error ? (int)error : -ENFILE;
 }
 
-/* `tree_len` bytes of `path` are those of the working tree. */
-static struct committed ask_about(const struct host_path *path, size_t tree_len)
+static int begin_exchange(uint64_t key, const struct iovec *parts, size_t count)
+{
+    end_exchange();
+    for (size_t i = 0; i < count; i++)
+        text_append(&current.question, parts[i].iov_base, parts[i].iov_len);
+    if (current.question.failed)
+        return -ENOMEM;
+    current.key = key;
+    current.unsent = io_local(current.question.data, current.question.len);
+    current.head = io_local(&current.answer, sizeof current.answer);
+    current.deadline = time_now() + PATIENCE;
+    return 0;
+}
+
+/* `key` tells apart the versions of a file, whose questions are the same. */
+static int ask(uint64_t key, const struct iovec *parts, size_t count, bool may_park,
+               struct committed *out)
+{
+    if (given_up)
+        return 0;
+    may_park &= current_call != NULL;
+    for (size_t i = 0; i < count; i++)
+        key = hash_bytes(parts[i].iov_base, parts[i].iov_len, key) | 1;
+
+    int error = !helper.queue ? start_helper(may_park) : current.key ? await_answer(may_park) : 0;
+
+    if (!error && current.key != key)
+        error = begin_exchange(key, parts, count) ?: await_answer(may_park);
+    if (call_is_wait(error) || error == -ENOMEM)
+        return error == -ENOMEM ? 0 : error;
+    if ((given_up = error))
+        warden_notice("cannot read what git has committed, so secrets that it tracks stay hidden");
+    else if (current.answer.kind != COMMITTED_FILE || current.file)
+        *out = (struct committed){current.answer.kind, TAKE(current.file), current.answer.size,
+                                  current.answer.unchanged};
+    end_exchange();
+    return 0;
+}
+
+int committed_at(const struct host_file *file, bool may_park, struct committed *out)
 {
     struct committed_message question;
-
-    memcpy(question.strings, path->text, path->len + 1);
-    return ask(&(struct iovec){&question, committed_question_finish(&question, tree_len)}, 1);
-}
-
-struct committed committed_at(const struct host_file *file)
-{
     struct host_path path;
 
     if (given_up || host_path_of(file, NULL, &path))
-        return (struct committed){0};
-    for (size_t len = path.len; file->parent; file = file->parent) {
-        len -= strlen(file->name) + 1;
-        if (strcmp(file->name, ".git") == 0)
-            break;
-        if (host_probe(file->parent, ".git", NULL) == 0)
-            return ask_about(&path, len);
+        return 0;
+
+    size_t tree_len = path.len;
+
+    for (const struct host_file *at = file; at->parent && strcmp(at->name, ".git") != 0;
+         at = at->parent) {
+        tree_len -= strlen(at->name) + 1;
+        if (host_probe(at->parent, ".git", NULL) == 0) {
+            memcpy(question.strings, path.text, path.len + 1);
+            return ask(file->stamp,
+                       &(struct iovec){&question, committed_question_finish(&question, tree_len)},
+                       1, may_park, out);
+        }
     }
-    return (struct committed){0};
+    return 0;
 }
 
-struct committed committed_update_index(const struct iovec files[3])
+int committed_update_index(const struct iovec files[3], struct committed *out)
 {
     struct committed_question question = {
         .index_sizes = {files[0].iov_len, files[1].iov_len, files[2].iov_len}};
 
-    return ask((struct iovec[]){{&question, sizeof question}, files[0], files[1], files[2]}, 4);
+    return ask(0, (struct iovec[]){{&question, sizeof question}, files[0], files[1], files[2]}, 4,
+               true, out);
 }

@@ -8,6 +8,7 @@
 #include "abi/secrets/contents.h"
 #include "abi/secrets/git_tokens.h"
 #include "abi/warden/client.h"
+#include "base/call.h"
 #include "base/heap.h"
 #include "vfs/core/version.h"
 #include "vfs/hidden/aliases.h"
@@ -115,16 +116,9 @@ static int stand_in(struct node *node, char *bytes, size_t size)
 }
 
 /* Even a file that is as committed gets a stand-in: the user may edit it while it is open. */
-static int show_committed(struct node *node)
+static int show_committed(struct node *node, struct committed committed)
 {
-    struct committed committed = committed_at(node->host);
     AUTO_FREE char *bytes = committed.bytes;
-
-    if (committed.kind != COMMITTED_FILE) {
-        conceal(node);
-        return 0;
-    }
-
     int error = stand_in(node, bytes, committed.size);
 
     if (error || committed.unchanged)
@@ -141,14 +135,18 @@ static int show_committed(struct node *node)
 }
 
 /* Nothing needs the tokens in a log, and git must be able to add to it. */
-static int show_without_tokens(struct node *node, struct sample *sample, bool is_config)
+static int hide(struct node *node, enum finding found, struct sample *sample, bool may_park)
 {
-    struct committed committed = is_config ? committed_at(node->host) : (struct committed){0};
+    struct committed committed = {0};
+    int error = found == FOUND_GIT_LOG ? 0 : committed_at(node->host, may_park, &committed);
 
-    heap_free(committed.bytes);
-    if (committed.kind == COMMITTED_FILE)
-        return show_committed(node);
-    if (is_config)
+    if (error || committed.kind == COMMITTED_FILE)
+        return error ?: show_committed(node, committed);
+    if (found == FOUND_SECRET) {
+        conceal(node);
+        return 0;
+    }
+    if (found == FOUND_GIT_CONFIG)
         tell_warden(node);
     return stand_in(node, sample->bytes, sample->len);
 }
@@ -182,7 +180,7 @@ static enum alias alias_of(const struct host_file *file, const struct host_path 
     return MAX(alias_by_path(path), alias_by_number(file->dev, file->ino));
 }
 
-static int judge_file(struct node *node, const struct host_path *path, bool is_early)
+static int judge_file(struct node *node, const struct host_path *path, bool is_early, bool may_park)
 {
     AUTO_SAMPLE struct sample sample;
     enum secrecy by_name = node->hiding->secrecy;
@@ -213,12 +211,9 @@ static int judge_file(struct node *node, const struct host_path *path, bool is_e
                          : by_contents ? search_sample(&sample, by_name, node->host->size)
                                        : FOUND_NOTHING;
 
-    if (found == FOUND_NOTHING)
-        drop_stand_in(node);
-    else if (found == FOUND_SECRET)
-        return show_committed(node);
-    else
-        return show_without_tokens(node, &sample, found == FOUND_GIT_CONFIG);
+    if (found != FOUND_NOTHING)
+        return hide(node, found, &sample, may_park);
+    drop_stand_in(node);
     return 0;
 }
 
@@ -251,7 +246,7 @@ static void note_vetted(struct node *node)
     node->hiding->aliases = aliases_found;
 }
 
-static int vet(struct node *node)
+static int vet(struct node *node, bool may_park)
 {
     struct host_path path;
 
@@ -260,11 +255,14 @@ static int vet(struct node *node)
 
     int error = host_path_of(node->host, NULL, &path);
 
-    error = error == -ENOENT ? 0 : error ?: judge_file(node, &path, false);
+    error = error == -ENOENT ? 0 : error ?: judge_file(node, &path, false, may_park);
     if (!error)
         note_vetted(node);
     /* The host has lost the file, and what is left of it was vetted before. */
-    return node->hiding->version && node->host->backup.bytes && error != -ENOMEM ? 0 : error;
+    return node->hiding->version && node->host->backup.bytes && error != -ENOMEM &&
+                   !call_is_wait(error)
+               ? 0
+               : error;
 }
 
 static bool stand_in_is_current(struct node *node)
@@ -317,35 +315,46 @@ static bool gives_cause(enum secrecy by_name, const struct host_path *path)
     return by_name == SECRECY_NONE && !path->share->system && early_looks < EARLY_LOOKS;
 }
 
-static void admit_directory(struct node *node, const struct host_path *path, enum alias alias)
+static int admit_directory(struct node *node, const struct host_path *path, enum alias alias,
+                           bool may_park)
 {
     if (alias < ALIAS_HIDDEN || leads_to_shown(path))
-        return;
+        return 0;
+
+    struct committed committed = {0};
+    int error = alias == ALIAS_ASKED ? 0 : committed_at(node->host, may_park, &committed);
+
+    heap_free(committed.bytes);
     node->hiding->secrecy = SECRECY_HIDDEN;
-    if (alias == ALIAS_ASKED || committed_at(node->host).kind != COMMITTED_DIRECTORY)
+    if (!error && committed.kind != COMMITTED_DIRECTORY)
         conceal(node);
+    return error;
 }
 
-/* So that its size and its listing are right. Unless it gets a stand-in, it is vetted again. */
-static void look_early(struct node *node, const struct host_path *path)
-{
-    if (needs_vetting(node) && judge_file(node, path, true) == 0 && node->contents.stands_in)
-        note_vetted(node);
-}
-
-static void admit_file(struct node *node, const struct host_path *path, enum alias alias)
+static int admit_file(struct node *node, const struct host_path *path, enum alias alias,
+                      bool may_park)
 {
     if (aliases_note(node->host, node->hard_linked, alias) || alias == ALIAS_ASKED ||
         (S_ISLNK(node->inode.mode) && alias == ALIAS_HIDDEN)) {
         conceal(node);
-    } else if (S_ISREG(node->inode.mode) && (gives_cause(node->hiding->secrecy, path) ||
-                                             alias_of(node->host, path) != ALIAS_NONE)) {
-        early_looks += node->hiding->secrecy == SECRECY_NONE && early_looks < EARLY_LOOKS;
-        look_early(node, path);
+        return 0;
     }
+    if (!S_ISREG(node->inode.mode) ||
+        (!gives_cause(node->hiding->secrecy, path) && alias_of(node->host, path) == ALIAS_NONE))
+        return 0;
+
+    /* So that its size and its listing are right. Unless it gets a stand-in, it is vetted again. */
+    int error = needs_vetting(node) ? judge_file(node, path, true, may_park) : -EALREADY;
+
+    if (call_is_wait(error))
+        return error;
+    early_looks += node->hiding->secrecy == SECRECY_NONE && early_looks < EARLY_LOOKS;
+    if (!error && node->contents.stands_in)
+        note_vetted(node);
+    return 0;
 }
 
-static void admit(struct dentry *entry)
+static int admit(struct dentry *entry, bool may_park)
 {
     struct node *node = dentry_node(entry);
     const struct node *dir = dentry_node(entry->parent);
@@ -358,14 +367,14 @@ static void admit(struct dentry *entry)
                                    is_other_spelling(dir->host, entry->name)))
         conceal(node);
     if (error)
-        return;
+        return 0;
 
     enum secrecy asked = secrecy_as_asked(&path, is_directory);
     enum secrecy by_name = secrecy_by_name(&path, dir->hiding->secrecy, is_directory);
 
     if (asked == SECRECY_SHOWN || is_own(node->host)) {
         node->hiding->secrecy = asked == SECRECY_SHOWN ? asked : by_name;
-        return;
+        return 0;
     }
     if (is_packed(node->host))
         by_name = SECRECY_PUBLIC;
@@ -378,11 +387,12 @@ static void admit(struct dentry *entry)
     enum alias alias = alias_for(asked, by_name);
 
     if (is_directory)
-        admit_directory(node, &path, MAX(alias, alias_by_path(&path)));
-    else if (!is_packed(node->host))
-        admit_file(node, &path, alias);
-    else if (alias == ALIAS_ASKED)
+        return admit_directory(node, &path, MAX(alias, alias_by_path(&path)), may_park);
+    if (!is_packed(node->host))
+        return admit_file(node, &path, alias, may_park);
+    if (alias == ALIAS_ASKED)
         conceal(node);
+    return 0;
 }
 
 /* Is it all of the guest's writing, and yet would be hidden? */

@@ -268,7 +268,7 @@ static int open_packed(struct host_file *file)
 
     if (!error || error == -ENFILE || error == -ENOMEM)
         return error;
-    return pack_check_mend(file->place) ? open_checked(file) : -EIO;
+    return pack_check_mend(file->place) ?: open_checked(file) ? -EIO : 0;
 }
 
 int host_descriptor(struct host_file *file)

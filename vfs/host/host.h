@@ -88,7 +88,8 @@ void host_revive(struct host_file *dir);
 void host_expire(void);
 void host_expire_one(struct host_file *file);
 
-/* A descriptor, borrowed until the next call of this module, or -errno. */
+/* A descriptor, borrowed until the next call of this module, or -errno. The first of a
+ * pack's file may park the call. */
 MUST_CHECK int host_descriptor(struct host_file *file);
 MUST_CHECK long host_readlink(struct host_file *link, char *buffer, size_t size);
 

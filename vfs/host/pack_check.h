@@ -9,5 +9,8 @@ MUST_CHECK int pack_check_add(struct pack *pack, int directory);
 
 /* Is `fd` the regular file at `place`, undamaged? */
 bool pack_check_file(const struct stack_place *place, int fd);
-/* Has the warden import its pack again, and waits for that. False if it cannot. */
-bool pack_check_mend(const struct stack_place *place);
+/*
+ * Has the warden try to import its pack again. 0 once it has; until then it parks the call. What
+ * acts for no call (boot, a client's operation, a change set) has nothing to park, and sleeps.
+ */
+MUST_CHECK int pack_check_mend(const struct stack_place *place);

@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 
+#include "base/call.h"
 #include "vfs/core/version.h"
 #include "vfs/host/stacked.h"
 #include "vfs/overlay/hooks.h"
@@ -14,7 +15,7 @@
 #include "vfs/overlay/listing.h"
 
 /* Asks the host about an entry that has no inode. It is left absent if the host has none. */
-static int look_up(struct dentry *entry)
+static int look_up(struct dentry *entry, bool may_park)
 {
     struct node *dir = dentry_node(entry->parent);
     struct host_file *host;
@@ -29,31 +30,41 @@ static int look_up(struct dentry *entry)
     if (!node)
         return -ENOMEM;
     entry->inode = &node->inode;
+    if ((error = call_hiding(node, admit, entry, may_park))) {
+        inode_put(TAKE(entry->inode));
+        return error;
+    }
     entry->original = entry->covers_host = true;
-    call_hiding(node, admit, entry);
     call_writeback(node, admit, entry);
     return 0;
 }
 
-int directory_resolve(struct dentry *entry)
+static int resolve(struct dentry *entry, bool may_park)
 {
-    int error = entry->inode ? 0 : look_up(entry);
+    int error = entry->inode ? 0 : look_up(entry, may_park);
 
     if (!error)
         call_writeback(dentry_node(entry), revalidate, entry);
     return error;
 }
 
-bool directory_unlists(struct dentry *entry)
+int directory_resolve(struct dentry *entry)
 {
-    if (entry->mounts ||
-        (entry->inode ? S_ISLNK(entry->inode->mode) : entry->listed_type == DT_LNK))
-        return false;
-    if (!entry->inode && (!call_hiding(dentry_node(entry->parent), may_be_secret, entry) ||
-                          directory_resolve(entry)))
-        return false;
+    return resolve(entry, false);
+}
 
-    return dentry_node(entry)->secret && !S_ISLNK(entry->inode->mode);
+int directory_unlists(struct dentry *entry, bool may_park)
+{
+    if (entry->mounts)
+        return false;
+    if (!entry->inode && entry->listed_type != DT_LNK &&
+        call_hiding(dentry_node(entry->parent), may_be_secret, entry)) {
+        int error = resolve(entry, may_park);
+
+        if (call_is_wait(error))
+            return error;
+    }
+    return entry->inode && dentry_node(entry)->secret && !S_ISLNK(entry->inode->mode);
 }
 
 void directory_forget(struct dentry *entry)
@@ -61,14 +72,14 @@ void directory_forget(struct dentry *entry)
     entry_detach(entry);
 }
 
-static int find_on_host(struct dentry *dir, const char *name, struct dentry **out)
+static int find_on_host(struct dentry *dir, const char *name, bool may_park, struct dentry **out)
 {
     AUTO_DENTRY struct dentry *entry = dentry_new(dir, name, NULL);
 
     if (!entry)
         return -ENOMEM;
 
-    int error = directory_resolve(entry);
+    int error = resolve(entry, may_park);
 
     if (!error || error == -ENOENT)
         entry_attach(entry, 0);
@@ -111,7 +122,7 @@ static void join_host(struct dentry *dir)
 
     AUTO_DENTRY struct dentry *probe = dentry_new(dir->parent, dir->name, NULL);
 
-    if (probe && identity_is_in_place(dir->parent) && look_up(probe) == 0)
+    if (probe && identity_is_in_place(dir->parent) && look_up(probe, false) == 0)
         join(dir, dentry_node(probe));
 }
 
@@ -178,34 +189,39 @@ static void expect_change(struct dentry *dir, const char *name)
         host_expire_one(dentry_node(entry)->host);
 }
 
-int directory_lookup(struct dentry *dir, const char *name, bool to_change, struct dentry **out)
+int directory_find(struct dentry *dir, const char *name, bool may_park, struct dentry **out)
 {
-    if (to_change)
-        expect_change(dir, name);
     catch_up(dir);
 
     struct dentry *cached = dentry_cached(dir, name);
 
     if (!cached)
-        return directory_of(dir)->complete ? -ENOENT : find_on_host(dir, name, out);
+        return directory_of(dir)->complete ? -ENOENT : find_on_host(dir, name, may_park, out);
     if (!entry_exists(cached))
         return cached->pinned && yields_to_host(dir) &&
                        call_writeback(dentry_node(dir), lift_whiteout, cached)
-                   ? find_on_host(dir, name, out)
+                   ? find_on_host(dir, name, may_park, out)
                    : -ENOENT;
     if (!is_current(cached)) {
         forget_removed(cached);
-        return find_on_host(dir, name, out);
+        return find_on_host(dir, name, may_park, out);
     }
 
     AUTO_DENTRY struct dentry *entry = dentry_get(cached);
-    int error = directory_resolve(entry);
+    int error = resolve(entry, may_park);
 
     if (error == -ENOENT)
         entry_detach(entry);
     if (!error)
         *out = TAKE(entry);
     return error;
+}
+
+int directory_lookup(struct dentry *dir, const char *name, bool to_change, struct dentry **out)
+{
+    if (to_change)
+        expect_change(dir, name);
+    return directory_find(dir, name, true, out);
 }
 
 static int add_listed(void *context, const char *name, ino_t ino, unsigned char type)

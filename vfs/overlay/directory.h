@@ -25,8 +25,11 @@ MUST_CHECK int directory_complete(struct dentry *dir);
 struct dentry *directory_next(struct dentry *dir, struct dentry *entry);
 /* The entry after `at` in a walk of what is cached under `top`; one inside `at`, if it `enters`. */
 struct dentry *directory_next_below(struct dentry *top, struct dentry *at, bool enters);
-/* Is this entry left out of listings, as a secret? It may be looked up to find out. */
-bool directory_unlists(struct dentry *entry);
+/* Is this entry left out of listings, as a secret? It may be looked up to find out.
+ * True or false, unless it parks the call. */
+int directory_unlists(struct dentry *entry, bool may_park);
+MUST_CHECK int directory_find(struct dentry *dir, const char *name, bool may_park,
+                              struct dentry **out);
 MUST_CHECK int directory_resolve(struct dentry *entry);
 /* Hides a name of the host's whose removal is already recorded. */
 void directory_white_out(struct dentry *entry);

@@ -31,7 +31,7 @@ struct writeback_ops {
     void (*directory_changed)(struct dentry *dir);  /* on the host */
 
     /* What the guest learns of it. */
-    void (*open)(struct dentry *entry); /* to read */
+    int (*open)(struct dentry *entry); /* to read; 0, or it parks the call */
     void (*read)(struct dentry *entry);
     bool (*awaits_read)(const struct node *node); /* would a read be news? */
     void (*saw)(struct node *node);               /* the host's present version, by other means */
@@ -56,13 +56,14 @@ struct writeback_ops {
 };
 
 struct hiding_ops {
-    struct node_hiding *(*alloc)(void);  /* on the heap; NULL without memory */
-    void (*admit)(struct dentry *entry); /* it has just been found on the host */
+    struct node_hiding *(*alloc)(void); /* on the heap; NULL without memory */
+    /* It has just been found on the host. 0, or it parks the call, and the node is dropped. */
+    int (*admit)(struct dentry *entry, bool may_park);
     /* As for write-back. False if the two must stay apart. */
     bool (*join)(struct node *node, const struct node *found);
     /* The host now has what the guest made at `entry`, which is not to be hidden from it. */
     void (*adopt)(struct dentry *entry);
-    int (*vet)(struct node *node); /* see node_vet */
+    int (*vet)(struct node *node, bool may_park); /* see node_vet */
     /* Is the host's file still the one that the stand-in was made for? */
     bool (*stand_in_is_current)(struct node *node);
     /* Could the lookup of a name that has only been listed find a secret? */

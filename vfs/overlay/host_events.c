@@ -108,7 +108,7 @@ void host_events_note(struct inode *inode, const char *name)
     struct dentry *entry = dentry_cached(watched->dentry, name);
     struct known_name *known = find_name(watched, name);
 
-    if (entry && entry->inode && !directory_unlists(entry))
+    if (entry && entry->inode && !directory_unlists(entry, false))
         learn_name(watched, entry);
     else if (known)
         forget_name(watched, known);
@@ -175,11 +175,11 @@ static void scan_directory(struct watched *watched, bool reporting)
         next = directory_next(dir, at);
         *stpncpy(name, at->name, NAME_MAX) = '\0';
 
-        int error = directory_lookup(dir, name, false, &entry);
+        int error = directory_find(dir, name, false, &entry);
 
         if (error && error != -ENOENT)
             return;
-        if (!error && !directory_unlists(entry))
+        if (!error && !directory_unlists(entry, false))
             scan_entry(watched, entry, reporting);
     }
     list_for_each(known, &watched->names, struct known_name, link) {

@@ -111,23 +111,23 @@ static bool emit(struct dir_sink *sink, const char *name, const struct dentry *e
                       inode ? IFTODT(inode->mode) : entry->listed_type, next);
 }
 
-static void emit_from(struct dentry *dir, struct dir_sink *sink, off_t *pos)
+/* 0, or it parks the call. */
+static int emit_from(struct dentry *dir, struct dir_sink *sink, off_t *pos)
 {
     if (*pos == POSITION_DOT && emit(sink, ".", dir, POSITION_DOT_DOT))
         *pos = POSITION_DOT_DOT;
     if (*pos == POSITION_DOT_DOT &&
         emit(sink, "..", dir->parent ? dir->parent : dir, POSITION_ENTRIES))
         *pos = POSITION_ENTRIES;
-    if (*pos < POSITION_ENTRIES)
-        return;
+    for (struct dentry *entry = *pos < POSITION_ENTRIES ? NULL : entry_from(dir, *pos); entry;
+         entry = directory_next(dir, entry)) {
+        int unlisted = directory_unlists(entry, true);
 
-    struct dentry *entry = entry_from(dir, *pos);
-
-    while (entry &&
-           (directory_unlists(entry) || emit(sink, entry->name, entry, entry->position + 1))) {
+        if (unlisted < 0 || (!unlisted && !emit(sink, entry->name, entry, entry->position + 1)))
+            return unlisted;
         *pos = entry->position + 1;
-        entry = RB_NEXT(entry_tree, NULL, entry);
     }
+    return 0;
 }
 
 static int listing_list(struct file *file, struct dir_sink *sink, off_t *pos)
@@ -143,7 +143,8 @@ static int listing_list(struct file *file, struct dir_sink *sink, off_t *pos)
         return error;
     directory_of(dir)->listers += !listing->begun;
     listing->begun = true;
-    emit_from(dir, sink, pos);
+    if ((error = emit_from(dir, sink, pos)))
+        return error;
     file_accessed(file);
     inotify_report(dir, IN_ACCESS);
     return 0;
@@ -166,10 +167,8 @@ static void listing_lease(struct file *file, off_t reached)
 {
     struct dir_sink sink = {.emit = note_more};
     off_t pos = file_pos(file);
-    bool ended = reached && !file->dentry->deleted;
+    bool ended = reached && !file->dentry->deleted && emit_from(file->dentry, &sink, &pos) == 0;
 
-    if (ended)
-        emit_from(file->dentry, &sink, &pos);
     lease_grant(file, ended && sink.emit ? LEASE_LISTED : 0);
 }
 

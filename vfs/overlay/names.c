@@ -18,7 +18,7 @@ static int check_empty(struct dentry *dir)
     struct dentry *entry = error ? NULL : directory_next(dir, NULL);
 
     /* What is hidden goes with its directory here, and stays on the host. */
-    while (entry && !entry->precious && directory_unlists(entry))
+    while (entry && !entry->precious && directory_unlists(entry, false))
         entry = directory_next(dir, entry);
     return entry ? -ENOTEMPTY : error;
 }

@@ -108,12 +108,12 @@ static void node_release(struct inode *inode)
 
 int node_vet(struct node *node)
 {
-    return call_hiding(node, vet, node);
+    return call_hiding(node, vet, node, false);
 }
 
 static int inode_vet(struct inode *inode)
 {
-    return node_vet(node_of(inode));
+    return call_hiding(node_of(inode), vet, node_of(inode), true);
 }
 
 static int node_setattr(struct dentry *dentry, const struct iattr *attr)

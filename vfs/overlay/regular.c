@@ -272,10 +272,10 @@ int regular_open(struct dentry *dentry, int flags, struct file **out)
 
     if (!error && !(flags & O_TRUNC))
         error = contents_open(node);
+    if (!error && !(flags & O_TRUNC) && (flags & O_ACCMODE) != O_WRONLY)
+        error = call_writeback(node, open, dentry);
     if (error)
         return error;
-    if (!(flags & O_TRUNC) && (flags & O_ACCMODE) != O_WRONLY)
-        call_writeback(node, open, dentry);
 
     AUTO_FILE struct file *file = heap_new(struct file);
 

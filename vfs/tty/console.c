@@ -7,6 +7,10 @@
  *
  * Once a guest does job control of its own, the keys are no longer for the caller's job. The
  * caller's terminal becomes raw, and each byte goes through our line discipline as it is typed.
+ *
+ * Only the warden touches that terminal, and nothing here waits for it after boot. A poll cannot be
+ * parked, so each request is followed by a probe, whose answer says whether there is input. It also
+ * shows that the request has been served, so the call that made it is held until then.
  */
 #include "vfs/tty/console.h"
 
@@ -16,6 +20,8 @@
 
 #include "abi/warden/client.h"
 #include "abi/warden/terminal.h"
+#include "base/call.h"
+#include "base/heap.h"
 #include "vfs/core/ready.h"
 #include "vfs/core/special.h"
 #include "vfs/stream/host_io.h"
@@ -27,25 +33,17 @@ static struct {
     struct file *file;
     bool real, mirrors;
     bool output_held;
-    bool modes_set;    /* by a guest */
-    bool awaits_ready; /* there was no input, and the warden will say when there is */
-    bool at_end;       /* of a stream that --tty reads */
+    bool modes_set;      /* by a guest */
+    bool awaits_ready;   /* there was no input, and the warden will say when there is */
+    bool has_input;      /* as of the last probe */
+    bool at_end;         /* of a stream that --tty reads */
+    bool read_is_edited; /* the one under way began while it was a mirror */
+    struct warden_query reading, probing;
+    struct wait_queue answered;
     struct host_stream stream;
     struct wait_queue host_queue;
     struct waiter stalled; /* linked while the host takes no more output */
 } console;
-
-static long ask(struct terminal_request request, void *reply, size_t reply_size, int *fd)
-{
-    struct warden_exchange exchange = {
-        .request = &request,
-        .request_len = sizeof request,
-        .reply = reply,
-        .reply_size = reply_size,
-        .reply_fd = fd,
-    };
-    return warden_ask(REQUEST_TERMINAL, &exchange);
-}
 
 static long emit(void *stream, struct io *from)
 {
@@ -92,57 +90,106 @@ void console_flush(void)
     }
 }
 
-/* With no `len`, only asks whether there is input. */
-static long fetch(unsigned char *bytes, size_t len)
+static void request_input(struct warden_query *query, size_t len)
 {
-    if (console.awaits_ready || console.at_end || console.tty->hung_up)
-        return -EAGAIN;
     struct terminal_request request = {.op = TERMINAL_READ, .len = (uint32_t)len};
-    long count = ask(request, bytes, len, NULL);
-    console.awaits_ready = count == -EAGAIN;
-    if (count == -EIO)
-        tty_hang_up(console.tty);
-    return count;
+    warden_query_cancel(query);
+    warden_query_send(query, REQUEST_TERMINAL, &request, sizeof request, -1);
+}
+
+static int await_probe(void)
+{
+    return console.probing.is_open ? call_wait_uninterruptible(&console.answered, WAIT_ANY) : 0;
+}
+
+static long hold_call(struct call_note *note)
+{
+    return await_probe();
+}
+
+static void free_note(struct call_note *note)
+{
+    heap_free(note);
+}
+
+static void order(struct terminal_request request)
+{
+    struct call_note *note = current_call ? heap_new(struct call_note) : NULL;
+    if (note) {
+        *note = (struct call_note){.drop = free_note, .finish = hold_call};
+        call_add_note(note);
+    }
+    /* Its reply is of no use, and names no query. */
+    warden_tell(REQUEST_TERMINAL, REPLY_AS_EVENT, &request, sizeof request);
+    request_input(&console.probing, 0);
+}
+
+static void fetch(size_t len)
+{
+    if (!len || console.reading.is_open || console.awaits_ready || console.at_end ||
+        console.tty->hung_up)
+        return;
+    console.read_is_edited = console.mirrors;
+    request_input(&console.reading, len);
+    if (console.mirrors)
+        request_input(&console.probing, 0);
 }
 
 static void pass_keys(struct tty *tty)
 {
-    unsigned char bytes[TERMINAL_READ_MAX];
-    while (ring_space(&tty->typed) >= sizeof bytes) {
-        long count = fetch(bytes, sizeof bytes);
-        if (count < 0)
-            return;
-        if (!count) {
-            /* A first end-of-file key only ends the line that is being edited. */
-            console.at_end = true;
-            count = 1 + (tty->input.head != tty->input.line_start);
-            memset(bytes, tty->modes.c_cc[VEOF], (size_t)count);
-        }
-        struct io from = io_local(bytes, (size_t)count);
-        if (ring_write(&tty->typed, &from, from.left) < 0)
-            return;
-        tty_process_typed(tty);
-    }
+    if (!console.mirrors && ring_space(&tty->typed) >= TERMINAL_READ_MAX)
+        fetch(TERMINAL_READ_MAX);
 }
 
-static bool input_wanted(struct tty *tty, size_t len)
+static void type_keys(struct tty *tty, const void *bytes, size_t len)
 {
-    unsigned char bytes[TERMINAL_READ_MAX];
-    size_t settled = tty->input.line_start;
-    if (!console.mirrors) {
-        pass_keys(tty);
-        return tty_is_canonical(tty) && tty->input.line_start != settled;
-    }
-    size_t room = TTY_INPUT_BYTES - 1 - (tty->input.head - tty->input.tail);
-    long count = fetch(bytes, MIN(len, MIN(room, sizeof bytes)));
-    if (count >= 0 && len)
+    /* A first end-of-file key only ends the line that is being edited. */
+    cc_t ending[] = {tty->modes.c_cc[VEOF], tty->modes.c_cc[VEOF]};
+    struct io from = len ? io_local((void *)bytes, len)
+                         : io_local(ending, 1 + (tty->input.head != tty->input.line_start));
+    console.at_end = !len;
+    if (ring_write(&tty->typed, &from, from.left) > 0)
+        tty_process_typed(tty);
+}
+
+static void read_answered(struct warden_query *query, long count, const void *bytes, int fd)
+{
+    struct tty *tty = console.tty;
+    console.awaits_ready = count < 0 || (!count && console.mirrors && !tty_is_canonical(tty));
+    if (count == -EIO)
+        tty_hang_up(tty);
+    else if (count >= 0 && console.read_is_edited)
         tty_add_input(tty, bytes, (size_t)count);
-    return count >= 0 || tty->hung_up;
+    else if (count >= 0)
+        type_keys(tty, bytes, (size_t)count);
+    pass_keys(tty);
+}
+
+static void probe_answered(struct warden_query *query, long result, const void *reply, int fd)
+{
+    console.has_input = result >= 0;
+    if (result == -EIO)
+        tty_hang_up(console.tty);
+    else if (console.has_input && console.mirrors)
+        wait_wake(&console.tty->queue, READABLE);
+    wait_wake(&console.answered, WAIT_ANY);
+    pass_keys(console.tty);
+}
+
+static int input_wanted(struct tty *tty, size_t len)
+{
+    size_t room = TTY_INPUT_BYTES - 1 - (tty->input.head - tty->input.tail);
+    pass_keys(tty);
+    if (!console.mirrors || !len)
+        return console.mirrors && console.has_input;
+    fetch(MIN(len, MIN(room, TERMINAL_READ_MAX)));
+    return await_probe();
 }
 
 static void input_flushed(struct tty *tty)
 {
-    ask((struct terminal_request){.op = TERMINAL_FLUSH}, NULL, 0, NULL);
+    warden_query_cancel(&console.reading);
+    order((struct terminal_request){.op = TERMINAL_FLUSH});
 }
 
 static void send_modes(struct tty *tty)
@@ -159,7 +206,7 @@ static void send_modes(struct tty *tty)
         request.modes.c_cc[VTIME] = 0;
     }
     console.modes_set = true;
-    ask(request, NULL, 0, NULL);
+    order(request);
     /* A line that was being typed may have become readable. */
     console.awaits_ready = false;
     wait_wake(&tty->queue, READABLE);
@@ -209,10 +256,11 @@ static void hear_warden(const struct message_header *header, const void *payload
         adopt_state(tty, &event->state);
     } else {
         console.awaits_ready = false;
-        if (console.mirrors)
+        if (console.mirrors) {
+            request_input(&console.probing, 0);
             wait_wake(&tty->queue, READABLE);
-        else
-            pass_keys(tty);
+        }
+        pass_keys(tty);
     }
 }
 
@@ -220,7 +268,9 @@ static int console_create(void)
 {
     struct terminal_state state;
     int fd = -1;
-    long len = ask((struct terminal_request){.op = TERMINAL_OPEN}, &state, sizeof state, &fd);
+    struct terminal_request request = {.op = TERMINAL_OPEN};
+    struct warden_exchange exchange = {&request, sizeof request, NULL, &state, sizeof state, &fd};
+    long len = warden_ask(REQUEST_TERMINAL, &exchange);
     if (len != sizeof state || fd < 0)
         return len < 0 ? (int)len : -EIO;
     int err = tty_new(&console_driver, &console.tty);
@@ -232,6 +282,10 @@ static int console_create(void)
                      &console.host_queue);
     adopt_state(console.tty, &state);
     warden_on_event(EVENT_TERMINAL, hear_warden);
+    console.reading.answered = read_answered;
+    console.probing.answered = probe_answered;
+    request.op = TERMINAL_READ;
+    console.has_input = state.real && warden_ask(REQUEST_TERMINAL, &exchange) >= 0;
     return tty_open_by_name(console.tty, O_RDWR | O_NOCTTY, &console.file);
 }
 
@@ -248,6 +302,5 @@ void terminal_give_console(struct job_ids *leader)
     if (!console.tty || console.tty->session)
         return;
     tty_take_control(console.tty, leader);
-    if (!console.mirrors)
-        pass_keys(console.tty);
+    pass_keys(console.tty);
 }

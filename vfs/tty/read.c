@@ -74,8 +74,11 @@ long tty_read(struct tty *tty, struct io *to, bool nonblocking)
     if (!to->left)
         return 0;
     size_t needed = by_line ? 1 : MIN((size_t)MAX(keys[VMIN], 1), to->left);
-    if (settled(tty) < needed && tty->driver->input_wanted)
-        tty->driver->input_wanted(tty, to->left - settled(tty));
+    int wait = settled(tty) < needed && tty->driver->input_wanted
+                   ? tty->driver->input_wanted(tty, to->left - settled(tty))
+                   : 0;
+    if (wait)
+        return wait;
     if (settled(tty) >= needed || (nonblocking && settled(tty)))
         return take_input(tty, to);
     if (by_line || (nonblocking && (keys[VMIN] || keys[VTIME])) || !timer_expired(tty))

@@ -52,9 +52,9 @@ static long slave_ioctl(struct file *file, unsigned request, guest_ptr arg)
         return request == TIOCSPGRP ? -ENOTTY : -EIO;
     if (request != FIONREAD)
         return tty_ioctl(tty, file, request, arg);
-    if (tty->driver->input_wanted && !tty_input_count(tty) && tty_readable(tty))
-        tty->driver->input_wanted(tty, TTY_INPUT_BYTES);
-    return copy_out(arg, &(int){(int)tty_input_count(tty)}, sizeof(int));
+    bool fetches = tty->driver->input_wanted && !tty_input_count(tty) && tty_readable(tty);
+    return (fetches ? tty->driver->input_wanted(tty, TTY_INPUT_BYTES) : 0)
+               ?: copy_out(arg, &(int){(int)tty_input_count(tty)}, sizeof(int));
 }
 
 static void slave_release(struct file *file)

@@ -25,8 +25,9 @@ struct tty;
 /* What the far side is told. Only the first is required. */
 struct tty_driver {
     void (*output_queued)(struct tty *tty);
-    /* A reader wants `len` more bytes than there are; with 0, somebody polls. True if some wait. */
-    bool (*input_wanted)(struct tty *tty, size_t len);
+    /* A reader wants `len` more bytes than there are; with 0, somebody polls.
+     * For a poll, true if some wait. For a reader, 0, or it parks the call. */
+    int (*input_wanted)(struct tty *tty, size_t len);
     void (*input_flushed)(struct tty *tty);
     void (*modes_changed)(struct tty *tty);
     void (*foreground_changed)(struct tty *tty);

@@ -49,8 +49,12 @@ static bool make_room(uint64_t size)
 {
     uint64_t limit = MIN(account_limit(ACCOUNT_MEMORY) / 32, MEMORY_MAX);
 
-    while (size <= limit && memory_used + size > limit && !list_empty(&guesses))
-        forget(list_first(&guesses, struct note, link));
+    list_for_each(note, &guesses, struct note, link) {
+        if (size > limit || memory_used + size <= limit)
+            break;
+        if (!note->basis.in_use)
+            forget(note);
+    }
     return memory_used + size <= limit && size < quota_memory_room();
 }
 
@@ -85,7 +89,7 @@ static struct note *note_of(const struct dentry *entry, file_stamp stamp)
 static void give_contents(struct note *note, char **bytes, uint64_t size, bool can_merge)
 {
     note->has_basis = true;
-    note->basis = (struct basis){size, XXH3_64bits(*bytes, size), NULL};
+    note->basis = (struct basis){size, .hash = XXH3_64bits(*bytes, size)};
     if (can_merge && make_room(size)) {
         note->basis.bytes = TAKE(*bytes);
         memory_used += size;
@@ -313,11 +317,11 @@ void basis_replace(const struct overlay *overlay, const char *origin, file_stamp
     heap_free(bytes);
 }
 
-const struct basis *basis_find(const struct overlay *overlay, const char *origin, file_stamp seen)
+struct basis *basis_find(const struct overlay *overlay, const char *origin, file_stamp seen)
 {
-    const struct note *note = overlay->writeback->merges || overlay->writeback->flusher
-                                  ? find(origin_key(overlay, origin))
-                                  : NULL;
+    struct note *note = overlay->writeback->merges || overlay->writeback->flusher
+                            ? find(origin_key(overlay, origin))
+                            : NULL;
 
     return note && note->stamp == seen && note->has_basis ? &note->basis : NULL;
 }

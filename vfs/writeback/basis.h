@@ -16,6 +16,7 @@
 struct basis {
     uint64_t size, hash; /* the bytes' XXH3 */
     const char *bytes;   /* NULL unless they can be merged */
+    bool in_use;         /* so it is not dropped to make room */
 };
 
 /* Each of these says what is happening to `entry`, which is a node's. */
@@ -38,4 +39,4 @@ void basis_on_sight(struct node *node);
 bool basis_awaits_read(const struct node *node);
 
 /* What the version `seen` of the file with this origin held; or NULL. Borrowed. */
-const struct basis *basis_find(const struct overlay *overlay, const char *origin, file_stamp seen);
+struct basis *basis_find(const struct overlay *overlay, const char *origin, file_stamp seen);

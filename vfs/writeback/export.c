@@ -2,6 +2,9 @@
  * A dentry is in place if it and all its ancestors are originals. One that is in place and changed
  * is sent alone. Below one that is not, everything is new at its path, and all of it is sent. Of a
  * file that the host still has as the guest does, only the name and the attributes are.
+ *
+ * The rest of the sandbox may run during any put_*. The share is frozen, so its names, departures
+ * and edits stand. But files may be closed, and a borrowed host descriptor may go.
  */
 #include "vfs/writeback/export.h"
 
@@ -59,16 +62,18 @@ static void put_gone(struct writer *writer, const char *path, mode_t mode, file_
         return;
     }
 
-    const struct basis *was =
-        basis_find(node_overlay(dentry_node(writer->export->root)), path, seen);
-
     put_record(writer, (struct change_record){RECORD_GONE, KNOWS_MODE, .mode = mode, .base = seen},
                path, (struct exported){.departure = departure, .is_origin = !departure});
+
+    struct basis *was = basis_find(node_overlay(dentry_node(writer->export->root)), path, seen);
+
     if (!was)
         return;
+    was->in_use = true;
     put_record(writer, (struct change_record){RECORD_WAS, .size = was->size, .base = was->hash},
                path, (struct exported){0});
     put_contents(writer, was->bytes, was->bytes ? was->size : 0);
+    was->in_use = false;
 }
 
 /* An entry that is about to be sent, and what the host has of it. */
@@ -426,20 +431,18 @@ static void put_changes(struct writer *writer, struct overlay *overlay)
     }
 }
 
-int export_write(struct export *export, int fd)
+int export_write(struct export *export, int fd, void (*await_room)(struct export *export))
 {
-    /* Not on the heap: a guest that has run out of memory still has changes to keep. */
-    static struct writer writer;
     struct overlay *overlay = node_overlay(dentry_node(export->root));
+    /* Not on the heap: a guest that has run out of memory still has changes to keep. */
+    struct writer writer = {.export = export, .fd = fd, .await_room = await_room};
 
-    writer.export = export;
-    writer.fd = fd;
-    writer.error = 0;
-    writer.first_serial = ++writer.next_serial;
+    writer.first_serial = writer.next_serial = overlay->writeback->last_serial + 1;
     put_bytes(&writer, CHANGE_SET_MAGIC, strlen(CHANGE_SET_MAGIC));
     overlay->writeback->exporting = true;
     put_changes(&writer, overlay);
     put_record(&writer, (struct change_record){.kind = RECORD_END}, "", (struct exported){0});
     writer_flush(&writer);
+    overlay->writeback->last_serial = writer.next_serial;
     return writer.error;
 }

@@ -21,8 +21,10 @@ struct export
 
 /* Is there anything to write? It may be wrong in saying yes. */
 bool export_is_due(struct dentry *root);
-/* 0, or -errno if the set is unfinished. */
-MUST_CHECK int export_write(struct export *export, int fd);
+/* The share is frozen. Calls `await_room` whenever `fd` is full. -errno if the set is unfinished.
+ */
+MUST_CHECK int export_write(struct export *export, int fd,
+                            void (*await_room)(struct export *export));
 /* Makes what the host has taken its own again. */
 MUST_CHECK int export_settle(struct export *export, int receipts);
 void export_release(struct export *export);

@@ -86,7 +86,7 @@ static bool rewrite(struct node *node, char *bytes, size_t size)
            contents_resize(node, (off_t)size) == 0;
 }
 
-static void merge_index(struct node *node, struct departure *departure, struct host_file *host)
+static int merge_index(struct node *node, struct departure *departure, struct host_file *host)
 {
     struct overlay *overlay = node_overlay(node);
     const struct basis *base = basis_find(overlay, departure->path, departure->seen);
@@ -96,33 +96,39 @@ static void merge_index(struct node *node, struct departure *departure, struct h
     struct io to = io_local(guests, size + 1);
 
     if (!guests || contents_read(node, &to, 0) != (long)size)
-        return;
+        return 0;
 
-    struct committed merged = committed_update_index(
-        (struct iovec[]){{(char *)base->bytes, base->size}, {hosts, host->size}, {guests, size}});
+    struct committed merged = {0};
+    int error = committed_update_index(
+        (struct iovec[]){{(char *)base->bytes, base->size}, {hosts, host->size}, {guests, size}},
+        &merged);
 
     if (merged.kind == COMMITTED_FILE && rewrite(node, merged.bytes, merged.size)) {
         departure->seen = host->stamp;
         basis_replace(overlay, departure->path, host->stamp, TAKE(hosts), host->size);
     }
     heap_free(merged.bytes);
+    return error;
 }
 
-void git_update_index(struct dentry *entry)
+/* An empty one may have been made by this very call, which must then not run again. */
+int git_update_index(struct dentry *entry)
 {
     struct node *node = dentry_node(entry);
 
     if (likely(entry->original || !entry->covers_host || strcmp(entry->name, "index") != 0) ||
-        !writeback_of(node)->merges || node->host || node->inode.open_files ||
+        !writeback_of(node)->merges || node->host || node->inode.open_files || !node->inode.size ||
         node->contents.mappers || !entry->entered || !identity_is_in_place(entry->parent))
-        return;
+        return 0;
 
     struct departure *departure = writeback_departure(entry);
     struct host_file *dir = dentry_node(entry->parent)->host, *host = NULL;
     struct stat st;
+    int error = 0;
 
     if (departure && dir && host_lookup(dir, entry->name, &host, &st) == 0 && host &&
         S_ISREG(st.st_mode) && host->stamp != departure->seen && is_git_directory(dir))
-        merge_index(node, departure, host);
+        error = merge_index(node, departure, host);
     host_put(host);
+    return error;
 }

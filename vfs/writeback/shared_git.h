@@ -16,5 +16,6 @@ bool git_lift_whiteout(struct dentry *whiteout);
 /* If the guest once removed this store, hides only what it removed from it. */
 void git_restore_whiteouts(struct dentry *dir);
 
-/* Before a file is opened. If it is the guest's index, it gains what the host has staged since. */
-void git_update_index(struct dentry *entry);
+/* Before a file is opened. If it is the guest's index, it gains what the host has staged since.
+ * 0, or it parks the call. */
+MUST_CHECK int git_update_index(struct dentry *entry);

@@ -214,10 +214,10 @@ static void dirty(struct node *node, bool under_all_names)
         writeback_of(node)->links_changed = true;
 }
 
-static void open_to_read(struct dentry *entry)
+static int open_to_read(struct dentry *entry)
 {
-    git_update_index(entry);
     basis_on_open(entry);
+    return git_update_index(entry);
 }
 
 static void copy_up(struct dentry *entry, off_t keep, bool appends)

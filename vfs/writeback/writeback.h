@@ -34,7 +34,8 @@ struct writeback {
     bool links_changed; /* a host file that has several names has been changed */
     bool met_refusal;   /* the host has ever failed to take a change */
     nanos shared_at;
-    uint64_t low_water; /* the least `quota.used` since the flusher was last hurried */
+    uint64_t last_serial; /* see writer.h */
+    uint64_t low_water;   /* the least `quota.used` since the flusher was last hurried */
 };
 
 /* Of each of its nodes. */

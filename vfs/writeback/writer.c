@@ -12,7 +12,9 @@ void writer_flush(struct writer *writer)
     for (size_t done = 0; !writer->error && done < writer->used;) {
         ssize_t len = write(writer->fd, writer->buffer + done, writer->used - done);
 
-        if (len < 0 && errno != EINTR)
+        if (len < 0 && errno == EAGAIN)
+            writer->await_room(writer->export);
+        else if (len < 0 && errno != EINTR)
             writer->error = -errno;
         done += MAX(len, 0);
     }
@@ -100,21 +102,23 @@ int put_data(struct writer *writer, struct node *node, off_t size)
 }
 
 /* Where either of the two next has data, or `end`. */
-static off_t next_data(struct node *node, int copy, off_t at, off_t end)
+static off_t next_data(struct node *node, struct host_file *host, off_t at, off_t end)
 {
     at = underlay_skip(&node->contents.under, &node->contents.blocks, at);
 
     off_t ours = contents_seek(node, at, SEEK_DATA);
-    off_t theirs = ours == at || copy < 0 ? ours : lseek(copy, at, SEEK_DATA);
+    int copy = host && ours != at ? host_descriptor(host) : -1;
+    off_t theirs = copy < 0 ? ours : lseek(copy, at, SEEK_DATA);
 
     return MIN(ours < 0 ? end : ours, theirs < 0 ? end : theirs);
 }
 
 /* Leaves out what is a hole on both sides. */
-static int put_range(struct writer *writer, struct node *node, int copy, const struct range *range)
+static int put_range(struct writer *writer, struct node *node, struct host_file *host,
+                     const struct range *range)
 {
     for (off_t at = range->start;
-         !writer->error && (at = next_data(node, copy, at, range->end)) < range->end;) {
+         !writer->error && (at = next_data(node, host, at, range->end)) < range->end;) {
         long len = put_next_piece(writer, node, at, range->end);
 
         if (len < 0)
@@ -144,10 +148,10 @@ static int put_tail(struct writer *writer, struct node *node, off_t at, off_t en
 int put_edits(struct writer *writer, struct node *node, struct host_file *host, off_t size)
 {
     const struct edits *edits = &node->writeback->edits;
-    const struct range *range = edits_after(edits, 0);
-    int copy = host && range ? host_descriptor(host) : -1, error = 0;
+    int error = 0;
 
-    for (; range && !error; range = edits_after(edits, range->end))
-        error = put_range(writer, node, copy, range);
+    for (const struct range *range = edits_after(edits, 0); range && !error;
+         range = edits_after(edits, range->end))
+        error = put_range(writer, node, host, range);
     return error ?: put_tail(writer, node, size - edits->tail, size);
 }

@@ -9,7 +9,8 @@
 struct writer {
     struct export *export;
     int fd, error;
-    /* The records of all sets are numbered, so that a node can tell whether this set has it. */
+    void (*await_room)(struct export *export);
+    /* The records of a share's sets are numbered, so a node can tell whether this set has it. */
     uint64_t first_serial, next_serial;
     size_t used;
     char path[PATH_MAX];

@@ -95,9 +95,8 @@ static int begin_set(struct share *share, enum changes_step step)
     handed_over |= step == CHANGES_FINAL;
     share->set = SET_ARRIVING;
     share->step = step;
-    if (pipe2(ends, O_CLOEXEC))
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK))
         return share->error = -errno;
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
     fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
     share->error = job_submit(
         (struct job){COMMIT_BEGIN, share, .fd = ends[0], .payload = &limit, .len = sizeof limit});

@@ -86,13 +86,21 @@ int importer_finish(pid_t pid, const struct pack_source *origin)
 static struct {
     struct child child;
     const struct pack_source *origin; /* NULL unless the sentry is waiting */
-    struct request request;
+    struct request request, next;     /* the second is told to ask again once the first is done */
     bool tried[STACK_MAX], abandoned;
 } mending;
 
+static void end_mending(int status)
+{
+    link_reply(&mending.request, status, NULL, 0, -1);
+    if (mending.next.id)
+        link_reply(&mending.next, -EAGAIN, NULL, 0, -1);
+    mending.next.id = 0;
+}
+
 static void mended(struct child *child, const siginfo_t *how)
 {
-    link_reply(&mending.request, importer_finish(child->pid, TAKE(mending.origin)), NULL, 0, -1);
+    end_mending(importer_finish(child->pid, TAKE(mending.origin)));
 }
 
 void mending_abandon(void)
@@ -102,14 +110,14 @@ void mending_abandon(void)
         return;
     child_forget(&mending.child);
     kill(mending.child.pid, SIGTERM);
-    link_reply(&mending.request, -EINTR, NULL, 0, -1);
+    end_mending(-EINTR);
 }
 
 static int begin_mending(uint32_t level)
 {
     const struct plan *plan = sandbox_plan();
 
-    if (level >= plan->pack_count || mending.origin || mending.tried[level] || mending.abandoned)
+    if (level >= plan->pack_count || mending.tried[level] || mending.abandoned)
         return -EUCLEAN;
     mending.tried[level] = true;
 
@@ -124,6 +132,11 @@ static int begin_mending(uint32_t level)
 
 void serve_mend_pack(struct request *request)
 {
+    if (mending.origin) {
+        mending.next = *request;
+        return;
+    }
+
     int error = begin_mending(*(const uint32_t *)request->payload);
 
     if (error)
