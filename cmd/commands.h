@@ -11,8 +11,6 @@ struct command {
 
 int command_images(char **words);
 int command_doctor(char **words);
-int command_syscalls(char **words);
-int command_bench(char **words);
 int command_start(char **words);
 int command_exec(char **words);
 int command_cp(char **words);

@@ -22,10 +22,6 @@ MUST_CHECK int netstack_adopt_stdio(int fd, struct file **file);
 void netstack_resolv_conf(struct text *out);
 void netstack_hosts(struct text *out, const char *hostname);
 
-struct netstack_file {
-    const char *name;
-    void (*show)(struct text *out);
-};
-
-/* The files of /proc/net. The last entry has no name. */
-extern const struct netstack_file netstack_proc_files[];
+/* The files of /proc/net, numbered from 0. There is no name past the last. */
+const char *netstack_file_name(int number);
+void netstack_file_show(int number, struct text *out);

@@ -43,26 +43,6 @@ static void show_inet(struct text *out, int domain, int protocol)
     }
 }
 
-static void show_tcp(struct text *out)
-{
-    show_inet(out, AF_INET, IPPROTO_TCP);
-}
-
-static void show_tcp6(struct text *out)
-{
-    show_inet(out, AF_INET6, IPPROTO_TCP);
-}
-
-static void show_udp(struct text *out)
-{
-    show_inet(out, AF_INET, IPPROTO_UDP);
-}
-
-static void show_udp6(struct text *out)
-{
-    show_inet(out, AF_INET6, IPPROTO_UDP);
-}
-
 static void show_unix_name(struct text *out, const struct address *name)
 {
     const char *path = (const char *)&name->storage + sizeof name->family;
@@ -102,11 +82,6 @@ static void show_dev(struct text *out)
                     interface->name);
 }
 
-static void show_if_inet6(struct text *out)
-{
-    text_printf(out, "00000000000000000000000000000001 01 80 10 80       lo\n");
-}
-
 static void show_route(struct text *out)
 {
     text_printf(out, "Iface\tDestination\tGateway \tFlags\tRefCnt\tUse\tMetric\tMask\t\tMTU\tWindow"
@@ -136,33 +111,40 @@ static void show_sockstat(struct text *out)
     text_printf(out, "UDP: inuse %u mem 0\nRAW: inuse 0\nFRAG: inuse 0 memory 0\n", udp);
 }
 
-static void show_raw(struct text *out)
-{
-    show_inet(out, AF_INET, IPPROTO_RAW);
-}
-
-static void show_raw6(struct text *out)
-{
-    show_inet(out, AF_INET6, IPPROTO_RAW);
-}
-
-static void show_arp(struct text *out)
-{
-    text_printf(out,
-                "IP address       HW type     Flags       HW address            Mask     Device\n");
-}
-
-static void show_packet(struct text *out)
-{
-    text_printf(out, "sk               RefCnt Type Proto  Iface R Rmem   User   Inode\n");
-}
-
-const struct netstack_file netstack_proc_files[] = {
-    {"arp", show_arp},           {"dev", show_dev},
-    {"if_inet6", show_if_inet6}, {"packet", show_packet},
-    {"raw", show_raw},           {"raw6", show_raw6},
-    {"route", show_route},       {"sockstat", show_sockstat},
-    {"tcp", show_tcp},           {"tcp6", show_tcp6},
-    {"udp", show_udp},           {"udp6", show_udp6},
-    {"unix", show_unix},         {NULL, NULL},
+/* Each is the sockets of one kind, or has a function, or never changes. */
+static const struct {
+    const char *name;
+    int domain, protocol;
+    void (*show)(struct text *out);
+    const char *text;
+} files[] = {
+    {"arp",
+     .text = "IP address       HW type     Flags       HW address            Mask     Device"},
+    {"dev", .show = show_dev},
+    {"if_inet6", .text = "00000000000000000000000000000001 01 80 10 80       lo"},
+    {"packet", .text = "sk               RefCnt Type Proto  Iface R Rmem   User   Inode"},
+    {"raw", .domain = AF_INET, IPPROTO_RAW},
+    {"raw6", .domain = AF_INET6, IPPROTO_RAW},
+    {"route", .show = show_route},
+    {"sockstat", .show = show_sockstat},
+    {"tcp", .domain = AF_INET, IPPROTO_TCP},
+    {"tcp6", .domain = AF_INET6, IPPROTO_TCP},
+    {"udp", .domain = AF_INET, IPPROTO_UDP},
+    {"udp6", .domain = AF_INET6, IPPROTO_UDP},
+    {"unix", .show = show_unix},
 };
+
+const char *netstack_file_name(int number)
+{
+    return (size_t)number < ARRAY_SIZE(files) ? files[number].name : NULL;
+}
+
+void netstack_file_show(int number, struct text *out)
+{
+    if (files[number].domain)
+        show_inet(out, files[number].domain, files[number].protocol);
+    else if (files[number].show)
+        files[number].show(out);
+    else
+        text_printf(out, "%s\n", files[number].text);
+}

@@ -1,6 +1,7 @@
 /* Descriptors that close themselves, and files in memory for passing bytes to a helper. */
 #pragma once
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -12,6 +13,13 @@ static inline void fd_close_at(const int *fd)
         close(*fd);
 }
 #define AUTO_CLOSE CLEANUP(fd_close_at)
+
+static inline void stream_close_at(FILE **stream)
+{
+    if (*stream)
+        fclose(*stream);
+}
+#define AUTO_STREAM CLEANUP(stream_close_at)
 
 static inline void bytes_free_at(char **bytes)
 {

@@ -2,8 +2,10 @@
 #include "base/host/words.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define LINKS_MAX 40
@@ -57,4 +59,16 @@ char *path_clean(const char *base, const char *path)
     }
     stpcpy(end, end == clean ? "/" : "");
     return clean;
+}
+
+int open_resolving(int from, const char *path, int flags, uint64_t resolve)
+{
+    struct open_how how = {.flags = flags | O_CLOEXEC, .resolve = resolve};
+    long fd;
+
+    /* Any rename or mount on the host can make the kernel doubt a "..". */
+    for (int tries = 100;
+         (fd = syscall(SYS_openat2, from, path, &how, sizeof how)) < 0 && errno == EAGAIN && tries;)
+        tries--;
+    return fd < 0 ? -errno : (int)fd;
 }

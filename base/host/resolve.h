@@ -3,6 +3,7 @@
 #pragma once
 
 #include <limits.h>
+#include <linux/openat2.h>
 #include <string.h>
 
 #include "base/compiler.h"
@@ -21,5 +22,11 @@ typedef void resolve_visitor(void *context, const char *path, bool is_link, bool
 /* As realpath of an absolute path, but its end need not exist, and / is "". 0 or -errno. */
 int resolve_path(const char *path, char real[PATH_MAX], resolve_visitor *visit, void *context);
 
+/* For a root that may be a stranger's: its links cannot lead out of it. */
+#define RESOLVE_AS_ROOT (RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS)
+
 /* `path` made absolute from `base`, with no ".", ".." or spare slash. Links are not followed. */
 char *path_clean(const char *base, const char *path);
+
+/* openat2, closed on exec. `resolve` is of RESOLVE_*. A descriptor, or -errno. */
+MUST_CHECK int open_resolving(int from, const char *path, int flags, uint64_t resolve);

@@ -101,3 +101,21 @@ const char *show_size(uint64_t bytes)
         unit++;
     return word_printf("%.4g%c", (double)bytes / (double)(1 << 10 * unit), "bkmg"[unit]);
 }
+
+int word_index(const char *word, const char *const *choices)
+{
+    for (int i = 0; word && choices[i]; i++)
+        if (strcmp(word, choices[i]) == 0)
+            return i;
+    return -1;
+}
+
+const char *word_printable(const char *word)
+{
+    char *copy = word_printf("%s", word);
+
+    for (char *at = copy; *at; at++)
+        if (*at < ' ' || *at > '~')
+            *at = '?';
+    return copy;
+}

@@ -26,3 +26,10 @@ const char *shell_word(const char *word);
 
 /* As an option would take it: "1.5g". */
 const char *show_size(uint64_t bytes);
+
+/* The index of `word` among `choices`, which end in NULL; -1 if it is none of them, or NULL. */
+int word_index(const char *word, const char *const *choices);
+#define word_among(word, ...) (word_index(word, (const char *const[]){__VA_ARGS__, NULL}) >= 0)
+
+/* With a ? for each byte that is not printable ASCII. */
+const char *word_printable(const char *word);

@@ -175,11 +175,11 @@ static void print_fish(const struct command *commands, size_t count)
 
 int manual_print_completion(const char *shell, const struct command *commands, size_t count)
 {
-    if (shell && strcmp(shell, "bash") == 0)
+    if (word_among(shell, "bash"))
         print_bash(commands, count);
-    else if (shell && strcmp(shell, "zsh") == 0)
+    else if (word_among(shell, "zsh"))
         print_zsh(commands, count);
-    else if (shell && strcmp(shell, "fish") == 0)
+    else if (word_among(shell, "fish"))
         print_fish(commands, count);
     else
         return complain(STATUS_FAILED, "completion needs a shell: bash, zsh or fish");

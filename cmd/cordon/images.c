@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/file.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "abi/stored/pack_seal.h"
 #include "abi/stored/pack_store.h"
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "base/host/status.h"
 #include "cmd/commands.h"
@@ -21,20 +21,9 @@ static const char usage[] =
     "       cordon images prune [ID...]\n\n"
     "Lists the cached images and layers, or removes them: those named, or all that are not in use.";
 
-/* A name comes from the archive. */
-static const char *printable(const char *name)
-{
-    char *copy = word_printf("%s", name);
-
-    for (char *at = copy; *at; at++)
-        if (*at < ' ' || *at > '~')
-            *at = '?';
-    return copy;
-}
-
 static void list_pack(int store, const char *id)
 {
-    int directory = store_lock(store, id, LOCK_SH | LOCK_NB);
+    AUTO_CLOSE int directory = store_lock(store, id, LOCK_SH | LOCK_NB);
     struct pack pack;
     struct stat st;
     char used[32];
@@ -44,7 +33,6 @@ static void list_pack(int store, const char *id)
 
     int error = fstat(directory, &st) ? -EIO : pack_map_checked(&pack, directory);
 
-    close(directory);
     if (error == -ENOENT)
         return;
     if (error && error != -ENOKEY) {
@@ -58,17 +46,15 @@ static void list_pack(int store, const char *id)
     if (!strftime(used, sizeof used, "%F %R", localtime(&st.st_mtime) ?: &(struct tm){0}))
         used[0] = '\0';
     printf(ROW, id, image ? "image" : "layer", show_size(pack.header->bytes), used,
-           printable(name));
+           word_printable(name));
 }
 
 /* False if it is still there. */
 static bool prune_pack(int store, const char *id)
 {
-    int directory = store_lock(store, id, LOCK_EX | LOCK_NB);
+    AUTO_CLOSE int directory = store_lock(store, id, LOCK_EX | LOCK_NB);
     int error = directory < 0 ? directory : store_remove(store, id, directory);
 
-    if (directory >= 0)
-        close(directory);
     if (!error)
         printf("removed %.*s\n", SHORT_ID, id);
     else if (error == -EWOULDBLOCK)
@@ -112,19 +98,14 @@ static int prune(int store, char **prefixes)
     return status;
 }
 
-static bool is(const char *word, const char *wanted)
-{
-    return word && strcmp(word, wanted) == 0;
-}
-
 int command_images(char **words)
 {
-    bool pruning = is(words[0], "prune");
+    bool pruning = word_among(words[0], "prune");
 
     for (char **word = words; *word; word++)
-        if (is(*word, "--help") || is(*word, "-h"))
+        if (word_among(*word, "--help", "-h"))
             return puts(usage) < 0;
-    if (!pruning && words[0] && (!is(words[0], "ls") || words[1]))
+    if (!pruning && words[0] && (!word_among(words[0], "ls") || words[1]))
         return complain(STATUS_FAILED, "images takes ls or prune; see cordon images --help");
 
     int store = store_open();

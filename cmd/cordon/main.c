@@ -1,6 +1,11 @@
 /* The cordon command. */
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/host/helper.h"
 #include "base/host/message.h"
 #include "base/host/status.h"
 #include "cmd/commands.h"
@@ -24,6 +29,30 @@ static int command_run(char **words)
         return complain(STATUS_FAILED,
                         "--name, --foreground, --die-with and --socket are for start");
     plan_and_run(&options);
+}
+
+/* A program of its own, so that it adds nothing to the start of a sandbox. */
+static int command_bench(char **words)
+{
+    char self[PATH_MAX];
+    int helper = helper_open("cordon-bench");
+    if (helper >= 0 && realpath("/proc/self/exe", self) && setenv("CORDON", self, true) == 0)
+        fexecve(helper, words - 1, environ); /* the word "bench" becomes argv[0] */
+    complain_errno(helper < 0 ? helper : -errno, "cannot start cordon-bench");
+    return STATUS_FAILED;
+}
+
+/* The build makes it, from the allowlists and the syscall table. */
+extern const char syscalls_text[];
+
+static int command_syscalls(char **words)
+{
+    if (words[0])
+        return complain(STATUS_FAILED, "syscalls takes no arguments");
+    if (fputs(syscalls_text, stdout) >= 0 && fflush(stdout) == 0)
+        return 0;
+    complain_errno(-errno, "cannot write the list");
+    return STATUS_FAILED;
 }
 
 static int command_help(char **words);

@@ -31,11 +31,7 @@ static const char *show_duration(int64_t ms)
 /* A value may come from a guest, or from an image. */
 static void print_column(struct fields record, const char *key, int width)
 {
-    const char *value = fields_get(record, key) ?: "";
-
-    for (; *value; value++, width--)
-        putchar(*value >= ' ' && *value <= '~' ? *value : '?');
-    printf("%*s", MAX(width, 0), "");
+    printf("%-*s", width, word_printable(fields_get(record, key) ?: ""));
 }
 
 static void list_one(const char *name)

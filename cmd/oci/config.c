@@ -1,30 +1,13 @@
 #include "cmd/oci/config.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/host/message.h"
 #include "base/text.h"
-
-#define CONFIG_MAX (16 * MIB)
-#define BOM        "\xef\xbb\xbf"
-
-static int read_whole(const char *path, struct text *out)
-{
-    char block[16 * KIB];
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t len = fd < 0 ? -1 : 1;
-
-    while (len > 0 && out->len <= CONFIG_MAX && (len = read(fd, block, sizeof block)) >= 0)
-        text_append(out, block, len);
-    int error = len < 0 ? -errno : len > 0 ? -EFBIG : out->failed ? -ENOMEM : 0;
-    close(fd);
-    return error;
-}
+#include "cmd/options/text_file.h"
 
 /* jansson's integers are signed, and limits and masks use all 64 bits, so those are wrapped. */
 static void wrap_large_numbers(const char *at, struct text *out)
@@ -48,16 +31,14 @@ static void wrap_large_numbers(const char *at, struct text *out)
 
 json_t *config_load(const char *path)
 {
-    AUTO_TEXT struct text text = {0}, wrapped = {0};
+    AUTO_TEXT struct text wrapped = {0};
     json_error_t problem;
+    char *text;
 
-    int error = read_whole(path, &text);
-    if (error) {
-        complain_errno(error, "cannot read %s", path);
+    if (text_file_read("the engine's file", path, 16, &text))
         return NULL;
-    }
-    wrap_large_numbers(text.data + (strncmp(text.data, BOM, strlen(BOM)) ? 0 : strlen(BOM)),
-                       &wrapped);
+    wrap_large_numbers(text, &wrapped);
+
     json_t *config = json_loads(wrapped.data ?: "", JSON_REJECT_DUPLICATES, &problem);
     if (json_is_object(config))
         return config;
@@ -138,12 +119,4 @@ int config_check_spent(json_t *value, const char *path) // NOLINT(misc-no-recurs
     if (json_is_true(value) || json_string_length(value) || json_number_value(value) != 0)
         return complain(-ENOTSUP, "cannot honour %s: %s", path, json_dumps(value, JSON_ENCODE_ANY));
     return error;
-}
-
-int word_index(const char *word, const char *const *choices)
-{
-    for (int i = 0; word && choices[i]; i++)
-        if (strcmp(word, choices[i]) == 0)
-            return i;
-    return -1;
 }

@@ -29,7 +29,3 @@ MUST_CHECK int config_check_spent(json_t *value, const char *path);
          item##_list = NULL)                                                                       \
         for (size_t item##_index = 0; ((item) = json_array_get(item##_list, item##_index));        \
              item##_index++)
-
-/* The index of `word` among `choices`, which end in NULL; -1 if it is none of them, or NULL. */
-int word_index(const char *word, const char *const *choices);
-#define word_among(word, ...) (word_index(word, (const char *const[]){__VA_ARGS__, NULL}) >= 0)

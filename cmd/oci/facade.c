@@ -11,14 +11,15 @@
 
 #include "base/host/descriptor.h"
 #include "base/host/message.h"
-#include "cmd/oci/mounts.h"
+#include "base/host/resolve.h"
 
 /* Makes what is missing of `path`, as runc does. */
 static int open_mount_point(int root, const char *path, bool is_directory)
 {
     for (const char *name = path, *end; *name; name = end) {
         end = strchrnul(++name, '/');
-        AUTO_CLOSE int parent = open_in_root(root, word_printf("%.*s", (int)(name - path), path));
+        AUTO_CLOSE int parent = open_resolving(root, word_printf("%.*s", (int)(name - path), path),
+                                               O_PATH, RESOLVE_AS_ROOT);
         const char *last = word_printf("%.*s", (int)(end - name), name);
 
         if (*end || is_directory)
@@ -26,7 +27,7 @@ static int open_mount_point(int root, const char *path, bool is_directory)
         else
             mknodat(parent, last, S_IFREG | 0644, 0);
     }
-    return open_in_root(root, path);
+    return open_resolving(root, path, O_PATH, RESOLVE_AS_ROOT);
 }
 
 static int clone_share(const struct view_entry *entry)

@@ -19,13 +19,11 @@ static bool as_json;
 
 static void write_entry(const char *level, const char *text)
 {
-    char now[sizeof "2000-01-01T00:00:00Z"], ascii[PATH_MAX];
-    size_t len = 0;
+    char now[sizeof "2000-01-01T00:00:00Z"];
+    json_auto_t *message = json_string(text) ?: json_string(word_printable(text));
 
     strftime(now, sizeof now, "%FT%TZ", gmtime(&(time_t){time(NULL)}));
-    for (; text[len] && len < sizeof ascii; len++)
-        ascii[len] = (char)(text[len] & 0x80 ? '?' : text[len]);
-    json_auto_t *message = json_string(text) ?: json_stringn(ascii, len);
+
     char *quoted = json_dumps(message, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
 
     if (quoted && as_json)

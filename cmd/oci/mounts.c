@@ -3,11 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -69,8 +67,6 @@ json_t *mounts_known_options(void)
 
 static bool apply_option(struct mount *mount, const char *option)
 {
-    char *end;
-
     for (size_t i = 0; i < ARRAY_SIZE(known_options); i++) {
         if (strcmp(option, known_options[i].name) == 0) {
             mount->flags = (mount->flags | known_options[i].set) & ~known_options[i].clear;
@@ -79,13 +75,8 @@ static bool apply_option(struct mount *mount, const char *option)
     }
     if (word_among(mount->type, "devpts"))
         return word_among(option, "newinstance", "ptmxmode=0666", "mode=0620", "gid=5");
-    if (!word_among(mount->type, "tmpfs"))
-        return false;
-    if (strncmp(option, "mode=", 5) == 0) {
-        mount->mode = strtoul(option + 5, &end, 8);
-        return end > option + 5 && !*end && mount->mode <= ALLPERMS;
-    }
-    return strncmp(option, "size=", 5) == 0 && parse_size(option + 5, &mount->size);
+    return word_among(mount->type, "tmpfs") &&
+           parse_tmpfs_option(option, &mount->size, &mount->mode);
 }
 
 static bool is_furnished(const struct mount *mount)
@@ -129,23 +120,10 @@ static int add_bind(struct view *view, const struct mount *mount)
     return 0;
 }
 
-int open_in_root(int root, const char *path)
-{
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    long fd;
-
-    /* Any rename or mount on the host can make the kernel doubt a "..". */
-    for (int tries = 100;
-         (fd = syscall(SYS_openat2, root, path, &how, sizeof how)) < 0 && errno == EAGAIN && tries;)
-        tries--;
-    return (int)fd;
-}
-
 /* Where the host has the root's own directory `path`, if that holds anything. */
 static const char *find_to_copy(const struct view *view, const char *path)
 {
-    int fd = open_in_root(view->entries[0].launch.fd, path);
+    int fd = open_resolving(view->entries[0].launch.fd, path, O_PATH, RESOLVE_AS_ROOT);
     const char *found = word_printf("/proc/self/fd/%d", fd);
 
     if (fd >= 0 && has_entries(found))

@@ -10,6 +10,3 @@ json_t *mounts_known_options(void);
 
 /* Relative paths start from the current directory. On failure, says why and returns -errno. */
 MUST_CHECK int mounts_read(json_t *config, struct view *view, struct text *attributes);
-
-/* An O_PATH descriptor, or -1. An image's links cannot lead out of `root`. */
-int open_in_root(int root, const char *path);

@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "base/host/procfs.h"
 
@@ -85,11 +86,10 @@ int namespaces_read(json_t *config, struct namespaces *out)
 
 static int join(const char *path, int type)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    int error = fd < 0 || setns(fd, type) ? -errno : 0;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 
-    close(fd);
-    return error ? complain_errno(error, "cannot join the namespace %s", path) : 0;
+    return fd < 0 || setns(fd, type) ? complain_errno(-errno, "cannot join the namespace %s", path)
+                                     : 0;
 }
 
 static int make_network(void)

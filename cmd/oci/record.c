@@ -56,10 +56,7 @@ static json_int_t start_time(pid_t pid)
     char text[PROC_TEXT_BYTES];
 
     proc_read(text, "/proc/%d/stat", pid);
-    const char *field = strrchr(text, ')');
-    for (int i = 2; field && i < START_TIME_FIELD; i++)
-        field = strchr(field + 1, ' ');
-    return field ? strtoll(field, NULL, 10) : 0;
+    return proc_stat_field(text, START_TIME_FIELD);
 }
 
 static int open_directory(struct record *record, const char *root, const char *id)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/host/message.h"
 #include "cmd/options/presets.h"
@@ -76,7 +77,8 @@ static const char *parse_LIST(const char *text, void *field)
     return *text ? NULL : "a value";
 }
 
-bool parse_size(const char *text, uint64_t *out)
+/* Docker's sizes: a number and an optional unit of b, k, m, g or t. */
+static bool parse_size(const char *text, uint64_t *out)
 {
     static const char prefixes[] = "kmgt";
     double value;
@@ -94,6 +96,16 @@ bool parse_size(const char *text, uint64_t *out)
         return false;
     *out = (uint64_t)value;
     return true;
+}
+
+bool parse_tmpfs_option(const char *text, uint64_t *size, uint32_t *mode)
+{
+    char *end;
+
+    if (strncmp(text, "mode=", 5) != 0)
+        return strncmp(text, "size=", 5) == 0 && parse_size(text + 5, size);
+    *mode = (uint32_t)MIN(strtoul(text + 5, &end, 8), UINT32_MAX);
+    return end > text + 5 && !*end && *mode <= ALLPERMS;
 }
 
 static const char *parse_SIZE(const char *text, void *field)
@@ -199,12 +211,9 @@ bool option_repeats(const struct option_row *row)
 
 bool option_takes_host_path(const struct option_row *row)
 {
-    static const char *const names[] = {"DIR", "FILE", "HOST"};
-
-    for (size_t i = 0; row->value && i < ARRAY_SIZE(names); i++)
-        if (strncmp(row->value, names[i], strlen(names[i])) == 0)
-            return true;
-    return false;
+    return row->value &&
+           (strncmp(row->value, "DIR", 3) == 0 || strncmp(row->value, "FILE", 4) == 0 ||
+            strncmp(row->value, "HOST", 4) == 0);
 }
 
 static const struct option_row *find_letter(char letter)

@@ -36,6 +36,6 @@ const char *option_set(struct options *options, const struct option_row *row, co
 bool option_repeats(const struct option_row *row);
 bool option_takes_host_path(const struct option_row *row);
 
-/* Docker's sizes: a number and an optional unit of b, k, m, g or t. */
-MUST_CHECK bool parse_size(const char *text, uint64_t *out);
 MUST_CHECK bool parse_duration(const char *text, nanos *out);
+/* A tmpfs's size=SIZE or mode=OCTAL. */
+MUST_CHECK bool parse_tmpfs_option(const char *text, uint64_t *size, uint32_t *mode);

@@ -202,7 +202,7 @@ static const char *directory_of(const char *path)
 int policy_file_read(const char *path, struct settings *out)
 {
     char *text;
-    int error = text_file_read("--policy", path, &text);
+    int error = text_file_read("--policy", path, 1, &text);
     if (error)
         return error;
 

@@ -5,10 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "base/host/words.h"
-
-#define TEXT_FILE_MAX MIB /* half of what execve takes in all */
 
 static bool starts_with(const char *text, const char *mark)
 {
@@ -42,24 +41,22 @@ static void unify_line_ends(char *text)
     *end = '\0';
 }
 
-int text_file_read(const char *option, const char *path, char **out)
+int text_file_read(const char *option, const char *path, unsigned mebibytes, char **out)
 {
     static const char utf8_mark[] = "\xef\xbb\xbf";
-    FILE *file = fopen(path, "re");
+    AUTO_STREAM FILE *file = fopen(path, "re");
     if (!file)
         return complain_errno(-errno, "%s %s", option, path);
 
-    char *text = word_alloc(TEXT_FILE_MAX + 2);
-    size_t len = fread(text, 1, TEXT_FILE_MAX + 1, file);
-    int error = ferror(file) ? -errno : 0;
-    fclose(file);
+    char *text = word_alloc(mebibytes * MIB + 2);
+    size_t len = fread(text, 1, mebibytes * MIB + 1, file);
 
     text[len] = '\0';
     *out = text;
-    if (error)
-        return complain_errno(error, "%s %s", option, path);
-    if (len > TEXT_FILE_MAX)
-        return complain(-EFBIG, "%s %s is larger than 1 MiB", option, path);
+    if (ferror(file))
+        return complain_errno(-errno, "%s %s", option, path);
+    if (len > mebibytes * MIB)
+        return complain(-EFBIG, "%s %s is larger than %u MiB", option, path, mebibytes);
     bool utf16 = starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff");
     if ((utf16 && !decode_utf16(out, &len)) || strlen(*out) != len)
         return complain(-EINVAL, "%s %s is not UTF-8, nor UTF-16 with a byte-order mark", option,

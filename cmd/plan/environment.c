@@ -69,7 +69,7 @@ static int read_file(struct words *env, const char *path)
 {
     char *rest = NULL;
     bool warned = false;
-    int error = text_file_read("--env-file", path, &rest);
+    int error = text_file_read("--env-file", path, 1, &rest); /* half of what execve takes in all */
     if (error)
         return error;
 

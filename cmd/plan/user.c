@@ -5,15 +5,15 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
+#include "base/host/resolve.h"
 #include "base/text.h"
 #include "cmd/plan/images.h"
 
@@ -45,27 +45,16 @@ static bool claim(struct wanted *wanted, const char *name, id_t id)
     return true;
 }
 
-/* A root may come from a stranger: its links stay inside it. */
-static int open_in_root(const char *rootfs, const char *path)
-{
-    struct open_how how = {
-        .flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY,
-        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-    };
-    int root = open(rootfs, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-
-    close(root);
-    return fd;
-}
-
 static FILE *open_accounts(const char *rootfs, const char *path)
 {
     struct stat st;
     int fd;
 
-    if (!images_decide(path, &fd))
-        fd = rootfs ? open_in_root(rootfs, path) : open(path, O_RDONLY | O_CLOEXEC);
+    if (!images_decide(path, &fd)) {
+        AUTO_CLOSE int root = open(rootfs ?: "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+        fd = open_resolving(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY,
+                            rootfs ? RESOLVE_AS_ROOT : 0);
+    }
     if (fstat(fd, &st) == 0 && S_ISREG(st.st_mode) && (uint64_t)st.st_size < 16 * MIB)
         return fdopen(fd, "r");
     close(fd);
@@ -81,7 +70,7 @@ static bool is_fixed(id_t id)
 static void read_users(const char *rootfs, struct wanted *wanted, struct user *user,
                        struct text *text)
 {
-    FILE *file = open_accounts(rootfs, "/etc/passwd");
+    AUTO_STREAM FILE *file = open_accounts(rootfs, "/etc/passwd");
 
     for (const struct passwd *entry; file && (entry = fgetpwent(file));) {
         if (claim(wanted, entry->pw_name, entry->pw_uid)) {
@@ -92,19 +81,15 @@ static void read_users(const char *rootfs, struct wanted *wanted, struct user *u
                         entry->pw_name, entry->pw_dir, entry->pw_shell);
         }
     }
-    if (file)
-        fclose(file);
 }
 
 static void read_groups(const char *rootfs, struct wanted *wanted, struct text *text)
 {
-    FILE *file = open_accounts(rootfs, "/etc/group");
+    AUTO_STREAM FILE *file = open_accounts(rootfs, "/etc/group");
 
     for (const struct group *entry; file && (entry = fgetgrent(file));)
         if (!claim(wanted, entry->gr_name, entry->gr_gid) && is_fixed(entry->gr_gid))
             text_printf(text, "%s:x:%u:\n", entry->gr_name, entry->gr_gid);
-    if (file)
-        fclose(file);
 }
 
 static void join_group(struct user *user, gid_t gid)
@@ -121,15 +106,13 @@ static int compare_ids(const void *a, const void *b)
 /* As in Docker: the user's own group and, unless `member` is NULL, those that list that name. */
 static int join_groups(struct user *user, const char *rootfs, const char *member)
 {
-    FILE *file = member ? open_accounts(rootfs, "/etc/group") : NULL;
+    AUTO_STREAM FILE *file = member ? open_accounts(rootfs, "/etc/group") : NULL;
 
     join_group(user, user->gid);
     for (const struct group *entry; file && (entry = fgetgrent(file));)
         for (char **name = entry->gr_mem; *name; name++)
             if (strcmp(*name, member) == 0 && entry->gr_gid != user->gid)
                 join_group(user, entry->gr_gid);
-    if (file)
-        fclose(file);
     if (user->group_count > NGROUPS_MAX)
         return complain(-E2BIG, "the user '%s' is in more than %d groups", member, NGROUPS_MAX);
     qsort(user->groups, user->group_count, sizeof *user->groups, compare_ids);

@@ -194,23 +194,10 @@ static int add_volume(struct view *view, const char *spec, const struct user *us
 
 static bool apply_tmpfs_option(struct launch_entry *entry, const char *option)
 {
-    /* True of every mount in a sandbox. */
-    static const char *const implied[] = {"rw", "exec", "nosuid", "nodev", ""};
-    char *end;
-
-    if (strncmp(option, "size=", 5) == 0)
-        return parse_size(option + 5, &entry->size);
-    if (strncmp(option, "mode=", 5) == 0) {
-        unsigned long mode = strtoul(option + 5, &end, 8);
-        entry->mode = mode;
-        return end > option + 5 && !*end && mode <= ALLPERMS;
-    }
-    if (strcmp(option, "ro") == 0)
-        return entry->read_only = true;
-    for (size_t i = 0; i < ARRAY_SIZE(implied); i++)
-        if (strcmp(option, implied[i]) == 0)
-            return true;
-    return false;
+    entry->read_only |= word_among(option, "ro");
+    /* The others are true of every mount in a sandbox. */
+    return word_among(option, "ro", "rw", "exec", "nosuid", "nodev", "") ||
+           parse_tmpfs_option(option, &entry->size, &entry->mode);
 }
 
 /* PATH[:OPTION,...] */

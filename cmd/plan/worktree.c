@@ -1,34 +1,23 @@
 #include "cmd/plan/worktree.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/host/procfs.h"
 #include "base/host/resolve.h"
 #include "base/host/words.h"
-
-/* Opens without waiting, whatever is there. */
-static FILE *open_text(const char *directory, const char *name)
-{
-    char path[2 * PATH_MAX];
-    struct stat st;
-
-    (void)snprintf(path, sizeof path, "%s/%s", directory, name);
-    return stat(path, &st) == 0 && S_ISREG(st.st_mode) ? fopen(path, "re") : NULL;
-}
 
 /* What the file `name` in `directory` points to, after `prefix`: a real path, or NULL. */
 static const char *read_pointer(const char *directory, const char *name, const char *prefix)
 {
-    FILE *file = open_text(directory, name);
-    char line[PATH_MAX];
-    bool found =
-        file && fgets(line, sizeof line, file) && strncmp(line, prefix, strlen(prefix)) == 0;
+    const char *file = word_printf("%s/%s", directory, name);
+    char line[PROC_TEXT_BYTES];
+    struct stat st;
 
-    if (file)
-        (void)fclose(file);
-    if (!found)
+    /* Opening anything else may wait. */
+    if (stat(file, &st) || !S_ISREG(st.st_mode) || !proc_read(line, "%s", file) ||
+        strncmp(line, prefix, strlen(prefix)) != 0)
         return NULL;
 
     char *path = line + strlen(prefix);

@@ -138,24 +138,19 @@ static void show_filesystems(struct text *out)
         text_printf(out, "nodev\t%s\n", filesystem_types[i]);
 }
 
-static const char *net_file_name(int number)
-{
-    return netstack_proc_files[number].name;
-}
-
 static bool select_net_file(const struct proc_view *view, int number, struct proc_place *place)
 {
     place->number = number;
-    return net_file_name(number);
+    return netstack_file_name(number);
 }
 
 static int show_net_file(const struct proc_view *view, struct text *out)
 {
-    netstack_proc_files[view->place.number].show(out);
+    netstack_file_show(view->place.number, out);
     return 0;
 }
 
-static const struct proc_family net_files = {.select = select_net_file, .name = net_file_name};
+static const struct proc_family net_files = {.select = select_net_file, .name = netstack_file_name};
 
 const struct proc_entry proc_net[] = {
     {"", S_IFREG | 0444, .family = &net_files, .show = show_net_file},
