@@ -60,6 +60,11 @@ struct call_note *call_find_note(uint64_t key)
     return NULL;
 }
 
+nanos call_since(void)
+{
+    return current_call ? (current_call->since = current_call->since ?: time_now()) : time_now();
+}
+
 bool call_timed_out(nanos timeout)
 {
     struct call *call = current_call;
@@ -104,6 +109,7 @@ void call_unpark(struct call *call)
     }
     timer_cancel(&call->timer);
     list_remove(&call->ready_link);
+    call->lacks_answer = false;
 }
 
 long call_finish(struct call *call)
@@ -115,16 +121,38 @@ long call_finish(struct call *call)
     return result;
 }
 
+void call_drop_notes(struct call *call)
+{
+    list_for_each(note, &call->notes, struct call_note, link) {
+        list_remove(&note->link);
+        note->drop(note);
+    }
+}
+
 void call_end(struct call *call)
 {
     call_unpark(call);
     if (call->state && call->drop_state)
         call->drop_state(call->state);
     call->state = NULL;
-    list_for_each(note, &call->notes, struct call_note, link) {
-        list_remove(&note->link);
-        note->drop(note);
-    }
+    call->attempt = NULL;
+    call_drop_notes(call);
+}
+
+void call_run(struct call *call, int (*attempt)(struct call *call))
+{
+    struct call *outer = current_call;
+
+    call_unpark(call);
+    if (!call->attempt)
+        call_begin(call);
+    call->attempt = attempt;
+    current_call = call;
+    if (call_is_wait(attempt(call)) || call->lacks_answer)
+        call_park(call);
+    else
+        call_end(call);
+    current_call = outer;
 }
 
 void calls_set_retry(void (*retry)(struct call *call))
@@ -143,9 +171,11 @@ void calls_retry_woken(void)
         call_unpark(call);
         call->attempts = call->round == round ? call->attempts + 1 : 0;
         call->round = round;
-        if (call->attempts < ROUND_ATTEMPTS_MAX)
-            retry_call(call);
-        else
+        if (call->attempts >= ROUND_ATTEMPTS_MAX)
             timer_arm(&call->timer, 0);
+        else if (call->attempt)
+            call_run(call, call->attempt);
+        else
+            retry_call(call);
     }
 }

@@ -5,6 +5,9 @@
  * returns -EWAIT. The call is parked, and the handler runs again from the top, with the same
  * arguments, after a wake-up, at its deadline, or when a signal interrupts it. Subscriptions last
  * for one attempt; the public fields of `struct call` last until the call ends.
+ *
+ * Work that no guest asked for, and that needs the warden's word, waits in the same way, as an
+ * internal call (call_run).
  */
 #pragma once
 
@@ -34,7 +37,12 @@ struct call {
     void *state;      /* the handler's own, passed to `drop_state` however the call ends */
     void (*drop_state)(void *state);
 
+    /* This attempt has gone on without an answer of the warden's, and its result does not count. */
+    bool lacks_answer;
+
     /* Private to call.c. */
+    int (*attempt)(struct call *call); /* of an internal call that is under way */
+    nanos since;
     struct list subscriptions, notes, ready_link;
     struct timer timer;
     nanos turn_began;
@@ -43,7 +51,7 @@ struct call {
     unsigned attempts;
 };
 
-/* NULL in timers and host events. */
+/* NULL in timers and host events, unless they run an internal call. */
 extern struct call *current_call;
 
 /* Subscribes the current call to a queue. Returns -EWAIT, or -ENOMEM. */
@@ -74,6 +82,16 @@ struct call_note {
 
 void call_add_note(struct call_note *note);
 struct call_note *call_find_note(uint64_t key); /* or NULL */
+void call_drop_notes(struct call *call);
+
+/* When the current call first asked this. All that the warden has told it is no older. */
+nanos call_since(void);
+
+/* To be asked before acting on what may have been missing: see `lacks_answer`. 0, or a wait. */
+MUST_CHECK static inline int call_check_answers(void)
+{
+    return current_call && current_call->lacks_answer ? -EWAIT_UNINTERRUPTIBLE : 0;
+}
 
 /* On the first attempt, sets the deadline to `timeout` from now. True once it has passed. */
 bool call_timed_out(nanos timeout);
@@ -86,6 +104,12 @@ bool call_timed_out(nanos timeout);
  * to go on, or -EWAIT to be run again once others have had the sentry's lock.
  */
 MUST_CHECK int call_yield(void);
+
+/*
+ * Makes an attempt at an internal call now, and others on each wake-up until one returns no wait.
+ * `call` is zeroed at first, and may be under way already. call_end cancels it.
+ */
+void call_run(struct call *call, int (*attempt)(struct call *call));
 
 /* For the dispatcher. */
 void call_begin(struct call *call);

@@ -103,6 +103,21 @@ void warden_query_cancel(struct warden_query *query)
     query->is_open = false;
 }
 
+/* Closes `fd`, which is -1 if there was no room for it. */
+static int take_contents(int fd, struct text *out)
+{
+    char piece[8192];
+    ssize_t count;
+
+    if (fd < 0)
+        return -ENFILE;
+    for (off_t at = 0; !out->failed && (count = pread(fd, piece, sizeof piece, at)) > 0;
+         at += count)
+        text_append(out, piece, count);
+    close(fd);
+    return out->failed ? -ENOMEM : 0;
+}
+
 /* A call's request, and once it has come, the reply. */
 struct awaited {
     struct call_note note;
@@ -110,6 +125,8 @@ struct awaited {
     struct call *call;
     long result;
     int fd;
+    bool wants_text; /* which is charged, as a descriptor that the call kept would not be */
+    struct text text;
     size_t reply_size;
     char reply[];
 };
@@ -119,7 +136,10 @@ static void awaited_answered(struct warden_query *query, long result, const void
     struct awaited *awaited = container_of(query, struct awaited, query);
 
     awaited->result = MIN(result, (long)awaited->reply_size);
-    awaited->fd = fd;
+    if (awaited->wants_text && result >= 0)
+        awaited->result = take_contents(fd, &awaited->text);
+    else
+        awaited->fd = fd;
     memcpy(awaited->reply, reply, MAX(awaited->result, 0));
     call_wake(awaited->call);
 }
@@ -131,12 +151,14 @@ static void awaited_drop(struct call_note *note)
     warden_query_cancel(&awaited->query);
     if (awaited->fd >= 0)
         close(awaited->fd);
+    text_release(&awaited->text);
     heap_free(awaited);
 }
 
 long warden_await(enum request_type type, const struct warden_exchange *exchange)
 {
-    uint64_t key = hash_bytes(exchange->request, exchange->request_len, type);
+    uint64_t key = hash_bytes(exchange->request, exchange->request_len,
+                              exchange->subject * REQUEST_TYPE_COUNT + type);
     struct call_note *note = call_find_note(key);
     struct awaited *awaited = note ? container_of(note, struct awaited, note)
                                    : heap_alloc(sizeof *awaited + exchange->reply_size);
@@ -148,7 +170,9 @@ long warden_await(enum request_type type, const struct warden_exchange *exchange
                                     .query.answered = awaited_answered,
                                     .call = current_call,
                                     .fd = -1,
+                                    .wants_text = exchange->reply_text,
                                     .reply_size = exchange->reply_size};
+        call_since();
         call_add_note(&awaited->note);
         warden_query_send(&awaited->query, type, exchange->request, exchange->request_len,
                           exchange->request_fd ? *exchange->request_fd : -1);
@@ -161,7 +185,14 @@ long warden_await(enum request_type type, const struct warden_exchange *exchange
         *exchange->reply_fd = awaited->fd;
         awaited->fd = -1;
     }
-    return awaited->result;
+    if (exchange->reply_text && awaited->text.len)
+        text_append(exchange->reply_text, awaited->text.data, awaited->text.len);
+    long result = awaited->result;
+    if (exchange->once) {
+        list_remove(&awaited->note.link);
+        awaited_drop(&awaited->note);
+    }
+    return result;
 }
 
 int warden_link_init(void)
@@ -188,6 +219,8 @@ long warden_ask(enum request_type type, const struct warden_exchange *exchange)
     send_request(header, exchange->request, exchange->request_len,
                  exchange->request_fd ? *exchange->request_fd : -1);
     long len = receive(SENTRY_FD_REQUESTS, &header, exchange->reply, exchange->reply_size, &fd, 0);
+    if (exchange->reply_text && header.status >= 0)
+        return take_contents(fd, exchange->reply_text);
     if (fd >= 0 && (header.status < 0 || !exchange->reply_fd)) {
         close(fd);
         fd = -1;
@@ -197,26 +230,15 @@ long warden_ask(enum request_type type, const struct warden_exchange *exchange)
     return header.status < 0 ? header.status : len;
 }
 
-int warden_read_proc(pid_t pid, pid_t tid, enum proc_file file, struct text *out)
+int warden_read_proc(struct proc_file_request request, unsigned reading, struct text *out)
 {
-    struct proc_file_request request = {.pid = pid, .tid = tid, .file = file};
-    int fd;
-    long status =
-        warden_ask(REQUEST_PROC_FILE, &(struct warden_exchange){.request = &request,
-                                                                .request_len = sizeof request,
-                                                                .reply_fd = &fd});
-    if (status < 0)
-        return (int)status;
-    if (fd < 0)
-        return -ENFILE;
+    struct warden_exchange exchange = {
+        .request = &request, .request_len = sizeof request, .reply_text = out, .subject = reading};
+    long result = (current_call ? warden_await : warden_ask)(REQUEST_PROC_FILE, &exchange);
 
-    char piece[8192];
-    ssize_t count;
-    for (off_t at = 0; !out->failed && (count = pread(fd, piece, sizeof piece, at)) > 0;
-         at += count)
-        text_append(out, piece, count);
-    close(fd);
-    return out->failed ? -ENOMEM : 0;
+    if (call_is_wait(result))
+        current_call->lacks_answer = true;
+    return out->failed ? -ENOMEM : (int)result;
 }
 
 void warden_notice(const char *format, ...)

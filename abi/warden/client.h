@@ -17,10 +17,18 @@ struct warden_exchange {
     const int *request_fd; /* a descriptor to pass, or NULL */
     void *reply;
     size_t reply_size;
-    int *reply_fd; /* receives a descriptor, which the caller owns, or -1 */
+    int *reply_fd;           /* receives a descriptor, which the caller owns, or -1 */
+    struct text *reply_text; /* or else, has what that holds appended to it */
+
+    /* For warden_await. */
+    uint64_t subject; /* tells apart requests whose bytes are the same */
+    bool once;        /* an attempt that follows the reply asks afresh */
 };
 
-/* Sends a request and waits for the reply. Returns the reply's length or -errno. */
+/*
+ * Sends a request and waits for the reply, and so stops the whole sandbox. It is for boot, and for
+ * the few cases that docs/architecture.md lists. Returns the reply's length or -errno.
+ */
 MUST_CHECK long warden_ask(enum request_type type, const struct warden_exchange *exchange);
 
 /*
@@ -45,8 +53,13 @@ void warden_query_cancel(struct warden_query *query);
 /* For the end of the run: waits until it is no longer open, and drops all other news meanwhile. */
 void warden_query_wait(const struct warden_query *query);
 
-/* Appends the host's /proc file of a guest to `out`. */
-MUST_CHECK int warden_read_proc(pid_t pid, pid_t tid, enum proc_file file, struct text *out);
+/*
+ * Appends the host's /proc file of a guest to `out`. Until that has come, returns a wait and sets
+ * the call's `lacks_answer`. A call reads a file once for each value of `reading`. With no current
+ * call, this is warden_ask.
+ */
+MUST_CHECK int warden_read_proc(struct proc_file_request request, unsigned reading,
+                                struct text *out);
 
 /* A line for the user. The warden adds "cordon: " and makes control characters harmless. */
 PRINTF(1, 2) void warden_notice(const char *format, ...);

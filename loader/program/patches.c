@@ -233,9 +233,7 @@ int patches_wait(struct file *file)
         call_add_note(&waiting->note);
     }
 
-    int error = call_wait(&patches_answered, WAIT_ANY);
-
-    return error == -EWAIT ? -EWAIT_UNINTERRUPTIBLE : error;
+    return call_wait_uninterruptible(&patches_answered, WAIT_ANY);
 }
 
 const struct patches *patches_find(struct file *file)

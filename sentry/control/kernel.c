@@ -72,10 +72,11 @@ static pid_t group_session(pid_t pgid)
     return member ? member->ids.sid : -ESRCH;
 }
 
-/* Boot acts as a caller that is no task. */
+/* Boot acts as a caller that is no task, and an internal call has no caller. */
 static uint64_t caller_limit(int resource)
 {
-    return current_call ? current_task()->process->limits[resource].rlim_cur : RLIM_INFINITY;
+    return caller && current_call ? current_task()->process->limits[resource].rlim_cur
+                                  : RLIM_INFINITY;
 }
 
 int kernel_init(int stub_fd)

@@ -225,7 +225,13 @@ static int prepare(struct task *t, struct exec_request *request, struct exec_par
     size_t argc = request->argv.count;
     int error = program_load(program, request->file, request->path_reachable ? request->path : NULL,
                              &request->argv, randomize);
-    error = error ?: approval_seek(t, request, program, argc, &parts->plan->approval);
+    if (error)
+        return error;
+    parts->mm = mm_new(NULL);
+    error = parts->mm ? host_thread_new(&parts->mm->host, 0, &parts->host) : -ENOMEM;
+    if (error)
+        return call_is_wait(error) ? error : -ENOMEM;
+    error = approval_seek(t, request, program, argc, &parts->plan->approval);
     if (error)
         return error;
 
@@ -238,10 +244,7 @@ static int prepare(struct task *t, struct exec_request *request, struct exec_par
         return -ENOMEM;
 
     parts->cred = cred_for_exec(t, program->file);
-    parts->mm = mm_new(NULL);
-    if (!parts->cred || !parts->mm || host_thread_new(&parts->mm->host, 0, &parts->host))
-        return -ENOMEM;
-    return build_stack(parts, request, randomize);
+    return parts->cred ? build_stack(parts, request, randomize) : -ENOMEM;
 }
 
 /* ---- After it. ---- */

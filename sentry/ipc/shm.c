@@ -194,7 +194,7 @@ static void recount(const struct process *process, int id)
     VMA_WALK(walk, process->mm, EVERY_ADDRESS);
     for (struct vma vma; vma_next(&walk, &vma);)
         count += vma.file.dentry == file;
-    if (!walk.error && count < attachment->count)
+    if (!walk.error && process->mm->mapped_at < call_since() && count < attachment->count)
         set_count(process, attachment, count);
 }
 

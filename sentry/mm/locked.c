@@ -65,8 +65,10 @@ static void forget_unmarked(struct mm *mm)
         ranges_for_each(range, &mm->locked)
             add_range(&kept, MAX(range->start, vma.start), MIN(range->end, vma.end));
     }
-    if (!walk.error)
+    if (!walk.error && mm->locked_at < call_since())
         replace_ranges(mm, kept);
+    else
+        text_release(&kept);
 }
 
 uint64_t locked_bytes(struct mm *mm, uint64_t start, uint64_t end)
@@ -89,6 +91,7 @@ static void lock(struct host_thread *host, struct range range, bool populate, in
 {
     struct mm *mm = mm_of(host->process);
     uint64_t len = range.end - range.start;
+    mm->locked_at = time_now();
     locked_forget(mm, range.start, range.end);
     add_range(&mm->locked, range.start, range.end);
     if (mm_host_call(host, SYS_madvise, range.start, len, MARK) == 0 && populate)

@@ -18,8 +18,8 @@ struct mapped_file {
     ino_t host_ino;
     struct path path;
     bool on_host;
-    bool shares_host; /* it has a HOLD_SHARED too */
-    bool seen;
+    bool shares_host;  /* it has a HOLD_SHARED too */
+    nanos seen;        /* when it was last known that it might be mapped */
     size_t span_count; /* not 0 if the backing is the file's rewritten image */
     struct patch_span spans[PATCH_SPAN_MAX];
 };
@@ -49,11 +49,13 @@ int mapped_files_copy(struct mapped_files *copy, const struct mapped_files *mapp
     struct mapped_file *files = heap_alloc_array(mapped->count, sizeof *files);
     if (!files)
         return -ENOMEM;
+    nanos now = time_now();
     *copy = *mapped;
     copy->files = files;
     copy->capacity = mapped->count;
     for (size_t i = 0; i < mapped->count; i++) {
         files[i] = mapped->files[i];
+        files[i].seen = now;
         hold(&files[i]);
     }
     return 0;
@@ -105,6 +107,7 @@ int mapped_files_add(struct mapped_files *mapped, struct path path, const struct
     }
     if (!entry && !(entry = append(mapped, path, backing)))
         return -ENOMEM;
+    entry->seen = time_now();
     for (; patches && entry->span_count < patches->span_count; entry->span_count++)
         entry->spans[entry->span_count] = patches->spans[entry->span_count];
     if (shared && backing->on_host && !entry->shares_host) {
@@ -133,7 +136,7 @@ static const struct mapped_file *see(const struct mapped_files *mapped, dev_t de
     for (struct mapped_file *file = mapped->files; file < mapped->files + mapped->count; file++) {
         if (file->host_ino != ino || (file->host_dev != dev && !file->on_host))
             continue;
-        file->seen = true;
+        file->seen = time_now();
         *(file->host_dev == dev ? &exact : &likely) = file;
     }
     return exact ?: likely;
@@ -171,41 +174,48 @@ void mapped_files_unshare(struct mapped_files *mapped)
     }
 }
 
-/* A walk marks the files that the host shows. False if that cannot be asked. */
-static bool see_all(const struct mm *mm)
+/* A walk marks the files that the host shows. False if it has not shown any. */
+static bool see_all(const struct mm *mm, unsigned reading)
 {
-    VMA_WALK(walk, mm, EVERY_ADDRESS);
+    VMA_WALK(walk, mm, EVERY_ADDRESS, .reading = reading);
     for (struct vma vma; vma_next(&walk, &vma);)
         continue;
     return !walk.error;
 }
 
-static bool all_seen(const struct mapped_files *mapped)
+static bool all_seen(const struct mapped_files *mapped, nanos since)
 {
     for (size_t i = 0; i < mapped->count; i++) {
-        if (!mapped->files[i].seen)
+        if (mapped->files[i].seen < since)
             return false;
     }
     return true;
 }
 
+/* Keeps whatever has been seen, or mapped, since the call began to ask. */
 static void check(struct mm *mm)
 {
     struct mapped_files *mapped = &mm->files;
+    nanos since = call_since();
+
     if (mm->host.halting) /* what it is being given instead is not among any orders */
         return;
     mapped->weight_kept = mapped->weight;
     /* A file that a thread is about to map may be missing from the host's list. */
-    for (size_t i = 0; i < mapped->count; i++)
-        mapped->files[i].seen = fd_cache_pins(&mm->host, mapped->files[i].backing_id);
+    for (size_t i = 0; i < mapped->count; i++) {
+        if (fd_cache_pins(&mm->host, mapped->files[i].backing_id))
+            mapped->files[i].seen = time_now();
+    }
     /* So may one that mremap moves while the list is read. */
-    if (!see_all(mm) || all_seen(mapped) || !see_all(mm))
-        return;
+    for (unsigned reading = 0; reading < 2 && !all_seen(mapped, since); reading++) {
+        if (!see_all(mm, reading))
+            return;
+    }
 
     size_t kept = 0;
     for (size_t i = 0; i < mapped->count; i++) {
         struct mapped_file file = mapped->files[i];
-        if (file.seen) {
+        if (file.seen >= since) {
             mapped->files[kept++] = file;
         } else {
             mapped->weight -= file.weight;
@@ -216,20 +226,26 @@ static void check(struct mm *mm)
     mapped->weight_kept = mapped->weight;
 }
 
-void mapped_files_check(node_test *test, const void *context)
+int mapped_files_check(node_test *test, const void *context)
 {
-    mm_for_each(mm)
-    {
+    mm_for_each(mm) {
         if (mapped_files_any(&mm->files, false, test, context))
             check(mm);
     }
+    return call_check_answers();
+}
+
+static int check_unasked(struct call *call)
+{
+    check(container_of(call, struct mm, checking));
+    return 0;
 }
 
 bool mapped_files_check_grown(struct mm *mm)
 {
     bool grown = mm->files.weight >= 2 * mm->files.weight_kept + UNCHECKED_WEIGHT;
     if (grown)
-        check(mm);
+        call_run(&mm->checking, check_unasked);
     return grown;
 }
 
@@ -238,7 +254,7 @@ static bool is_only_mapped(const struct node *node, const void *context)
     return node->contents.copied && !node->inode.nlink && !node->inode.open_files;
 }
 
-void mapped_files_reclaim(void)
+int mapped_files_reclaim(void)
 {
-    mapped_files_check(is_only_mapped, NULL);
+    return mapped_files_check(is_only_mapped, NULL);
 }

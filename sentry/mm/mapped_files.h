@@ -38,9 +38,12 @@ bool mapped_files_any(const struct mapped_files *mapped, bool shared, node_test 
 /* Those of them that have been copied up are no longer so mapped. */
 void mapped_files_unshare(struct mapped_files *mapped);
 
-/* Lets go of what is no longer mapped, in each mm that lists a file which passes the test. */
-void mapped_files_check(node_test *test, const void *context);
-/* The same for one mm, if its list has doubled in weight. True if it has. */
-bool mapped_files_check_grown(struct mm *mm);
+/*
+ * Lets go of what is no longer mapped, in each mm that lists a file which passes the test. Returns
+ * 0, or parks the current call.
+ */
+MUST_CHECK int mapped_files_check(node_test *test, const void *context);
 /* The same wherever that would free memory. */
-void mapped_files_reclaim(void);
+int mapped_files_reclaim(void);
+/* Starts the same for one mm, if its list has doubled in weight. True if it has. */
+bool mapped_files_check_grown(struct mm *mm);

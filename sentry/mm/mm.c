@@ -17,6 +17,7 @@ struct mm *mm_new(const struct mm *parent)
         heap_free(mm);
         return NULL;
     }
+    mm->born = mm->measured_at = time_now();
     host_process_init(&mm->host, parent ? parent->host.lane : NULL);
     if (parent) {
         mm->layout = parent->layout;
@@ -27,6 +28,8 @@ struct mm *mm_new(const struct mm *parent)
 
 void mm_free(struct mm *mm)
 {
+    call_end(&mm->checking);
+    call_end(&mm->remapping);
     host_process_release(&mm->host);
     mapped_files_release(&mm->files);
     text_release(&mm->locked);
@@ -123,6 +126,7 @@ static int order_patched_map(struct host_thread *host, struct order map, struct 
 
 static int order_map(struct host_thread *host, struct order map, struct file *file)
 {
+    mm_of(host->process)->mapped_at = time_now();
     map.kind = ORDER_MAP;
     map.fd = -1;
     if (!file) {
@@ -171,15 +175,17 @@ int mm_order_map(struct host_thread *host, struct order map, struct file *file)
 long mm_map(struct host_thread *host, uint64_t address, uint64_t len, int prot, int flags,
             struct file *file, uint64_t offset)
 {
-    if (mapped_files_check_grown(mm_of(host->process)))
-        fd_cache_drop_memfds(host);
     struct order map = {.address = address,
                         .len = len,
                         .prot = prot,
                         .flags = flags,
                         .offset = offset,
                         .is_result = true};
-    return (may_be_patched(&map) ? patches_wait(file) : 0) ?: mm_order_map(host, map, file);
+    int error = (may_be_patched(&map) ? patches_wait(file) : 0) ?: mm_order_map(host, map, file);
+
+    if (!error && mapped_files_check_grown(mm_of(host->process)))
+        fd_cache_drop_memfds(host);
+    return error;
 }
 
 long mm_host_call(struct host_thread *host, int nr, uint64_t a0, uint64_t a1, uint64_t a2)

@@ -27,7 +27,12 @@ struct mm {
     struct mapped_files files;
     struct text locked; /* the ranges of locked.c */
 
-    unsigned users; /* guest processes: several after vfork */
+    struct call checking, remapping; /* of mapped_files.c and remap.c */
+    nanos born;
+    nanos mapped_at, locked_at; /* last; a list of the host's that is older may lack that */
+    nanos measured_at;
+    uint64_t anon_kib; /* as it was then */
+    unsigned users;    /* guest processes: several after vfork */
     /* Whose CPU time this is, and who inherits it if that process has been waited for. */
     pid_t owner, heir;
     struct usage reported;     /* so that neither share of the time ever goes back */

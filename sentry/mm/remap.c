@@ -29,21 +29,26 @@ static bool may_halt(const struct host_thread *host)
     return host->task && !host->process->doomed && !has_orders && !host->reply_held;
 }
 
-static void order_remap(struct host_thread *host, const struct vma *vma)
+/* Only a lane's thread can send descriptors. The next summons finds them there. */
+static int send_fds(struct host_thread *host)
+{
+    if (!fd_cache_send(host, host->halted_in))
+        answer(host, -EINTR);
+    return 0;
+}
+
+static int order_remap(struct host_thread *host, const struct vma *vma)
 {
     struct backing backing;
     fd_bits pinned = host->pinned_fds;
     int fd = contents_backing(dentry_node(vma->file.dentry), &backing)
                  ?: fd_cache_get_reader(host, &backing);
+
     host->pinned_fds = pinned; /* the call that the thread is in, if any, is none the wiser */
-    if (host->transfer) {
-        /* The next summons finds the descriptor there. */
-        if (!fd_cache_send(host, host->halted_in))
-            answer(host, -EINTR);
-        return;
-    }
+    if (host->transfer)
+        return send_fds(host);
     if (fd < 0 || mapped_files_add(&mm_of(host->process)->files, vma->file, &backing, NULL, true))
-        return;
+        return MIN(fd, 0);
     host->mailbox->remap = (struct order){.address = vma->start,
                                           .len = vma->end - vma->start,
                                           .offset = vma->offset,
@@ -51,6 +56,7 @@ static void order_remap(struct host_thread *host, const struct vma *vma)
                                           .flags = MAP_SHARED | MAP_FIXED,
                                           .fd = fd};
     answer(host, CARRIER_REMAP);
+    return 0;
 }
 
 static void resume(struct mm *mm)
@@ -65,35 +71,37 @@ static void resume(struct mm *mm)
 }
 
 /* With every thread halted. What fails here is tried again at the next summons. */
-static void remap_next(struct host_thread *host)
+static int remap_next(struct host_thread *host)
 {
+    if (host->transfer)
+        return send_fds(host);
+
     VMA_WALK(walk, mm_of(host->process), EVERY_ADDRESS);
     for (struct vma vma; vma_next(&walk, &vma);) {
         if (vma.file.dentry && vma.on_host && vma.shared &&
-            dentry_node(vma.file.dentry)->contents.copied) {
-            order_remap(host, &vma);
-            return;
-        }
+            dentry_node(vma.file.dentry)->contents.copied)
+            return order_remap(host, &vma);
     }
     if (!walk.error)
         resume(mm_of(host->process));
+    return walk.error;
 }
 
-static void advance(struct mm *mm, bool summoning)
+/* The host's list is good for as long as every thread stays halted, and so is this call. */
+static int advance(struct call *call)
 {
+    struct mm *mm = container_of(call, struct mm, remapping);
     struct host_thread *chosen = NULL;
     bool all_halted = true;
+
     list_for_each(host, &mm->host.threads, struct host_thread, link) {
         if (host->halted && !may_halt(host))
             answer(host, 0);
         if (host->halted)
             chosen = host;
-        else if (host->task && summoning)
-            host_summon(host);
         all_halted &= host->halted || !host->task;
     }
-    if (chosen && all_halted)
-        remap_next(chosen);
+    return chosen && all_halted ? remap_next(chosen) : 0;
 }
 
 bool remap_intercept(struct host_thread *host, uint64_t notification)
@@ -102,17 +110,21 @@ bool remap_intercept(struct host_thread *host, uint64_t notification)
     host->halted_in = notification;
     if (!host->halted)
         return false;
-    advance(mm_of(host->process), false);
+    call_run(&mm_of(host->process)->remapping, advance);
     return true;
 }
 
 static void summon_all(struct timer *timer)
 {
     bool any = false;
-    mm_for_each(mm)
-    {
-        if (mm->host.halting)
-            advance(mm, true);
+    mm_for_each(mm) {
+        if (!mm->host.halting)
+            continue;
+        call_run(&mm->remapping, advance);
+        list_for_each(host, &mm->host.threads, struct host_thread, link) {
+            if (mm->host.halting && host->task && !host->halted)
+                host_summon(host);
+        }
         any |= mm->host.halting;
     }
     if (any)
@@ -127,18 +139,18 @@ int remap_to_copy(struct dentry *dentry)
 {
     struct node *node = dentry_node(dentry);
     struct backing backing;
-    if (!node->contents.copied)
-        mapped_files_check(node_is, node);
+    if (!node->contents.copied && current_call && mapped_files_check(node_is, node))
+        return -EWAIT_UNINTERRUPTIBLE;
     if (!node->contents.host_sharers)
         return 0;
 
     int error = regular_copy_ahead(dentry) ?: contents_backing(node, &backing);
     if (error)
         return error;
-    mm_for_each(mm) mm->host.halting |= mapped_files_any(&mm->files, true, node_is, node);
+    mm_for_each(mm)
+        mm->host.halting |= mapped_files_any(&mm->files, true, node_is, node);
     timer_arm(&summons, time_now());
 
     /* A writer outside the sandbox has no call to park, and the mappings follow within moments. */
-    error = current_call ? call_wait(&remapped, WAIT_ANY) : 0;
-    return error == -EWAIT ? -EWAIT_UNINTERRUPTIBLE : error;
+    return current_call ? call_wait_uninterruptible(&remapped, WAIT_ANY) : 0;
 }

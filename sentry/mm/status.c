@@ -12,13 +12,13 @@ enum {
 };
 
 int mm_read_proc(const struct mm *mm, const struct host_thread *thread, enum proc_file file,
-                 struct text *out)
+                 unsigned reading, struct text *out)
 {
     if (!mm || !mm->users || !mm->host.pid)
         return -ESRCH;
-    return warden_read_proc(mm->host.pid, thread ? thread->tid : 0, file, out)
-               ?: out->data ? 0
-                            : -ESRCH;
+    struct proc_file_request request = {mm->host.pid, thread ? thread->tid : 0, file};
+    int error = warden_read_proc(request, reading, out);
+    return error || out->data ? error : -ESRCH;
 }
 
 static uint64_t status_field(const struct text *status, const char *label)
@@ -32,20 +32,22 @@ static uint64_t less(uint64_t kib, uint64_t bytes)
     return kib - MIN(kib, bytes / KIB);
 }
 
-static bool awaits_sentry(const struct host_thread *thread)
+/* The host takes a thread that waits for the sentry to be asleep. Has it, during this call? */
+static bool has_called(struct host_thread *thread)
 {
-    return thread && LOAD_SHARED(thread->mailbox->awaiting);
+    if (!thread->quiet_since)
+        thread->quiet_since = current_call->retried ? time_now() : call_since();
+    return LOAD_SHARED(thread->mailbox->awaiting) || thread->quiet_since > call_since();
 }
 
-struct mm_status mm_status(const struct mm *mm, const struct host_thread *thread)
+struct mm_status mm_status(const struct mm *mm, struct host_thread *thread)
 {
-    /* The host takes a thread that waits for the sentry to be asleep. It may start to meanwhile. */
-    bool awaited = awaits_sentry(thread);
+    bool called = thread && has_called(thread);
     AUTO_TEXT struct text text = {0};
-    if (mm_read_proc(mm, thread, PROC_FILE_STATUS, &text))
+    if (mm_read_proc(mm, thread, PROC_FILE_STATUS, 0, &text))
         return (struct mm_status){.running = true};
     return (struct mm_status){
-        .running = awaited || awaits_sentry(thread) || !strstr(text.data, "\nState:\tS"),
+        .running = called || !strstr(text.data, "\nState:\tS"),
         .peak_kib = less(status_field(&text, "\nVmPeak:"), OWN_ADDRESS_BYTES),
         .size_kib = less(status_field(&text, "\nVmSize:"), OWN_ADDRESS_BYTES),
         .high_water_kib = status_field(&text, "\nVmHWM:"),
@@ -74,11 +76,11 @@ static long stat_field(const struct text *stat, int number)
     return at ? strtol(at, NULL, 10) : 0;
 }
 
-struct usage mm_counters(const struct mm *mm, const struct host_thread *thread)
+struct usage mm_counters(const struct mm *mm, struct host_thread *thread)
 {
     struct mm_status status = mm_status(mm, thread);
     AUTO_TEXT struct text stat = {0};
-    if (mm_read_proc(mm, thread, PROC_FILE_STAT, &stat))
+    if (mm_read_proc(mm, thread, PROC_FILE_STAT, 0, &stat))
         return (struct usage){0};
     return (struct usage){
         .max_rss_kib = (long)status.high_water_kib,

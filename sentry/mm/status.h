@@ -1,6 +1,7 @@
 /*
  * What only the host knows of a guest: its memory, its faults and whether it is on a CPU. Each
- * question is a round trip to the warden. A figure that cannot be had reads as zero.
+ * question goes to the warden. A figure that cannot be had reads as zero, and so does one that has
+ * not come yet, which voids the call's attempt (call_check_answers).
  */
 #pragma once
 
@@ -11,9 +12,9 @@
 #define OWN_DATA_BYTES    ((uint64_t)STUB_STACK_MAX * STUB_STACK_SIZE)
 #define OWN_ADDRESS_BYTES (OWN_DATA_BYTES + ARENA_BYTES)
 
-/* Appends the host's file for the process, or for `thread` if not NULL. `mm` may be NULL. */
+/* As warden_read_proc, for the process, or for `thread` if not NULL. `mm` may be NULL. */
 MUST_CHECK int mm_read_proc(const struct mm *mm, const struct host_thread *thread,
-                            enum proc_file file, struct text *out);
+                            enum proc_file file, unsigned reading, struct text *out);
 
 /* The fields of the host's `status`, without the address space that cordon itself reserves. */
 struct mm_status {
@@ -23,8 +24,8 @@ struct mm_status {
     uint64_t voluntary_switches, involuntary_switches;
 };
 
-struct mm_status mm_status(const struct mm *mm, const struct host_thread *thread);
+struct mm_status mm_status(const struct mm *mm, struct host_thread *thread);
 uint64_t mm_resident_kib(const struct mm_status *status);
 
 /* All but the times. */
-struct usage mm_counters(const struct mm *mm, const struct host_thread *thread);
+struct usage mm_counters(const struct mm *mm, struct host_thread *thread);

@@ -78,8 +78,9 @@ static char *line_after(char *line)
 bool vma_next(struct vma_walk *walk, struct vma *vma)
 {
     if (!walk->text.data && !walk->error)
-        walk->error = mm_read_proc(walk->mm, NULL,
-                                   walk->detailed ? PROC_FILE_SMAPS : PROC_FILE_MAPS, &walk->text);
+        walk->error =
+            mm_read_proc(walk->mm, NULL, walk->detailed ? PROC_FILE_SMAPS : PROC_FILE_MAPS,
+                         walk->reading, &walk->text);
     while (!walk->error && walk->offset < walk->text.len) {
         char *line = walk->text.data + walk->offset;
         char *details = line_after(line), *next = details;

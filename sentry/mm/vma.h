@@ -5,7 +5,8 @@
  *     for (struct vma vma; vma_next(&walk, &vma);)
  *
  * A walk reads the host's /proc/PID/maps once, through the warden, so it is a picture of the past:
- * the process's other threads may be changing its mappings. cordon's own are left out.
+ * the process's other threads may be changing its mappings. cordon's own are left out. Until the
+ * answer has come a walk gives nothing, and voids the call's attempt (call_check_answers).
  */
 #pragma once
 
@@ -29,7 +30,8 @@ struct vma_walk {
     const struct mm *mm; /* may be NULL */
     uint64_t start, end; /* it gives the mappings that overlap this range */
     bool detailed;
-    int error; /* why it gave none: -ESRCH if no process runs there */
+    unsigned reading; /* the walks of one call share a picture, unless this differs */
+    int error;        /* why it gave none: -ESRCH if no process runs there */
 
     /* Private to vma.c. */
     struct text text;

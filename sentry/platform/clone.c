@@ -41,21 +41,33 @@ static bool is_process(const struct host_thread *child)
     return !child->process->pid;
 }
 
-void clone_on_request(struct host_thread *parent, uint64_t notification, uint64_t flags)
+static int let_through(struct call *call)
 {
-    struct lane *lane = parent->process->lane;
+    struct host_thread *parent = container_of(call, struct host_thread, cloning);
     struct host_thread *child = parent->granted;
-    if (!child || flags != (is_process(child) ? HOST_CLONE_PROCESS : HOST_CLONE_THREAD) ||
-        (child->cloned && !host_has_room())) {
-        lane_answer(lane, notification, -EAGAIN);
-        return;
+    bool granted = child && parent->clone_flags ==
+                                (is_process(child) ? HOST_CLONE_PROCESS : HOST_CLONE_THREAD);
+    int error = !granted ? -EAGAIN : child->cloned ? host_check_room() : 0;
+
+    if (error) {
+        if (!call_is_wait(error))
+            lane_answer(parent->process->lane, parent->cloning_in, -EAGAIN);
+        return error;
     }
     if (child->cloned)
         host_count_stray();
     child->cloned = true;
     if (is_process(child))
         child->process->fds = parent->process->fds;
-    lane_continue(lane, notification);
+    lane_continue(parent->process->lane, parent->cloning_in);
+    return 0;
+}
+
+void clone_on_request(struct host_thread *parent, uint64_t notification, uint64_t flags)
+{
+    parent->cloning_in = notification;
+    parent->clone_flags = flags;
+    call_run(&parent->cloning, let_through);
 }
 
 void clones_forget_fd(const struct host_process *process, int fd)
@@ -111,19 +123,17 @@ void clone_on_failure(struct host_thread *parent)
         abandon(parent->granted, false);
 }
 
-static void abandon_overdue(struct timer *timer)
+static void abandon_overdue(struct thawed_timer *patience)
 {
     struct host_thread *child;
-    if (list_empty(&awaited) ||
-        !thawed_timer_expired(container_of(timer, struct thawed_timer, timer)))
-        return;
+
     while ((child = list_first(&awaited, struct host_thread, state_link)) && child->overdue)
         abandon(child, true);
 }
 
 void clones_doubt(void)
 {
-    static struct thawed_timer patience = {.timer.fire = abandon_overdue};
+    static struct thawed_timer patience = {.expired = abandon_overdue};
     list_for_each(child, &awaited, struct host_thread, state_link)
         child->overdue = true;
     if (!list_empty(&awaited))

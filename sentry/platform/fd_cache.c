@@ -291,9 +291,11 @@ int fd_cache_get_reader(struct host_thread *host, struct backing *backing)
         return fd_cache_get(host, backing);
 
     struct backing reader = *backing;
-    struct warden_exchange exchange = {.request_fd = &backing->fd, .reply_fd = &reader.fd};
-    if (warden_ask(REQUEST_MEMFD_READER, &exchange) < 0 || reader.fd < 0)
-        return -ENOMEM;
+    struct warden_exchange exchange = {
+        .request_fd = &backing->fd, .reply_fd = &reader.fd, .subject = backing->id, .once = true};
+    long result = warden_await(REQUEST_MEMFD_READER, &exchange);
+    if (result < 0 || reader.fd < 0)
+        return call_is_wait(result) ? (int)result : -ENOMEM;
     int lent = fd_cache_get(host, &reader);
     close(reader.fd);
     return lent;
@@ -301,11 +303,9 @@ int fd_cache_get_reader(struct host_thread *host, struct backing *backing)
 
 void fd_cache_drop_memfds(struct host_thread *host)
 {
-    fd_bits pinned = pinned_fds(host->process);
-    fd_bits recalled = host->process->fds.in_memory & ~pinned;
-    /* Those recalled are pinned until they are closed, and this call may yet need two. */
-    for (int i = 0; i < 2 && __builtin_popcountll(~(recalled | pinned)) < 2; i++)
-        recalled &= recalled - 1;
+    const struct fd_cache *cache = &host->process->fds;
+    fd_bits recalled = cache->in_memory & ~cache->unsent & ~pinned_fds(host->process);
+
     for (int fd = 0; fd < FD_CACHE_SIZE; fd++) {
         if (!(recalled >> fd & 1))
             continue;

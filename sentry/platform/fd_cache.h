@@ -31,7 +31,10 @@ struct fd_cache {
  * that reply's orders. -ENOMEM, or -EBUSY while every number is named by some thread's orders.
  */
 MUST_CHECK int fd_cache_get(struct host_thread *host, const struct backing *backing);
-/* The same for a memfd, by a descriptor that mprotect cannot upgrade. Changes `backing->id`. */
+/*
+ * The same for a memfd, by a descriptor that mprotect cannot upgrade. The warden opens that, so
+ * this may park the call. Changes `backing->id`.
+ */
 MUST_CHECK int fd_cache_get_reader(struct host_thread *host, struct backing *backing);
 bool fd_cache_has(const struct host_process *process, uint64_t id);
 /* Do the orders of some thread of the process still name that backing? */

@@ -24,11 +24,9 @@ struct list host_processes;
 static struct list exiting;
 static size_t thread_count, stray_count, resting_count;
 
-static void grace_expired(struct timer *timer)
+static void grace_expired(struct thawed_timer *grace)
 {
-    struct host_process *process = container_of(timer, struct host_process, grace.timer);
-    if (!thawed_timer_expired(&process->grace))
-        return;
+    struct host_process *process = container_of(grace, struct host_process, grace);
     if (process->pid)
         warden_tell(REQUEST_KILL, 0, &process->pid, sizeof process->pid);
     else
@@ -38,7 +36,7 @@ static void grace_expired(struct timer *timer)
 void host_process_init(struct host_process *process, struct lane *lane)
 {
     process->lane = lane;
-    process->grace.timer.fire = grace_expired;
+    process->grace.expired = grace_expired;
     list_append(&host_processes, &process->link);
 }
 
@@ -49,7 +47,7 @@ void host_process_release(struct host_process *process)
     if (process->pid)
         hash_remove(&processes, &process->by_pid);
     list_remove(&process->link);
-    timer_cancel(&process->grace.timer);
+    thawed_timer_cancel(&process->grace);
     heap_free(process->stacks);
 }
 
@@ -110,45 +108,6 @@ static void sweep_exited(void)
     }
 }
 
-/* A thread can exit without a word, and its record must not then account for a stray. */
-static size_t count_known_threads(void)
-{
-    size_t count = 0;
-    list_for_each(process, &host_processes, struct host_process, link) {
-        list_for_each(host, &process->threads, struct host_thread, link)
-            count += host->listed && !is_gone(host);
-    }
-    return count;
-}
-
-/* Has the warden count the threads and, if `killing`, kill each process that has not reported. */
-static void recount(bool killing)
-{
-    size_t count = 0;
-    AUTO_FREE pid_t *pids = heap_alloc_array(processes.count + LANE_PIDS_MAX, sizeof *pids);
-    if (!pids)
-        return;
-    list_for_each(process, &host_processes, struct host_process, link) {
-        if (process->pid)
-            pids[count++] = process->pid;
-    }
-    size_t own = lanes_list_pids(pids + count);
-    count += own;
-
-    uint32_t left;
-    struct warden_exchange exchange = {.request = pids,
-                                       .request_len = killing ? count * sizeof *pids : 0,
-                                       .reply = &left,
-                                       .reply_size = sizeof left};
-    if (exchange.request_len > MESSAGE_PAYLOAD_MAX ||
-        warden_ask(REQUEST_RECOUNT, &exchange) != sizeof left)
-        return;
-    size_t known = own + count_known_threads(); /* second, so each was there to be counted first */
-    stray_count = left > known ? left - known : 0;
-    if (killing)
-        clones_doubt();
-}
-
 static bool at_thread_limit(void)
 {
     size_t count = thread_count + stray_count;
@@ -160,21 +119,74 @@ void host_count_stray(void)
     stray_count++;
 }
 
-/* Most strays are only suspected, and killing would take the children that are about to report. */
-bool host_has_room(void)
+/* The warden's count of the host's threads. No more are made while it is awaited. */
+static struct {
+    struct warden_query query;
+    struct wait_queue done;
+    bool killing;
+    size_t own, strays; /* when it was asked for */
+    nanos ended;
+} recount;
+
+/* With `killing`, the warden first kills each process that has not reported. */
+static void start_recount(bool killing)
 {
+    AUTO_FREE pid_t *pids = heap_alloc_array(processes.count + LANE_PIDS_MAX, sizeof *pids);
+    if (!pids)
+        return;
+    size_t count = recount.own = lanes_list_pids(pids);
+    list_for_each(process, &host_processes, struct host_process, link) {
+        if (process->pid)
+            pids[count++] = process->pid;
+        list_for_each(host, &process->threads, struct host_thread, link)
+            host->counted = host->listed;
+    }
+    size_t len = killing ? count * sizeof *pids : 0;
+    recount.killing = killing;
+    recount.strays = stray_count;
+    if (len <= MESSAGE_PAYLOAD_MAX)
+        warden_query_send(&recount.query, REQUEST_RECOUNT, pids, len, -1);
+}
+
+/* A thread can exit without a word, so a record counts only if that was there before and after. */
+static void recounted(struct warden_query *query, long result, const void *reply, int fd)
+{
+    size_t known = recount.own;
+
+    list_for_each(process, &host_processes, struct host_process, link) {
+        list_for_each(host, &process->threads, struct host_thread, link)
+            known += host->counted && host->listed && !is_gone(host);
+    }
+    if (result == sizeof(uint32_t))
+        stray_count += MAX(*(const uint32_t *)reply, known) - known - recount.strays;
+
+    /* Most strays are only suspected, and killing would take children that are about to report. */
+    if (recount.killing)
+        clones_doubt();
+    else if (at_thread_limit() && stray_count)
+        start_recount(true);
+    recount.ended = time_now();
+    wait_wake(&recount.done, WAIT_ANY);
+}
+
+int host_check_room(void)
+{
+    nanos since = call_since();
+
     sweep_exited();
-    if (at_thread_limit() && stray_count)
-        recount(false);
-    if (at_thread_limit() && stray_count)
-        recount(true);
-    return !at_thread_limit();
+    recount.query.answered = recounted;
+    if (!recount.query.is_open && at_thread_limit() && stray_count && recount.ended < since)
+        start_recount(false);
+    if (!recount.query.is_open)
+        return at_thread_limit() ? -EAGAIN : 0;
+    return current_call ? call_wait_uninterruptible(&recount.done, WAIT_ANY) : -EAGAIN;
 }
 
 int host_thread_new(struct host_process *process, long stack, struct host_thread **out)
 {
-    if (!host_has_room())
-        return -EAGAIN;
+    int error = host_check_room();
+    if (error)
+        return error;
 
     struct host_thread *host = heap_new(struct host_thread);
     struct mailbox *mailbox = arena_alloc(sizeof *mailbox);
@@ -208,6 +220,7 @@ void host_thread_free(struct host_thread *host)
     if (host->listed)
         hash_remove(&threads, &host->by_tid);
     host_unpark(host);
+    call_end(&host->cloning);
     fd_cache_cancel(host);
     host->process->stacks[host->stack / 64] &= ~((uint64_t)1 << (host->stack % 64));
     list_remove(&host->link);

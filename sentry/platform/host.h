@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/call.h"
 #include "base/loop.h"
 #include "sentry/platform/fd_cache.h"
 #include "sentry/platform/platform.h"
@@ -22,11 +23,7 @@ struct host_process {
     struct list link;
     struct lane *lane; /* NULL while an exec waits for a blank */
     struct list threads, resting;
-    unsigned users; /* guest processes: several after vfork */
 
-    /* Whose CPU time this is, and who inherits it if that process has been waited for. */
-    pid_t owner, heir;
-    struct usage reported; /* so that neither share of the time ever goes back */
     struct usage counters; /* all but the times, known once it has been reaped */
 
     bool doomed; /* it has no users left, and must exit */
@@ -67,7 +64,8 @@ struct host_thread {
     enum host_state state;
     pid_t tid; /* the host's; 0 until it has said hello */
     struct hash_node by_tid;
-    bool listed; /* under that id */
+    bool listed;  /* under that id */
+    bool counted; /* it was listed when the warden was last asked to count */
     struct host_process *process;
     struct list link;       /* on its process's `threads` */
     struct list state_link; /* among the awaited, the resting or the exiting */
@@ -80,7 +78,8 @@ struct host_thread {
     uint32_t stack;
 
     enum host_wait wait;
-    bool alerted; /* `attention` is set, and it has been kicked if need be */
+    bool alerted;      /* `attention` is set, and it has been kicked if need be */
+    nanos quiet_since; /* it has had no reply since; 0 unless someone is watching for one */
     uint32_t sequence;
     uint64_t notification;
     bool halted; /* in this other notification; see remap.h */
@@ -95,6 +94,8 @@ struct host_thread {
     /* The child that this thread may clone, and as that child, how far it has come. */
     struct host_thread *granted, *grantor;
     bool cloned, overdue;
+    struct call cloning; /* a repeated clone, which waits for the warden's count */
+    uint64_t cloning_in, clone_flags;
 };
 
 /* Is it in the guest's code, as far as the sentry knows? Accepts NULL. */
@@ -114,7 +115,7 @@ void host_process_init(struct host_process *process, struct lane *lane);
 void host_process_release(struct host_process *process);
 struct host_process *host_process_find(pid_t host_pid);
 
-/* A record for a thread that does not exist yet; `stack` < 0 picks one. -EAGAIN or -ENOMEM. */
+/* A record for a thread that does not exist yet; `stack` < 0 picks one. May park the call. */
 MUST_CHECK int host_thread_new(struct host_process *process, long stack, struct host_thread **out);
 void host_thread_free(struct host_thread *host);
 void host_thread_started(struct host_thread *host, pid_t tid);
@@ -123,8 +124,9 @@ struct host_thread *host_thread_find(pid_t host_tid);
 struct host_thread *host_thread_wake(struct host_process *process);
 /* Counts a host thread that may exist, but has no record. */
 void host_count_stray(void);
-/* May there be one more host thread? At the limit, has the warden count those that there are. */
-bool host_has_room(void);
+/* May there be one more host thread? 0 or -EAGAIN; at the limit, it waits for the warden's count.
+ */
+MUST_CHECK int host_check_room(void);
 
 /* Makes the thread enter the stub soon, unless it is in a call already. */
 void host_alert(struct host_thread *host);

@@ -7,13 +7,18 @@
  * Lock rules, for the whole sentry:
  *  1. There is one lock (base/loop.h). Everything runs under it unless its comment says otherwise,
  *     so a borrowed pointer is good until the handler or callback returns, and no longer.
- *  2. Nothing waits for a guest under it. A handler that cannot finish parks its call
- * (base/call.h).
- *  3. A host call that wakes a guest is made after the lock is released, from copies of its
+ *  2. Nothing waits under it for a guest, the warden or a helper. A handler that cannot finish
+ *     parks its call, and a timer or an event sends a query or runs an internal call (base/call.h,
+ *     abi/warden/client.h).
+ *  3. The exceptions are the callers of warden_ask, which docs/architecture.md lists with their
+ *     reasons. Two are in the sentry, and both decide whether a file may grow: the memory gauge
+ *     (oom.c), and the search for deleted files that are no longer mapped (page_faults.c). Sending
+ *     to the warden also waits while its socket is full, which bounds what a guest can queue.
+ *  4. A host call that wakes a guest is made after the lock is released, from copies of its
  *     arguments (loop_defer). One that waits for the guest as well, as installing a descriptor
- *     does, is made only by a lane's thread, whose lane passes to another if it is slow
- * (fd_cache.h).
- *  4. Host processes are reaped under it, so a host pid that is read under it cannot be reused
+ *     does, is made only by a lane's thread, whose lane passes to another if it is slow: see
+ *     fd_cache.h.
+ *  5. Host processes are reaped under it, so a host pid that is read under it cannot be reused
  *     before it is released. A guest's memory is copied only under it.
  */
 #pragma once

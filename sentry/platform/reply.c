@@ -62,6 +62,7 @@ void host_reply(struct host_thread *host, long result)
     guest_close_windows(&host->memory);
     if (host->memory.wants_large_bounce && !host->memory.large_bounce)
         mailbox->large_bounce = host->memory.large_bounce = arena_alloc(LARGE_BOUNCE_BYTES);
+    host->quiet_since = 0;
     mailbox->result = result;
     mailbox->order_count = host->order_count;
     host->order_count = 0;

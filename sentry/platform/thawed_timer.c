@@ -4,24 +4,38 @@
  */
 #include "sentry/platform/thawed_timer.h"
 
-#include "abi/warden/client.h"
+static void time_told(struct warden_query *query, long result, const void *reply, int fd)
+{
+    struct thawed_timer *wait = container_of(query, struct thawed_timer, query);
+    nanos now = result == sizeof now ? *(const nanos *)reply : NEVER;
+
+    wait->ends = wait->ends ?: time_add(now, wait->half);
+    if (now >= wait->ends)
+        wait->expired(wait);
+    else
+        timer_arm(&wait->timer, time_now() + wait->half);
+}
+
+static void half_passed(struct timer *timer)
+{
+    struct thawed_timer *wait = container_of(timer, struct thawed_timer, timer);
+
+    if (wait->half)
+        warden_query_send(&wait->query, REQUEST_THAWED_TIME, NULL, 0, -1);
+    else
+        wait->expired(wait);
+}
 
 void thawed_timer_start(struct thawed_timer *wait, nanos span)
 {
-    wait->half = span / 2;
-    wait->ends = 0;
+    thawed_timer_cancel(wait);
+    *wait = (struct thawed_timer){wait->expired, .timer.fire = half_passed,
+                                  .query.answered = time_told, .half = span / 2};
     timer_arm(&wait->timer, time_now() + wait->half);
 }
 
-bool thawed_timer_expired(struct thawed_timer *wait)
+void thawed_timer_cancel(struct thawed_timer *wait)
 {
-    nanos now;
-    struct warden_exchange exchange = {.reply = &now, .reply_size = sizeof now};
-    if (!wait->half || warden_ask(REQUEST_THAWED_TIME, &exchange) != sizeof now)
-        return true;
-    wait->ends = wait->ends ?: now + wait->half;
-    if (now >= wait->ends)
-        return true;
-    timer_arm(&wait->timer, time_now() + wait->half);
-    return false;
+    timer_cancel(&wait->timer);
+    warden_query_cancel(&wait->query);
 }

@@ -187,7 +187,7 @@ static int render(const struct proc_entry *entry, const struct proc_view *view, 
         entry->show_global(out);
     else
         error = entry->show(view, out);
-    return !error && out->failed ? -ENOMEM : error;
+    return call_check_answers() ?: !error && out->failed ? -ENOMEM : error;
 }
 
 static int gather_children(const struct proc_entry *directory, const struct proc_view *view,

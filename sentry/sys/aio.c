@@ -110,6 +110,8 @@ static int transfer(struct file *file, const struct iocb *request, long *result)
         return error;
     off_t pos = request->aio_offset;
     *result = writing ? file_write(file, &io, &pos) : file_read(file, &io, &pos);
+    if (call_check_answers())
+        return (int)*result;
     if (*result <= -EWAIT)
         *result = -EAGAIN;
     return 0;

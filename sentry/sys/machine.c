@@ -112,6 +112,8 @@ long sys_ustat(struct task *t, const union arg *a)
     list_for_each(mount, &all_mounts, struct mount, link) {
         if (dentry_inode(mount->root)->dev != a[0].u)
             continue;
+        if (mapped_files_reclaim())
+            return -EWAIT_UNINTERRUPTIBLE;
         struct statfs usage;
         mount_statfs(mount, dentry_inode(mount->root)->fs, &usage);
         uint64_t free_blocks_and_inodes[4] = {(uint32_t)usage.f_bfree, usage.f_ffree};

@@ -199,7 +199,8 @@ long sys_msync(struct task *t, const union arg *a)
     if ((flags & MS_INVALIDATE) && locked_bytes(t->process->mm, a[0].ul, a[0].ul + a[1].ul))
         return -EBUSY;
     mm_note_stores(t->process->mm, a[0].ul, a[0].ul + a[1].ul);
-    return require_mapped(t, a[0].ul, a[1].ul) ?: flags & MS_SYNC ? changes_sync_mappings() : 0;
+    long error = require_mapped(t, a[0].ul, a[1].ul) ?: call_check_answers();
+    return error || !(flags & MS_SYNC) ? error : changes_sync_mappings();
 }
 
 long sys_mincore(struct task *t, const union arg *a)

@@ -3,6 +3,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "sentry/mm/mapped_files.h"
 #include "sentry/sys/path_arg.h"
 #include "vfs/core/mount.h"
 
@@ -144,6 +145,8 @@ static long put_statfs(struct path path, guest_ptr to)
 {
     struct statfs st;
 
+    if (mapped_files_reclaim())
+        return -EWAIT_UNINTERRUPTIBLE;
     mount_statfs(path.mount, path_inode(path)->fs, &st);
     return copy_out(to, &st, sizeof st);
 }

@@ -121,9 +121,10 @@ struct sleep {
     struct wait_queue over;
 };
 
-static void sleep_over(struct alarm *alarm)
+static int sleep_over(struct alarm *alarm)
 {
     wait_wake(&container_of(alarm, struct sleep, alarm)->over, WAIT_ANY);
+    return 0;
 }
 
 static void sleep_free(void *state)
@@ -144,14 +145,18 @@ static int sleep_begin(struct task *t, clockid_t id, bool absolute, guest_ptr re
     if (clock.source == CLOCK_OF_THREAD && clock.id == t->tid)
         return -EINVAL;
 
+    clock = absolute ? clock : clock_for_intervals(clock);
+    nanos now = clock_read(clock);
+    if (call_check_answers())
+        return -EWAIT_UNINTERRUPTIBLE;
     struct sleep *sleep = heap_new(struct sleep);
     if (!sleep)
         return -ENOMEM;
     t->call.state = sleep;
     t->call.drop_state = sleep_free;
-    sleep->alarm.clock = absolute ? clock : clock_for_intervals(clock);
+    sleep->alarm.clock = clock;
     sleep->alarm.ring = sleep_over;
-    alarm_set(&sleep->alarm, absolute ? time : time_add(clock_read(sleep->alarm.clock), time));
+    alarm_set(&sleep->alarm, absolute ? time : time_add(now, time));
     return 0;
 }
 
@@ -164,8 +169,9 @@ long sys_clock_nanosleep(struct task *t, const union arg *a)
 
     struct sleep *sleep = t->call.state;
     nanos left = sleep->alarm.target - MAX(clock_read(sleep->alarm.clock), 0);
-    if (left <= 0)
-        return 0;
+    if (left <= 0 || call_check_answers())
+        return call_check_answers();
+    call_drop_notes(&t->call); /* so that the next attempt reads the clock afresh */
     if (t->call.interrupted && !absolute && a[3].ptr.raw && put_timespec(a[3].ptr, left))
         return -EFAULT;
     return call_wait_no_restart(&sleep->over, WAIT_ANY);

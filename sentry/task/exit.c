@@ -58,7 +58,7 @@ static void give_up_children(struct process *process)
     }
 }
 
-static void become_zombie(struct process *process)
+void process_become_zombie(struct process *process)
 {
     process->state = PROCESS_ZOMBIE;
     process->vfork_parent = 0;
@@ -118,8 +118,8 @@ static void dismantle(struct process *process)
     process_leave_mm(process);
     if (linger)
         mm->last_user = process;
-    else
-        become_zombie(process);
+    else if (!process->awaits_cause)
+        process_become_zombie(process);
 }
 
 static void tear_down(struct work *work)
@@ -183,7 +183,7 @@ void mm_ended(struct host_process *gone, int signal, bool seen)
     } else if (heir) {
         usage_add(&heir->children_usage, &mm->host.counters);
     }
-    if (mm->last_user)
-        become_zombie(mm->last_user);
+    if (mm->last_user && !mm->last_user->awaits_cause)
+        process_become_zombie(mm->last_user);
     mm_free(mm);
 }

@@ -19,5 +19,8 @@ void process_leave_mm(struct process *process);
 /* For platform_ops. Frees the address space. */
 void mm_ended(struct host_process *gone, int signal, bool seen);
 
+/* For a process that `awaits_cause`. */
+void process_become_zombie(struct process *process);
+
 /* Frees a zombie that its parent has waited for. */
 void process_collect(struct process *process);

@@ -8,7 +8,7 @@
 #define LOAD_PERIOD      (5 * SECOND)
 #define LOAD_PERIODS_MAX 2000 /* by then even the slowest average has forgotten the past */
 
-/* A measurement stands for this many times as long as it took, which bounds its share of the lock.
+/* A measurement stands for this many times as long as it took, which bounds its cost.
  */
 #define MEASUREMENT_REST 10
 
@@ -51,19 +51,29 @@ nanos machine_uptime(void)
     return clock_gettime(CLOCK_BOOTTIME, &now) == 0 ? timespec_to_nanos(now) : -1;
 }
 
+/* Asks about one address space at a time, so that the warden's channel never fills. */
 static uint64_t anonymous_bytes(nanos tolerance)
 {
     static nanos measured_at, rest;
-    static uint64_t kib;
+    static uint64_t total_kib;
+    nanos since = call_since();
+    uint64_t kib = 0;
 
-    nanos start = time_now();
-    if (measured_at && start - measured_at < MAX(tolerance, rest))
-        return kib * KIB;
-    kib = 0;
-    list_for_each(process, &all_processes, struct process, link)
-        kib += mm_status(process->mm, NULL).anon_kib;
+    if (measured_at && since - measured_at < MAX(tolerance, rest))
+        return total_kib * KIB;
+    mm_for_each(mm) {
+        if (mm->measured_at < since) {
+            uint64_t anon_kib = mm_status(mm, NULL).anon_kib;
+            if (call_check_answers())
+                return 0;
+            mm->anon_kib = anon_kib;
+            mm->measured_at = since;
+        }
+        kib += mm->anon_kib;
+    }
     measured_at = time_now();
-    rest = (measured_at - start) * MEASUREMENT_REST;
+    rest = MIN((measured_at - since) * MEASUREMENT_REST, SECOND);
+    total_kib = kib;
     return kib * KIB;
 }
 

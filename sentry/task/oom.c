@@ -1,6 +1,7 @@
 #include "sentry/task/oom.h"
 
 #include <malloc.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "abi/warden/client.h"
@@ -34,6 +35,12 @@ static void release_soon(void)
     loop_schedule(&work);
 }
 
+/*
+ * This waits for the warden under the lock. The gauge is read in the middle of a change to a file,
+ * or for a write in a journal, and neither can be begun again. An older reading would not do: it
+ * could refuse a file the room that a process has just given back. See account_memory_fits for how
+ * seldom.
+ */
 static uint64_t ask_for_spare_memory(void)
 {
     uint32_t step = OOM_SPARE;
@@ -43,15 +50,26 @@ static uint64_t ask_for_spare_memory(void)
     return warden_ask(REQUEST_OOM, &exchange) == sizeof spare ? spare : UINT64_MAX;
 }
 
-static void reclaim(const struct message_header *header, const void *payload, size_t len, int fd)
+static int reclaim(struct call *call)
 {
-    mapped_files_reclaim();
-    release_soon();
+    int wait = mapped_files_reclaim();
+
+    if (!wait)
+        release_soon();
+    return wait;
+}
+
+static void reclaim_asked(const struct message_header *header, const void *payload, size_t len,
+                          int fd)
+{
+    static struct call reclaiming;
+
+    call_run(&reclaiming, reclaim);
 }
 
 void oom_init(void)
 {
-    warden_on_event(EVENT_RECLAIM, reclaim);
+    warden_on_event(EVENT_RECLAIM, reclaim_asked);
     account_set_memory_gauge(ask_for_spare_memory);
 }
 
@@ -88,26 +106,46 @@ void oom_on_adjustment(void)
     oom_on_new_process();
 }
 
+/* A question about why a host process was killed. It is not charged, since memory may be full. */
+struct inquest {
+    struct warden_query query;
+    struct process *process; /* or NULL. Nobody hears of its end before the answer has come */
+};
+
+static void cause_told(struct warden_query *query, long result, const void *reply, int fd)
+{
+    struct inquest *inquest = container_of(query, struct inquest, query);
+    struct process *process = inquest->process;
+
+    free(inquest);
+    if (process && result == 0) {
+        kill_count++;
+        lifecycle_notify(oom_killed, process->ids.pid);
+    }
+    if (process)
+        process_become_zombie(process);
+    if (result == 0)
+        release_soon();
+}
+
 void oom_on_killed(pid_t host_pid, struct host_process *host)
 {
-    const struct process *process = host ? mm_process(mm_of(host)) : NULL;
+    struct process *process = host ? mm_process(mm_of(host)) : NULL;
     struct oom_killed killed = {.step = OOM_KILLED, .host_pid = host_pid};
+    struct inquest *inquest = malloc(sizeof *inquest);
+
     if (process) {
         killed.pid = process->ids.pid;
         killed.first = process->is_first;
         memcpy(killed.name, process->name, sizeof killed.name);
+        process->awaits_cause = inquest;
     }
-    struct warden_exchange exchange = {.request = &killed, .request_len = sizeof killed};
-    bool for_memory = warden_ask(REQUEST_OOM, &exchange) == 0;
-
-    kill_count += for_memory && process;
+    if (inquest) {
+        *inquest = (struct inquest){{.answered = cause_told}, process};
+        warden_query_send(&inquest->query, REQUEST_OOM, &killed, sizeof killed, -1);
+    }
     if (host)
         mm_ended(host, SIGKILL, true);
-    if (for_memory && killed.pid) {
-        lifecycle_notify(oom_killed, killed.pid);
-    }
-    if (for_memory)
-        release_soon();
 }
 
 uint64_t oom_kill_count(void)

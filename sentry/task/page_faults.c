@@ -23,9 +23,9 @@
 /* About what a process can store between two looks, and while it is being killed. */
 #define MEMORY_SLACK_MIN (32 * MIB)
 
-static void enforce(struct timer *timer);
+static void look(struct timer *timer);
 
-static struct timer next_look = {.fire = enforce};
+static struct timer next_look = {.fire = look};
 static nanos next_look_due, count_expires;
 static pid_t victim; /* the host's id of the last that was killed, until it is seen to be gone */
 
@@ -105,10 +105,9 @@ static void kill_heaviest_mapper(const struct node *node)
 {
     struct process *heaviest = NULL;
     long most = -1;
-    mm_for_each(mm)
-    {
+    mm_for_each(mm) {
         struct process *process = mm_process(mm);
-        if (!process || process->state >= PROCESS_DYING ||
+        if (!process || mm->born > call_since() || process->state >= PROCESS_DYING ||
             !mapped_files_any(&mm->files, false, node_is, node))
             continue;
         long part = resident_part(mm, node);
@@ -119,7 +118,7 @@ static void kill_heaviest_mapper(const struct node *node)
     }
     /* One that has touched none of it is spared at first: the culprit may just have exited. */
     static unsigned reprieves;
-    if (!heaviest || (!most && ++reprieves % REPRIEVES_MAX))
+    if (!heaviest || call_check_answers() || (!most && ++reprieves % REPRIEVES_MAX))
         return;
     victim = heaviest->mm->host.pid;
     warden_notice(
@@ -128,14 +127,16 @@ static void kill_heaviest_mapper(const struct node *node)
     process_kill(heaviest, SIGBUS);
 }
 
-static void enforce(struct timer *timer)
+static int enforce(struct call *call)
 {
     count();
-    if (any_overdrawn())
-        mapped_files_reclaim();
+    if (any_overdrawn() && mapped_files_reclaim())
+        return -EWAIT_UNINTERRUPTIBLE;
     list_for_each(memfd, &memfds_mapped, struct memfd, link) {
         if (has_overdrawn(memfd) && !victim)
             kill_heaviest_mapper(memfd->owner);
+        if (call_check_answers())
+            return -EWAIT_UNINTERRUPTIBLE;
         memfd->faulted = false;
     }
     /* What it stores as it dies is nobody else's fault. */
@@ -143,6 +144,27 @@ static void enforce(struct timer *timer)
         look_within(0);
     else
         victim = 0;
+    return 0;
+}
+
+static void look(struct timer *timer)
+{
+    static struct call enforcing;
+
+    call_run(&enforcing, enforce);
+}
+
+/*
+ * This waits for the warden under the lock. A quota is charged in the middle of a change to a file,
+ * or for a write in a journal, and neither can be begun again. It asks only when a charge is about
+ * to be refused, and a deleted file may still be mapped.
+ */
+static void reclaim_at_once(void)
+{
+    struct call *call = TAKE(current_call);
+
+    mapped_files_reclaim();
+    current_call = call;
 }
 
 static void holes_exposed(void)
@@ -153,5 +175,5 @@ static void holes_exposed(void)
 void page_faults_init(void)
 {
     quota_hooks = (struct quota_hooks){
-        .catch_up = catch_up, .reclaim = mapped_files_reclaim, .exposed = holes_exposed};
+        .catch_up = catch_up, .reclaim = reclaim_at_once, .exposed = holes_exposed};
 }

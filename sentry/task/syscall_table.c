@@ -61,8 +61,10 @@ long syscall_invoke(struct task *t, unsigned nr, const union arg args[6],
         result = await_thaws(t);
     if (!result)
         result = handler_for(nr)(t, t->args);
-    if (result != -EDONE)
+    if (result != -EDONE) {
+        result = call_check_answers() ?: result;
         t->trail = lookup_trail;
+    }
     lookup_trail = outer_trail;
     /* The handler may have freed its own task. */
     task_leave(result == -EDONE ? (struct ambient){0} : outer);

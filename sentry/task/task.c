@@ -195,6 +195,7 @@ int task_new(struct process *process, const struct caller *context, struct task 
     t->caller = *context;
     t->caller.ids = &process->ids;
     t->process = process;
+    t->born = time_now();
     t->tid = first ? process->ids.pid : next_id();
     if (first)
         process->cred = cred_get(context->cred);

@@ -77,7 +77,8 @@ struct process {
     unsigned personality;
     int oom_score_adj;
     unsigned coredump_filter;
-    bool is_first; /* the run ends with it */
+    bool awaits_cause; /* it becomes a zombie once the warden has said why it was killed */
+    bool is_first;     /* the run ends with it */
     bool has_execed, subreaper, undumpable, huge_pages_disabled;
 
     /* Owned by the layers above (lifecycle.h); NULL until they need them. */
@@ -110,6 +111,8 @@ struct task {
     struct memo_view view;
     struct exec_plan *exec; /* while a blank maps its new program */
     struct schedule schedule;
+    nanos born;
+    nanos cpu_time;                 /* as the warden last told it */
     nanos cpu_surveyed, cpu_credit; /* for busy_thread.c */
     int parent_death_signal;
     bool no_new_privs;
@@ -191,9 +194,11 @@ struct file *task_pin_file(struct task *t, int which, int fd);
 /* Everything that the process has used so far, across exec. Only the times are live. */
 struct usage process_usage(const struct process *process);
 /* The same with live counters too, from the warden; or for one thread, if that is not NULL. */
-struct usage host_usage(const struct process *process, const struct task *thread);
+struct usage host_usage(const struct process *process, struct task *thread);
 nanos process_cpu_time(const struct process *process);
-nanos task_cpu_time(const struct task *t);
+/* With several threads this asks the warden, as sentry/mm/status.h does. */
+nanos task_cpu_time(struct task *t);
+nanos task_last_cpu_time(const struct task *t); /* asks nothing */
 void usage_add(struct usage *total, const struct usage *more);
 void usage_to_rusage(const struct usage *usage, struct rusage *out);
 

@@ -60,20 +60,30 @@ struct usage process_usage(const struct process *process)
     return usage;
 }
 
-nanos task_cpu_time(const struct task *t)
+/* A process that has only ever had one host thread needs no round trip to the warden. */
+static bool has_process_clock(const struct task *t)
 {
-    const struct host_thread *host = t->host;
-    /* A process that has only ever had one host thread needs no round trip to the warden. */
-    if (own_mm(t->process) && host->process->threads.next == host->process->threads.prev &&
-        !host->last_task)
-        return process_cpu_time(t->process);
+    const struct list *threads = &t->host->process->threads;
+    return own_mm(t->process) && threads->next == threads->prev && !t->host->last_task;
+}
 
+nanos task_last_cpu_time(const struct task *t)
+{
+    return has_process_clock(t) ? process_cpu_time(t->process) : t->cpu_time;
+}
+
+nanos task_cpu_time(struct task *t)
+{
     AUTO_TEXT struct text text = {0};
-    if (!host->tid || warden_read_proc(host->process->pid, host->tid, PROC_FILE_SCHEDSTAT, &text) ||
-        !text.data)
-        return 0;
-    nanos total = strtoll(text.data, NULL, 10), before = LOAD_SHARED(host->mailbox->cpu_before);
-    return time_add(total, -MIN(MAX(before, -NEVER), total));
+
+    if (has_process_clock(t))
+        return t->cpu_time = process_cpu_time(t->process);
+    if (t->host->tid && !mm_read_proc(t->process->mm, t->host, PROC_FILE_SCHEDSTAT, 0, &text)) {
+        nanos total = strtoll(text.data, NULL, 10),
+              before = LOAD_SHARED(t->host->mailbox->cpu_before);
+        t->cpu_time = time_add(total, -MIN(MAX(before, -NEVER), total));
+    }
+    return t->cpu_time;
 }
 
 void usage_add(struct usage *total, const struct usage *more)
@@ -106,20 +116,22 @@ static struct usage recent_counters(const struct process *process, const struct 
         unsigned readings;
         struct usage counters;
     } last;
-
     pid_t id = thread ? -thread->tid : process->ids.pid;
     nanos now = time_now();
-    if (id != last.id || now >= last.window_end) {
-        last.id = id;
-        last.window_end = now + READING_WINDOW;
-        last.readings = 0;
-    }
-    if (last.readings++ < FRESH_READINGS)
-        last.counters = mm_counters(process->mm, thread ? thread->host : NULL);
-    return last.counters;
+    bool same_window = id == last.id && now < last.window_end;
+
+    if (same_window && last.readings >= FRESH_READINGS)
+        return last.counters;
+    struct usage counters = mm_counters(process->mm, thread ? thread->host : NULL);
+    if (call_check_answers())
+        return counters;
+    last.id = id;
+    last.window_end = same_window ? last.window_end : now + READING_WINDOW;
+    last.readings = same_window ? last.readings + 1 : 1;
+    return last.counters = counters;
 }
 
-struct usage host_usage(const struct process *process, const struct task *thread)
+struct usage host_usage(const struct process *process, struct task *thread)
 {
     struct usage live = recent_counters(process, thread);
     struct usage usage = process_usage(process);

@@ -8,7 +8,7 @@
 /* Credits the thread with the time that it has used since it was last looked at. */
 static nanos credit(struct task *t)
 {
-    nanos used = MAX(task_cpu_time(t) - t->cpu_surveyed, 0);
+    nanos used = MAX(t->cpu_time - t->cpu_surveyed, 0);
     t->cpu_surveyed += used;
     used = MIN(used, SECOND / 10); /* the first look sees its whole life */
     t->cpu_credit += used;
@@ -20,13 +20,23 @@ pid_t busy_thread_choose(struct busy_thread *busy, const struct process *process
     if (process->task_count < 2 || time_now() - busy->chosen_at < SURVEY_REST)
         return busy->tid;
 
-    size_t count = process->task_count, index = 0;
+    struct task *surveyed[SURVEYED_MAX], *richest = NULL;
+    size_t count = process->task_count, index = 0, found = 0;
     size_t first = busy->next % count;
-    struct task *richest = NULL;
-    nanos total = 0;
     list_for_each(t, &process->tasks, struct task, link) {
-        bool surveyed = (index++ + count - first) % count < SURVEYED_MAX;
-        nanos used = surveyed && !t->in_call ? credit(t) : 0;
+        if ((index++ + count - first) % count < SURVEYED_MAX && !t->in_call &&
+            t->born < call_since()) {
+            task_cpu_time(t);
+            surveyed[found++] = t;
+        }
+    }
+    if (call_check_answers())
+        return 0;
+
+    nanos total = 0;
+    while (found) {
+        struct task *t = surveyed[--found];
+        nanos used = credit(t);
         total += used;
         if (used && (!richest || t->cpu_credit > richest->cpu_credit))
             richest = t;

@@ -76,9 +76,15 @@ int clock_resolve_timed(const struct task *t, clockid_t id, struct clock *out)
 
 nanos clock_read(struct clock clock)
 {
+    struct task *t = clock.source == CLOCK_OF_THREAD ? task_find(clock.id) : NULL;
+    return t ? task_cpu_time(t) : clock_last_read(clock);
+}
+
+nanos clock_last_read(struct clock clock)
+{
     if (clock.source == CLOCK_OF_THREAD) {
         const struct task *t = task_find(clock.id);
-        return t ? task_cpu_time(t) : -1;
+        return t ? task_last_cpu_time(t) : -1;
     }
     if (clock.source == CLOCK_OF_PROCESS) {
         const struct process *process = process_find(clock.id);
@@ -107,27 +113,40 @@ static void schedule_check(struct alarm *alarm, nanos now)
     timer_arm(&alarm->timer, time_add(time_now(), wait));
 }
 
-static void check_alarm(struct timer *timer)
+static void stop_polling(struct alarm *alarm)
 {
-    struct alarm *alarm = container_of(timer, struct alarm, timer);
+    polling_alarms -= alarm->polling;
+    alarm->polling = false;
+}
+
+static int check_alarm(struct call *call)
+{
+    struct alarm *alarm = container_of(call, struct alarm, checking);
     nanos now = clock_read(alarm->clock);
+
+    if (call_check_answers())
+        return -EWAIT_UNINTERRUPTIBLE;
     if (now >= 0 && now < alarm->target) {
         schedule_check(alarm, now);
-        return;
+        return 0;
     }
-    alarm_cancel(alarm);
-    if (now >= 0)
-        alarm->ring(alarm);
+    stop_polling(alarm);
+    return now < 0 ? 0 : alarm->ring(alarm);
+}
+
+static void check_due(struct timer *timer)
+{
+    call_run(&container_of(timer, struct alarm, timer)->checking, check_alarm);
 }
 
 static void arm(struct alarm *alarm, nanos target, bool polling)
 {
     alarm_cancel(alarm);
     alarm->target = target;
-    nanos now = clock_read(alarm->clock);
+    nanos now = clock_last_read(alarm->clock);
     if (target == NEVER || now < 0)
         return;
-    alarm->timer.fire = check_alarm;
+    alarm->timer.fire = check_due;
     alarm->polling = polling;
     polling_alarms += polling;
     schedule_check(alarm, now);
@@ -146,8 +165,8 @@ void alarm_set_lazily(struct alarm *alarm, nanos target)
 void alarm_cancel(struct alarm *alarm)
 {
     timer_cancel(&alarm->timer);
-    polling_alarms -= alarm->polling;
-    alarm->polling = false;
+    call_end(&alarm->checking);
+    stop_polling(alarm);
 }
 
 nanos timeout_copy_in(guest_ptr at)

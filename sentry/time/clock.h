@@ -1,6 +1,7 @@
 /* The guest's clocks, and alarms that ring when one reaches a given reading. */
 #pragma once
 
+#include "base/call.h"
 #include "sentry/task/task.h"
 
 enum clock_source {
@@ -22,17 +23,20 @@ struct clock {
 MUST_CHECK int clock_resolve(const struct task *t, clockid_t id, struct clock *out);
 /* The same for sleeping or setting a timer, which some clocks cannot do. */
 MUST_CHECK int clock_resolve_timed(const struct task *t, clockid_t id, struct clock *out);
-/* Negative if its process or thread is gone. */
+/* Negative if its process or thread is gone. A thread's may ask the warden: see task_cpu_time. */
 nanos clock_read(struct clock clock);
+/* The same without asking, and so perhaps as it was when it was last read. */
+nanos clock_last_read(struct clock clock);
 /* The clock that measures an interval on `clock`: one that nobody can set. */
 struct clock clock_for_intervals(struct clock clock);
 
 /* Zero it and set `clock` and `ring`. The rest is private to clock.c. */
 struct alarm {
     struct clock clock;
-    void (*ring)(struct alarm *alarm);
+    int (*ring)(struct alarm *alarm); /* in an internal call; 0, or a wait to be rung again */
     nanos target;
     struct timer timer;
+    struct call checking;
     bool polling;
 };
 

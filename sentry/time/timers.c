@@ -53,7 +53,7 @@ static nanos next_expiry(const struct signal_timer *timer, nanos now)
 static void signal_left_queue(struct queued_signal *signal)
 {
     struct signal_timer *timer = container_of(signal, struct signal_timer, signal);
-    nanos now = timer->interval ? clock_read(timer->alarm.clock) : -1;
+    nanos now = timer->interval ? clock_last_read(timer->alarm.clock) : -1;
     timer->overruns = 0;
     if (now < 0 || !timer->expiry)
         return;
@@ -68,16 +68,25 @@ static void signal_left_queue(struct queued_signal *signal)
         alarm_set(&timer->alarm, timer->expiry);
 }
 
-static void timer_expired(struct alarm *alarm)
+static int timer_expired(struct alarm *alarm)
 {
     struct signal_timer *timer = container_of(alarm, struct signal_timer, alarm);
     struct queued_signal *signal = &timer->signal;
     struct task *target = timer->notice.tid ? task_find(timer->notice.tid) : NULL;
     bool target_gone = timer->notice.tid && (!target || target->process != timer->process);
+    bool pending = list_linked(&signal->link);
+
+    if (!target && !pending && timer->clock.source == CLOCK_OF_PROCESS)
+        signal->preferred = busy_thread_choose(&timer->process->timers->busy, timer->process);
+    if (call_check_answers())
+        return -EWAIT_UNINTERRUPTIBLE;
     if (!timer->interval)
         timer->expiry = 0;
-    if (target_gone || list_linked(&signal->link))
-        return;
+    /* Taking a signal cannot wait for a thread's clock, so that is watched until then. */
+    if (timer->interval && alarm->clock.source == CLOCK_OF_THREAD && !target_gone)
+        alarm_set_lazily(alarm, next_expiry(timer, clock_last_read(alarm->clock)));
+    if (target_gone || pending)
+        return 0;
 
     signal->info = (siginfo_t){.si_signo = timer->notice.signal, .si_code = SI_KERNEL};
     if (timer->id >= 0) {
@@ -85,13 +94,12 @@ static void timer_expired(struct alarm *alarm)
         signal->info.si_timerid = timer->id;
         signal->info.si_value = timer->notice.value;
     }
-    if (!target && timer->clock.source == CLOCK_OF_PROCESS)
-        signal->preferred = busy_thread_choose(&timer->process->timers->busy, timer->process);
     sending = true;
     signal_queue_embedded(timer->process, target, signal);
     if (!list_linked(&signal->link))
         signal_left_queue(signal);
     sending = false;
+    return 0;
 }
 
 static void timer_init(struct signal_timer *timer, struct process *process, struct clock clock,
@@ -130,8 +138,8 @@ int signal_timer_set(struct signal_timer *timer, struct timer_setting setting, b
 {
     struct clock clock = absolute ? timer->clock : clock_for_intervals(timer->clock);
     nanos now = clock_read(clock);
-    if (now < 0)
-        return -ESRCH;
+    if (now < 0 || call_check_answers())
+        return call_check_answers() ?: -ESRCH;
 
     /* A POSIX timer's pending signal dies with the setting that raised it; SIGALRM does not. */
     if (timer->id >= 0)
@@ -164,7 +172,7 @@ static void watch_cpu_limit(struct process_timers *timers)
 }
 
 /* As on Linux, SIGXCPU comes once a second because the soft limit itself moves on. */
-static void cpu_limit_reached(struct alarm *alarm)
+static int cpu_limit_reached(struct alarm *alarm)
 {
     struct process_timers *timers = container_of(alarm, struct process_timers, cpu_limit);
     struct process *process = timers->process;
@@ -176,6 +184,7 @@ static void cpu_limit_reached(struct alarm *alarm)
         watch_cpu_limit(timers);
     }
     signal_process(process, &info);
+    return 0;
 }
 
 static struct process_timers *timers_of(struct process *process)

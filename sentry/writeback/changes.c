@@ -47,6 +47,9 @@ struct share {
     int error;  /* of the last set */
     bool asked; /* the warden wants a set */
     struct work start;
+    bool
+        unchecked; /* first, what is no longer mapped must be let go, so that it can leave memory */
+    struct call checking;
 
     /* The set that is under way. */
     enum changes_step step;
@@ -156,15 +159,28 @@ static bool is_memfd_in(const struct node *node, const void *overlay)
     return node_overlay(node) == overlay && node->contents.memfd;
 }
 
+static int check_mappings(struct call *call)
+{
+    struct share *share = container_of(call, struct share, checking);
+    int wait = mapped_files_check(is_memfd_in, overlay_of(share));
+
+    share->unchecked = wait;
+    if (!wait)
+        loop_schedule(&share->start);
+    return wait;
+}
+
 static void start_sending(struct work *work)
 {
     struct share *share = container_of(work, struct share, start);
 
     if (share->query.is_open || overlay_of(share)->fs.frozen)
         return;
+    if (share->unchecked) {
+        call_run(&share->checking, check_mappings);
+        return;
+    }
     share->began = time_now();
-    if (share->hurried) /* so that what is no longer mapped can leave memory */
-        mapped_files_check(is_memfd_in, overlay_of(share));
     if (share->asked) {
         share->asked = false;
         send_changes(share, CHANGES_ASKED);
@@ -305,7 +321,7 @@ static void hurry(struct flusher *flusher)
 {
     struct share *share = container_of(flusher, struct share, flusher);
 
-    share->hurried = true;
+    share->hurried = share->unchecked = true;
     require(share, NEED_FLUSH, NULL);
 }
 
@@ -375,7 +391,7 @@ static void step_due(struct timer *timer)
 {
     struct share *share = container_of(timer, struct share, timer);
 
-    mapped_files_check(is_memfd_in, overlay_of(share));
+    share->unchecked = true;
     want_flush(share);
 }
 

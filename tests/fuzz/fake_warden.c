@@ -264,9 +264,15 @@ void warden_tell(enum request_type type, uint64_t id, const void *payload, size_
         longjmp(warden.ended, 1);
 }
 
-int warden_read_proc(pid_t pid, pid_t tid, enum proc_file file, struct text *out)
+int warden_read_proc(struct proc_file_request request, unsigned reading, struct text *out)
 {
-    bool maps = file == PROC_FILE_MAPS || file == PROC_FILE_SMAPS;
+    bool maps = request.file == PROC_FILE_MAPS || request.file == PROC_FILE_SMAPS;
+
+    if (current_call && !current_call->retried) {
+        call_wake(current_call);
+        current_call->lacks_answer = true;
+        return -EWAIT_UNINTERRUPTIBLE;
+    }
     text_printf(out, "%s", maps ? "00010000-00030000 rw-p 00000000 00:00 0\n" : "1 2 3\n");
     return out->failed ? -ENOMEM : 0;
 }

@@ -103,8 +103,8 @@ static bool ask_about_process(void)
     for (uint32_t file = 0; file < PROC_FILE_COUNT; file++) {
         for (pid_t guest = 1; guest <= 4; guest++) {
             AUTO_TEXT struct text text = {0};
-            told |= warden_read_proc(pid, 0, file, &text) == 0 ||
-                    warden_read_proc(guest, pid, file, &text) == 0;
+            told |= warden_read_proc((struct proc_file_request){pid, 0, file}, 0, &text) == 0 ||
+                    warden_read_proc((struct proc_file_request){guest, pid, file}, 0, &text) == 0;
         }
     }
     warden_tell(REQUEST_KILL, 0, &pid, sizeof pid);

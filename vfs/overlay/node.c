@@ -38,7 +38,6 @@ void overlay_statfs(const struct filesystem *fs, struct statfs *out)
 
     size = MIN(size, quota->limit ? quota->limit : UNLIMITED_BYTES);
     out->f_blocks = size / PAGE_BYTES;
-    quota_hooks.reclaim();
     out->f_bfree = out->f_bavail = MIN(quota_room(quota), size) / PAGE_BYTES;
 
     uint64_t memory = MIN(account_limit(ACCOUNT_MEMORY), UNLIMITED_BYTES);

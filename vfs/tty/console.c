@@ -269,7 +269,8 @@ static int console_create(void)
     struct terminal_state state;
     int fd = -1;
     struct terminal_request request = {.op = TERMINAL_OPEN};
-    struct warden_exchange exchange = {&request, sizeof request, NULL, &state, sizeof state, &fd};
+    struct warden_exchange exchange = {&request, sizeof request, NULL,
+                                       &state,   sizeof state,   .reply_fd = &fd};
     long len = warden_ask(REQUEST_TERMINAL, &exchange);
     if (len != sizeof state || fd < 0)
         return len < 0 ? (int)len : -EIO;
