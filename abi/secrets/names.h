@@ -1,6 +1,6 @@
 /*
  * What a shared file's name says about whether it is a secret. The sentry withholds those, and the
- * warden leaves them as they are. For what its bytes say, see secret_contents.h.
+ * warden leaves them as they are. For what its bytes say, see contents.h.
  */
 #pragma once
 

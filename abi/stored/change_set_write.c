@@ -1,4 +1,4 @@
-/* Writes change sets. See set.h. */
+/* Writes change sets. See change_set.h. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>

@@ -131,11 +131,11 @@ static void examine_wall_2(void)
     show("Landlock", abi >= LANDLOCK_FILES,
          "only a mount namespace keeps the sentry to the shares");
     show("Landlock network rules", abi >= LANDLOCK_NETWORK,
-         "one layer fewer keeps the sentry off the network; it needs Linux 6.7");
+         "one defence fewer keeps the sentry off the network; it needs Linux 6.7");
     show("Landlock signal scope", abi >= LANDLOCK_SCOPES,
          namespaces ? "nothing, since a pid namespace does the same"
                     : "a broken sentry could send SIGURG to your other processes");
-    show("namespaces", namespaces, "one layer fewer between a broken sentry and the host");
+    show("namespaces", namespaces, "one defence fewer between a broken sentry and the host");
 }
 
 static void examine_extras(void)

@@ -282,14 +282,14 @@ static int parse_words(struct options *options, char **words)
 
 int options_parse(struct options *options, char **words)
 {
-    struct options layered = *options;
+    struct options stacked = *options;
     int error = parse_words(options, words);
 
     if (error || options->help ||
         !(options->policies.count || options->level || options->unset.count))
         return error;
-    error = presets_apply(&layered, options) ?: parse_words(&layered, words);
-    *options = layered;
+    error = presets_apply(&stacked, options) ?: parse_words(&stacked, words);
+    *options = stacked;
     return error;
 }
 

@@ -146,10 +146,10 @@ static const char *locate(const char *message)
     return "";
 }
 
-static int check_unset(const struct options *layer)
+static int check_unset(const struct options *tier)
 {
-    for (size_t i = 0; i < layer->unset.count; i++) {
-        const char *name = layer->unset.items[i];
+    for (size_t i = 0; i < tier->unset.count; i++) {
+        const char *name = tier->unset.items[i];
         const struct option_row *row = option_find(name);
 
         if (!row)
@@ -161,18 +161,18 @@ static int check_unset(const struct options *layer)
     return 0;
 }
 
-/* Drops what any of these layers overrides. */
-static void drop_below(struct settings *settings, const struct options *layers, size_t count)
+/* Drops what any of these tiers overrides. */
+static void drop_below(struct settings *settings, const struct options *tiers, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        drop_overridden(settings, &layers[i]);
+        drop_overridden(settings, &tiers[i]);
 }
 
 int presets_apply(struct options *options, const struct options *flags)
 {
     size_t count = flags->policies.count;
     /* What stands of each file, and then the flags. */
-    struct options *layers = word_alloc_zeroed((count + 1) * sizeof *layers);
+    struct options *tiers = word_alloc_zeroed((count + 1) * sizeof *tiers);
     option_LEVEL chosen = flags->level;
     int error = check_unset(flags);
 
@@ -182,25 +182,25 @@ int presets_apply(struct options *options, const struct options *flags)
     policy_count = count;
     message_on_complaint(locate);
 
-    layers[count] = *flags;
+    tiers[count] = *flags;
     for (size_t i = count; !error && i--;) {
-        drop_below(&policies[i], layers + i + 1, count - i);
-        set_all(&layers[i], policies[i]);
-        chosen = chosen ?: layers[i].level;
-        error = check_unset(&layers[i]);
+        drop_below(&policies[i], tiers + i + 1, count - i);
+        set_all(&tiers[i], policies[i]);
+        chosen = chosen ?: tiers[i].level;
+        error = check_unset(&tiers[i]);
     }
     if (error)
         return error;
 
     struct settings level = level_settings(chosen);
 
-    drop_below(&level, layers, count + 1);
+    drop_below(&level, tiers, count + 1);
     set_all(options, level);
     options->policy_env = word_alloc_zeroed((count + 1) * sizeof *options->policy_env);
     for (size_t i = 0; i < count; i++) {
         set_all(options, policies[i]);
         options->policy_env[i] = (struct env_mark){options->env.count, options->env_files.count};
     }
-    free(layers);
+    free(tiers);
     return 0;
 }

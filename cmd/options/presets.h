@@ -1,5 +1,4 @@
-/* Options come in layers, each of which wins over those before: --level, each --policy, the flags.
- */
+/* Options come in tiers, each of which wins over the last: --level, each --policy, the flags. */
 #pragma once
 
 #include "cmd/options/options.h"

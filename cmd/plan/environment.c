@@ -108,7 +108,7 @@ static struct words slice(struct words words, size_t from, size_t to)
 }
 
 /* What one policy file asks for, or what the flags do. */
-static int set_layer(struct words *env, struct words files, struct words given)
+static int set_tier(struct words *env, struct words files, struct words given)
 {
     for (size_t i = 0; i < files.count; i++) {
         int error = read_file(env, files.items[i]);
@@ -145,8 +145,8 @@ int environment_build(struct words *env, const struct options *options, const st
     for (size_t i = 0; !error && i <= options->policies.count; i++) {
         struct env_mark to = i < options->policies.count ? options->policy_env[i] : all;
 
-        error = set_layer(env, slice(options->env_files, from.files, to.files),
-                          slice(options->env, from.variables, to.variables));
+        error = set_tier(env, slice(options->env_files, from.files, to.files),
+                         slice(options->env, from.variables, to.variables));
         from = to;
     }
     return error;

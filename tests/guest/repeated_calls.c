@@ -32,7 +32,7 @@ TEST(memo)
            CHECK_ERRNO(syscall(SYS_open, "missing", O_RDONLY), ENOENT));
 }
 
-TEST(file_lease)
+TEST(descriptor_lease)
 {
     struct stat st;
     int fd = make_file("f", "abc", 0644);

@@ -1,4 +1,4 @@
-"""The ordinary form of the SDK: each method runs its asyncio twin on the scheduler that blocks."""
+"""The ordinary form of the SDK: each method runs its asyncio form on the scheduler that blocks."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ R = TypeVar("R")
 def blocking(method: Callable[Concatenate[Any, P], Work[R]]) -> Callable[Concatenate[Any, P], R]:
     @wraps(method)
     def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> R:
-        return complete(method(self._twin, *arguments, **options))
+        return complete(method(self._inner, *arguments, **options))
 
     return call
 
@@ -29,7 +29,7 @@ def with_handle(method: Callable[Concatenate[Any, P], Work[AsyncCommandHandle]],
                 ) -> Callable[Concatenate[Any, P], CommandHandle]:
     @wraps(method)
     def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> CommandHandle:
-        return CommandHandle(complete(method(self._twin, *arguments, **options)))
+        return CommandHandle(complete(method(self._inner, *arguments, **options)))
 
     return call
 
@@ -37,12 +37,12 @@ def with_handle(method: Callable[Concatenate[Any, P], Work[AsyncCommandHandle]],
 class CommandHandle:
     """A command in the background. Iterating gives (stdout, stderr, pty), one of them set."""
 
-    def __init__(self, twin: AsyncCommandHandle) -> None:
-        self._twin = twin
-        self.pid = twin.pid
+    def __init__(self, inner: AsyncCommandHandle) -> None:
+        self._inner = inner
+        self.pid = inner.pid
 
     def __iter__(self) -> Iterator[Event]:
-        while event := complete(self._twin._next_event()):
+        while event := complete(self._inner._next_event()):
             yield event
 
     wait = blocking(AsyncCommandHandle.wait)
@@ -53,8 +53,8 @@ class CommandHandle:
 
 
 class Commands:
-    def __init__(self, twin: AsyncCommands) -> None:
-        self._twin = twin
+    def __init__(self, inner: AsyncCommands) -> None:
+        self._inner = inner
 
     @overload
     def run(self, cmd: str | Sequence[str], background: Literal[False] | None = None,
@@ -72,7 +72,7 @@ class Commands:
 
     def run(self, *arguments: Any, **options: Any) -> CommandResult | CommandHandle:
         """See AsyncCommands.run. In the background, callbacks run on a thread of their own."""
-        outcome = complete(self._twin.run(*arguments, **options))
+        outcome = complete(self._inner.run(*arguments, **options))
         return CommandHandle(outcome) if isinstance(outcome, AsyncCommandHandle) else outcome
 
     list = blocking(AsyncCommands.list)
@@ -83,8 +83,8 @@ class Commands:
 
 
 class Pty:
-    def __init__(self, twin: AsyncPty) -> None:
-        self._twin = twin
+    def __init__(self, inner: AsyncPty) -> None:
+        self._inner = inner
 
     create = with_handle(AsyncPty.create)
     send_stdin = blocking(AsyncPty.send_stdin)
@@ -107,8 +107,8 @@ def iterate(blocks: AsyncGenerator[bytes, None]) -> Iterator[bytes]:
 
 
 class Filesystem:
-    def __init__(self, twin: AsyncFilesystem) -> None:
-        self._twin = twin
+    def __init__(self, inner: AsyncFilesystem) -> None:
+        self._inner = inner
 
     @overload
     def read(self, path: str, format: Literal["text"] = "text", user: str | None = None,
@@ -124,7 +124,7 @@ class Filesystem:
 
     def read(self, *arguments: Any, **options: Any) -> str | bytearray | Iterator[bytes]:
         """A regular file, as UTF-8 text, as bytes, or block by block."""
-        content = complete(self._twin.read(*arguments, **options))
+        content = complete(self._inner.read(*arguments, **options))
         return content if isinstance(content, (str, bytearray)) else iterate(content)
 
     write = blocking(AsyncFilesystem.write)
@@ -146,12 +146,12 @@ class Sandbox:
         self._wrap(complete(AsyncSandbox.create(template, timeout, metadata, envs,
                                                 _scheduler=THREADS, **options)))
 
-    def _wrap(self, twin: AsyncSandbox) -> Sandbox:
-        self._twin = twin
-        self.sandbox_id = twin.sandbox_id
-        self.commands = Commands(twin.commands)
-        self.files = Filesystem(twin.files)
-        self.pty = Pty(twin.pty)
+    def _wrap(self, inner: AsyncSandbox) -> Sandbox:
+        self._inner = inner
+        self.sandbox_id = inner.sandbox_id
+        self.commands = Commands(inner.commands)
+        self.files = Filesystem(inner.files)
+        self.pty = Pty(inner.pty)
         return self
 
     @classmethod
@@ -175,27 +175,27 @@ class Sandbox:
     def connect(self, timeout: float | None = None,
                 request_timeout: float | None = None) -> Sandbox:
         """Reaches any live sandbox of this user, and resumes it if it is paused."""
-        complete(self._twin.connect(timeout, request_timeout))
+        complete(self._inner.connect(timeout, request_timeout))
         return self
 
     @also_by_id
     def kill(self, request_timeout: float | None = None) -> bool:
         """Ends the sandbox, and waits until it is gone. False if it already was."""
-        return complete(self._twin.kill(request_timeout))
+        return complete(self._inner.kill(request_timeout))
 
     @also_by_id
     def set_timeout(self, timeout: float, request_timeout: float | None = None) -> None:
         """Ends the sandbox `timeout` seconds from now; or with 0, never."""
-        complete(self._twin.set_timeout(timeout, request_timeout))
+        complete(self._inner.set_timeout(timeout, request_timeout))
 
     @also_by_id
     def pause(self, request_timeout: float | None = None) -> None:
         """Freezes its processes until `connect`. Its time keeps running."""
-        complete(self._twin.pause(request_timeout))
+        complete(self._inner.pause(request_timeout))
 
     @also_by_id
     def get_info(self, request_timeout: float | None = None) -> SandboxInfo:
-        return complete(self._twin.get_info(request_timeout))
+        return complete(self._inner.get_info(request_timeout))
 
     @staticmethod
     def list(query: SandboxQuery | None = None) -> builtins.list[SandboxInfo]:
@@ -205,7 +205,7 @@ class Sandbox:
     @property
     def notices(self) -> str:
         """What cordon has said of a sandbox that this process made, such as what it refused."""
-        return self._twin.notices
+        return self._inner.notices
 
     is_running = blocking(AsyncSandbox.is_running)
     diff = blocking(AsyncSandbox.diff)
