@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 #include "base/host/message.h"
+#include "cmd/output.h"
 #include "warden/live/connection.h"
-#include "warden/plan/output.h"
 
 #define NAME_LENGTH_MAX 64
 

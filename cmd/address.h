@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "warden/plan/plan.h"
+#include "abi/plan/plan.h"
 
 /* The directory of names. */
 const char *address_directory(void);

@@ -1,4 +1,4 @@
-warden_sources += files('address.c')
+warden_sources += files('address.c', 'output.c')
 
 subdir('cordon')
 subdir('live')

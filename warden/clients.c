@@ -1,9 +1,6 @@
-#include "warden/clients.h"
-
+/* The warden of a sandbox that serves clients until it is stopped. */
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/pidfd.h>
 #include <unistd.h>
@@ -12,13 +9,12 @@
 #include "warden/changes/changes.h"
 #include "warden/confine/guests.h"
 #include "warden/limits/limits.h"
-#include "warden/live/forward.h"
-#include "warden/net/service.h"
-#include "warden/oversight/approvers.h"
+#include "warden/live/connection.h"
+#include "warden/net/net.h"
+#include "warden/oversight/oversight.h"
 #include "warden/sandbox.h"
-#include "warden/signals.h"
+#include "warden/services/plan.h"
 
-static const struct options *options;
 static void (*on_ready)(void);
 static nanos started;
 static bool paused, stopping;
@@ -28,7 +24,7 @@ void live_on_ready(void (*ready)(void))
     on_ready = ready;
 }
 
-static void stop(int signal)
+void live_stop(int signal)
 {
     stopping = true;
     sandbox_stop(signal);
@@ -45,8 +41,8 @@ static void serve_info(struct connection *connection)
     fields_add_number(reply, "age_ms", (now - started) / MILLISECOND);
     if (deadline != NEVER)
         fields_add_number(reply, "left_ms", MAX(deadline - now, 0) / MILLISECOND);
-    fields_add_number(reply, "uid", sandbox_plan()->user.uid);
-    fields_add(reply, "workdir", sandbox_plan()->view.workdir);
+    fields_add_number(reply, "uid", plan.user.uid);
+    fields_add(reply, "workdir", plan.view.workdir);
     for (size_t i = 0; i < options->labels.count; i++)
         fields_add(reply, "label", options->labels.items[i]);
     connection_reply(connection);
@@ -64,15 +60,10 @@ static void serve_timeout(struct connection *connection)
     connection_reply(connection);
 }
 
-static bool asks_for(const struct connection *connection, const char *op)
-{
-    return strcmp(fields_get(connection->request, "op") ?: "", op) == 0;
-}
-
 static void complete_pause(void)
 {
     list_for_each(connection, &connections, struct connection, link)
-        if (!connection->answered && asks_for(connection, "pause"))
+        if (!connection->answered && connection_asks(connection, "pause"))
             connection_reply(connection);
 }
 
@@ -104,7 +95,7 @@ static void serve_stop(struct connection *connection)
     if (messages >= 0)
         dup2(messages, STDERR_FILENO);
     connection->awaits_end = true;
-    stop(fields_number(connection->request, "kill", 0) ? SIGKILL : 0);
+    live_stop(fields_number(connection->request, "kill", 0) ? SIGKILL : 0);
 }
 
 static void serve_client(struct connection *connection)
@@ -123,10 +114,10 @@ static void serve_client(struct connection *connection)
         {"answer", clients_serve_answer},
     };
 
-    if (stopping && !asks_for(connection, "wait") && !asks_for(connection, "stop"))
+    if (stopping && !connection_asks(connection, "wait") && !connection_asks(connection, "stop"))
         return; /* live_finish answers it */
     for (size_t i = 0; i < ARRAY_SIZE(own); i++) {
-        if (asks_for(connection, own[i].op)) {
+        if (connection_asks(connection, own[i].op)) {
             own[i].serve(connection);
             return;
         }
@@ -134,7 +125,7 @@ static void serve_client(struct connection *connection)
     net_describe_container();
     if (paused)
         connection_fail(connection, -EBUSY, "the sandbox is paused; see cordon unpause");
-    else if (asks_for(connection, "diff") || asks_for(connection, "commit"))
+    else if (connection_asks(connection, "diff") || connection_asks(connection, "commit"))
         changes_serve_client(connection);
     else
         forward_request(connection);
@@ -147,7 +138,7 @@ void serve_live(struct request *request)
         forward_reply(request);
         return;
     }
-    if (connections_start(sandbox_plan()->listener, serve_client))
+    if (connections_start(plan.listener, serve_client))
         sandbox_abort("cannot watch the sandbox's socket");
     TAKE(on_ready)();
 }
@@ -155,58 +146,34 @@ void serve_live(struct request *request)
 static void owner_died(struct watch *watch, unsigned events)
 {
     watch_stop(watch);
-    stop(0);
+    live_stop(0);
 }
 
-static int watch_owner(uint64_t pid)
+int live_start(void)
 {
     static struct watch owner = {.ready = owner_died};
 
-    owner.fd = pidfd_open((pid_t)MIN(pid, INT32_MAX), 0);
-    int error = owner.fd < 0 ? -errno : watch_set(&owner, EPOLLIN);
-    return error ? complain_errno(error, "--die-with %lu", pid) : 0;
-}
-
-static int start(struct service_setup *setup)
-{
-    if (!options_live(setup->options))
-        return 0;
-    options = setup->options;
     started = time_now();
-
-    if (!options->container) {
-        int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-        if (nothing < 0)
-            return complain_errno(-errno, "cannot open /dev/null");
-        setup->stdio[0] = setup->stdio[1] = setup->stdio[2] = nothing;
-    }
-
-    return options->die_with ? watch_owner(options->die_with) : 0;
+    if (!options->die_with)
+        return 0;
+    owner.fd = pidfd_open((pid_t)MIN(options->die_with, INT32_MAX), 0);
+    int error = owner.fd < 0 ? -errno : watch_set(&owner, EPOLLIN);
+    return error ? complain_errno(error, "--die-with %lu", options->die_with) : 0;
 }
 
-static bool hear_signal(int signal)
+void live_finish(const struct ending *ending)
 {
-    if (!options || options->container || !signal_urges_end(signal))
-        return false;
-    stop(0);
-    return true;
-}
-
-void live_finish(const struct ending *ending, const char *why)
-{
-    if (options)
-        unlink(sandbox_plan()->socket_path);
+    if (plan.socket_path)
+        unlink(plan.socket_path);
     list_for_each(connection, &connections, struct connection, link) {
         if (connection->answered)
             continue;
         fields_add_number(&connection->reply, "exit", ending->status);
-        if (why)
-            fields_add(&connection->reply, "message", why);
+        if (ending->why)
+            fields_add(&connection->reply, "message", ending->why);
         if (connection->awaits_end)
             connection_reply(connection);
         else
             connection_fail(connection, -ESHUTDOWN, NULL);
     }
 }
-
-const struct service live_service = {.start = start, .signal = hear_signal};

@@ -1,4 +1,4 @@
-warden_sources += files('clients.c', 'monitor.c', 'sandbox.c', 'services.c', 'signals.c')
+warden_sources += files('clients.c', 'monitor.c', 'sandbox.c', 'signals.c')
 
 subdir('changes')
 subdir('confine')
@@ -6,6 +6,5 @@ subdir('limits')
 subdir('live')
 subdir('net')
 subdir('oversight')
-subdir('plan')
 subdir('services')
 subdir('terminal')

@@ -9,8 +9,6 @@
  * The state only moves forward, and on the sentry's own word. That can be trusted as far as it
  * matters: the sentry says RUNNING before it has met any guest.
  */
-#include "warden/monitor.h"
-
 #include <errno.h>
 
 #include "abi/stored/changes.h"
@@ -19,13 +17,13 @@
 #include "abi/warden/oversight.h"
 #include "abi/warden/stdio.h"
 #include "warden/changes/changes.h"
-#include "warden/clients.h"
 #include "warden/limits/oom.h"
 #include "warden/limits/report.h"
-#include "warden/net/service.h"
-#include "warden/oversight/service.h"
+#include "warden/net/net.h"
+#include "warden/oversight/oversight.h"
 #include "warden/sandbox.h"
-#include "warden/services/requests.h"
+#include "warden/services/plan.h"
+#include "warden/services/services.h"
 #include "warden/terminal/terminal.h"
 
 enum state {
@@ -51,27 +49,27 @@ static void begin_ending(struct request *request)
 
 static bool traces(void)
 {
-    return sandbox_plan()->options->trace || sandbox_plan()->options->stats;
+    return options->trace || options->stats;
 }
 
 static bool rewrites(void)
 {
-    return sandbox_plan()->options->fast_paths != PATHS_OFF;
+    return options->fast_paths != PATHS_OFF;
 }
 
 static bool has_packs(void)
 {
-    return sandbox_plan()->pack_count;
+    return plan.pack_count;
 }
 
 static bool judges(void)
 {
-    return sandbox_plan()->options->deny_exec.count || sandbox_plan()->options->ask_exec.count;
+    return options->deny_exec.count || options->ask_exec.count;
 }
 
 static bool audits(void)
 {
-    return sandbox_plan()->options->audit;
+    return options->audit;
 }
 
 static bool oversees(void)
@@ -81,7 +79,7 @@ static bool oversees(void)
 
 static bool is_live(void)
 {
-    return options_live(sandbox_plan()->options);
+    return options_live(options);
 }
 
 struct permit {
@@ -215,5 +213,5 @@ void monitor_serve(struct request *request)
     }
     /* It cannot hand anything over while it waits. */
     if (request->id & (REPLY_AWAITED | REPLY_AS_EVENT))
-        link_reply(request, -EPERM, NULL, 0, -1);
+        link_answer(request, -EPERM);
 }

@@ -1,19 +1,14 @@
 #include "warden/sandbox.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "base/host/helper.h"
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
-#include "base/loop.h"
 #include "warden/changes/changes.h"
-#include "warden/clients.h"
 #include "warden/confine/cgroup.h"
 #include "warden/confine/confine.h"
 #include "warden/confine/guests.h"
@@ -21,27 +16,18 @@
 #include "warden/limits/limits.h"
 #include "warden/limits/oom.h"
 #include "warden/limits/report.h"
-#include "warden/monitor.h"
+#include "warden/net/net.h"
+#include "warden/oversight/approval.h"
 #include "warden/oversight/audit.h"
-#include "warden/plan/output.h"
-#include "warden/plan/plan.h"
-#include "warden/services.h"
-#include "warden/services/child.h"
-#include "warden/services/importer.h"
-#include "warden/signals.h"
+#include "warden/services/plan.h"
+#include "warden/services/services.h"
+#include "warden/terminal/terminal.h"
 
 /* How long a sandbox that is past a limit has to hand over its trace and its counts. */
 #define LAST_WORDS (200 * MILLISECOND)
 /* And how long one that is asked to stop has to answer. */
 #define STOP_WORDS (10 * SECOND)
 
-/* How a run ends, and what the user is told of that. `why` may be NULL. */
-struct verdict {
-    struct ending ending;
-    const char *why;
-};
-
-static struct plan plan;
 static bool never_started;
 static const char *misconduct; /* of the sentry. It overrules any verdict */
 
@@ -53,44 +39,47 @@ static struct {
         REQUESTED, /* the same, but it is a failure if the sentry does not answer */
         TOO_LATE,  /* the run had ended by itself, so the verdict is for a sentry that is stuck */
     } state;
-    struct verdict verdict;
+    struct ending verdict;
     struct grace grace;
     nanos last_words;
 } ask;
 
-/* Says why the run is over, after the terminal is restored. `why` may be NULL. */
-static _Noreturn void finish(struct ending ending, const char *why)
+static struct ending failure(int status, const char *why)
 {
-    if (misconduct) {
-        ending = (struct ending){.outcome = OUTCOME_ERROR, .status = STATUS_FAILED};
-        why = misconduct;
-    }
+    return (struct ending){OUTCOME_ERROR, status, .why = why};
+}
+
+/* Says why the run is over, after the terminal is restored. */
+static _Noreturn void finish(struct ending ending)
+{
+    if (misconduct)
+        ending = failure(STATUS_FAILED, misconduct);
     ending.never_started = never_started || !guests_sentry();
     limits_finish(&ending);
     guests_destroy();
     cgroup_remove();
-    services_finish();
+    give_hint();
+    committed_stop();
+    net_finish();
+    approval_postpone();
+    rewriter_stop();
+    terminal_release(true);
     changes_secure(&ending);
-    if (why)
-        complain(0, "%s", why);
+    if (ending.why)
+        complain(0, "%s", ending.why);
     if (!changes_finish(&ending))
         ending.status = STATUS_FAILED;
     if (audit_close(&ending))
         ending.status = STATUS_FAILED;
     if (report_write(&ending))
         ending.status = STATUS_FAILED;
-    live_finish(&ending, why);
+    live_finish(&ending);
     exit(ending.status);
-}
-
-static _Noreturn void fail(int status, const char *why)
-{
-    finish((struct ending){.outcome = OUTCOME_ERROR, .status = status}, why);
 }
 
 void sandbox_abort(const char *why)
 {
-    fail(STATUS_FAILED, why);
+    finish(failure(STATUS_FAILED, why));
 }
 
 static const char *show_time(nanos time)
@@ -98,23 +87,18 @@ static const char *show_time(nanos time)
     return word_printf("%gs", (double)time / (double)SECOND);
 }
 
-static struct verdict verdict_of_failure(const char *why)
+static struct ending ending_at_limit(enum outcome outcome)
 {
-    return (struct verdict){{.outcome = OUTCOME_ERROR, .status = STATUS_FAILED}, why};
-}
-
-static struct verdict verdict_of_limit(enum outcome outcome)
-{
-    struct ending ending = {.outcome = outcome, .status = STATUS_KILLED, .signal = SIGKILL};
+    int status = STATUS_KILLED;
     const char *why;
 
     switch (outcome) {
     case OUTCOME_TIMEOUT:
-        ending.status = STATUS_TIME_LIMIT;
+        status = STATUS_TIME_LIMIT;
         why = word_printf("killed: out of time (--timeout %s)", show_time(plan.limits.timeout));
         break;
     case OUTCOME_CPU_TIME:
-        ending.status = STATUS_TIME_LIMIT;
+        status = STATUS_TIME_LIMIT;
         why = word_printf("killed: out of processor time (--cpu-time %s)",
                           show_time(plan.limits.cpu_time));
         break;
@@ -123,36 +107,28 @@ static struct verdict verdict_of_limit(enum outcome outcome)
         break;
     case OUTCOME_OUTPUT:
         why = word_printf("killed: too much output (--max-output %s)",
-                          show_size(plan.options->max_output));
+                          show_size(options->max_output));
         break;
     default:
-        return verdict_of_failure(NULL);
+        return failure(STATUS_FAILED, NULL);
     }
-    return (struct verdict){ending, why};
+    return (struct ending){outcome, status, SIGKILL, .why = why};
 }
 
 /* `status` is as wait4 gives it. */
-static struct verdict verdict_of_status(int status)
+static struct ending ending_by_status(int status)
 {
-    int signal = WTERMSIG(status);
-
-    if (WIFEXITED(status))
-        return (struct verdict){{.outcome = OUTCOME_EXITED, .status = WEXITSTATUS(status)}, NULL};
-    return (struct verdict){{OUTCOME_SIGNALED, STATUS_SIGNALED + signal, .signal = signal}, NULL};
-}
-
-static _Noreturn void finish_with(struct verdict verdict)
-{
-    finish(verdict.ending, verdict.why);
+    return (struct ending){WIFEXITED(status) ? OUTCOME_EXITED : OUTCOME_SIGNALED,
+                           status_in_shell(status), .signal = WTERMSIG(status)};
 }
 
 /* Whatever else seems to have ended the run, a limit that was passed is the cause. */
 static void finish_if_past_limit(void)
 {
     if (ask.state == IMPOSED)
-        finish_with(ask.verdict);
+        finish(ask.verdict);
     if (oom_ended_run())
-        finish_with(verdict_of_limit(OUTCOME_MEMORY));
+        finish(ending_at_limit(OUTCOME_MEMORY));
 }
 
 static void review_grace(struct grace *grace)
@@ -164,12 +140,12 @@ static void review_grace(struct grace *grace)
 static void grace_ran_out(void)
 {
     if (ask.state == REQUESTED)
-        fail(STATUS_FAILED, "the sentry did not stop when it was asked to, and was killed");
-    finish_with(ask.verdict);
+        sandbox_abort("the sentry did not stop when it was asked to, and was killed");
+    finish(ask.verdict);
 }
 
 /* The first cause stands. */
-static void ask_to_end(struct verdict verdict, bool is_request)
+static void ask_to_end(struct ending verdict, bool is_request)
 {
     if (ask.state != NOT_ASKED)
         return;
@@ -188,7 +164,7 @@ static void ask_to_end(struct verdict verdict, bool is_request)
 
 void sandbox_stop(int signal)
 {
-    ask_to_end(verdict_of_status(W_EXITCODE(0, signal)), true);
+    ask_to_end(ending_by_status(W_EXITCODE(0, signal)), true);
 }
 
 /* A hand-over needs no trust, so a bug in the sentry need not cost the user's work. */
@@ -196,43 +172,43 @@ void sandbox_distrust(const char *why)
 {
     misconduct = why;
     if (!changes_tracked())
-        fail(STATUS_FAILED, why);
-    ask_to_end(verdict_of_failure(why), false);
+        sandbox_abort(why);
+    ask_to_end(failure(STATUS_FAILED, why), false);
 }
 
 static void limit_exceeded(enum outcome outcome)
 {
-    const struct options *options = plan.options;
-
     if (ask.state == NOT_ASKED && !options->trace && !options->stats && !options->report &&
         !options->audit && !changes_tracked())
-        finish_with(verdict_of_limit(outcome));
-    ask_to_end(verdict_of_limit(outcome), false);
+        finish(ending_at_limit(outcome));
+    ask_to_end(ending_at_limit(outcome), false);
 }
 
-static void audit_failed(const char *why)
+static void end_unrecorded(const char *why)
 {
     if (!guests_sentry() || !changes_awaited())
-        fail(STATUS_FAILED, why);
-    ask_to_end(verdict_of_failure(why), false);
+        sandbox_abort(why);
+    ask_to_end(failure(STATUS_FAILED, why), false);
 }
 
 /* Once the hand-over has begun, there is no guest left to take the signal. */
-static bool end_urged(int signal)
+bool sandbox_end_urged(int signal)
 {
     if (changes_handed_over())
-        ask_to_end(verdict_of_status(W_EXITCODE(0, signal)), false);
+        ask_to_end(ending_by_status(W_EXITCODE(0, signal)), false);
     return changes_handed_over();
 }
 
 static _Noreturn void finish_unexecuted(int error)
 {
-    const char *name = plan.options->command[0] ?: "";
+    const char *name = options->command[0] ?: "";
 
     if (error == ENOENT || error == ENOTDIR)
-        fail(STATUS_NOT_FOUND,
-             word_printf("%s: not found in the sandbox, or its interpreter is not", name));
-    fail(STATUS_CANNOT_EXECUTE, word_printf("%s: cannot execute: %s", name, strerror(error)));
+        finish(
+            failure(STATUS_NOT_FOUND,
+                    word_printf("%s: not found in the sandbox, or its interpreter is not", name)));
+    finish(failure(STATUS_CANNOT_EXECUTE,
+                   word_printf("%s: cannot execute: %s", name, strerror(error))));
 }
 
 static _Noreturn void finish_unprepared(const struct exit_request *end)
@@ -242,8 +218,8 @@ static _Noreturn void finish_unprepared(const struct exit_request *end)
                       : WIFEXITED(status) ? word_printf("exit status %d", WEXITSTATUS(status))
                                           : strsignal(WTERMSIG(status));
 
-    fail(STATUS_FAILED,
-         word_printf("--setup '%.*s' failed: %s", (int)sizeof end->step, end->step, how));
+    finish(failure(STATUS_FAILED, word_printf("--setup '%.*s' failed: %s", (int)sizeof end->step,
+                                              end->step, how)));
 }
 
 void serve_exit(struct request *request)
@@ -253,21 +229,21 @@ void serve_exit(struct request *request)
     never_started = !end->started;
     finish_if_past_limit();
     if (ask.state == REQUESTED)
-        finish_with(ask.verdict);
+        finish(ask.verdict);
     switch (end->cause) {
     case EXIT_ENDED:
-        finish_with(verdict_of_status(end->value));
+        finish(ending_by_status(end->value));
     case EXIT_CANNOT_EXEC:
         finish_unexecuted(end->value);
     case EXIT_CANNOT_BOOT:
-        fail(STATUS_FAILED, word_printf("the sandbox cannot %.*s: %s", (int)sizeof end->step,
-                                        end->step, strerror(end->value)));
+        sandbox_abort(word_printf("the sandbox cannot %.*s: %s", (int)sizeof end->step, end->step,
+                                  strerror(end->value)));
     case EXIT_SETUP_FAILED:
         finish_unprepared(end);
     case EXIT_OUTPUT_LIMIT:
-        finish_with(verdict_of_limit(OUTCOME_OUTPUT));
+        finish(ending_at_limit(OUTCOME_OUTPUT));
     default:
-        fail(STATUS_FAILED, "the sentry ended the run without a reason");
+        sandbox_abort("the sentry ended the run without a reason");
     }
 }
 
@@ -278,25 +254,24 @@ static void serve(struct request *request)
         guests_freeze(FREEZE_ENDING);
 }
 
-static void child_ended(void)
+void sandbox_check_sentry(void)
 {
     siginfo_t info;
 
-    children_check();
     if (!child_has_exited(guests_sentry(), &info))
         return;
     link_drain();
     finish_if_past_limit();
     if (info.si_status == SIGKILL && oom_kill_unclaimed())
-        finish_with(verdict_of_limit(OUTCOME_MEMORY));
+        finish(ending_at_limit(OUTCOME_MEMORY));
     if (info.si_code == CLD_EXITED)
-        fail(STATUS_FAILED, word_printf("the sentry exited with status %d; this is a bug in cordon",
-                                        info.si_status));
+        sandbox_abort(word_printf("the sentry exited with status %d; this is a bug in cordon",
+                                  info.si_status));
     if (info.si_status == SIGKILL)
-        fail(plan.options->container ? STATUS_KILLED : STATUS_FAILED,
-             "the sentry was killed from outside, or by the host for want of memory");
-    fail(STATUS_FAILED, word_printf("the sentry crashed (%s); this is a bug in cordon",
-                                    strsignal(info.si_status)));
+        finish(failure(options->container ? STATUS_KILLED : STATUS_FAILED,
+                       "the sentry was killed from outside, or by the host for want of memory"));
+    sandbox_abort(
+        word_printf("the sentry crashed (%s); this is a bug in cordon", strsignal(info.si_status)));
 }
 
 /* The warden checks no limit while it waits for stderr, so the sandbox must wait too. */
@@ -314,7 +289,7 @@ static void stderr_has_room(void)
 static int must(int result, const char *what)
 {
     if (result < 0)
-        fail(STATUS_FAILED, word_printf("cannot %s: %s", what, strerror(-result)));
+        sandbox_abort(word_printf("cannot %s: %s", what, strerror(-result)));
     return result;
 }
 
@@ -328,16 +303,16 @@ static int open_channel(int *sentrys_end)
     return pair[0];
 }
 
-static void launch(const int stdio[3])
+static void launch(void)
 {
     struct wall wall;
     struct confinement sentry = {
         .program = must(helper_open("cordon-sentry"), "open cordon-sentry"),
-        .fds = {stdio[0], stdio[1], stdio[2]},
+        .fds = {plan.stdio[0], plan.stdio[1], plan.stdio[2]},
         .view = &plan.view,
         .cpus = plan.limits.fewer_cpus ? &plan.limits.cpus : NULL,
         /* A cgroup takes time to make and remove, which the roomy default does not repay. */
-        .cgroup = plan.options->memory && !plan.limits.host_keeps_memory
+        .cgroup = options->memory && !plan.limits.host_keeps_memory
                       ? cgroup_create(plan.limits.memory)
                       : NULL,
         .oom_score = plan.limits.oom_score,
@@ -346,43 +321,42 @@ static void launch(const int stdio[3])
     int events = open_channel(&sentry.fds[SENTRY_FD_EVENTS]);
 
     sentry.fds[SENTRY_FD_STUB] = must(helper_open("cordon-stub"), "open cordon-stub");
-    sentry.fds[SENTRY_FD_LAUNCH] = must(plan_describe(&plan), "describe the sandbox");
+    sentry.fds[SENTRY_FD_LAUNCH] =
+        must(memfd_holding(plan.launch.data, plan.launch.len), "describe the sandbox");
     must(prctl(PR_SET_CHILD_SUBREAPER, 1) ? -errno : 0, "become a subreaper");
     pid_t pid = confine_spawn(&sentry, &wall);
     if (pid < 0)
-        fail(STATUS_FAILED, NULL);
+        sandbox_abort(NULL);
     guests_adopt(pid, wall.namespaces & CLONE_NEWPID);
 
-    view_close(&plan.view);
+    for (size_t i = 0; i < plan.view.count; i++)
+        if (entry_has_fd(&plan.view.entries[i].launch))
+            close(plan.view.entries[i].launch.fd);
     close(sentry.program);
     for (int fd = SENTRY_FD_REQUESTS; fd < SENTRY_FD_FIRST_FREE; fd++)
         close(sentry.fds[fd]);
     must(link_start(requests, events, serve), "listen to the sentry");
 }
 
-void sandbox_prepare(const struct options *options, bool closed_stdio[3])
+void sandbox_prepare(const struct options *given)
 {
-    if (options->quiet)
-        notices_silence();
-    output_mind_shares(options);
-    if (confine_reserve_fds(closed_stdio) || (options->report && report_open(options->report)) ||
-        audit_open(options, audit_failed))
-        fail(STATUS_FAILED, NULL);
+    options = given;
+    audit_failed = end_unrecorded;
 }
 
 void sandbox_run(const struct plan *made)
 {
-    struct service_setup setup = {made->options, {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}};
-
     plan = *made;
-    plan_adopt(&plan);
+    sandbox_prepare(plan.options);
     loop_lock();
     must(loop_init(), "start the event loop");
-    must(signals_start(child_ended, end_urged), "catch signals");
-    if (services_start(&setup))
-        fail(STATUS_FAILED, NULL);
-    launch(setup.stdio);
-    limits_start(&plan.limits, limit_exceeded);
+    must(signals_start(), "catch signals");
+    if (live_start() || terminal_start() || changes_start())
+        sandbox_abort(NULL);
+    if (plan.port_count)
+        net_start();
+    launch();
+    limits_start(limit_exceeded);
     message_on_stall(wait_for_stderr, stderr_has_room);
     loop_run();
 }

@@ -1,19 +1,42 @@
 /* The life of a sandbox. A warden keeps exactly one, and exits when that ends. */
 #pragma once
 
-#include "warden/plan/plan.h"
+#include "abi/plan/plan.h"
+#include "warden/limits/outcome.h"
 #include "warden/services/link.h"
 
-/* Call it before a plan is made. Opens the report and the log, which then record a failure too. */
-void sandbox_prepare(const struct options *options, bool closed_stdio[3]);
+/* ---- For a front end. ---- */
+
+/* Call it before a plan is made, so that a failure to make one can be recorded. */
+void sandbox_prepare(const struct options *given);
+/* For a sandbox that serves clients: `ready` is called once they can connect. */
+void live_on_ready(void (*ready)(void));
 /* Runs the plan's program, or serves clients if it has none. Exits as docs/cli.md says. */
 _Noreturn void sandbox_run(const struct plan *made);
+/* Ends it at once. */
+_Noreturn void sandbox_abort(const char *why);
+bool signal_urges_end(int signal);
+
+/* ---- Between the files of this folder. ---- */
 
 /* Has it end once it has handed over its changes: as if by `signal`, or with 0 by exit status 0. */
 void sandbox_stop(int signal);
 /* The same, for a sentry that has broken the rules. The run fails, however else it ends. */
 void sandbox_distrust(const char *why);
-/* Ends it at once. */
-_Noreturn void sandbox_abort(const char *why);
-
+/* True if it has dealt with a signal that urges the end, which otherwise goes to the guest. */
+bool sandbox_end_urged(int signal);
+void sandbox_check_sentry(void); /* after each SIGCHLD */
 _Noreturn void serve_exit(struct request *request);
+
+/* The one way by which a sentry's request reaches a handler. */
+void monitor_serve(struct request *request);
+
+/* Call it before the launch, so that none is lost. */
+MUST_CHECK int signals_start(void);
+/* One that urges the end is waiting for the event loop. */
+bool signals_urge_end(void);
+
+MUST_CHECK int live_start(void); /* on failure, says why */
+void live_stop(int signal);
+void live_finish(const struct ending *ending); /* the sandbox is gone: tells the clients */
+void serve_live(struct request *request);

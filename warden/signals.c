@@ -1,23 +1,20 @@
-#include "warden/signals.h"
-
+/* The signals that come to the warden: passed to the guest, or acted on for job control. */
 #include <errno.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "base/loop.h"
+#include "base/host/helper.h"
 #include "warden/confine/guests.h"
-#include "warden/services.h"
+#include "warden/oversight/oversight.h"
+#include "warden/sandbox.h"
+#include "warden/services/plan.h"
+#include "warden/terminal/terminal.h"
 
 /* For the terminal, job control and children; and each that would end a run, and lose its work. */
 static const int caught[] = {SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT,  SIGCHLD, SIGHUP,
                              SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,  SIGALRM, SIGABRT,
                              SIGXCPU,  SIGPWR,  SIGPROF, SIGIO,   SIGVTALRM};
-
-static struct watch signal_watch;
-static void (*on_child)(void);
-static bool (*on_end_urged)(int signal);
 
 /* A stopped warden checks no limit, so the sandbox stops first. Returns once continued. */
 static void suspend(int signal)
@@ -27,11 +24,13 @@ static void suspend(int signal)
     sigemptyset(&stop);
     sigaddset(&stop, signal);
     guests_freeze(FREEZE_JOB_CONTROL);
-    services_suspend();
+    if (run_approver() == &terminal_approver)
+        approval_postpone();
+    terminal_release(false);
     raise(signal); /* the same one, for the shell to report */
     sigprocmask(SIG_UNBLOCK, &stop, NULL);
     sigprocmask(SIG_BLOCK, &stop, NULL);
-    services_resume();
+    terminal_resume();
     guests_thaw(FREEZE_JOB_CONTROL);
 }
 
@@ -50,9 +49,17 @@ static void signal_ready(struct watch *watch, unsigned events)
         return;
     int signal = (int)info.ssi_signo;
     if (signal == SIGCHLD) {
-        on_child();
-    } else if (caller_ignores(signal) || services_signal(signal) ||
-               (signal_urges_end(signal) && on_end_urged(signal))) {
+        helpers_check();
+        return sandbox_check_sentry();
+    }
+    if (caller_ignores(signal) || (signal == SIGWINCH && terminal_resized()))
+        return;
+    /* Ctrl-C at the prompt means no, and then goes on to the guest. */
+    if (signal == SIGINT && run_approver() == &terminal_approver)
+        approval_answer(ANSWER_NO);
+    if (signal_urges_end(signal) && !options->command[0]) {
+        live_stop(0);
+    } else if (signal_urges_end(signal) && sandbox_end_urged(signal)) {
         return;
     } else if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) {
         suspend(signal);
@@ -77,19 +84,15 @@ bool signals_urge_end(void)
            sigismember(&pending, SIGHUP);
 }
 
-int signals_start(void (*child_ended)(void), bool (*end_urged)(int signal))
+int signals_start(void)
 {
+    static struct watch signal_watch = {.ready = signal_ready};
     sigset_t set;
 
     sigemptyset(&set);
     for (size_t i = 0; i < ARRAY_SIZE(caught); i++)
         sigaddset(&set, caught[i]);
-    on_child = child_ended;
-    on_end_urged = end_urged;
-    signal_watch = (struct watch){
-        .fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK),
-        .ready = signal_ready,
-    };
+    signal_watch.fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 
     sigaddset(&set, SIGPIPE);
     sigaddset(&set, SIGXFSZ);

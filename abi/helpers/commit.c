@@ -1,11 +1,31 @@
 #include "abi/helpers/commit.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/host/words.h"
+
+/* Where changes are kept, and what git would run. It gets no other, since any may be a secret. */
+#define VARIABLES                                                                                  \
+    "@(HOME|XDG_STATE_HOME|XDG_CONFIG_HOME|XDG_CACHE_HOME|TMPDIR|TZ|PATH|GIT_*|EDITOR|VISUAL|"     \
+    "PAGER|SSH_ASKPASS)=*"
+
+const char **commit_environment(void)
+{
+    static struct words kept;
+
+    if (kept.count)
+        return kept.items;
+    for (char **variable = environ; *variable; variable++)
+        if (fnmatch(VARIABLES, *variable, FNM_EXTMATCH) == 0)
+            words_add(&kept, *variable);
+    words_add(&kept, NULL);
+    return kept.items;
+}
 
 int open_share_root(const char *path, bool *is_file)
 {

@@ -10,6 +10,10 @@
 #include "abi/stored/changes.h"
 #include "abi/warden/channel.h"
 
+#define COMMIT_PROGRAM "cordon-commit"
+/* The few of the caller's variables that it is run with, up to a NULL. */
+const char **commit_environment(void);
+
 enum commit_job {
     /*
      * A file of fields. First the run's: `diff`, `commit`, `container` and `live`, each 0 or 1;
@@ -47,7 +51,7 @@ struct commit_ending {
 
 /* From the helper. The payload of the three that tell the user something is text. */
 enum commit_word {
-    COMMIT_DONE,
+    COMMIT_DONE = JOB_DONE,
     COMMIT_COMPLAINT,
     COMMIT_NOTICE,
     COMMIT_LINES,

@@ -5,22 +5,20 @@
 #pragma once
 
 #include "abi/net/attempt.h"
+#include "abi/warden/channel.h"
 
 /* The warden sends these on the helper's stdin. Each gets a NET_REPLY, in order. */
 enum net_order {
-    ORDER_SETTINGS, /* struct net_settings. This and the next four come first */
-    ORDER_ALLOW,    /* struct rule */
-    ORDER_DENY,     /* struct rule */
-    ORDER_PIN,      /* struct pin */
-    ORDER_PUBLISH,  /* the guest's uint16_t port; carries a listening socket */
-    ORDER_REQUEST,  /* the sentry's struct net_request, and what follows that */
-    ORDER_ANSWER,   /* the struct net_report of a CALL_ASK. The status is 0 for yes */
-    ORDER_FINISH,   /* the run is over: send on what the guest had sent, and only then reply */
+    ORDER_SETUP,   /* carries a file: a struct net_settings, and the three arrays that it counts */
+    ORDER_PUBLISH, /* carries a listening socket. The id is the guest's port */
+    ORDER_REQUEST, /* the sentry's struct net_request, and what follows that */
+    ORDER_ANSWER,  /* the struct net_report of a CALL_ASK. The status is 0 for yes */
+    ORDER_FINISH,  /* the run is over: send on what the guest had sent, and only then reply */
 };
 
 /* The helper sends these back on it. The warden passes on what is meant for the sentry. */
 enum {
-    NET_REPLY,
+    NET_REPLY = JOB_DONE,
     NET_EVENT,
 };
 
@@ -39,6 +37,8 @@ enum net_call {
 struct net_settings {
     uint64_t net_rate, connect_rate; /* 0: no limit */
     bool asking, audited;
+    size_t allow_count, deny_count; /* of struct rule */
+    size_t pin_count;
 };
 
 /* An address that the user gave a name: --add-host, or the host's own loopback. */

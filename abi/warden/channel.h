@@ -3,6 +3,9 @@
 
 #include "abi/warden/link.h"
 
+/* A helper that takes jobs on a channel ends each with a message of this type, in order. */
+#define JOB_DONE 0
+
 /* `fd` is -1, or stays the caller's. `flags` are sendmsg's. 0 or -errno. */
 MUST_CHECK int channel_send(int socket, const struct message_header *header, const void *payload,
                             size_t len, int fd, int flags);

@@ -1,18 +1,47 @@
 #include "base/host/descriptor.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 
 int memfd_holding(const void *bytes, size_t len)
 {
     int fd = memfd_create("bytes", MFD_CLOEXEC);
+    ssize_t written = fd < 0 ? -1 : len ? pwrite(fd, bytes, len, 0) : 0;
+    int error = written < 0 ? -errno : -EFBIG;
 
-    if (fd < 0)
-        return -errno;
-    if (!len || pwrite(fd, bytes, len, 0) == (ssize_t)len)
+    if (written == (ssize_t)len)
         return fd;
-    close(fd);
-    return -ENOMEM;
+    fd_close_at(&fd);
+    return error;
+}
+
+int open_formatted(int flags, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list args;
+
+    va_start(args, format);
+    int len = vsnprintf(path, sizeof path, format, args);
+    va_end(args);
+    if (len >= PATH_MAX)
+        return -ENAMETOOLONG;
+
+    int fd = open(path, flags | O_CLOEXEC);
+
+    return fd < 0 ? -errno : fd;
+}
+
+bool copy_bytes(int to, int from, uint64_t len)
+{
+    for (off_t done = 0; (uint64_t)done < len;)
+        if (sendfile(to, from, &done, len - done) <= 0)
+            return false;
+    return true;
 }
 
 int read_whole(int fd, size_t limit, struct text *out)

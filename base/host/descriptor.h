@@ -27,6 +27,11 @@ static inline void bytes_free_at(char **bytes)
 }
 #define AUTO_BYTES CLEANUP(bytes_free_at)
 
+/* Opens the formatted path with O_CLOEXEC. Or -errno. */
+MUST_CHECK PRINTF(2, 3) int open_formatted(int flags, const char *format, ...);
+/* Writes the first `len` bytes of one file to another. */
+MUST_CHECK bool copy_bytes(int to, int from, uint64_t len);
+
 /* A memfd that holds the bytes, or -errno. */
 MUST_CHECK int memfd_holding(const void *bytes, size_t len);
 /* Appends the whole of a file. 0, or -errno: -EMSGSIZE if it has more than `limit` bytes. */

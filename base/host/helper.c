@@ -1,98 +1,137 @@
-/* Runs a helper, with nothing of the warden's but its input and its output. */
+#include "base/host/helper.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <sys/mman.h>
+#include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "base/host/helper.h"
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "base/host/status.h"
 
-/* To set it in any case would discard a pending SIGCHLD. */
-void helpers_keep_statuses(void)
-{
-    struct sigaction action;
+static struct list running;
 
-    if (sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
-        signal(SIGCHLD, SIG_DFL);
+/* A silent one keeps its parent's signal mask, for a signal that comes before it has left. */
+static bool leave_parent(const struct helper *helper, pid_t parent)
+{
+    sigset_t none;
+
+    if (prctl(PR_SET_PDEATHSIG, helper->kind == HELPER_IN_JOB ? SIGTERM : SIGKILL))
+        return false;
+    if (helper->kind == HELPER_SILENT)
+        return setpgid(0, 0) == 0 && dup2(helper->refusal, STDERR_FILENO) >= 0;
+    if (helper->kind == HELPER_USERS && (setsid() < 0 || getppid() != parent))
+        return false;
+    sigemptyset(&none);
+    return sigprocmask(SIG_SETMASK, &none, NULL) == 0;
 }
 
-/*
- * It has a process group of its own, so that Ctrl-C and a hang-up are the warden's to handle, and
- * the warden's signal mask, for one that comes before it has left.
- */
-static _Noreturn void execute(const struct helper *helper, int program, int input, int output)
+static _Noreturn void execute(const struct helper *helper, int program, int input, int output,
+                              pid_t parent)
 {
     static const char *const nothing[] = {NULL};
 
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && setpgid(0, 0) == 0 &&
-        dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-        dup2(helper->refusal, STDERR_FILENO) >= 0 &&
+    if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+        leave_parent(helper, parent) &&
         close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0)
         fexecve(program, (char **)helper->args, (char **)(helper->environment ?: nothing));
+    dprintf(STDERR_FILENO,
+            helper->kind == HELPER_SILENT ? "cannot start %s: %m" : "cordon: cannot start %s: %m\n",
+            helper->args[0]);
     _exit(STATUS_FAILED);
 }
 
 int helper_start(struct helper *helper, int input, int output)
 {
-    int program = helper_open(helper->args[0]), error = 0;
+    const char *name = helper->args[0];
+    AUTO_CLOSE int program =
+        helper->kind == HELPER_USERS ? open_formatted(O_PATH, "%s", name) : helper_open(name);
+    struct sigaction action;
 
     if (program < 0)
-        return complain_errno(program, "cannot open %s", helper->args[0]);
-    helpers_keep_statuses();
-    if ((helper->refusal = memfd_create("refusal", MFD_CLOEXEC)) < 0 || (helper->pid = fork()) < 0)
-        error = complain_errno(-errno, "cannot start %s", helper->args[0]);
-    else if (!helper->pid)
-        execute(helper, program, input, output);
-    if (error && helper->refusal >= 0)
-        close(helper->refusal);
-    close(program);
-    return error;
+        return complain_errno(program, "cannot open %s", name);
+    /* Our caller may have left it ignored. To set it in any case would discard a pending one. */
+    if (sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+        signal(SIGCHLD, SIG_DFL);
+    helper->refusal = memfd_holding(NULL, 0);
+
+    pid_t parent = getpid(), pid = helper->refusal < 0 ? -1 : fork();
+    int error = -errno;
+
+    if (pid == 0)
+        execute(helper, program, input, output, parent);
+    if (pid < 0) {
+        fd_close_at(&helper->refusal);
+        return complain_errno(error, "cannot start %s", name);
+    }
+    helper->pid = pid;
+    list_append(&running, &helper->link);
+    return 0;
 }
 
-int helper_finish(const struct helper *helper, const char *what, const char *path)
+int helper_connect(struct helper *helper, int type, int output)
 {
-    char why[1024] = "";
+    int ends[2];
+
+    if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends))
+        return complain_errno(-errno, "cannot start %s", helper->args[0]);
+
+    int error = helper_start(helper, ends[1], output < 0 ? ends[1] : output);
+
+    close(ends[1]);
+    if (error)
+        close(ends[0]);
+    return error ?: ends[0];
+}
+
+int helper_wait(struct helper *helper)
+{
     int status = -1;
 
-    while (waitpid(helper->pid, &status, 0) < 0 && errno == EINTR)
-        continue;
+    TEMP_FAILURE_RETRY(waitpid(helper->pid, &status, 0));
 
-    bool explained = pread(helper->refusal, why, sizeof why - 1, 0) > 0;
+    ssize_t len = pread(helper->refusal, helper->why, sizeof helper->why - 1, 0);
 
+    helper->why[MAX(len, 0)] = '\0';
+    helper->pid = 0;
     close(helper->refusal);
-    return status ? complain(-EIO, "cannot %s %s: %s%s", what, path,
-                             explained ? why : helper->args[0], explained ? "" : " failed")
-                  : 0;
+    list_remove(&helper->link);
+    return status;
 }
 
-void helper_stop(const struct helper *helper)
+int helper_finish(struct helper *helper, const char *what, const char *path)
 {
-    if (helper->pid <= 0)
+    if (helper_wait(helper) == 0)
+        return 0;
+    return complain(-EIO, "cannot %s %s: %s%s", what, path,
+                    *helper->why ? helper->why : helper->args[0], *helper->why ? "" : " failed");
+}
+
+void helper_stop(struct helper *helper)
+{
+    if (!helper->pid)
         return;
     kill(helper->pid, SIGKILL);
-    while (waitpid(helper->pid, NULL, 0) < 0 && errno == EINTR)
-        continue;
-    close(helper->refusal);
+    if (helper->kind == HELPER_USERS)
+        kill(-helper->pid, SIGKILL);
+    helper_wait(helper);
 }
 
-int helper_run(struct helper *helper, int input, const char *what, const char *path)
+bool child_has_exited(pid_t pid, siginfo_t *info)
 {
-    int output = memfd_create("output", MFD_CLOEXEC);
+    info->si_pid = 0;
+    return waitid(P_PID, pid, info, WEXITED | WNOHANG | WNOWAIT) == 0 && info->si_pid;
+}
 
-    if (output < 0)
-        return complain_errno(-errno, "cannot %s %s", what, path);
-    lseek(input, 0, SEEK_SET);
-
-    int error = helper_start(helper, input < 0 ? output : input, output)
-                    ?: helper_finish(helper, what, path);
-
-    if (error)
-        close(output);
-    else
-        lseek(output, 0, SEEK_SET);
-    return error ?: output;
+/* What hears of one may stop another, so the search begins again. */
+void helpers_check(void)
+{
+    list_for_each(helper, &running, struct helper, link) {
+        if (helper->exited && child_has_exited(helper->pid, &(siginfo_t){0})) {
+            helper->exited(helper_wait(helper));
+            return helpers_check();
+        }
+    }
 }

@@ -2,10 +2,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/helper.h"
 
 int helper_open(const char *name)
@@ -19,11 +18,9 @@ int helper_open(const char *name)
         *strrchr(directory, '/') = '\0';
     }
     for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-        char path[2 * PATH_MAX];
-        snprintf(path, sizeof path, "%s/%s%s", directory, places[i], name);
-        int fd = open(path, O_RDONLY | O_CLOEXEC);
-        if (fd >= 0 || errno != ENOENT)
-            return fd >= 0 ? fd : -errno;
+        int fd = open_formatted(O_RDONLY, "%s/%s%s", directory, places[i], name);
+        if (fd != -ENOENT)
+            return fd;
     }
     return -ENOENT;
 }

@@ -1,14 +1,18 @@
 /* cordon diff, commit, apply and kept. What needs a change set is left to cordon-commit. */
+#include <argz.h>
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "abi/helpers/commit.h"
 #include "abi/helpers/listing.h"
+#include "base/host/helper.h"
 #include "base/host/message.h"
 #include "base/host/status.h"
 #include "base/host/words.h"
 #include "cmd/commands.h"
 #include "cmd/live/client.h"
 #include "cmd/live/usage.h"
-#include "warden/changes/changes.h"
 
 /*
  * Moves each `--NAME VALUE` or `--NAME=VALUE` out of `words`, and into the field NAME. With
@@ -30,12 +34,30 @@ static void take_option(char **words, const char *option, bool is_flag, struct t
     *kept = NULL;
 }
 
+/* Executes `cordon-commit COMMAND` with these fields. If it cannot, says why and returns a status.
+ */
+static int become_helper(const char *command, const struct text *options)
+{
+    struct words args = {0};
+    int program = options->failed ? -ENOMEM : helper_open(COMMIT_PROGRAM);
+
+    words_add(&args, COMMIT_PROGRAM);
+    words_add(&args, command);
+    for (const char *field = NULL; (field = argz_next(options->data, options->len, field));)
+        words_add(&args, field);
+    words_add(&args, NULL);
+    if (program >= 0)
+        fexecve(program, (char **)args.items, (char **)commit_environment());
+    complain_errno(program < 0 ? program : -errno, "cannot run " COMMIT_PROGRAM);
+    return STATUS_FAILED;
+}
+
 /* `words` are FILE and DIR. */
 static int hand_over_saved(const char *command, char **words, struct text *options)
 {
     fields_add(options, "file", words[0]);
     fields_add(options, "directory", words[1]);
-    return changes_become_helper(command, options);
+    return become_helper(command, options);
 }
 
 int command_apply(char **words)
@@ -60,7 +82,7 @@ int command_kept(char **words)
     usage_check(words, 0, 0, "kept [--prune]",
                 "Lists the changes that were kept and not written, newest first, each with the\n"
                 "command that applies it. --prune removes them all, except any that are in use.");
-    return changes_become_helper("kept", &options);
+    return become_helper("kept", &options);
 }
 
 int command_diff(char **words)

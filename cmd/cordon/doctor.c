@@ -20,6 +20,7 @@
 #include "base/host/status.h"
 #include "base/landlock.h"
 #include "cmd/commands.h"
+#include "cmd/plan/plan.h"
 #include "warden/confine/cgroup.h"
 #include "warden/confine/confine.h"
 
@@ -156,7 +157,7 @@ int command_doctor(char **words)
 
     if (words[0])
         return complain(STATUS_FAILED, "doctor takes no arguments");
-    if (confine_reserve_fds(closed_stdio))
+    if (reserve_fds(closed_stdio))
         return STATUS_FAILED;
     signal(SIGCHLD, SIG_DFL);
     examine_wall_1();

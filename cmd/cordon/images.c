@@ -5,13 +5,13 @@
 #include <sys/file.h>
 #include <time.h>
 
+#include "abi/plan/options.h"
 #include "abi/stored/pack_seal.h"
 #include "abi/stored/pack_store.h"
 #include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "base/host/status.h"
 #include "cmd/commands.h"
-#include "warden/plan/options.h"
 
 #define SHORT_ID 12
 #define ROW      "%-12.12s  %-7s  %7s  %-16s  %s\n"

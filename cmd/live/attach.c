@@ -13,8 +13,8 @@
 #include "base/host/message.h"
 #include "base/host/status.h"
 #include "cmd/live/attend.h"
-#include "warden/services/stdio.h"
-#include "warden/signals.h"
+#include "warden/sandbox.h"
+#include "warden/services/services.h"
 #include "warden/terminal/screen.h"
 
 #define STREAM_COUNT 3

@@ -22,7 +22,7 @@
 #include "base/random.h"
 #include "base/timer.h"
 #include "cmd/live/copy.h"
-#include "warden/plan/output.h"
+#include "cmd/output.h"
 
 #define DEPTH_MAX 256
 

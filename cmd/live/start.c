@@ -17,7 +17,7 @@
 #include "cmd/live/start.h"
 #include "cmd/options/options.h"
 #include "cmd/plan/plan.h"
-#include "warden/clients.h"
+#include "warden/sandbox.h"
 
 static struct options options;
 static int starter = -1; /* a socket to the command that waits for a warden in the background */

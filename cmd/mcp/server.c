@@ -6,15 +6,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/host/helper.h"
 #include "base/host/message.h"
 #include "cmd/commands.h"
 #include "cmd/live/start.h"
 #include "cmd/mcp/session.h"
 #include "cmd/mcp/tools.h"
 #include "cmd/plan/plan.h"
-#include "warden/clients.h"
-#include "warden/services/child.h"
-#include "warden/services/stdio.h"
+#include "warden/sandbox.h"
+#include "warden/services/services.h"
 
 #define NOTICES_MAX (2 * KIB)
 

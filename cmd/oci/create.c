@@ -23,7 +23,6 @@
 #include "cmd/plan/environment.h"
 #include "cmd/plan/plan.h"
 #include "cmd/plan/view.h"
-#include "warden/clients.h"
 #include "warden/sandbox.h"
 
 /* A bundle, read. */
@@ -106,9 +105,11 @@ static int read_bundle(struct container *container, const char *id)
     return error;
 }
 
+static const struct view *view;
+
 static void sandbox_ready(void)
 {
-    if (facade_raise(&sandbox_plan()->view))
+    if (facade_raise(view))
         sandbox_abort(NULL);
     log_ready();
 }
@@ -123,6 +124,9 @@ static _Noreturn void become_warden(struct container *container, const struct re
     options->socket = record_socket(record);
     options->container = true;
     options->tty = container->process.terminal;
+    /* What may be reached is for the network's own rules to say. */
+    words_add(&options->allow, "0.0.0.0/0");
+    words_add(&options->allow, "::/0");
     plan->options = options;
     if (is_hosts_root()) /* an engine that is a service has no HOME */
         setenv("XDG_CACHE_HOME", "/var/cache", false);
@@ -131,12 +135,12 @@ static _Noreturn void become_warden(struct container *container, const struct re
         limits_choose(&plan->limits, options) ||
         resources_watch_memory(&container->resources, container->process.oom_score_adj,
                                &plan->limits) ||
-        namespaces_enter(&container->namespaces) || address_listen(plan))
+        namespaces_enter(&container->namespaces))
         exit(OCI_FAILED);
-    /* What may be reached is for the network's own rules to say. */
-    words_add(&options->allow, "0.0.0.0/0");
-    words_add(&options->allow, "::/0");
     plan->hostname = container->namespaces.hostname;
+    if (plan_complete(plan))
+        exit(OCI_FAILED);
+    view = &plan->view;
     live_on_ready(sandbox_ready);
     sandbox_run(plan);
 }

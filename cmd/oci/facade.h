@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "warden/plan/view.h"
+#include "abi/plan/view.h"
 
 /*
  * Moves the caller to a mount namespace that holds only the view's shares, each in its place. Its

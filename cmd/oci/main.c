@@ -7,7 +7,7 @@
 #include "base/host/message.h"
 #include "cmd/oci/config.h"
 #include "cmd/oci/log.h"
-#include "warden/confine/confine.h"
+#include "cmd/plan/plan.h"
 
 #define GLOBAL "global"
 
@@ -150,7 +150,7 @@ int main(int argc, char **argv)
     bool closed_stdio[3];
 
     close_range(STDERR_FILENO + 1, ~0U, 0); /* an engine may be waiting for the end of one */
-    char **words = confine_reserve_fds(closed_stdio) ? NULL : parse_flags(argv + 1, GLOBAL);
+    char **words = reserve_fds(closed_stdio) ? NULL : parse_flags(argv + 1, GLOBAL);
     if (!words || log_start(&given))
         return OCI_FAILED;
     if (given.version)

@@ -1,9 +1,9 @@
 /* `root`, `mounts`, and the masked and read-only paths, as a view. */
 #pragma once
 
+#include "abi/plan/view.h"
 #include "base/fields.h"
 #include "cmd/oci/config.h"
-#include "warden/plan/view.h"
 
 /* The options that a bind or tmpfs mount may have, beside size= and mode=. */
 json_t *mounts_known_options(void);

@@ -7,12 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "abi/plan/view.h"
 #include "abi/warden/oom.h"
 #include "base/host/message.h"
 #include "base/host/procfs.h"
 #include "base/host/resolve.h"
 #include "warden/confine/cgroup.h"
-#include "warden/plan/view.h"
 
 #define CGROUPS        "/sys/fs/cgroup"
 #define DEFAULT_PERIOD 100000

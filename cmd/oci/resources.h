@@ -1,10 +1,10 @@
 /* `linux.resources` and `linux.cgroupsPath`: the container's cgroup, in v1, v2 or both. */
 #pragma once
 
+#include "abi/plan/options.h"
+#include "abi/plan/plan.h"
 #include "cmd/oci/config.h"
 #include "cmd/oci/scope.h"
-#include "warden/limits/limits.h"
-#include "warden/plan/options.h"
 
 struct resources {
     bool by_systemd; /* set before it is read */

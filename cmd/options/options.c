@@ -175,7 +175,7 @@ const struct option_row option_rows[] = {
 #define OPTION(name, letter, kind, field, value, help)                                             \
     {name,  letter, parse_##kind, offsetof(struct options, field), sizeof(option_##kind),          \
      value, help},
-#include "warden/plan/options.def"
+#include "abi/plan/options.def"
 #undef OPTION
 #undef GROUP
     {0},

@@ -1,10 +1,10 @@
-/* Reads options from words and from policy files, by the table in warden/plan/options.def. */
+/* Reads options from words and from policy files, by the table in abi/plan/options.def. */
 #pragma once
 
 #include <stdio.h>
 
+#include "abi/plan/options.h"
 #include "cmd/options/spelling.h"
-#include "warden/plan/options.h"
 
 /*
  * Parses the words after the command's name, and the level and policy files that they name. On

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/plan/view.h"
 #include "base/host/message.h"
 #include "base/host/resolve.h"
 #include "cmd/options/options.h"
 #include "cmd/options/policy_file.h"
-#include "warden/plan/view.h"
 
 static const char *const levels[] = {
     [LEVEL_NONE] = "",

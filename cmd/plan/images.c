@@ -10,7 +10,7 @@
 #include "base/host/message.h"
 #include "base/host/resolve.h"
 #include "cmd/plan/source.h"
-#include "warden/services/importer.h"
+#include "warden/services/services.h"
 
 #define LINKS_MAX 40
 
@@ -24,21 +24,13 @@ static int push(const char *kind, const char *path)
 {
     plan->packs[stack.count] = (struct pack_source){.kind = kind, .path = path};
 
-    int directory =
-        source_open_pack(&plan->packs[stack.count], plan->options, &stack.packs[stack.count]);
+    int directory = source_open_pack(&plan->packs[stack.count], &stack.packs[stack.count]);
 
     if (directory < 0)
         return directory;
     directories[stack.count++] = directory;
     plan->pack_count = stack.count;
     return 0;
-}
-
-static int mend(const struct pack_source *origin)
-{
-    pid_t child = importer_start_mending(origin, plan->options);
-
-    return child < 0 ? child : importer_finish(child, origin);
 }
 
 static void add_settings(struct words *words, enum pack_setting setting)
@@ -135,7 +127,7 @@ static int open_file(const char *path)
     int fd = S_ISREG(pack->inodes[inode].mode) ? pack_open_file(pack, directories[place.top], inode)
                                                : -1;
 
-    if (fd == -EUCLEAN && mend(&plan->packs[place.top]) == 0)
+    if (fd == -EUCLEAN && importer_run(&plan->packs[place.top], -1, "") == 0)
         fd = pack_open_file(pack, directories[place.top], inode);
     return MAX(fd, -1);
 }

@@ -1,15 +1,21 @@
 #include "cmd/plan/plan.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include "abi/warden/oom.h"
 #include "base/host/message.h"
 #include "cmd/address.h"
+#include "cmd/output.h"
 #include "cmd/plan/environment.h"
 #include "cmd/plan/images.h"
+#include "warden/limits/report.h"
+#include "warden/oversight/audit.h"
 #include "warden/sandbox.h"
 
 #define DEFAULT_THREADS 4096
@@ -65,6 +71,18 @@ static int check_hostname(const char *name)
     return 0;
 }
 
+int reserve_fds(bool closed_stdio[3])
+{
+    for (int fd = 0; fd < SENTRY_FD_FIRST_FREE; fd++) {
+        bool closed = fcntl(fd, F_GETFD) < 0;
+        if (fd < 3)
+            closed_stdio[fd] = closed;
+        if (closed && open("/dev/null", O_RDWR | (fd < 3 ? 0 : O_CLOEXEC)) < 0)
+            return complain_errno(-errno, "cannot open descriptor %d", fd);
+    }
+    return 0;
+}
+
 static int plan_make(struct plan *plan, const struct options *given)
 {
     struct options *options = memcpy(word_alloc(sizeof *given), given, sizeof *given);
@@ -86,12 +104,68 @@ static int plan_make(struct plan *plan, const struct options *given)
     return view_add_program(&plan->view, options->command[0], plan->search_path);
 }
 
+/* It is settled now, so that nothing which the guest does can lead the layer elsewhere. */
+static int open_layer(struct plan *plan)
+{
+    const char *path = plan->options->save_changes;
+    struct stat st;
+    int fd;
+
+    plan->layer_directory = plan->layer_stream = -1;
+    if (!path)
+        return 0;
+    if (output_is_stream(path) || (lstat(path, &st) == 0 && S_ISDIR(st.st_mode)))
+        fd = plan->layer_stream = output_open(path, O_WRONLY, 0);
+    else if ((fd = plan->layer_directory = output_open_parent(path, O_PATH)) >= 0 &&
+             faccessat(fd, ".", W_OK, AT_EACCESS))
+        fd = -errno;
+    return fd < 0 ? complain_errno(fd, "--save-changes %s", path) : 0;
+}
+
+/* A sandbox that has no program has no use for the caller's. */
+static int choose_stdio(struct plan *plan)
+{
+    for (int fd = 0; fd < 3; fd++) {
+        plan->stdio[fd] = plan->options->command[0] ? fd : open("/dev/null", O_RDWR | O_CLOEXEC);
+        if (plan->stdio[fd] < 0)
+            return complain_errno(-errno, "cannot open /dev/null");
+    }
+    return 0;
+}
+
+int plan_complete(struct plan *plan)
+{
+    int error = choose_stdio(plan) ?: plan_network(plan) ?: open_layer(plan);
+
+    plan_describe_launch(plan);
+    plan_describe_shares(plan);
+    if (plan->launch.failed || plan->commit_setup.failed || plan->net_setup.failed)
+        return complain_errno(-ENOMEM, "cannot describe the sandbox");
+    return error ?: options_live(plan->options) ? address_listen(plan) : 0;
+}
+
+/* First, so that a bad path fails before the run, and that they record any later failure. */
+static int open_records(const struct options *options)
+{
+    int error = 0;
+
+    if (options->report)
+        error = report_start(output_open(options->report, O_WRONLY | O_CREAT | O_TRUNC, 0666));
+    if (options->audit && !error)
+        error = audit_start(output_open(options->audit, O_WRONLY | O_CREAT | O_APPEND, 0600));
+    return error;
+}
+
 void plan_and_run(const struct options *options)
 {
     static struct plan plan;
 
-    sandbox_prepare(options, plan.closed_stdio);
-    if (plan_make(&plan, options) || (options_live(plan.options) && address_listen(&plan)))
+    if (options->quiet)
+        notices_silence();
+    output_mind_shares(options);
+    sandbox_prepare(options);
+    if (reserve_fds(plan.closed_stdio) || open_records(options) || plan_make(&plan, options) ||
+        plan_complete(&plan))
         sandbox_abort(NULL);
     sandbox_run(&plan);
 }

@@ -1,10 +1,23 @@
 /* From options to a plan: the defaults, the image, the user, the environment and the view. */
 #pragma once
 
-#include "warden/plan/plan.h"
+#include "abi/plan/plan.h"
+
+/*
+ * Call it before anything is opened. Fills the gaps below SENTRY_FD_FIRST_FREE, and notes which of
+ * the caller's standard streams were closed.
+ */
+MUST_CHECK int reserve_fds(bool closed_stdio[3]);
 
 /* Applies the defaults. On failure, says why and returns -errno. */
 MUST_CHECK int limits_choose(struct limits *chosen, const struct options *options);
+
+/* The last step of any plan: opens and encodes what the warden needs. Fails in the same way. */
+MUST_CHECK int plan_complete(struct plan *plan);
+/* Its parts. */
+MUST_CHECK int plan_network(struct plan *plan);
+void plan_describe_launch(struct plan *plan);
+void plan_describe_shares(struct plan *plan);
 
 /* Runs `options->command`, or serves clients if there is none. Exits as docs/cli.md says. */
 _Noreturn void plan_and_run(const struct options *options);

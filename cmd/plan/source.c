@@ -12,7 +12,7 @@
 #include "base/host/file_identity.h"
 #include "base/host/message.h"
 #include "base/random.h"
-#include "warden/services/importer.h"
+#include "warden/services/services.h"
 
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
 /* A pack can be pruned between its import and its use. */
@@ -127,16 +127,7 @@ static void let_settle(const struct source *source)
     nanosleep(&rest, NULL);
 }
 
-static int import(const struct source *source, const struct options *options)
-{
-    let_settle(source);
-
-    pid_t child = importer_start(source->origin, source->fd, source->link, options);
-
-    return child < 0 ? child : importer_finish(child, source->origin);
-}
-
-int source_open_pack(struct pack_source *origin, const struct options *options, struct pack *pack)
+int source_open_pack(struct pack_source *origin, struct pack *pack)
 {
     const char *kind = origin->kind, *path = origin->path;
     struct source source = {.origin = origin};
@@ -150,7 +141,8 @@ int source_open_pack(struct pack_source *origin, const struct options *options, 
 
     for (int i = 0; (held == -ENOENT || held == -EUCLEAN || held == -ENOKEY) && i < IMPORTS_MAX;
          i++) {
-        if ((error = import(&source, options)))
+        let_settle(&source);
+        if ((error = importer_run(origin, source.fd, source.link)))
             return error;
         held = find_pack(store, &source, false, pack);
     }

@@ -1,8 +1,8 @@
 /* Builds the view from the options. */
 #pragma once
 
+#include "abi/plan/view.h"
 #include "cmd/plan/user.h"
-#include "warden/plan/view.h"
 
 /* Opens what is shared. On failure, says why and returns -errno. */
 MUST_CHECK int view_build(struct view *view, const struct options *options,

@@ -49,12 +49,20 @@ static int serve_request(const struct net_request *request, size_t more, int *fd
     return MIN(*fd, 0);
 }
 
-static void *append(void *items, size_t *count, const void *item, size_t size)
+static int read_setup(int fd)
 {
-    char *grown = array_grow(items, *count, size);
+    size_t size = lseek(fd, 0, SEEK_END);
+    char *setup = word_alloc(size);
 
-    memcpy(grown + size * (*count)++, item, size);
-    return grown;
+    if (lseek(fd, 0, SEEK_SET) || read(fd, setup, size) != (ssize_t)size)
+        _exit(1);
+    memcpy(&net_settings, setup, sizeof net_settings);
+    rate_set(net_settings.net_rate);
+    rules.allow = (void *)(setup + sizeof net_settings);
+    rules.deny = rules.allow + (rules.allow_count = net_settings.allow_count);
+    rules.pins = (void *)(rules.deny + (rules.deny_count = net_settings.deny_count));
+    rules.pin_count = net_settings.pin_count;
+    return close(fd);
 }
 
 static int obey(const struct message_header *order, const void *payload, size_t len, int *fd)
@@ -63,21 +71,10 @@ static int obey(const struct message_header *order, const void *payload, size_t 
 
     *fd = -1;
     switch (order->type) {
-    case ORDER_SETTINGS:
-        memcpy(&net_settings, payload, sizeof net_settings);
-        rate_set(net_settings.net_rate);
-        return 0;
-    case ORDER_ALLOW:
-        rules.allow = append(rules.allow, &rules.allow_count, payload, len);
-        return 0;
-    case ORDER_DENY:
-        rules.deny = append(rules.deny, &rules.deny_count, payload, len);
-        return 0;
-    case ORDER_PIN:
-        rules.pins = append(rules.pins, &rules.pin_count, payload, len);
-        return 0;
+    case ORDER_SETUP:
+        return read_setup(given);
     case ORDER_PUBLISH:
-        return port_publish(given, *(const uint16_t *)payload);
+        return port_publish(given, order->id);
     case ORDER_REQUEST:
         return serve_request(payload, len - sizeof(struct net_request), fd);
     case ORDER_ANSWER:

@@ -2,23 +2,22 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "abi/net/bind.h"
+#include "base/host/acceptor.h"
+#include "base/host/words.h"
 #include "helpers/net/budget.h"
 #include "helpers/net/datagrams.h"
 #include "helpers/net/dial.h"
 #include "helpers/net/relay.h"
 #include "helpers/net/warden.h"
 
-#define RETRY_DELAY (100 * MILLISECOND) /* after running out of descriptors */
-
 struct port {
     struct hash_node by_id;
+    int fd;
     struct udp_relay *udp; /* if it is for UDP */
-    struct watch watch;
-    struct timer retry;
+    struct acceptor acceptor;
     uint16_t guest_port; /* if it is published */
 };
 
@@ -32,35 +31,18 @@ static struct endpoint socket_own_end(int fd)
     return endpoint_from_sockaddr(&own, own.any.sa_family);
 }
 
-static void listen_again(struct timer *timer)
-{
-    if (watch_set(&container_of(timer, struct port, retry)->watch, EPOLLIN))
-        timer_arm(timer, time_now() + RETRY_DELAY);
-}
-
-static void on_client(struct watch *watch, unsigned events)
+static void on_client(struct acceptor *acceptor, int fd, struct endpoint client)
 {
     static uint64_t id = 1;
-    struct port *port = container_of(watch, struct port, watch);
-    union inet_sockaddr from = {0};
-    socklen_t len = sizeof from;
-
-    int fd = accept4(watch->fd, &from.any, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (fd < 0) {
-        if (errno != EAGAIN && errno != ECONNABORTED) {
-            watch_stop(watch);
-            timer_arm(&port->retry, time_now() + RETRY_DELAY);
-        }
-        return;
-    }
+    const struct port *port = container_of(acceptor, struct port, acceptor);
     struct endpoint own = socket_own_end(fd);
+
     tune_stream(fd);
     fd = relay_for_sentry(fd, id += 2);
     if (fd < 0)
         return;
 
     struct net_event event = {.kind = NET_INCOMING, .guest_port = port->guest_port};
-    struct endpoint client = endpoint_from_sockaddr(&from, from.any.sa_family);
     event.from.ip = client.ip;
     event.from.port = client.port;
     if (!port->guest_port) {
@@ -70,23 +52,12 @@ static void on_client(struct watch *watch, unsigned events)
     warden_event(id, 0, &event, fd);
 }
 
-static struct port *port_new(int fd)
-{
-    struct port *port = malloc(sizeof *port);
-
-    if (port)
-        *port = (struct port){.watch = {.fd = fd, .ready = on_client}, .retry.fire = listen_again};
-    return port;
-}
-
 int port_publish(int fd, uint16_t guest_port)
 {
-    struct port *port = port_new(fd);
+    struct port *port = word_alloc_zeroed(sizeof *port);
 
-    if (!port)
-        return -ENOMEM;
-    port->guest_port = guest_port;
-    return watch_set(&port->watch, EPOLLIN);
+    *port = (struct port){.acceptor.accepted = on_client, .guest_port = guest_port};
+    return acceptor_start(&port->acceptor, fd);
 }
 
 static struct port *find(uint64_t id)
@@ -101,12 +72,13 @@ int port_open(const struct net_request *request, int *fd)
     if (bound < 0)
         return bound;
 
-    struct port *port = port_new(bound);
+    struct port *port = malloc(sizeof *port);
     if (!port || !slot_take()) {
         free(port);
         close(bound);
         return -ENOBUFS;
     }
+    *port = (struct port){.fd = bound, .acceptor.accepted = on_client};
     hash_insert(&ports, &port->by_id, request->id);
     if ((request->flags & BIND_UDP) &&
         !(port->udp = udp_relay_port(bound, request->flags & BIND_IPV6 ? AF_INET6 : AF_INET, fd))) {
@@ -122,7 +94,7 @@ int port_listen(uint64_t id)
 
     if (!port)
         return -EINVAL;
-    return listen(port->watch.fd, SOMAXCONN) ? -errno : watch_set(&port->watch, EPOLLIN);
+    return listen(port->fd, SOMAXCONN) ? -errno : acceptor_start(&port->acceptor, port->fd);
 }
 
 void port_close(uint64_t id)
@@ -133,9 +105,8 @@ void port_close(uint64_t id)
         return;
     if (port->udp)
         udp_relay_stop(port->udp);
-    timer_cancel(&port->retry);
-    watch_stop(&port->watch);
-    close(port->watch.fd);
+    acceptor_stop(&port->acceptor);
+    close(port->fd);
     hash_remove(&ports, &port->by_id);
     slot_give_back();
     free(port);

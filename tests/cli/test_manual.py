@@ -9,7 +9,7 @@ import pytest
 from harness.driver import ROOT
 
 OPTIONS = {f"--{name}" for name in
-           re.findall(r'(?m)^OPTION\("([\w-]+)"', (ROOT / "warden/plan/options.def").read_text())}
+           re.findall(r'(?m)^OPTION\("([\w-]+)"', (ROOT / "abi/plan/options.def").read_text())}
 
 
 def options_in(text):

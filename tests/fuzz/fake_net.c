@@ -14,17 +14,19 @@
 
 static int channel;
 
-int __real_helper_start(struct helper *helper, int input, int output);
+int __real_helper_connect(struct helper *helper, int type, int output);
 
-int __wrap_helper_start(struct helper *helper, int input, int output)
+int __wrap_helper_connect(struct helper *helper, int type, int output)
 {
+    int ends[2];
+
     if (strcmp(helper->args[0], "cordon-net") != 0)
-        return __real_helper_start(helper, input, output);
-    REQUIRE((channel = dup(input)) >= 0 && dup(output) >= 0);
-    return orders_start(channel, helper->args[1] != NULL);
+        return __real_helper_connect(helper, type, output);
+    REQUIRE(socketpair(AF_UNIX, type, 0, ends) == 0 && dup(output) >= 0);
+    return orders_start(channel = ends[1], helper->args[1] != NULL) ?: ends[0];
 }
 
-void __wrap_net_helper_finish(void)
+void __wrap_net_finish(void)
 {
     udp_relays_flush();
     relays_flush();

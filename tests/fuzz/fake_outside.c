@@ -26,7 +26,7 @@ static struct {
     size_t count;
     bool open;
     struct cursor speech;
-    answer_handler *approved;
+    bool asked;
     nanos now;
 } outside;
 
@@ -58,10 +58,10 @@ void outside_connect(struct cursor speech)
 
 void outside_approve(unsigned answer)
 {
-    if (!outside.approved)
+    if (!outside.asked)
         return;
     outside.open |= answer == ANSWER_ONCE || answer == ANSWER_ALWAYS;
-    TAKE(outside.approved)(answer);
+    approval_answer(answer);
 }
 
 void outside_pass_time(uint8_t tenths_of_seconds)
@@ -147,19 +147,19 @@ int __wrap_open(const char *path, int flags, mode_t mode)
     return strcmp(path, "/dev/tty") ? openat(AT_FDCWD, path, flags, mode) : -1;
 }
 
-static int pose(const struct question *question, answer_handler *done)
+static int pose(const struct question *question)
 {
-    REQUIRE(!outside.approved);
-    outside.approved = done;
+    REQUIRE(!outside.asked);
+    outside.asked = true;
     return 0;
 }
 
 static void withdraw(void)
 {
-    outside.approved = NULL;
+    outside.asked = false;
 }
 
-const struct approver *__wrap_command_approver(const char *command)
+const struct approver *__wrap_command_approver(void)
 {
     static const struct approver approver = {"approver", "refused", "absent", pose, withdraw};
     return &approver;

@@ -35,8 +35,8 @@ world_fakes = ['LLVMFuzzerTestOneInput', 'account_charge', 'arena_alloc', 'epoll
 host_fakes = ['_exit', 'kernel_spawn', 'process_vm_readv', 'process_vm_writev', 'socketpair', 'syscall', 'tgkill',
   'time_now', 'vfork', 'waitid']
 outside_fakes = ['accept4', 'command_approver', 'bind', 'connect',
-  'exit', 'freeaddrinfo', 'getaddrinfo', 'getifaddrs', 'getpgid', 'helper_open', 'helper_start',
-  'net_helper_finish', 'kill', 'listen',
+  'exit', 'freeaddrinfo', 'getaddrinfo', 'getifaddrs', 'getpgid', 'helper_open', 'helper_connect',
+  'net_finish', 'kill', 'listen',
   'limits_set_timeout', 'nanosleep', 'open', 'pidfd_open', 'sendto', 'socket', 'tgkill', 'time_now', 'fsync', 'syncfs']
 
 # Each target's other sources, the functions that it fakes, and its libraries.

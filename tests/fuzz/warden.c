@@ -17,17 +17,20 @@
 #include "abi/warden/channel.h"
 #include "base/loop.h"
 #include "cmd/options/options.h"
+#include "cmd/plan/plan.h"
 #include "tests/fuzz/fake_outside.h"
 #include "tests/fuzz/share.h"
 #include "tests/fuzz/world.h"
 #include "warden/changes/changes.h"
-#include "warden/clients.h"
 #include "warden/confine/guests.h"
 #include "warden/limits/report.h"
-#include "warden/monitor.h"
+#include "warden/net/net.h"
+#include "warden/oversight/approval.h"
 #include "warden/oversight/audit.h"
 #include "warden/sandbox.h"
-#include "warden/services.h"
+#include "warden/services/plan.h"
+#include "warden/services/services.h"
+#include "warden/terminal/terminal.h"
 
 #define PACKETS_MAX 32
 #define HELD_MAX    16
@@ -72,7 +75,6 @@ enum deed {
     JOB_STOPS,
 };
 
-static struct plan plan;
 static jmp_buf ended;
 static bool running;
 
@@ -117,9 +119,10 @@ static void do_deed(enum deed deed, struct cursor detail)
         outside_approve(cursor_u8(&detail) % 4);
     if (deed == TIME_PASSES)
         outside_pass_time(cursor_u8(&detail));
-    if (deed == JOB_STOPS && !services_signal(cursor_u8(&detail))) {
-        services_suspend();
-        services_resume();
+    if (deed == JOB_STOPS && (cursor_u8(&detail) != SIGWINCH || !terminal_resized())) {
+        approval_postpone();
+        terminal_release(false);
+        terminal_resume();
     }
 }
 
@@ -196,19 +199,21 @@ static void plan_share(enum keeping keeping)
 /* As sandbox_run does, but for the launch. */
 static bool start(const struct setting *setting)
 {
-    static struct options options;
-    struct service_setup setup = {.options = &options};
+    static struct options given;
     int requests[2], events[2];
 
-    options = (struct options){0};
-    plan = (struct plan){.options = &options, .view.workdir = "/", .limits.memory = MIB};
-    plan_adopt(&plan);
-    if (options_parse(&options, (char **)setting->words))
+    given = (struct options){0};
+    plan = (struct plan){.options = options = &given,
+                         .view.workdir = "/",
+                         .limits.memory = MIB,
+                         .layer_directory = -1};
+    if (options_parse(&given, (char **)setting->words))
         return false;
-    options.container = setting->container;
+    given.container = setting->container;
     if (setting->keeping)
         plan_share(setting->keeping);
-    open_stdio(setup.stdio, setting->terminal);
+    plan_describe_shares(&plan);
+    open_stdio(plan.stdio, setting->terminal);
     REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, requests) == 0);
     REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, events) == 0);
     sentry.requests = requests[1];
@@ -216,14 +221,19 @@ static bool start(const struct setting *setting)
     sentry.held_count = 0;
 
     guests_adopt(SENTRY, false);
-    if (options_live(&options)) {
+    if (options_live(options)) {
         plan.listener = socket(0, SOCK_STREAM, 0);
         plan.socket_path = "";
         live_on_ready(announce);
     }
-    return !(options.report && report_open(options.report)) &&
-           !audit_open(&options, sandbox_abort) && !loop_init() && !services_start(&setup) &&
-           !link_start(requests[0], events[0], monitor_serve);
+    audit_failed = sandbox_abort;
+    if ((given.report && report_start(open(given.report, O_WRONLY))) ||
+        (given.audit && audit_start(open(given.audit, O_WRONLY))) || plan_network(&plan) ||
+        plan.net_setup.failed || loop_init() || live_start() || terminal_start() || changes_start())
+        return false;
+    if (plan.port_count)
+        net_start();
+    return !link_start(requests[0], events[0], monitor_serve);
 }
 
 /* What the warden allocates while it starts, it keeps for the run. */
@@ -242,10 +252,15 @@ static void finish(void)
 {
     const struct ending ending = {.outcome = OUTCOME_EXITED};
 
-    services_finish();
+    give_hint();
+    committed_stop();
+    net_finish();
+    approval_postpone();
+    rewriter_stop();
+    terminal_release(true);
     changes_secure(&ending);
     if ((!changes_finish(&ending) | audit_close(&ending) | report_write(&ending)) == 0)
-        live_finish(&ending, NULL);
+        live_finish(&ending);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

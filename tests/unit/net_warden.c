@@ -11,8 +11,10 @@
 #include "base/host/helper.h"
 #include "base/host/message.h"
 #include "base/loop.h"
+#include "cmd/plan/plan.h"
 #include "helpers/net/orders.h"
-#include "warden/net/service.h"
+#include "warden/net/net.h"
+#include "warden/services/plan.h"
 
 #define EVIL_REQUEST "GET / HTTP/1.1\r\nHost: evil.test\r\n\r\n"
 
@@ -57,19 +59,25 @@ static void fork_helper(void)
     loop_run();
 }
 
-/* These two are in place of base/host/helper.c. */
+/* These three are in place of base/host/helper.c. */
 int helper_start(struct helper *helper, int input, int output)
 {
-    const struct message_header header = {0};
-
-    helper->pid = helper_pid;
-    return channel_send(to_helper, &header, NULL, 0, input, 0)
-               ?: channel_send(to_helper, &header, NULL, 0, output, 0);
+    return -ENOSYS;
 }
 
-void helper_stop(const struct helper *helper)
+int helper_connect(struct helper *helper, int type, int output)
 {
-    kill(helper->pid, SIGKILL);
+    const struct message_header header = {0};
+    int ends[2];
+
+    cr_assert_eq(socketpair(AF_UNIX, type, 0, ends), 0);
+    return channel_send(to_helper, &header, NULL, 0, ends[1], 0)
+               ?: channel_send(to_helper, &header, NULL, 0, output, 0) ?: ends[0];
+}
+
+void helper_stop(struct helper *helper)
+{
+    kill(helper_pid, SIGKILL);
 }
 
 static void *run_warden(void *unused)
@@ -82,7 +90,7 @@ static void start_warden(void)
 {
     static char by_name[32], by_alias[48];
     static const char *allow[] = {by_name, by_alias}, *pins[] = {"good.test:127.0.0.1"};
-    static struct options options = {.allow = {allow, 2}, .add_hosts = {pins, 1}};
+    static struct options given = {.allow = {allow, 2}, .add_hosts = {pins, 1}};
 
     fork_helper();
     tcp = server_new(SOCK_STREAM);
@@ -98,7 +106,8 @@ static void start_warden(void)
     cr_assert_eq(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, requests), 0);
     cr_assert_eq(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, events), 0);
     cr_assert_eq(loop_init(), 0);
-    cr_assert_eq(net_service.start(&(struct service_setup){.options = &options}), 0);
+    options = plan.options = &given;
+    cr_assert_eq(plan_network(&plan), 0);
     cr_assert_eq(link_start(requests[1], events[1], serve_net), 0);
     cr_assert_eq(pthread_create(&(pthread_t){0}, NULL, run_warden, NULL), 0);
 }

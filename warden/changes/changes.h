@@ -6,12 +6,13 @@
  */
 #pragma once
 
-#include "base/text.h"
-#include "warden/plan/outcome.h"
-#include "warden/services/service.h"
+#include "warden/limits/outcome.h"
+#include "warden/services/link.h"
 
 struct connection;
 
+/* Opens the shares. On failure, says why and returns -errno. */
+MUST_CHECK int changes_start(void);
 /* Should a sandbox that is being ended be asked for its changes? */
 bool changes_tracked(void);
 /* Has it begun to send the last of them? */
@@ -41,11 +42,7 @@ void changes_serve_client(struct connection *connection);
  */
 MUST_CHECK bool changes_flush_frozen(void (*done)(void));
 
-extern const struct service changes_service, committed_service;
 void serve_changes(struct request *request);
 void serve_committed(struct request *request);
 void serve_hidden(struct request *request);
-
-/* Executes `cordon-commit COMMAND` with these fields. If it cannot, says why and returns a status.
- */
-int changes_become_helper(const char *command, const struct text *options);
+void committed_stop(void);

@@ -10,56 +10,27 @@
 #include "base/host/message.h"
 #include "warden/changes/changes.h"
 #include "warden/changes/share.h"
-#include "warden/plan/output.h"
-
-static const struct options *options;
-
-/* Where --save-changes writes, which is settled before the guest runs. */
-static int layer_directory = -1;
-static int layer_stream = -1; /* instead: a pipe or a device that is there already */
-
-int ending_prepare(const struct options *given)
-{
-    const char *path = given->save_changes;
-    struct stat st;
-    int fd;
-
-    options = given;
-    if (!path)
-        return 0;
-    if (output_is_stream(path) || (lstat(path, &st) == 0 && S_ISDIR(st.st_mode)))
-        fd = layer_stream = output_open(path, O_WRONLY, 0);
-    else if ((fd = layer_directory = output_open_parent(path, O_PATH)) >= 0 &&
-             faccessat(fd, ".", W_OK, AT_EACCESS))
-        fd = -errno;
-    return fd < 0 ? complain_errno(fd, "--save-changes %s", path) : 0;
-}
-
-static bool layer_exists(void)
-{
-    return layer_directory >= 0 &&
-           faccessat(layer_directory, basename(options->save_changes), F_OK, 0) == 0;
-}
+#include "warden/services/plan.h"
 
 /* 0; -ENODATA if there is none to save; or another -errno, and it has said why. */
 static int save_layer(void)
 {
     const char *path = options->save_changes, *temporary = word_printf(".cordon-%d", getpid());
 
-    if (layer_directory < 0)
-        return job_run((struct job){COMMIT_SAVE, .fd = layer_stream});
+    if (plan.layer_directory < 0)
+        return job_run((struct job){COMMIT_SAVE, .fd = plan.layer_stream});
 
-    int fd = openat(layer_directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int fd = openat(plan.layer_directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 
     if (fd < 0)
         return complain_errno(-errno, "cannot save %s", path);
 
     int error = job_run((struct job){COMMIT_SAVE, .fd = fd});
 
-    if (!error && renameat(layer_directory, temporary, layer_directory, basename(path)))
+    if (!error && renameat(plan.layer_directory, temporary, plan.layer_directory, basename(path)))
         error = complain_errno(-errno, "cannot save %s", path);
     if (error)
-        unlinkat(layer_directory, temporary, 0);
+        unlinkat(plan.layer_directory, temporary, 0);
     return error;
 }
 
@@ -67,22 +38,26 @@ static int save_layer(void)
 static bool needs_empty_set(const struct share *share)
 {
     return share->end == END_NONE && share->role != ROLE_VOLUME &&
-           (options->save_changes || jobs_have_helper());
+           (options->save_changes || committer.runs);
 }
 
 void changes_secure(const struct ending *ending)
 {
     bool exited = ending->outcome == OUTCOME_EXITED;
     struct commit_ending how = {exited, exited && ending->status == 0, ending->never_started,
-                                layer_exists()};
+                                false};
 
     shares_for_each(share)
         if (needs_empty_set(share)) {
-            share->error = job_run((struct job){COMMIT_EMPTY, share, .fd = -1});
+            share->error = job_run((struct job){COMMIT_EMPTY, .id = share->number, .fd = -1});
             share->end = END_SENT;
         }
-    if (jobs_have_helper())
-        job_run((struct job){COMMIT_SECURE, .fd = -1, .payload = &how, .len = sizeof how});
+    if (!committer.runs)
+        return;
+    how.layer_exists =
+        plan.layer_directory >= 0 &&
+        faccessat(plan.layer_directory, basename(options->save_changes), F_OK, 0) == 0;
+    job_run((struct job){COMMIT_SECURE, .fd = -1, .payload = &how, .len = sizeof how});
 }
 
 void ending_tell_dropped(const struct share *share)
@@ -115,16 +90,16 @@ static bool tell_missing(const struct share *share, const struct ending *ending)
 
 bool changes_finish(const struct ending *ending)
 {
-    bool well = true, had_helper = jobs_have_helper();
-    int unsaved = had_helper && options->save_changes ? save_layer() : 0;
+    bool well = true;
+    int unsaved = committer.runs && options->save_changes ? save_layer() : 0;
 
     shares_for_each(share)
         well &= tell_missing(share, ending);
-    if (jobs_have_helper())
+    if (committer.runs)
         well &= job_run((struct job){COMMIT_FINISH, .status = unsaved, .fd = -1}) == 0;
     shares_for_each(share)
-        if (share->end == END_SENT && !jobs_have_helper())
+        if (share->end == END_SENT && !committer.runs)
             kept_remind(share->path);
-    jobs_stop_helper();
+    worker_stop(&committer, NULL);
     return well;
 }

@@ -3,15 +3,13 @@
  * comes of it is that a change is not written, and the sentry need not have sent that change.
  */
 
-#include <errno.h>
 #include <sys/socket.h>
 #include <xxhash.h>
 
 #include "abi/warden/hidden.h"
-#include "base/host/helper.h"
 #include "warden/changes/changes.h"
 #include "warden/changes/share.h"
-#include "warden/plan/plan.h"
+#include "warden/services/plan.h"
 
 #define REPORTS_MAX 1000000
 
@@ -35,41 +33,35 @@ void serve_hidden(struct request *request)
 /* The one that answers the sentry, which it may do until the run ends. */
 static struct helper reader;
 
-void serve_committed(struct request *request)
+/* The request has no arguments: what the helper may read is for the warden alone to say. */
+static int start_reader(void)
 {
-    const struct view *view = &sandbox_plan()->view;
     struct words args = {0};
-    static int ends[2];
 
-    /* Two calls may both ask before either is answered. */
-    if (reader.args) {
-        link_reply(request, 0, NULL, 0, ends[1]);
-        return;
-    }
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
-        link_reply(request, -errno, NULL, 0, -1);
-        return;
-    }
     words_add(&args, "cordon-git");
     words_add(&args, "committed");
-    for (size_t i = 0; i < view->count; i++) {
-        const struct view_entry *entry = &view->entries[i];
+    for (size_t i = 0; i < plan.view.count; i++) {
+        const struct view_entry *entry = &plan.view.entries[i];
 
         if (entry->is_directory && (entry->launch.guarded || entry->launch.system))
             words_add(&args, entry->host_path);
     }
     words_add(&args, NULL);
     reader.args = args.items;
-
-    int error = helper_start(&reader, ends[0], ends[0]);
-
-    link_reply(request, error, NULL, 0, error ? -1 : ends[1]);
-    close(ends[0]);
+    return helper_connect(&reader, SOCK_STREAM, -1);
 }
 
-static void stop_reader(void)
+/* Two calls may both ask before either is answered. */
+void serve_committed(struct request *request)
+{
+    static int socket;
+
+    if (!reader.args)
+        socket = start_reader();
+    link_reply(request, MIN(socket, 0), NULL, 0, MAX(socket, -1));
+}
+
+void committed_stop(void)
 {
     helper_stop(&reader);
 }
-
-const struct service committed_service = {.finish = stop_reader};

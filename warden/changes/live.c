@@ -2,8 +2,6 @@
  * The `diff` and `commit` requests of docs/live.md. They are served in turn, a share at a time: the
  * sentry sends each share's set, and cordon-commit gathers the reply.
  */
-#include <string.h>
-
 #include "warden/changes/changes.h"
 #include "warden/changes/share.h"
 #include "warden/live/connection.h"
@@ -14,11 +12,6 @@ static bool commits;
 static void serve_next(uint64_t after);
 static share_listener advance;
 
-static bool asks_to_commit(const struct connection *connection)
-{
-    return strcmp(fields_get(connection->request, "op") ?: "", "commit") == 0;
-}
-
 static bool concerns(const struct share *share, bool is_commit)
 {
     if (share->role == ROLE_VOLUME)
@@ -26,28 +19,24 @@ static bool concerns(const struct share *share, bool is_commit)
     return share->role != ROLE_ROOT;
 }
 
-static int read_reply(int fd, struct text *reply)
-{
-    int error = read_whole(fd, LIVE_REPLY_MAX, reply);
-
-    /* An empty field would end the reply, and what followed would be taken for another. */
-    if (!error && reply->len &&
-        (reply->data[reply->len - 1] || fields_message_length(reply->data, reply->len, 0) >= 0))
-        error = -EBADMSG;
-    if (error)
-        text_release(reply);
-    return error;
-}
-
-/* `job` is NULL if there is an error. */
-static void answer(const struct job *job, int error)
+static void fail(int error)
 {
     struct connection *connection = connection_find(serving);
 
-    if (connection && (error = error ?: read_reply(job->fd, &connection->reply)))
+    if (connection)
         connection_fail(connection, error, NULL);
-    else if (connection)
-        connection_reply(connection);
+    serve_next(serving);
+}
+
+static void answer(const struct job *job, const struct request *reply)
+{
+    AUTO_TEXT struct text fields = {0};
+    struct connection *connection = connection_find(serving);
+    int error = reply->status ?: read_whole(job->fd, LIVE_REPLY_MAX, &fields);
+
+    if (error || !connection || (error = connection_take_reply(connection, &fields)))
+        return fail(error);
+    connection_reply(connection);
     serve_next(serving);
 }
 
@@ -70,21 +59,19 @@ static int ask_after(const struct share *done)
                                        : COMMIT_DIFF,
                              advance);
     }
-
-    int fd = memfd_holding(NULL, 0);
-
-    return fd < 0 ? fd : job_submit((struct job){COMMIT_ANSWER, .fd = fd, .done = answer});
+    job_submit((struct job){COMMIT_ANSWER, .fd = memfd_holding(NULL, 0), .done = answer});
+    return 0;
 }
 
 static void advance(struct share *done, int error)
 {
     if ((error = error ?: ask_after(done)))
-        answer(NULL, error);
+        fail(error);
 }
 
-static void requested(const struct job *job, int error)
+static void requested(const struct job *job, const struct request *reply)
 {
-    advance(NULL, error);
+    advance(NULL, reply->status);
 }
 
 static void serve_next(uint64_t after)
@@ -98,19 +85,16 @@ static void serve_next(uint64_t after)
     serving = next ? next->id : 0;
     if (!next)
         return;
-    commits = asks_to_commit(next);
-
-    int fd = memfd_holding(next->request.data, next->request.len);
-    int error = fd < 0 ? fd : job_submit((struct job){COMMIT_REQUEST, .fd = fd, .done = requested});
-
-    if (error)
-        answer(NULL, error);
+    commits = connection_asks(next, "commit");
+    job_submit((struct job){COMMIT_REQUEST,
+                            .fd = memfd_holding(next->request.data, next->request.len),
+                            .done = requested});
 }
 
 void changes_serve_client(struct connection *connection)
 {
     shares_for_each(share)
-        connection->awaits_changes |= concerns(share, asks_to_commit(connection));
+        connection->awaits_changes |= concerns(share, connection_asks(connection, "commit"));
     if (!connection->awaits_changes)
         connection_fail(connection, -ENOENT,
                         "the sandbox has no workspace; start it with --workspace");

@@ -1,2 +1,1 @@
-warden_sources += files('ending.c', 'flush.c', 'helper.c', 'hidden.c', 'live.c', 'service.c',
-  'setup.c')
+warden_sources += files('ending.c', 'flush.c', 'helper.c', 'hidden.c', 'live.c', 'service.c')

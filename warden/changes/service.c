@@ -10,10 +10,10 @@
 #include "base/host/message.h"
 #include "warden/changes/changes.h"
 #include "warden/changes/share.h"
-#include "warden/plan/plan.h"
-#include "warden/services/service.h"
+#include "warden/services/plan.h"
 
 #define PIPE_BYTES MIB
+#define SYNCS_MAX  4096 /* that wait for the helper */
 
 #define GRACE_PER_MIB (500 * MILLISECOND)
 /* The sentry pays for this much of each job, so that it cannot stay for ever by making jobs. */
@@ -34,19 +34,18 @@ static uint64_t size_limit(const struct share *share)
 
     bool known = !statvfs(share->path, &fs);
 
-    return 2 * sandbox_plan()->limits.memory +
-           (known ? (fs.f_blocks - fs.f_bfree) * fs.f_frsize : 0);
+    return 2 * plan.limits.memory + (known ? (fs.f_blocks - fs.f_bfree) * fs.f_frsize : 0);
 }
 
-static int add_share(const struct view *view, uint32_t number, const struct options *options)
+static int add_share(uint32_t number)
 {
-    const struct view_entry *entry = &view->entries[number];
+    const struct view_entry *entry = &plan.view.entries[number];
     struct share *share = word_alloc_zeroed(sizeof *share);
 
     *share = (struct share){.number = number,
                             .keeping = entry->launch.keeping,
                             .role = entry->role,
-                            .path = entry->role == ROLE_ROOT ? "/" : entry->host_path,
+                            .path = view_share_path(entry),
                             .root = -EBADF};
     list_append(&shares, &share->link);
 
@@ -61,15 +60,14 @@ static int add_share(const struct view *view, uint32_t number, const struct opti
     return 0;
 }
 
-static int start(struct service_setup *setup)
+int changes_start(void)
 {
-    const struct view *view = &sandbox_plan()->view;
     int error = 0;
 
-    for (uint32_t i = 0; !error && i < view->count; i++)
-        if (view->entries[i].launch.keeping != KEEP_NOTHING)
-            error = add_share(view, i, setup->options);
-    return error ?: ending_prepare(setup->options);
+    for (uint32_t i = 0; !error && i < plan.view.count; i++)
+        if (plan.view.entries[i].launch.keeping != KEEP_NOTHING)
+            error = add_share(i);
+    return error;
 }
 
 static bool expects(const struct share *share, enum changes_step step)
@@ -80,6 +78,13 @@ static bool expects(const struct share *share, enum changes_step step)
         return share->asker;
     return step == CHANGES_OFFER ? share->keeping == KEEP_IN_STEP
                                  : share->keeping != KEEP_ON_REQUEST;
+}
+
+static void note_error(const struct job *job, const struct request *reply)
+{
+    struct share *share = share_numbered(job->id);
+
+    share->error = share->error ?: reply->status;
 }
 
 /* Returns the sentry's end of the pipe. */
@@ -98,58 +103,58 @@ static int begin_set(struct share *share, enum changes_step step)
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK))
         return share->error = -errno;
     fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
-    share->error = job_submit(
-        (struct job){COMMIT_BEGIN, share, .fd = ends[0], .payload = &limit, .len = sizeof limit});
+    share->error = 0;
+    job_submit((struct job){COMMIT_BEGIN, .id = share->number, .fd = ends[0], .payload = &limit,
+                            .len = sizeof limit, .done = note_error});
     if (share->error)
         close(ends[1]);
     return share->error ?: ends[1];
 }
 
-static void set_done(const struct job *job, int status)
+static void set_done(const struct job *job, const struct request *reply)
 {
-    struct share *share = job->share;
+    struct share *share = share_numbered(job->id);
 
     share->set = SET_NONE;
-    link_reply(&job->request, status, NULL, 0, status ? -1 : job->fd);
+    link_reply(&job->asker, reply->status, NULL, 0, reply->status ? -1 : job->fd);
     if (share->step == CHANGES_ASKED)
-        TAKE(share->asker)(share, status == -ENODATA ? 0 : status);
+        TAKE(share->asker)(share, reply->status == -ENODATA ? 0 : reply->status);
 }
 
 static void end_set(struct share *share, const struct request *request)
 {
-    struct job job = {COMMIT_LAST, share, .fd = -1, .request = *request};
+    struct job job = {COMMIT_LAST, .id = share->number, .fd = -1, .done = note_error,
+                      .asker = *request};
 
     if (share->set != SET_ARRIVING)
-        return link_reply(request, -EPERM, NULL, 0, -1);
+        return link_answer(request, -EPERM);
     share->set = SET_TAKEN;
     if (share->step == CHANGES_FINAL) {
         share->end = END_SENT;
-        share->error = share->error ?: job_submit(job);
-        return link_reply(request, -ENODATA, NULL, 0, -1);
+        link_answer(request, -ENODATA);
+    } else {
+        job.type = share->step == CHANGES_ASKED ? share->purpose : COMMIT_THROUGH;
+        job.fd = share->error ? -1 : memfd_holding(NULL, 0);
+        job.done = set_done;
     }
-    job.type = share->step == CHANGES_ASKED ? share->purpose : COMMIT_THROUGH;
-    job.done = set_done;
-
-    int error = share->error ?: (job.fd = memfd_holding(NULL, 0)) < 0 ? job.fd : job_submit(job);
-
-    if (error)
-        set_done(&job, error);
+    if (share->error)
+        job.done(&job, &(struct request){.status = share->error});
+    else
+        job_submit(job);
 }
 
-static void synced(const struct job *job, int status)
-{
-    link_reply(&job->request, status, NULL, 0, -1);
-}
-
-static int sync_share(struct share *share, const struct request *request)
+static void sync_share(const struct share *share, const struct request *request)
 {
     const char *path = (const char *)request->payload + sizeof(struct changes_request);
     size_t size = request->len - sizeof(struct changes_request), slash = size && *path == '/';
 
     if (share->keeping != KEEP_IN_STEP || size > PATH_MAX || (size && path[size - 1]))
-        return -EPERM;
-    return job_submit((struct job){COMMIT_SYNC, share, .fd = -1, .payload = path + slash,
-                                   .len = size - slash, .done = synced, .request = *request});
+        link_answer(request, -EPERM);
+    else if (committer.jobs >= SYNCS_MAX)
+        link_answer(request, -ENOBUFS);
+    else
+        job_submit((struct job){COMMIT_SYNC, .id = share->number, .fd = -1, .payload = path + slash,
+                                .len = size - slash, .done = job_pass_reply, .asker = *request});
 }
 
 /* The two steps by which a share ends without a set. */
@@ -169,12 +174,10 @@ struct share *share_in_role(enum share_role role)
     return NULL;
 }
 
-static struct share *share_of(const struct request *request)
+struct share *share_numbered(uint64_t number)
 {
-    const struct changes_request *asked = request->payload;
-
     shares_for_each(share)
-        if (request->len >= sizeof *asked && share->number == asked->share)
+        if (share->number == number)
             return share;
     return NULL;
 }
@@ -182,27 +185,19 @@ static struct share *share_of(const struct request *request)
 void serve_changes(struct request *request)
 {
     const struct changes_request *asked = request->payload;
-    struct share *share = share_of(request);
+    struct share *share = share_numbered(asked->share);
 
-    if (!share || asked->step > CHANGES_DROPPED) {
-        link_reply(request, -EINVAL, NULL, 0, -1);
-    } else if (asked->step == CHANGES_NONE || asked->step == CHANGES_DROPPED) {
+    if (!share || asked->step > CHANGES_DROPPED)
+        link_answer(request, -EINVAL);
+    else if (asked->step == CHANGES_NONE || asked->step == CHANGES_DROPPED)
         end_unsent(share, asked->step);
-    } else if (asked->step == CHANGES_RECEIPTS) {
+    else if (asked->step == CHANGES_RECEIPTS)
         end_set(share, request);
-    } else if (asked->step == CHANGES_SYNC) {
-        int error = sync_share(share, request);
-
-        if (error)
-            link_reply(request, error, NULL, 0, -1);
-    } else {
-        AUTO_CLOSE int fd = begin_set(share, asked->step);
-
-        link_reply(request, MIN(fd, 0), NULL, 0, MAX(fd, -1));
-    }
+    else if (asked->step == CHANGES_SYNC)
+        sync_share(share, request);
+    else
+        link_reply_fd(request, begin_set(share, asked->step));
 }
-
-const struct service changes_service = {.start = start};
 
 int share_ask(struct share *share, enum commit_job purpose, share_listener *asker)
 {
@@ -251,5 +246,5 @@ nanos changes_take_credit(nanos charged)
     uncredited = 0;
     credited += bytes;
     return (nanos)(bytes / KIB) * (GRACE_PER_MIB / (nanos)KIB) +
-           (job_age() > JOB_CHARGED ? charged : 0);
+           (committer.sent_at && time_now() - committer.sent_at > JOB_CHARGED ? charged : 0);
 }

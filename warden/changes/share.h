@@ -2,10 +2,9 @@
 #pragma once
 
 #include "abi/helpers/commit.h"
+#include "abi/plan/view.h"
 #include "base/host/descriptor.h"
-#include "base/loop.h"
-#include "warden/plan/view.h"
-#include "warden/services/link.h"
+#include "warden/services/worker.h"
 
 /* What the sentry has said of a share's changes at the end of the run. */
 enum share_end {
@@ -21,7 +20,7 @@ typedef void share_listener(struct share *share, int error);
 
 struct share {
     struct list link;
-    uint32_t number;
+    uint32_t number; /* of its entry in the view */
     enum keeping keeping;
     enum share_role role;
     const char *path;
@@ -55,32 +54,17 @@ struct share *share_in_role(enum share_role role); /* the first, or NULL */
 MUST_CHECK int share_ask(struct share *share, enum commit_job purpose, share_listener *asker);
 void changes_add_credit(uint64_t bytes);
 
-/* helper.c */
-struct job {
-    enum commit_job type;
-    struct share *share; /* or NULL */
-    int status;
-    int fd; /* or -1. The job takes it over, and keeps it until `done` has returned */
-    const void *payload;
-    size_t len;
-    void (*done)(const struct job *job, int status); /* may be NULL */
-    struct request request;                          /* for that to answer */
-};
+struct share *share_numbered(uint64_t number); /* or NULL */
 
-/* Queues a job, and starts the helper if need be. 0; or -errno, and `done` is not called. */
-MUST_CHECK int job_submit(struct job job);
+/* helper.c */
+extern struct worker committer;
+/* Starts the helper if need be. A job's `id` is its share's number. */
+void job_submit(struct job job);
 /* For when the sandbox is gone: the same, but waits until all are done, and returns its status. */
 int job_run(struct job job);
-/* How long the helper has been at its present job. */
-nanos job_age(void);
-bool jobs_have_helper(void);
-void jobs_stop_helper(void);
 
-/* setup.c: the file for COMMIT_SETUP, or -errno. */
-MUST_CHECK int setup_describe(void);
 /* hidden.c: the file for COMMIT_CONFINE, which is not the caller's to close; or -errno. */
 int hidden_list(void);
 
-/* ending.c. The first is for the start of the run; on failure it says why and returns -errno. */
-MUST_CHECK int ending_prepare(const struct options *given);
+/* ending.c */
 void ending_tell_dropped(const struct share *share);

@@ -35,18 +35,6 @@ struct attempt {
     int error;
 };
 
-int confine_reserve_fds(bool closed_stdio[3])
-{
-    for (int fd = 0; fd < SENTRY_FD_FIRST_FREE; fd++) {
-        bool closed = fcntl(fd, F_GETFD) < 0;
-        if (fd < 3)
-            closed_stdio[fd] = closed;
-        if (closed && open("/dev/null", O_RDWR | (fd < 3 ? 0 : O_CLOEXEC)) < 0)
-            return complain_errno(-errno, "cannot open descriptor %d", fd);
-    }
-    return 0;
-}
-
 static int map_id(const char *path, id_t id)
 {
     char line[32];

@@ -8,8 +8,8 @@
 
 #include <sched.h>
 
+#include "abi/plan/view.h"
 #include "abi/warden/link.h"
-#include "warden/plan/view.h"
 
 struct confinement {
     int program;                   /* -1 raises the wall and exits, to see what the host grants */
@@ -25,12 +25,6 @@ struct wall {
     int landlock_abi;
     int namespaces; /* CLONE_NEW* */
 };
-
-/*
- * Call it before anything is opened. Fills the gaps below SENTRY_FD_FIRST_FREE, and notes which of
- * the caller's standard streams were closed.
- */
-MUST_CHECK int confine_reserve_fds(bool closed_stdio[3]);
 
 /* The program's pid. If no wall can be raised, says why and returns -errno. */
 MUST_CHECK pid_t confine_spawn(const struct confinement *confinement, struct wall *wall);

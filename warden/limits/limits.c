@@ -11,6 +11,7 @@
 #include "base/host/message.h"
 #include "warden/limits/oom.h"
 #include "warden/limits/usage.h"
+#include "warden/services/plan.h"
 
 #define FILL_RATE       4.0 /* bytes a nanosecond that one processor is taken to fault in */
 #define SAMPLE_MIN      MILLISECOND
@@ -21,7 +22,7 @@
 #define CPU_CHECK_MIN   (10 * MILLISECOND)
 #define THROTTLE_PERIOD (50 * MILLISECOND)
 
-static struct limits *limits;
+static struct limits *const limits = &plan.limits;
 static void (*on_exceeded)(enum outcome outcome);
 static struct timer deadline_timer, memory_timer, peak_timer, cpu_timer, throttle_timer;
 static nanos started, deadline = NEVER, cpu_used;
@@ -273,9 +274,8 @@ static void start_timer(struct timer *timer, void (*fire)(struct timer *timer), 
     check_in(timer, delay);
 }
 
-void limits_start(struct limits *chosen, void (*exceeded)(enum outcome outcome))
+void limits_start(void (*exceeded)(enum outcome outcome))
 {
-    limits = chosen;
     on_exceeded = exceeded;
     started = time_now();
     ask_for_prompt_wake_ups();
@@ -295,7 +295,7 @@ void limits_finish(struct ending *ending)
 {
     struct pids guests;
 
-    if (!limits)
+    if (!started)
         return;
     stop_watching();
     ending->wall_time = time_now() - started;

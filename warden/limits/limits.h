@@ -1,11 +1,10 @@
 /* The limits that the warden enforces from outside: time, processors and memory. */
 #pragma once
 
-#include "warden/plan/outcome.h"
-#include "warden/plan/plan.h"
+#include "warden/limits/outcome.h"
 
 /* Watches the launched sandbox, and calls `exceeded` once, if it must end. */
-void limits_start(struct limits *chosen, void (*exceeded)(enum outcome outcome));
+void limits_start(void (*exceeded)(enum outcome outcome));
 bool limits_past_deadline(void);
 nanos limits_deadline(void); /* or NEVER */
 /* Replaces the time limit with one that runs from now; 0 is none. */

@@ -20,7 +20,7 @@
 #include "base/text.h"
 #include "warden/confine/cgroup.h"
 #include "warden/limits/usage.h"
-#include "warden/plan/plan.h"
+#include "warden/services/plan.h"
 
 #define SINGLE_ROUNDS  8   /* kill one guest each; after those, the number doubles */
 #define SILENCE_ROUNDS 4   /* what a round counts as if the sentry does not end it */
@@ -52,7 +52,7 @@ static bool first_was_killed;
 
 static uint64_t memory_limit(void)
 {
-    return sandbox_plan()->limits.memory;
+    return plan.limits.memory;
 }
 
 /* ---- Choosing and killing. ---- */
@@ -243,7 +243,7 @@ static uint64_t spare_memory(void)
 {
     uint64_t limit = memory_limit();
     uint64_t usable = limit - MIN(MIN(MAX(limit / 16, RESERVE_MIN), RESERVE_MAX), limit / 4);
-    uint64_t used = sandbox_plan()->limits.host_keeps_memory ? cgroup_memory_used() : 0;
+    uint64_t used = plan.limits.host_keeps_memory ? cgroup_memory_used() : 0;
     struct pids guests;
 
     if (!used && guests_list(&guests) == 0) {
@@ -261,7 +261,7 @@ void serve_oom(struct request *request)
         take_scores(request);
         break;
     case OOM_KILLED:
-        link_reply(request, hear_of_kill(request), NULL, 0, -1);
+        link_answer(request, hear_of_kill(request));
         break;
     case OOM_RELEASED:
         reclaim.unreleased -= reclaim.unreleased > 0;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/compiler.h"
-#include "warden/services/service.h"
+#include "warden/services/link.h"
 
 /*
  * Kills guests, the largest first, until the sandbox is within its limit. They stay frozen

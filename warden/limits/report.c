@@ -1,14 +1,13 @@
 #include "warden/limits/report.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <jansson.h>
 #include <stdarg.h>
 #include <string.h>
 
 #include "base/host/message.h"
 #include "warden/limits/oom.h"
-#include "warden/plan/output.h"
+#include "warden/services/plan.h"
 
 #define NAMES_MAX 1024 /* in each tally; any more are counted together */
 #define COUNT_MAX ((uint64_t)1 << 53)
@@ -20,7 +19,6 @@ static const char *const outcome_names[] = {
 };
 
 static FILE *file;
-static const char *file_path;
 static json_t *denied, *unsupported; /* each maps a name to a count */
 
 const char *outcome_name(enum outcome outcome)
@@ -28,13 +26,10 @@ const char *outcome_name(enum outcome outcome)
     return outcome_names[outcome];
 }
 
-int report_open(const char *path)
+int report_start(int fd)
 {
-    int fd = output_open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
-
-    file_path = path;
     if (fd < 0 || !(file = fdopen(fd, "w")))
-        return complain_errno(fd < 0 ? fd : -errno, "--report %s", path);
+        return complain_errno(fd < 0 ? fd : -errno, "--report %s", options->report);
     denied = json_object();
     unsupported = json_object();
     return 0;
@@ -94,5 +89,6 @@ int report_write(const struct ending *ending)
         (json_int_t)oom_kill_count(), "denied", denied, "unsupported", unsupported);
     bool failed = json_dumpf(report, file, JSON_REAL_PRECISION(12)) || fputc('\n', file) == EOF;
     json_decref(report);
-    return fclose(TAKE(file)) || failed ? complain_errno(-errno, "--report %s", file_path) : 0;
+    return fclose(TAKE(file)) || failed ? complain_errno(-errno, "--report %s", options->report)
+                                        : 0;
 }

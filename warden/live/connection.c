@@ -7,12 +7,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/timer.h"
-
-#define ACCEPT_REST (50 * MILLISECOND)
+#include "base/host/acceptor.h"
 
 struct list connections;
-static struct watch listener_watch;
 static void (*serve_request)(struct connection *connection);
 
 void connection_close_fds(struct connection *connection)
@@ -41,6 +38,24 @@ struct connection *connection_find(uint64_t id)
         if (connection->id == id && !connection->answered)
             return connection;
     return NULL;
+}
+
+bool connection_asks(const struct connection *connection, const char *op)
+{
+    return strcmp(fields_get(connection->request, "op") ?: "", op) == 0;
+}
+
+/* An empty field would end the reply, and what followed would be taken for another. */
+int connection_take_reply(struct connection *connection, struct text *fields)
+{
+    if (fields->failed)
+        return -EMSGSIZE;
+    if (fields->len && (!fields->data[0] || fields->data[fields->len - 1] ||
+                        fields_message_length(fields->data, fields->len, 0) >= 0))
+        return -EBADMSG;
+    connection->reply = *fields;
+    *fields = (struct text){0};
+    return 0;
 }
 
 int connection_fd(const struct connection *connection, const char *key)
@@ -180,24 +195,10 @@ bool peer_is_owner(int socket)
            peer.uid == geteuid();
 }
 
-static void accept_again(struct timer *timer)
+static void client_arrived(struct acceptor *acceptor, int fd, struct endpoint from)
 {
-    if (watch_set(&listener_watch, EPOLLIN))
-        timer_arm(timer, time_now() + ACCEPT_REST);
-}
-
-static void client_arrived(struct watch *watch, unsigned events)
-{
-    static struct timer rest = {.fire = accept_again};
-    int fd = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC);
-
-    if (fd < 0 && errno != EAGAIN) { /* out of descriptors: the client stays in the queue */
-        watch_stop(watch);
-        timer_arm(&rest, time_now() + ACCEPT_REST);
-    }
-    if (fd < 0)
-        return;
     struct connection *connection = peer_is_owner(fd) ? malloc(sizeof *connection) : NULL;
+
     if (!connection) {
         close(fd);
         return;
@@ -207,9 +208,10 @@ static void client_arrived(struct watch *watch, unsigned events)
     read_request(connection);
 }
 
-int connections_start(int listener, void (*serve)(struct connection *connection))
+int connections_start(int socket, void (*serve)(struct connection *connection))
 {
+    static struct acceptor acceptor = {.accepted = client_arrived};
+
     serve_request = serve;
-    listener_watch = (struct watch){.fd = listener, .ready = client_arrived};
-    return watch_set(&listener_watch, EPOLLIN);
+    return acceptor_start(&acceptor, socket);
 }

@@ -1,10 +1,10 @@
-#include "warden/live/forward.h"
+#include "warden/live/connection.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "warden/services/stdio.h"
+#include "warden/services/services.h"
 
 static int send_piece(uint64_t id, enum live_step step, const char *bytes, size_t len, int fd)
 {
@@ -36,6 +36,12 @@ static void cancel(struct connection *connection)
     send_piece(connection->id, LIVE_CANCEL, "", 0, -1);
 }
 
+static void fail(struct connection *connection, int error)
+{
+    cancel(connection);
+    connection_fail(connection, error, NULL);
+}
+
 /* A descriptor cannot be taken back, so the sentry gets nothing but one way through a pipe. */
 static int keep_only_pipes(struct connection *connection)
 {
@@ -60,20 +66,10 @@ void forward_request(struct connection *connection)
     error =
         send_request(connection->id, connection->request, connection->fds, connection->fd_count);
     connection_close_fds(connection);
-    if (error) {
-        cancel(connection);
-        connection_fail(connection, error, NULL);
-    } else {
-        connection->abandoned = cancel;
-        connection->replies_due = 2;
-    }
-}
-
-/* An empty field would end the message, and let the sentry speak out of turn. */
-static bool well_formed(const struct text *reply)
-{
-    return !reply->len || (reply->data[0] && !reply->data[reply->len - 1] &&
-                           fields_message_length(reply->data, reply->len, 0) < 0);
+    if (error)
+        return fail(connection, error);
+    connection->abandoned = cancel;
+    connection->replies_due = 2;
 }
 
 /* However many clients are waiting, the sentry sends one reply at a time. */
@@ -92,17 +88,14 @@ void forward_reply(const struct request *request)
 
     struct connection *connection = connection_find(request->id);
     if (connection && connection->replies_due) {
-        if (gathered.failed || !well_formed(&gathered)) {
-            cancel(connection);
-            connection_fail(connection, gathered.failed ? -EMSGSIZE : -EBADMSG, NULL);
-        } else {
-            connection->reply = gathered;
-            gathered = (struct text){0};
-            if (--connection->replies_due && piece->step == LIVE_INTERIM)
-                connection_reply_interim(connection);
-            else
-                connection_reply(connection);
-        }
+        int error = connection_take_reply(connection, &gathered);
+
+        if (error)
+            fail(connection, error);
+        else if (--connection->replies_due && piece->step == LIVE_INTERIM)
+            connection_reply_interim(connection);
+        else
+            connection_reply(connection);
     }
     text_release(&gathered);
 }

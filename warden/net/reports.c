@@ -5,11 +5,11 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "base/hash.h"
 #include "base/host/message.h"
 #include "warden/limits/report.h"
-#include "warden/oversight/approval.h"
+#include "warden/net/net.h"
 #include "warden/oversight/audit.h"
+#include "warden/services/plan.h"
 
 #define NOTICES_MAX   50
 #define QUESTIONS_MAX 16384
@@ -25,26 +25,6 @@ static const struct {
     [ATTEMPT_TCP] = {"connect", "a connection to"},
     [ATTEMPT_UDP] = {"udp", "UDP to"},
 };
-
-struct net_question {
-    struct hash_node by_connection;
-    struct list link;
-    struct net_report report;
-    struct question question;
-    struct phrase subject;
-};
-
-static const struct options *options;
-static void (*pass_answer)(const struct net_report *question, int error);
-static struct hash_table by_connection;
-static struct list questions;
-
-void net_reports_start(const struct options *given,
-                       void (*answered)(const struct net_report *question, int error))
-{
-    options = given;
-    pass_answer = answered;
-}
 
 /* A host and perhaps a port, as a rule spells them. */
 static struct phrase as_rule(const char *host, uint16_t port)
@@ -99,8 +79,7 @@ static json_t *describe(const struct attempt *attempt, bool with_kind)
 
 static int record(const struct attempt *attempt)
 {
-    if (audit_is_on())
-        audit_write(kinds[attempt->kind].in_report, describe(attempt, false));
+    audit_write(kinds[attempt->kind].in_report, describe(attempt, false));
     return audit_has_failed() ? -EACCES : 0;
 }
 
@@ -126,11 +105,7 @@ static void tell_user(const char *kind, const char *destination, const char *rea
 
 static int refuse_because(const struct attempt *attempt, const char *reason)
 {
-    if (audit_is_on()) {
-        json_t *fields = describe(attempt, true);
-        json_object_set_new(fields, "reason", json_from_text(reason));
-        audit_write("refusal", fields);
-    }
+    audit_refusal(describe(attempt, true), reason);
     report_denied("%s %s", kinds[attempt->kind].in_report, subject_of(attempt).text);
     tell_user(kinds[attempt->kind].in_notice, destination_of(attempt).text, reason);
     return options_open_network(options) ? -EACCES : -ENETUNREACH;
@@ -165,60 +140,32 @@ int net_refuse(const struct attempt *attempt, struct verdict verdict)
     return refuse_because(attempt, reason);
 }
 
-static void forget(struct net_question *asked)
+/* A question's detail is its report. */
+static void answered(struct question *question, const char *refusal)
 {
-    approval_withdraw(&asked->question);
-    hash_remove(&by_connection, &asked->by_connection);
-    list_remove(&asked->link);
-    json_decref(asked->question.request);
-    free(asked);
+    const struct net_report *report = question->detail;
+    int error = refusal ? refuse_because(&report->attempt, refusal) : 0;
+
+    worker_submit(&net_worker, (struct job){ORDER_ANSWER, .status = error, .fd = -1,
+                                            .payload = report, .len = sizeof *report});
 }
 
-void net_withdraw_questions(void)
-{
-    list_for_each(asked, &questions, struct net_question, link)
-        forget(asked);
-}
-
-static void on_answered(struct question *question, const char *refusal)
-{
-    struct net_question *asked = container_of(question, struct net_question, question);
-    struct net_report report = asked->report;
-
-    forget(asked);
-    pass_answer(&report, refusal ? refuse_because(&report.attempt, refusal) : 0);
-}
+struct topic net_topic = {"connect to", .answered = answered};
 
 static int ask(const struct net_report *report)
 {
     const struct attempt *attempt = &report->attempt;
     bool local =
         attempt->resolved ? !ip_is_public(attempt->to.ip) : strcmp(attempt->name, HOST_ALIAS) == 0;
-    struct net_question *asked =
-        by_connection.count < QUESTIONS_MAX ? calloc(1, sizeof *asked) : NULL;
 
-    if (!asked)
+    if (net_topic.count == QUESTIONS_MAX)
         return -ENOBUFS;
-    asked->report = *report;
-    asked->subject = destination_of(attempt);
-    if (local)
-        strcat(asked->subject.text, " (not on the public internet)");
-    asked->question = (struct question){.verb = "connect to",
-                                        .subject = asked->subject.text,
-                                        .request = describe(attempt, true),
-                                        .answered = on_answered};
-    hash_insert(&by_connection, &asked->by_connection, hash_number(report->connection));
-    list_append(&questions, &asked->link);
-    approval_ask(&asked->question);
-    return 0;
-}
-
-static int withdraw(uint64_t connection)
-{
-    struct hash_node *node = hash_find(&by_connection, hash_number(connection), NULL);
-
-    if (node)
-        forget(container_of(node, struct net_question, by_connection));
+    approval_ask(
+        &(struct question){&net_topic, report->connection,
+                           .subject = word_printf("%s%s", destination_of(attempt).text,
+                                                  local ? " (not on the public internet)" : ""),
+                           .request = describe(attempt, true),
+                           .detail = memcpy(word_alloc(sizeof *report), report, sizeof *report)});
     return 0;
 }
 
@@ -269,7 +216,8 @@ int net_serve_call(uint32_t call, const void *payload, size_t len, int *fd)
     case CALL_ASK:
         return options->ask_net ? ask(report) : -EPROTO;
     case CALL_WITHDRAW:
-        return withdraw(report->connection);
+        approval_withdraw(&net_topic, report->connection);
+        return 0;
     default:
         return -EPROTO;
     }

@@ -5,16 +5,12 @@
 #pragma once
 
 #include "abi/helpers/net.h"
-#include "warden/plan/options.h"
+#include "warden/oversight/approval.h"
 
-/* `answered` gets each question back, with 0 for yes, or else the error for the guest. */
-void net_reports_start(const struct options *options,
-                       void (*answered)(const struct net_report *question, int error));
+extern struct topic net_topic;
 
 /* Logs it and tells the user. Returns the error for the guest. */
 int net_refuse(const struct attempt *attempt, struct verdict verdict);
 
 /* Serves a call of the helper's. Returns its status, or -EPROTO. May set `*fd`, for the reply. */
 MUST_CHECK int net_serve_call(uint32_t call, const void *payload, size_t len, int *fd);
-/* The helper has gone. */
-void net_withdraw_questions(void);

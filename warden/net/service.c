@@ -1,19 +1,113 @@
 /*
- * The network's options, and REQUEST_NET. With no rule there is nothing to judge, and the warden
- * refuses each request itself. Otherwise the first request starts cordon-net, which gets them all.
+ * REQUEST_NET, and the warden's end of abi/helpers/net.h. With no rule there is nothing to judge,
+ * and the warden refuses each request itself. Otherwise the first request starts cordon-net, and
+ * the warden passes messages between that and the sentry. It trusts neither: a reply goes only to
+ * the oldest request, and only sockets pass. If the helper dies or breaks the protocol, the network
+ * is down for the rest of the run.
  */
-#include "warden/net/service.h"
-
 #include <errno.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 
-#include "abi/net/bind.h"
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
-#include "warden/net/helper.h"
+#include "warden/net/net.h"
 #include "warden/net/reports.h"
-#include "warden/net/surroundings.h"
-#include "warden/oversight/audit.h"
+#include "warden/services/plan.h"
 
-static const struct options *options;
+#define REQUEST_BYTES_MAX (32 * MIB) /* that wait for the helper */
+#define FINISH_SECONDS    30
+#define RELAY_BYTES_MAX   (128 * KIB) /* that a guest can leave unsent in one relay */
+
+static uint64_t sockets_passed;
+
+static bool hear(const struct request *message)
+{
+    const struct net_event *event = message->payload;
+    struct stat st;
+
+    if (message->fd >= 0 && (fstat(message->fd, &st) || !S_ISSOCK(st.st_mode)))
+        return false;
+    sockets_passed += message->fd >= 0;
+    if (message->type == NET_REPLY)
+        return message->len <= sizeof(uint16_t);
+    if (message->type != NET_EVENT || message->len != sizeof *event || event->kind > NET_INCOMING)
+        return false;
+    link_event(EVENT_NET, message->id, message->status, event, sizeof *event, message->fd);
+    return true;
+}
+
+static void call_ready(struct watch *watch, unsigned events)
+{
+    _Alignas(max_align_t) char payload[MESSAGE_PAYLOAD_MAX];
+    struct request call;
+    struct message_header reply = {0};
+    AUTO_CLOSE int fd = -1;
+    int error = request_receive(watch->fd, &call, payload, MSG_DONTWAIT);
+
+    if (error == -EAGAIN)
+        return;
+    fd_close_at(&call.fd);
+    if (error || (reply.status = net_serve_call(call.type, payload, call.len, &fd)) == -EPROTO ||
+        channel_send(watch->fd, &reply, NULL, 0, fd, MSG_DONTWAIT))
+        worker_stop(&net_worker, error == -EPIPE ? "it has died" : "it broke the protocol");
+}
+
+static struct watch calls = {.ready = call_ready};
+
+static void stopped(const char *why)
+{
+    const char *own_words = net_worker.helper.why;
+
+    if (why)
+        complain(0, "the network is down: cordon-net failed: %s", *own_words ? own_words : why);
+    watch_stop(&calls);
+    approval_withdraw_all(&net_topic);
+    link_event(EVENT_NET, 0, 0, &(struct net_event){.kind = NET_DOWN}, sizeof(struct net_event),
+               -1);
+}
+
+struct worker net_worker = {.hear = hear, .stopped = stopped, .error = -ENETDOWN};
+
+static bool launch(void)
+{
+    AUTO_CLOSE int setup = memfd_holding(plan.net_setup.data, plan.net_setup.len);
+    int ends[2];
+
+    if (setup < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+        return false;
+
+    AUTO_CLOSE int output = ends[1];
+
+    calls.fd = ends[0];
+    if (watch_set(&calls, EPOLLIN) || !worker_start(&net_worker, output))
+        return false;
+    /* The first job is sent at once, so its file need not last. */
+    worker_submit(&net_worker, (struct job){ORDER_SETUP, .fd = setup, .lends_fd = true});
+    for (const struct published_port *port = plan.ports; port < plan.ports + plan.port_count;
+         port++)
+        worker_submit(&net_worker,
+                      (struct job){ORDER_PUBLISH, .id = port->guest_port, .fd = port->listener});
+    return true;
+}
+
+void net_start(void)
+{
+    static const char *args[] = {"cordon-net", NULL, NULL};
+    struct rlimit limit;
+
+    if (net_worker.helper.args)
+        return;
+    /* Each connection is a descriptor, in the helper and on its way through the warden. */
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    args[1] = options->container ? NET_SHARED_ARGUMENT : NULL;
+    net_worker.helper.args = args;
+    if (!launch())
+        stopped("it cannot be started");
+}
 
 static int refuse(const struct net_request *asked)
 {
@@ -28,124 +122,34 @@ void serve_net(struct request *request)
 {
     const struct net_request *asked = request->payload;
     bool has_reply = asked->operation != NET_CLOSE && asked->operation != NET_UNBIND;
+    bool has_rules = options_open_network(options) || options->deny.count;
 
-    if (options_open_network(options) || options->deny.count) {
-        net_helper_start(options);
-        net_helper_forward(request, has_reply);
+    if (has_rules && net_worker.bytes <= REQUEST_BYTES_MAX) {
+        net_start();
+        worker_submit(&net_worker,
+                      (struct job){ORDER_REQUEST, .fd = -1, .payload = asked, .len = request->len,
+                                   .done = has_reply ? job_pass_reply : NULL, .asker = *request});
     } else if (has_reply) {
-        link_reply(request, refuse(asked), NULL, 0, -1);
+        link_answer(request, has_rules ? -ENOBUFS : refuse(asked));
     }
 }
 
-void net_describe_container(void)
+/* The helper gets the time that the relays' bytes take at --net-rate, and no more. */
+void net_finish(void)
 {
-    if (options->container) {
-        struct net_event event = {.kind = NET_SURROUNDINGS, .surroundings = surroundings_find()};
-        link_event(EVENT_NET, 0, 0, &event, sizeof event, -1);
+    uint64_t rate = net_worker.runs ? options->net_rate : 0;
+    uint64_t seconds = FINISH_SECONDS + (rate ? sockets_passed * RELAY_BYTES_MAX / rate : 0);
+    nanos began = time_now();
+
+    worker_submit(&net_worker, (struct job){ORDER_FINISH, .fd = -1});
+    while (net_worker.jobs && (uint64_t)((time_now() - began) / SECOND) < seconds) {
+        struct pollfd ready[] = {{calls.fd, POLLIN, 0}, {net_worker.channel.fd, POLLIN, 0}};
+
+        poll(ready, ARRAY_SIZE(ready), SECOND / MILLISECOND);
+        if (ready[0].revents)
+            call_ready(&calls, EPOLLIN);
+        else if (ready[1].revents)
+            worker_listen(&net_worker);
     }
+    worker_stop(&net_worker, NULL);
 }
-
-static void pass_answer(const struct net_report *question, int error)
-{
-    net_helper_order(ORDER_ANSWER, error, question, sizeof *question, -1);
-}
-
-static int add_rules(enum net_order kind, const char *option, struct words words)
-{
-    for (size_t i = 0; i < words.count; i++) {
-        struct rule rule;
-        const char *problem = rule_parse(words.items[i], &rule);
-        if (problem)
-            return complain(-EINVAL, "%s '%s': %s", option, words.items[i], problem);
-        net_helper_order(kind, 0, &rule, sizeof rule, -1);
-    }
-    return 0;
-}
-
-static int add_pin(const char *text)
-{
-    size_t name_len = strcspn(text, ":=");
-    const char *address = text + name_len + 1;
-    struct pin pin = {.ip = ip_from_v4(INADDR_LOOPBACK)};
-
-    if (!text[name_len] || !name_normalise(text, name_len, pin.name) ||
-        (strcmp(address, "host-gateway") != 0 && !ip_parse(address, strlen(address), &pin.ip)))
-        return complain(-EINVAL, "--add-host '%s': expected NAME:ADDRESS, as in db.test:10.0.0.5",
-                        text);
-    net_helper_order(ORDER_PIN, 0, &pin, sizeof pin, -1);
-    return 0;
-}
-
-static int listen_on(struct endpoint at, uint16_t guest_port)
-{
-    int fd = socket_bound_to(at, BIND_REUSE_ADDRESS |
-                                     (ip_is_v4(at.ip) ? 0 : BIND_IPV6 | BIND_IPV6_ONLY));
-    if (fd < 0)
-        return fd;
-    int error = listen(fd, SOMAXCONN) ? -errno : 0;
-    net_helper_order(ORDER_PUBLISH, 0, &guest_port, sizeof guest_port, fd);
-    return error;
-}
-
-static bool parse_ports(const char *spec, size_t len, struct in6_addr *ip, struct port_range *host,
-                        struct port_range *guest)
-{
-    const char *second = memrchr(spec, ':', len);
-    if (!second)
-        return false;
-    const char *first = memrchr(spec, ':', second - spec);
-    const char *host_text = first ? first + 1 : spec;
-
-    *ip = ip_from_v4(INADDR_LOOPBACK);
-    return (!first || ip_parse(spec, first - spec, ip)) &&
-           ports_parse(host_text, second - host_text, host) &&
-           ports_parse(second + 1, spec + len - second - 1, guest) &&
-           host->last - host->first == guest->last - guest->first;
-}
-
-static int publish(const char *spec)
-{
-    size_t len = strcspn(spec, "/");
-    struct port_range host, guest;
-    struct in6_addr ip;
-
-    if (spec[len] && strcmp(spec + len, "/tcp") != 0)
-        return complain(-EINVAL, "-p '%s': only TCP ports can be published", spec);
-    if (!parse_ports(spec, len, &ip, &host, &guest))
-        return complain(-EINVAL, "-p '%s': expected [ADDRESS:]HOST:GUEST, as in 8080:8000", spec);
-
-    for (int i = 0; i <= host.last - host.first; i++) {
-        int error = listen_on((struct endpoint){ip, host.first + i}, guest.first + i);
-        if (error)
-            return complain_errno(error, "-p '%s': cannot listen on port %d", spec, host.first + i);
-    }
-    return 0;
-}
-
-static int start(struct service_setup *setup)
-{
-    options = setup->options;
-    if (options->network && strcmp(options->network, "none") != 0)
-        return complain(-EINVAL,
-                        "--network '%s': the only choice is none; --allow opens the network",
-                        options->network);
-    if (options->network && options_open_network(options))
-        return complain(-EINVAL, "--network none cannot be combined with --allow, -p or --ask-net");
-
-    const struct net_settings settings = {options->net_rate, options->connect_rate,
-                                          options->ask_net, audit_is_on()};
-    net_reports_start(options, pass_answer);
-    net_helper_order(ORDER_SETTINGS, 0, &settings, sizeof settings, -1);
-    int error = add_rules(ORDER_ALLOW, "--allow", options->allow)
-                    ?: add_rules(ORDER_DENY, "--deny", options->deny);
-    for (size_t i = 0; !error && i < options->add_hosts.count; i++)
-        error = add_pin(options->add_hosts.items[i]);
-    error = error ?: add_pin(HOST_ALIAS ":127.0.0.1") ?: add_pin(HOST_ALIAS ":::1");
-    for (size_t i = 0; !error && i < options->publish.count; i++)
-        error = publish(options->publish.items[i]);
-    if (!error && options->publish.count)
-        net_helper_start(options);
-    return error;
-}
-
-const struct service net_service = {.start = start, .finish = net_helper_finish};

@@ -1,11 +1,13 @@
-#include "warden/net/surroundings.h"
-
+/* The warden's own network, as a container is to see it. */
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "abi/warden/net.h"
 #include "base/host/procfs.h"
+#include "warden/net/net.h"
+#include "warden/services/plan.h"
 
 static uint32_t v4_of(const struct sockaddr *address)
 {
@@ -28,7 +30,7 @@ static uint32_t find_default_route(char name[IF_NAMESIZE])
     return 0;
 }
 
-struct surroundings surroundings_find(void)
+static struct surroundings find(void)
 {
     char text[PROC_TEXT_BYTES], name[IF_NAMESIZE] = "";
     struct surroundings found = {.shared = true, .gateway = find_default_route(name)};
@@ -48,4 +50,12 @@ struct surroundings surroundings_find(void)
     }
     freeifaddrs(all);
     return found;
+}
+
+void net_describe_container(void)
+{
+    if (options->container) {
+        struct net_event event = {.kind = NET_SURROUNDINGS, .surroundings = find()};
+        link_event(EVENT_NET, 0, 0, &event, sizeof event, -1);
+    }
 }

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "base/hash.h"
 #include "base/list.h"
 
 enum answer {
@@ -13,35 +14,46 @@ enum answer {
 };
 
 extern const char *const answer_names[ANSWER_NOBODY + 1];
-typedef void answer_handler(enum answer answer);
 
-/* Zero it, and set the first four. "Always" covers questions with the same verb and subject. */
+/* "Always" covers questions with the same topic and subject. */
 struct question {
-    const char *verb;    /* "run" */
-    const char *subject; /* printable ASCII */
-    json_t *request;     /* for the approver and the log; borrowed */
-    /* Called from the event loop, with NULL or with why it is refused. */
-    void (*answered)(struct question *question, const char *refusal);
+    struct topic *topic;
+    uint64_t id;     /* by which it is withdrawn */
+    char *subject;   /* printable ASCII */
+    json_t *request; /* for the approver and the log */
+    void *detail;    /* for the asker */
+    size_t bytes;    /* about how many all that takes */
 
+    /* Private. */
     struct list link;
+    struct hash_node by_id;
 };
 
-void approval_ask(struct question *question);
-/* Does nothing to one that has been answered, or was never asked. */
-void approval_withdraw(struct question *question);
+struct topic {
+    const char *verb; /* "run" */
+    /* Called from the event loop, with NULL or with why it is refused. */
+    void (*answered)(struct question *question, const char *refusal);
+    size_t count, bytes; /* of its questions that are open */
+};
 
-/* Who answers questions, and how they are put. */
+/* Frees its subject, its request and its detail. */
+void question_release(struct question *question);
+
+/* Copies it, and takes those three over. */
+void approval_ask(const struct question *given);
+void approval_withdraw(const struct topic *topic, uint64_t id); /* if there is such a question */
+void approval_withdraw_all(const struct topic *topic);
+
+/* Who answers questions, and how they are put. A run has one. */
 struct approver {
     const char *who;              /* for the log */
     const char *refused, *absent; /* the reasons for ANSWER_NO and ANSWER_NOBODY */
-    /* Unless this fails or is withdrawn, `done` is called from the event loop. */
-    int (*pose)(const struct question *question, answer_handler *done);
-    void (*withdraw)(void);
+    /* Unless this fails or is withdrawn, approval_answer is called from the event loop. */
+    int (*pose)(const struct question *question);
+    void (*withdraw)(void); /* called after an answer too */
 };
 
-void approval_configure(const struct approver *chosen);
-/* Takes the open question back, and puts it again once the event loop goes on. */
+/* Answers the question that is being put, if there is one. */
+void approval_answer(enum answer answer);
+/* Takes it back, and puts it again if the event loop goes on. */
 void approval_postpone(void);
-/* Answers the open question, if there is one, in its approver's stead. */
-void approval_overrule(enum answer answer);
-void approval_finish(void);

@@ -3,21 +3,20 @@
 #include <string.h>
 
 #include "base/host/message.h"
-#include "warden/oversight/approvers.h"
+#include "warden/oversight/oversight.h"
 #include "warden/oversight/prompt.h"
 
 #define UNREAD_MAX (4 * MIB) /* a client that is further behind is dropped */
 
 static const struct question *open_question;
-static answer_handler *on_answer;
 static int64_t number; /* of the latest question */
 static size_t attending;
 
 static void client_left(struct connection *connection)
 {
     connection->abandoned = NULL;
-    if (!--attending && TAKE(open_question))
-        on_answer(ANSWER_NOBODY);
+    if (!--attending && open_question)
+        approval_answer(ANSWER_NOBODY);
 }
 
 static void tell_all(void (*compose)(struct text *reply, const char *text), const char *text)
@@ -36,7 +35,7 @@ static void compose_state(struct text *reply, const char *unused)
     if (!open_question)
         return;
     fields_add_number(reply, "question", number);
-    fields_add(reply, "verb", open_question->verb);
+    fields_add(reply, "verb", open_question->topic->verb);
     text_printf(reply, "subject=%.*s%c", (int)PROMPT_SUBJECT_MAX, open_question->subject, '\0');
     fields_add_number(reply, "length", (int64_t)strlen(open_question->subject));
 }
@@ -53,12 +52,11 @@ static bool copy_notice(const char *line, bool is_notice)
     return false;
 }
 
-static int pose(const struct question *question, answer_handler *done)
+static int pose(const struct question *question)
 {
     if (!attending)
         return -ENOTTY;
     open_question = question;
-    on_answer = done;
     number++;
     tell_all(compose_state, NULL);
     return 0;
@@ -93,7 +91,7 @@ void clients_serve_answer(struct connection *connection)
     } else if (!open_question || fields_number(connection->request, "question", 0) != number) {
         connection_fail(connection, -ESTALE, "that question is not open");
     } else {
-        approval_overrule(answer);
+        approval_answer(answer);
         connection_reply(connection);
     }
 }

@@ -3,15 +3,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "abi/warden/oversight.h"
 #include "base/host/message.h"
-#include "warden/oversight/approvers.h"
+#include "warden/oversight/oversight.h"
 #include "warden/oversight/prompt.h"
-#include "warden/services/link.h"
 #include "warden/terminal/terminal.h"
 
 static struct prompt prompt = {.fd = -1};
-static answer_handler *on_answer;
 static uint64_t hold_id;
 
 static void tell_sentry(uint32_t news)
@@ -31,14 +28,8 @@ static void give_back(void)
     tell_sentry(OVERSIGHT_RELEASE);
 }
 
-static void answered(enum answer answer)
-{
-    give_back();
-    on_answer(answer);
-}
-
 /* A job in the background stops, and the question is put again when it continues. */
-static int pose(const struct question *question, answer_handler *done)
+static int pose(const struct question *question)
 {
     int fd = terminal_open_own();
     if (fd < 0)
@@ -47,9 +38,8 @@ static int pose(const struct question *question, answer_handler *done)
         close(fd);
         return terminal_stop_job(SIGTTIN) ? 0 : -EIO;
     }
-    prompt =
-        (struct prompt){fd, question->verb, question->subject, strlen(question->subject), answered};
-    on_answer = done;
+    prompt = (struct prompt){fd, question->topic->verb, question->subject,
+                             strlen(question->subject), approval_answer};
     terminal_borrow();
     message_hold(true);
     tell_sentry(OVERSIGHT_HOLD);
@@ -62,7 +52,7 @@ void terminal_approver_held(uint64_t id)
         return;
     hold_id++;
     if (prompt_open(&prompt))
-        answered(ANSWER_NOBODY);
+        approval_answer(ANSWER_NOBODY);
 }
 
 const struct approver terminal_approver = {"user", "you said no", NOBODY_TO_ASK, pose, give_back};

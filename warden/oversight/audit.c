@@ -1,21 +1,19 @@
 #include "warden/oversight/audit.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/host/message.h"
 #include "warden/limits/report.h"
-#include "warden/plan/output.h"
+#include "warden/services/plan.h"
 
 #define AUDIT_BYTES_MAX GIB /* from one run, so that a guest cannot fill the host's disk */
 #define REPLACEMENT     "\xef\xbf\xbd"
 
+void (*audit_failed)(const char *why);
 static int file = -1;
-static const char *file_path;
-static void (*on_failure)(const char *why);
 static uint64_t written;
 static bool is_stream, lost;
 
@@ -101,20 +99,24 @@ void audit_write(const char *event, json_t *fields)
     }
     int error = record(event, fields);
     if (error)
-        on_failure(word_printf("--audit %s: %s; the run was ended", file_path, strerror(-error)));
+        audit_failed(
+            word_printf("--audit %s: %s; the run was ended", options->audit, strerror(-error)));
 }
 
-int audit_open(const struct options *options, void (*failed)(const char *why))
+void audit_refusal(json_t *fields, const char *reason)
 {
-    if (!options->audit)
-        return 0;
-    file_path = options->audit;
-    on_failure = failed;
-    file = output_open(file_path, O_WRONLY | O_CREAT | O_APPEND, 0600);
-    int error = MIN(file, 0);
+    json_object_set_new(fields, "reason", json_from_text(reason));
+    audit_write("refusal", fields);
+}
+
+int audit_start(int fd)
+{
+    file = fd;
     is_stream = lseek(file, 0, SEEK_CUR) < 0;
-    error = error ?: record("start", json_pack("{si}", "version", 1));
-    return error ? complain_errno(error, "--audit %s", file_path) : 0;
+
+    int error = MIN(file, 0) ?: record("start", json_pack("{si}", "version", 1));
+
+    return error ? complain_errno(error, "--audit %s", options->audit) : 0;
 }
 
 int audit_close(const struct ending *ending)
@@ -130,5 +132,5 @@ int audit_close(const struct ending *ending)
             ?: record("end", json_pack("{ss si}", "outcome", outcome, "exit_code", ending->status));
     close(file);
     file = -1;
-    return error ? complain_errno(error, "--audit %s", file_path) : 0;
+    return error ? complain_errno(error, "--audit %s", options->audit) : 0;
 }

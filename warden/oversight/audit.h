@@ -3,18 +3,19 @@
 
 #include <jansson.h>
 
-#include "warden/plan/options.h"
-#include "warden/plan/outcome.h"
+#include "warden/limits/outcome.h"
 
-/* `failed` must stop the guests at once: nothing may happen off the record. On failure, says why.
- */
-MUST_CHECK int audit_open(const struct options *options, void (*failed)(const char *why));
+/* Takes over the log, or says that it is -errno. On failure, says why. */
+MUST_CHECK int audit_start(int fd);
+/* `failed` must stop the guests at once: nothing may happen off the record. */
+extern void (*audit_failed)(const char *why);
 bool audit_is_on(void);
 /* A line was lost, so the run is ending and the warden must do nothing more for it. */
 bool audit_has_failed(void);
 
 /* Takes over `fields`, an object. */
 void audit_write(const char *event, json_t *fields);
+void audit_refusal(json_t *fields, const char *reason);
 /* The last line. Fails if any has been lost. */
 MUST_CHECK int audit_close(const struct ending *ending);
 

@@ -1,14 +1,13 @@
-#include "warden/oversight/exec_rules.h"
-
+/* --deny-exec and --ask-exec. A question's detail is its command with only the program's last name.
+ */
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/host/message.h"
 #include "warden/limits/report.h"
-#include "warden/oversight/approval.h"
 #include "warden/oversight/audit.h"
-#include "warden/services/link.h"
+#include "warden/oversight/oversight.h"
+#include "warden/services/plan.h"
 
 #define NOTICES_MAX    50
 #define QUESTIONS_MAX  4096
@@ -16,127 +15,96 @@
 #define ARGUMENT_BYTES 64         /* what jansson spends on each, however short */
 #define SEARCH_TIME    SECOND
 
-/* An execve that a rule has matched. */
-struct attempt {
-    struct question question;
-    struct list link; /* on `asking` */
-    uint64_t id;
-    pid_t pid;
-    char *line;       /* with its path and its directory */
-    char *short_line; /* with only the program's last name */
-    size_t bytes;
-};
-
-static struct list asking;
-static size_t asking_count, asking_bytes;
-
 /* Refused in one directory, a search of PATH tries the next, where /bin is often /usr/bin again. */
 static struct {
-    pid_t pid;
-    char *short_line;
+    json_int_t pid;
+    char *line;
     nanos until;
 } last_refusal;
 
-static void attempt_free(struct attempt *attempt)
+/* As a shell would take it, in printable ASCII, with `name` first. `directory` may be NULL. */
+static char *show(const struct guest_command *command, const char *name, const char *directory)
 {
-    if (list_linked(&attempt->link)) {
-        asking_count--;
-        asking_bytes -= attempt->bytes;
-    }
-    list_remove(&attempt->link);
-    approval_withdraw(&attempt->question);
-    json_decref(attempt->question.request);
-    free(attempt->line);
-    free(attempt->short_line);
-    free(attempt);
+    /* A byte takes four at most, and so do a word's quotes and space, which its NUL pays for. */
+    size_t len = strlen(name) + (command->end - command->called) + strlen(command->directory);
+    char *line = word_alloc(4 * (len + sizeof " (in )")), *at = shell_quote(line, name);
+
+    for (const char *word = command_next(command->called); word < command->end;
+         word = command_next(word))
+        at = shell_quote(stpcpy(at, " "), word);
+    if (directory)
+        stpcpy(shell_quote(stpcpy(at, " (in "), directory), ")");
+    return line;
 }
 
-/* Frees the attempt. */
-static int refuse(struct attempt *attempt, const char *reason)
+json_t *command_to_json(const struct guest_command *command, int pid)
+{
+    json_t *argv = json_array();
+
+    for (const char *word = command->called; word < command->end; word = command_next(word))
+        json_array_append_new(argv, json_from_text(word));
+    return json_pack("{si so so so so}", "pid", pid, "path", json_from_text(command->path),
+                     "program", json_from_text(command->program), "argv", argv, "cwd",
+                     json_from_text(command->directory));
+}
+
+static void refuse(struct question *question, const char *reason)
 {
     static unsigned notices;
-    json_t *fields = json_copy(attempt->question.request);
+    char *line = TAKE(question->detail);
 
-    json_object_set_new(fields, "reason", json_from_text(reason));
-    audit_write("refusal", fields);
-    report_denied("exec %.200s", attempt->short_line);
+    audit_refusal(json_copy(question->request), reason);
+    report_denied("exec %.200s", line);
     if (++notices <= NOTICES_MAX)
-        notice("refused to run %.200s%s: %s", attempt->short_line,
-               strlen(attempt->short_line) > 200 ? "..." : "", reason);
+        notice("refused to run %.200s%s: %s", line, strlen(line) > 200 ? "..." : "", reason);
     if (notices == NOTICES_MAX)
         notice("further refused commands are not shown; --audit lists them");
 
-    free(last_refusal.short_line);
-    last_refusal.pid = attempt->pid;
-    last_refusal.short_line = TAKE(attempt->short_line);
+    free(last_refusal.line);
+    last_refusal.pid = json_integer_value(json_object_get(question->request, "pid"));
+    last_refusal.line = line;
     last_refusal.until = time_now() + SEARCH_TIME;
-    attempt_free(attempt);
-    return -EACCES;
 }
 
+/* The notice comes before whatever the guest has to say of it. */
 static void answered(struct question *question, const char *refusal)
 {
-    struct attempt *attempt = container_of(question, struct attempt, question);
     uint32_t news = OVERSIGHT_ANSWER;
-    uint64_t id = attempt->id;
 
-    /* The notice comes before whatever the guest has to say of it. */
     if (refusal)
-        refuse(attempt, refusal);
-    else
-        attempt_free(attempt);
-    link_event(EVENT_OVERSIGHT, id, refusal ? -EACCES : 0, &news, sizeof news, -1);
+        refuse(question, refusal);
+    link_event(EVENT_OVERSIGHT, question->id, refusal ? -EACCES : 0, &news, sizeof news, -1);
 }
 
-static struct attempt *attempt_new(const struct oversight_request *header,
-                                   const struct guest_command *command, const char *rule)
-{
-    struct attempt *attempt = (struct attempt *)word_alloc(sizeof *attempt);
-    json_t *request = json_pack("{ss so}", "kind", "exec", "rule", json_from_text(rule));
-    char *line = command_show_in_full(command);
+struct topic exec_topic = {"run", .answered = answered};
 
-    json_object_update_new(request, command_to_json(command, header->pid));
-    *attempt = (struct attempt){
-        .question = {.verb = "run", .subject = line, .request = request, .answered = answered},
-        .id = header->id,
-        .pid = header->pid,
-        .line = line,
-        .short_line = command_show(command, basename(command->path)),
-        .bytes = strlen(line) + ARGUMENT_BYTES * json_array_size(json_object_get(request, "argv")),
-    };
-    return attempt;
-}
-
-int exec_rules_judge(const struct options *options, const struct oversight_request *header,
-                     const struct guest_command *command)
+int exec_rules_judge(const struct oversight_request *header, const struct guest_command *command)
 {
     size_t denials = options->deny_exec.count;
     const char *denial = header->rule < denials ? options->deny_exec.items[header->rule] : NULL;
     const char *rule = denial ?: options->ask_exec.items[header->rule - denials];
-    struct attempt *attempt = attempt_new(header, command, rule);
-    if (last_refusal.pid == attempt->pid && time_now() < last_refusal.until &&
-        strcmp(last_refusal.short_line, attempt->short_line) == 0) {
-        attempt_free(attempt);
-        return -EACCES;
+    struct question question = {
+        &exec_topic, header->id, .subject = show(command, command->path, command->directory),
+        .request = json_pack("{ss so}", "kind", "exec", "rule", json_from_text(rule)),
+        .detail = show(command, basename(command->path), NULL)};
+    char reason[512] = "too much is waiting for an answer";
+
+    json_object_update_new(question.request, command_to_json(command, header->pid));
+    question.bytes = strlen(question.subject) +
+                     ARGUMENT_BYTES * json_array_size(json_object_get(question.request, "argv"));
+
+    bool is_repeat = last_refusal.pid == header->pid && time_now() < last_refusal.until &&
+                     strcmp(last_refusal.line, question.detail) == 0;
+
+    if (!is_repeat && !denial && exec_topic.count < QUESTIONS_MAX &&
+        exec_topic.bytes + question.bytes <= HELD_BYTES_MAX) {
+        approval_ask(&question);
+        return -EINPROGRESS;
     }
-    if (denial) {
-        char reason[512];
+    if (denial)
         snprintf(reason, sizeof reason, "--deny-exec '%s' forbids it", denial);
-        return refuse(attempt, reason);
-    }
-    if (asking_count == QUESTIONS_MAX || asking_bytes + attempt->bytes > HELD_BYTES_MAX)
-        return refuse(attempt, "too much is waiting for an answer");
-
-    list_append(&asking, &attempt->link);
-    asking_count++;
-    asking_bytes += attempt->bytes;
-    approval_ask(&attempt->question);
-    return -EINPROGRESS;
-}
-
-void exec_rules_withdraw(uint64_t id)
-{
-    list_for_each(attempt, &asking, struct attempt, link)
-        if (attempt->id == id)
-            attempt_free(attempt);
+    if (!is_repeat)
+        refuse(&question, reason);
+    question_release(&question);
+    return -EACCES;
 }

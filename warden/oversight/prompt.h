@@ -12,7 +12,7 @@ struct prompt {
     int fd; /* non-blocking */
     const char *verb, *subject;
     size_t subject_len; /* before any cut to PROMPT_SUBJECT_MAX */
-    answer_handler *done;
+    void (*done)(enum answer answer);
 };
 
 /* One at a time. Unless this fails or is closed, `done` is called from the event loop. */

@@ -1,18 +1,13 @@
 /* Serves abi/warden/oversight.h. */
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/wait.h>
 
 #include "base/account.h"
-#include "base/text.h"
-#include "warden/oversight/approvers.h"
 #include "warden/oversight/audit.h"
-#include "warden/oversight/exec_rules.h"
-#include "warden/oversight/service.h"
+#include "warden/oversight/oversight.h"
+#include "warden/services/plan.h"
 
-static const struct options *options;
-static const struct approver *approver;
 static struct text gathered; /* the parts so far */
 
 static void audit_exit(const struct oversight_request *header)
@@ -56,11 +51,10 @@ static void act(struct request *request, const struct oversight_request *header)
     case OVERSEE_JUDGE:
         request->malformed = header->rule >= options->deny_exec.count + options->ask_exec.count;
         if (!request->malformed)
-            link_reply(request, parsed ? exec_rules_judge(options, header, &command) : -E2BIG, NULL,
-                       0, -1);
+            link_answer(request, parsed ? exec_rules_judge(header, &command) : -E2BIG);
         break;
     case OVERSEE_WITHDRAW:
-        exec_rules_withdraw(header->id);
+        approval_withdraw(&exec_topic, header->id);
         break;
     case OVERSEE_HELD:
         terminal_approver_held(header->id);
@@ -98,35 +92,3 @@ void serve_oversight(struct request *request)
     act(request, header);
     text_release(&gathered);
 }
-
-static int start(struct service_setup *setup)
-{
-    options = setup->options;
-    approver = options->approver       ? command_approver(options->approver)
-               : options_live(options) ? &clients_approver
-                                       : &terminal_approver;
-    approval_configure(approver);
-    return 0;
-}
-
-/* The shell is about to have the terminal. */
-static void suspend(void)
-{
-    if (approver == &terminal_approver)
-        approval_postpone();
-}
-
-/* Ctrl-C at the prompt means no, and then goes on to the guest. */
-static bool hear_signal(int signal)
-{
-    if (signal == SIGINT && approver == &terminal_approver)
-        approval_overrule(ANSWER_NO);
-    return false;
-}
-
-const struct service oversight_service = {
-    .start = start,
-    .suspend = suspend,
-    .signal = hear_signal,
-    .finish = approval_finish,
-};

@@ -1,15 +1,13 @@
 /* What the sentry cannot do to its own guests from behind wall 2: kill, count, inspect, limit. */
 #include <errno.h>
-#include <stdlib.h>
+#include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "base/host/descriptor.h"
 #include "base/host/procfs.h"
 #include "warden/confine/guests.h"
-#include "warden/services/requests.h"
+#include "warden/services/services.h"
 
 #define PROC_FILE_MAX   (64 * MIB)
 #define PROC_FILE_QUICK (256 * KIB)
@@ -59,16 +57,17 @@ void serve_recount(struct request *request)
 
 /* In these files a slash can only begin the path of a mapping, which runs to the end of its line.
  */
-static int copy_without_paths(FILE *from, int to)
+static int copy_without_paths(int from, int to)
 {
     char chunk[16 * KIB];
     bool in_path = false;
+    ssize_t len;
 
-    for (size_t len, total = 0; (len = fread(chunk, 1, sizeof chunk, from)) > 0; total += len) {
+    for (size_t total = 0; (len = read(from, chunk, sizeof chunk)) > 0; total += len) {
         size_t kept = 0;
         if (total > PROC_FILE_QUICK)
             guests_freeze(FREEZE_WARDEN_BUSY);
-        for (size_t i = 0; i < len; i++) {
+        for (ssize_t i = 0; i < len; i++) {
             in_path = chunk[i] != '\n' && (in_path || chunk[i] == '/');
             if (!in_path)
                 chunk[kept++] = chunk[i];
@@ -76,7 +75,7 @@ static int copy_without_paths(FILE *from, int to)
         if (total > PROC_FILE_MAX || write(to, chunk, kept) != (ssize_t)kept)
             return -ENOMEM;
     }
-    return ferror(from) ? -ESRCH : 0;
+    return len ? -ESRCH : 0;
 }
 
 static int copy_proc_file(const struct proc_file_request *wanted, int memfd)
@@ -86,23 +85,18 @@ static int copy_proc_file(const struct proc_file_request *wanted, int memfd)
         [PROC_FILE_STATM] = "statm", [PROC_FILE_STATUS] = "status",
         [PROC_FILE_STAT] = "stat",   [PROC_FILE_SCHEDSTAT] = "schedstat",
     };
-    char path[64];
-
+    const char *name = names[wanted->file];
     pid_t pid = guests_find(wanted->pid);
     pid_t tid = pid > 0 && wanted->tid ? guests_find_thread(pid, wanted->tid) : 0;
     if (pid < 0 || tid < 0)
         return -ESRCH;
-    if (tid)
-        snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, names[wanted->file]);
-    else
-        snprintf(path, sizeof path, "/proc/%d/%s", pid, names[wanted->file]);
 
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return -ESRCH;
+    AUTO_CLOSE int file = tid ? open_formatted(O_RDONLY, "/proc/%d/task/%d/%s", pid, tid, name)
+                              : open_formatted(O_RDONLY, "/proc/%d/%s", pid, name);
     /* The open file pins the process, so this check cannot be outrun by the reuse of its pid. */
-    int error = getpgid(pid) == guests_sentry() ? copy_without_paths(file, memfd) : -ESRCH;
-    fclose(file);
+    int error =
+        file >= 0 && getpgid(pid) == guests_sentry() ? copy_without_paths(file, memfd) : -ESRCH;
+
     guests_thaw(FREEZE_WARDEN_BUSY);
     return error ?: (int)lseek(memfd, 0, SEEK_SET);
 }
@@ -114,8 +108,8 @@ void serve_proc_file(struct request *request)
     if ((request->malformed = wanted->file >= PROC_FILE_COUNT))
         return;
 
-    AUTO_CLOSE int memfd = memfd_create("proc", MFD_CLOEXEC);
-    int error = memfd < 0 ? -errno : copy_proc_file(wanted, memfd);
+    AUTO_CLOSE int memfd = memfd_holding(NULL, 0);
+    int error = memfd < 0 ? memfd : copy_proc_file(wanted, memfd);
 
     link_reply(request, error, NULL, 0, error ? -1 : memfd);
 }
@@ -136,5 +130,5 @@ void serve_memory_limits(struct request *request)
     pid_t pid = guests_find(wanted->pid);
     int error = pid < 0 ? pid : limit_guest(pid, RLIMIT_AS, wanted->address_space);
 
-    link_reply(request, error ?: limit_guest(pid, RLIMIT_DATA, wanted->data), NULL, 0, -1);
+    link_answer(request, error ?: limit_guest(pid, RLIMIT_DATA, wanted->data));
 }

@@ -2,15 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "abi/warden/channel.h"
-#include "base/list.h"
+#include "base/host/descriptor.h"
 #include "base/loop.h"
+#include "warden/services/plan.h"
 
 #define BACKLOG_MAX (4 * MIB)
 #define DRAIN_MAX   4096 /* more than the socket holds */
@@ -23,31 +22,40 @@ struct queued_event {
     char payload[];
 };
 
+struct plan plan;
+const struct options *options;
+
 static struct watch request_watch = {.fd = -1}, event_watch = {.fd = -1};
 static void (*serve_request)(struct request *request);
 static struct list backlog;
 static size_t backlog_bytes;
 
+int request_receive(int socket, struct request *request, void *payload, int flags)
+{
+    struct message_header header = {0};
+    int fd;
+    long len = channel_receive(socket, &header, payload, MESSAGE_PAYLOAD_MAX, &fd, flags);
+
+    *request =
+        (struct request){header.type, header.id, payload, MAX(len, 0), fd, .status = header.status};
+    return (int)MIN(len, 0);
+}
+
 /* False if there was none. */
 static bool serve_one(void)
 {
     static _Alignas(max_align_t) char payload[MESSAGE_PAYLOAD_MAX];
-    struct message_header header;
-    int fd;
-    long len =
-        channel_receive(request_watch.fd, &header, payload, sizeof payload, &fd, MSG_DONTWAIT);
+    struct request request;
+    int error = request_receive(request_watch.fd, &request, payload, MSG_DONTWAIT);
 
-    if (len == -EPIPE)
+    if (error == -EPIPE)
         watch_stop(&request_watch);
-    if (len == -EBADMSG)
-        header = (struct message_header){.type = REQUEST_TYPE_COUNT};
-    else if (len < 0)
+    if (error == -EBADMSG)
+        request = (struct request){.type = REQUEST_TYPE_COUNT, .fd = -1};
+    else if (error)
         return false;
-
-    struct request request = {header.type, header.id, payload, MAX(len, 0), fd, false};
     serve_request(&request);
-    if (request.fd >= 0)
-        close(request.fd);
+    fd_close_at(&request.fd);
     return true;
 }
 
@@ -82,11 +90,15 @@ void link_reply(const struct request *request, int status, const void *payload, 
         shutdown(request_watch.fd, SHUT_WR);
 }
 
+void link_answer(const struct request *request, int status)
+{
+    link_reply(request, status, NULL, 0, -1);
+}
+
 void link_reply_fd(const struct request *request, int fd)
 {
     link_reply(request, MIN(fd, 0), NULL, 0, MAX(fd, -1));
-    if (fd >= 0)
-        close(fd);
+    fd_close_at(&fd);
 }
 
 static void send_backlog(struct watch *watch, unsigned events)
@@ -95,8 +107,7 @@ static void send_backlog(struct watch *watch, unsigned events)
         if (channel_send(watch->fd, &event->header, event->payload, event->len, event->fd,
                          MSG_DONTWAIT) == -EAGAIN)
             return;
-        if (event->fd >= 0)
-            close(event->fd);
+        fd_close_at(&event->fd);
         backlog_bytes -= sizeof *event + event->len;
         list_remove(&event->link);
         free(event);

@@ -1,6 +1,11 @@
 /* What the sentry has to tell the user. */
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
 #include "base/host/message.h"
-#include "warden/services/requests.h"
+#include "warden/services/services.h"
 
 #define NOTICES_MAX 100 /* so that a guest cannot flood the user */
 
@@ -17,4 +22,27 @@ void serve_notice(struct request *request)
 void serve_trace(struct request *request)
 {
     message_relay(request->payload, request->len);
+}
+
+/* ---- Suggests --workspace when the guest missed a file that the caller's directory has. ---- */
+
+static char found[PATH_MAX];
+
+/* The sentry hears no answer, so it learns nothing of the directory. */
+void serve_missed(struct request *request)
+{
+    char path[PATH_MAX];
+    struct stat st;
+
+    snprintf(path, sizeof path, "%.*s", (int)request->len, (const char *)request->payload);
+    if (!found[0] && path[0] != '/' && !strstr(path, "..") && lstat(path, &st) == 0)
+        memcpy(found, path, sizeof found);
+}
+
+void give_hint(void)
+{
+    if (found[0])
+        notice(
+            "the program did not find %s, which is in this directory; --workspace . would share it",
+            found);
 }

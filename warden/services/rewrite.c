@@ -7,9 +7,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -17,9 +15,8 @@
 #include "base/host/cache.h"
 #include "base/host/descriptor.h"
 #include "base/host/helper.h"
-#include "warden/services/child.h"
-#include "warden/services/requests.h"
 #include "warden/services/rewrite_cache.h"
+#include "warden/services/services.h"
 
 #define REWRITER       "cordon-rewrite"
 #define WRITEBACK_TIME (60 * SECOND)
@@ -36,13 +33,14 @@ struct job {
 static struct job queue[QUEUE_MAX];
 static size_t first, queued;
 
+static void rewriter_exited(int status);
+
 /* The rewriter, which works on the first job. */
 static struct {
     struct helper helper;
-    struct child child;
     int image, copy; /* of a source that is known by its bytes; or -1 */
     nanos started;
-} running = {.helper.args = (const char *const[]){REWRITER, NULL}};
+} running = {.helper = {(const char *const[]){REWRITER, NULL}, .exited = rewriter_exited}};
 
 static nanos time_left = 5 * SECOND;
 static int64_t bytes_left = 64 * MIB;
@@ -51,24 +49,21 @@ static int64_t bytes_left = 64 * MIB;
 static int identify_rewriter(uint64_t *out)
 {
     static uint64_t known;
-    if (!known) {
-        struct file_identity identity;
-        uint64_t sum;
-        int rewriter = helper_open(REWRITER);
-        int span = rewriter < 0 ? rewriter : file_identify(rewriter, &identity);
-        int error = MIN(span, 0);
-        if (span == IDENTITY_ALWAYS)
-            sum = checksum_bytes(&identity, sizeof identity);
-        else if (!error)
-            error = checksum_file(rewriter, identity.size, &sum);
-        if (rewriter >= 0)
-            close(rewriter);
-        if (error)
-            return error;
-        known = sum;
-    }
-    *out = known;
-    return 0;
+    struct file_identity identity;
+
+    if ((*out = known))
+        return 0;
+
+    AUTO_CLOSE int rewriter = helper_open(REWRITER);
+    int span = rewriter < 0 ? rewriter : file_identify(rewriter, &identity);
+    int error = MIN(span, 0);
+
+    if (span == IDENTITY_ALWAYS)
+        *out = checksum_bytes(&identity, sizeof identity);
+    else if (!error)
+        error = checksum_file(rewriter, identity.size, out);
+    known = error ? 0 : *out;
+    return error;
 }
 
 /*
@@ -132,14 +127,10 @@ static int seal(int memfd)
 /* Others will run this image, so it is made from a private copy, and labelled for that. */
 static int copy_source(const struct job *job)
 {
-    uint64_t size = job->key.source.size;
-
     if ((running.copy = memfd_create("cordon-source", MFD_CLOEXEC | MFD_ALLOW_SEALING)) < 0)
         return -errno;
-    for (off_t done = 0; (uint64_t)done < size;)
-        if (sendfile(running.copy, job->request.fd, &done, size - done) <= 0)
-            return -ESTALE;
-    return seal(running.copy);
+    return copy_bytes(running.copy, job->request.fd, job->key.source.size) ? seal(running.copy)
+                                                                           : -ESTALE;
 }
 
 static int start_rewriter(const struct job *job)
@@ -186,20 +177,15 @@ static void end_job(int error)
     queued--;
 }
 
-static void rewriter_exited(struct child *child, const siginfo_t *how);
-
 static void start_next(void)
 {
     for (int error; queued && (error = start_rewriter(&queue[first]));)
         end_job(error);
-    if (queued)
-        child_await(&running.child, running.helper.pid, rewriter_exited);
 }
 
-static void rewriter_exited(struct child *child, const siginfo_t *how)
+static void rewriter_exited(int status)
 {
-    helper_stop(&running.helper);
-    end_job(how->si_code == CLD_EXITED && !how->si_status ? 0 : -ENOEXEC);
+    end_job(status ? -ENOEXEC : 0);
     start_next();
 }
 
@@ -221,10 +207,7 @@ void serve_rewrite(struct request *request)
         start_next();
 }
 
-static void finish(void)
+void rewriter_stop(void)
 {
-    if (queued)
-        helper_stop(&running.helper);
+    helper_stop(&running.helper);
 }
-
-const struct service rewrite_service = {.finish = finish};

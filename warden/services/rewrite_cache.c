@@ -1,20 +1,18 @@
 #include "warden/services/rewrite_cache.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <nettle/umac.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/checksum.h"
 #include "base/host/cache.h"
+#include "base/host/descriptor.h"
+#include "base/host/procfs.h"
 #include "base/random.h"
 
 #define NAME_DIGITS 16
@@ -112,26 +110,13 @@ int rewrite_cache_open(const struct rewrite_key *key, int source, uint64_t *len)
     return entry;
 }
 
-static DIR *open_directory(void)
+/* The entry that was used longest ago, if there is no room for `len` more bytes; or else "". */
+static struct name find_surplus(DIR *directory, uint64_t len)
 {
-    char path[PATH_MAX];
-    cache_make();
-    int fd = cache_path(path, "/cordon", "") ? cache_open_private(path) : -ENOENT;
-    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-    if (!directory && fd >= 0)
-        close(fd);
-    return directory;
-}
+    struct name stalest = {""};
+    time_t stalest_use = 0;
+    size_t count = 0;
 
-struct census {
-    uint64_t count, bytes;
-    struct name stalest;
-    time_t stalest_use;
-};
-
-static struct census take_census(DIR *directory)
-{
-    struct census census = {0};
     rewinddir(directory);
     for (const struct dirent *entry; (entry = readdir(directory));) {
         struct stat status;
@@ -140,37 +125,30 @@ static struct census take_census(DIR *directory)
             fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
             !S_ISREG(status.st_mode))
             continue;
-        if (census.count == 0 || status.st_atime < census.stalest_use) {
-            memcpy(census.stalest.text, entry->d_name, sizeof census.stalest.text);
-            census.stalest_use = status.st_atime;
+        if (count++ == 0 || status.st_atime < stalest_use) {
+            memcpy(stalest.text, entry->d_name, sizeof stalest.text);
+            stalest_use = status.st_atime;
         }
-        census.count++;
-        census.bytes += (uint64_t)status.st_size;
+        len += (uint64_t)status.st_size;
     }
-    return census;
+    return count < ENTRY_MAX && len <= REWRITE_CACHE_BYTES_MAX ? (struct name){""} : stalest;
 }
 
 /* A sandbox that has an entry open keeps its bytes. */
 static bool make_room(DIR *directory, uint64_t len)
 {
-    for (;;) {
-        struct census census = take_census(directory);
-        if (census.count < ENTRY_MAX && census.bytes + len <= REWRITE_CACHE_BYTES_MAX)
-            return true;
-        if (census.count == 0 ||
-            (unlinkat(dirfd(directory), census.stalest.text, 0) < 0 && errno != ENOENT))
+    if (len > REWRITE_CACHE_BYTES_MAX)
+        return false;
+    for (struct name name; (name = find_surplus(directory, len)).text[0];)
+        if (unlinkat(dirfd(directory), name.text, 0) < 0 && errno != ENOENT)
             return false;
-    }
+    return true;
 }
 
 static bool fill(int entry, const struct rewrite_key *key, int source, int image, uint64_t len)
 {
-    for (off_t done = 0; (uint64_t)done < len;) {
-        if (sendfile(entry, image, &done, len - (uint64_t)done) <= 0)
-            return false;
-    }
     struct statx status;
-    if (fchmod(entry, ENTRY_MODE) < 0 || !inspect(entry, &status))
+    if (!copy_bytes(entry, image, len) || fchmod(entry, ENTRY_MODE) < 0 || !inspect(entry, &status))
         return false;
     struct label label = label_for(key, len, &status);
     for (size_t i = 0; source >= 0 && i < ARRAY_SIZE(label.umac_key); i++)
@@ -198,10 +176,13 @@ void rewrite_cache_store(const struct rewrite_key *key, int source, int image, u
     struct rlimit file_size;
     if (getrlimit(RLIMIT_FSIZE, &file_size) < 0 || entry_len > file_size.rlim_cur)
         return; /* and spare the warden a SIGXFSZ */
-    DIR *directory = open_directory();
+
+    char path[PATH_MAX];
+    cache_make();
+    int fd = cache_path(path, "/cordon", "") ? cache_open_private(path) : -ENOENT;
+    AUTO_DIR DIR *directory = fd < 0 ? NULL : fdopendir(fd);
     if (!directory)
-        return;
-    if (make_room(directory, entry_len))
+        fd_close_at(&fd);
+    else if (make_room(directory, entry_len))
         publish(dirfd(directory), key, source, image, len);
-    closedir(directory);
 }

@@ -1,25 +1,19 @@
-/* Serves abi/warden/stdio.h. Nothing here gives the sentry access that it did not have. */
+/* Serves abi/warden/stdio.h, and reopens memfds. Nothing here gives the sentry access that it did
+ * not have. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "abi/warden/stdio.h"
-#include "warden/services/requests.h"
-#include "warden/services/stdio.h"
-
-static int streams[3];
+#include "base/host/descriptor.h"
+#include "warden/services/plan.h"
+#include "warden/services/services.h"
 
 int reopen_nonblocking(int fd, int mode)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    int copy = open(path, mode | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    return copy < 0 ? -errno : copy;
+    return open_formatted(mode | O_NONBLOCK | O_NOCTTY, "/proc/self/fd/%d", fd);
 }
 
 int reopen_pipe(int fd)
@@ -43,13 +37,9 @@ int reopen_pipe(int fd)
 /* The number stays taken. stderr is never closed, since the warden's own messages go there. */
 static int close_stream(int fd)
 {
-    int null =
+    AUTO_CLOSE int null =
         fd == STDIN_FILENO || fd == STDOUT_FILENO ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
-    if (null < 0)
-        return -1;
-    int result = dup2(null, fd);
-    close(null);
-    return result;
+    return null < 0 ? -1 : dup2(null, fd);
 }
 
 void serve_stdio(struct request *request)
@@ -57,7 +47,7 @@ void serve_stdio(struct request *request)
     const struct stdio_request *asked = request->payload;
     if ((request->malformed = asked->op > STDIO_CLOSE || asked->stream > STDERR_FILENO))
         return;
-    int fd = streams[asked->stream], number = -1;
+    int fd = plan.stdio[asked->stream], number = -1;
     if (asked->op == STDIO_REOPEN) {
         link_reply_fd(request, reopen_pipe(fd));
         return;
@@ -71,10 +61,17 @@ void serve_stdio(struct request *request)
     link_reply(request, number < 0 ? -EINVAL : 0, &number, sizeof number, -1);
 }
 
-static int start(struct service_setup *setup)
+/* The sentry must be able to read the file already: a bare O_PATH handle gains nothing here. */
+static bool is_open_memfd(int fd)
 {
-    memcpy(streams, setup->stdio, sizeof streams);
-    return 0;
+    struct stat status;
+    return fcntl(fd, F_GET_SEALS) >= 0 && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR &&
+           fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && !status.st_nlink;
 }
 
-const struct service stdio_service = {.start = start};
+/* Read-only, so that a mapping of it can never be made writable. */
+void serve_memfd_reader(struct request *request)
+{
+    link_reply_fd(request,
+                  is_open_memfd(request->fd) ? reopen_nonblocking(request->fd, O_RDONLY) : -EBADF);
+}

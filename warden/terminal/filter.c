@@ -3,16 +3,16 @@
  * of mode keep their order. The helper may have been broken into: its answer is bounded, and a wait
  * that drags on is treated like one for a full stderr.
  */
-#include "warden/terminal/filter.h"
+#include "warden/terminal/screen.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/envelope.h"
 #include "base/host/message.h"
+
+static const char *const args[] = {"cordon-terminal", NULL};
 
 /* Only a locale that names another encoding is believed: many sessions have none at all. */
 static bool locale_is_eight_bit(void)
@@ -30,32 +30,19 @@ static bool locale_is_eight_bit(void)
 
 void filter_start(struct filter *filter)
 {
-    static const char *const args[] = {"cordon-terminal", NULL};
-    int ends[2];
-
-    if (filter->stage != FILTER_UNSTARTED)
+    if (filter->helper.args)
         return;
-    filter->stage = FILTER_GONE;
     filter->helper.args = args;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
-        complain_errno(-errno, "cannot start %s", args[0]);
-        return;
-    }
-    if (helper_start(&filter->helper, ends[1], ends[1]))
-        close(ends[0]);
-    else
-        filter->stage = FILTER_STARTED;
-    filter->socket = ends[0];
-    close(ends[1]);
+    filter->socket = helper_connect(&filter->helper, SOCK_STREAM, -1);
 }
 
 void filter_stop(struct filter *filter)
 {
-    if (filter->stage == FILTER_STARTED || filter->stage == FILTER_USED) {
+    if (filter->helper.pid) {
         helper_stop(&filter->helper);
         close(filter->socket);
     }
-    filter->stage = FILTER_GONE;
+    *filter = (struct filter){filter->debt, .helper.args = args};
 }
 
 static bool exchange(struct filter *filter, bool attached, const char *bytes, size_t len,
@@ -65,7 +52,7 @@ static bool exchange(struct filter *filter, bool attached, const char *bytes, si
     struct filter_message message = {filter->debt, len, locale_is_eight_bit(), attached};
     const struct iovec parts[] = {{&message, sizeof message}, {(char *)bytes, len}};
 
-    filter->stage = FILTER_USED;
+    filter->is_used = true;
     if (envelope_send(filter->socket, parts, ARRAY_SIZE(parts), -1, MSG_DONTWAIT) ||
         !receive_patiently(filter->socket, &message, sizeof message) ||
         message.len > sizeof filtered || !receive_patiently(filter->socket, filtered, message.len))
@@ -78,13 +65,13 @@ static bool exchange(struct filter *filter, bool attached, const char *bytes, si
 void filter_run(struct filter *filter, bool attached, const char *bytes, size_t len,
                 struct text *out)
 {
-    if (!len && filter->stage != FILTER_USED)
+    if (!len && !filter->is_used)
         return;
     filter_start(filter);
     do {
         size_t part = MIN(len, FILTER_INPUT_MAX);
 
-        if (filter->stage == FILTER_GONE) {
+        if (!filter->helper.pid) {
             out->failed = true;
         } else if (!exchange(filter, attached, bytes, part, out)) {
             filter_stop(filter);

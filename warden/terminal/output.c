@@ -5,8 +5,8 @@
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "base/loop.h"
 
@@ -23,8 +23,7 @@ static bool held;
 static void close_pipe(struct output *output)
 {
     watch_stop(&output->pipe);
-    if (output->pipe.fd >= 0)
-        close(output->pipe.fd);
+    fd_close_at(&output->pipe.fd);
     output->pipe.fd = -1;
 }
 
@@ -113,19 +112,15 @@ void terminal_output_hold(bool hold)
 }
 
 /* What is left in a pipe must not follow the release, when a message next has us catch up. */
-void terminal_output_release(void)
+void terminal_output_release(bool for_good)
 {
     terminal_output_catch_up();
     held = true;
-    for (size_t i = 0; i < output_count; i++)
+    for (size_t i = 0; i < output_count; i++) {
         screen_release(&outputs[i].screen);
-}
-
-void terminal_output_close(void)
-{
-    terminal_output_release();
-    for (size_t i = 0; i < output_count; i++)
-        filter_stop(&outputs[i].screen.filter);
+        if (for_good)
+            filter_stop(&outputs[i].screen.filter);
+    }
 }
 
 void terminal_output_resume(void)

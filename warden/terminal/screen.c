@@ -18,7 +18,7 @@
 #include "base/host/message.h"
 #include "base/host/procfs.h"
 #include "base/timer.h"
-#include "warden/services/stdio.h"
+#include "warden/services/services.h"
 
 #define FENCE "\e[6n"
 

@@ -1,8 +1,26 @@
 /* One of the caller's terminals, as a place for a guest's output. All of that goes through here. */
 #pragma once
 
-#include "warden/terminal/filter.h"
+#include "base/host/helper.h"
 #include "warden/terminal/replies.h"
+
+/* The warden's end of cordon-terminal, which alone looks into the output. Zero it. */
+struct filter {
+    struct terminal_debt debt;
+    struct helper helper;
+    int socket;
+    bool is_used;
+};
+
+/* Optional: a filter that is started early is ready by the time that there is output. */
+void filter_start(struct filter *filter);
+/*
+ * Appends what may pass to `out`, after whatever turns the guest's switches on or off to match
+ * `attached`. If the helper fails, so does `out`.
+ */
+void filter_run(struct filter *filter, bool attached, const char *bytes, size_t len,
+                struct text *out);
+void filter_stop(struct filter *filter);
 
 struct screen {
     int fd;          /* ours, to poll for room */

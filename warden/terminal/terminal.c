@@ -7,10 +7,11 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "base/loop.h"
+#include "warden/services/plan.h"
 #include "warden/terminal/output.h"
 
 #define DEFAULT_ROWS    24
@@ -91,14 +92,12 @@ static void serve_open(struct request *request)
     }
 
     int own_input = reopen_terminal(terminal, O_RDONLY);
-    int pipe_end = terminal_output_open(output, answerable, &screen);
+    AUTO_CLOSE int pipe_end = terminal_output_open(output, answerable, &screen);
     if (own_input >= 0)
         input.fd = own_input;
     link_reply(request, MIN(pipe_end, 0), &state, sizeof state, MAX(pipe_end, -1));
-    if (pipe_end >= 0) {
-        close(pipe_end);
+    if (pipe_end >= 0)
         filter_start(&screen->filter);
-    }
 }
 
 /* What was written before a change in how output is processed must not be processed so. */
@@ -137,14 +136,9 @@ void serve_terminal(struct request *request)
     const struct terminal_request *asked = request->payload;
     char bytes[TERMINAL_READ_MAX];
     long result = 0;
-    if (asked->op == TERMINAL_OPEN && (opened || output < 0)) {
-        link_reply(request, -ENXIO, NULL, 0, -1);
-        return;
-    }
     switch (asked->op) {
     case TERMINAL_OPEN:
-        serve_open(request);
-        return;
+        return opened || output < 0 ? link_answer(request, -ENXIO) : serve_open(request);
     case TERMINAL_SET:
         deferred_modes = asked->modes;
         has_deferred_modes = borrowed;
@@ -197,20 +191,20 @@ static int replace_other_terminals(int streams[3], const bool marked[3])
     return 0;
 }
 
-static int start(struct service_setup *setup)
+int terminal_start(void)
 {
     bool marked[3] = {false};
-    find_terminal(setup->stdio, marked);
-    if (terminal < 0 && setup->options->tty) {
-        input.fd = setup->stdio[STDIN_FILENO];
-        output = setup->stdio[STDOUT_FILENO];
+    find_terminal(plan.stdio, marked);
+    if (terminal < 0 && options->tty) {
+        input.fd = plan.stdio[STDIN_FILENO];
+        output = plan.stdio[STDOUT_FILENO];
         marked[0] = marked[1] = marked[2] = true;
     }
     if (output < 0)
         return 0;
 
-    answerable = is_answerable(setup->stdio[STDIN_FILENO]);
-    int error = replace_other_terminals(setup->stdio, marked);
+    answerable = is_answerable(plan.stdio[STDIN_FILENO]);
+    int error = replace_other_terminals(plan.stdio, marked);
     if (error)
         return error;
     int marker = open("/dev/null", O_PATH | O_CLOEXEC);
@@ -218,24 +212,18 @@ static int start(struct service_setup *setup)
         return complain_errno(-errno, "cannot open /dev/null");
     for (int i = 0; i < 3; i++)
         if (marked[i])
-            setup->stdio[i] = marker;
+            plan.stdio[i] = marker;
     return 0;
 }
 
-static void restore(void)
+void terminal_release(bool for_good)
 {
-    terminal_output_release();
-    terminal_modes_restore(terminal);
-}
-
-static void finish(void)
-{
-    terminal_output_close();
+    terminal_output_release(for_good);
     terminal_modes_restore(terminal);
 }
 
 /* While the job was stopped, the window may have changed, and a read may have been refused. */
-static void resume(void)
+void terminal_resume(void)
 {
     terminal_modes_resume(terminal);
     terminal_output_resume();
@@ -243,18 +231,9 @@ static void resume(void)
     tell_sentry(TERMINAL_READY);
 }
 
-static bool hear_signal(int signal)
+bool terminal_resized(void)
 {
-    if (signal != SIGWINCH || terminal < 0)
-        return false;
-    tell_sentry(TERMINAL_CHANGED);
-    return true;
+    if (terminal >= 0)
+        tell_sentry(TERMINAL_CHANGED);
+    return terminal >= 0;
 }
-
-const struct service terminal_service = {
-    .start = start,
-    .suspend = restore,
-    .resume = resume,
-    .signal = hear_signal,
-    .finish = finish,
-};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/warden/terminal.h"
-#include "warden/services/service.h"
+#include "warden/services/link.h"
 
 /* A new, non-blocking descriptor of the guest's terminal, or else of cordon's. Or -errno. */
 MUST_CHECK int terminal_open_own(void);
@@ -26,7 +26,14 @@ void terminal_modes_restore(int fd);
 /* After each attempt to stop. */
 void terminal_modes_resume(int fd);
 
-extern const struct service terminal_service;
+/* Finds it among the plan's streams, and puts a marker in its place. On failure, says why. */
+MUST_CHECK int terminal_start(void);
+/* The shell is about to have it: for now, or for good. */
+void terminal_release(bool for_good);
+void terminal_resume(void);
+/* SIGWINCH has come. False if the caller has no terminal. */
+bool terminal_resized(void);
+
 void serve_terminal(struct request *request);
 /* The sentry has been given one. */
 bool terminal_is_open(void);

@@ -37,7 +37,7 @@ struct env_mark {
 struct options {
 #define GROUP(title)
 #define OPTION(name, letter, kind, field, value, help) option_##kind field;
-#include "warden/plan/options.def"
+#include "abi/plan/options.def"
 #undef OPTION
 #undef GROUP
     char **command;              /* what follows the options; ends in NULL */

@@ -1,4 +1,4 @@
-#include "warden/plan/output.h"
+#include "cmd/output.h"
 
 #include <errno.h>
 #include <fcntl.h>

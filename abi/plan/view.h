@@ -1,8 +1,8 @@
 /* What the guest sees of the host: the steps that build its tree, and the files that they share. */
 #pragma once
 
+#include "abi/plan/options.h"
 #include "abi/warden/launch.h"
-#include "warden/plan/options.h"
 
 struct view_entry {
     struct launch_entry launch; /* all but its strings */
@@ -20,4 +20,8 @@ struct view {
     const char *caller_directory; /* "" if it is shared, or sharing it is no advice to give */
 };
 
-void view_close(struct view *view);
+/* The host's path of an entry whose changes are tracked. */
+static inline const char *view_share_path(const struct view_entry *entry)
+{
+    return entry->role == ROLE_ROOT ? "/" : entry->host_path;
+}

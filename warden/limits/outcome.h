@@ -16,8 +16,9 @@ enum outcome {
 
 struct ending {
     enum outcome outcome;
-    int status; /* cordon's */
-    int signal; /* that ended the program, or 0 */
+    int status;      /* cordon's */
+    int signal;      /* that ended the program, or 0 */
+    const char *why; /* what the user is told, or NULL */
     bool never_started;
     nanos wall_time, cpu_time;
     uint64_t peak_memory;

@@ -1,13 +1,24 @@
-/* Those to whom a question can be put. A run has one. */
+/* Command rules, and those to whom a question can be put. */
 #pragma once
 
+#include "abi/warden/command.h"
+#include "abi/warden/oversight.h"
 #include "warden/live/connection.h"
 #include "warden/oversight/approval.h"
 
+void serve_oversight(struct request *request);
+
+/* For a rule that exists. -EACCES, or -EINPROGRESS if an OVERSIGHT_ANSWER will follow. */
+int exec_rules_judge(const struct oversight_request *header, const struct guest_command *command);
+extern struct topic exec_topic;
+json_t *command_to_json(const struct guest_command *command, int pid);
+
 #define NOBODY_TO_ASK "there is no terminal to ask on, and no --approver"
 
+const struct approver *run_approver(void);
+
 /* --approver: a command of the user's, run on the host for each question. */
-const struct approver *command_approver(const char *command);
+const struct approver *command_approver(void);
 
 /*
  * The caller's terminal. While the prompt is open the guest can neither read that terminal, nor set

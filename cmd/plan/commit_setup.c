@@ -1,10 +1,11 @@
 /* Tells cordon-commit of the run and its shares: see COMMIT_SETUP. */
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/fields.h"
 #include "base/host/resolve.h"
-#include "warden/changes/share.h"
-#include "warden/plan/plan.h"
+#include "cmd/plan/plan.h"
 
 /* `text` may be NULL. The path in it ends at any of `ends`. */
 static void add_path(struct text *out, const char *key, const char *text, const char *ends)
@@ -43,29 +44,21 @@ static void add_own_files(struct text *out, const struct options *options)
             add_path(out, "own", word, "");
 }
 
-static void add_shared_paths(struct text *out, const struct options *options)
-{
-    add_path(out, "shared", options->workspace, "");
-    add_path(out, "shared", options->rootfs, "");
-    add_paths(out, "shared", options->volumes, ":");
-}
-
 static void add_words(struct text *out, const char *key, struct words words)
 {
     for (size_t i = 0; i < words.count; i++)
         fields_add(out, key, words.items[i]);
 }
 
-static void add_share(struct text *out, const struct share *share, const struct view *view)
+static void add_share(struct text *out, const struct view *view, const struct view_entry *own)
 {
-    const struct view_entry *own = &view->entries[share->number];
     size_t len = strlen(own->path);
 
-    fields_add_number(out, "share", share->number);
-    fields_add_number(out, "keeping", share->keeping);
-    fields_add_number(out, "role", share->role);
+    fields_add_number(out, "share", own - view->entries);
+    fields_add_number(out, "keeping", own->launch.keeping);
+    fields_add_number(out, "role", own->role);
     fields_add_number(out, "guarded", own->launch.guarded);
-    fields_add(out, "path", share->path);
+    fields_add(out, "path", view_share_path(own));
     fields_add(out, "guest_path", own->path);
     for (const struct view_entry *entry = view->entries; entry < view->entries + view->count;
          entry++) {
@@ -73,28 +66,35 @@ static void add_share(struct text *out, const struct share *share, const struct 
 
         if (is_mount && entry > own && path_is_within(entry->path, own->path) && entry->path[len])
             fields_add(out, "covered", entry->path + len + 1);
-        if (entry->role == ROLE_REPOSITORY && share->role == ROLE_WORKSPACE)
+        if (entry->role == ROLE_REPOSITORY && own->role == ROLE_WORKSPACE)
             fields_add(out, "git_directory", entry->host_path);
     }
 }
 
-int setup_describe(void)
+static void add_run(struct text *out, const struct options *options)
 {
-    const struct options *options = sandbox_plan()->options;
-    AUTO_TEXT struct text out = {0};
-
-    fields_add_number(&out, "diff", options->diff);
-    fields_add_number(&out, "commit", options->commit);
-    fields_add_number(&out, "live", options_live(options));
-    fields_add_number(&out, "container", !!options->container);
+    fields_add_number(out, "diff", options->diff);
+    fields_add_number(out, "commit", options->commit);
+    fields_add_number(out, "live", options_live(options));
+    fields_add_number(out, "container", options->container);
     if (options->save_changes)
-        fields_add(&out, "save", options->save_changes);
-    add_words(&out, "hide", options->hide);
-    add_words(&out, "show", options->show);
-    add_words(&out, "release", options->release);
-    add_own_files(&out, options);
-    add_shared_paths(&out, options);
-    shares_for_each(share)
-        add_share(&out, share, &sandbox_plan()->view);
-    return out.failed ? -ENOMEM : memfd_holding(out.data, out.len);
+        fields_add(out, "save", options->save_changes);
+    add_words(out, "hide", options->hide);
+    add_words(out, "show", options->show);
+    add_words(out, "release", options->release);
+    add_own_files(out, options);
+    add_path(out, "shared", options->workspace, "");
+    add_path(out, "shared", options->rootfs, "");
+    add_paths(out, "shared", options->volumes, ":");
+}
+
+void plan_describe_shares(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->view.count; i++) {
+        if (plan->view.entries[i].launch.keeping == KEEP_NOTHING)
+            continue;
+        if (!plan->commit_setup.len)
+            add_run(&plan->commit_setup, plan->options);
+        add_share(&plan->commit_setup, &plan->view, &plan->view.entries[i]);
+    }
 }

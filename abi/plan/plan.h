@@ -1,11 +1,11 @@
-/* What a front end hands to the warden, and from which that describes the sandbox to the sentry. */
+/* What a front end hands to the warden. It has been checked, and all that it names is open. */
 #pragma once
 
 #include <sched.h>
 
+#include "abi/plan/view.h"
 #include "abi/stored/pack.h"
 #include "base/text.h"
-#include "warden/plan/view.h"
 
 struct user {
     uid_t uid;
@@ -34,6 +34,11 @@ struct pack_source {
     int store;
 };
 
+struct published_port {
+    int listener;
+    uint16_t guest_port;
+};
+
 /* A sandbox as the options, the defaults and the host have settled it. */
 struct plan {
     const struct options *options; /* the user's, completed from the image */
@@ -49,11 +54,15 @@ struct plan {
     int listener;            /* of a live sandbox; non-blocking */
     const char *socket_path; /* by which that is removed at the end */
     struct text container;   /* see abi/warden/container.h */
+
+    int stdio[3]; /* what the sentry gets as 0, 1 and 2 */
+    /* For --save-changes: the file's directory, or else a pipe or a device that is there already.
+     */
+    int layer_directory, layer_stream;
+    struct published_port *ports;
+    size_t port_count;
+    /* What the warden passes on unread. */
+    struct text launch;       /* to the sentry: abi/warden/launch.h */
+    struct text commit_setup; /* to cordon-commit: COMMIT_SETUP */
+    struct text net_setup;    /* to cordon-net: ORDER_SETUP */
 };
-
-/* The plan of the one sandbox that this process keeps. */
-void plan_adopt(const struct plan *plan);
-const struct plan *sandbox_plan(void);
-
-/* A memfd for SENTRY_FD_LAUNCH, or -errno. */
-MUST_CHECK int plan_describe(const struct plan *plan);

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "warden/plan/options.h"
+#include "abi/plan/options.h"
 
 /* Tells it of this run's shares. */
 void output_mind_shares(const struct options *options);

@@ -1,30 +1,8 @@
-#include "warden/plan/plan.h"
-
-#include <errno.h>
+/* Describes the sandbox to the sentry: see abi/warden/launch.h. */
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
-static const struct plan *adopted;
-
-void plan_adopt(const struct plan *plan)
-{
-    adopted = plan;
-}
-
-const struct plan *sandbox_plan(void)
-{
-    return adopted;
-}
-
-void view_close(struct view *view)
-{
-    for (size_t i = 0; i < view->count; i++)
-        if (entry_has_fd(&view->entries[i].launch))
-            close(view->entries[i].launch.fd);
-}
+#include "cmd/plan/plan.h"
 
 static launch_string add_string(struct text *strings, const char *string)
 {
@@ -79,7 +57,7 @@ static void describe_process(struct launch *launch, struct text *strings, const 
     memcpy(launch->closed_stdio, plan->closed_stdio, sizeof launch->closed_stdio);
 }
 
-int plan_describe(const struct plan *plan)
+void plan_describe_launch(struct plan *plan)
 {
     const struct options *options = plan->options;
     AUTO_TEXT struct text entries = {0}, strings = {0};
@@ -110,19 +88,8 @@ int plan_describe(const struct plan *plan)
         entry.text = add_string(&strings, plan->view.entries[i].text);
         text_append(&entries, &entry, sizeof entry);
     }
-    if (entries.failed || strings.failed)
-        return -ENOMEM;
-
-    struct iovec parts[] = {
-        {&launch, offsetof(struct launch, entries)},
-        {entries.data, entries.len},
-        {strings.data, strings.len},
-    };
-    int fd = memfd_create("launch", MFD_CLOEXEC);
-    ssize_t written = fd < 0 ? -1 : writev(fd, parts, ARRAY_SIZE(parts));
-    if (written == (ssize_t)(parts[0].iov_len + entries.len + strings.len))
-        return fd;
-    int error = written < 0 ? -errno : -EFBIG;
-    close(fd);
-    return error;
+    text_append(&plan->launch, &launch, offsetof(struct launch, entries));
+    text_append(&plan->launch, entries.data ?: "", entries.len);
+    text_append(&plan->launch, strings.data ?: "", strings.len);
+    plan->launch.failed |= entries.failed || strings.failed;
 }

@@ -1,1 +1,0 @@
-warden_sources += files('output.c', 'plan.c')
