@@ -7,6 +7,7 @@ import shlex
 import shutil
 import string
 import tarfile
+import time
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from harness.walls import with_programs
 
 SHUFFLE = Path(__file__).parents[1] / "harness/shuffle.py"
 GIT = "git -c user.name=A -c user.email=a@example.org -c init.defaultBranch=main"
+CLOCK_REALTIME_COARSE = 5
 
 
 def workspace(cordon, files, name="work"):
@@ -59,6 +61,10 @@ def pause(cordon, work, before, after, *options):
     guest = cordon.start("--workspace", work, *options, "sh", "-ec",
                          f"{before}; echo ready; read go; {after}")
     assert guest.stdout.readline() == "ready\n"
+    # Files are dated by a coarse clock. Until it ticks, an edit seems older than the sandbox.
+    ready = time.time_ns()
+    while time.clock_gettime_ns(CLOCK_REALTIME_COARSE) <= ready:
+        time.sleep(0.001)
 
     def resume():
         stderr = guest.communicate("\n")[1]
