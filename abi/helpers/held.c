@@ -1,35 +1,27 @@
 #include "abi/helpers/listing.h"
 
-#include <string.h>
-
-#include "abi/stored/change_set.h"
 #include "base/host/message.h"
-#include "base/host/words.h"
 
 /* Up to so many files are named one by one. More are counted by their dot-named directories. */
 #define FILES_NAMED_MAX 12
 #define NAME_BYTES_MAX  120
 #define LIST_BYTES_MAX  600
 
-static const char *next_held(struct fields *left)
-{
-    for (struct fields record; fields_take_record(left, "path", &record);)
-        if (strcmp(fields_get(record, "left") ?: "", "held") == 0)
-            return fields_get(record, "path");
-    return NULL;
-}
-
 /* A directory goes without saying if something in it is named. */
-static const char *next_file(struct fields *left)
+static struct words held_files(struct fields left)
 {
-    for (const char *path; (path = next_held(left));) {
-        struct fields ahead = *left;
-        const char *next = next_held(&ahead);
+    struct words files = {0};
 
-        if (!next || !path_is_within(next, path))
-            return path;
+    for (struct fields record; fields_take_record(&left, "path", &record);) {
+        const char *path = fields_get(record, "path");
+
+        if (strcmp(fields_get(record, "left") ?: "", "held") != 0)
+            continue;
+        if (files.count && path_is_within(path, files.items[files.count - 1]))
+            files.count--;
+        words_add(&files, path);
     }
-    return NULL;
+    return files;
 }
 
 /* The length of the way into the first dot-named directory, with its slash; or 0. */
@@ -41,54 +33,40 @@ static size_t group_len(const char *path)
     return slash ? slash + 1 - path : 0;
 }
 
-/* Takes the files that follow in the same directory. Returns how many. */
-static size_t take_group(struct fields *left, const char *first, size_t len)
+/* Returns how many of them it has named. */
+static size_t name_some(char *list, struct words files)
 {
-    struct fields ahead = *left;
-    size_t count = 0;
+    size_t named = 0;
 
-    for (const char *path; (path = next_file(&ahead)) && strncmp(path, first, len) == 0; count++)
-        *left = ahead;
-    return count;
-}
+    for (char *at = list; at < list + LIST_BYTES_MAX && named < files.count;) {
+        const char *path = files.items[named];
+        size_t len = files.count > FILES_NAMED_MAX ? group_len(path) : 0, count = 1;
 
-static char *add_name(char *at, const char *path, size_t len)
-{
-    char name[NAME_BYTES_MAX + sizeof "..."];
-
-    (void)snprintf(name, sizeof name, "%.*s%s", (int)MIN(len, NAME_BYTES_MAX), path,
-                   len > NAME_BYTES_MAX ? "..." : "");
-    return shell_quote(at, name);
-}
-
-void held_tell(struct fields left, const char *verb, const char *operands)
-{
-    char list[LIST_BYTES_MAX + 5 * NAME_BYTES_MAX], *at = list;
-    size_t total = 0, named = 0;
-
-    for (struct fields rest = left; next_file(&rest);)
-        total++;
-    if (!total)
-        return;
-    for (const char *path; at < list + LIST_BYTES_MAX && (path = next_file(&left));) {
-        size_t len = total > FILES_NAMED_MAX ? group_len(path) : 0;
-        size_t count = 1 + (len ? take_group(&left, path, len) : 0);
-
-        at = add_name(named ? stpcpy(at, ", ") : at, path, count > 1 ? len : strlen(path));
+        while (len && named + count < files.count &&
+               strncmp(files.items[named + count], path, len) == 0)
+            count++;
+        len = count > 1 ? len : strlen(path);
+        at = shell_quote(stpcpy(at, named ? ", " : ""),
+                         path_printf("%.*s%s", (int)MIN(len, NAME_BYTES_MAX), path,
+                                     len > NAME_BYTES_MAX ? "..." : "")
+                             .text);
         if (count > 1)
             at += sprintf(at, " (%zu)", count);
         named += count;
     }
-    if (named < total)
-        (void)sprintf(at, " and %zu more", total - named);
+    return named;
+}
 
-    const char *them = total > 1 ? "them" : "it";
+void held_tell(struct fields left, const char *verb, const char *operands)
+{
+    char list[LIST_BYTES_MAX + 5 * NAME_BYTES_MAX];
+    struct words files = held_files(left);
+    size_t more = files.count - name_some(list, files);
 
-    if (operands)
-        complain(0,
-                 "%s: held back, since the host could run or follow %s; to release: cordon %s %s "
-                 "--release '**'",
-                 list, them, verb, operands);
-    else
-        complain(0, "%s: held back, since the host could run or follow %s", list, them);
+    if (files.count)
+        complain(0, "%s%s: held back, since the host could run or follow %s%s", list,
+                 more ? word_printf(" and %zu more", more) : "", files.count > 1 ? "them" : "it",
+                 operands ? word_printf("; to release: cordon %s %s --release '**'", verb, operands)
+                          : "");
+    free(files.items);
 }

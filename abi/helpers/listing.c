@@ -20,41 +20,27 @@ const struct fate_words fates[] = {
     [FATE_TOGETHER] = {"together", "it goes with a change that was not written", false},
 };
 
-/* How many bytes at `text` can be written as they are. */
-static size_t plain_len(const char *text)
+char *path_quoted(const char *prefix, const char *path)
 {
-    return *text == '"' || *text == '\\' ? 0
-                                         : printable_len((const uint8_t *)text, strnlen(text, 4));
-}
+    char *quoted = word_alloc(strlen(prefix) + 4 * strlen(path) + sizeof "\"\"");
+    char *at = stpcpy(stpcpy(quoted, "\""), prefix);
 
-void print_path(FILE *out, const char *prefix, const char *path)
-{
-    const char *at = path;
-
-    while (*at && plain_len(at))
-        at += plain_len(at);
-    if (!*at) {
-        (void)fprintf(out, "%s%s", prefix, path);
-        return;
-    }
-    (void)fprintf(out, "\"%s", prefix);
     for (size_t len; *path; path += MAX(len, 1)) {
-        if ((len = plain_len(path)))
-            (void)fwrite(path, len, 1, out);
-        else if (*path == '"' || *path == '\\')
-            (void)fprintf(out, "\\%c", *path);
-        else
-            (void)fprintf(out, "\\%03o", (uint8_t)*path);
+        len = printable_len((const uint8_t *)path, strnlen(path, 4));
+        if (*path == '"' || *path == '\\')
+            *at++ = '\\';
+        at = len ? mempcpy(at, path, len) : at + sprintf(at, "\\%03o", (uint8_t)*path);
     }
-    (void)fputc('"', out);
+    stpcpy(at, memchr(quoted, '\\', at - quoted) ? "\"" : "");
+    return *at ? quoted : memmove(quoted, quoted + 1, at - quoted);
 }
 
 void listing_print(struct fields list, FILE *out)
 {
     for (struct fields record; fields_take_record(&list, "path", &record);) {
-        (void)fprintf(out, "%.1s ", fields_get(record, "change") ?: "?");
-        print_path(out, "", fields_get(record, "path"));
-        (void)fputc('\n', out);
+        AUTO_BYTES char *path = path_quoted("", fields_get(record, "path"));
+
+        (void)fprintf(out, "%.1s %s\n", fields_get(record, "change") ?: "?", path);
     }
 }
 

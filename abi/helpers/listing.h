@@ -24,5 +24,5 @@ void held_tell(struct fields left, const char *verb, const char *operands);
 
 /* Writes a patch to stdout: exactly, or if that is a terminal, with control bytes escaped. */
 void patch_show(const char *patch);
-/* Writes `prefix` and `path` as git does: in quotes, with C's escapes, if they need it. */
-void print_path(FILE *out, const char *prefix, const char *path);
+/* `prefix` and `path` as git writes them: in quotes, with C's escapes, if need be. To be freed. */
+char *path_quoted(const char *prefix, const char *path);

@@ -1,31 +1,26 @@
+/*
+ * A set is mapped, and each record is checked once, here. What reads its pieces afterwards trusts
+ * their lengths, which is why nobody else may be able to write the file.
+ */
 #include "abi/stored/change_set.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <string.h>
+#include <stdarg.h>
 #include <sys/mman.h>
-#include <unistd.h>
+
+#include "base/cursor.h"
+#include "base/heap.h"
 
 #define ERRNO_MAX 4095
 
-struct reader {
-    const char *at, *end;
-};
-
-static const char *take(struct reader *reader, uint64_t len)
+struct path_text path_printf(const char *format, ...)
 {
-    if (len > (size_t)(reader->end - reader->at))
-        return NULL;
-    reader->at += len;
-    return reader->at - len;
-}
+    struct path_text path;
+    va_list args;
 
-static bool take_into(struct reader *reader, void *out, size_t len)
-{
-    const char *bytes = take(reader, len);
-
-    return bytes && memcpy(out, bytes, len);
+    va_start(args, format);
+    (void)vsnprintf(path.text, sizeof path.text, format, args);
+    va_end(args);
+    return path;
 }
 
 bool path_is_clean(const char *path)
@@ -42,13 +37,13 @@ bool path_is_clean(const char *path)
 }
 
 /* A link's target is one piece, with no NUL. */
-static bool take_pieces(struct reader *reader, const struct change_record *head)
+static bool take_pieces(struct cursor *reader, const struct change_record *head)
 {
     struct change_piece piece;
 
-    for (uint64_t end = 0; take_into(reader, &piece, sizeof piece);
+    for (uint64_t end = 0; cursor_copy(reader, &piece, sizeof piece);
          end = piece.offset + piece.len) {
-        const char *bytes = take(reader, piece.len);
+        const uint8_t *bytes = cursor_take(reader, piece.len);
 
         if (!piece.len)
             return !S_ISLNK(head->mode) || end == head->size;
@@ -76,7 +71,7 @@ static bool file_is_sound(const struct change_record *head)
 }
 
 /* Takes the one piece that a WAS may have, and an ORIGIN of some size must. */
-static bool take_only_piece(struct reader *reader, const struct record *record)
+static bool take_only_piece(struct cursor *reader, const struct record *record)
 {
     struct change_record whole = {.size = record->head.size};
     struct piece piece = {0};
@@ -91,16 +86,17 @@ static bool take_only_piece(struct reader *reader, const struct record *record)
              path_is_clean(piece.bytes)));
 }
 
-static bool take_record(struct reader *reader, const struct change_set *set, struct record *record)
+static bool take_record(struct cursor *reader, const struct change_set *set, struct record *record)
 {
     struct change_record *head = &record->head;
 
-    if (!take_into(reader, head, sizeof *head) || !head->path_size || head->path_size > PATH_MAX ||
-        !(record->path = take(reader, head->path_size)) ||
+    if (!cursor_copy(reader, head, sizeof *head) || !head->path_size ||
+        head->path_size > PATH_MAX ||
+        !(record->path = (const char *)cursor_take(reader, head->path_size)) ||
         strnlen(record->path, head->path_size) != head->path_size - 1 ||
         !path_is_clean(record->path))
         return false;
-    record->pieces = reader->at;
+    record->pieces = record->path + head->path_size;
 
     switch (head->kind) {
     case RECORD_END:
@@ -130,10 +126,11 @@ static bool take_record(struct reader *reader, const struct change_set *set, str
 
 static int take_records(struct change_set *set)
 {
-    struct reader reader = {set->bytes, (char *)set->bytes + set->size};
+    struct cursor reader = cursor_over(set->bytes, set->size);
 
-    if (!change_set_is_readable(set->bytes, set->size) || !take(&reader, strlen(CHANGE_SET_MAGIC)))
+    if (!change_set_is_readable(set->bytes, set->size))
         return -EBADMSG;
+    cursor_seek(&reader, strlen(CHANGE_SET_MAGIC));
     for (size_t room = 0;;) {
         struct record record = {0};
 
@@ -155,7 +152,7 @@ static int take_records(struct change_set *set)
 }
 
 /* A slash comes before any other byte. */
-int change_compare_paths(const char *a, const char *b)
+static int compare_paths(const char *a, const char *b)
 {
     for (; *a && *a == *b; a++)
         b++;
@@ -166,7 +163,7 @@ static int compare_records(const void *first, const void *second)
 {
     const struct record *a = *(struct record *const *)first, *b = *(struct record *const *)second;
 
-    return change_compare_paths(a->path, b->path) ?: (a > b) - (a < b);
+    return compare_paths(a->path, b->path) ?: (a > b) - (a < b);
 }
 
 static void add_to_change(struct change_set *set, struct record *record)
@@ -217,19 +214,15 @@ static void pair_moves(struct change_set *set)
 
 static int gather_changes(struct change_set *set)
 {
-    struct record **order = calloc(set->record_count + 1, sizeof(struct record *));
+    AUTO_FREE struct record **order = heap_alloc_array(set->record_count, sizeof *order);
 
-    set->changes = order ? calloc(set->record_count + 1, sizeof *set->changes) : NULL;
-    if (set->changes) {
-        for (size_t i = 0; i < set->record_count; i++)
-            order[i] = &set->records[i];
-        qsort(order, set->record_count, sizeof(struct record *), compare_records);
-        for (size_t i = 0; i < set->record_count; i++)
-            add_to_change(set, order[i]);
-    }
-    free(order);
-    if (!set->changes)
+    if (!order || !(set->changes = calloc(set->record_count + 1, sizeof *set->changes)))
         return -ENOMEM;
+    for (size_t i = 0; i < set->record_count; i++)
+        order[i] = &set->records[i];
+    qsort(order, set->record_count, sizeof *order, compare_records);
+    for (size_t i = 0; i < set->record_count; i++)
+        add_to_change(set, order[i]);
 
     /* A file that was cut short is lost under each of its names. */
     changes_for_each(change, set) {
@@ -264,48 +257,46 @@ int change_set_load(struct change_set *set, int fd)
     return error;
 }
 
-int change_set_load_more(struct change_set *set, int fd, struct change_set **out)
+int change_set_load_more(struct change_set *set, int fd)
 {
-    struct change_set *more = malloc(sizeof *more);
-    int error = more ? change_set_load(more, fd) : -ENOMEM;
+    struct change_set *more = word_alloc_zeroed(sizeof *more);
+    int error = change_set_load(more, fd);
 
-    if (error) {
-        free(more);
-        return error;
-    }
     more->more = set->more;
-    *out = set->more = more;
-    return 0;
+    set->more = more;
+    return error;
 }
 
-static void amend(struct change *change, const struct change *with)
+void change_mark_amended(struct change *change)
 {
-    if (!change->amended) {
-        change->amended = true;
-        change->sent_gone = change->gone;
-        change->sent_file = change->file;
-    }
-    change->gone = with->gone;
-    change->file = with->file;
-    change->fate = FATE_OPEN;
-    change->assessed = false;
+    if (change->amended)
+        return;
+    change->amended = true;
+    change->sent_gone = change->gone;
+    change->sent_file = change->file;
 }
 
 int change_set_amend(struct change_set *set, int fd)
 {
-    struct change_set *more;
-    int error = change_set_load_more(set, fd, &more);
-    struct change *all = error ? NULL : calloc(set->count + more->count + 1, sizeof *all);
+    int error = change_set_load_more(set, fd);
+    struct change *all = error ? NULL : calloc(set->count + set->more->count + 1, sizeof *all);
     size_t count = 0, old = 0;
 
     if (!all)
         return error ?: -ENOMEM;
-    changes_for_each(with, more) {
-        while (old < set->count && change_compare_paths(set->changes[old].path, with->path) <= 0)
+    changes_for_each(with, set->more) {
+        while (old < set->count && compare_paths(set->changes[old].path, with->path) <= 0)
             all[count++] = set->changes[old++];
         if (!count || strcmp(all[count - 1].path, with->path) != 0)
             all[count++].path = with->path;
-        amend(&all[count - 1], with);
+
+        struct change *change = &all[count - 1];
+
+        change_mark_amended(change);
+        change->gone = with->gone;
+        change->file = with->file;
+        change->fate = FATE_OPEN;
+        change->assessed = false;
     }
     while (old < set->count)
         all[count++] = set->changes[old++];
@@ -322,8 +313,10 @@ static void release_one(const struct change_set *set)
 {
     if (set->bytes)
         munmap(set->bytes, set->size);
-    changes_for_each(change, set)
+    changes_for_each(change, set) {
         free(change->why);
+        free(change->parked);
+    }
     free(set->records);
     free(set->changes);
 }
@@ -345,7 +338,7 @@ struct change *change_set_find(const struct change_set *set, const char *path)
     while (low < high) {
         size_t middle = low + (high - low) / 2;
 
-        if (change_compare_paths(set->changes[middle].path, path) < 0)
+        if (compare_paths(set->changes[middle].path, path) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -359,6 +352,13 @@ struct change *change_set_get(const struct change_set *set, const char *path)
     struct change *change = change_set_find(set, path);
 
     return change && strcmp(change->path, path) == 0 ? change : NULL;
+}
+
+struct change *change_set_parent_of(const struct change_set *set, const struct change *change)
+{
+    const char *path = change->path, *slash = strrchr(path, '/');
+
+    return slash ? change_set_get(set, path_printf("%.*s", (int)(slash - path), path).text) : NULL;
 }
 
 struct change *change_set_end_of(const struct change_set *set, const struct change *top)
@@ -397,11 +397,10 @@ char *record_contents(const struct record *file, uint64_t limit)
     return bytes;
 }
 
-const char *record_target(const struct record *link, char *buffer)
+struct path_text record_target(const struct record *link)
 {
     struct piece piece = {0};
 
     record_next_piece(link, &piece);
-    *(char *)mempcpy(buffer, piece.bytes, piece.len) = '\0';
-    return buffer;
+    return path_printf("%.*s", (int)piece.len, piece.bytes);
 }

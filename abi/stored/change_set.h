@@ -5,9 +5,18 @@
 #include <stdio.h>
 
 #include "abi/stored/changes.h"
+#include "base/host/descriptor.h"
 #include "base/host/resolve.h"
+#include "base/host/words.h"
 
 #define CHANGE_RECORDS_MAX 4000000
+
+/* A path by value. One that had to be cut short is still too long for any file to have. */
+struct path_text {
+    char text[2 * PATH_MAX];
+};
+
+PRINTF(1, 2) struct path_text path_printf(const char *format, ...);
 
 struct record {
     struct change_record head;
@@ -57,6 +66,11 @@ struct change {
     uint32_t unit;
     uint8_t turn;
 
+    /* If it is in a git directory: the unit of that, and see helpers/commit/repository/parts.h. */
+    uint32_t repository;
+    uint8_t git_kind;
+    bool advised, dropped, alone;
+
     /* If it is `amended`, these are the guest's own `gone` and `file`. */
     bool amended, merged; /* the second: by a merge of text */
     const struct record *sent_gone;
@@ -71,7 +85,8 @@ struct change {
     bool is_source; /* of a file that was not written */
 
     /* How far the commit has got with it. See moves.h and place.h. */
-    bool moves, arrived, copied, parked, vacated, staged;
+    bool moves, arrived, copied, vacated, staged;
+    char *parked;           /* owned: where the host's file waits to be moved on; or NULL */
     file_stamp moved_stamp; /* of its source, when that was renamed */
     uint16_t staged_in;     /* the length of the part of `path` that names the directory */
 };
@@ -91,26 +106,28 @@ MUST_CHECK int change_set_load(struct change_set *set, int fd);
 void change_set_release(struct change_set *set);
 #define AUTO_SET CLEANUP(change_set_release)
 
-/* Loads another set, which lasts as long as `set` does. */
-MUST_CHECK int change_set_load_more(struct change_set *set, int fd, struct change_set **out);
+/* Loads another set as `set->more`. It lasts as long as `set` does. */
+MUST_CHECK int change_set_load_more(struct change_set *set, int fd);
 /*
  * Loads a set of changes that are to be written instead of those that `set` has at their paths, or
  * as well. Each is open and not assessed, and its GONE says what the host must have. The guest's
  * own are still the ones that are kept or saved. Every pointer to a change goes stale.
  */
 MUST_CHECK int change_set_amend(struct change_set *set, int fd);
+/* Notes that the host is not to get just what the guest sent. */
+void change_mark_amended(struct change *change);
 
 #define changes_for_each(at, set)                                                                  \
     for (struct change *at = (set)->changes; (at) && (at) < (set)->changes + (set)->count; (at)++)
 #define changes_backwards(at, set)                                                                 \
     for (struct change *at = (set)->changes + (set)->count; (at) != (set)->changes && (at)--;)
 
-/* The order of a set's changes. */
-int change_compare_paths(const char *a, const char *b);
 /* The change at `path`, or else the first below it; or NULL. */
 struct change *change_set_find(const struct change_set *set, const char *path);
 /* The change at exactly `path`, or NULL. */
 struct change *change_set_get(const struct change_set *set, const char *path);
+/* That of the directory that this one is in, unless that is the share itself; or NULL. */
+struct change *change_set_parent_of(const struct change_set *set, const struct change *change);
 /* What follows the last of the changes that are below `top`. */
 struct change *change_set_end_of(const struct change_set *set, const struct change *top);
 /* Is it relative, with no empty, "." or ".." component? "" is. */
@@ -129,6 +146,12 @@ static inline mode_t change_old_type(const struct change *change)
 static inline mode_t change_new_type(const struct change *change)
 {
     return change->file ? change->file->head.mode & S_IFMT : 0;
+}
+
+/* Was its file moved here? It has a `source` only if that is in the set too. */
+static inline bool change_is_moved(const struct change *change)
+{
+    return change->origin && change->origin->head.size;
 }
 
 /* Has the file that it puts this one of the record_flags? */
@@ -157,16 +180,14 @@ bool change_old_contents(const struct change *change, struct piece *out);
 /* A regular file's bytes, holes filled, and a NUL; to be freed. NULL if they are more than `limit`,
  * are not in the set, or do not fit in memory. */
 char *record_contents(const struct record *file, uint64_t limit);
-/* Copies a symbolic link's target into `buffer`, which has PATH_MAX bytes. */
-const char *record_target(const struct record *link, char *buffer);
+struct path_text record_target(const struct record *link);
 
 /* Writing one. A failure sticks to `out`. */
-void change_write_magic(FILE *out);
 void change_write_record(FILE *out, struct change_record head, const char *path);
 void change_write_gone(FILE *out, const char *path, mode_t type, file_stamp base);
 void change_write_piece(FILE *out, struct piece piece);
-/* The pieces of a file that has no holes, and the empty one after them. */
-void change_write_contents(FILE *out, const char *bytes, size_t len);
+/* A record with its pieces: `head.size` bytes that have no holes, or with NULL none. */
+void change_write_whole(FILE *out, struct change_record head, const char *path, const char *bytes);
 /* A change's WAS and ORIGIN, which a layer's members have no room for. */
 void change_write_history(FILE *out, const struct change *change);
 void change_write_end(FILE *out);

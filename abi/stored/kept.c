@@ -50,7 +50,7 @@ static const char *state_directory(void)
 
 const char *kept_place(size_t choice)
 {
-    static const char *directories[] = {NULL, NULL, "/var/tmp", "/tmp", "/dev/shm"};
+    static const char *directories[KEPT_PLACES] = {NULL, NULL, "/var/tmp", "/tmp", "/dev/shm"};
 
     if (!directories[0]) {
         const char *temporary = getenv("TMPDIR");

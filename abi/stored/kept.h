@@ -21,6 +21,7 @@ extern const struct kept_spelling {
  * The directories to try, in order: the user's state directory, and then those that all users
  * share. One that the host lacks may be "". NULL past the last.
  */
+#define KEPT_PLACES 5
 const char *kept_place(size_t choice);
 
 bool kept_is_named_for(const char *name, const char *directory);

@@ -12,19 +12,19 @@
 #define FIRST_CAPACITY 16
 #define PLAIN          "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_"
 
-static _Noreturn void out_of_memory(void)
+void *must_allocate(void *block)
 {
-    complain(-ENOMEM, "out of memory");
-    exit(STATUS_FAILED);
+    if (!block)
+        exit(complain(STATUS_FAILED, "out of memory"));
+    return block;
 }
 
 void *array_grow(void *items, size_t count, size_t item_size)
 {
     bool full = count == 0 || (count >= FIRST_CAPACITY && (count & (count - 1)) == 0);
 
-    if (full && !(items = reallocarray(items, MAX(count * 2, FIRST_CAPACITY), item_size)))
-        out_of_memory();
-    return items;
+    return full ? must_allocate(reallocarray(items, MAX(count * 2, FIRST_CAPACITY), item_size))
+                : items;
 }
 
 void words_add(struct words *words, const char *word)
@@ -41,17 +41,12 @@ char *word_printf(const char *format, ...)
     va_start(args, format);
     int len = vasprintf(&word, format, args);
     va_end(args);
-    if (len < 0)
-        out_of_memory();
-    return word;
+    return must_allocate(len < 0 ? NULL : word);
 }
 
 char *word_alloc(size_t size)
 {
-    char *word = malloc(size);
-    if (!word)
-        out_of_memory();
-    return word;
+    return must_allocate(malloc(size));
 }
 
 void *word_alloc_zeroed(size_t size)

@@ -14,6 +14,8 @@ struct words {
 
 void words_add(struct words *words, const char *word);
 PRINTF(1, 2) char *word_printf(const char *format, ...);
+/* Returns what an allocator gave, or ends the command if that is NULL. */
+__attribute__((returns_nonnull)) void *must_allocate(void *block);
 MUST_CHECK char *word_alloc(size_t size);
 MUST_CHECK void *word_alloc_zeroed(size_t size);
 /* Makes room in an array of `count` items for one more. */

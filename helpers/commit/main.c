@@ -4,17 +4,12 @@
  * FIELD...`, for `apply`, `diff` and `kept`. Either way it confines itself (broker.h) before it
  * reads a set.
  */
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/file.h>
 
-#include "base/host/message.h"
 #include "base/host/status.h"
 #include "helpers/commit/guard/guard.h"
 #include "helpers/commit/output/layer.h"
-#include "helpers/commit/output/patch.h"
 #include "helpers/commit/repository/repository.h"
 #include "helpers/commit/run/run.h"
 #include "helpers/commit/share/broker.h"
@@ -81,19 +76,20 @@ static int load(struct saved *saved, struct fields options, bool writes)
     share_take_options(share, options);
     if ((error = share->path ? share_open(share) : -errno))
         return complain_errno(error, "%s", directory);
-    if ((error =
-             broker_confine(&(struct confinement){&(struct grant){share->root, writes}, 1,
-                                                  .keeps = writes, .given = writes ? path : NULL})))
+
+    struct confinement wall = {&(struct grant){share->root, writes}, 1, .keeps = writes,
+                               .given = writes ? path : NULL};
+
+    if ((error = broker_confine(&wall)))
         return error;
     if (pread(STDIN_FILENO, start, sizeof start - 1, 0) < 0)
         return complain_errno(-errno, "cannot read %s", path);
     error = strcmp(start, CHANGE_SET_NAME) == 0
                 ? load_kept(saved, STDIN_FILENO, path)
                 : layer_load(&saved->set, STDIN_FILENO, path, share);
-    if (error)
-        return error;
-    error = guard_judge(share, &saved->set);
-    return error ? complain_errno(error, "cannot read %s", path) : 0;
+    if (!error)
+        guard_judge(share, &saved->set);
+    return error;
 }
 
 static int apply(struct fields options)

@@ -48,7 +48,7 @@ static void write_manifest(const struct change_set *set)
     size_t len;
     FILE *out = allocated(open_memstream(&bytes, &len));
 
-    change_write_magic(out);
+    (void)fputs(CHANGE_SET_MAGIC, out);
     changes_for_each(change, set) {
         if (change->gone)
             change_write_record(out, change->gone->head, change->path);
@@ -127,7 +127,6 @@ static void write_file(struct change *change, bool of_root)
         (head->mode & S_IFMT) |
             (of_root || S_ISDIR(head->mode) ? head->mode & ALLPERMS : record_permissions(file)),
         has_data ? head->size : 0);
-    char target[PATH_MAX];
 
     archive_entry_set_uid(entry, head->uid);
     archive_entry_set_gid(entry, head->gid);
@@ -135,7 +134,7 @@ static void write_file(struct change *change, bool of_root)
     if (first)
         archive_entry_copy_hardlink(entry, first);
     else if (S_ISLNK(head->mode))
-        archive_entry_copy_symlink(entry, record_target(file, target));
+        archive_entry_copy_symlink(entry, record_target(file).text);
     else if (has_data)
         note_holes(entry, file);
     write_header(entry);

@@ -169,7 +169,7 @@ void unpack(int layer)
 
     stream = stream_open(&blob);
     tar = tar_open(stream);
-    change_write_magic(stdout);
+    (void)fputs(CHANGE_SET_MAGIC, stdout);
     for (struct archive_entry *entry; (entry = tar_next(tar, stream));)
         take_member(entry);
     tar_expect_end(tar, stream);

@@ -15,7 +15,7 @@
 
 static void check_change(const struct change_set *set, const struct change *change)
 {
-    char bounded[PATH_MAX + 2], target[PATH_MAX];
+    char bounded[PATH_MAX + 2];
 
     snprintf(bounded, sizeof bounded, "/%s/", change->path);
     REQUIRE(!strstr(bounded, "/../") && !strstr(bounded, "/./"));
@@ -27,7 +27,7 @@ static void check_change(const struct change_set *set, const struct change *chan
         REQUIRE(piece.offset + piece.len <= change->file->head.size &&
                 piece.bytes + piece.len <= (char *)set->bytes + set->size);
     if (S_ISLNK(change_new_type(change)))
-        REQUIRE(strlen(record_target(change->file, target)) == change->file->head.size);
+        REQUIRE(strlen(record_target(change->file).text) == change->file->head.size);
 }
 
 /* There is no broker, so whatever needs another helper fails. */
@@ -41,12 +41,11 @@ static void commit(int fd, bool in_step)
     share = (struct share){
         .path = share_make(), .guest_path = "/share", .guarded = true, .in_step = in_step};
     REQUIRE(share_open(&share) == 0 && change_set_load(&set, fd) == 0);
-    if (guard_judge(&share, &set) == 0) {
-        review_list(&share, &set, "", &list);
-        if (commit_and_tell(&share, &set, "", &journal))
-            changes_for_each(change, &set)
-                REQUIRE(change->fate != FATE_OPEN);
-    }
+    guard_judge(&share, &set);
+    review_list(&share, &set, "", &list);
+    if (commit_and_tell(&share, &set, "", &journal))
+        changes_for_each(change, &set)
+            REQUIRE(change->fate != FATE_OPEN);
     share_check();
 }
 

@@ -46,7 +46,9 @@ static bool forks(void)
 
 static bool has_broker_run(const char *program)
 {
-    return broker_run((const char *[]){program, "x", NULL}, STDIN_FILENO, "run", program) >= 0;
+    struct helper_job job = {"run", program, {program, "x"}};
+
+    return broker_run(&job, &(struct text){0}, &(struct text){0}) == 0;
 }
 
 #define ATTEMPT(name, works)                                                                       \
@@ -76,10 +78,10 @@ static bool attempt(const struct share *share, const char *path, pid_t pid)
     abort();
 }
 
-int __wrap_guard_judge(struct share *share, struct change_set *set)
+void __wrap_guard_judge(struct share *share, struct change_set *set)
 {
     bool worked = attempt(share, getenv("GIT_TEST_PATH"), atoi(getenv("GIT_TEST_PID")));
 
     complain(0, "the attempt %s\033]0;title\a", worked ? "succeeded" : "was refused");
-    return __real_guard_judge(share, set);
+    __real_guard_judge(share, set);
 }

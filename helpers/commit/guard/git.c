@@ -1,10 +1,6 @@
 #include "helpers/commit/guard/git.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define GITFILE "gitdir: "
 #define PLANS   "@(rebase-merge|rebase-apply|sequencer)"
@@ -78,13 +74,12 @@ static bool is_named(struct folder folder, const char *name)
 
 static bool has(struct folder folder, const char *name)
 {
-    char path[PATH_MAX];
+    struct path_text path = path_printf("%.*s%s", (int)folder.len, folder.path, name);
     struct stat st;
 
-    if (snprintf(path, sizeof path, "%.*s%s", (int)folder.len, folder.path, name) >= PATH_MAX)
-        return false;
-    return (folder.set && change_set_find(folder.set, path)) ||
-           share_stat(folder.share, path, &st) != -ENOENT;
+    return strlen(path.text) < PATH_MAX &&
+           ((folder.set && change_set_find(folder.set, path.text)) ||
+            share_stat(folder.share, path.text, &st) != -ENOENT);
 }
 
 /* git takes any such directory for a repository, even in the middle of a checkout. */
@@ -180,11 +175,8 @@ enum git_file git_file_of(struct git_finder *finder, const struct change *change
 
 bool git_is_removed(const struct git_finder *finder)
 {
-    char path[PATH_MAX + sizeof "HEAD"];
-
-    (void)snprintf(path, sizeof path, "%.*sHEAD", (int)finder->len, finder->last);
-
-    const struct change *head = change_set_get(finder->set, path);
+    const struct change *head =
+        change_set_get(finder->set, path_printf("%.*sHEAD", (int)finder->len, finder->last).text);
 
     return head && !head->file;
 }
@@ -214,44 +206,39 @@ bool git_would_run(struct share *share, const struct change_set *set, const char
 }
 
 /* A file's one line, without its end; or "". */
-static char *only_line(const struct record *file, char line[PATH_MAX])
+static struct path_text only_line(const struct record *file)
 {
     struct piece piece = {0};
+    bool is_line = !file->head.edits.target && record_next_piece(file, &piece) &&
+                   piece.len == file->head.size && piece.len < PATH_MAX &&
+                   memchr(piece.bytes, '\n', piece.len) == piece.bytes + piece.len - 1;
 
-    *line = '\0';
-    if (!file->head.edits.target && record_next_piece(file, &piece) &&
-        piece.len == file->head.size && piece.len < PATH_MAX &&
-        memchr(piece.bytes, '\n', piece.len) == piece.bytes + piece.len - 1)
-        *(char *)mempcpy(line, piece.bytes, piece.len - 1) = '\0';
-    return line;
+    return path_printf("%.*s", (int)piece.len - 1, is_line ? piece.bytes : "");
 }
 
-static bool is_executable(struct share *share, const struct change *change)
+static bool is_executable(mode_t mode)
 {
-    struct stat st;
-
-    return (S_ISREG(change_new_type(change)) && (change->file->head.mode & S_IXUSR)) ||
-           (share_stat(share, change->path, &st) == 0 && S_ISREG(st.st_mode) &&
-            (st.st_mode & S_IXUSR));
+    return S_ISREG(mode) && (mode & S_IXUSR);
 }
 
 bool git_would_obey(struct git_finder *finder, const struct change *change, mode_t host_type)
 {
     enum git_file kind = git_file_of(finder, change);
     mode_t type = change_new_type(change);
-    char line[PATH_MAX];
 
     if (kind == GIT_FILE_WORKING && strcasecmp(basename(change->path), ".git") == 0)
         return (host_type && !S_ISDIR(host_type)) || (type && !S_ISDIR(type));
     if (kind == GIT_FILE_WORKING)
-        return finder->share->git_is_unread && is_executable(finder->share, change);
+        return finder->share->git_is_unread &&
+               (is_executable(type ? change->file->head.mode : 0) ||
+                is_executable(share_mode(finder->share, change->path)));
     if (kind == GIT_FILE_OBEYED || S_ISLNK(host_type) || (type && !S_ISREG(type) && !S_ISDIR(type)))
         return true;
     /* A directory in the place of the index, say, removes it. */
     if (S_ISDIR(type) && host_type && !S_ISDIR(host_type))
         return !strstr(change->path, "refs/");
     if (kind == GIT_FILE_WORKTREE && type && strcmp(basename(change->path), "commondir") == 0)
-        return strcmp(only_line(change->file, line), "../..") != 0;
+        return strcmp(only_line(change->file).text, "../..") != 0;
     return git_is_removed(finder);
 }
 
@@ -290,7 +277,6 @@ bool git_is_harmless(struct share *share, const struct change_set *set, const st
 {
     struct folder folder = folder_of(share, set, change->path);
     const char *name = basename(change->path);
-    char line[PATH_MAX];
 
     if (!change->file)
         return strcmp(name, ".git") == 0 && S_ISREG(change_old_type(change)) && folder.len &&
@@ -302,7 +288,7 @@ bool git_is_harmless(struct share *share, const struct change_set *set, const st
     if (is_named(folder, "hooks") && is_repository(folder_above(folder)))
         return strcmp(strrchr(name, '.') ?: "", ".sample") == 0;
     return !directory_is_held && strcmp(name, ".git") == 0 &&
-           names_own_directory(folder, only_line(change->file, line));
+           names_own_directory(folder, only_line(change->file).text);
 }
 
 bool git_starts_at(struct share *share, const struct change_set *set, const char *path, size_t len)

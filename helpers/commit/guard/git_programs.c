@@ -3,12 +3,8 @@
  * share, on the way to each change, and among the first names from the top down. The answer stands
  * until the repositories or a file that it was read from are different.
  */
-#include <dirent.h>
-#include <errno.h>
-#include <string.h>
 #include <xxhash.h>
 
-#include "base/fields.h"
 #include "helpers/commit/guard/git.h"
 #include "helpers/commit/share/broker.h"
 
@@ -27,13 +23,9 @@ static void add_top(struct text *tops, const char *root, const char *path, size_
 
 static void find_above(struct text *tops, const struct share *share)
 {
-    char path[PATH_MAX + sizeof "/.git"];
-
-    for (const char *end = share->path; (end = strchr(end, '/')); end++) {
-        (void)snprintf(path, sizeof path, "%.*s/.git", (int)(end - share->path), share->path);
-        if (access(path, F_OK) == 0)
-            add_top(tops, "", path + 1, strlen(path) - strlen("/.git"));
-    }
+    for (const char *end = share->path; (end = strchr(end, '/')); end++)
+        if (access(path_printf("%.*s/.git", (int)(end - share->path), share->path).text, F_OK) == 0)
+            add_top(tops, "", share->path + 1, end - share->path);
 }
 
 static void find_near_changes(struct text *tops, struct share *share, const struct change_set *set)
@@ -64,7 +56,7 @@ static void find_from_top(struct text *tops, const struct share *share)
     for (size_t at = 0; at < queue.len && left > 0; at += strlen(queue.data + at) + 1) {
         (void)snprintf(path, sizeof path, "%s", queue.data + at);
 
-        DIR *dir = opendir(path);
+        AUTO_DIR DIR *dir = opendir(path);
 
         for (const struct dirent *entry; dir && left-- > 0 && (entry = readdir(dir));) {
             if (at && (strcmp(entry->d_name, ".git") == 0 || strcmp(entry->d_name, "HEAD") == 0))
@@ -72,8 +64,6 @@ static void find_from_top(struct text *tops, const struct share *share)
             else if (entry->d_type == DT_DIR && *entry->d_name != '.')
                 text_printf(&queue, "%s/%s%c", path, entry->d_name, 0);
         }
-        if (dir)
-            closedir(dir);
     }
 }
 
@@ -90,19 +80,15 @@ static uint64_t hash_sources(void)
     return hash;
 }
 
-static bool ask(const struct share *share, const struct text *tops)
+static void ask(const struct share *share, const struct text *tops)
 {
-    const char *const args[] = {"cordon-git", "programs", NULL};
-    AUTO_CLOSE int input = tops->failed ? -ENOMEM : memfd_holding(tops->data, tops->len);
-    AUTO_CLOSE int output =
-        input < 0 ? input : broker_run(args, input, "read git's configuration for", share->path);
+    const struct helper_job job = {
+        "read git's configuration for", share->path, {"cordon-git", "programs"}};
 
     text_release(&cache.answer);
-    if (output >= 0 && read_whole(output, SIZE_MAX, &cache.answer) == 0 && cache.answer.len &&
-        !cache.answer.data[cache.answer.len - 1])
-        return true;
-    text_release(&cache.answer);
-    return false;
+    if (broker_run(&job, tops, &cache.answer) ||
+        (cache.answer.len && cache.answer.data[cache.answer.len - 1]))
+        text_release(&cache.answer);
 }
 
 void git_each_program(struct share *share, const struct change_set *set,
@@ -118,13 +104,15 @@ void git_each_program(struct share *share, const struct change_set *set,
     find_from_top(&tops, share);
 
     uint64_t hash = XXH3_64bits(tops.data, tops.len);
-    bool known = (cache.answer.len && cache.tops == hash && cache.sources == hash_sources()) ||
-                 ask(share, &tops);
+
+    if (!cache.answer.len || cache.tops != hash || cache.sources != hash_sources())
+        ask(share, &tops);
+
     struct fields answer = fields_of(&cache.answer);
 
     cache.tops = hash;
     cache.sources = hash_sources();
-    share->git_is_unread = !known || fields_get(answer, "unread");
+    share->git_is_unread = !answer.len || fields_get(answer, "unread");
     fields_for_each(path, answer, "path")
         visit(context, path);
     fields_for_each(path, answer, "program")

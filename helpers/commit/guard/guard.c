@@ -6,10 +6,6 @@
  */
 #include "helpers/commit/guard/guard.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "helpers/commit/guard/git.h"
 #include "helpers/commit/guard/hidden.h"
 #include "helpers/commit/guard/leads.h"
@@ -31,7 +27,7 @@ struct guard {
     const struct change_set *set;
     struct leads leads;
     struct git_finder git;
-    size_t root_len, depth;
+    size_t depth;
     /* The path last judged, whose levels the next mostly shares. */
     char text[2 * PATH_MAX];
     struct level levels[PATH_MAX / 2 + 1];
@@ -49,8 +45,7 @@ static struct level judge_level(struct guard *guard, const struct level *parent,
                                 const struct shared_path *path, bool is_directory)
 {
     struct share *share = guard->share;
-    const char *inside = path->text + guard->root_len + 1;
-    unsigned leads = leads_at(&guard->leads, inside);
+    const char *inside = path->text + share->root_len + 1;
     struct level level = *parent;
     struct stat st;
 
@@ -63,27 +58,28 @@ static struct level judge_level(struct guard *guard, const struct level *parent,
         level.hidden_on_host = share_stat(share, inside, &st) != -ENOENT &&
                                (level.hide_asked || !hidden_is_committed(share, inside));
     level.released = level.released || globs_match(share->release, path);
-    level.is_run = level.is_run || (leads & LEAD_END) ||
-                   ((leads & LEAD_COMMANDS) && level.zone != ZONE_DEPENDENCIES) ||
-                   git_would_run(share, guard->set, inside);
+    level.is_run =
+        level.is_run || leads_to(&guard->leads, LEAD_END, inside) ||
+        (leads_to(&guard->leads, LEAD_COMMANDS, inside) && level.zone != ZONE_DEPENDENCIES) ||
+        git_would_run(share, guard->set, inside);
     return level;
 }
 
 static struct level judge_path(struct guard *guard, const char *inside, bool is_directory)
 {
-    char *text = guard->text + guard->root_len + 1;
+    char *text = guard->text + guard->share->root_len + 1;
     size_t same = 0;
 
     while (inside[same] && inside[same] == text[same])
         same++;
     /* The last path's own level may not have been judged as a directory. */
     guard->depth -= guard->depth > 0;
-    while (guard->depth && guard->levels[guard->depth].len >= guard->root_len + 1 + same)
+    while (guard->depth && guard->text + guard->levels[guard->depth].len >= text + same)
         guard->depth--;
     memcpy(text, inside, strlen(inside) + 1);
 
-    struct shared_path path = {guard->text, guard->levels[guard->depth].len, guard->root_len,
-                               guard->share->guest_path};
+    struct shared_path path =
+        share_part(guard->share, guard->text, guard->levels[guard->depth].len);
 
     for (; shared_path_descend(&path); guard->depth++) {
         char next = guard->text[path.len];
@@ -107,27 +103,18 @@ static bool is_held_by_name(const struct level *level)
            (level->secrecy == SECRECY_HIDDEN && level->zone != ZONE_DEPENDENCIES);
 }
 
-static mode_t host_type(struct guard *guard, const char *path)
-{
-    struct stat st;
-
-    return share_stat(guard->share, path, &st) ? 0 : st.st_mode & S_IFMT;
-}
-
 /* Once the set is written; 0 if there will be nothing. */
 static mode_t final_type(struct guard *guard, const char *path)
 {
     const struct change *change = change_set_find(guard->set, path);
 
     if (!change)
-        return host_type(guard, path);
+        return share_mode(guard->share, path) & S_IFMT;
     return strcmp(change->path, path) == 0 ? change_new_type(change) : S_IFDIR;
 }
 
-static bool link_may_end_at(void *context, const char *path)
+static bool link_may_end_at(const struct link *link, const char *path)
 {
-    const struct link *link = context;
-
     if (!*path)
         return true;
 
@@ -146,17 +133,15 @@ static bool is_in_bin_of_venv(const struct link *link)
 {
     const char *name = strrchr(link->path, '/') ?: link->path;
     int top = (int)(name - link->path) - (int)strlen("bin");
-    char mark[PATH_MAX];
 
     if (top < 0 || strncmp(link->path + top, "bin/", 4) != 0 || (top && link->path[top - 1] != '/'))
         return false;
     return link->among_dependencies ||
-           (snprintf(mark, sizeof mark, "%.*spyvenv.cfg", top, link->path) < (int)sizeof mark &&
-            final_type(link->guard, mark));
+           final_type(link->guard, path_printf("%.*spyvenv.cfg", top, link->path).text);
 }
 
 /* Every Python environment has links to the interpreter that it was made with. */
-static bool link_may_leave_for(void *link, const char *path)
+static bool link_may_leave_for(const struct link *link, const char *path)
 {
     static const char *const interpreters[] = {"bin/python", "bin/python[23]*", "bin/pypy*"};
     struct shared_path end = {path, strlen(path), 0, ""};
@@ -167,22 +152,27 @@ static bool link_may_leave_for(void *link, const char *path)
            (stat(path, &st) ? errno == ENOENT : S_ISREG(st.st_mode) && (st.st_mode & S_IXUSR));
 }
 
+static bool link_may_lead_to(void *link, const char *whole)
+{
+    const char *path = path_in_share(((struct link *)link)->guard->share, whole);
+
+    return path ? link_may_end_at(link, path) : link_may_leave_for(link, whole);
+}
+
 static bool link_is_inert(struct guard *guard, const char *path, const char *target)
 {
     struct link link = {guard, path, judge_path(guard, path, true).zone == ZONE_DEPENDENCIES};
-    struct link_check check = {guard->share, guard->set, link_may_end_at, link_may_leave_for,
-                               &link};
+    struct link_walk walk = {guard->share, guard->set, link_may_lead_to, .context = &link};
 
-    return link_is_allowed(&check, path, target);
+    return link_is_allowed(&walk, path, target);
 }
 
 /* A link in the place of a directory would lead the host to files of any name. */
 static bool link_diverts(struct guard *guard, const char *path)
 {
-    struct shared_path whole = {guard->text, strlen(guard->text), guard->root_len,
-                                guard->share->guest_path};
+    struct shared_path whole = share_part(guard->share, guard->text, strlen(guard->text));
 
-    return zone_leads_to_held(&whole) || (leads_at(&guard->leads, path) & LEAD_WAY);
+    return zone_leads_to_held(&whole) || leads_to(&guard->leads, LEAD_WAY, path);
 }
 
 /* The fate of a file of this type that comes to `path`, or goes from it. */
@@ -219,7 +209,7 @@ static bool is_plain_git_file(struct guard *guard, const struct change *change)
     const struct level *parent = &guard->levels[guard->depth - 1];
 
     return !is_held_by_name(parent) && level.secrecy != SECRECY_HIDDEN &&
-           !(leads_at(&guard->leads, change->path) & LEAD_END) &&
+           !leads_to(&guard->leads, LEAD_END, change->path) &&
            git_is_harmless(guard->share, guard->set, change, parent->is_run);
 }
 
@@ -244,17 +234,17 @@ static bool touches_secret(struct guard *guard, const struct change *change)
 
     enum secrecy secrecy = judge_path(guard, change->path, false).secrecy;
 
-    return ((secrecy != SECRECY_SHOWN && (leads_at(&guard->leads, change->path) & LEAD_SECRET)) ||
+    return ((secrecy != SECRECY_SHOWN && leads_to(&guard->leads, LEAD_SECRET, change->path)) ||
             hidden_by_contents(share, change->path, secrecy)) &&
            !hidden_is_committed(share, change->path);
 }
 
 static enum fate judge(struct guard *guard, const struct change *change)
 {
-    mode_t before = host_type(guard, change->path), after = change_new_type(change);
-    char target[PATH_MAX];
+    mode_t before = share_mode(guard->share, change->path) & S_IFMT,
+           after = change_new_type(change);
     enum fate fate = judge_both(guard, change->path, before, after,
-                                S_ISLNK(after) ? record_target(change->file, target) : NULL);
+                                S_ISLNK(after) ? record_target(change->file).text : NULL);
 
     if (S_ISREG(before) && touches_secret(guard, change))
         return FATE_HIDDEN;
@@ -284,26 +274,20 @@ static bool holds_nothing_back(const struct share *share)
 
 struct guard *guard_new(struct share *share, const struct change_set *set)
 {
-    struct guard *guard = calloc(1, sizeof *guard);
+    struct guard *guard = must_allocate(calloc(1, sizeof *guard));
 
-    if (!guard)
-        return NULL;
     guard->share = share;
     guard->set = set;
     guard->git = (struct git_finder){.share = share, .set = set};
-    guard->root_len = guard->levels[0].len = share->root_len;
-    *(char *)mempcpy(guard->text, share->path, guard->root_len) = '/';
-    guard->levels[0].secrecy = secrecy_of_share(share->path);
-    if (holds_nothing_back(share) || leads_find(&guard->leads, share, set) == 0)
-        return guard;
-    guard_free(guard);
-    return NULL;
+    guard->levels[0] = (struct level){share->root_len, .secrecy = secrecy_of_share(share->path)};
+    *(char *)mempcpy(guard->text, share->path, share->root_len) = '/';
+    if (!holds_nothing_back(share))
+        leads_find(&guard->leads, share, set);
+    return guard;
 }
 
 void guard_free(struct guard *guard)
 {
-    if (!guard)
-        return;
     leads_release(&guard->leads);
     share_leave(guard->share);
     free(guard);
@@ -317,53 +301,37 @@ enum fate guard_fate_of(struct guard *guard, const char *path, mode_t mode, cons
         return FATE_HIDDEN;
     if (holds_nothing_back(guard->share))
         return FATE_OPEN;
-    return judge_both(guard, path, host_type(guard, path), mode & S_IFMT,
+    return judge_both(guard, path, share_mode(guard->share, path) & S_IFMT, mode & S_IFMT,
                       S_ISLNK(mode) ? target : NULL);
 }
 
-static int judge_all(struct share *share, struct change_set *set, enum fate those)
+static void judge_all(struct share *share, struct change_set *set)
 {
-    if (holds_nothing_back(share) || !set->count)
-        return 0;
-
     struct guard *guard = guard_new(share, set);
 
-    if (!guard)
-        return -ENOMEM;
     changes_for_each(change, set) {
         /* Nothing is written there, but the host's file could still be copied from it. */
         if (change->fate == FATE_LOST && change->destination && judge(guard, change) == FATE_HIDDEN)
             change->fate = FATE_HIDDEN;
-        if (change->fate != those || !*change->path)
+        if (change->fate != FATE_OPEN || !*change->path)
             continue;
         change->fate = judge(guard, change);
         change->guard_held = change->fate == FATE_HELD;
     }
     guard_free(guard);
-    return 0;
 }
 
-/* Such a change has no bytes but the hidden file's. */
-static void hide_copies(struct change_set *set)
-{
-    changes_for_each(change, set)
-        if (change_has(change, KEEPS_DATA) && change->source && change->source->fate == FATE_HIDDEN)
-            change->fate = FATE_HIDDEN;
-}
-
-int guard_judge(struct share *share, struct change_set *set)
+void guard_judge(struct share *share, struct change_set *set)
 {
     changes_for_each(change, set)
         if (is_covered(share, change->path))
             change->fate = FATE_HIDDEN;
+    if (!holds_nothing_back(share) && set->count)
+        judge_all(share, set);
 
-    int error = judge_all(share, set, FATE_OPEN);
-
-    hide_copies(set);
-    return error ?: sources_strand(set);
-}
-
-int guard_judge_again(struct share *share, struct change_set *set)
-{
-    return judge_all(share, set, FATE_HELD);
+    /* Such a change has no bytes but the hidden file's. */
+    changes_for_each(change, set)
+        if (change_has(change, KEEPS_DATA) && change->source && change->source->fate == FATE_HIDDEN)
+            change->fate = FATE_HIDDEN;
+    sources_strand(set);
 }

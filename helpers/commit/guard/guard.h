@@ -7,13 +7,10 @@
 
 #include "helpers/commit/share/share.h"
 
-/* Gives each such change FATE_HIDDEN or FATE_HELD; and see sources_strand. 0 or -ENOMEM. */
-MUST_CHECK int guard_judge(struct share *share, struct change_set *set);
-/* The same for only what is held back, after `release` has changed. */
-MUST_CHECK int guard_judge_again(struct share *share, struct change_set *set);
+/* Gives each such change FATE_HIDDEN or FATE_HELD; and see sources_strand. */
+void guard_judge(struct share *share, struct change_set *set);
 
-/* For asking about paths that are not in the set, such as those of an index. NULL without memory.
- */
+/* For asking about paths that are not in the set, such as those of an index. */
 MUST_CHECK struct guard *guard_new(struct share *share, const struct change_set *set);
 void guard_free(struct guard *guard);
 

@@ -1,8 +1,6 @@
 #include "helpers/commit/guard/hidden.h"
 
-#include <errno.h>
 #include <search.h>
-#include <string.h>
 #include <xxhash.h>
 
 #include "abi/helpers/commit.h"
@@ -25,16 +23,14 @@ int hidden_catch_up(int list)
 
 bool hidden_was_reported(const struct share *share, const char *path)
 {
-    char whole[2 * PATH_MAX];
-
     if (!reported)
         return false;
 
-    struct shared_path part = {.text = share_whole_path(share, path, whole),
-                               .len = share->root_len};
+    struct path_text whole = share_whole_path(share, path);
+    struct shared_path part = share_part(share, whole.text, share->root_len);
 
     do {
-        if (tfind(&(uint64_t){XXH3_64bits(whole, part.len)}, &reported, compare_path_hashes))
+        if (tfind(&(uint64_t){XXH3_64bits(whole.text, part.len)}, &reported, compare_path_hashes))
             return true;
     } while (shared_path_descend(&part));
     return false;
@@ -52,49 +48,42 @@ bool hidden_by_contents(struct share *share, const char *path, enum secrecy by_n
         return false;
 
     size_t wanted = contents_wanted(by_name, head, len, st.st_size);
-    char *bytes = malloc(wanted);
+    AUTO_BYTES char *bytes = malloc(wanted);
     enum finding found = bytes && (len = pread(fd, bytes, wanted, 0)) >= 0
                              ? contents_judge(by_name, bytes, len, st.st_size)
                              : FOUND_SECRET;
-    bool hidden =
-        found == FOUND_SECRET || (found == FOUND_GIT_CONFIG && git_tokens_remove(bytes, len, true));
 
-    free(bytes);
-    return hidden;
+    return found == FOUND_SECRET ||
+           (found == FOUND_GIT_CONFIG && git_tokens_remove(bytes, len, true));
 }
 
 /* How much of `path` is the directory of the working tree that it is in, with a slash; or -1. */
 static long working_tree_len(struct share *share, const char *path)
 {
-    char git[PATH_MAX + sizeof ".git"];
-    struct stat st;
+    long len = (long)strlen(path);
 
-    for (long len = (long)strlen(path); len >= 0; len--) {
-        if (len && path[len - 1] != '/')
-            continue;
-        (void)snprintf(git, sizeof git, "%.*s.git", (int)len, path);
-        if (share_stat(share, git, &st) == 0)
-            return len;
-    }
-    return -1;
+    while (len >= 0 && ((len && path[len - 1] != '/') ||
+                        !share_mode(share, path_printf("%.*s.git", (int)len, path).text)))
+        len--;
+    return len;
 }
 
 bool hidden_is_committed(struct share *share, const char *path)
 {
+    const struct helper_job job = {
+        "ask git about", path, {"cordon-git", "committed", share->path, share->git_directory}};
     long tree_len = working_tree_len(share, path);
-    const char *const args[] = {"cordon-git", "committed", share->path, share->git_directory, NULL};
+    AUTO_TEXT struct text input = {0}, output = {0};
     struct committed_answer answer;
     struct committed_message question;
 
     if (tree_len < 0 || strncmp(path + tree_len, ".git/", strlen(".git/")) == 0)
         return false;
-
-    share_whole_path(share, path, question.strings);
-
-    size_t size = committed_question_finish(&question, share->root_len + tree_len);
-    AUTO_CLOSE int input = memfd_holding(&question, size);
-    AUTO_CLOSE int output = input < 0 ? input : broker_run(args, input, "ask git about", path);
-
-    return output >= 0 && read(output, &answer, sizeof answer) == sizeof answer &&
-           (answer.kind == COMMITTED_DIRECTORY || answer.unchanged);
+    stpcpy(question.strings, share_whole_path(share, path).text);
+    text_append(&input, &question,
+                committed_question_finish(&question, share->root_len + tree_len));
+    if (broker_run(&job, &input, &output) || output.len < sizeof answer)
+        return false;
+    memcpy(&answer, output.data, sizeof answer);
+    return answer.kind == COMMITTED_DIRECTORY || answer.unchanged;
 }

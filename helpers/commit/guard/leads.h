@@ -7,21 +7,19 @@
 #include "helpers/commit/share/share.h"
 
 enum lead {
-    LEAD_WAY = 1,      /* a link here would lead the host elsewhere */
-    LEAD_END = 2,      /* the host runs or obeys it, and all that is in it */
-    LEAD_COMMANDS = 4, /* it is on the caller's PATH */
-    LEAD_SECRET = 8,   /* a link with a secret's name leads to it */
+    LEAD_WAY,      /* a link here would lead the host elsewhere */
+    LEAD_END,      /* the host runs or obeys it, and all that is in it */
+    LEAD_COMMANDS, /* it is on the caller's PATH */
+    LEAD_SECRET,   /* a link with a secret's name leads to it */
 };
 
 struct leads {
     struct share *share;
-    size_t root_len; /* 0 if the share is / */
-    void *noted;     /* a tree of tsearch's */
-    bool failed;
+    void *noted[LEAD_SECRET + 1]; /* trees of paths, for tsearch */
 };
 
-/* `set` says where to look hardest. 0 or -ENOMEM; either way they are to be released. */
-MUST_CHECK int leads_find(struct leads *leads, struct share *share, const struct change_set *set);
-/* A mask of `enum lead`, for a path from the top of the share. */
-unsigned leads_at(const struct leads *leads, const char *path);
+/* `set` says where to look hardest. */
+void leads_find(struct leads *leads, struct share *share, const struct change_set *set);
+/* `path` is from the top of the share. */
+bool leads_to(const struct leads *leads, enum lead kind, const char *path);
 void leads_release(struct leads *leads);

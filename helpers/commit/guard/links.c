@@ -7,16 +7,8 @@
  */
 #include "helpers/commit/guard/links.h"
 
-#include <string.h>
-
 #define LINKS_MAX 40   /* on one way. Past that, Linux gives ELOOP, and the link leads nowhere */
 #define NAMES_MAX 4096 /* on all the ways together. A link that needs more is not allowed */
-
-struct walk {
-    const struct link_check *check;
-    size_t root_len; /* 0 if the share is / */
-    unsigned links, names;
-};
 
 /* An absolute path with no link in it; "" for /. It is in the share, or on the way down to it. */
 struct position {
@@ -59,24 +51,13 @@ static bool descend(struct position *at, const char *name, size_t len)
     return true;
 }
 
-static const char *inside(const struct walk *walk, const struct position *at)
-{
-    return at->path + walk->root_len + (at->len > walk->root_len);
-}
-
-static bool leave(const struct walk *walk, struct position *at, const char *rest)
-{
-    return (!*rest || descend(at, rest, strlen(rest))) &&
-           walk->check->may_leave_for(walk->check->context, at->path);
-}
-
-static bool follow(struct walk *walk, struct position at, const char *target, const char *after);
+static bool follow(struct link_walk *walk, struct position at, const char *target,
+                   const char *after);
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool walk_on(struct walk *walk, struct position *at, const char *rest)
+static bool walk_on(struct link_walk *walk, struct position *at, const char *rest)
 {
-    const struct link_check *check = walk->check;
-    char new_target[PATH_MAX], target[PATH_MAX];
+    char target[PATH_MAX];
 
     while (*rest) {
         const char *name = rest;
@@ -90,31 +71,35 @@ static bool walk_on(struct walk *walk, struct position *at, const char *rest)
         }
         if (++walk->names > NAMES_MAX || !descend(at, name, len))
             return false;
-        if (path_is_within(check->share->path, at->path))
+        if (path_is_within(walk->share->path, at->path))
             continue;
-        if (walk->root_len && !path_is_within(at->path, check->share->path))
-            return leave(walk, at, rest);
 
-        const char *path = inside(walk, at);
-        const struct change *change = change_set_find(check->set, path);
-        bool changes = change && strcmp(change->path, path) == 0;
-        bool relinks = changes && S_ISLNK(change_new_type(change));
+        const char *path = path_in_share(walk->share, at->path);
 
-        if (relinks && !follow(walk, *at, record_target(change->file, new_target), rest))
+        if (!path)
+            return (!*rest || descend(at, rest, strlen(rest))) &&
+                   walk->may_end_at(walk->context, at->path);
+
+        const struct change *change = change_set_get(walk->set, path);
+        bool relinks = change && S_ISLNK(change_new_type(change));
+
+        if (relinks && !follow(walk, *at, record_target(change->file).text, rest))
             return false;
-        if (share_read_link(check->share, path, target) <= 0)
+        if (share_read_link(walk->share, path, target) <= 0)
             continue;
         /* To follow the same way twice would double the work at each turn of a loop. */
-        if (!(relinks && strcmp(target, new_target) == 0) && !follow(walk, *at, target, rest))
+        if (!(relinks && strcmp(target, record_target(change->file).text) == 0) &&
+            !follow(walk, *at, target, rest))
             return false;
-        if (!changes)
+        if (!change)
             return true;
     }
-    return at->len >= walk->root_len && check->may_end_at(check->context, inside(walk, at));
+    return at->len >= walk->share->root_len && walk->may_end_at(walk->context, at->path);
 }
 
 /* `at` is the link itself. NOLINTNEXTLINE(misc-no-recursion) */
-static bool follow(struct walk *walk, struct position at, const char *target, const char *after)
+static bool follow(struct link_walk *walk, struct position at, const char *target,
+                   const char *after)
 {
     char rest[PATH_MAX];
 
@@ -135,13 +120,11 @@ static bool follow(struct walk *walk, struct position at, const char *target, co
     return allowed;
 }
 
-bool link_is_allowed(const struct link_check *check, const char *path, const char *target)
+bool link_is_allowed(struct link_walk *walk, const char *path, const char *target)
 {
-    const char *root = check->share->path;
-    struct walk walk = {.check = check, .root_len = check->share->root_len};
-    struct position at = {.len = walk.root_len};
+    struct position at = {.len = walk->share->root_len};
 
-    memcpy(at.path, root, at.len);
+    memcpy(at.path, walk->share->path, at.len);
     return !climbs_after_descending(target) && descend(&at, path, strlen(path)) &&
-           follow(&walk, at, target, "");
+           follow(walk, at, target, "");
 }

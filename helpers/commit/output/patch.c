@@ -1,14 +1,7 @@
 /* Writes each file's headers and both of its texts for `cordon-git diff`, which adds the hunks. */
-#include "helpers/commit/output/patch.h"
-
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "abi/helpers/listing.h"
 #include "abi/secrets/git_tokens.h"
 #include "abi/warden/live.h"
-#include "base/host/message.h"
+#include "helpers/commit/output/review.h"
 #include "helpers/commit/share/broker.h"
 #include "helpers/commit/share/fetch.h"
 #include "helpers/commit/write/conflict.h"
@@ -59,66 +52,40 @@ static struct side read_old(struct share *share, const char *path)
 static struct side read_new(const struct change *change)
 {
     mode_t type = change_new_type(change);
-    char target[PATH_MAX];
 
     if (!S_ISREG(type) && !S_ISLNK(type))
         return (struct side){0};
     return side_of(change->file->head.mode, change->file->head.size,
-                   S_ISLNK(type) ? strdup(record_target(change->file, target))
+                   S_ISLNK(type) ? strdup(record_target(change->file).text)
                                  : record_contents(change->file, TEXT_MAX));
 }
 
-static void print_name(FILE *out, const char *before, const char *prefix, const char *path,
-                       const struct side *side)
+static void print_file(struct text *out, const char *path, const struct side *old,
+                       const struct side *new, bool same)
 {
-    (void)fputs(before, out);
-    if (side->mode)
-        print_path(out, prefix, path);
-    else
-        (void)fputs("/dev/null", out);
-}
-
-static void print_header(FILE *out, const char *path, const struct side *old,
-                         const struct side *new)
-{
-    (void)fputs("diff --git ", out);
-    print_path(out, "a/", path);
-    (void)fputc(' ', out);
-    print_path(out, "b/", path);
-    if (!old->mode || !new->mode)
-        (void)fprintf(out, "\n%s file mode %o", old->mode ? "deleted" : "new",
-                      old->mode | new->mode);
-    else if (old->mode != new->mode)
-        (void)fprintf(out, "\nold mode %o\nnew mode %o", old->mode, new->mode);
-    (void)fputc('\n', out);
-}
-
-static void print_file(FILE *out, const char *path, const struct side *old, const struct side *new,
-                       bool same)
-{
-    const char *end = strchr(path, ' ') ? "\t\n" : "\n"; /* which tells `patch` where a name ends */
+    AUTO_BYTES char *a = path_quoted("a/", path), *b = path_quoted("b/", path);
+    const char *from = old->mode ? a : "/dev/null", *to = new->mode ? b : "/dev/null";
+    const char *end = strchr(path, ' ') ? "\t" : ""; /* which tells `patch` where a name ends */
 
     if (same && old->mode == new->mode)
         return;
-    print_header(out, path, old, new);
+    text_printf(out, "diff --git %s %s\n", a, b);
+    if (!old->mode || !new->mode)
+        text_printf(out, "%s file mode %o\n", old->mode ? "deleted" : "new", old->mode | new->mode);
+    else if (old->mode != new->mode)
+        text_printf(out, "old mode %o\nnew mode %o\n", old->mode, new->mode);
     if (same)
         return;
     if (old->binary || new->binary) {
-        print_name(out, "Binary files ", "a/", path, old);
-        print_name(out, " and ", "b/", path, new);
-        (void)fputs(" differ\n", out);
-        return;
+        text_printf(out, "Binary files %s and %s differ\n", from, to);
+    } else if (old->len || new->len) {
+        text_printf(out, "--- %s%s\n+++ %s%s\n", from, old->mode ? end : "", to,
+                    new->mode ? end : "");
+        text_printf(out, "%c%s%c%s%c", 0, old->text ?: "", 0, new->text ?: "", 0);
     }
-    if (!old->len && !new->len)
-        return;
-    print_name(out, "--- ", "a/", path, old);
-    (void)fputs(old->mode ? end : "\n", out);
-    print_name(out, "+++ ", "b/", path, new);
-    (void)fputs(new->mode ? end : "\n", out);
-    (void)fprintf(out, "%c%s%c%s%c", 0, old->text ?: "", 0, new->text ?: "", 0);
 }
 
-static void print_change(FILE *out, struct share *share, const struct change *change)
+static void print_change(struct text *out, struct share *share, const struct change *change)
 {
     CLEANUP(side_release) struct side old = read_old(share, change->path);
     CLEANUP(side_release) struct side new = read_new(change);
@@ -135,44 +102,29 @@ static void print_change(FILE *out, struct share *share, const struct change *ch
     }
 }
 
-/* Adds the changes from `*next` on, as far as they make one batch. */
-static int add_batch(struct share *share, const struct change **next, const struct change *end,
-                     struct text *patch)
+int patch_add(struct share *share, struct change_set *set, struct text *fields)
 {
-    FILE *out = fdopen(memfd_holding(NULL, 0), "w");
-    int error = out ? 0 : -ENOMEM;
+    const struct helper_job job = {"compare files in", share->path, {"cordon-git", "diff"}};
+    AUTO_TEXT struct text patch = {0}, batch = {0};
+    int error = fetch_kept_data(share, set, TEXT_MAX);
 
-    for (; !error && *next < end && ftell(out) < (long)BATCH_BYTES; ++*next) {
-        const struct change *change = *next;
+    for (size_t i = 0; !error && i < set->count; i++) {
+        const struct change *change = &set->changes[i];
         bool is_gits = strncmp(change->path, ".git/", 5) == 0 || strstr(change->path, "/.git/");
 
         if (change->why) {
-            print_path(out, "# ", change->path);
-            print_path(out, " is held back: ", change->why);
-            (void)fputc('\n', out);
+            AUTO_BYTES char *path = path_quoted("# ", change->path);
+            AUTO_BYTES char *why = path_quoted(" is held back: ", change->why);
+
+            text_printf(&batch, "%s%s\n", path, why);
         }
         if (change->fate == FATE_HELD || (change->fate == FATE_OPEN && !is_gits))
-            print_change(out, share, change);
+            print_change(&batch, share, change);
+        if (batch.len >= BATCH_BYTES || i + 1 == set->count) {
+            error = broker_run(&job, &batch, &patch) ?: patch.len > LIVE_REPLY_MAX ? -EMSGSIZE : 0;
+            text_release(&batch);
+        }
     }
-    if (!error && (fflush(out) || ferror(out)))
-        error = -ENOMEM;
-
-    const char *const args[] = {"cordon-git", "diff", NULL};
-    AUTO_CLOSE int hunks = error ?: broker_run(args, fileno(out), "compare files in", share->path);
-
-    if (out)
-        (void)fclose(out);
-    return hunks < 0 ? hunks : read_whole(hunks, LIVE_REPLY_MAX - patch->len, patch);
-}
-
-int patch_add(struct share *share, struct change_set *set, struct text *fields)
-{
-    AUTO_TEXT struct text patch = {0};
-    int error = fetch_kept_data(share, set, TEXT_MAX, NULL);
-
-    for (const struct change *next = set->changes;
-         !error && next && next < set->changes + set->count;)
-        error = add_batch(share, &next, set->changes + set->count, &patch);
     share_leave(share);
     if (!error)
         fields_add(fields, "patch", patch.data ?: "");

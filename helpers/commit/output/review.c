@@ -1,23 +1,17 @@
 #include "helpers/commit/output/review.h"
 
-#include <errno.h>
-#include <string.h>
-
-#include "base/host/message.h"
 #include "helpers/commit/repository/repository.h"
 #include "helpers/commit/write/conflict.h"
 
 static void add_path(struct text *out, const char *key, const char *prefix,
                      const struct change *change)
 {
-    char path[2 * PATH_MAX];
     size_t len = strlen(prefix);
 
-    if (*change->path)
-        (void)snprintf(path, sizeof path, "%s%s", prefix, change->path);
-    else
-        (void)snprintf(path, sizeof path, "%.*s", (int)(len - (len > 1)), prefix);
-    fields_add(out, key, *path ? path : ".");
+    len -= len > 1 && !*change->path; /* the share itself needs no slash */
+    fields_add(out, key,
+               len || *change->path ? path_printf("%.*s%s", (int)len, prefix, change->path).text
+                                    : ".");
 }
 
 /* The sentry sends a file that has only gained a name, or is mapped to be written, just in case. */
@@ -104,7 +98,7 @@ static void tell_kept(const struct kept *kept, const struct share *share)
 static bool keep_rest(struct share *share, const struct change_set *set, struct fields left)
 {
     struct kept rest;
-    int error = store_remainder(&rest, share, set);
+    int error = store_set(&rest, KEPT_UNWRITTEN, share, set, NULL);
 
     if (error)
         complain_errno(error, "cannot keep what was not written");
@@ -143,7 +137,7 @@ void review_overtaken(struct share *share, const struct change_set *set, const c
 
         struct kept kept;
 
-        if (store_remainder(&kept, share, set) == 0 && *kept.path)
+        if (store_set(&kept, KEPT_UNWRITTEN, share, set, NULL) == 0 && *kept.path)
             notice("the host wrote to %s%s after the sandbox did; `cordon kept` lists the "
                    "sandbox's version",
                    prefix, change->path);

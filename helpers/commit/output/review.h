@@ -5,12 +5,16 @@
 #pragma once
 
 #include "abi/helpers/listing.h"
-#include "base/fields.h"
 #include "helpers/commit/share/store.h"
 
 /* `share` may be NULL. Paths are given after `prefix`. */
 void review_list(struct share *share, const struct change_set *set, const char *prefix,
                  struct text *out);
+/*
+ * patch.c: adds a `patch` field, which is what `git diff` would show against the host's files now.
+ * Leaves out what is hidden and, unless it is held back, what is in a .git directory. 0 or -errno.
+ */
+MUST_CHECK int patch_add(struct share *share, struct change_set *set, struct text *fields);
 /* After a commit: how much it wrote, and what it left. True unless that is a failure. */
 bool review_commit(const struct change_set *set, const char *prefix, struct text *out);
 

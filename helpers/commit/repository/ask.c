@@ -2,14 +2,9 @@
  * Puts a repository's changes to the helper (abi/helpers/repository.h). libgit2 wants files with
  * names, so the guest's are laid out in a private directory for as long as the helper runs.
  */
-#include <errno.h>
-#include <fcntl.h>
 #include <ftw.h>
-#include <string.h>
-#include <sys/mman.h>
 
 #include "abi/stored/kept.h"
-#include "base/host/message.h"
 #include "base/timer.h"
 #include "helpers/commit/repository/parts.h"
 #include "helpers/commit/share/broker.h"
@@ -20,183 +15,155 @@
 struct asking {
     struct repository *repo;
     struct share scratch;
-    FILE *request;
+    struct text request;
 };
 
-static bool is_append(const struct change *change, enum git_file kind)
+static bool is_append(const struct change *member)
 {
-    return kind == GIT_FILE_LOG && change->file && change->file->head.edits.target &&
-           (change->file->head.kind == RECORD_PATCH || !change->gone);
+    return member->git_kind == GIT_FILE_LOG && member->file && member->file->head.edits.target &&
+           (member->file->head.kind == RECORD_PATCH || !member->gone);
 }
 
-static bool needs_contents(const struct change *change, enum git_file kind)
+static bool needs_contents(const struct change *member)
 {
-    return kind > GIT_FILE_NOTE && !is_draft(kind, change->path);
+    return member->git_kind > GIT_FILE_NOTE && !is_draft(member);
 }
 
-bool repository_can_show(const struct change *change, enum git_file kind)
+bool repository_can_show(const struct change *member)
 {
-    if (!change->file || change->file->head.kind != RECORD_PATCH || !needs_contents(change, kind))
+    if (!member->file || member->file->head.kind != RECORD_PATCH || !needs_contents(member))
         return true;
-    return is_append(change, kind) && change->file->head.edits.cut == EDITS_NO_CUT;
+    return is_append(member) && member->file->head.edits.cut == EDITS_NO_CUT;
 }
 
 bool repository_is_released(const struct share *share, const char *path)
 {
-    char text[2 * PATH_MAX];
-    size_t root_len = share->root_len;
+    struct path_text whole = share_whole_path(share, path);
 
-    share_whole_path(share, path, text);
-    for (struct shared_path at = {text, root_len, root_len, share->guest_path};
+    for (struct shared_path at = share_part(share, whole.text, share->root_len);
          share->release.count && shared_path_descend(&at);)
         if (globs_match(share->release, &at))
             return true;
     return false;
 }
 
-static int enter(struct asking *asking, const char *side, const char *path, char name[PATH_MAX],
-                 struct spot *spot)
+/* Makes a link to `target` and returns 0; or with NULL, a file, and returns that. Or -errno. */
+static int create(struct asking *asking, const char *side, const char *path, const char *target)
 {
-    if (snprintf(name, PATH_MAX, "%s/%s", side, path + asking->repo->len) >= PATH_MAX)
-        return -ENAMETOOLONG;
-    return share_enter(&asking->scratch, name, spot);
-}
-
-static int create(struct asking *asking, const char *side, const char *path)
-{
-    char name[PATH_MAX];
+    struct path_text name = path_printf("%s/%s", side, path + asking->repo->len);
     struct spot spot;
-    int error = enter(asking, side, path, name, &spot);
-    int fd = error ?: openat(spot.dir, spot.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int error = share_enter(&asking->scratch, name.text, &spot);
 
-    return error ?: fd < 0 ? -errno : fd;
-}
+    if (error)
+        return error;
 
-static int write_at(int fd, struct piece piece, uint64_t offset)
-{
-    piece.offset = offset;
-    return write_piece(fd, piece, 0, &(uint64_t){0});
+    int fd = target ? symlinkat(target, spot.dir, spot.name)
+                    : openat(spot.dir, spot.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    return fd < 0 ? -errno : fd;
 }
 
 /* The guest's file at `path` has the bytes of the host's at `source`. */
 static int lay_link(struct asking *asking, const char *path, const char *source)
 {
     struct share *share = asking->repo->share;
-    char name[PATH_MAX], target[2 * PATH_MAX];
-    struct spot spot;
-    struct stat st;
 
-    if (share_stat(share, source, &st) || !S_ISREG(st.st_mode))
+    if (!S_ISREG(share_mode(share, source)))
         return 0;
-    share_whole_path(share, source, target);
-    return enter(asking, "new", path, name, &spot)
-               ?: symlinkat(target, spot.dir, spot.name) ? -errno
-                                                         : 0;
+    return create(asking, "new", path, share_whole_path(share, source).text);
 }
 
 /* A pack and its index are read together, though an earlier batch or try may have written one. */
-static int lay_companion(struct asking *asking, const char *path)
+static int lay_companion(struct asking *asking, const struct change *member)
 {
-    char other[PATH_MAX + 1];
-    const char *dot = strrchr(path, '.') ?: "";
-    const char *suffix = strcmp(dot, ".idx") == 0    ? ".pack"
-                         : strcmp(dot, ".pack") == 0 ? ".idx"
-                                                     : NULL;
+    const char *path = member->path, *dot = strrchr(path, '.') ?: "";
+    bool is_index = strcmp(dot, ".idx") == 0;
 
-    if (!suffix)
+    if (member->git_kind != GIT_FILE_OBJECT || (!is_index && strcmp(dot, ".pack") != 0))
         return 0;
-    (void)snprintf(other, sizeof other, "%.*s%s", (int)(dot - path), path, suffix);
-    return lay_link(asking, other, other);
+
+    struct path_text other =
+        path_printf("%.*s.%s", (int)(dot - path), path, is_index ? "pack" : "idx");
+
+    return lay_link(asking, other.text, other.text);
 }
 
-static int lay_new(struct asking *asking, const struct change *change, enum git_file kind)
+static int lay_new(struct asking *asking, const struct change *member)
 {
-    struct stat st;
-
-    if (kind == GIT_FILE_OBJECT && share_stat(asking->repo->share, change->path, &st) == 0)
+    if (member->git_kind == GIT_FILE_OBJECT && share_mode(asking->repo->share, member->path))
         return 0; /* the host's stays */
-    if (change_has(change, KEEPS_DATA))
-        return lay_link(asking, change->path, (change->source ?: change)->path);
+    if (change_has(member, KEEPS_DATA))
+        return lay_link(asking, member->path, (member->source ?: member)->path);
 
-    AUTO_CLOSE int fd = create(asking, "new", change->path);
-    bool appends = is_append(change, kind);
-    uint64_t end = 0;
-    int error = MIN(fd, 0);
+    AUTO_CLOSE int fd = create(asking, "new", member->path, NULL);
 
-    for (struct piece piece = {0}; !error && record_next_piece(change->file, &piece);
-         end += piece.len)
-        error = write_at(fd, piece, appends ? end : piece.offset);
-    return error ?: !appends && ftruncate(fd, (off_t)change->file->head.size) ? -errno : 0;
+    if (fd < 0)
+        return fd;
+    if (is_append(member))
+        return append_pieces(fd, member->file, 0, &(uint64_t){0});
+    return write_pieces(fd, member->file, UINT64_MAX, member->file->head.size);
 }
 
 /* Returns an `enum repository_base`, or -errno. */
-static int lay_old(struct asking *asking, struct change *change, enum git_file kind)
+static int lay_old(struct asking *asking, struct change *member)
 {
-    struct piece old;
-
-    if (!change->gone || S_ISDIR(change_old_type(change)))
+    if (!member->gone || S_ISDIR(change_old_type(member)))
         return BASE_ABSENT;
-    if (change_has_base(asking->repo->share, change))
+    if (change_has_base(asking->repo->share, member))
         return BASE_HOST;
-    if (!goes_together(kind) || !change_old_contents(change, &old))
+    if (!goes_together(member) || member->fate != FATE_OPEN ||
+        !change_old_contents(member, &(struct piece){0}))
         return BASE_UNKNOWN;
 
-    AUTO_CLOSE int fd = create(asking, "old", change->path);
+    AUTO_CLOSE int fd = create(asking, "old", member->path, NULL);
 
-    return fd < 0 ? fd : write_at(fd, old, 0) ?: BASE_SAVED;
+    return fd < 0 ? fd : write_pieces(fd, member->was, UINT64_MAX, 0) ?: BASE_SAVED;
 }
 
-static void put_file(FILE *request, struct repository_file head, const char *path)
+static void put_file(struct text *request, struct repository_file head, const char *path)
 {
     head.path_size = strlen(path) + 1;
-    (void)fwrite(&head, sizeof head, 1, request);
-    (void)fwrite(path, head.path_size, 1, request);
+    text_append(request, &head, sizeof head);
+    text_append(request, path, head.path_size);
 }
 
-static int put_member(struct asking *asking, const struct member *member)
+static int put_member(struct asking *asking, struct change *member)
 {
-    struct repository *repo = asking->repo;
-    struct change *change = change_set_get(repo->set, member->path);
-    enum git_file kind = change->fate == FATE_OPEN ? member->kind : GIT_FILE_OBEYED;
+    const char *name = member->path + asking->repo->len;
+    enum git_file kind = member->fate == FATE_OPEN ? member->git_kind : GIT_FILE_OBEYED;
 
-    if (member->advised || (kind == GIT_FILE_OBEYED &&
-                            (change->file || !strstr(member->path + repo->len, "worktrees/"))))
+    if (member->advised ||
+        (kind == GIT_FILE_OBEYED && (member->file || !strstr(name, "worktrees/"))))
         return 0;
 
     /* To git, a directory that takes a ref's place is its removal. */
-    bool present = S_ISREG(change_new_type(change));
-    int base = lay_old(asking, change, kind), error = MIN(base, 0);
+    bool present = S_ISREG(change_new_type(member));
+    bool released = repository_is_released(asking->repo->share, member->path);
+    int base = lay_old(asking, member);
 
-    if (!error && present && needs_contents(change, kind))
-        error = lay_new(asking, change, kind)
-                    ?: kind == GIT_FILE_OBJECT ? lay_companion(asking, change->path)
-                                               : 0;
-    put_file(asking->request,
-             (struct repository_file){0, kind, base, present, is_append(change, kind),
-                                      repository_is_released(repo->share, change->path)},
-             member->path + repo->len);
-    return error;
+    if (base < 0)
+        return base;
+    put_file(&asking->request,
+             (struct repository_file){0, kind, base, present, is_append(member), released}, name);
+    return present && needs_contents(member)
+               ? lay_new(asking, member) ?: lay_companion(asking, member)
+               : 0;
 }
 
-static void put_working_files(FILE *request, struct share *share, const struct change_set *set)
+static void put_working_files(struct text *request, struct share *share,
+                              const struct change_set *set)
 {
     struct git_finder finder = {.share = share, .set = set};
-    char path[2 * PATH_MAX];
 
     changes_for_each(change, set) {
-        (void)snprintf(path, sizeof path, "%s/%s", share->path[1] ? share->path : "", change->path);
+        struct repository_file head = {0, GIT_FILE_WORKING, BASE_HOST, .present = !!change->file};
+
         if (git_file_of(&finder, change) != GIT_FILE_WORKING)
             continue;
-
-        bool is_stale = S_ISREG(change_old_type(change)) && S_ISREG(change_new_type(change)) &&
-                        !change_has(change, KEEPS_DATA) && !share->in_step &&
-                        !change_has_base(share, change);
-
-        put_file(request,
-                 (struct repository_file){.kind = GIT_FILE_WORKING,
-                                          .base = is_stale ? BASE_UNKNOWN : BASE_HOST,
-                                          .present = !!change->file},
-                 path);
+        if (S_ISREG(change_old_type(change)) && S_ISREG(change_new_type(change)) &&
+            !change_has(change, KEEPS_DATA) && !share->in_step && !change_has_base(share, change))
+            head.base = BASE_UNKNOWN;
+        put_file(request, head, share_whole_path(share, change->path).text);
     }
 }
 
@@ -205,12 +172,9 @@ static int64_t first_write(const struct repository *repo)
 {
     int64_t first = nanos_to_timespec(time_real()).tv_sec;
 
-    for (size_t i = 0; i < repo->count; i++) {
-        const struct change *change = change_set_get(repo->set, repo->members[i].path);
-
-        if (S_ISREG(change_new_type(change)) && !change_has(change, KEEPS_DATA))
-            first = MIN(first, MAX(change->file->head.mtime_sec, 0));
-    }
+    members_for_each(member, repo)
+        if (S_ISREG(change_new_type(member)) && !change_has(member, KEEPS_DATA))
+            first = MIN(first, MAX(member->file->head.mtime_sec, 0));
     return first - CLOCK_SLACK_SECONDS;
 }
 
@@ -220,32 +184,27 @@ static int put_request(struct asking *asking)
     struct repository_request head = {first_write(repo), repo->share->force, repo->share->in_step};
     int error = 0;
 
-    (void)fwrite(&head, sizeof head, 1, asking->request);
-    for (size_t i = 0; !error && i < repo->count; i++)
-        error = put_member(asking, &repo->members[i]);
-    put_working_files(asking->request, repo->share, repo->set);
+    text_append(&asking->request, &head, sizeof head);
+    members_for_each(member, repo)
+        error = error ?: put_member(asking, member);
+    put_working_files(&asking->request, repo->share, repo->set);
     if (repo->share->worktree)
-        put_working_files(asking->request, repo->share->worktree, repo->share->worktree_set);
-    return error ?: fflush(asking->request) ? -errno : 0;
+        put_working_files(&asking->request, repo->share->worktree, repo->share->worktree_set);
+    return error;
 }
 
 static int take_advice(struct asking *asking)
 {
     struct repository *repo = asking->repo;
     const struct share *share = repo->share;
-    char directory[2 * PATH_MAX];
-    const char *const args[] = {"cordon-git", "repository",
-                                directory,    asking->scratch.path,
-                                share->path,  share->worktree ? share->worktree->path : NULL,
-                                NULL};
+    struct path_text directory =
+        share_whole_path(share, path_printf("%.*s", MAX(repo->len - 1, 0), repo->first).text);
+    struct helper_job job = {"examine",
+                             directory.text,
+                             {"cordon-git", "repository", directory.text, asking->scratch.path,
+                              share->path, share->worktree ? share->worktree->path : NULL}};
 
-    directory[snprintf(directory, sizeof directory, "%s/%.*s", share->path[1] ? share->path : "",
-                       (int)repo->len, repo->members->path) -
-              1] = '\0';
-
-    AUTO_CLOSE int output = broker_run(args, fileno(asking->request), "examine", directory);
-
-    return output < 0 ? output : read_whole(output, SIZE_MAX, &repo->advice);
+    return broker_run(&job, &asking->request, &repo->advice);
 }
 
 static int remove_entry(const char *path, const struct stat *st, int type, struct FTW *place)
@@ -257,25 +216,18 @@ static int remove_entry(const char *path, const struct stat *st, int type, struc
 /* Returns a positive errno if this place will not do. */
 static int ask_in(struct repository *repo, const char *place)
 {
-    char path[PATH_MAX];
-    struct asking asking = {repo, {.path = path, .guest_path = path}, NULL};
+    struct path_text path = path_printf("%s/cordon-git-XXXXXX", place);
+    struct asking asking = {repo, .scratch = {.path = path.text, .guest_path = path.text}};
 
-    (void)snprintf(path, sizeof path, "%s/cordon-git-XXXXXX", place);
-    if (*place != '/' || !mkdtemp(path))
+    if (*place != '/' || !mkdtemp(path.text))
         return *place == '/' ? errno : ENOENT;
 
-    int request = memfd_create("request", MFD_CLOEXEC), error = -share_open(&asking.scratch);
+    int error = -share_open(&asking.scratch) ?: -put_request(&asking) ?: take_advice(&asking);
 
-    if (!error && !(asking.request = fdopen(request, "w")))
-        error = errno;
-    error = error ?: -put_request(&asking) ?: take_advice(&asking);
-    if (asking.request)
-        (void)fclose(asking.request);
-    else
-        fd_close_at(&request);
+    text_release(&asking.request);
     share_leave(&asking.scratch);
     fd_close_at(&asking.scratch.root);
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    nftw(path.text, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     return error;
 }
 
@@ -296,27 +248,16 @@ int repository_ask(struct repository *repo)
 
 bool repository_next_advice(const struct repository *repo, struct advised *item)
 {
-    struct repository_advice head;
-    size_t left = repo->advice.len - item->next;
+    cursor_copy(&item->rest, &item->head, sizeof item->head);
 
-    if (left < sizeof head)
+    const char *path = (const char *)cursor_take(&item->rest, item->head.path_size);
+
+    item->bytes = (const char *)cursor_take(&item->rest, item->head.size);
+    if (!item->bytes || !item->head.path_size || path[item->head.path_size - 1])
         return false;
-    memcpy(&head, repo->advice.data + item->next, sizeof head);
-    left -= sizeof head;
-
-    const char *path = repo->advice.data + item->next + sizeof head;
-
-    if (!head.path_size || head.path_size > left || head.size > left - head.path_size ||
-        path[head.path_size - 1])
-        return false;
-    item->advice = head.advice;
-    item->mode = head.mode;
-    item->bytes = path + head.path_size;
-    item->len = head.size;
-    item->next += sizeof head + head.path_size + head.size;
-    if (snprintf(item->path, PATH_MAX, "%.*s%s", (int)repo->len, repo->members->path, path) >=
-            PATH_MAX ||
-        !path_is_clean(path))
-        *item->path = '\0';
+    item->path = path_printf("%.*s%s", repo->len, repo->first, path);
+    if (strlen(item->path.text) >= PATH_MAX || !path_is_clean(path))
+        *item->path.text = '\0';
+    item->change = change_set_get(repo->set, item->path.text);
     return true;
 }

@@ -1,7 +1,4 @@
 /* What an index or a commit would put in a worktree is judged as if the guest had put it there. */
-#include <errno.h>
-#include <string.h>
-
 #include "helpers/commit/guard/guard.h"
 #include "helpers/commit/repository/parts.h"
 
@@ -17,38 +14,33 @@ struct judge {
 
 static void judge_close(struct judge *judge)
 {
-    guard_free(TAKE(judge->guard));
+    if (judge->guard)
+        guard_free(TAKE(judge->guard));
     if (TAKE(judge->share) == &judge->unshared)
         close(judge->unshared.root);
 }
 
-static int judge_open(struct judge *judge, struct repository *repo, const char *top)
+static void judge_open(struct judge *judge, struct repository *repo, const char *top)
 {
     struct share *share = repo->share;
-    const struct change_set *set = repo->set;
 
-    if (strcmp(judge->top, top) == 0)
-        return 0;
     judge_close(judge);
     (void)snprintf(judge->top, sizeof judge->top, "%s", top);
-    if (share->worktree && path_in_share(share->worktree, top)) {
-        set = share->worktree_set;
-        share = share->worktree;
-    } else if (!path_in_share(share, top)) {
-        judge->unshared = (struct share){.path = judge->top,
-                                         .guest_path = judge->top,
-                                         .guarded = true,
-                                         .secrets = share->secrets,
-                                         .release = share->release};
-        if (share_open(&judge->unshared) == 0) {
-            share = &judge->unshared;
-            set = &judge->nothing;
-        }
-    }
     judge->share = share;
-    judge->set = set;
-    judge->guard = guard_new(share, set);
-    return judge->guard ? 0 : -ENOMEM;
+    judge->set = repo->set;
+    judge->unshared = (struct share){.path = judge->top,
+                                     .guest_path = judge->top,
+                                     .guarded = true,
+                                     .secrets = share->secrets,
+                                     .release = share->release};
+    if (share->worktree && path_in_share(share->worktree, top)) {
+        judge->share = share->worktree;
+        judge->set = share->worktree_set;
+    } else if (!path_in_share(share, top) && share_open(&judge->unshared) == 0) {
+        judge->share = &judge->unshared;
+        judge->set = &judge->nothing;
+    }
+    judge->guard = guard_new(judge->share, judge->set);
 }
 
 /* Is it in a git directory, or could it and a few more files make one? */
@@ -80,33 +72,32 @@ static enum fate fate_of(const struct judge *judge, const char *name, mode_t mod
                : fate;
 }
 
-static int check(struct judge *judge, struct repository *repo, const struct advised *item)
+static void check(struct judge *judge, struct repository *repo, const struct advised *item)
 {
-    char text[3 * PATH_MAX + 3] = "";
+    char top[3 * PATH_MAX + 3] = "";
 
-    memcpy(text, item->bytes, MIN(item->len, sizeof text - 3));
+    memcpy(top, item->bytes, MIN(item->head.size, sizeof top - 3));
+    if (!judge->guard || strcmp(judge->top, top) != 0)
+        judge_open(judge, repo, top);
 
-    const char *name = strchr(text, '\0') + 1, *target = strchr(name, '\0') + 1;
-    int error = judge_open(judge, repo, text);
-    enum fate fate = error ? FATE_OPEN : fate_of(judge, name, item->mode, target);
+    const char *name = strchr(top, '\0') + 1, *target = strchr(name, '\0') + 1;
+    enum fate fate = fate_of(judge, name, item->head.mode, target);
 
-    if (fate == FATE_HIDDEN)
-        repository_leave(repo, item->path, FATE_HELD, "it would %s %s, which is hidden (--show)",
-                         item->mode ? "bring in" : "remove", name);
-    else if (fate != FATE_OPEN && !repository_is_released(repo->share, item->path))
-        repository_leave(repo, item->path, FATE_HELD, "it would %s %s, which is held back",
-                         item->mode ? "bring in" : "remove", name);
-    return error;
+    if (fate == FATE_HIDDEN ||
+        (fate != FATE_OPEN && !repository_is_released(repo->share, item->path.text)))
+        repository_leave(repo, item->change, FATE_HELD,
+                         path_printf("it would %s %s, which is %s",
+                                     item->head.mode ? "bring in" : "remove", name,
+                                     fate == FATE_HIDDEN ? "hidden (--show)" : "held back")
+                             .text);
 }
 
-int repository_check_brought(struct repository *repo)
+void repository_check_brought(struct repository *repo)
 {
     struct judge judge = {0};
-    int error = 0;
 
-    for (struct advised item = {0}; !error && repository_next_advice(repo, &item);)
-        if (item.advice == ADVICE_BRINGS)
-            error = check(&judge, repo, &item);
+    advice_for_each(item, repo)
+        if (item.head.advice == ADVICE_BRINGS)
+            check(&judge, repo, &item);
     judge_close(&judge);
-    return error;
 }

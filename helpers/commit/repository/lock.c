@@ -3,10 +3,7 @@
  * being read and written, nor is overtaken in the middle of its own work. A lock of ours names its
  * process, so that the commit which finishes a killed one can take it over.
  */
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 
 #include "base/timer.h"
 #include "helpers/commit/repository/parts.h"
@@ -52,34 +49,19 @@ static bool try_lock(struct repository *repo, const char *path)
 static void lock(struct repository *repo, const char *start, size_t len, const char *name,
                  nanos deadline)
 {
-    char path[PATH_MAX];
+    struct path_text path = path_printf("%.*s%s.lock", (int)len, start, name);
 
-    if (snprintf(path, sizeof path, "%.*s%s.lock", (int)len, start, name) >= (int)sizeof path)
-        return;
-    while (!try_lock(repo, path)) {
+    while (!try_lock(repo, path.text)) {
         if (time_now() > deadline)
-            return fields_add(&repo->locks, "busy", path);
+            return fields_add(&repo->locks, "busy", path.text);
         usleep(RETRY_USECONDS);
     }
 }
 
-/* A lock would keep its directory from being removed. */
-static bool directory_stays(const struct repository *repo, const char *path)
+static bool is_locked_itself(const struct change *member)
 {
-    char directory[PATH_MAX];
-
-    (void)snprintf(directory, sizeof directory, "%.*s", (int)((strrchr(path, '/') ?: path) - path),
-                   path);
-
-    const struct change *change = change_set_get(repo->set, directory);
-
-    return !change || S_ISDIR(change_new_type(change));
-}
-
-static bool is_locked_itself(const struct member *member)
-{
-    return member->kind == GIT_FILE_INDEX || member->kind == GIT_FILE_SHALLOW ||
-           (member->kind == GIT_FILE_REF && strcmp(basename(member->path), "HEAD") != 0);
+    return member->git_kind == GIT_FILE_INDEX || member->git_kind == GIT_FILE_SHALLOW ||
+           (member->git_kind == GIT_FILE_REF && strcmp(basename(member->path), "HEAD") != 0);
 }
 
 void repository_lock(struct repository *repo)
@@ -88,12 +70,14 @@ void repository_lock(struct repository *repo)
     const char *head_locked = NULL;
     bool has_refs = false;
 
-    for (const struct member *at = repo->members; at < repo->members + repo->count; at++) {
+    members_for_each(at, repo) {
+        const struct change *directory = change_set_parent_of(repo->set, at);
         size_t len = strlen(at->path);
-        bool is_head = goes_together(at->kind) && strcmp(basename(at->path), "HEAD") == 0;
+        bool is_head = goes_together(at) && strcmp(basename(at->path), "HEAD") == 0;
 
-        has_refs = has_refs || at->kind >= GIT_FILE_PACKED_REFS;
-        if (!directory_stays(repo, at->path))
+        has_refs = has_refs || at->git_kind >= GIT_FILE_PACKED_REFS;
+        /* A lock would keep its directory from being removed. */
+        if (directory && !S_ISDIR(change_new_type(directory)))
             continue;
         if (is_locked_itself(at))
             lock(repo, at->path, len, "", deadline);
@@ -101,14 +85,14 @@ void repository_lock(struct repository *repo)
             continue;
 
         /* A HEAD's reflog comes soon after it, and has the same lock. */
-        len -= strlen(at->kind == GIT_FILE_LOG ? "logs/HEAD" : "HEAD");
+        len -= strlen(at->git_kind == GIT_FILE_LOG ? "logs/HEAD" : "HEAD");
         if (!head_locked || strncmp(head_locked, at->path, len) != 0 ||
             strcmp(head_locked + len, "HEAD") != 0)
             lock(repo, at->path, len, "HEAD", deadline);
         head_locked = at->path;
     }
     if (has_refs)
-        lock(repo, repo->members->path, repo->len, "packed-refs", deadline);
+        lock(repo, repo->first, repo->len, "packed-refs", deadline);
 }
 
 void repository_unlock(struct repository *repo)

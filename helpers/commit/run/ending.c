@@ -4,11 +4,6 @@
  * First everything that must not be lost is put in a file with a name, and nothing is said, since
  * stderr may be full and the user's next step a SIGKILL. Only then is anything told or written.
  */
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "base/host/message.h"
 #include "helpers/commit/output/layer.h"
 #include "helpers/commit/run/run.h"
 
@@ -56,14 +51,15 @@ static void keep(struct intake *intake, enum kept_kind kind)
 {
     intake->keep_error =
         intake->role == ROLE_ROOT
-            ? layer_keep(&intake->journal, &intake->last)
+            ? store_with(&intake->journal, KEPT_LAYER, layer_of_root, NULL, &intake->last, NULL)
             : store_set(&intake->journal, kind, &intake->share, &intake->last, &intake->spool);
 }
 
 static void secure(struct intake *intake, const struct commit_ending *ending)
 {
     if (!intake->error && intake->role != ROLE_ROOT)
-        intake->error = share_of(intake) ? run_judge(intake, &intake->last) : intake->share.root;
+        intake->error =
+            share_of(intake) ? run_judge(intake, &intake->last, false) : intake->share.root;
     if (intake->error)
         return;
     intake->commits = is_committed(intake, ending);
@@ -76,7 +72,9 @@ static void secure(struct intake *intake, const struct commit_ending *ending)
 
 int ending_secure(const struct commit_ending *ending)
 {
-    intakes_for_each(intake) if (intake->has_last) secure(intake, ending);
+    intakes_for_each(intake)
+        if (intake->has_last)
+            secure(intake, ending);
     return 0;
 }
 
@@ -109,12 +107,10 @@ static void tell_of_volume(struct intake *intake)
 static void print_diff(struct intake *intake)
 {
     AUTO_TEXT struct text list = {0};
-    char *lines = NULL;
+    AUTO_BYTES char *lines = NULL;
     size_t len = 0;
-    FILE *out = open_memstream(&lines, &len);
+    FILE *out = must_allocate(open_memstream(&lines, &len));
 
-    if (!out)
-        return;
     review_list(share_of(intake), &intake->last, intake->prefix, &list);
     listing_print(fields_of(&list), out);
     if (fclose(out))
@@ -123,7 +119,6 @@ static void print_diff(struct intake *intake)
         end = memrchr(at, '\n', MIN((size_t)(lines + len - at), MESSAGE_PAYLOAD_MAX));
         run_tell(COMMIT_LINES, 0, at, end + 1 - at);
     }
-    free(lines);
 }
 
 /* False if there is any. */
@@ -157,8 +152,9 @@ static bool tell_kept(struct intake *intake)
 
 int ending_save(int fd)
 {
-    intakes_for_each(intake) if (intake->saves) return layer_save(fd, run.save_changes,
-                                                                  share_of(intake), &intake->last);
+    intakes_for_each(intake)
+        if (intake->saves)
+            return layer_save(fd, run.save_changes, share_of(intake), &intake->last);
     return -ENODATA;
 }
 
@@ -202,8 +198,7 @@ int ending_finish(int save_error)
 {
     bool well = true;
 
-    intakes_for_each(intake)
-    {
+    intakes_for_each(intake) {
         if (intake->has_last && intake->keeping == KEEP_IF_SMALL)
             tell_of_volume(intake);
         else if (intake->has_last)
@@ -211,7 +206,9 @@ int ending_finish(int save_error)
         spool_release(&intake->spool);
     }
     well &= commit_repository();
-    intakes_for_each(intake) if (intake->commits && intake->role != ROLE_REPOSITORY) well &=
-        commit_and_tell(&intake->share, &intake->last, intake->prefix, &intake->journal);
+    intakes_for_each(intake)
+        if (intake->commits && intake->role != ROLE_REPOSITORY)
+            well &=
+                commit_and_tell(&intake->share, &intake->last, intake->prefix, &intake->journal);
     return well ? 0 : -EIO;
 }

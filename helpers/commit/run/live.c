@@ -1,9 +1,4 @@
 /* The work of a live sandbox's `diff` and `commit` requests (docs/live.md), a share at a time. */
-#include <errno.h>
-
-#include "base/host/message.h"
-#include "helpers/commit/guard/guard.h"
-#include "helpers/commit/output/patch.h"
 #include "helpers/commit/repository/repository.h"
 #include "helpers/commit/run/run.h"
 
@@ -14,7 +9,13 @@ int live_request(int fd)
 {
     text_release(&asked);
     text_release(&reply);
-    return read_whole(fd, SIZE_MAX, &asked);
+
+    int error = read_whole(fd, SIZE_MAX, &asked);
+
+    run.release.count = run.standing;
+    fields_for_each(glob, fields_of(&asked), "release")
+        words_add(&run.release, glob);
+    return error;
 }
 
 int live_answer(int fd)
@@ -44,65 +45,22 @@ int live_preview(struct change_set *set)
     return -ENODATA;
 }
 
-/* Adds the request's globs to what the share releases, and judges again what is held back. */
-static int release(struct share *share, struct change_set *set, struct fields request)
-{
-    struct globs standing = share->release;
-    size_t count = standing.count;
-
-    fields_for_each(glob, request, "release")
-        count++;
-
-    const char **all = calloc(count + 1, sizeof *all);
-
-    share->release = (struct globs){all, 0};
-    if (!all)
-        return -ENOMEM;
-    for (size_t i = 0; i < standing.count; i++)
-        all[share->release.count++] = standing.items[i];
-    fields_for_each(glob, request, "release")
-        all[share->release.count++] = glob;
-    return count > standing.count ? guard_judge_again(share, set) : 0;
-}
-
-static void release_no_more(struct share *share, struct globs standing)
-{
-    free((void *)share->release.items);
-    share->release = standing;
-}
-
 /* The sandbox keeps what is left. The journal is for a run that is killed. */
-static int commit(struct intake *intake, struct change_set *set, struct fields request)
-{
-    struct globs standing = intake->share.release;
-    int error = release(&intake->share, set, request);
-
-    if (!error && store_journal(&intake->journal, &intake->share, set))
-        notice("cannot keep a copy of the changes while they are committed");
-    error = error ?: repositories_commit(&intake->share, set);
-    store_release(&intake->journal, false);
-    review_commit(set, intake->prefix, &reply);
-    release_no_more(&intake->share, standing);
-    return error;
-}
-
-static int commit_repository(struct intake *intake, struct change_set *set, struct fields request)
-{
-    struct share *tree = &intake_in_role(ROLE_WORKSPACE)->share;
-    struct globs standing = tree->release;
-
-    intake->share.worktree = tree;
-    intake->share.worktree_set = &preview;
-
-    int error = release(tree, &preview, request) ?: commit(intake, set, request);
-
-    intake->share.worktree = NULL;
-    release_no_more(tree, standing);
-    return error;
-}
-
 int live_write(struct intake *intake, struct change_set *set)
 {
-    return intake->role == ROLE_REPOSITORY ? commit_repository(intake, set, fields_of(&asked))
-                                           : commit(intake, set, fields_of(&asked));
+    struct share *share = &intake->share;
+
+    if (intake->role == ROLE_REPOSITORY) {
+        share->worktree = &intake_in_role(ROLE_WORKSPACE)->share;
+        share->worktree_set = &preview;
+    }
+    if (store_set(&intake->journal, KEPT_UNFINISHED, share, set, NULL))
+        notice("cannot keep a copy of the changes while they are committed");
+
+    int error = repositories_commit(share, set);
+
+    share->worktree = NULL;
+    store_release(&intake->journal, false);
+    review_commit(set, intake->prefix, &reply);
+    return error;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "abi/helpers/commit.h"
-#include "base/list.h"
 #include "helpers/commit/output/review.h"
 
 /* Serves the warden on stdin, and returns the exit status. */
@@ -12,7 +11,6 @@ int run_serve(void);
 
 /* A share, and the sets that come for it. */
 struct intake {
-    struct list link;
     uint32_t number;
     enum keeping keeping;
     enum share_role role;
@@ -35,11 +33,15 @@ struct intake {
 extern struct run {
     bool diff, commit, is_live, is_container;
     const char *save_changes; /* or NULL */
-    struct list intakes;
-    int hidden; /* see COMMIT_CONFINE */
+    struct intake *intakes;
+    size_t count;
+    struct words release; /* the run's globs, and then those of a client's request */
+    size_t standing;      /* how many are the run's */
+    int hidden;           /* see COMMIT_CONFINE */
 } run;
 
-#define intakes_for_each(intake) list_for_each(intake, &run.intakes, struct intake, link)
+#define intakes_for_each(at)                                                                       \
+    for (struct intake *at = run.intakes; (at) && (at) < run.intakes + run.count; (at)++)
 
 /* setup.c */
 MUST_CHECK int setup_read(int fd);
@@ -48,8 +50,8 @@ struct intake *intake_in_role(enum share_role role); /* the first, or NULL */
 
 /* serve.c */
 void run_tell(enum commit_word word, uint64_t id, const char *text, size_t len);
-/* guard_judge, with all that the sentry has hidden so far. */
-MUST_CHECK int run_judge(struct intake *intake, struct change_set *set);
+/* guard_judge, with all that the sentry has hidden so far, and perhaps what a client releases. */
+MUST_CHECK int run_judge(struct intake *intake, struct change_set *set, bool for_client);
 
 /* live.c and ending.c: each does the job of its name, and returns that job's status. */
 int live_request(int fd);

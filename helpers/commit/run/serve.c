@@ -2,11 +2,8 @@
  * Does the warden's jobs in turn, and between them takes in the sets that the sentry sends down its
  * pipes. The warden is trusted. No byte from a pipe is, and none is read until the wall is up.
  */
-#include <errno.h>
 #include <poll.h>
-#include <string.h>
 
-#include "base/host/message.h"
 #include "base/host/status.h"
 #include "helpers/commit/guard/guard.h"
 #include "helpers/commit/guard/hidden.h"
@@ -34,9 +31,16 @@ static bool relay_message(const char *line, bool is_notice)
     return true;
 }
 
-int run_judge(struct intake *intake, struct change_set *set)
+int run_judge(struct intake *intake, struct change_set *set, bool for_client)
 {
-    return hidden_catch_up(run.hidden) ?: guard_judge(&intake->share, set);
+    int error = hidden_catch_up(run.hidden);
+
+    intakes_for_each(each)
+        each->share.release =
+            (struct globs){run.release.items, for_client ? run.release.count : run.standing};
+    if (!error)
+        guard_judge(&intake->share, set);
+    return error;
 }
 
 static void stop_reading(struct intake *intake)
@@ -64,16 +68,6 @@ static bool read_some(struct intake *intake)
     return false;
 }
 
-static int begin_set(struct intake *intake, uint64_t size_limit, int pipe)
-{
-    stop_reading(intake);
-    spool_release(&intake->spool);
-    intake->pipe = pipe;
-    intake->size_limit = size_limit;
-    intake->error = 0;
-    return 0;
-}
-
 static int end_set(struct intake *intake, struct change_set *set)
 {
     while (read_some(intake))
@@ -86,20 +80,13 @@ static int end_set(struct intake *intake, struct change_set *set)
 
 static int receipt_error(const struct change *change)
 {
-    switch (change->fate) {
-    case FATE_DONE:
-        return 0;
-    case FATE_FAILED:
+    static const int errors[ARRAY_SIZE(fates)] = {
+        [FATE_CONFLICT] = -ESTALE, [FATE_HELD] = RECEIPT_HELD, [FATE_HIDDEN] = -EPERM};
+
+    if (change->fate == FATE_FAILED ||
+        (change->fate == FATE_CONFLICT && change->error == RECEIPT_OVERTAKEN))
         return change->error;
-    case FATE_CONFLICT:
-        return change->error == RECEIPT_OVERTAKEN ? RECEIPT_OVERTAKEN : -ESTALE;
-    case FATE_HELD:
-        return RECEIPT_HELD;
-    case FATE_HIDDEN:
-        return -EPERM;
-    default:
-        return -EIO;
-    }
+    return change->fate == FATE_DONE ? 0 : errors[change->fate] ?: -EIO;
 }
 
 static int write_receipts(const struct change_set *set, int fd)
@@ -116,126 +103,110 @@ static int write_receipts(const struct change_set *set, int fd)
     return all.failed || pwrite(fd, all.data, all.len, 0) != (ssize_t)all.len ? -ENOMEM : 0;
 }
 
-static int write_through(struct intake *intake, struct change_set *set)
-{
-    int error = repositories_commit(&intake->share, set);
-
-    if (!error)
-        review_overtaken(&intake->share, set, intake->prefix);
-    return error;
-}
-
 static int take_set(struct intake *intake, enum commit_job job, int receipts)
 {
     AUTO_SET struct change_set set = {0};
-    int error = end_set(intake, &set) ?: run_judge(intake, &set);
+    int error = end_set(intake, &set)
+                    ?: run_judge(intake, &set, job == COMMIT_PREVIEW || job == COMMIT_WRITE);
 
     spool_release(&intake->spool);
     if (error)
         return error;
     if (job == COMMIT_DIFF || job == COMMIT_PREVIEW)
         return job == COMMIT_DIFF ? live_diff(intake, &set) : live_preview(&set);
-    error = job == COMMIT_WRITE ? live_write(intake, &set) : write_through(intake, &set);
+    if (job == COMMIT_WRITE)
+        error = live_write(intake, &set);
+    else if (!(error = repositories_commit(&intake->share, &set)))
+        review_overtaken(&intake->share, &set, intake->prefix);
     return error ?: write_receipts(&set, receipts);
 }
 
-static int sync_path(struct share *share, const char *path)
+static int do_share_job(struct intake *intake, struct message_header job, const void *payload,
+                        int fd)
 {
-    int error = share_sync(share, path);
+    int error = 0;
 
-    share_leave(share);
+    if (job.type == COMMIT_ROOT) {
+        share_adopt(&intake->share, job.status < 0 ? job.status : fd, job.status > 0);
+    } else if (job.type == COMMIT_BEGIN) {
+        stop_reading(intake);
+        spool_release(&intake->spool);
+        intake->pipe = fd;
+        intake->size_limit = *(const uint64_t *)payload;
+        intake->error = 0;
+    } else if (job.type == COMMIT_LAST || job.type == COMMIT_EMPTY) {
+        intake->has_last = true;
+        intake->error = job.type == COMMIT_LAST ? end_set(intake, &intake->last) : 0;
+    } else if (job.type == COMMIT_SYNC) {
+        error = share_sync(&intake->share, payload);
+        share_leave(&intake->share);
+    } else {
+        error = take_set(intake, job.type, fd);
+    }
     return error;
 }
 
-static int take_fd(int *fd)
-{
-    int taken = *fd;
-
-    *fd = -1;
-    return taken;
-}
-
-static int do_share_job(struct intake *intake, struct message_header job, const void *payload,
-                        int *fd)
-{
-    switch (job.type) {
-    case COMMIT_ROOT:
-        share_adopt(&intake->share, job.status < 0 ? job.status : take_fd(fd), job.status > 0);
-        return 0;
-    case COMMIT_BEGIN:
-        return begin_set(intake, *(const uint64_t *)payload, take_fd(fd));
-    case COMMIT_LAST:
-    case COMMIT_EMPTY:
-        intake->has_last = true;
-        intake->error = job.type == COMMIT_LAST ? end_set(intake, &intake->last) : 0;
-        return 0;
-    case COMMIT_SYNC:
-        return sync_path(&intake->share, payload);
-    default:
-        return take_set(intake, job.type, *fd);
-    }
-}
-
 /* `payload` is NULL if there is none. */
-static int do_job(struct message_header job, const void *payload, int *fd)
+static int do_job(struct message_header job, const void *payload, int fd)
 {
     switch (job.type) {
     case COMMIT_SETUP:
-        return setup_read(*fd);
+        return setup_read(fd);
     case COMMIT_CONFINE:
-        run.hidden = take_fd(fd);
+        run.hidden = fd;
         return setup_confine();
     case COMMIT_REQUEST:
-        return live_request(*fd);
+        return live_request(fd);
     case COMMIT_ANSWER:
-        return live_answer(*fd);
+        return live_answer(fd);
     case COMMIT_SECURE:
         return ending_secure(payload);
     case COMMIT_SAVE:
-        return ending_save(*fd);
+        return ending_save(fd);
     case COMMIT_FINISH:
         return ending_finish(job.status);
     default:
-        intakes_for_each(intake) if (intake->number == job.id) return do_share_job(intake, job,
-                                                                                   payload, fd);
+        intakes_for_each(intake)
+            if (intake->number == job.id)
+                return do_share_job(intake, job, payload, fd);
         return -EINVAL;
     }
 }
 
-/* `ready` has room for the channel and every pipe. */
-static void read_until_job(struct pollfd *ready)
+static void read_until_job(void)
 {
+    static struct pollfd *ready;
+
+    ready = must_allocate(reallocarray(ready, run.count + 1, sizeof *ready));
     for (size_t count = 1;; count = 1) {
         ready[0] = (struct pollfd){STDIN_FILENO, POLLIN, 0};
-        intakes_for_each(intake) if (intake->pipe >= 0) ready[count++] =
-            (struct pollfd){intake->pipe, POLLIN, 0};
+        intakes_for_each(intake)
+            if (intake->pipe >= 0)
+                ready[count++] = (struct pollfd){intake->pipe, POLLIN, 0};
         if (count == 1 || (poll(ready, count, -1) > 0 && ready[0].revents))
             return;
-        intakes_for_each(intake) read_some(intake);
+        intakes_for_each(intake)
+            read_some(intake);
     }
 }
 
 int run_serve(void)
 {
     static _Alignas(max_align_t) char payload[MESSAGE_PAYLOAD_MAX];
-    static struct pollfd *ready;
-    struct message_header job = {0};
-    size_t room = 1;
 
     message_divert(relay_message);
-    ready = array_grow(NULL, 0, sizeof *ready);
-    while (job.type != COMMIT_FINISH) {
-        AUTO_CLOSE int fd = -1;
+    for (struct message_header job = {0}; job.type != COMMIT_FINISH;) {
+        int fd;
 
-        read_until_job(ready);
+        read_until_job();
 
         long len = channel_receive(STDIN_FILENO, &job, payload, sizeof payload, &fd, 0);
-        int status = len < 0 ? (int)len : do_job(job, len ? payload : NULL, &fd);
+        int status = len < 0 ? (int)len : do_job(job, len ? payload : NULL, fd);
 
         if (len < 0 || (status && job.type <= COMMIT_CONFINE))
             return STATUS_FAILED;
-        if (job.type == COMMIT_ROOT)
-            ready = array_grow(ready, room++, sizeof *ready);
+        if (job.type != COMMIT_ROOT && job.type != COMMIT_CONFINE && job.type != COMMIT_BEGIN)
+            fd_close_at(&fd); /* those keep theirs */
         if (job.type == COMMIT_FINISH)
             broker_stop();
         send_word((struct message_header){COMMIT_DONE, status, 0}, NULL, 0);

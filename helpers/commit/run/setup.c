@@ -1,6 +1,4 @@
 /* What the warden says of the run and its shares, and the wall that follows from that. */
-#include <errno.h>
-
 #include "helpers/commit/run/run.h"
 #include "helpers/commit/share/broker.h"
 
@@ -8,7 +6,7 @@ struct run run;
 
 static void add_intake(struct fields all, struct fields own)
 {
-    struct intake *intake = word_alloc_zeroed(sizeof *intake);
+    struct intake *intake = memset(&run.intakes[run.count++], 0, sizeof *intake);
     enum share_role role = fields_number(own, "role", 0);
     const char *path = fields_get(own, "path");
 
@@ -27,7 +25,6 @@ static void add_intake(struct fields all, struct fields own)
                                    .git_directory = fields_get(own, "git_directory"),
                                    .root = -EBADF};
     share_take_options(&intake->share, all);
-    list_append(&run.intakes, &intake->link);
 }
 
 int setup_read(int fd)
@@ -43,8 +40,12 @@ int setup_read(int fd)
     run.is_live = fields_number(all, "live", 0);
     run.is_container = fields_number(all, "container", 0);
     run.save_changes = fields_get(all, "save");
-    for (struct fields rest = all, own; fields_take_record(&rest, "share", &own);)
+    run.release = words_in(all, "release");
+    run.standing = run.release.count;
+    for (struct fields rest = all, own; fields_take_record(&rest, "share", &own);) {
+        run.intakes = array_grow(run.intakes, run.count, sizeof *run.intakes);
         add_intake(all, own);
+    }
     return 0;
 }
 
@@ -57,11 +58,9 @@ static bool may_be_written(const struct intake *intake)
 
 int setup_confine(void)
 {
-    static struct confinement wall;
+    struct confinement wall = {.is_traceless = run.is_container, .keeps = run.save_changes};
 
-    wall = (struct confinement){.is_traceless = run.is_container, .keeps = run.save_changes};
-    intakes_for_each(intake)
-    {
+    intakes_for_each(intake) {
         wall.shares = array_grow(wall.shares, wall.share_count, sizeof *wall.shares);
         wall.shares[wall.share_count++] =
             (struct grant){intake->share.root, may_be_written(intake)};
@@ -72,6 +71,8 @@ int setup_confine(void)
 
 struct intake *intake_in_role(enum share_role role)
 {
-    intakes_for_each(intake) if (intake->role == role) return intake;
+    intakes_for_each(intake)
+        if (intake->role == role)
+            return intake;
     return NULL;
 }

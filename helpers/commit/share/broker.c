@@ -6,12 +6,8 @@
 #include "helpers/commit/share/broker.h"
 
 #include <argz.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <linux/magic.h>
 #include <signal.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/vfs.h>
@@ -20,11 +16,9 @@
 #include "abi/stored/kept.h"
 #include "abi/warden/channel.h"
 #include "base/host/cache.h"
-#include "base/host/descriptor.h"
 #include "base/host/helper.h"
-#include "base/host/message.h"
 #include "base/host/status.h"
-#include "base/host/words.h"
+#include "helpers/commit/share/share.h"
 
 #define WORDS_MAX  8
 #define OWNER_ONLY (S_IRUSR | S_IWUSR)
@@ -33,9 +27,7 @@
 enum request {
     OPEN_NAMELESS, /* in the place numbered `id` */
     REMOVE_GIVEN,
-    SET_INPUT, /* for the helper that is started next */
-    START,     /* with its output, and its arguments */
-    FINISH,
+    RUN, /* a helper_job, with its input. A second message brings its output */
 };
 
 static struct confinement confined;
@@ -55,14 +47,12 @@ static bool note_complaint(const char *text, bool is_notice)
 static void make_state_directory(void)
 {
     const char *directory = kept_place(0);
-    char path[PATH_MAX];
 
     if (confined.is_traceless || access(directory, F_OK) == 0)
         return;
     for (const char *end = directory; *end;) {
         end = strchrnul(end + 1, '/');
-        (void)snprintf(path, sizeof path, "%.*s", (int)(end - directory), directory);
-        make_own_directory(path);
+        make_own_directory(path_printf("%.*s", (int)(end - directory), directory).text);
     }
 }
 
@@ -103,25 +93,17 @@ static int open_nameless(uint64_t choice)
     return fd;
 }
 
-static struct helper helper; /* its `args` are NULL unless it runs */
-static int helper_input = -1;
-
-static int start(const char **args, int output)
+static int run(const char **words, int input)
 {
-    static const char *const programs[][2] = {{"cordon-git"}, {"cordon-layer"}};
-    size_t which = strcmp(args[0], *programs[0]) != 0;
+    struct helper helper = {.args = words + 2};
+    struct message_header header;
+    AUTO_CLOSE int output = -1;
 
-    if (strcmp(args[0], *programs[which]) != 0)
+    if ((strcmp(words[2], "cordon-git") != 0 && strcmp(words[2], "cordon-layer") != 0) ||
+        channel_receive(channel, &header, NULL, 0, &output, 0))
         _exit(STATUS_FAILED);
-    helper.args = args;
-    helper.environment = strcmp(args[1], "programs") == 0 ? (const char **)environ : NULL;
-
-    int error = helper_start(&helper, helper_input, output);
-
-    helper.args = error ? NULL : programs[which]; /* the request's words do not last */
-    fd_close_at(&helper_input);
-    helper_input = -1;
-    return error;
+    helper.environment = strcmp(words[3], "programs") == 0 ? (const char **)environ : NULL;
+    return helper_start(&helper, input, output) ?: helper_finish(&helper, words[0], words[1]);
 }
 
 /* Returns 0 or -errno, or for OPEN_NAMELESS a descriptor. */
@@ -131,17 +113,9 @@ static int grant(struct message_header request, const char **words, int fd)
         return open_nameless(request.id);
     if (request.type == REMOVE_GIVEN && confined.given)
         return unlink(TAKE(confined.given)) ? -errno : 0;
-    if (request.type == SET_INPUT && helper_input < 0)
-        return (helper_input = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0 ? -errno : 0;
-    if (request.type == START && words[1] && !helper.args)
-        return start(words, fd);
-    if (request.type != FINISH || !words[1] || !helper.args)
-        _exit(STATUS_FAILED);
-
-    int error = helper_finish(&helper, words[0], words[1]);
-
-    helper.args = NULL;
-    return error;
+    if (request.type == RUN && words[3])
+        return run(words, fd);
+    _exit(STATUS_FAILED);
 }
 
 static _Noreturn void serve(void)
@@ -187,23 +161,18 @@ static int start_broker(void)
 
 int broker_confine(const struct confinement *confinement)
 {
-    struct grant *grants = NULL;
-    size_t count = 0;
-
     confined = *confinement;
     if (confined.keeps)
         make_state_directory();
 
     int error = start_broker();
+    struct grant *grants = word_alloc_zeroed((confined.share_count + KEPT_PLACES) * sizeof *grants);
+    size_t count = 0;
 
-    for (; count < confined.share_count; count++) {
-        grants = array_grow(grants, count, sizeof *grants);
+    for (; count < confined.share_count; count++)
         grants[count] = confined.shares[count];
-    }
-    for (size_t i = 0; !confined.is_traceless && kept_place(i); i++) {
-        grants = array_grow(grants, count, sizeof *grants);
+    for (size_t i = 0; !confined.is_traceless && kept_place(i); i++)
         grants[count++] = (struct grant){open(kept_place(i), O_PATH | O_DIRECTORY), true};
-    }
     error = error ?: confine_to_writing(grants, count);
     while (count > confined.share_count)
         fd_close_at(&grants[--count].fd);
@@ -222,60 +191,57 @@ bool broker_leaves_no_trace(void)
     return confined.is_traceless;
 }
 
-/* `words` may be NULL. Returns what `grant` did. */
-static int ask(struct message_header header, const char *const *words, int fd)
+static int reached(long result)
 {
-    AUTO_TEXT struct text payload = {0};
-    char said[sizeof complaint];
+    return result < 0 ? complain_errno((int)result, "cordon-commit cannot reach its broker") : 0;
+}
 
-    for (; words && *words; words++)
-        text_append(&payload, *words, strlen(*words) + 1);
+static int ask(enum request request, uint64_t id, struct text words, int fd)
+{
+    struct message_header header = {request, .id = id};
 
-    long len =
-        payload.failed ? -ENOMEM : channel_send(channel, &header, payload.data, payload.len, fd, 0);
+    return reached(words.failed ? -ENOMEM
+                                : channel_send(channel, &header, words.data, words.len, fd, 0));
+}
 
-    len = len ?: channel_receive(channel, &header, said, sizeof said, &fd, 0);
-    if (len < 0)
-        return complain_errno((int)len, "cordon-commit cannot reach its broker");
-    if (len)
-        complain(0, "%.*s", (int)len, said);
-    return header.status ?: header.type != OPEN_NAMELESS ? 0 : fd < 0 ? -EMFILE : fd;
+/* Returns what `grant` did. */
+int broker_finish(void)
+{
+    struct message_header header;
+    int fd;
+    long len = channel_receive(channel, &header, complaint, sizeof complaint, &fd, 0);
+
+    if (len > 0)
+        complain(0, "%.*s", (int)len, complaint);
+    return reached(len) ?: header.status ?: header.type != OPEN_NAMELESS ? 0 : fd < 0 ? -EMFILE : fd;
 }
 
 int broker_open_nameless(size_t choice)
 {
-    return ask((struct message_header){OPEN_NAMELESS, .id = choice}, NULL, -1);
+    return ask(OPEN_NAMELESS, choice, (struct text){0}, -1) ?: broker_finish();
 }
 
-void broker_remove_given(void)
+int broker_remove_given(void)
 {
-    ask((struct message_header){.type = REMOVE_GIVEN}, NULL, -1);
+    return ask(REMOVE_GIVEN, 0, (struct text){0}, -1) ?: broker_finish();
 }
 
-int broker_start_helper(const char *const *args, int input, int output)
+int broker_start(const struct helper_job *job, int input, int output)
 {
-    return ask((struct message_header){.type = SET_INPUT}, NULL, input)
-               ?: ask((struct message_header){.type = START}, args, output);
+    AUTO_TEXT struct text words = {0};
+
+    text_printf(&words, "%s%c%s%c", job->what, 0, job->path, 0);
+    for (size_t i = 0; i < ARRAY_SIZE(job->args) && job->args[i]; i++)
+        text_printf(&words, "%s%c", job->args[i], 0);
+    return ask(RUN, 0, words, input) ?: ask(RUN, 0, (struct text){0}, output);
 }
 
-int broker_finish_helper(const char *what, const char *path)
+int broker_run(const struct helper_job *job, const struct text *input, struct text *output)
 {
-    return ask((struct message_header){.type = FINISH}, (const char *[]){what, path, NULL}, -1);
-}
+    AUTO_CLOSE int in = input->failed ? -ENOMEM : memfd_holding(input->data, input->len);
+    AUTO_CLOSE int out = in < 0 ? in : memfd_holding(NULL, 0);
 
-int broker_run(const char *const *args, int input, const char *what, const char *path)
-{
-    int output = memfd_holding(NULL, 0);
-
-    if (output < 0)
-        return complain_errno(output, "cannot %s %s", what, path);
-    lseek(input, 0, SEEK_SET);
-
-    int error = broker_start_helper(args, input, output) ?: broker_finish_helper(what, path);
-
-    if (error)
-        close(output);
-    else
-        lseek(output, 0, SEEK_SET);
-    return error ?: output;
+    if (out < 0)
+        return complain_errno(out, "cannot %s %s", job->what, job->path);
+    return broker_start(job, in, out) ?: broker_finish() ?: read_whole(out, SIZE_MAX, output);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/text.h"
 #include "helpers/confine/confine.h"
 
 struct confinement {
@@ -22,9 +23,18 @@ bool broker_leaves_no_trace(void);
 
 /* A file of mode 0600 in that kept_place, or -errno. */
 MUST_CHECK int broker_open_nameless(size_t choice);
-void broker_remove_given(void);
+int broker_remove_given(void);
 
-/* As in base/host/helper.h, but only cordon-git and cordon-layer, and one at a time. */
-MUST_CHECK int broker_start_helper(const char *const *args, int input, int output);
-MUST_CHECK int broker_finish_helper(const char *what, const char *path);
-MUST_CHECK int broker_run(const char *const *args, int input, const char *what, const char *path);
+/* A job for cordon-git or cordon-layer. If it fails, the user is told "cannot WHAT PATH" and why.
+ */
+struct helper_job {
+    const char *what, *path;
+    const char *args[6]; /* from the program's name */
+};
+
+/* Each returns 0 or -errno. One job runs at a time, and one that has started must be finished. */
+MUST_CHECK int broker_start(const struct helper_job *job, int input, int output);
+MUST_CHECK int broker_finish(void);
+/* Both at once. The output is appended. */
+MUST_CHECK int broker_run(const struct helper_job *job, const struct text *input,
+                          struct text *output);

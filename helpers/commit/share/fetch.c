@@ -1,9 +1,5 @@
 #include "helpers/commit/share/fetch.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <string.h>
-
 #include "helpers/commit/share/sources.h"
 #include "helpers/commit/share/spool.h"
 
@@ -40,105 +36,88 @@ int fetch_file(FILE *out, struct share *share, const char *from, const char *pat
 
     if (!S_ISLNK(st.st_mode) && (fd < 0 || fstat(fd, &st)))
         return fd < 0 ? fd : -errno;
-    change_write_record(out,
-                        (struct change_record){RECORD_PUT, .mode = st.st_mode, .uid = st.st_uid,
-                                               .gid = st.st_gid, .mtime_sec = st.st_mtim.tv_sec,
-                                               .mtime_nsec = st.st_mtim.tv_nsec,
-                                               .size = S_ISDIR(st.st_mode) ? 0 : st.st_size},
-                        path);
+
+    struct change_record head = {RECORD_PUT,
+                                 .mode = st.st_mode,
+                                 .uid = st.st_uid,
+                                 .gid = st.st_gid,
+                                 .mtime_sec = st.st_mtim.tv_sec,
+                                 .mtime_nsec = st.st_mtim.tv_nsec,
+                                 .size = S_ISDIR(st.st_mode) ? 0 : st.st_size};
+
+    change_write_record(out, head, path);
+    if (S_ISLNK(st.st_mode))
+        change_write_piece(out, (struct piece){0, head.size, target});
     error = S_ISREG(st.st_mode) ? write_data(out, fd, st.st_size) : 0;
-    change_write_contents(out, target, S_ISLNK(st.st_mode) ? st.st_size : 0);
+    change_write_piece(out, (struct piece){0});
     return error;
 }
 
-void fetch_removals(FILE *out, struct share *share, char *path) /* NOLINT(misc-no-recursion) */
+void fetch_removals(FILE *out, struct share *share, const char *top) /* NOLINT(misc-no-recursion) */
 {
-    size_t len = strlen(path);
-    int fd = share_read(share, path);
-    DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+    AUTO_DIR DIR *dir = share_list(share, top);
 
-    for (const struct dirent *entry; dir && (entry = readdir(dir)); path[len] = '\0') {
-        if (!path_is_clean(entry->d_name) ||
-            snprintf(path + len, PATH_MAX - len, "%s%s", len ? "/" : "", entry->d_name) >=
-                (int)(PATH_MAX - len))
+    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+        AUTO_BYTES char *path = word_printf("%s%s%s", top, *top ? "/" : "", entry->d_name);
+
+        if (!path_is_clean(entry->d_name) || strlen(path) >= PATH_MAX)
             continue;
-        change_write_record(out, (struct change_record){RECORD_GONE, .base = STAMP_ANY}, path);
+        change_write_gone(out, path, 0, STAMP_ANY);
         fetch_removals(out, share, path);
     }
-    if (dir)
-        closedir(dir);
-    else
-        fd_close_at(&fd);
 }
 
-struct fetching {
-    struct share *share;
-    struct change_set *set;
-    uint64_t limit;
-    bool (*wanted)(const struct change *change);
-};
-
-static bool lacks_data(const struct fetching *fetching, const struct change *change)
+static bool lacks_data(const struct change *change, uint64_t limit)
 {
     return change_has(change, KEEPS_DATA) && !change->file->fetched &&
-           change->file->head.size <= fetching->limit && !(FATES_FINAL & 1U << change->fate) &&
-           (!fetching->wanted || fetching->wanted(change));
+           change->file->head.size <= limit && !(FATES_FINAL & 1U << change->fate);
 }
 
-static void fetch_one(FILE *out, struct share *share, struct change *change)
+static int fetch_one(FILE *out, struct share *share, const struct change *change)
 {
-    bool moved = change->origin && change->origin->head.size;
-    const struct change *home = moved ? change->source : change;
+    const struct change *home = change_is_moved(change) ? change->source : change;
     struct stat st;
     int error = !home || home->fate == FATE_HIDDEN ? -ENOENT : share_stat(share, home->path, &st);
 
-    error = error
-                ?: S_ISREG(st.st_mode) ? fetch_file(out, share, home->path, change->path)
-                                       : -ESTALE;
-    if (error) {
-        change->fate = FATE_LOST;
-        change->error = error;
-    }
+    if (error || !S_ISREG(st.st_mode))
+        return error ?: -ESTALE;
+    return fetch_file(out, share, home->path, change->path);
 }
 
-static int write_fetched(int fd, const void *context)
+static int write_fetched(int fd, struct share *share, struct change_set *set, uint64_t limit)
 {
-    const struct fetching *fetching = context;
     FILE *out = change_write_open(fd);
 
     if (!out)
         return -ENOMEM;
-    changes_for_each(change, fetching->set)
-        if (lacks_data(fetching, change))
-            fetch_one(out, fetching->share, change);
-    share_leave(fetching->share);
+    changes_for_each(change, set)
+        if (lacks_data(change, limit) && (change->error = fetch_one(out, share, change)))
+            change->fate = FATE_LOST;
+    share_leave(share);
     return change_write_close(out);
 }
 
-int fetch_kept_data(struct share *share, struct change_set *set, uint64_t limit,
-                    bool (*wanted)(const struct change *change))
+int fetch_kept_data(struct share *share, struct change_set *set, uint64_t limit)
 {
-    struct fetching fetching = {share, set, limit, wanted};
-    struct change_set *fetched;
-    uint64_t size = 0;
+    AUTO_SPOOL struct spool spool = SPOOL_EMPTY;
+    int error = -ENOSPC;
 
     changes_for_each(change, set)
-        if (lacks_data(&fetching, change))
-            size += change->file->head.size + sizeof change->file->head;
-    if (!size)
+        if (lacks_data(change, limit))
+            spool.size += change->file->head.size + sizeof change->file->head;
+    if (!spool.size)
         return 0;
-
-    AUTO_CLOSE int fd = spool_make(size, write_fetched, &fetching);
-    int error = fd < 0 ? fd : change_set_load_more(set, fd, &fetched);
-
-    if (error)
+    while (error && spool_next(&spool))
+        error = write_fetched(spool.fd, share, set, limit);
+    if (error || (error = change_set_load_more(set, spool.fd)))
         return error;
-    changes_for_each(copy, fetched) {
+    changes_for_each(copy, set->more) {
         struct record *file = change_set_get(set, copy->path)->file;
 
         file->pieces = copy->file->pieces;
         file->head.size = copy->file->head.size;
         file->fetched = true;
     }
-    return sources_strand(set);
+    sources_strand(set);
+    return 0;
 }

@@ -1,14 +1,6 @@
-#include "helpers/commit/share/kept.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
-
-#include "base/host/descriptor.h"
-#include "base/host/message.h"
+/* `cordon kept`, and the bounds on what is kept. */
 #include "base/host/status.h"
-#include "base/host/words.h"
+#include "helpers/commit/share/store.h"
 
 #define AGE_MAX (SECOND * 60 * 60 * 24 * 30)
 
@@ -117,28 +109,20 @@ static void print_file(const struct kept_file *file)
                shell_word(file->directory ?: guess_directory(file) ?: "DIR"));
 }
 
-static int prune(const struct kept_files *files)
+int kept_list(bool prunes)
 {
+    AUTO_KEPT struct kept_files files = find_all();
     int status = 0;
 
-    for (size_t i = 0; i < files->count; i++) {
-        const struct kept_file *file = &files->items[i];
+    for (size_t i = 0; i < files.count; i++) {
+        const struct kept_file *file = &files.items[i];
 
-        if (remove_file(file))
+        if (!prunes)
+            print_file(file);
+        else if (remove_file(file))
             printf("removed %s\n", shell_word(file->path));
         else if (errno != ENOENT && errno != EWOULDBLOCK)
             status = complain(STATUS_FAILED, "cannot remove %s: %s", file->path, strerror(errno));
     }
     return status;
-}
-
-int kept_list(bool prunes)
-{
-    AUTO_KEPT struct kept_files files = find_all();
-
-    if (prunes)
-        return prune(&files);
-    for (size_t i = 0; i < files.count; i++)
-        print_file(&files.items[i]);
-    return 0;
 }

@@ -1,17 +1,12 @@
 #include "helpers/commit/share/share.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <linux/openat2.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <xxhash.h>
 
 #include "abi/helpers/commit.h"
 #include "base/host/file_identity.h"
-#include "base/host/message.h"
 
 #define CHUNK_BYTES  (64 * KIB)
 #define OPEN_TO_READ (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
@@ -108,6 +103,8 @@ static int locate(struct share *share, const char *path, bool make, struct spot 
 
     if (share->file_name && *path)
         return -ENOTDIR;
+    if (len >= sizeof share->dir_path)
+        return -ENAMETOOLONG;
     if (share->dir < 0 || strncmp(share->dir_path, path, len) != 0 ||
         strlen(share->dir_path) != len) {
         share_leave(share);
@@ -158,20 +155,35 @@ int share_stat(struct share *share, const char *path, struct stat *st)
     return error ?: fstatat(spot.dir, spot.name, st, AT_SYMLINK_NOFOLLOW) ? -errno : 0;
 }
 
+mode_t share_mode(struct share *share, const char *path)
+{
+    struct stat st;
+
+    return share_stat(share, path, &st) ? 0 : st.st_mode;
+}
+
 int share_read(struct share *share, const char *path)
 {
     struct spot spot;
     struct stat st;
     int error = share_stat(share, path, &st) ?: share_find(share, path, &spot);
 
-    if (error)
-        return error;
-    if (!S_ISREG(st.st_mode) && !S_ISDIR(st.st_mode))
-        return -EINVAL;
+    if (error || (!S_ISREG(st.st_mode) && !S_ISDIR(st.st_mode)))
+        return error ?: -EINVAL;
 
     int fd = openat(spot.dir, spot.name, OPEN_TO_READ);
 
     return fd < 0 ? -errno : fd;
+}
+
+DIR *share_list(struct share *share, const char *path)
+{
+    int fd = share_read(share, path);
+    DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+
+    if (!dir)
+        fd_close_at(&fd);
+    return dir;
 }
 
 char *share_contents(struct share *share, const char *path, uint64_t limit, struct stat *st)
@@ -189,11 +201,21 @@ char *share_contents(struct share *share, const char *path, uint64_t limit, stru
     return NULL;
 }
 
-char *share_whole_path(const struct share *share, const char *path, char whole[2 * PATH_MAX])
+struct path_text share_whole_path(const struct share *share, const char *path)
 {
-    (void)snprintf(whole, 2 * PATH_MAX, "%.*s%s%s", (int)share->root_len, share->path,
-                   *path ? "/" : "", path);
-    return whole;
+    return path_printf("%.*s%s%s", (int)share->root_len, share->path, *path ? "/" : "", path);
+}
+
+const char *path_in_share(const struct share *share, const char *path)
+{
+    size_t len = share->root_len;
+
+    return len && !path_is_within(path, share->path) ? NULL : path + len + (path[len] == '/');
+}
+
+struct shared_path share_part(const struct share *share, const char *whole, size_t len)
+{
+    return (struct shared_path){whole, len, share->root_len, share->guest_path};
 }
 
 long share_read_link(struct share *share, const char *path, char target[PATH_MAX])
@@ -233,7 +255,7 @@ static bool range_is(int fd, uint64_t start, uint64_t end, const char *bytes)
 bool share_has_contents(struct share *share, const struct change *change, const struct stat *st)
 {
     const struct record *file = change->file;
-    char ours[PATH_MAX], theirs[PATH_MAX];
+    char theirs[PATH_MAX];
     struct piece piece = {0};
     uint64_t at = 0;
 
@@ -243,7 +265,7 @@ bool share_has_contents(struct share *share, const struct change *change, const 
         return false;
     if (S_ISLNK(st->st_mode))
         return share_read_link(share, change->path, theirs) == st->st_size &&
-               memcmp(record_target(file, ours), theirs, st->st_size) == 0;
+               strcmp(record_target(file).text, theirs) == 0;
 
     AUTO_CLOSE int fd = share_read(share, change->path);
 
@@ -303,7 +325,7 @@ int share_sync(struct share *share, const char *path)
     }
 }
 
-int write_piece(int fd, struct piece piece, int flags, uint64_t *done)
+static int write_piece(int fd, struct piece piece, int flags, uint64_t *done)
 {
     for (uint64_t at = 0; at < piece.len;) {
         struct iovec rest = {(char *)piece.bytes + at, piece.len - at};
@@ -317,10 +339,28 @@ int write_piece(int fd, struct piece piece, int flags, uint64_t *done)
     return 0;
 }
 
+int write_pieces(int fd, const struct record *file, uint64_t end, uint64_t size)
+{
+    int error = 0;
+
+    for (struct piece piece = {0}; !error && record_next_piece(file, &piece) && piece.offset < end;)
+        error = write_piece(fd, piece, 0, &(uint64_t){0});
+    return error ?: lseek(fd, 0, SEEK_END) < (off_t)size && ftruncate(fd, (off_t)size) ? -errno : 0;
+}
+
+int append_pieces(int fd, const struct record *file, uint64_t start, uint64_t *done)
+{
+    int error = 0;
+
+    for (struct piece piece = {0}; !error && record_next_piece(file, &piece);)
+        if (piece.offset >= start)
+            error = write_piece(fd, piece, RWF_APPEND, done);
+    return error;
+}
+
 int link_nameless(int fd, int dir, const char *name)
 {
-    char path[32];
+    struct path_text path = path_printf("/proc/self/fd/%d", fd);
 
-    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    return linkat(AT_FDCWD, path, dir, name, AT_SYMLINK_FOLLOW) ? -errno : 0;
+    return linkat(AT_FDCWD, path.text, dir, name, AT_SYMLINK_FOLLOW) ? -errno : 0;
 }

@@ -1,18 +1,19 @@
 /*
  * The host's side of a share: the only way by which a change set reaches a host file. A path is
  * resolved beneath the share by the host's kernel, which is told to follow no symbolic link.
+ *
+ * A set that does not fit in memory is an error. For anything smaller cordon-commit exits, as if it
+ * had been killed, which a commit is made to survive (write/commit.h).
  */
 #pragma once
 
-#include <limits.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include <fcntl.h>
 
 #include "abi/secrets/names.h"
 #include "abi/stored/change_set.h"
 #include "base/fields.h"
-#include "base/host/descriptor.h"
-#include "base/host/words.h"
+#include "base/host/message.h"
+#include "base/host/procfs.h"
 
 struct share {
     const char *path, *guest_path;
@@ -30,7 +31,7 @@ struct share {
     const char *git_directory; /* that has its configuration, if that is not .git; or NULL */
     bool git_is_unread;        /* git's configuration could name any program */
     bool was_searched;         /* whole, for the host's links with held names, */
-    struct text held_links;    /* which are these fields */
+    struct words held_links;   /* which are these */
 
     /* See repository.h. */
     struct share *worktree;          /* of a linked worktree's repository, or NULL */
@@ -71,13 +72,21 @@ void share_leave(struct share *share);
 /* share_find, with a descriptor that is the caller's to close, which is returned. Or -errno. */
 MUST_CHECK int share_hold(struct share *share, const char *path, struct spot *out);
 
-/* The absolute path of a file in it. Returns `whole`. */
-char *share_whole_path(const struct share *share, const char *path, char whole[2 * PATH_MAX]);
+/* The absolute path of a file in it. */
+struct path_text share_whole_path(const struct share *share, const char *path);
+/* The reverse: what follows the share's own path in an absolute one, or NULL. */
+const char *path_in_share(const struct share *share, const char *path);
+/* The first `len` bytes of an absolute path in it, for matching globs. */
+struct shared_path share_part(const struct share *share, const char *whole, size_t len);
 
 /* A link's target and a NUL. Returns its length, or -errno. */
 long share_read_link(struct share *share, const char *path, char target[PATH_MAX]);
 /* lstat. */
 MUST_CHECK int share_stat(struct share *share, const char *path, struct stat *st);
+/* Only the mode; 0 if that fails. */
+mode_t share_mode(struct share *share, const char *path);
+/* A directory's listing, or NULL. */
+MUST_CHECK DIR *share_list(struct share *share, const char *path);
 /* Opens a regular file or a directory to read, or returns -errno. */
 MUST_CHECK int share_read(struct share *share, const char *path);
 /* A regular file's bytes and a NUL, to be freed; or NULL, also if there are more than `limit`. */
@@ -89,7 +98,9 @@ file_stamp share_stamp_contents(struct share *share, const char *path, const str
 /* fsync of a file and the directories above it; or with NULL, syncfs. */
 MUST_CHECK int share_sync(struct share *share, const char *path);
 
-/* `flags` are pwritev2's. Adds the bytes that it writes to `*done`. 0 or -errno. */
-MUST_CHECK int write_piece(int fd, struct piece piece, int flags, uint64_t *done);
+/* Writes those that start before `end`. The file is then at least `size` long. 0 or -errno. */
+MUST_CHECK int write_pieces(int fd, const struct record *file, uint64_t end, uint64_t size);
+/* Appends the others, and adds the bytes that it writes to `*done`. 0 or -errno. */
+MUST_CHECK int append_pieces(int fd, const struct record *file, uint64_t start, uint64_t *done);
 /* Names a file that was opened with O_TMPFILE. */
 MUST_CHECK int link_nameless(int fd, int dir, const char *name);

@@ -1,8 +1,5 @@
 #include "helpers/commit/share/sources.h"
 
-#include <errno.h>
-#include <stdlib.h>
-
 static int compare_bases(const void *first, const void *second)
 {
     file_stamp a = change_base(*(struct change *const *)first),
@@ -64,32 +61,26 @@ static void spare_stacked(struct sources *sources, enum fate fate)
 
 void sources_spare(struct sources *sources, const struct change *unwritten, enum fate fate)
 {
-    sources->stack[sources->depth++] = unwritten;
+    if (unwritten->file)
+        sources->stack[sources->depth++] = unwritten;
     spare_stacked(sources, fate);
 }
 
-int sources_index(struct sources *sources, const struct change_set *set)
+struct sources sources_of(const struct change_set *set)
 {
-    struct change **lists = calloc(2 * set->count + 1, sizeof(struct change *));
+    struct change **lists = word_alloc_zeroed((2 * set->count + 1) * sizeof *lists);
+    size_t count = 0;
 
-    if (!lists)
-        return -ENOMEM;
-    *sources = (struct sources){lists, .stack = (const struct change **)lists + set->count};
     changes_for_each(change, set)
         if (change->gone)
-            lists[sources->count++] = change;
-    qsort(lists, sources->count, sizeof(struct change *), compare_bases);
-    return 0;
+            lists[count++] = change;
+    qsort(lists, count, sizeof *lists, compare_bases);
+    return (struct sources){lists, count, (const struct change **)lists + set->count, 0};
 }
 
-void sources_release(struct sources *sources)
+void sources_strand(const struct change_set *set)
 {
-    free(sources->by_base);
-}
-
-int sources_strand(const struct change_set *set)
-{
-    AUTO_SOURCES struct sources sources = {0};
+    struct sources sources = {0};
 
     for (size_t i = 0; i < set->record_count; i++) {
         const struct record *record = &set->records[i];
@@ -98,13 +89,11 @@ int sources_strand(const struct change_set *set)
 
         if (!is_final && record->head.kind != RECORD_LOST)
             continue;
-        if (!sources.by_base && sources_index(&sources, set))
-            return -ENOMEM;
-        if (change->file)
-            sources_spare(&sources, change, FATE_STRANDED);
+        if (!sources.by_base)
+            sources = sources_of(set);
         if (record->head.kind == RECORD_LOST)
             spare_stamped(&sources, record->head.base, FATE_STRANDED);
-        spare_stacked(&sources, FATE_STRANDED);
+        sources_spare(&sources, change, FATE_STRANDED);
     }
-    return 0;
+    free(sources.by_base);
 }

@@ -13,12 +13,11 @@ struct sources {
     size_t depth;
 };
 
-MUST_CHECK int sources_index(struct sources *sources, const struct change_set *set);
-void sources_release(struct sources *sources);
-#define AUTO_SOURCES CLEANUP(sources_release)
+/* The caller frees `by_base`. */
+MUST_CHECK struct sources sources_of(const struct change_set *set);
 
 /* Gives `fate` to the open changes that would take away the host's file that this one came from. */
 void sources_spare(struct sources *sources, const struct change *unwritten, enum fate fate);
 
-/* Gives FATE_STRANDED to the sources of what can never be written. 0 or -ENOMEM. */
-MUST_CHECK int sources_strand(const struct change_set *set);
+/* Gives FATE_STRANDED to the sources of what can never be written. */
+void sources_strand(const struct change_set *set);

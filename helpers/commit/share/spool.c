@@ -4,10 +4,6 @@
  */
 #include "helpers/commit/share/spool.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/sendfile.h>
 #include <sys/sysinfo.h>
 
@@ -25,53 +21,29 @@ static bool fits_in_memory(uint64_t size)
            (sysinfo(&host) == 0 && size <= (uint64_t)host.totalram * host.mem_unit / 2);
 }
 
-static int written(int fd, spool_writer *writer, const void *context)
+bool spool_next(struct spool *spool)
 {
-    int error = fd < 0 ? fd : writer(fd, context);
-
-    if (error)
-        fd_close_at(&fd);
-    return error ?: fd;
+    fd_close_at(&spool->fd);
+    while (spool->size > FEW_BYTES && kept_place(spool->next_choice))
+        if ((spool->fd = broker_open_nameless(spool->next_choice++)) >= 0)
+            return true;
+    spool->fd = !spool->in_memory && fits_in_memory(spool->size) ? memfd_holding(NULL, 0) : -1;
+    spool->in_memory = true;
+    return spool->fd >= 0;
 }
 
-/* Tries each directory from `*choice` on, and then memory. */
-static int make_from(size_t *choice, uint64_t size, spool_writer *writer, const void *context)
-{
-    while (size > FEW_BYTES && kept_place(*choice)) {
-        int fd = written(broker_open_nameless((*choice)++), writer, context);
-
-        if (fd >= 0)
-            return fd;
-    }
-    return fits_in_memory(size) ? written(memfd_holding(NULL, 0), writer, context) : -ENOSPC;
-}
-
-int spool_make(uint64_t size, spool_writer *writer, const void *context)
-{
-    return make_from(&(size_t){0}, size, writer, context);
-}
-
-struct addition {
-    const struct spool *spool;
-    const char *bytes;
-    size_t len;
-};
-
-static int append(int fd, const struct addition *addition)
+static int append(int fd, const char *bytes, size_t len)
 {
     errno = ENOSPC; /* what a short write means */
-    return write(fd, addition->bytes, addition->len) == (ssize_t)addition->len ? 0 : -errno;
+    return write(fd, bytes, len) == (ssize_t)len ? 0 : -errno;
 }
 
-static int copy_and_append(int fd, const void *context)
+static int copy(int fd, const struct spool *spool)
 {
-    const struct addition *addition = context;
-    const struct spool *spool = addition->spool;
-
     for (off_t at = 0; (uint64_t)at < spool->size;)
         if (sendfile(fd, spool->fd, &at, spool->size - at) <= 0)
             return -errno;
-    return append(fd, addition);
+    return 0;
 }
 
 static bool may_grow_in_place(const struct spool *spool, uint64_t size)
@@ -89,18 +61,17 @@ long spool_fill(struct spool *spool, int fd)
     if (len <= 0)
         return len ? -errno : 0;
 
-    struct addition addition = {spool, bytes, len};
-    uint64_t size = spool->size + len;
+    struct spool moved = {.fd = -1, spool->size + len, spool->next_choice};
 
-    if (!may_grow_in_place(spool, size) || append(spool->fd, &addition)) {
-        int moved = make_from(&spool->next_choice, size, copy_and_append, &addition);
-
-        if (moved < 0)
-            return moved;
-        fd_close_at(&spool->fd);
-        spool->fd = moved;
+    if (may_grow_in_place(spool, moved.size) && append(spool->fd, bytes, len) == 0) {
+        spool->size += len;
+        return len;
     }
-    spool->size = size;
+    for (int error = -ENOSPC; error; error = copy(moved.fd, spool) ?: append(moved.fd, bytes, len))
+        if (!spool_next(&moved))
+            return error;
+    spool_release(spool);
+    *spool = moved;
     return len;
 }
 

@@ -8,6 +8,7 @@ struct spool {
     int fd; /* -1 until the first are added */
     uint64_t size;
     size_t next_choice; /* of directory, for when this file can take no more */
+    bool in_memory;
 };
 
 #define SPOOL_EMPTY ((struct spool){.fd = -1})
@@ -19,7 +20,8 @@ MUST_CHECK int spool_fill_all(struct spool *spool, int fd, uint64_t limit);
 void spool_release(struct spool *spool);
 #define AUTO_SPOOL CLEANUP(spool_release)
 
-/* Fills an empty file, and may be asked again with another. 0 or -errno. */
-typedef int spool_writer(int fd, const void *context);
-/* Returns a nameless file that `writer` has filled with about `size` bytes, or -errno. */
-MUST_CHECK int spool_make(uint64_t size, spool_writer *writer, const void *context);
+/*
+ * For writing about `size` bytes in one go: gives it an empty file in the next place that may have
+ * room, to be tried until one has. False after the last.
+ */
+MUST_CHECK bool spool_next(struct spool *spool);

@@ -1,7 +1,7 @@
 /* Keeping change sets for `cordon apply`: while they are committed, and when they are not. */
 #pragma once
 
-#include "helpers/commit/share/kept.h"
+#include "abi/stored/kept.h"
 #include "helpers/commit/share/spool.h"
 
 /* One that this process has saved or is applying. */
@@ -11,20 +11,25 @@ struct kept {
     bool is_given;       /* to `cordon apply`, and so it may lie anywhere */
 };
 
-/* These return 0 or -errno. They save nothing if there is nothing to save, or in a container. */
-
 /*
- * Saves all that has not been written and could be. If no directory has room for that, `arrived`
- * is given a name instead. It is NULL, or the spool that the set was loaded from.
+ * Saves all that has not been written and could be; or nothing, if there is none of that or this is
+ * a container. If no directory has room for it, `arrived` is given a name instead. That is NULL, or
+ * the spool that the set was loaded from. 0 or -errno.
  */
 MUST_CHECK int store_set(struct kept *out, enum kept_kind kind, struct share *share,
                          const struct change_set *set, const struct spool *arrived);
-/* Saves what a commit is about to write. */
-MUST_CHECK int store_journal(struct kept *out, struct share *share, const struct change_set *set);
-/* Saves what a commit has left. */
-MUST_CHECK int store_remainder(struct kept *out, struct share *share, const struct change_set *set);
-/* Saves a root's layer, which `writer` makes. */
-MUST_CHECK int store_layer(struct kept *out, spool_writer *writer, const void *context);
+
+/* Fills an empty file, and may be asked again with another. 0 or -errno. */
+typedef int store_writer(int fd, struct share *share, const struct change_set *set);
+/* The same with whatever `writer` makes. A root's layer has no `share`. */
+MUST_CHECK int store_with(struct kept *out, enum kept_kind kind, store_writer *writer,
+                          struct share *share, const struct change_set *set,
+                          const struct spool *arrived);
 
 /* Lets go of one. Unless `keep` that removes it, and otherwise older ones may make way for it. */
 void store_release(struct kept *kept, bool keep);
+
+/* kept.c: `cordon kept` prints them, newest first, or removes them. Returns the exit status. */
+int kept_list(bool prunes);
+/* Removes what is past the bounds, and says so. Spares all that was named at `since` or later. */
+void kept_evict(nanos since);

@@ -1,9 +1,6 @@
 #include "helpers/commit/write/attributes.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <linux/limits.h>
-#include <string.h>
 #include <sys/xattr.h>
 
 #define SET_IDS (S_ISUID | S_ISGID)
@@ -50,8 +47,8 @@ mode_t attributes_mode(const struct share *share, const struct change *change,
     return mode;
 }
 
-int attributes_set_mode(const struct share *share, const struct change *change,
-                        const struct stat *old, int fd)
+static int set_mode(const struct share *share, const struct change *change, const struct stat *old,
+                    int fd)
 {
     const struct change_record *head = &change->file->head;
     mode_t mode = attributes_mode(share, change, old);
@@ -84,14 +81,7 @@ static void give(struct spot spot, uid_t uid, gid_t gid)
         return;
 }
 
-void attributes_set_owner(const struct share *share, const struct change *change, bool is_new,
-                          struct spot spot)
-{
-    if (takes_owners(share) && (is_new || !change_has(change, KEEPS_OWNER)))
-        give(spot, change->file->head.uid, change->file->head.gid);
-}
-
-int attributes_set_time(const struct change *change, struct spot spot)
+static int set_time(const struct change *change, struct spot spot)
 {
     const struct change_record *head = &change->file->head;
     struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {head->mtime_sec, head->mtime_nsec}};
@@ -105,6 +95,17 @@ int attributes_set_time(const struct change *change, struct spot spot)
                             : futimens(spot.dir, times);
 
     return failed ? -errno : 0;
+}
+
+int attributes_set(const struct share *share, const struct change *change, const struct stat *old,
+                   struct spot spot, bool with_time)
+{
+    if (takes_owners(share) && (!old->st_mode || !change_has(change, KEEPS_OWNER)))
+        give(spot, change->file->head.uid, change->file->head.gid);
+
+    int error = *spot.name ? 0 : set_mode(share, change, old, spot.dir);
+
+    return error || !with_time ? error : set_time(change, spot);
 }
 
 void attributes_inherit(struct share *share, const char *path, const struct stat *old, int fd)

@@ -13,11 +13,10 @@ mode_t attributes_mode(const struct share *share, const struct change *change,
 /* Gives `fd` the owner, access lists and labels of the host's file at `path`, which `old`
  * describes. */
 void attributes_inherit(struct share *share, const char *path, const struct stat *old, int fd);
-/* Gives a file the guest's owner, if the share takes owners. An empty name stands for `spot.dir`.
+/*
+ * Gives a file its mode, the guest's owner if the share takes owners, and perhaps the guest's time.
+ * `spot` is a symbolic link, or with an empty name stands for `spot.dir`. It makes no call for what
+ * is already as it should be. 0 or -errno.
  */
-void attributes_set_owner(const struct share *share, const struct change *change, bool is_new,
-                          struct spot spot);
-/* Each returns 0 or -errno, and makes no call if the file is already as it should be. */
-MUST_CHECK int attributes_set_mode(const struct share *share, const struct change *change,
-                                   const struct stat *old, int fd);
-MUST_CHECK int attributes_set_time(const struct change *change, struct spot spot);
+MUST_CHECK int attributes_set(const struct share *share, const struct change *change,
+                              const struct stat *old, struct spot spot, bool with_time);

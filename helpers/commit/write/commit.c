@@ -9,14 +9,8 @@
  */
 #include "helpers/commit/write/commit.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
-
 #include "helpers/commit/write/attributes.h"
 #include "helpers/commit/write/conflict.h"
-#include "helpers/commit/write/force.h"
-#include "helpers/commit/write/merge.h"
 #include "helpers/commit/write/moves.h"
 #include "helpers/commit/write/place.h"
 
@@ -37,8 +31,8 @@ static void assess_all(struct share *share, struct change_set *set)
     changes_for_each(change, set) {
         const struct change *source = change->source;
 
-        if (change->fate == FATE_OPEN && change_has(change, KEEPS_DATA) && change->origin &&
-            change->origin->head.size && !change->arrived &&
+        if (change->fate == FATE_OPEN && change_has(change, KEEPS_DATA) &&
+            change_is_moved(change) && !change->arrived &&
             (!source || (source->assessed && !source->vacated && !S_ISREG(source->host_type))))
             change_fail(change, -ESTALE);
     }
@@ -60,8 +54,7 @@ int commit_assess(struct share *share, struct change_set *set)
 static void fail(struct commit *commit, struct change *change, int error)
 {
     change_fail(change, error);
-    if (change->file)
-        sources_spare(&commit->sources, change, FATE_NEEDED);
+    sources_spare(&commit->sources, change, FATE_NEEDED);
 }
 
 static void settle(struct commit *commit, struct change *change, int error)
@@ -79,8 +72,7 @@ static void give_up(struct commit *commit, struct change *change)
     if (change->fate != FATE_OPEN)
         return;
     change->fate = FATE_TOGETHER;
-    if (change->file)
-        sources_spare(&commit->sources, change, FATE_NEEDED);
+    sources_spare(&commit->sources, change, FATE_NEEDED);
 }
 
 static void abandon_unit(struct commit *commit, uint32_t unit)
@@ -113,19 +105,16 @@ static void abandon_broken_units(struct commit *commit)
  */
 static size_t lasting_directory(struct commit *commit, const struct change *change)
 {
-    char path[PATH_MAX];
     size_t len = 0;
-    struct stat st;
 
     for (const char *slash = change->path; (slash = strchr(slash + 1, '/'));
          len = slash - change->path) {
-        *(char *)mempcpy(path, change->path, slash - change->path) = '\0';
-
-        const struct change *above = change_set_get(commit->set, path);
+        struct path_text path = path_printf("%.*s", (int)(slash - change->path), change->path);
+        const struct change *above = change_set_get(commit->set, path.text);
 
         if (above ? !S_ISDIR(change_old_type(above)) || !S_ISDIR(above->host_type) ||
                         above->source || above->destination
-                  : share_stat(commit->share, path, &st) || !S_ISDIR(st.st_mode))
+                  : !S_ISDIR(share_mode(commit->share, path.text)))
             break;
     }
     return len;
@@ -133,15 +122,12 @@ static size_t lasting_directory(struct commit *commit, const struct change *chan
 
 static void stage(struct commit *commit, struct change *change)
 {
-    char from[PATH_MAX];
-
     if (!S_ISREG(change_new_type(change)) || change_has(change, KEEPS_DATA) ||
         change->file->head.edits.target || change->file->linked || !*change->path)
         return;
     change->staged_in = lasting_directory(commit, change);
 
-    int error = place_stage(commit->share, change,
-                            change->arrived ? NULL : moves_source(commit->set, change, from));
+    int error = place_stage(commit->share, change, change->arrived ? NULL : moves_source(change));
 
     if (error) {
         fail(commit, change, error);
@@ -185,8 +171,7 @@ static int clear_way(struct commit *commit, struct change *change)
 static int make_directory(struct commit *commit, const struct change *change)
 {
     struct share *share = commit->share;
-    char buffer[PATH_MAX];
-    const char *from = moves_source(commit->set, change, buffer);
+    const char *from = moves_source(change);
     struct spot spot;
     struct stat old;
     int error = share_enter(share, change->path, &spot);
@@ -204,8 +189,7 @@ static int make_directory(struct commit *commit, const struct change *change)
 
 static void put_file(struct commit *commit, struct change *change)
 {
-    char buffer[PATH_MAX];
-    const char *from = change->arrived ? NULL : moves_source(commit->set, change, buffer);
+    const char *from = change->arrived ? NULL : moves_source(change);
 
     settle(commit, change, clear_way(commit, change) ?: place_file(commit->share, change, from));
 }
@@ -246,16 +230,13 @@ static void keep_clear(struct commit *commit, struct change *top)
 static int finish_directory(struct share *share, const struct change *change)
 {
     AUTO_CLOSE int fd = share_read(share, change->path);
-    struct spot self = {fd, ""};
     struct stat st;
 
     share_leave(share);
     if (fd < 0 || fstat(fd, &st) || !S_ISDIR(st.st_mode))
         return fd < 0 ? fd : -ENOTDIR;
-    attributes_set_owner(share, change, !change->host_type, self);
-    return attributes_set_mode(share, change, change->host_type ? &st : &(struct stat){0}, fd)
-               ?: change->host_type ? 0
-                                    : attributes_set_time(change, self);
+    return attributes_set(share, change, change->host_type ? &st : &(struct stat){0},
+                          (struct spot){fd, ""}, !change->host_type);
 }
 
 static void write_changes(struct commit *commit)
@@ -289,19 +270,16 @@ static void write_changes(struct commit *commit)
             settle(commit, change, finish_directory(commit->share, change));
 }
 
-int commit_write(struct share *share, struct change_set *set)
+void commit_write(struct share *share, struct change_set *set)
 {
-    struct commit commit = {.share = share, .set = set};
+    struct commit commit = {share, set, sources_of(set)};
 
-    if (sources_index(&commit.sources, set))
-        return -ENOMEM;
     assess_all(share, set);
     changes_for_each(change, set)
-        if (change->file && change->fate > FATE_DONE && change->error != RECEIPT_OVERTAKEN)
+        if (change->fate > FATE_DONE && change->error != RECEIPT_OVERTAKEN)
             sources_spare(&commit.sources, change, FATE_NEEDED);
     abandon_broken_units(&commit);
     write_changes(&commit);
     share_leave(share);
-    sources_release(&commit.sources);
-    return 0;
+    free(commit.sources.by_base);
 }

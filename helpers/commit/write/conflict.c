@@ -1,6 +1,5 @@
 #include "helpers/commit/write/conflict.h"
 
-#include <errno.h>
 #include <xxhash.h>
 
 #include "base/timer.h"
@@ -30,11 +29,6 @@ int change_observe(struct share *share, struct change *change, struct stat *st)
     return error == -ENOENT ? 0 : error;
 }
 
-static bool is_moved(const struct change *change)
-{
-    return change->origin && change->origin->head.size;
-}
-
 /* Has the host, at this path, the file that the guest moved here? With the same bytes, if they are
  * about to be replaced. */
 static bool has_arrived(const struct change *change, const struct stat *st)
@@ -46,7 +40,8 @@ static bool has_arrived(const struct change *change, const struct stat *st)
 
     if (S_ISDIR(st->st_mode) || change_has(change, KEEPS_DATA) ||
         change->file->head.kind == RECORD_PATCH)
-        return change->moved_stamp || (is_moved(change) && change->origin->head.base == st->st_ino);
+        return change->moved_stamp ||
+               (change_is_moved(change) && change->origin->head.base == st->st_ino);
     return stamp_matches_moved(change->moved_stamp, now) ||
            (source != change_base(change) && stamp_matches_moved(source, now));
 }
@@ -54,7 +49,7 @@ static bool has_arrived(const struct change *change, const struct stat *st)
 bool change_has_contents(struct share *share, const struct change *change, const struct stat *st)
 {
     if (change_has(change, KEEPS_DATA))
-        return S_ISREG(st->st_mode) && (!is_moved(change) || has_arrived(change, st));
+        return S_ISREG(st->st_mode) && (!change_is_moved(change) || has_arrived(change, st));
     return share_has_contents(share, change, st);
 }
 
@@ -116,7 +111,8 @@ static bool is_overtaken(struct share *share, const struct change *change, const
         return false;
     if (!head)
         return true;
-    return (head->edits.target ? is_moved(change) : !change_has_contents(share, change, st)) &&
+    return (head->edits.target ? change_is_moved(change)
+                               : !change_has_contents(share, change, st)) &&
            (head->mtime_sec < st->st_ctim.tv_sec ||
             (head->mtime_sec <= st->st_ctim.tv_sec + 1 &&
              timespec_to_nanos((struct timespec){head->mtime_sec, head->mtime_nsec}) <
@@ -130,7 +126,7 @@ static bool conflicts(struct share *share, const struct change *change, const st
 
     if (change->file && change->file->head.kind == RECORD_PATCH)
         return !share->in_step && !stamp_matches(base, change->host_stamp);
-    if (change_has(change, KEEPS_DATA) && !is_moved(change))
+    if (change_has(change, KEEPS_DATA) && !change_is_moved(change))
         return !S_ISREG(st->st_mode);
     if (share->in_step || base == STAMP_ANY || change->arrived || only_moves(change))
         return false;

@@ -20,3 +20,12 @@ void change_fail(struct change *change, int error);
 bool change_has_contents(struct share *share, const struct change *change, const struct stat *st);
 /* Is the host's file, if `st_mode` says that there is one, already as the change would leave it? */
 bool change_is_moot(struct share *share, const struct change *change, const struct stat *st);
+
+/* merge.c: amends each conflict that can be merged. If the helper fails, they stay. 0 or -errno. */
+MUST_CHECK int merge_conflicts(struct share *share, struct change_set *set);
+/*
+ * force.c, for a set that is assessed. Keeps the host's side of each conflict as a set that would
+ * put it back, says so, and opens those changes. If that cannot be kept they stay conflicts. It may
+ * amend the set. 0 or -errno.
+ */
+MUST_CHECK int force_conflicts(struct share *share, struct change_set *set);

@@ -1,11 +1,6 @@
-#include "helpers/commit/write/force.h"
-
-#include <errno.h>
-#include <string.h>
-#include <sys/mman.h>
+/* cordon apply --force: the guest's side wins each conflict, and what it replaces is kept. */
 #include <xxhash.h>
 
-#include "base/host/message.h"
 #include "helpers/commit/guard/guard.h"
 #include "helpers/commit/share/fetch.h"
 #include "helpers/commit/share/store.h"
@@ -15,31 +10,27 @@
 static void write_barriers(FILE *out, struct share *share, const struct change_set *set,
                            const struct change *change)
 {
-    char path[PATH_MAX];
+    struct change_record head = {RECORD_PUT, TAKES_UMASK, .mode = S_IFDIR | ACCESSPERMS};
     struct stat st;
 
     for (const char *slash = change->path; (slash = strchr(slash + 1, '/'));) {
-        *(char *)mempcpy(path, change->path, slash - change->path) = '\0';
-        if (share_stat(share, path, &st))
+        struct path_text path = path_printf("%.*s", (int)(slash - change->path), change->path);
+
+        if (share_stat(share, path.text, &st))
             return;
-        if (S_ISDIR(st.st_mode) || change_set_get(set, path))
+        if (S_ISDIR(st.st_mode) || change_set_get(set, path.text))
             continue;
-        change_write_gone(out, path, st.st_mode & S_IFMT, STAMP_ANY);
-        change_write_record(out,
-                            (struct change_record){RECORD_PUT, TAKES_UMASK,
-                                                   .mode = S_IFDIR | ACCESSPERMS,
-                                                   .mtime_sec = st.st_mtim.tv_sec},
-                            path);
-        change_write_contents(out, NULL, 0);
+        head.mtime_sec = st.st_mtim.tv_sec;
+        change_write_gone(out, path.text, st.st_mode & S_IFMT, STAMP_ANY);
+        change_write_whole(out, head, path.text, NULL);
     }
 }
 
 /* Adds the removal of all else that stands in the guest's way, for the guard to judge. */
 static int add_obstacles(struct share *share, struct change_set *set)
 {
-    AUTO_CLOSE int fd = memfd_create("obstacles", MFD_CLOEXEC);
+    AUTO_CLOSE int fd = memfd_holding(NULL, 0);
     FILE *out = change_write_open(fd);
-    char path[PATH_MAX];
 
     if (!out)
         return -ENOMEM;
@@ -50,72 +41,72 @@ static int add_obstacles(struct share *share, struct change_set *set)
             write_barriers(out, share, set, change);
         if (is_due && S_ISDIR(change->host_type) && !S_ISDIR(change_new_type(change)) &&
             (change->file || change->fate == FATE_CONFLICT) && !change->destination)
-            fetch_removals(out, share, memcpy(path, change->path, strlen(change->path) + 1));
+            fetch_removals(out, share, change->path);
     }
 
-    int error = change_write_close(out) ?: change_set_amend(set, fd) ?: guard_judge(share, set);
+    int error = change_write_close(out) ?: change_set_amend(set, fd);
 
+    if (error)
+        return error;
+    guard_judge(share, set);
     changes_for_each(change, set) {
-        if (error || change->assessed || change->fate != FATE_OPEN)
+        if (change->assessed || change->fate != FATE_OPEN)
             continue;
         conflict_assess(share, change);
         if (change->fate == FATE_OPEN && change_base(change) == STAMP_ANY)
             change->fate = FATE_CONFLICT;
     }
-    return error;
+    return 0;
+}
+
+static bool is_replaced(const struct change *change)
+{
+    return change->fate == FATE_CONFLICT && change->host_type;
 }
 
 static int write_undoing(FILE *out, struct share *share, const struct change *change)
 {
-    AUTO_BYTES char *bytes = change->file ? record_contents(change->file, CHANGE_WAS_MAX) : NULL;
+    const struct change_record *head = change->file ? &change->file->head : NULL;
+    AUTO_BYTES char *bytes = head ? record_contents(change->file, CHANGE_WAS_MAX) : NULL;
 
-    if (change->file)
+    if (head)
         change_write_gone(out, change->path, change_new_type(change),
-                          S_ISDIR(change_new_type(change))
-                              ? stamp_of_directory(change->file->head.mode)
-                              : STAMP_UNSEEN);
-    if (bytes) {
-        uint64_t size = change->file->head.size;
-
-        change_write_record(
-            out, (struct change_record){RECORD_WAS, .size = size, .base = XXH3_64bits(bytes, size)},
-            change->path);
-        change_write_contents(out, NULL, 0);
-    }
+                          S_ISDIR(head->mode) ? stamp_of_directory(head->mode) : STAMP_UNSEEN);
+    if (bytes)
+        change_write_whole(out,
+                           (struct change_record){RECORD_WAS, .size = head->size,
+                                                  .base = XXH3_64bits(bytes, head->size)},
+                           change->path, NULL);
     return fetch_file(out, share, change->path, change->path);
 }
 
-struct forcing {
-    struct share *share;
-    const struct change_set *set;
-};
-
-static int write_undoings(int fd, const void *context)
+static int write_undoings(int fd, struct share *share, const struct change_set *set)
 {
-    const struct forcing *forcing = context;
     FILE *out = change_write_open(fd);
     int error = 0;
 
     if (!out)
         return -ENOMEM;
-    changes_for_each(change, forcing->set)
-        if (!error && change->fate == FATE_CONFLICT && change->host_type)
-            error = write_undoing(out, forcing->share, change);
+    changes_for_each(change, set)
+        if (!error && is_replaced(change))
+            error = write_undoing(out, share, change);
     return change_write_close(out) ?: error;
 }
 
 static int keep_hosts_side(struct share *share, const struct change_set *set)
 {
-    AUTO_CLOSE int fd = spool_make(UINT64_MAX, write_undoings, &(struct forcing){share, set});
-    AUTO_SET struct change_set undoing = {0};
     struct kept kept;
-    int error = fd < 0 ? fd : change_set_load(&undoing, fd) ?: store_remainder(&kept, share, &undoing);
+    bool any = false;
 
-    if (error)
+    changes_for_each(change, set)
+        any |= is_replaced(change);
+
+    int error = any ? store_with(&kept, KEPT_UNWRITTEN, write_undoings, share, set, NULL) : 0;
+
+    if (error || !any)
         return error;
-    if (*kept.path)
-        complain(0, "what --force replaces is kept: cordon apply %s %s", shell_word(kept.path),
-                 shell_word(share->path));
+    complain(0, "what --force replaces is kept: cordon apply %s %s", shell_word(kept.path),
+             shell_word(share->path));
     store_release(&kept, true);
     return 0;
 }

@@ -1,23 +1,19 @@
-#include "helpers/commit/write/merge.h"
-
-#include <errno.h>
-#include <string.h>
-#include <sys/mman.h>
-
-#include "abi/helpers/merge.h"
+/* Text that both sides have edited, in different places. `cordon-git merge` merges it. */
 #include "base/timer.h"
 #include "helpers/commit/share/broker.h"
+#include "helpers/commit/write/conflict.h"
 
+#define TEXT_MAX CHANGE_WAS_MAX
 /* Texts are sent in batches of about this size, to bound the memory that they take. */
 #define BATCH_BYTES (32 * MIB)
 
 struct question {
     const struct change *change;
-    struct stat host;
+    file_stamp host; /* of the file that was read */
 };
 
 struct batch {
-    FILE *texts;
+    struct text texts;
     struct question questions[1024];
     size_t count;
 };
@@ -27,12 +23,6 @@ static bool is_gits(const struct share *share, const char *path)
 {
     return strcmp(strrchr(share->path, '.') ?: "", ".git") == 0 || strncmp(path, ".git/", 5) == 0 ||
            strstr(path, "/.git/");
-}
-
-static void write_text(FILE *out, const char *bytes, uint64_t len)
-{
-    (void)fwrite(&len, sizeof len, 1, out);
-    (void)fwrite(bytes, 1, len, out);
 }
 
 /* Did the guest move it from a path that it left empty, and that the host has since written to? */
@@ -52,23 +42,22 @@ static bool is_candidate(const struct change *change)
                                          change->error != -EBUSY && !change->source);
 }
 
-static void write_merged(FILE *out, const struct question *question, const char *bytes, size_t len)
+static void write_merged(FILE *out, struct question question, const char *bytes, size_t len)
 {
-    const struct change *change = question->change;
+    const struct change *change = question.change;
     struct timespec now = nanos_to_timespec(time_real());
     struct change_record head = change->file->head;
 
     head.size = len;
     head.mtime_sec = now.tv_sec;
     head.mtime_nsec = now.tv_nsec;
-    change_write_gone(out, (change->source ?: change)->path, S_IFREG, stamp_of(&question->host));
+    change_write_gone(out, (change->source ?: change)->path, S_IFREG, question.host);
     if (change->source) {
-        head.base = stamp_of(&question->host);
+        head.base = question.host;
         if (change->host_type)
             change_write_gone(out, change->path, change->host_type, change->host_stamp);
     }
-    change_write_record(out, head, change->path);
-    change_write_contents(out, bytes, len);
+    change_write_whole(out, head, change->path, bytes);
 }
 
 static void ask(struct batch *batch, struct share *share, const struct change *change, FILE *out)
@@ -78,86 +67,60 @@ static void ask(struct batch *batch, struct share *share, const struct change *c
     if (!is_candidate(change) || is_gits(share, change->path) || is_gits(share, home->path))
         return;
 
-    struct question question = {.change = change};
+    struct stat st;
     struct piece base;
-    AUTO_BYTES char *guests = record_contents(change->file, MERGE_TEXT_MAX);
-    AUTO_BYTES char *hosts =
-        guests ? share_contents(share, home->path, MERGE_TEXT_MAX, &question.host) : NULL;
-    size_t hosts_len = question.host.st_size;
+    AUTO_BYTES char *guests = record_contents(change->file, TEXT_MAX);
+    AUTO_BYTES char *hosts = guests ? share_contents(share, home->path, TEXT_MAX, &st) : NULL;
 
     /* One that it only moved takes the host's bytes, whatever they are. */
     if (hosts && change->source && change_has(change, KEEPS_MTIME))
-        return write_merged(out, &question, hosts, hosts_len);
-    if (!hosts || !change_old_contents(home, &base) || strlen(hosts) != hosts_len ||
+        return write_merged(out, (struct question){change, stamp_of(&st)}, hosts, st.st_size);
+    if (!hosts || !change_old_contents(home, &base) || strlen(hosts) != (size_t)st.st_size ||
         strlen(guests) != change->file->head.size || memchr(base.bytes, 0, base.len))
         return;
-    write_text(batch->texts, base.bytes, base.len);
-    write_text(batch->texts, hosts, hosts_len);
-    write_text(batch->texts, guests, change->file->head.size);
-    batch->questions[batch->count++] = question;
+    text_printf(&batch->texts, "%.*s%c%s%c%s%c", (int)base.len, base.bytes, 0, hosts, 0, guests, 0);
+    batch->questions[batch->count++] = (struct question){change, stamp_of(&st)};
 }
 
-static void take_answers(const struct batch *batch, int answers, FILE *out)
+static void merge_batch(struct batch *batch, struct share *share, FILE *out)
 {
-    uint64_t len;
+    const struct helper_job job = {"merge edits in", share->path, {"cordon-git", "merge"}};
+    AUTO_TEXT struct text answers = {0};
+    struct fields rest = {0}, answer;
 
-    for (size_t i = 0; i < batch->count && read(answers, &len, sizeof len) == sizeof len; i++) {
-        if (len == MERGE_OVERLAPS)
-            continue;
+    if (batch->count && broker_run(&job, &batch->texts, &answers) == 0)
+        rest = fields_of(&answers);
+    for (size_t i = 0; i < batch->count && fields_take_record(&rest, "clean", &answer); i++) {
+        const char *text = fields_get(answer, "text");
 
-        AUTO_BYTES char *bytes = len <= 2 * MERGE_TEXT_MAX ? malloc(len + 1) : NULL;
-
-        if (!bytes || read(answers, bytes, len) != (ssize_t)len)
-            return;
-        write_merged(out, &batch->questions[i], bytes, len);
+        if (text && strlen(text) <= 2 * TEXT_MAX)
+            write_merged(out, batch->questions[i], text, strlen(text));
     }
-}
-
-/* Merges a batch of the changes from `next` on, and returns the first that it did not look at. */
-static struct change *merge_batch(struct share *share, const struct change_set *set,
-                                  struct change *next, FILE *out)
-{
-    static struct batch batch;
-    const char *const args[] = {"cordon-git", "merge", NULL};
-    struct change *end = set->changes + set->count;
-    int texts = memfd_create("texts", MFD_CLOEXEC);
-
-    batch.count = 0;
-    if (texts < 0 || !(batch.texts = fdopen(texts, "w"))) {
-        fd_close_at(&texts);
-        return end;
-    }
-    for (; next < end && batch.count < ARRAY_SIZE(batch.questions) &&
-           ftell(batch.texts) < (long)BATCH_BYTES;
-         next++)
-        ask(&batch, share, next, out);
-
-    AUTO_CLOSE int answers = batch.count && fflush(batch.texts) == 0
-                                 ? broker_run(args, texts, "merge edits in", share->path)
-                                 : -1;
-
-    (void)fclose(batch.texts);
-    if (answers >= 0)
-        take_answers(&batch, answers, out);
-    return next;
+    text_release(&batch->texts);
+    batch->count = 0;
 }
 
 int merge_conflicts(struct share *share, struct change_set *set)
 {
-    struct change *next = set->changes, *end = set->changes + set->count;
+    static struct batch batch;
+    bool any = false;
 
-    while (next < end && !is_candidate(next))
-        next++;
-    if (next == end)
+    changes_for_each(change, set)
+        any |= is_candidate(change);
+    if (!any)
         return 0;
 
-    AUTO_CLOSE int merged = memfd_create("merged", MFD_CLOEXEC);
+    AUTO_CLOSE int merged = memfd_holding(NULL, 0);
     FILE *out = change_write_open(merged);
 
     if (!out)
         return -ENOMEM;
-    while (next < end)
-        next = merge_batch(share, set, next, out);
+    changes_for_each(change, set) {
+        ask(&batch, share, change, out);
+        if (batch.count == ARRAY_SIZE(batch.questions) || batch.texts.len >= BATCH_BYTES)
+            merge_batch(&batch, share, out);
+    }
+    merge_batch(&batch, share, out);
 
     int error = change_write_close(out) ?: change_set_amend(set, merged);
 

@@ -1,25 +1,9 @@
 #include "helpers/commit/write/moves.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
 #include <xxhash.h>
 
 #include "helpers/commit/write/conflict.h"
 #include "helpers/commit/write/place.h"
-
-/* The change of the directory that this one is in, if it has one. */
-static struct change *parent_of(const struct change_set *set, const struct change *change)
-{
-    char path[PATH_MAX];
-    const char *slash = strrchr(change->path, '/');
-
-    if (!slash)
-        return NULL;
-    *(char *)mempcpy(path, change->path, slash - change->path) = '\0';
-    return change_set_get(set, path);
-}
 
 /* Is a directory's change more than one of mode? */
 static bool is_displaced(const struct change *change)
@@ -28,34 +12,28 @@ static bool is_displaced(const struct change *change)
                             !S_ISDIR(change_new_type(change)) || !S_ISDIR(change_old_type(change)));
 }
 
-/* In the nearest directory that stays where it is. NULL if the path would be too long. */
-static const char *parking_place(const struct change_set *set, const struct change *source,
-                                 char buffer[PATH_MAX])
+/* In the nearest directory that stays where it is. To be freed. */
+static char *parking_place(const struct change_set *set, const struct change *source)
 {
-    const struct change *top = source;
-    const char *to = source->destination->path;
+    const struct change *top = source, *to = source->destination;
 
-    for (const struct change *above = source; (above = parent_of(set, above));)
+    for (const struct change *above = source; (above = change_set_parent_of(set, above));)
         if (is_displaced(above))
             top = above;
 
     /* The inode number is no seed: for short inputs, XXH3's neighbouring seeds collide. */
-    int len =
-        snprintf(buffer, PATH_MAX, "%.*s.cordon-%016lx", (int)(basename(top->path) - top->path),
-                 top->path, XXH3_64bits(to, strlen(to)) ^ source->destination->origin->head.base);
-
-    return len < PATH_MAX ? buffer : NULL;
+    return word_printf("%.*s.cordon-%016lx", (int)(basename(top->path) - top->path), top->path,
+                       XXH3_64bits(to->path, strlen(to->path)) ^ to->origin->head.base);
 }
 
-const char *moves_source(const struct change_set *set, const struct change *change,
-                         char buffer[PATH_MAX])
+const char *moves_source(const struct change *change)
 {
     const struct change *source = change->source;
 
     if (!source || source->fate == FATE_HIDDEN)
         return NULL;
     if (source->parked)
-        return parking_place(set, source, buffer);
+        return source->parked;
     return source->vacated || (source->fate == FATE_DONE && source->file) ? NULL : source->path;
 }
 
@@ -74,25 +52,29 @@ static void vacate(struct change_set *set, struct change *source)
 /* Does it go along with its directory, if that is renamed? */
 static bool follows_parent(const struct change_set *set, const struct change *change)
 {
-    const struct change *parent = parent_of(set, change);
+    const struct change *parent = change_set_parent_of(set, change);
 
-    return parent && parent->source && parent->source == parent_of(set, change->source) &&
+    return parent && parent->source &&
+           parent->source == change_set_parent_of(set, change->source) &&
            strcmp(basename(change->path), basename(change->source->path)) == 0;
 }
 
 void moves_recover(struct share *share, struct change_set *set)
 {
-    char path[PATH_MAX];
-    struct stat st;
-
     changes_for_each(source, set) {
-        if (source->assessed || !source->destination || source->fate == FATE_HIDDEN ||
-            !parking_place(set, source, path) || share_stat(share, path, &st) ||
-            st.st_ino != source->destination->origin->head.base ||
-            (st.st_mode & S_IFMT) != change_old_type(source))
+        if (source->assessed || !source->destination || source->fate == FATE_HIDDEN)
             continue;
-        vacate(set, source);
-        source->parked = true;
+
+        AUTO_BYTES char *path = parking_place(set, source);
+        struct stat st;
+
+        if (share_stat(share, path, &st) == 0 &&
+            st.st_ino == source->destination->origin->head.base &&
+            (st.st_mode & S_IFMT) == change_old_type(source)) {
+            vacate(set, source);
+            free(source->parked);
+            source->parked = TAKE(path);
+        }
     }
 }
 
@@ -100,29 +82,18 @@ void moves_recover(struct share *share, struct change_set *set)
 static bool holds_only_changes(struct share *share, const struct change_set *set, const char *path,
                                bool specials_too)
 {
-    char inside[PATH_MAX];
-    int fd = share_read(share, path);
-    DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-    bool known = dir;
+    AUTO_DIR DIR *dir = share_list(share, path);
 
-    for (const struct dirent *entry; known && (entry = readdir(dir));) {
+    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
         bool is_special = entry->d_type == DT_FIFO || entry->d_type == DT_SOCK;
-
-        if (!path_is_clean(entry->d_name) || (is_special && !specials_too))
-            continue;
-
         const struct change *change =
-            snprintf(inside, sizeof inside, "%s/%s", path, entry->d_name) < PATH_MAX
-                ? change_set_get(set, inside)
-                : NULL;
+            change_set_get(set, path_printf("%s/%s", path, entry->d_name).text);
 
-        known = change && change->gone;
+        if (path_is_clean(entry->d_name) && (specials_too || !is_special) &&
+            !(change && change->gone))
+            return false;
     }
-    if (dir)
-        closedir(dir);
-    else
-        fd_close_at(&fd);
-    return known;
+    return dir;
 }
 
 /* Is its file the one that the host has at this very path? */
@@ -158,7 +129,7 @@ static bool can_move(struct share *share, const struct change_set *set, const st
     if (source->merged && !change_has(change, KEEPS_DATA))
         return false;
     if (!S_ISDIR(source->host_type) ||
-        (follows_parent(set, change) && parent_of(set, change)->moves))
+        (follows_parent(set, change) && change_set_parent_of(set, change)->moves))
         return true;
     /* What the guest could not see goes along, but is not removed. */
     return is_free_to_go(share, set, source, false) && is_free_to_go(share, set, change, true);
@@ -192,13 +163,13 @@ static bool is_carried(const struct change_set *set, const struct change *source
 {
     const struct change *to = source->destination;
 
-    return to && to->moves && follows_parent(set, to) && parent_of(set, to)->moves;
+    return to && to->moves && follows_parent(set, to) && change_set_parent_of(set, to)->moves;
 }
 
 /* Is its path, or one above, needed for something else before the rename would come? */
 static bool is_in_the_way(const struct change_set *set, const struct change *source)
 {
-    for (const struct change *above = source; (above = parent_of(set, above));)
+    for (const struct change *above = source; (above = change_set_parent_of(set, above));)
         if (is_displaced(above) &&
             (above->file || (above->destination && above->destination->moves)))
             return true;
@@ -221,14 +192,12 @@ static int remove_the_rest(struct share *share, struct change_set *set, const st
 
 static int park(struct share *share, struct change_set *set, struct change *source)
 {
-    char path[PATH_MAX];
-    int error = parking_place(set, source, path)
-                    ? rename_on_host(share, source->path, path, RENAME_NOREPLACE)
-                    : -ENAMETOOLONG;
+    AUTO_BYTES char *path = parking_place(set, source);
+    int error = rename_on_host(share, source->path, path, RENAME_NOREPLACE);
 
     if (!error) {
         vacate(set, source);
-        source->parked = true;
+        source->parked = TAKE(path);
     }
     return error;
 }
@@ -263,8 +232,7 @@ void moves_prepare(struct share *share, struct change_set *set, struct sources *
 
 int moves_bring(struct share *share, struct change_set *set, struct change *change)
 {
-    char buffer[PATH_MAX];
-    const char *from = moves_source(set, change, buffer);
+    const char *from = moves_source(change);
     struct spot spot;
     struct stat st;
     int error = from ? share_enter(share, change->path, &spot) : -ESTALE;
@@ -275,7 +243,7 @@ int moves_bring(struct share *share, struct change_set *set, struct change *chan
         return error;
     if (!change->source->parked)
         vacate(set, change->source);
-    change->source->parked = false;
+    free(TAKE(change->source->parked));
 
     /* What was at and below this path is gone, and what came along is there instead. */
     for (const struct change *end = change_set_end_of(set, change); change < end; change++) {
@@ -288,16 +256,18 @@ int moves_bring(struct share *share, struct change_set *set, struct change *chan
 
 void moves_finish(struct share *share, struct change_set *set)
 {
-    char path[PATH_MAX];
     struct spot spot;
 
     changes_for_each(source, set) {
-        if (!source->parked || !parking_place(set, source, path))
+        if (!source->parked || !source->destination)
             continue;
-        if (source->destination->fate == FATE_DONE && !S_ISDIR(change_old_type(source)))
-            source->parked = share_enter(share, path, &spot) || unlinkat(spot.dir, spot.name, 0);
-        else
-            source->parked = rename_on_host(share, path, source->path, RENAME_NOREPLACE);
+
+        bool is_spent = source->destination->fate == FATE_DONE && !S_ISDIR(change_old_type(source));
+
+        if (is_spent
+                ? !share_enter(share, source->parked, &spot) && !unlinkat(spot.dir, spot.name, 0)
+                : !rename_on_host(share, source->parked, source->path, RENAME_NOREPLACE))
+            free(TAKE(source->parked));
         /* The set must still name it, for the next try to find it. */
         if (source->destination->fate != FATE_DONE && source->fate == FATE_DONE)
             source->fate = FATE_NEEDED;

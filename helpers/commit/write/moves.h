@@ -25,5 +25,4 @@ MUST_CHECK int moves_bring(struct share *share, struct change_set *set, struct c
 void moves_finish(struct share *share, struct change_set *set);
 
 /* Where the host now has the file that a change was moved from; or NULL. */
-const char *moves_source(const struct change_set *set, const struct change *change,
-                         char buffer[PATH_MAX]);
+const char *moves_source(const struct change *change);

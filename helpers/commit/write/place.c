@@ -1,10 +1,6 @@
 #include "helpers/commit/write/place.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
 #include <sys/sendfile.h>
-#include <sys/uio.h>
 #include <xxhash.h>
 
 #include "helpers/commit/write/attributes.h"
@@ -29,43 +25,15 @@ int place_check(const struct share *share, const struct change *change, struct s
     return share->in_step || stamp_matches(change->host_stamp, stamp_of(st)) ? 0 : -ESTALE;
 }
 
-static int set_attributes(const struct placing *placing, const struct stat *old, int fd)
-{
-    struct spot self = {fd, ""};
-
-    attributes_set_owner(placing->share, placing->change, !old->st_mode, self);
-    return attributes_set_mode(placing->share, placing->change, old, fd)
-               ?: attributes_set_time(placing->change, self);
-}
-
-/* Those that start before `end`. The file is then at least `size` long. */
-static int write_pieces(int fd, const struct record *file, uint64_t end, uint64_t size)
-{
-    struct piece piece = {0};
-    uint64_t done = 0;
-
-    while (record_next_piece(file, &piece) && piece.offset < end) {
-        int error = write_piece(fd, piece, 0, &done);
-
-        if (error)
-            return error;
-    }
-    return lseek(fd, 0, SEEK_END) < (off_t)size && ftruncate(fd, (off_t)size) ? -errno : 0;
-}
-
 static int write_edits(int fd, struct change *change)
 {
     const struct change_edits *edits = &change->file->head.edits;
-    struct piece piece = {0};
-    int error = edits->cut != EDITS_NO_CUT && ftruncate(fd, (off_t)edits->cut)
-                    ? -errno
-                    : write_pieces(fd, change->file, edits->tail,
-                                   edits->reach == edits->cut ? 0 : edits->reach);
+    uint64_t size = edits->reach == edits->cut ? 0 : edits->reach;
 
-    while (!error && record_next_piece(change->file, &piece))
-        if (piece.offset >= edits->tail)
-            error = write_piece(fd, piece, RWF_APPEND, &change->appended);
-    return error;
+    if (edits->cut != EDITS_NO_CUT && ftruncate(fd, (off_t)edits->cut))
+        return -errno;
+    return write_pieces(fd, change->file, edits->tail, size)
+               ?: append_pieces(fd, change->file, edits->tail, &change->appended);
 }
 
 static int copy_data(int from, int to, off_t size)
@@ -98,7 +66,9 @@ static int fill(const struct placing *placing, int fd)
                 : source < 0 ? source
                              : copy_data(source, fd, old.st_size);
 
-    return error ?: set_attributes(placing, &old, fd);
+    return error
+               ?: attributes_set(placing->share, placing->change, &old, (struct spot){fd, ""},
+                                 true);
 }
 
 /* It is the same each time that the set is applied, so a second try clears up after the first. */
@@ -161,13 +131,12 @@ static int write_anew(struct placing *placing)
 
 static int make_symlink(struct placing *placing)
 {
-    char target[PATH_MAX];
     struct spot temporary = {placing->spot.dir, clear_temporary(placing)};
 
-    if (symlinkat(record_target(placing->file, target), temporary.dir, temporary.name))
+    if (symlinkat(record_target(placing->file).text, temporary.dir, temporary.name))
         return -errno;
-    attributes_set_owner(placing->share, placing->change, true, temporary);
-    return install(placing, attributes_set_time(placing->change, temporary));
+    return install(placing, attributes_set(placing->share, placing->change, &(struct stat){0},
+                                           temporary, true));
 }
 
 /* Only ever to a file that this commit has written, and that has no name elsewhere. */
@@ -207,16 +176,12 @@ static bool needs_touching_up(const struct placing *placing)
 
 static int touch_up(struct placing *placing)
 {
-    const struct change *change = placing->change;
     AUTO_CLOSE int fd = open_in_place(placing);
-    struct spot self = {fd, ""};
 
     if (fd < 0)
         return fd;
-    attributes_set_owner(placing->share, change, false, self);
-    return attributes_set_mode(placing->share, change, &placing->old, fd)
-               ?: change_has(change, KEEPS_MTIME) ? 0
-                                                  : attributes_set_time(change, self);
+    return attributes_set(placing->share, placing->change, &placing->old, (struct spot){fd, ""},
+                          !change_has(placing->change, KEEPS_MTIME));
 }
 
 static bool make_empty(struct spot spot, mode_t mode)
@@ -229,32 +194,29 @@ static bool make_empty(struct spot spot, mode_t mode)
 
 static int patch(struct placing *placing)
 {
-    struct spot spot = placing->spot;
-
     if (placing->from) /* the file that the edits are for has not come */
         return -ESTALE;
 
     bool is_new = !placing->old.st_mode;
 
     if (is_new && placing->file->head.edits.target == EDITS_ANY_FILE &&
-        !make_empty(spot, record_permissions(placing->file)))
+        !make_empty(placing->spot, record_permissions(placing->file)))
         return -errno;
 
     AUTO_CLOSE int old = open_in_place(placing);
     mode_t mode = placing->old.st_mode & ALLPERMS, writable = (mode & ACCESSPERMS) | S_IWUSR;
-    char path[32];
 
     if (old < 0)
         return old;
     /* Root's writes would leave the set-ID bits on. */
     if (mode != writable && fchmod(old, writable) && (mode & (S_ISUID | S_ISGID)))
         return -errno;
-    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", old);
 
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(path_printf("/proc/self/fd/%d", old).text, O_WRONLY | O_CLOEXEC);
     int error = fd < 0 ? -errno : write_edits(fd, placing->change);
     const struct stat *before = is_new ? &(struct stat){0} : &placing->old;
-    int unowned = set_attributes(placing, before, old);
+    int unowned =
+        attributes_set(placing->share, placing->change, before, (struct spot){old, ""}, true);
 
     /* Only its owner can set a file's time, but anyone may be allowed to write to it. */
     return error ?: mode == attributes_mode(placing->share, placing->change, before) ? 0 : unowned;
@@ -291,25 +253,19 @@ static int place_contents(struct placing *placing)
     return S_ISLNK(placing->file->head.mode) ? make_symlink(placing) : write_anew(placing);
 }
 
-/* The path of the name that a change is staged under. It fits, if staging has succeeded. */
-static const char *staged_path(struct placing *placing, char path[PATH_MAX])
+static struct path_text staged_path(struct placing *placing)
 {
     const struct change *change = placing->change;
-    int len = snprintf(path, PATH_MAX, "%.*s%s%s", change->staged_in, change->path,
-                       change->staged_in ? "/" : "", temporary_name(placing));
 
-    return len < PATH_MAX ? path : NULL;
+    return path_printf("%.*s%s%s", change->staged_in, change->path, change->staged_in ? "/" : "",
+                       temporary_name(placing));
 }
 
 int place_stage(struct share *share, struct change *change, const char *from)
 {
     struct placing placing = {share, change, change->file, .from = from};
-    char path[PATH_MAX];
-
-    if (!staged_path(&placing, path))
-        return 0;
-
-    AUTO_CLOSE int fd = share_enter(share, path, &placing.spot) ?: open_temporary(&placing);
+    struct path_text path = staged_path(&placing);
+    AUTO_CLOSE int fd = share_enter(share, path.text, &placing.spot) ?: open_temporary(&placing);
 
     change->staged = fd >= 0;
     return fd < 0 ? fd : fill(&placing, fd);
@@ -318,9 +274,8 @@ int place_stage(struct share *share, struct change *change, const char *from)
 void place_unstage(struct share *share, struct change *change)
 {
     struct placing placing = {share, change, change->file, .spot.dir = -1};
-    char path[PATH_MAX];
 
-    if (change->staged && share_enter(share, staged_path(&placing, path), &placing.spot) == 0)
+    if (change->staged && share_enter(share, staged_path(&placing).text, &placing.spot) == 0)
         clear_temporary(&placing);
     change->staged = false;
 }
@@ -329,8 +284,8 @@ int place_file(struct share *share, struct change *change, const char *from)
 {
     struct placing placing = {share, change, change->file, .from = from};
     const struct change *first = change->file->placed;
-    char buffer[PATH_MAX];
-    const char *ready = change->staged ? staged_path(&placing, buffer) : first ? first->path : NULL;
+    struct path_text staged = staged_path(&placing);
+    const char *ready = change->staged ? staged.text : first ? first->path : NULL;
     struct spot source = {-1, ""};
     AUTO_CLOSE int source_dir = ready ? share_hold(share, ready, &source) : -1;
     int error = share_enter(share, change->path, &placing.spot)
