@@ -32,6 +32,10 @@ static inline void *hash_item_(struct hash_node *node, size_t offset)
     return node ? (char *)node - offset : NULL;
 }
 
+/* For a table whose keyed hashes stand for the keys. NULL if none has this one. */
+#define hash_lookup(table, value, type, member)                                                    \
+    ((type *)hash_item_(hash_find(table, value, NULL), offsetof(type, member)))
+
 /* Declares `item` and visits each entry with this hash; the body compares the keys. */
 #define hash_for_each_match(item, table, value, type, member)                                      \
     for (__typeof__(type) *item =                                                                  \

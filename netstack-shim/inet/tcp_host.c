@@ -204,7 +204,7 @@ long tcp_host_send(struct tcp_host *host, struct io *from, int flags)
         return 0;
     if (host->guarded || (sent && sent->len))
         return current_call ? send_guarded(host, from, sent) : -EAGAIN;
-    return host_stream_write(&host->stream, from, 0);
+    return host_stream_write(&host->stream, from, NULL);
 }
 
 long tcp_host_fetch(struct tcp_host *host, size_t wanted)

@@ -264,7 +264,7 @@ void oversight_start(const char *globs, unsigned count, bool audit)
     auditing = audit;
     warden_on_event(EVENT_OVERSIGHT, hear_warden);
     if (audit) {
-        dentry_on_open(file_opened);
+        open_observer = file_opened;
         account_on_refusal(limit_hit);
     }
 }

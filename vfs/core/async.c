@@ -10,7 +10,7 @@
 #include "vfs/core/ready.h"
 
 struct async {
-    struct close_hook hook;
+    struct close_hook hook; /* first, so that it converts to this */
     struct waiter waiter;
     struct file *file;
     struct async_owner owner;
@@ -26,33 +26,31 @@ static void async_closed(struct close_hook *hook, struct file *file)
 
 static struct async *async_of(struct file *file)
 {
-    list_for_each(hook, &file->close_hooks, struct close_hook, link)
-        if (hook->closed == async_closed)
-            return container_of(hook, struct async, hook);
-    return NULL;
+    return (struct async *)file_find_hook(file, async_closed);
 }
 
-static void send_to_owner(const struct async_owner *owner, const siginfo_t *info)
+static void send_to_owner(struct async_owner owner, const siginfo_t *info)
 {
-    pid_t id = owner->who.pid;
-    if (id && owner->who.type == F_OWNER_TID)
+    pid_t id = owner.who.pid;
+    if (id && owner.who.type == F_OWNER_TID)
         process_hooks.signal_thread(id, info);
     else if (id)
-        process_hooks.signal(owner->who.type == F_OWNER_PGRP ? -id : id, info);
+        process_hooks.signal(owner.who.type == F_OWNER_PGRP ? -id : id, info);
 }
 
-static void signal_owner(const struct async_owner *owner, int code)
+void async_signal(struct file *file, int code)
 {
     static const long bands[] = {
         [POLL_IN] = READABLE, [POLL_OUT] = WRITABLE | POLLWRBAND, [POLL_MSG] = READABLE | POLLMSG,
         [POLL_ERR] = POLLERR, [POLL_PRI] = POLLPRI | POLLRDBAND,  [POLL_HUP] = BROKEN,
     };
+    struct async_owner owner = async_owner(file);
     siginfo_t info = {.si_signo = SIGIO, .si_code = SI_KERNEL};
-    if (owner->signal) {
-        info.si_signo = owner->signal;
+    if (owner.signal) {
+        info.si_signo = owner.signal;
         info.si_code = code;
         info.si_band = bands[code];
-        info.si_fd = owner->fd;
+        info.si_fd = owner.fd;
     }
     send_to_owner(owner, &info);
 }
@@ -65,11 +63,11 @@ static void async_woken(struct waiter *waiter, unsigned events)
     if (!(file->flags & O_ASYNC) || !async_possible(file))
         return;
     if (file_readable(file) && (events & (POLLIN | BROKEN))) {
-        signal_owner(&async->owner, POLL_IN);
+        async_signal(file, POLL_IN);
     } else if (file_writable(file) && (events & (POLLOUT | BROKEN)) &&
                (async->awaits_room || S_ISFIFO(mode))) {
         async->awaits_room = false;
-        signal_owner(&async->owner, POLL_OUT);
+        async_signal(file, POLL_OUT);
     }
 }
 
@@ -114,16 +112,9 @@ int async_claim(struct file *file, int fd)
     return async_set_owner(file, owner);
 }
 
-void async_signal(struct file *file, int code)
-{
-    struct async_owner owner = async_owner(file);
-    signal_owner(&owner, code);
-}
-
 void async_signal_urgent(struct file *file)
 {
-    struct async_owner owner = async_owner(file);
-    send_to_owner(&owner, &(siginfo_t){.si_signo = SIGURG, .si_code = SI_KERNEL});
+    send_to_owner(async_owner(file), &(siginfo_t){.si_signo = SIGURG, .si_code = SI_KERNEL});
 }
 
 void async_await_room(struct file *file)

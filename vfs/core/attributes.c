@@ -117,17 +117,13 @@ int vfs_utimes(struct path path, const struct timespec times[2])
         return -EINVAL;
     if (path.mount->read_only)
         return -EROFS;
-    if (!caller_owns(inode)) {
-        int error = touch ? path_permission(path, W_OK) : -EPERM;
 
-        if (error)
-            return error;
-    }
-
+    int error = caller_owns(inode) ? 0 : touch ? path_permission(path, W_OK) : -EPERM;
     unsigned valid = (times[0].tv_nsec != UTIME_OMIT ? ATTR_ATIME : 0) |
                      (times[1].tv_nsec != UTIME_OMIT ? ATTR_MTIME : 0);
 
-    return setattr(path.dentry, (struct iattr){valid, .atime = times[0], .mtime = times[1]});
+    return error
+               ?: setattr(path.dentry, (struct iattr){valid, .atime = times[0], .mtime = times[1]});
 }
 
 int vfs_truncate(struct path path, off_t size)
@@ -149,20 +145,6 @@ int file_truncate(struct file *file, off_t size)
     return ops->truncate && file_writable(file) ? ops->truncate(file->dentry, size, true) : -EINVAL;
 }
 
-static int check_allocate_mode(int mode)
-{
-    switch (mode) {
-    case 0:
-    case FALLOC_FL_KEEP_SIZE:
-    case FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE:
-    case FALLOC_FL_ZERO_RANGE:
-    case FALLOC_FL_ZERO_RANGE | FALLOC_FL_KEEP_SIZE:
-        return 0;
-    default:
-        return -EOPNOTSUPP;
-    }
-}
-
 int dentry_allocate(struct dentry *dentry, int mode, off_t offset, off_t len)
 {
     const struct inode_ops *ops = dentry->inode->ops;
@@ -175,13 +157,13 @@ int dentry_allocate(struct dentry *dentry, int mode, off_t offset, off_t len)
 
 int file_allocate(struct file *file, int mode, off_t offset, off_t len)
 {
+    int action = mode & ~FALLOC_FL_KEEP_SIZE;
+
     if (offset < 0 || len <= 0)
         return -EINVAL;
-
-    int error = check_allocate_mode(mode);
-
-    if (error)
-        return error;
+    if (action && action != FALLOC_FL_ZERO_RANGE &&
+        mode != (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE))
+        return -EOPNOTSUPP;
     if (!file_writable(file))
         return -EBADF;
     if (S_ISFIFO(file_inode(file)->mode))

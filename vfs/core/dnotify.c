@@ -7,8 +7,8 @@
 #include "vfs/core/async.h"
 
 struct dnotify {
+    struct close_hook hook; /* first, so that it converts to this */
     struct list link;
-    struct close_hook hook;
     struct file *file;
     unsigned events;
 };
@@ -28,18 +28,9 @@ static void directory_closed(struct close_hook *hook, struct file *file)
     cancel(container_of(hook, struct dnotify, hook));
 }
 
-static struct dnotify *request_of(const struct file *file)
-{
-    list_for_each(request, &requests, struct dnotify, link) {
-        if (request->file == file)
-            return request;
-    }
-    return NULL;
-}
-
 int dnotify_set(struct file *file, int fd, unsigned events)
 {
-    struct dnotify *request = request_of(file);
+    struct dnotify *request = (struct dnotify *)file_find_hook(file, directory_closed);
 
     if (!(events & ~DN_MULTISHOT)) {
         if (request)

@@ -9,12 +9,11 @@
 void *event_file_new(size_t size, const struct file_ops *ops, const char *label, int flags)
 {
     AUTO_DENTRY struct dentry *dentry = dentry_anonymous(label, 0600);
-    struct event_file *event = dentry ? heap_alloc(size) : NULL;
-    if (!event)
+    struct file *file;
+    if (!dentry || file_new(size, ops, dentry, O_RDWR | (flags & O_NONBLOCK), &file))
         return NULL;
-    file_init(&event->file, ops, TAKE(dentry), O_RDWR | (flags & O_NONBLOCK));
-    event->file.queue = &event->queue;
-    return event;
+    file->queue = &container_of(file, struct event_file, file)->queue;
+    return file;
 }
 
 void event_file_release(struct file *file)

@@ -1,4 +1,4 @@
-/* What eventfd, timerfd, signalfd and epoll share: a file with no name and a queue of its own. */
+/* What eventfd, timerfd, epoll and their kin share: a file with no name and a queue of its own. */
 #pragma once
 
 #include "vfs/core/file.h"

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/call.h"
+#include "base/heap.h"
 #include "vfs/core/async.h"
 #include "vfs/core/lease.h"
 #include "vfs/core/mount.h"
@@ -14,6 +15,24 @@ void file_init(struct file *file, const struct file_ops *ops, struct dentry *den
 {
     *file = (struct file){
         .ops = ops, .refs = 1, .flags = flags, .dentry = dentry, .mount = &internal_mount};
+}
+
+int file_new(size_t size, const struct file_ops *ops, struct dentry *dentry, int flags,
+             struct file **out)
+{
+    if (!(*out = heap_alloc(size)))
+        return -ENOMEM;
+    file_init(*out, ops, dentry_get(dentry), flags);
+    return 0;
+}
+
+struct close_hook *file_find_hook(const struct file *file,
+                                  void (*closed)(struct close_hook *, struct file *))
+{
+    list_for_each(hook, &file->close_hooks, struct close_hook, link)
+        if (hook->closed == closed)
+            return hook;
+    return NULL;
 }
 
 struct file *file_get(struct file *file)
@@ -30,12 +49,12 @@ static void destroy(struct file *file)
         hook->closed(hook, file);
     }
     struct dentry *dentry = file->dentry;
-    if (file->lease) {
-        if (file->ops->end_lease)
-            file->ops->end_lease(file);
+    if (file->lease)
         lease_release(file);
-    }
-    file->ops->release(file);
+    if (file->ops->release)
+        file->ops->release(file);
+    else
+        heap_free(file);
     dentry_put(dentry);
 }
 

@@ -61,7 +61,7 @@ struct file_ops {
     nanos (*timeout)(struct file *file, bool writing);
     /* Appends its own lines of /proc/PID/fdinfo. */
     void (*describe)(struct file *file, struct text *out);
-    /* The last reference is gone: free the object that embeds the file. */
+    /* The last reference is gone: free the object that embeds the file. Empty: heap_free. */
     void (*release)(struct file *file);
 };
 
@@ -87,8 +87,15 @@ struct close_hook {
     void (*closed)(struct close_hook *hook, struct file *file);
 };
 
+/* The first of the file's hooks that has this function, or NULL. */
+struct close_hook *file_find_hook(const struct file *file,
+                                  void (*closed)(struct close_hook *, struct file *));
+
 /* Starts with one reference, and takes over the caller's reference to `dentry`. */
 void file_init(struct file *file, const struct file_ops *ops, struct dentry *dentry, int flags);
+/* The same for `size` zeroed bytes that begin with a file, which takes a reference of its own. */
+MUST_CHECK int file_new(size_t size, const struct file_ops *ops, struct dentry *dentry, int flags,
+                        struct file **out);
 struct file *file_get(struct file *file);
 void file_put(struct file *file); /* accepts NULL */
 

@@ -8,27 +8,17 @@
 #include "base/heap.h"
 #include "vfs/core/async.h"
 #include "vfs/core/caller.h"
-#include "vfs/core/dentry.h"
 #include "vfs/core/version.h"
 
 struct file_lease {
+    struct close_hook hook; /* first, so that it converts to this */
     struct list link;
-    struct close_hook hook;
     struct file *file;
     int type;
     int due; /* what it must become; `type` unless it is being broken */
     struct timer timer;
     struct wait_queue broken;
 };
-
-static struct file_lease *lease_of(const struct inode *inode, const struct file *file)
-{
-    list_for_each(lease, &inode->file_leases, struct file_lease, link) {
-        if (lease->file == file)
-            return lease;
-    }
-    return NULL;
-}
 
 static void change(struct file_lease *lease, int type)
 {
@@ -94,7 +84,7 @@ int file_lease_set(struct file *file, int fd, int type)
     if (type != F_RDLCK && type != F_WRLCK && type != F_UNLCK)
         return -EINVAL;
 
-    struct file_lease *lease = lease_of(inode, file);
+    struct file_lease *lease = (struct file_lease *)file_find_hook(file, lease_closed);
 
     if (type == F_UNLCK ? !lease : is_contested(inode, file, type))
         return -EAGAIN;
@@ -106,8 +96,7 @@ int file_lease_set(struct file *file, int fd, int type)
 
 int file_lease_get(struct file *file)
 {
-    const struct inode *inode = file_inode(file);
-    const struct file_lease *lease = lease_of(inode, file);
+    const struct file_lease *lease = (struct file_lease *)file_find_hook(file, lease_closed);
 
     return lease ? lease->due : F_UNLCK;
 }

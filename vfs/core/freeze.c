@@ -21,8 +21,3 @@ bool filesystems_any_frozen(void)
 {
     return frozen_count;
 }
-
-int call_wait_for_thaw(void)
-{
-    return call_wait_uninterruptible(&filesystem_thawed, WAIT_ANY);
-}

@@ -19,7 +19,10 @@ void filesystem_thaw(struct filesystem *fs);
 bool filesystems_any_frozen(void);
 
 /* Parks the current call until the next thaw. Returns what its handler should. */
-MUST_CHECK int call_wait_for_thaw(void);
+MUST_CHECK static inline int call_wait_for_thaw(void)
+{
+    return call_wait_uninterruptible(&filesystem_thawed, WAIT_ANY);
+}
 
 /* 0 if the current call, if there is one, may use this inode now. Otherwise as above. */
 MUST_CHECK static inline int inode_await_thaw(const struct inode *inode)

@@ -62,8 +62,7 @@ void inode_refresh(struct inode *inode)
 
 void inode_begin_change(struct inode *inode)
 {
-    inode_outdate(inode, ASPECT_ATTRIBUTES);
-    inode_outdate(inode, ASPECT_TERMS);
+    inode_outdate_both(inode);
     inode_refresh(inode);
     inode->ctime = nanos_to_timespec(time_real());
 }

@@ -18,8 +18,7 @@
 #define INSTANCES_MAX 1024
 
 struct inotify {
-    struct file file;
-    struct wait_queue queue;
+    struct event_file base;
     struct list watches, events;
     struct hash_table by_wd;
     int last_wd;
@@ -114,7 +113,7 @@ static void enqueue(struct inotify *instance, int wd, const struct report *repor
         instance->overflowed = true;
     else if (!repeats_last(instance, event))
         append(instance, TAKE(event));
-    wait_wake(&instance->queue, POLLIN | POLLRDNORM);
+    wait_wake(&instance->base.queue, POLLIN | POLLRDNORM);
 }
 
 static void watch_free(struct inotify_watch *watch)
@@ -199,7 +198,7 @@ void inotify_report_if_gone(struct inode *inode)
 
 static struct inotify *instance_of(struct file *file)
 {
-    return container_of(file, struct inotify, file);
+    return container_of(file, struct inotify, base.file);
 }
 
 static long inotify_read(struct file *file, struct io *to, off_t *pos)
@@ -239,7 +238,7 @@ static long inotify_ioctl(struct file *file, unsigned request, guest_ptr arg)
     const struct inotify *instance = instance_of(file);
     int bytes = (int)(instance->event_bytes + instance->overflowed * sizeof(struct inotify_event));
 
-    return request == FIONREAD ? copy_out(arg, &bytes, sizeof bytes) : -ENOTTY;
+    return request == FIONREAD ? copy_out_int(arg, bytes) : -ENOTTY;
 }
 
 static void inotify_release(struct file *file)
@@ -250,21 +249,17 @@ static void inotify_release(struct file *file)
         watch_free(watch);
     list_for_each(event, &instance->events, struct queued_event, link)
         heap_free(event);
-    wait_queue_close(&instance->queue);
     instance_count--;
-    heap_free(instance);
+    event_file_release(file);
 }
 
 static void inotify_describe(struct file *file, struct text *out)
 {
-    const struct inotify *instance = container_of(file, struct inotify, file);
-
-    list_for_each(watch, &instance->watches, struct inotify_watch, on_instance) {
+    list_for_each(watch, &instance_of(file)->watches, struct inotify_watch, on_instance) {
         const struct inode *inode = dentry_inode(watch->dentry);
-        uint32_t mask = watch->mask & (IN_ALL_EVENTS | IN_ONESHOT | IN_EXCL_UNLINK);
 
         text_printf(out, "inotify wd:%x ino:%lx sdev:%lx mask:%x ignored_mask:0\n", watch->wd,
-                    inode->ino, inode->dev, mask);
+                    inode->ino, inode->dev, watch->mask);
     }
 }
 
@@ -286,16 +281,10 @@ int inotify_open(int flags, struct file **out)
 {
     if (instance_count >= INSTANCES_MAX)
         return -EMFILE;
-
-    AUTO_FREE struct inotify *instance = heap_new(struct inotify);
-    struct dentry *dentry = instance ? dentry_anonymous("inotify", S_IRUSR | S_IWUSR) : NULL;
-
-    if (!dentry)
+    if (!(*out = event_file_new(sizeof(struct inotify), &inotify_ops, "inotify", 0)))
         return -ENOMEM;
-    file_init(&instance->file, &inotify_ops, dentry, flags);
-    instance->file.queue = &instance->queue;
+    (*out)->flags = flags;
     instance_count++;
-    *out = &TAKE(instance)->file;
     return 0;
 }
 
@@ -320,11 +309,9 @@ int inotify_watch(struct file *file, struct dentry *dentry, uint32_t mask)
         return watch->wd;
     }
 
-    struct inotify_watch *watch =
-        instance->last_wd < INT_MAX &&
-                !(dentry->inode->ops->watch && dentry->inode->ops->watch(dentry))
-            ? heap_new(struct inotify_watch)
-            : NULL;
+    const struct inode_ops *ops = dentry->inode->ops;
+    bool has_room = instance->last_wd < INT_MAX && (!ops->watch || ops->watch(dentry) == 0);
+    struct inotify_watch *watch = has_room ? heap_new(struct inotify_watch) : NULL;
 
     if (!watch)
         return -ENOSPC;

@@ -11,11 +11,6 @@
 #include "vfs/core/inode.h"
 #include "vfs/core/mount.h"
 
-static int put_int(guest_ptr to, off_t value)
-{
-    return copy_out(to, &(int){(int)value}, sizeof(int));
-}
-
 /* No file system here shares blocks. `cp` tells that from a real failure by the error. */
 static int refuse_clone(const struct file *to, const struct file *from)
 {
@@ -49,7 +44,7 @@ static int set_attribute_flags(const struct file *file, guest_ptr arg)
 long file_ioctl(struct file *file, unsigned request, guest_ptr arg)
 {
     if (request == FIGETBSZ)
-        return put_int(arg, PAGE_BYTES);
+        return copy_out_int(arg, PAGE_BYTES);
     if (request == FICLONE)
         return refuse_clone(file, fd_lookup(caller->fds, (int)arg.raw));
     if (request == FS_IOC_FIEMAP)
@@ -65,11 +60,12 @@ long stored_file_ioctl(struct file *file, unsigned request, guest_ptr arg)
     inode_stat(inode, &status);
     switch (request) {
     case FIONREAD:
-        return S_ISREG(inode->mode) ? put_int(arg, status.st_size - file_pos(file)) : -ENOTTY;
+        return S_ISREG(inode->mode) ? copy_out_int(arg, (int)(status.st_size - file_pos(file)))
+                                    : -ENOTTY;
     case FIOQSIZE:
         return copy_out(arg, &(off_t){status.st_blocks * S_BLKSIZE}, sizeof(off_t));
     case FS_IOC_GETFLAGS:
-        return put_int(arg, 0);
+        return copy_out_int(arg, 0);
     case FS_IOC_SETFLAGS:
         return set_attribute_flags(file, arg);
     default:

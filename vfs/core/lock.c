@@ -66,27 +66,21 @@ static bool same_owner(const struct range *a, const struct range *b)
     return a->kind == b->kind && a->owner == b->owner;
 }
 
-static const struct range *find_conflict(const struct inode *inode, const struct range *wanted)
+static bool conflict(const struct range *a, const struct range *b)
 {
-    if (!inode->locks || wanted->type == F_UNLCK)
-        return NULL;
-    list_for_each(lock, &inode->locks->locks, struct lock, link) {
-        const struct range *held = &lock->range;
-
-        if ((held->kind == LOCK_WHOLE) == (wanted->kind == LOCK_WHOLE) &&
-            !same_owner(held, wanted) && overlap(held, wanted) &&
-            (held->type == F_WRLCK || wanted->type == F_WRLCK))
-            return held;
-    }
-    return NULL;
+    return (a->kind == LOCK_WHOLE) == (b->kind == LOCK_WHOLE) && !same_owner(a, b) &&
+           b->type != F_UNLCK && (a->type == F_WRLCK || b->type == F_WRLCK);
 }
 
-static const struct range *find_own(const struct inode *inode, const struct range *wanted)
+/* The first lock that overlaps `wanted`, and is so related to it. */
+static const struct range *find(const struct inode *inode, const struct range *wanted,
+                                bool (*related)(const struct range *held,
+                                                const struct range *wanted))
 {
     if (!inode->locks)
         return NULL;
     list_for_each(lock, &inode->locks->locks, struct lock, link) {
-        if (same_owner(&lock->range, wanted) && overlap(&lock->range, wanted))
+        if (overlap(&lock->range, wanted) && related(&lock->range, wanted))
             return &lock->range;
     }
     return NULL;
@@ -132,22 +126,17 @@ static void owner_closed(struct close_hook *hook, struct file *file)
     settle(inode);
 }
 
-static void link_in_order(struct lock_set *set, struct lock *lock)
+static void insert(struct lock_set *set, struct lock *lock, const struct range *range)
 {
     struct list *at = &set->locks;
 
     list_for_each(other, &set->locks, struct lock, link) {
-        if (other->range.first > lock->range.first)
+        if (other->range.first > range->first)
             break;
         at = &other->link;
     }
-    list_insert_after(at, &lock->link);
-}
-
-static void insert(struct lock_set *set, struct lock *lock, const struct range *range)
-{
     lock->range = *range;
-    link_in_order(set, lock);
+    list_insert_after(at, &lock->link);
     set->count++;
     if (range->kind != LOCK_OF_PROCESS) {
         struct file *file = range->owner;
@@ -195,12 +184,11 @@ static void carve(struct lock_set *set, struct range *wanted, struct range *tail
 /* Nothing conflicts. Everything that may be needed is allocated before anything changes. */
 static int apply(struct inode *inode, struct range wanted)
 {
-    inode_note_lock(inode);
-
     bool locks = wanted.type != F_UNLCK, may_split = wanted.last != END_OF_FILE;
 
     if (!inode->locks && !locks)
         return 0;
+    inode_note_lock(inode);
     if (inode->locks && inode->locks->count >= LOCKS_PER_INODE_MAX && (locks || may_split))
         return -ENOLCK;
 
@@ -219,21 +207,15 @@ static int apply(struct inode *inode, struct range wanted)
     return 0;
 }
 
-static void release_all(struct inode *inode, enum lock_kind kind, const void *owner)
+/* It needs no memory, and so cannot fail. */
+static int release_all(struct inode *inode, enum lock_kind kind, const void *owner)
 {
-    if (!inode->locks)
-        return;
-    list_for_each(lock, &inode->locks->locks, struct lock, link) {
-        if (lock->range.kind == kind && lock->range.owner == owner)
-            lock_free(inode->locks, lock);
-    }
-    settle(inode);
+    return apply(inode, (struct range){kind, (void *)owner, F_UNLCK, .last = END_OF_FILE});
 }
 
 void locks_on_close(struct file *file, const struct fd_table *table)
 {
-    if (!(file->flags & O_PATH))
-        release_all(file_inode(file), LOCK_OF_PROCESS, table);
+    release_all(file_inode(file), LOCK_OF_PROCESS, table);
 }
 
 static const struct range *what_blocks(const void *owner)
@@ -241,7 +223,7 @@ static const struct range *what_blocks(const void *owner)
     hash_for_each_match(blocked, &blocked_calls, hash_number((uintptr_t)owner), struct blocked,
                         by_owner) {
         if (blocked->wanted.owner == owner)
-            return find_conflict(blocked->inode, &blocked->wanted);
+            return find(blocked->inode, &blocked->wanted, conflict);
     }
     return NULL;
 }
@@ -284,7 +266,7 @@ static int note_blocked(const struct inode *inode, const struct range *wanted)
 
 static int acquire(struct inode *inode, const struct range *wanted, bool wait)
 {
-    const struct range *holder = find_conflict(inode, wanted);
+    const struct range *holder = find(inode, wanted, conflict);
 
     if (!holder)
         return apply(inode, *wanted);
@@ -304,24 +286,24 @@ int lock_whole_file(struct file *file, int operation)
     struct inode *inode = file_inode(file);
     struct range wanted = {.kind = LOCK_WHOLE, .owner = file, .last = END_OF_FILE};
 
-    if ((operation & ~LOCK_NB) == LOCK_UN) {
-        release_all(inode, LOCK_WHOLE, file);
-        return 0;
-    }
+    if ((operation & ~LOCK_NB) == LOCK_UN)
+        return release_all(inode, LOCK_WHOLE, file);
     if (!file_readable(file) && !file_writable(file))
         return -EBADF;
     wanted.type = operation & LOCK_EX ? F_WRLCK : F_RDLCK;
     wanted.pid = caller->ids->pid;
 
     /* A conversion gives up the old lock first, or two upgrades would wait for each other. */
-    if (find_conflict(inode, &wanted) && find_own(inode, &wanted))
+    if (find(inode, &wanted, conflict) && find(inode, &wanted, same_owner))
         release_all(inode, LOCK_WHOLE, file);
     return acquire(inode, &wanted, !(operation & LOCK_NB));
 }
 
-static int parse_range(struct file *file, const struct flock *request, struct range *out)
+static int parse_request(struct file *file, const struct fd_table *table,
+                         const struct flock *request, struct range *out)
 {
     off_t base = 0, start, len = request->l_len;
+    short type = request->l_type;
 
     if (request->l_whence == SEEK_END)
         inode_refresh(file_inode(file));
@@ -337,28 +319,17 @@ static int parse_range(struct file *file, const struct flock *request, struct ra
         return -EINVAL;
     if (len > 0 && len - 1 > END_OF_FILE - start)
         return -EOVERFLOW;
-    out->first = len < 0 ? start + len : start;
-    out->last = len ? start + (MAX(len, 0) - 1) : END_OF_FILE;
-    return 0;
-}
-
-static int parse_request(struct file *file, const struct fd_table *table,
-                         const struct flock *request, struct range *out)
-{
+    if ((type != F_RDLCK && type != F_WRLCK && type != F_UNLCK) || (!table && request->l_pid))
+        return -EINVAL;
     *out = (struct range){
         .kind = table ? LOCK_OF_PROCESS : LOCK_OF_FILE,
         .owner = table ? (void *)table : file,
-        .type = request->l_type,
+        .type = type,
         .pid = table ? caller->ids->pid : -1,
+        .first = len < 0 ? start + len : start,
+        .last = len ? start + (MAX(len, 0) - 1) : END_OF_FILE,
     };
-
-    int error = parse_range(file, request, out);
-
-    if (error)
-        return error;
-    if (out->type != F_RDLCK && out->type != F_WRLCK && out->type != F_UNLCK)
-        return -EINVAL;
-    return !table && request->l_pid ? -EINVAL : 0;
+    return 0;
 }
 
 int lock_set_record(struct file *file, const struct fd_table *table, const struct flock *request,
@@ -385,7 +356,7 @@ int lock_test_record(struct file *file, const struct fd_table *table, struct flo
     if (error)
         return error;
 
-    const struct range *held = own ? find_own(inode, &wanted) : find_conflict(inode, &wanted);
+    const struct range *held = find(inode, &wanted, own ? same_owner : conflict);
 
     request->l_type = F_UNLCK;
     if (held) {

@@ -101,24 +101,21 @@ int location_create(const struct location *at, struct inode_spec spec, struct pa
     return error;
 }
 
-static int path_create(struct path start, const char *path, struct inode_spec spec,
-                       struct path *out)
+int path_mknod(struct path start, const char *path, mode_t mode, dev_t rdev, struct path *out)
 {
     AUTO_LOCATION struct location at = {0};
 
-    return path_locate(start, path, PATH_ENTRY, &at) ?: location_create(&at, spec, out);
-}
-
-int path_mknod(struct path start, const char *path, mode_t mode, dev_t rdev, struct path *out)
-{
-    return path_create(start, path, (struct inode_spec){.mode = mode, .rdev = rdev}, out);
+    return path_locate(start, path, PATH_ENTRY, &at)
+               ?: location_create(&at, (struct inode_spec){.mode = mode, .rdev = rdev}, out);
 }
 
 int path_symlink(struct path start, const char *path, const char *target)
 {
+    AUTO_LOCATION struct location at = {0};
     struct inode_spec spec = {.mode = S_IFLNK | ACCESSPERMS, .target = target};
 
-    return target[0] ? path_create(start, path, spec, NULL) : -ENOENT;
+    return target[0] ? path_locate(start, path, PATH_ENTRY, &at) ?: location_create(&at, spec, NULL)
+                     : -ENOENT;
 }
 
 int path_create_unnamed(struct path dir, mode_t mode, bool linkable, struct path *out)
@@ -164,20 +161,6 @@ int path_link(struct path start, const char *path, struct path existing)
     return 0;
 }
 
-static int remove_name(const struct location *at)
-{
-    struct inode *inode = path_inode(at->found);
-    int error = is_mount_point(at) ? -EBUSY : path_inode(at->dir)->ops->unlink(at->found.dentry);
-
-    if (error)
-        return error;
-    if (!S_ISDIR(inode->mode))
-        inotify_report_self(inode, IN_ATTRIB);
-    inotify_report_if_gone(inode);
-    inotify_report_name(path_inode(at->dir), at->name, inode->mode, IN_DELETE, 0);
-    return 0;
-}
-
 static int check_present(const struct location *at)
 {
     if (at->dir.mount->read_only)
@@ -185,38 +168,42 @@ static int check_present(const struct location *at)
     return at->found.dentry ? 0 : -ENOENT;
 }
 
-int path_unlink(struct path start, const char *path)
+static int remove_name(struct path start, const char *path, bool directory)
 {
+    static const int not_a_name[] = {
+        [LAST_DOT] = -EINVAL, [LAST_DOT_DOT] = -ENOTEMPTY, [LAST_NONE] = -EBUSY};
     AUTO_LOCATION struct location at = {0};
     int error = path_locate(start, path, PATH_ENTRY, &at);
 
+    if (!error && at.last != LAST_NAME)
+        return directory ? not_a_name[at.last] : -EISDIR;
+    if (error || (error = check_present(&at)))
+        return error;
+    if (at.slash && !directory)
+        return is_directory(at.found.dentry) ? -EISDIR : -ENOTDIR;
+
+    struct inode *dir = path_inode(at.dir), *inode = path_inode(at.found);
+
+    error = may_remove(&at, directory)
+                ?: is_mount_point(&at) ? -EBUSY
+                                       : dir->ops->unlink(at.found.dentry);
     if (error)
         return error;
-    if (at.last != LAST_NAME)
-        return -EISDIR;
-    if ((error = check_present(&at)))
-        return error;
-    if (at.slash)
-        return is_directory(at.found.dentry) ? -EISDIR : -ENOTDIR;
-    error = may_remove(&at, false);
-    return error ? error : remove_name(&at);
+    if (!directory)
+        inotify_report_self(inode, IN_ATTRIB);
+    inotify_report_if_gone(inode);
+    inotify_report_name(dir, at.name, inode->mode, IN_DELETE, 0);
+    return 0;
+}
+
+int path_unlink(struct path start, const char *path)
+{
+    return remove_name(start, path, false);
 }
 
 int path_rmdir(struct path start, const char *path)
 {
-    static const int refusals[] = {
-        [LAST_NAME] = 0,
-        [LAST_DOT] = -EINVAL,
-        [LAST_DOT_DOT] = -ENOTEMPTY,
-        [LAST_NONE] = -EBUSY,
-    };
-    AUTO_LOCATION struct location at = {0};
-    int error = path_locate(start, path, PATH_ENTRY, &at);
-
-    if (error || (error = refusals[at.last]) || (error = check_present(&at)) ||
-        (error = may_remove(&at, true)))
-        return error;
-    return remove_name(&at);
+    return remove_name(start, path, true);
 }
 
 /* What can be told from the two paths alone. */

@@ -13,17 +13,12 @@
 #define OPENING_FLAGS (O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_CLOEXEC)
 #define TMPFILE_BIT   (O_TMPFILE & ~O_DIRECTORY)
 
-static open_observer *observer;
-
-void dentry_on_open(open_observer *observe)
-{
-    observer = observe;
-}
+void (*open_observer)(struct path found, int flags, int error);
 
 static int observed(struct path found, int flags, int error)
 {
-    if (unlikely(observer))
-        observer(found, flags, error);
+    if (unlikely(open_observer))
+        open_observer(found, flags, error);
     return error;
 }
 
@@ -37,14 +32,11 @@ static void handle_release(struct file *file)
 static int open_handle(struct path found, int flags, struct file **out)
 {
     static const struct file_ops ops = {.release = handle_release};
-    struct file *file = heap_new(struct file);
 
-    if (!file)
+    if (file_new(sizeof **out, &ops, found.dentry, flags & ~O_CLOEXEC, out))
         return -ENOMEM;
-    file_init(file, &ops, dentry_get(found.dentry), flags & ~O_CLOEXEC);
-    file->mount = found.mount;
+    (*out)->mount = found.mount;
     dentry_hold(found.dentry, HOLD_PATH);
-    *out = file;
     return 0;
 }
 
@@ -54,14 +46,9 @@ static int open_by_type(struct dentry *dentry, int flags, struct file **out)
 
     if (inode->ops->open)
         return inode->ops->open(dentry, flags, out);
-    switch (inode->mode & S_IFMT) {
-    case S_IFCHR:
+    if (S_ISCHR(inode->mode))
         return device_open(dentry, flags, out);
-    case S_IFIFO:
-        return fifo_open(dentry, flags, out);
-    default:
-        return -ENXIO;
-    }
+    return S_ISFIFO(inode->mode) ? fifo_open(dentry, flags, out) : -ENXIO;
 }
 
 static int open_permitted(struct path found, int flags, struct file **out)
@@ -148,23 +135,6 @@ static int open_or_create(struct path start, const char *path, int flags, mode_t
     return location_create(&at, spec, &at.found) ?: open_permitted(at.found, flags & ~O_TRUNC, out);
 }
 
-static int open_unnamed(struct path dir, int flags, mode_t mode, struct file **out)
-{
-    AUTO_PATH struct path found = {0};
-    int error = path_create_unnamed(dir, mode, !(flags & O_EXCL), &found);
-
-    return error ? error : open_permitted(found, flags & ~O_TRUNC, out);
-}
-
-static int check_flags(int flags)
-{
-    if ((flags & O_CREAT) && (flags & O_DIRECTORY))
-        return -EINVAL;
-    if ((flags & TMPFILE_BIT) && (!(flags & O_DIRECTORY) || (flags & O_ACCMODE) == O_RDONLY))
-        return -EINVAL;
-    return 0;
-}
-
 int path_open_confined(struct path start, const char *path, int flags, mode_t mode,
                        unsigned path_flags, struct file **out)
 {
@@ -172,22 +142,20 @@ int path_open_confined(struct path start, const char *path, int flags, mode_t mo
     mode &= ALLPERMS;
     path_flags |= flags & O_NOFOLLOW ? PATH_NOFOLLOW : 0;
     path_flags |= flags & (O_ACCMODE | O_CREAT | O_TRUNC) ? PATH_WRITE : 0;
-
-    int error = check_flags(flags);
-
-    if (error)
-        return error;
+    if ((flags & O_CREAT) && (flags & O_DIRECTORY))
+        return -EINVAL;
+    if ((flags & TMPFILE_BIT) && (!(flags & O_DIRECTORY) || (flags & O_ACCMODE) == O_RDONLY))
+        return -EINVAL;
     if (flags & O_CREAT)
         return open_or_create(start, path, flags, mode, path_flags, out);
 
-    AUTO_PATH struct path found = {0};
+    AUTO_PATH struct path found = {0}, made = {0};
+    int error = path_lookup(start, path, path_flags, &found);
 
-    error = path_lookup(start, path, path_flags, &found);
-    if (error)
-        return error;
-    if (flags & TMPFILE_BIT)
-        return open_unnamed(found, flags, mode, out);
-    return dentry_open(found, flags, out);
+    if (error || !(flags & TMPFILE_BIT))
+        return error ?: dentry_open(found, flags, out);
+    return path_create_unnamed(found, mode, !(flags & O_EXCL), &made)
+               ?: open_permitted(made, flags & ~O_TRUNC, out);
 }
 
 int path_open(struct path start, const char *path, int flags, mode_t mode, struct file **out)

@@ -29,17 +29,12 @@ struct walk {
 /* Once a link is followed, the rest of the path lies at the end of this, and grows backwards. */
 static char spliced[(LINKS_MAX + 1) * PATH_MAX];
 
-static void (*report_miss)(const char *path);
-
-void path_on_miss(void (*missed)(const char *path))
-{
-    report_miss = missed;
-}
+void (*miss_observer)(const char *path);
 
 static void path_missed(struct path start, const char *path)
 {
-    if (report_miss && caller && path[0] && (!start.dentry || path[0] == '/'))
-        report_miss(path);
+    if (miss_observer && caller && path[0] && (!start.dentry || path[0] == '/'))
+        miss_observer(path);
 }
 
 void location_release(struct location *location)

@@ -74,10 +74,10 @@ MUST_CHECK int location_rename(const struct location *from, const struct locatio
                                unsigned flags);
 
 /*
- * Names the one function that hears of each path, spelt as the guest gave it, that was not found
- * from the root or the working directory. It must not resolve paths itself. NULL ends the reports.
+ * Unless it is NULL, it hears of each path, spelt as the guest gave it, that was not found from the
+ * root or the working directory. It must not resolve paths itself.
  */
-void path_on_miss(void (*missed)(const char *path));
+extern void (*miss_observer)(const char *path);
 
 /* Makes the missing last component, with the caller's umask and group. `out` may be NULL. */
 MUST_CHECK int location_create(const struct location *at, struct inode_spec spec, struct path *out);
@@ -89,6 +89,5 @@ MUST_CHECK int dentry_open(struct path found, int flags, struct file **out);
 /* Opens a program or an interpreter for reading: it needs X_OK, and not R_OK. */
 MUST_CHECK int dentry_open_exec(struct path found, struct file **out);
 
-/* Has `observe` told of each attempt to open a file that exists, O_PATH aside. */
-typedef void open_observer(struct path found, int flags, int error);
-void dentry_on_open(open_observer *observe);
+/* Unless it is NULL, it is told of each attempt to open a file that exists, O_PATH aside. */
+extern void (*open_observer)(struct path found, int flags, int error);

@@ -53,6 +53,12 @@ void inode_outdate(const struct inode *inode, enum aspect aspect)
     bump(counter_of(inode, aspect));
 }
 
+void inode_outdate_both(const struct inode *inode)
+{
+    inode_outdate(inode, ASPECT_ATTRIBUTES);
+    inode_outdate(inode, ASPECT_TERMS);
+}
+
 void inode_note_lock(struct inode *inode)
 {
     if (!inode->ever_locked)

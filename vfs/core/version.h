@@ -19,6 +19,7 @@ enum aspect {
 struct version inode_version(const struct inode *inode, enum aspect aspect);
 bool inode_version_stands(const struct inode *inode, enum aspect aspect, struct version version);
 void inode_outdate(const struct inode *inode, enum aspect aspect);
+void inode_outdate_both(const struct inode *inode);
 void inode_note_lock(struct inode *inode);
 /* A directory or a symbolic link has moved or gone, or fewer may now search it. */
 void paths_outdate(void);

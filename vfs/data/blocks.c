@@ -33,29 +33,19 @@ static uint32_t page_bits(uint64_t start, uint64_t end)
     return start < end ? (1u << (end / PAGE_BYTES)) - (1u << (start / PAGE_BYTES)) : 0;
 }
 
-static size_t left_in_block(uint64_t offset)
-{
-    return BLOCK_BYTES - offset % BLOCK_BYTES;
-}
-
 long blocks_read(const struct blocks *blocks, struct io *to, uint64_t offset, size_t len)
 {
-    size_t done = 0;
+    long done = 0, moved = 0;
 
-    while (done < len) {
+    for (; (size_t)done < len && to->left && moved >= 0; done += MAX(moved, 0)) {
         const struct block *block = blocks_at(blocks, offset + done);
         size_t at = (offset + done) % BLOCK_BYTES;
         bool stored = block && at < block->used;
         size_t want = MIN(len - done, stored ? block->used - at : BLOCK_BYTES - at);
-        long moved = stored ? io_put(to, block->bytes + at, want) : io_put_zeroes(to, want);
 
-        if (moved < 0)
-            return done ? (long)done : moved;
-        done += moved;
-        if ((size_t)moved < want)
-            break;
+        moved = stored ? io_put(to, block->bytes + at, want) : io_put_zeroes(to, want);
     }
-    return (long)done;
+    return done ?: moved;
 }
 
 static void free_block(struct blocks *blocks, struct block *block)
@@ -111,7 +101,7 @@ static struct block *find_or_add(struct blocks *blocks, uint64_t offset)
 /* A write's hold on part of one block. */
 struct claim {
     struct block *block;
-    size_t len;     /* less than was asked for, if the quota ran out */
+    size_t len;     /* less than was asked for, if the block or the quota ran out */
     uint32_t added; /* the pages that were holes */
 };
 
@@ -123,6 +113,7 @@ static bool claim_pages(struct blocks *blocks, uint64_t offset, size_t len, stru
 
     if (!block)
         return false;
+    len = MIN(len, BLOCK_BYTES - start);
     for (; end < start + len; end += PAGE_BYTES) {
         uint32_t bit = page_bits(end, end + PAGE_BYTES) & ~block->pages;
 
@@ -170,19 +161,12 @@ static long write_in_block(struct blocks *blocks, struct io *from, uint64_t offs
 
 long blocks_write(struct blocks *blocks, struct io *from, uint64_t offset, size_t len)
 {
-    size_t done = 0;
+    long done = 0, moved = 0;
 
-    while (done < len) {
-        size_t want = MIN(len - done, left_in_block(offset + done));
-        long moved = write_in_block(blocks, from, offset + done, want);
-
-        if (moved < 0)
-            return done ? (long)done : moved;
+    while ((size_t)done < len &&
+           (moved = write_in_block(blocks, from, offset + done, len - done)) > 0)
         done += moved;
-        if ((size_t)moved < want)
-            break;
-    }
-    return (long)done;
+    return done ?: moved;
 }
 
 int blocks_reserve(struct blocks *blocks, uint64_t start, uint64_t end)
@@ -195,7 +179,7 @@ int blocks_reserve(struct blocks *blocks, uint64_t start, uint64_t end)
     while (start < end) {
         struct claim claim;
 
-        if (!claim_pages(blocks, start, MIN(end - start, left_in_block(start)), &claim))
+        if (!claim_pages(blocks, start, end - start, &claim))
             return -ENOSPC;
         start += claim.len;
     }

@@ -3,10 +3,8 @@
 
 #include <errno.h>
 #include <linux/random.h>
-#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
-#include "base/heap.h"
 #include "base/random.h"
 #include "vfs/core/event_file.h"
 #include "vfs/core/ready.h"
@@ -30,16 +28,12 @@ static long read_zeroes(struct file *file, struct io *to, off_t *pos)
 static long read_random(struct file *file, struct io *to, off_t *pos)
 {
     char bytes[4 * PAGE_BYTES];
-    long total = 0, count = sizeof bytes;
-    while (to->left && count == sizeof bytes) {
-        size_t len = MIN(to->left, sizeof bytes);
-        random_fill(bytes, len);
-        count = io_put(to, bytes, len);
-        if (count < 0)
-            return total ? total : count;
-        total += count;
+    long total = 0, count = 0;
+    for (; to->left && count >= 0; total += MAX(count, 0)) {
+        random_fill(bytes, MIN(to->left, sizeof bytes));
+        count = io_put(to, bytes, sizeof bytes);
     }
-    return total;
+    return total ?: count;
 }
 
 static long write_away(struct file *file, struct io *from, off_t *pos)
@@ -64,7 +58,7 @@ static long write_no_space(struct file *file, struct io *from, off_t *pos)
 static long random_ioctl(struct file *file, unsigned request, guest_ptr arg)
 {
     if (request == RNDGETENTCNT)
-        return copy_out(arg, &(int){ENTROPY_BITS}, sizeof(int));
+        return copy_out_int(arg, ENTROPY_BITS);
     return _IOC_TYPE(request) == _IOC_TYPE(RNDGETENTCNT) ? -EPERM : -EINVAL;
 }
 
@@ -73,29 +67,24 @@ static unsigned random_poll(struct file *file)
     return READABLE;
 }
 
-static void device_release(struct file *file)
-{
-    heap_free(file);
-}
-
-#define DEVICE_OPS(...)                                                                            \
-    {                                                                                              \
-        __VA_ARGS__, .seek = seek_nowhere, .release = device_release                               \
-    }
-
 static const struct memory_device {
     const char *path;
     unsigned minor;
     struct file_ops ops;
 } memory_devices[] = {
-    {"/dev/null", 3, DEVICE_OPS(.read = read_nothing, .write = write_away)},
-    {"/dev/zero", 5, DEVICE_OPS(.read = read_zeroes, .write = write_away)},
-    {"/dev/full", 7, DEVICE_OPS(.read = read_zeroes, .write = write_no_space)},
-    {"/dev/random", 8,
-     DEVICE_OPS(.read = read_random, .write = write_random, .ioctl = random_ioctl,
-                .poll = random_poll)},
-    {"/dev/urandom", 9,
-     DEVICE_OPS(.read = read_random, .write = write_random, .ioctl = random_ioctl)},
+    {"/dev/null", 3, {.read = read_nothing, .write = write_away, .seek = seek_nowhere}},
+    {"/dev/zero", 5, {.read = read_zeroes, .write = write_away, .seek = seek_nowhere}},
+    {"/dev/full", 7, {.read = read_zeroes, .write = write_no_space, .seek = seek_nowhere}},
+    {"/dev/random",
+     8,
+     {.read = read_random,
+      .write = write_random,
+      .ioctl = random_ioctl,
+      .poll = random_poll,
+      .seek = seek_nowhere}},
+    {"/dev/urandom",
+     9,
+     {.read = read_random, .write = write_random, .ioctl = random_ioctl, .seek = seek_nowhere}},
 };
 
 static const struct {
@@ -127,12 +116,9 @@ int device_open(struct dentry *dentry, int flags, struct file **out)
     const struct memory_device *device = find_memory_device(dentry_inode(dentry)->rdev);
     if (!device)
         return terminal_open(dentry, flags, out);
-    struct file *file = heap_new(struct file);
-    if (!file)
+    if (file_new(sizeof **out, &device->ops, dentry, flags, out))
         return -ENOMEM;
-    file_init(file, &device->ops, dentry_get(dentry), flags);
-    file->queue = device->ops.poll ? &never_woken : NULL;
-    *out = file;
+    (*out)->queue = device->ops.poll ? &never_woken : NULL;
     return 0;
 }
 
@@ -140,11 +126,9 @@ int devices_mount(void)
 {
     int err = mount_memory("/dev", 0755, 0);
     for (size_t i = 0; i < ARRAY_SIZE(memory_devices) && !err; i++)
-        err = tree_add_device(memory_devices[i].path, S_IFCHR | 0666,
-                              makedev(MEMORY_MAJOR, memory_devices[i].minor));
+        err =
+            tree_add_device(memory_devices[i].path, makedev(MEMORY_MAJOR, memory_devices[i].minor));
     for (size_t i = 0; i < ARRAY_SIZE(links) && !err; i++)
         err = tree_add_symlink(links[i].path, links[i].target);
-    if (!err)
-        err = terminals_mount();
-    return err ? err : mount_memory("/dev/shm", S_ISVTX | 0777, 0);
+    return err ?: terminals_mount() ?: mount_memory("/dev/shm", S_ISVTX | 0777, 0);
 }

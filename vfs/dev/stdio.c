@@ -49,7 +49,6 @@ struct standard {
 };
 
 static struct standard standards[STREAM_COUNT];
-static bool output_held;
 
 static struct standard *standard_of(const struct file *file)
 {
@@ -60,13 +59,8 @@ static long ask_warden(int stream, enum stdio_op op, int *fd)
 {
     struct stdio_request request = {.op = op, .stream = (uint32_t)stream};
     int number = 0;
-    struct warden_exchange exchange = {
-        .request = &request,
-        .request_len = sizeof request,
-        .reply = &number,
-        .reply_size = sizeof number,
-        .reply_fd = fd,
-    };
+    struct warden_exchange exchange = {&request, sizeof request, .reply = &number,
+                                       .reply_size = sizeof number, .reply_fd = fd};
     long len = warden_await(REQUEST_STDIO, &exchange);
     return len < 0 ? len : number;
 }
@@ -116,14 +110,9 @@ long stdio_capacity(struct file *file)
     return standard->adopted ? ADOPTED_CAPACITY : ask_warden(standard->fd, STDIO_CAPACITY, NULL);
 }
 
-static long emit_to_stream(void *stream, struct io *from)
-{
-    return output_held ? -EAGAIN : host_stream_write(stream, from, 0);
-}
-
 long stdio_write_quietly(struct file *file, struct io *from)
 {
-    return settle_stream(file) ?: output_write(from, emit_to_stream, stream_of(file));
+    return settle_stream(file) ?: output_held ? -EAGAIN : output_write(stream_of(file), from, NULL);
 }
 
 int stdio_shutdown(struct file *file, int how)
@@ -160,7 +149,7 @@ static long stdio_ioctl(struct file *file, unsigned request, guest_ptr arg)
     long waiting = request == FIONREAD ? stdio_unread(file) : -ENOTTY;
     if (call_is_wait(waiting))
         return waiting;
-    return waiting < 0 ? -ENOTTY : copy_out(arg, &(int){(int)waiting}, sizeof(int));
+    return waiting < 0 ? -ENOTTY : copy_out_int(arg, (int)waiting);
 }
 
 /* Lets whoever is at the other end see the end of the file, or a broken pipe. */
@@ -218,24 +207,12 @@ static long seekable_read(struct file *file, struct io *to, off_t *pos)
     return host_file_read(standard_of(file)->fd, to, pos);
 }
 
-struct place {
-    int fd;
-    off_t *pos;
-};
-
-static long emit_to_file(void *context, struct io *from)
-{
-    const struct place *place = context;
-    return host_file_write(place->fd, from, place->pos);
-}
-
 static long seekable_write(struct file *file, struct io *from, off_t *pos)
 {
     const struct standard *standard = standard_of(file);
-    struct place place = {standard->fd, pos};
     if (file->flags & ~standard->flags & O_APPEND)
-        lseek(place.fd, 0, SEEK_END);
-    return output_write(from, emit_to_file, &place);
+        lseek(standard->fd, 0, SEEK_END);
+    return output_write(stream_of(file), from, pos);
 }
 
 static off_t seekable_seek(struct file *file, off_t pos, off_t offset, int whence)
@@ -246,12 +223,11 @@ static off_t seekable_seek(struct file *file, off_t pos, off_t offset, int whenc
         return pos < 0 ? -errno : pos;
     }
     inode->ops->refresh(inode);
-    if ((whence == SEEK_DATA || whence == SEEK_HOLE) && (offset < 0 || offset >= inode->size))
-        return -ENXIO;
-    if (whence == SEEK_HOLE)
-        return inode->size;
-    off_t base = whence == SEEK_CUR ? pos : whence == SEEK_END ? inode->size : 0;
-    return __builtin_add_overflow(base, offset, &pos) || pos < 0 ? -EINVAL : pos;
+    if (whence != SEEK_DATA && whence != SEEK_HOLE)
+        return seek_position(pos, offset, whence, inode->size);
+    return offset < 0 || offset >= inode->size ? -ENXIO
+           : whence == SEEK_HOLE               ? inode->size
+                                               : offset;
 }
 
 /* Only a regular file's descriptor that cannot write may be lent to a guest. */
@@ -280,14 +256,12 @@ static const struct file_ops seekable_ops = {
 static int open_standard(struct dentry *dentry, int flags, bool own_position, struct file **out)
 {
     struct standard *standard = container_of(dentry_inode(dentry), struct standard, inode);
-    struct file *file = heap_new(struct file);
-    if (!file)
+    if (file_new(sizeof **out, standard->is_stream ? &stream_ops : &seekable_ops, dentry, flags,
+                 out))
         return -ENOMEM;
-    file_init(file, standard->is_stream ? &stream_ops : &seekable_ops, dentry_get(dentry), flags);
-    file->queue = standard->is_stream ? &standard->queue : NULL;
-    file->pos_on_host = !own_position;
+    (*out)->queue = standard->is_stream ? &standard->queue : NULL;
+    (*out)->pos_on_host = !own_position;
     standard->open_files++;
-    *out = file;
     return 0;
 }
 
@@ -309,21 +283,17 @@ static int reopen(struct dentry *dentry, int flags, struct file **out)
     return open_standard(dentry, flags, mode == O_RDONLY, out);
 }
 
-static void adopt_status(struct inode *inode, const struct stat *status)
-{
-    inode->nlink = status->st_nlink;
-    inode->size = status->st_size;
-    inode->blocks = status->st_blocks;
-    inode->atime = status->st_atim;
-    inode->mtime = status->st_mtim;
-    inode->ctime = status->st_ctim;
-}
-
 static void standard_refresh(struct inode *inode)
 {
     struct stat status;
-    if (fstat(container_of(inode, struct standard, inode)->fd, &status) == 0)
-        adopt_status(inode, &status);
+    if (fstat(container_of(inode, struct standard, inode)->fd, &status))
+        return;
+    inode->nlink = status.st_nlink;
+    inode->size = status.st_size;
+    inode->blocks = status.st_blocks;
+    inode->atime = status.st_atim;
+    inode->mtime = status.st_mtim;
+    inode->ctime = status.st_ctim;
 }
 
 /* Only an adopted pipe loses its last reference. */
@@ -372,8 +342,11 @@ static struct standard *describe(struct standard *standard, int fd, const struct
     inode_init(&standard->inode, &standard_ops, &filesystem, mode);
     standard->inode.ino = status->st_ino;
     standard->inode.rdev = status->st_rdev;
-    adopt_status(&standard->inode, status);
-    host_stream_init(&standard->stream, fd, S_ISSOCK(mode) ? HOST_SOCKET : HOST_SHARED,
+    standard->inode.size = status->st_size; /* the rest comes with each refresh */
+    host_stream_init(&standard->stream, fd,
+                     S_ISSOCK(mode)        ? HOST_SOCKET
+                     : standard->is_stream ? HOST_SHARED
+                                           : HOST_FILE,
                      &standard->queue);
     return standard;
 }
@@ -423,16 +396,13 @@ void stdio_prepare(void)
 
 int stdio_open(struct file *files[3])
 {
-    for (int fd = 0; fd < STREAM_COUNT; fd++) {
+    int err = 0;
+    for (int fd = 0; !err && fd < STREAM_COUNT; fd++) {
         struct stat status;
         files[fd] = NULL;
-        if (fstat(fd, &status))
-            continue;
-        int err = wrap(fd, &status, &files[fd]);
-        if (err)
-            return err;
+        err = fstat(fd, &status) ? 0 : wrap(fd, &status, &files[fd]);
     }
-    return 0;
+    return err;
 }
 
 int stdio_adopt_pipe(int fd, struct file **out)
@@ -445,7 +415,7 @@ int stdio_adopt_pipe(int fd, struct file **out)
     }
     describe(standard, fd, &status, fcntl(fd, F_GETFL) & O_ACCMODE);
     standard->is_settled = standard->adopted = true;
-    host_stream_init(&standard->stream, fd, HOST_NONBLOCKING, &standard->queue);
+    standard->stream.kind = HOST_NONBLOCKING;
 
     AUTO_DENTRY struct dentry *dentry = name_standard(standard);
     int err = dentry ? open_standard(dentry, standard->flags, false, out) : -ENOMEM;
@@ -458,7 +428,7 @@ void stdio_hold_output(bool held)
     output_held = held;
     for (int fd = 0; fd < STREAM_COUNT; fd++)
         wait_wake(&standards[fd].queue, WRITABLE);
-    console_hold_output(held);
+    console_wake_output();
 }
 
 void stdio_flush(void)

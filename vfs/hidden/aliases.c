@@ -24,16 +24,9 @@ struct mark {
 static struct hash_table by_path, by_number, searched;
 uint64_t aliases_found;
 
-static struct mark *find_mark(const struct hash_table *table, uint64_t hash)
-{
-    hash_for_each_match(mark, table, hash, struct mark, node)
-        return mark;
-    return NULL;
-}
-
 static int set_mark(struct hash_table *table, uint64_t hash, enum alias alias)
 {
-    struct mark *mark = find_mark(table, hash);
+    struct mark *mark = hash_lookup(table, hash, struct mark, node);
 
     if (!mark) {
         if (!(mark = heap_new(struct mark)))
@@ -47,7 +40,7 @@ static int set_mark(struct hash_table *table, uint64_t hash, enum alias alias)
 
 static enum alias get_mark(const struct hash_table *table, uint64_t hash)
 {
-    const struct mark *mark = find_mark(table, hash);
+    const struct mark *mark = hash_lookup(table, hash, struct mark, node);
 
     return mark ? mark->alias : ALIAS_NONE;
 }
@@ -97,19 +90,17 @@ struct resolution {
 static int find_by_path(char *path, struct host_file **out)
 {
     const struct share *share = share_holding(path);
-    struct stat st;
     int error = 0;
 
-    *out = share ? share->top : NULL;
+    *out = share ? host_get(share->top) : NULL;
     if (!share)
         return 0;
-    share->top->refs++;
     for (char *at = path + share->len, *end; *out && *at; at = end) {
         struct host_file *dir = TAKE(*out);
         char after = *(end = strchrnul(at + 1, '/'));
 
         *end = '\0';
-        error = S_ISDIR(dir->type) ? host_lookup(dir, at + 1, out, &st) : 0;
+        error = S_ISDIR(dir->type) ? host_lookup(dir, at + 1, out, NULL) : 0;
         *end = after;
         host_put(dir);
     }
@@ -153,8 +144,7 @@ static int resolve(struct host_file *link, struct resolution *at)
     if (host_path_of(link, NULL, &path) || path.len >= sizeof at->path)
         return -ELOOP;
     memcpy(at->path, path.text, path.len + 1);
-    at->file = link;
-    link->refs++;
+    at->file = host_get(link);
     for (int links = 0;;) {
         if (at->file && S_ISLNK(at->file->type)) {
             if (++links > LINKS_MAX || !enter_link(at, rest ?: ""))
@@ -179,15 +169,12 @@ static void resolution_release(struct resolution *at)
     host_put(at->file);
 }
 
-static int mark_number(const struct host_file *file, enum alias alias)
-{
-    return set_mark(&by_number, hash_bytes(&file->ino, sizeof file->ino, file->dev), alias);
-}
-
 int aliases_note(struct host_file *file, bool hard_linked, enum alias alias)
 {
-    if (alias == ALIAS_NONE || !S_ISLNK(file->type))
-        return alias != ALIAS_NONE && hard_linked ? mark_number(file, alias) : 0;
+    if (alias == ALIAS_NONE || (!S_ISLNK(file->type) && !hard_linked))
+        return 0;
+    if (!S_ISLNK(file->type))
+        return set_mark(&by_number, hash_bytes(&file->ino, sizeof file->ino, file->dev), alias);
 
     CLEANUP(resolution_release) struct resolution target = {0};
     int error = resolve(file, &target);
@@ -224,9 +211,9 @@ static int enqueue(struct search *search, struct host_file *dir, enum secrecy se
 
     if (!pending)
         return -ENOMEM;
-    *pending = (struct pending){{0}, dir, secrecy, by_link, search->path.share, search->path.len};
+    *pending = (struct pending){{0},     host_get(dir),      secrecy,
+                                by_link, search->path.share, search->path.len};
     memcpy(pending->path, search->path.text, search->path.len);
-    dir->refs++;
     list_append(&search->queue, &pending->link);
     return 0;
 }
@@ -243,20 +230,14 @@ static int search_through(struct search *search, struct host_file *link)
                    secrecy_by_name(&search->path, search->current->secrecy, true), true);
 }
 
-static int mark_own_path(const struct host_file *file, enum alias alias)
-{
-    struct host_path path;
-
-    return host_path_of(file, NULL, &path)
-               ? 0
-               : set_mark(&by_path, hash_bytes(path.text, path.len, 0), alias);
-}
-
 static int consider(struct search *search, struct host_file *file, const struct stat *st,
                     enum secrecy secrecy, enum alias alias)
 {
     bool by_link = search->current->by_link;
-    int error = by_link && alias != ALIAS_NONE ? mark_own_path(file, alias) : 0;
+    struct host_path own;
+    int error = by_link && alias != ALIAS_NONE && host_path_of(file, NULL, &own) == 0
+                    ? set_mark(&by_path, hash_bytes(own.text, own.len, 0), alias)
+                    : 0;
 
     if (error || S_ISDIR(file->type))
         return error ?: enqueue(search, file, secrecy, by_link);
@@ -283,13 +264,12 @@ static int visit(void *context, const char *name, ino_t ino, unsigned char type)
     if (type != DT_DIR && alias == ALIAS_NONE && (type != DT_LNK || *name != '.'))
         return 0;
 
-    struct host_file *file = NULL;
+    AUTO_HOST struct host_file *file = NULL;
     struct stat st;
     int error = host_lookup(dir->dir, name, &file, &st);
 
     if (!error && file)
         error = consider(search, file, &st, secrecy, alias);
-    host_put(file);
     return is_shortage(error) ? error : 0;
 }
 
@@ -351,17 +331,6 @@ int aliases_search(bool thoroughly)
     return search_run(&search, thoroughly ? SEARCH_MAX : QUICK_SEARCH_MAX);
 }
 
-static int search_once_below(struct host_file *top)
-{
-    CLEANUP(search_release) struct search search = {.most = SYSTEM_SEARCH_MAX};
-    uint64_t key = hash_bytes(&top->ino, sizeof top->ino, top->dev);
-
-    if (find_mark(&searched, key))
-        return 0;
-    return search_add(&search, top, SECRECY_SYSTEM)
-               ?: search_run(&search, SYSTEM_SEARCH_MAX) ?: set_mark(&searched, key, ALIAS_NONE);
-}
-
 int aliases_search_around(struct host_file *file)
 {
     size_t depth = 0;
@@ -377,5 +346,12 @@ int aliases_search_around(struct host_file *file)
         return 0;
     for (; depth > wanted; depth--)
         file = file->parent;
-    return search_once_below(file);
+
+    CLEANUP(search_release) struct search search = {.most = SYSTEM_SEARCH_MAX};
+    uint64_t key = hash_bytes(&file->ino, sizeof file->ino, file->dev);
+
+    if (hash_find(&searched, key, NULL))
+        return 0;
+    return search_add(&search, file, SECRECY_SYSTEM)
+               ?: search_run(&search, SYSTEM_SEARCH_MAX) ?: set_mark(&searched, key, ALIAS_NONE);
 }

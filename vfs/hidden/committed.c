@@ -45,35 +45,31 @@ static void lose_patience(struct timer *timer)
     wait_wake(&helper_ready, WAIT_ANY);
 }
 
-static int transfer(struct io *io, long (*move)(struct host_stream *, struct io *, int flags))
+/* What there is no memory for is read into nothing, so that the next answer is understood. */
+static int transfer(struct io *io)
 {
+    char spare[4 * KIB];
+
     while (io->left) {
-        long len = move(&helper, io, 0);
+        struct io nothing = io_local(spare, MIN(io->left, sizeof spare));
+        long len = io == &current.unsent
+                       ? host_stream_write(&helper, io, NULL)
+                       : host_stream_read(&helper,
+                                          io == &current.body && !current.file ? &nothing : io, 0);
 
         if (len <= 0)
             return len ? (int)len : -EPIPE;
+        io_seek(io, io->done + nothing.done);
         current.deadline = time_now() + PATIENCE;
     }
     return 0;
-}
-
-/* Into nothing, so that the next answer is still understood. */
-static long discard(struct host_stream *stream, struct io *io, int flags)
-{
-    char spare[4 * KIB];
-    struct io to = io_local(spare, MIN(io->left, sizeof spare));
-    long len = host_stream_read(stream, &to, flags);
-
-    io_seek(io, io->done + to.done);
-    return len;
 }
 
 /* 0 once the answer is whole. -EAGAIN until then, or any other error for good. */
 static int advance(void)
 {
     const struct committed_answer *answer = &current.answer;
-    int error =
-        transfer(&current.unsent, host_stream_write) ?: transfer(&current.head, host_stream_read);
+    int error = transfer(&current.unsent) ?: transfer(&current.head);
 
     if (error || answer->kind > COMMITTED_FILE || answer->size > COMMITTED_FILE_MAX)
         return error ?: -EPROTO;
@@ -81,7 +77,7 @@ static int advance(void)
         current.file = heap_alloc(answer->size + 1);
         current.body = io_local(current.file, answer->size);
     }
-    return transfer(&current.body, current.file ? host_stream_read : discard);
+    return transfer(&current.body);
 }
 
 static int await_answer(bool may_park)

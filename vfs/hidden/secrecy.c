@@ -14,7 +14,6 @@
 #include "vfs/hidden/aliases.h"
 #include "vfs/hidden/committed.h"
 #include "vfs/overlay/contents.h"
-#include "vfs/overlay/directory.h"
 
 /*
  * A key under an ordinary name that is only found out when it is opened stops `git add -A` or
@@ -35,38 +34,34 @@ static struct hash_table own_files;
 
 /* As much of a file as it takes to judge it. */
 struct sample {
-    char *bytes; /* `head`, or on the heap */
+    char *bytes;
     size_t len;
-    char head[SECRET_HEAD_BYTES];
 };
 
 static void sample_release(struct sample *sample)
 {
-    if (sample->bytes != sample->head)
-        heap_free(sample->bytes);
+    heap_free(sample->bytes);
 }
 #define AUTO_SAMPLE CLEANUP(sample_release)
 
+static int read_start(struct sample *sample, int fd, size_t wanted)
+{
+    heap_free(sample->bytes);
+    sample->bytes = heap_resize(NULL, wanted);
+
+    ssize_t len = sample->bytes ? pread(fd, sample->bytes, wanted, 0) : 0;
+
+    sample->len = MAX(len, 0);
+    return len < 0 ? -errno : sample->bytes ? 0 : -ENOMEM;
+}
+
 static int sample_read(struct sample *sample, struct host_file *file, enum secrecy by_name)
 {
-    int fd = host_descriptor(file);
-    ssize_t len = fd < 0 ? 0 : pread(fd, sample->head, sizeof sample->head, 0);
+    int fd = host_descriptor(file), error = fd < 0 ? fd : read_start(sample, fd, SECRET_HEAD_BYTES);
+    size_t wanted =
+        error ? sample->len : contents_wanted(by_name, sample->bytes, sample->len, file->size);
 
-    if (fd < 0 || len < 0)
-        return fd < 0 ? fd : -errno;
-    sample->bytes = sample->head;
-    sample->len = len;
-
-    size_t wanted = contents_wanted(by_name, sample->head, len, file->size);
-
-    if (wanted == sample->len)
-        return 0;
-    if (!(sample->bytes = heap_resize(NULL, wanted)))
-        return -ENOMEM;
-    if ((len = pread(fd, sample->bytes, wanted, 0)) < 0)
-        return -errno;
-    sample->len = len;
-    return 0;
+    return wanted == sample->len ? error : read_start(sample, fd, wanted);
 }
 
 /* The user chose what an image or a layer holds, so only --hide applies to it. */
@@ -87,8 +82,7 @@ static void conceal(struct node *node)
 {
     if (node->secret)
         return;
-    inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
-    inode_outdate(&node->inode, ASPECT_TERMS);
+    inode_outdate_both(&node->inode);
     node->secret = node->inode.withheld = true;
     tell_warden(node);
 }
@@ -182,13 +176,9 @@ static enum alias alias_of(const struct host_file *file, const struct host_path 
 
 static int judge_file(struct node *node, const struct host_path *path, bool is_early, bool may_park)
 {
-    AUTO_SAMPLE struct sample sample;
+    AUTO_SAMPLE struct sample sample = {0};
     enum secrecy by_name = node->hiding->secrecy;
     bool by_contents = by_name != SECRECY_HIDDEN && by_name != SECRECY_PUBLIC;
-
-    sample.bytes = sample.head;
-    sample.len = 0;
-
     int error = by_contents ? sample_read(&sample, node->host, by_name) : 0;
 
     if (error || (error = search_for_aliases(node, path->share, &sample, is_early)))
@@ -200,12 +190,9 @@ static int judge_file(struct node *node, const struct host_path *path, bool is_e
         conceal(node);
         return 0;
     }
-    if (alias == ALIAS_SUSPECT && (by_name == SECRECY_NONE || by_name == SECRECY_SOURCE)) {
-        sample_release(&sample);
-        sample.bytes = sample.head;
-        if ((error = sample_read(&sample, node->host, by_name = SECRECY_SUSPECT)))
-            return error;
-    }
+    if (alias == ALIAS_SUSPECT && (by_name == SECRECY_NONE || by_name == SECRECY_SOURCE) &&
+        (error = sample_read(&sample, node->host, by_name = SECRECY_SUSPECT)))
+        return error;
 
     enum finding found = by_name == SECRECY_HIDDEN || alias == ALIAS_HIDDEN ? FOUND_SECRET
                          : by_contents ? search_sample(&sample, by_name, node->host->size)
@@ -282,35 +269,27 @@ int secrecy_mount(struct node *top, const struct host_mount *mount)
     return error;
 }
 
-static void settle_top(struct node *node)
-{
-    struct host_path path;
-
-    if (host_path_of(node->host, NULL, &path))
-        return;
-
-    bool is_directory = S_ISDIR(node->inode.mode);
-    enum secrecy asked = secrecy_as_asked(&path, is_directory);
-
-    if (asked == SECRECY_SHOWN)
-        node->hiding->secrecy = SECRECY_SHOWN;
-    else if (asked == SECRECY_HIDDEN && !(is_directory && leads_to_shown(&path)))
-        conceal(node);
-}
-
 void secrecy_settle(void)
 {
-    list_for_each(share, &shares, struct share, link)
-        if (share->secrets->hide.count || share->secrets->show.count)
-            settle_top(share->node);
+    list_for_each(share, &shares, struct share, link) {
+        bool is_directory = S_ISDIR(share->top->type);
+        struct host_path path;
+        enum secrecy asked = host_path_of(share->top, NULL, &path)
+                                 ? SECRECY_NONE
+                                 : secrecy_as_asked(&path, is_directory);
+
+        if (asked == SECRECY_SHOWN)
+            share->node->hiding->secrecy = SECRECY_SHOWN;
+        else if (asked == SECRECY_HIDDEN && !(is_directory && leads_to_shown(&path)))
+            conceal(share->node);
+    }
 }
 
 /* Is it worth reading before the guest asks to? */
 static bool gives_cause(enum secrecy by_name, const struct host_path *path)
 {
-    if (by_name == SECRECY_HIDDEN || alias_by_path(path) != ALIAS_NONE)
-        return true;
-    if (by_name == SECRECY_SUSPECT || by_name == SECRECY_SETTINGS)
+    if (by_name == SECRECY_HIDDEN || by_name == SECRECY_SUSPECT || by_name == SECRECY_SETTINGS ||
+        alias_by_path(path) != ALIAS_NONE)
         return true;
     return by_name == SECRECY_NONE && !path->share->system && early_looks < EARLY_LOOKS;
 }
@@ -474,13 +453,8 @@ static bool join(struct node *node, const struct node *found)
     return true;
 }
 
-static struct node_hiding *alloc(void)
-{
-    return heap_new(struct node_hiding);
-}
-
 const struct hiding_ops secrecy_ops = {
-    .alloc = alloc,
+    .state_size = sizeof(struct node_hiding),
     .admit = admit,
     .join = join,
     .adopt = adopt,

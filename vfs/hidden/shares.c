@@ -15,7 +15,7 @@ int shares_add(struct node *top, const struct host_mount *mount)
     if (!share)
         return -ENOMEM;
     share->node = top;
-    share->top = top->host;
+    share->top = host_get(top->host);
     share->secrets = mount->secrets;
     share->system = mount->system;
     share->host_path = strcmp(mount->host_path, "/") == 0 ? "" : mount->host_path;
@@ -26,7 +26,6 @@ int shares_add(struct node *top, const struct host_mount *mount)
     share->root_len = in_place ? 0 : share->len;
     share->guest_path = in_place || !mount->guest_path[1] ? "" : mount->guest_path;
     inode_get(&top->inode);
-    share->top->refs++;
     share->top->share = share;
     list_append(&shares, &share->link);
     return 0;
@@ -146,28 +145,20 @@ enum secrecy secrecy_as_asked(const struct host_path *path, bool is_directory)
     return secrecy;
 }
 
-static enum secrecy by_default(const struct share *share, const char *text, size_t len,
-                               enum secrecy parent, bool is_directory)
-{
-    struct shared_path path = seen_from(share, text, len);
-
-    return secrecy_by_default(parent, &path, is_directory);
-}
-
 enum secrecy secrecy_of_top(const struct share *share)
 {
     bool is_directory = S_ISDIR(share->top->type);
+    struct shared_path seen = seen_from(share, share->host_path, share->len);
 
     if (share->system)
-        return is_directory
-                   ? SECRECY_SYSTEM
-                   : by_default(share, share->host_path, share->len, SECRECY_SYSTEM, false);
+        return is_directory ? SECRECY_SYSTEM : secrecy_by_default(SECRECY_SYSTEM, &seen, false);
     return is_directory ? secrecy_of_share(share->host_path) : SECRECY_PUBLIC;
 }
 
 enum secrecy secrecy_by_name(const struct host_path *path, enum secrecy parent, bool is_directory)
 {
-    enum secrecy secrecy = by_default(path->share, path->text, path->len, parent, is_directory);
+    struct shared_path seen = seen_from(path->share, path->text, path->len);
+    enum secrecy secrecy = secrecy_by_default(parent, &seen, is_directory);
 
     /* What the user shares is their own work, even if another share has it under "vendor". */
     if (is_directory && (secrecy == SECRECY_INSTALLED || secrecy == SECRECY_PUBLIC))

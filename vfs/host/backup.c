@@ -19,6 +19,8 @@ static size_t mapping_count, copied_bytes;
 
 void backup_map(struct backup *backup, int fd, size_t len)
 {
+    backup_release(backup);
+
     char *bytes = mapping_count < MAPPINGS_MAX
                       ? mmap(NULL, MAX(len, 1), PROT_READ, MAP_PRIVATE, fd, 0)
                       : MAP_FAILED;
@@ -31,6 +33,7 @@ void backup_map(struct backup *backup, int fd, size_t len)
 
 void backup_copy(struct backup *backup, int fd, size_t len)
 {
+    backup_release(backup);
     if (len > MIN(COPY_MAX, quota_memory_room() / 4) ||
         copied_bytes + len > MIN(account_limit(ACCOUNT_MEMORY) / 16, COPIES_MAX))
         return;
@@ -56,39 +59,26 @@ void backup_release(struct backup *backup)
 }
 
 /* A write from a page beyond the file's end fails, where a load would raise SIGBUS. */
-static off_t restore_through(int scratch, const struct backup *backup, struct blocks *to)
-{
-    static char chunk[BLOCK_BYTES];
-    size_t done = 0;
-
-    while (done < backup->len) {
-        ssize_t len =
-            pwrite(scratch, backup->bytes + done, MIN(backup->len - done, sizeof chunk), 0);
-
-        if (len < 0 && errno == EFAULT)
-            break;
-        if (len <= 0 || pread(scratch, chunk, len, 0) != len)
-            return -EIO;
-
-        struct io from = io_local(chunk, len);
-        bool is_hole = !chunk[0] && memcmp(chunk, chunk + 1, len - 1) == 0;
-
-        if (!is_hole && blocks_write(to, &from, done, len) != len)
-            return -ENOMEM;
-        done += len;
-    }
-    return (off_t)done;
-}
-
 off_t backup_restore(const struct backup *backup, struct blocks *to)
 {
-    int scratch = memfd_create("backup", MFD_CLOEXEC);
+    static char chunk[BLOCK_BYTES];
+    int scratch = memfd_create("backup", MFD_CLOEXEC), error = 0;
+    size_t done = 0;
 
     if (scratch < 0)
         return -ENFILE;
+    for (ssize_t len; !error && done < backup->len; done += len) {
+        len = pwrite(scratch, backup->bytes + done, MIN(backup->len - done, sizeof chunk), 0);
+        if (len < 0 && errno == EFAULT)
+            break;
 
-    off_t size = restore_through(scratch, backup, to);
+        struct io from = io_local(chunk, len);
 
+        if (len <= 0 || pread(scratch, chunk, len, 0) != len)
+            error = -EIO;
+        else if (chunk[0] || memcmp(chunk, chunk + 1, len - 1) != 0) /* or else it is a hole */
+            error = blocks_write(to, &from, done, len) == len ? 0 : -ENOMEM;
+    }
     close(scratch);
-    return size;
+    return error ?: (off_t)done;
 }

@@ -16,7 +16,7 @@ struct backup {
     bool is_copy;
 };
 
-/* Each takes an empty backup, and leaves it empty if there is no room. */
+/* Each replaces the backup, and leaves it empty if there is no room. */
 void backup_map(struct backup *backup, int fd, size_t len);
 void backup_copy(struct backup *backup, int fd, size_t len);
 void backup_release(struct backup *backup);

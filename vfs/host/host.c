@@ -68,8 +68,11 @@ static void requeue(struct host_file *file)
     enqueue(file);
 }
 
+/* Leaves open a descriptor that is not only cached. */
 static void close_cached(struct host_file *file)
 {
+    if (!file->queue)
+        return;
     close(file->fd);
     file->fd = -1;
     dequeue(file);
@@ -86,7 +89,6 @@ static bool close_oldest(struct fd_queue *queue)
 
     if (queue == &kept_stable || queue == &kept_exposed) {
         host_refresh(file);
-        backup_release(&file->backup);
         backup_map(&file->backup, file->fd, file->size);
     }
     close_cached(file);
@@ -155,9 +157,7 @@ struct host_file *host_file_new(struct host_file *parent, const char *name, cons
     if (!file)
         return NULL;
     file->refs = 1;
-    file->parent = parent;
-    if (parent)
-        parent->refs++;
+    file->parent = parent ? host_get(parent) : NULL;
     file->fd = -1;
     file->type = st->st_mode & S_IFMT;
     memcpy(file->name, name, size);
@@ -173,12 +173,10 @@ void host_put(struct host_file *file)
         struct host_file *parent = file->parent;
 
         backup_release(&file->backup);
-        if (file->queue)
-            close_cached(file);
-        else if (file->fd >= 0)
+        host_unpin(file);
+        close_cached(file);
+        if (file->fd >= 0)
             close(file->fd);
-        if (file->pinned)
-            account_refund(ACCOUNT_HOST_FDS, 1);
         heap_free(file->place);
         heap_free(file);
         file = parent;
@@ -227,8 +225,7 @@ static int check_opened(struct host_file *file)
     if (S_ISDIR(file->type) && !file->keepers)
         return 0;
     if (fstatat(file->fd, "", &st, AT_EMPTY_PATH) < 0 || !may_stand_for(file, &st)) {
-        if (file->queue)
-            close_cached(file);
+        close_cached(file);
         return S_ISDIR(file->type) ? -ENOENT : -ESTALE;
     }
     if (!file->packed && !file->frozen)
@@ -329,7 +326,7 @@ static bool look_again(struct host_file *file, struct stat *st)
     bool follows_name = S_ISDIR(file->type) && !file->keepers;
     bool was_gone = file->gone;
 
-    if (follows_name && file->queue && (error || replaced))
+    if (follows_name && (error || replaced))
         close_cached(file);
     if (error && error != -ENOENT && error != -ENOTDIR)
         return false;
@@ -367,8 +364,7 @@ void host_revive(struct host_file *dir)
 
     if (!dir->gone || !dir->unlinked || !dir->queue || stat_again(dir, &st))
         return;
-    if (dir->queue)
-        close_cached(dir);
+    close_cached(dir);
     remember(dir, &st);
 }
 
@@ -424,7 +420,6 @@ void host_freeze(struct host_file *file)
         if (host_descriptor(file) < 0)
             return;
         host_refresh(file);
-        backup_release(&file->backup);
         backup_copy(&file->backup, file->fd, file->size);
         if (!file->backup.is_copy)
             return;
@@ -461,20 +456,14 @@ void host_unpin(struct host_file *file)
 
 struct host_file *host_hold(struct host_file *file)
 {
-    struct host_file *held = NULL;
-    struct stat st;
+    AUTO_HOST struct host_file *held = NULL;
 
     /* A second host_file, so that the descriptor goes when the holder is done. */
-    if (!file->parent || file->pinned) {
-        held = file;
-        held->refs++;
-    } else if (host_lookup(file->parent, file->name, &held, &st) == 0 && held) {
+    if (!file->parent || file->pinned)
+        held = host_get(file);
+    else if (host_lookup(file->parent, file->name, &held, NULL) == 0 && held)
         host_pin(held);
-    }
-    if (held && held->fd >= 0 && held->dev == file->dev && held->ino == file->ino)
-        return held;
-    host_put(held);
-    return NULL;
+    return host_is_same(held, file) && held->fd >= 0 ? TAKE(held) : NULL;
 }
 
 static int open_listing(struct host_file *dir, bool from_within)

@@ -61,7 +61,7 @@ MUST_CHECK struct host_file *host_file_new(struct host_file *parent, const char 
 
 /*
  * Each yields a new reference, and the attributes. host_adopt takes over `fd`. host_lookup yields
- * NULL for a mount of procfs or the like, which is to be shown empty.
+ * NULL for a mount of procfs or the like, which is to be shown empty, and accepts NULL for `st`.
  */
 MUST_CHECK int host_adopt(int fd, struct host_file **out, struct stat *st);
 MUST_CHECK int host_lookup(struct host_file *dir, const char *name, struct host_file **out,
@@ -72,6 +72,23 @@ int host_probe(struct host_file *dir, const char *name, struct stat *st);
  */
 char *host_prepend_path(const char *buffer, char *start, const struct host_file **file);
 void host_put(struct host_file *file); /* accepts NULL */
+
+static inline struct host_file *host_get(struct host_file *file)
+{
+    file->refs++;
+    return file;
+}
+
+static inline void host_put_at(struct host_file **file)
+{
+    host_put(*file);
+}
+#define AUTO_HOST CLEANUP(host_put_at)
+
+static inline bool host_is_same(const struct host_file *a, const struct host_file *b)
+{
+    return a && a->dev == b->dev && a->ino == b->ino;
+}
 
 /*
  * Looks at the file again, unless it was seen lately. True if it has changed, and `st` then holds

@@ -36,6 +36,9 @@ static bool is_dots(const char *name)
 
 int host_lookup(struct host_file *dir, const char *name, struct host_file **out, struct stat *st)
 {
+    struct stat unwanted;
+
+    st = st ?: &unwanted;
     if (is_dots(name) || strchr(name, '/'))
         return -ENOENT;
 
@@ -58,11 +61,9 @@ int host_lookup(struct host_file *dir, const char *name, struct host_file **out,
 
 int host_probe(struct host_file *dir, const char *name, struct stat *st)
 {
-    struct host_file *file = NULL;
-    int error = dir ? host_lookup(dir, name, &file, st ?: &(struct stat){0}) : -ENOENT;
+    AUTO_HOST struct host_file *file = NULL;
 
-    host_put(file);
-    return error;
+    return dir ? host_lookup(dir, name, &file, st) : -ENOENT;
 }
 
 char *host_prepend_path(const char *buffer, char *start, const struct host_file **file)
@@ -95,34 +96,23 @@ static unsigned char type_of(int dir_fd, const struct dirent64 *entry)
     return IFTODT(st.st_mode);
 }
 
-static int visit_entries(int fd, host_visitor *visit, void *context)
-{
-    _Alignas(struct dirent64) char buffer[16 * KIB];
-    ssize_t len;
-
-    while ((len = getdents64(fd, buffer, sizeof buffer)) > 0) {
-        for (ssize_t at = 0; at < len;) {
-            const struct dirent64 *entry = (struct dirent64 *)(buffer + at);
-            unsigned char type = is_dots(entry->d_name) ? DT_UNKNOWN : type_of(fd, entry);
-            int error = is_shown(type) ? visit(context, entry->d_name, entry->d_ino, type) : 0;
-
-            if (error)
-                return error;
-            at += entry->d_reclen;
-        }
-    }
-    return len < 0 ? -errno : 0;
-}
-
 int host_list(struct host_file *dir, host_visitor *visit, void *context)
 {
-    int fd = host_open_listing(dir);
+    _Alignas(struct dirent64) char buffer[16 * KIB];
+    int fd = host_open_listing(dir), error = 0;
 
     if (fd < 0)
         return fd;
+    for (ssize_t len; !error && (len = getdents64(fd, buffer, sizeof buffer));) {
+        error = len < 0 ? -errno : 0;
+        for (ssize_t at = 0; !error && at < len;) {
+            const struct dirent64 *entry = (struct dirent64 *)(buffer + at);
+            unsigned char type = is_dots(entry->d_name) ? DT_UNKNOWN : type_of(fd, entry);
 
-    int error = visit_entries(fd, visit, context);
-
+            error = is_shown(type) ? visit(context, entry->d_name, entry->d_ino, type) : 0;
+            at += entry->d_reclen;
+        }
+    }
     close(fd);
     return error;
 }

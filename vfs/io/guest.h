@@ -28,6 +28,11 @@ static inline bool guest_range_valid(guest_ptr base, uint64_t len)
 MUST_CHECK int copy_in(void *dst, guest_ptr src, size_t len);
 MUST_CHECK int copy_out(guest_ptr dst, const void *src, size_t len);
 
+MUST_CHECK static inline int copy_out_int(guest_ptr dst, int value)
+{
+    return copy_out(dst, &value, sizeof value);
+}
+
 /* For a struct that may grow: the guest's is `given` bytes, and any beyond `size` must be zero. */
 MUST_CHECK int copy_extensible_in(void *dst, size_t size, size_t min, guest_ptr src, size_t given);
 

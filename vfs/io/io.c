@@ -123,15 +123,10 @@ const void *io_mirrored(const struct io *io)
 long io_put_zeroes(struct io *io, size_t len)
 {
     static char zeroes[64 * 1024]; /* not const, so that it takes no room in the executable */
-    size_t moved = 0;
-    len = MIN(len, io->left);
-    while (moved < len) {
-        long count = io_put(io, zeroes, MIN(len - moved, sizeof zeroes));
-        if (count < 0)
-            return moved ? (long)moved : count;
+    long moved = 0, count = 0;
+    while ((size_t)moved < len && (count = io_put(io, zeroes, MIN(len - moved, sizeof zeroes))) > 0)
         moved += count;
-    }
-    return (long)moved;
+    return moved ?: count;
 }
 
 void io_seek(struct io *io, size_t done)

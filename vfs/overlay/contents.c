@@ -1,13 +1,10 @@
 #include "vfs/overlay/contents.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "vfs/core/version.h"
 #include "vfs/overlay/memfd.h"
-
-#define SECTOR_BYTES 512
 
 /* How many memfds are tried, to free one descriptor. */
 #define RETIRE_TRIES 4
@@ -16,15 +13,6 @@
 static void outdate_place(struct node *node)
 {
     inode_outdate(&node->inode, ASPECT_TERMS);
-}
-
-/* A small file's one block moves when it has to widen. */
-static void prepare_to_reach(struct node *node, off_t end)
-{
-    const struct block *first = blocks_at(&node->contents.blocks, 0);
-
-    if (first && first->capacity < MIN((uint64_t)end, BLOCK_BYTES))
-        outdate_place(node);
 }
 
 void contents_follow_host(struct node *node)
@@ -36,8 +24,7 @@ void contents_follow_host(struct node *node)
     if (inode->size == host->size &&
         timespec_to_nanos(node->contents.host_mtime) == timespec_to_nanos(host->mtime))
         return;
-    inode_outdate(inode, ASPECT_ATTRIBUTES);
-    outdate_place(node);
+    inode_outdate_both(inode);
     inode->size = host->size;
     inode->mtime = node->contents.host_mtime = host->mtime;
     inode->ctime = host->ctime;
@@ -51,8 +38,7 @@ static int restore_backup(struct node *node)
         blocks_release(&node->contents.blocks);
         return (int)size;
     }
-    inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
-    outdate_place(node);
+    inode_outdate_both(&node->inode);
     node->inode.size = size;
     node->contents.copied = true;
     backup_release(&node->host->backup);
@@ -96,16 +82,9 @@ int contents_open(struct node *node)
     return MIN(fd, 0);
 }
 
-static bool lay_over_host(struct node *node, off_t len)
-{
-    return node_overlay(node)->writes_through && len >= (off_t)UNDERLAY_MIN &&
-           underlay_set(&node->contents.under, node->host, len);
-}
-
 void contents_shed(struct node *node)
 {
-    inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
-    outdate_place(node);
+    inode_outdate_both(&node->inode);
     contents_release(node);
     node->contents.copied = node->contents.stands_in = false;
     node->contents.host_mtime = node->host->mtime;
@@ -117,22 +96,18 @@ int contents_copy_up(struct node *node, off_t keep)
     struct contents *contents = &node->contents;
 
     int fd = keep ? fresh_host_contents(node) : 0;
+    off_t len = MIN(keep, node->inode.size);
 
-    if (contents->copied)
-        return 0;
-    if (keep) {
-        off_t len = MIN(keep, node->inode.size);
-        int error = fd < 0 || lay_over_host(node, len)
-                        ? MIN(fd, 0)
-                        : descriptor_copy(fd, &contents->blocks, len);
+    if (contents->copied || fd < 0)
+        return MIN(fd, 0);
 
-        if (error) {
-            blocks_release(&contents->blocks);
-            return error;
-        }
-    }
-    inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
-    outdate_place(node);
+    bool lies_over = node_overlay(node)->writes_through && len >= (off_t)UNDERLAY_MIN &&
+                     underlay_set(&contents->under, node->host, len);
+    int error = lies_over ? 0 : descriptor_copy(fd, &contents->blocks, len);
+
+    if (error)
+        return error;
+    inode_outdate_both(&node->inode);
     contents->copied = true;
     return 0;
 }
@@ -210,7 +185,11 @@ long contents_write(struct node *node, struct io *from, off_t offset, size_t len
     if (node->contents.memfd)
         return write_memfd(node, from, offset, len);
 
-    prepare_to_reach(node, offset + (off_t)len);
+    /* A small file's one block moves when it has to widen. */
+    const struct block *first = blocks_at(&node->contents.blocks, 0);
+
+    if (first && first->capacity < MIN(offset + len, BLOCK_BYTES))
+        outdate_place(node);
 
     long moved =
         underlay_fill(&node->contents.under, &node->contents.blocks, offset, offset + (off_t)len)
@@ -288,7 +267,7 @@ blkcnt_t contents_sectors(const struct node *node)
     uint64_t bytes =
         contents->memfd ? contents->memfd->charged : contents->blocks.page_count * PAGE_BYTES;
 
-    return (blkcnt_t)(MAX(bytes, page_up(contents->under.len)) / SECTOR_BYTES);
+    return (blkcnt_t)(MAX(bytes, page_up(contents->under.len)) / S_BLKSIZE);
 }
 
 void contents_count_mapping(struct node *node, int delta)
@@ -305,12 +284,9 @@ static bool retire(struct memfd *memfd)
 {
     struct node *node = memfd->owner;
 
-    if (descriptor_copy(memfd->fd, &node->contents.blocks, node->inode.size) < 0) {
-        blocks_release(&node->contents.blocks);
+    if (descriptor_copy(memfd->fd, &node->contents.blocks, node->inode.size) < 0)
         return false;
-    }
-    inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
-    outdate_place(node);
+    inode_outdate_both(&node->inode);
     memfd_free(TAKE(node->contents.memfd));
     return true;
 }
@@ -326,8 +302,7 @@ static int move_to_memfd(struct node *node)
             break;
     }
 
-    inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
-    outdate_place(node);
+    inode_outdate_both(&node->inode);
 
     int error = underlay_absorb(&contents->under, &contents->blocks)
                     ?: memfd_from_blocks(&contents->blocks, node->inode.size, &contents->memfd);

@@ -67,27 +67,6 @@ int directory_unlists(struct dentry *entry, bool may_park)
     return entry->inode && dentry_node(entry)->secret && !S_ISLNK(entry->inode->mode);
 }
 
-void directory_forget(struct dentry *entry)
-{
-    entry_detach(entry);
-}
-
-static int find_on_host(struct dentry *dir, const char *name, bool may_park, struct dentry **out)
-{
-    AUTO_DENTRY struct dentry *entry = dentry_new(dir, name, NULL);
-
-    if (!entry)
-        return -ENOMEM;
-
-    int error = resolve(entry, may_park);
-
-    if (!error || error == -ENOENT)
-        entry_attach(entry, 0);
-    if (!error)
-        *out = TAKE(entry);
-    return error;
-}
-
 static bool yields_to_host(const struct dentry *dir)
 {
     return call_writeback(dentry_node(dir), yields, dir);
@@ -100,8 +79,7 @@ static void join(struct dentry *dir, struct node *found)
     if (!S_ISDIR(found->inode.mode) || !found->host || found->inode.withheld ||
         (node->hiding && !call_hiding(node, join, node, found)))
         return;
-    found->host->refs++;
-    identity_set_host(node, found->host);
+    identity_set_host(node, host_get(found->host));
     inode_outdate(&node->inode, ASPECT_ATTRIBUTES);
     dir->original = dir->covers_host = node->rebased = true;
     dir->placed = false;
@@ -195,23 +173,24 @@ int directory_find(struct dentry *dir, const char *name, bool may_park, struct d
 
     struct dentry *cached = dentry_cached(dir, name);
 
-    if (!cached)
-        return directory_of(dir)->complete ? -ENOENT : find_on_host(dir, name, may_park, out);
-    if (!entry_exists(cached))
-        return cached->pinned && yields_to_host(dir) &&
-                       call_writeback(dentry_node(dir), lift_whiteout, cached)
-                   ? find_on_host(dir, name, may_park, out)
-                   : -ENOENT;
-    if (!is_current(cached)) {
-        forget_removed(cached);
-        return find_on_host(dir, name, may_park, out);
+    if (cached && !entry_exists(cached)) {
+        if (!cached->pinned || !yields_to_host(dir) ||
+            !call_writeback(dentry_node(dir), lift_whiteout, cached))
+            return -ENOENT;
+        cached = NULL;
+    } else if (cached && !is_current(cached)) {
+        forget_removed(TAKE(cached));
+    } else if (!cached && directory_of(dir)->complete) {
+        return -ENOENT;
     }
 
-    AUTO_DENTRY struct dentry *entry = dentry_get(cached);
-    int error = resolve(entry, may_park);
+    AUTO_DENTRY struct dentry *entry = cached ? dentry_get(cached) : dentry_new(dir, name, NULL);
+    int error = entry ? resolve(entry, may_park) : -ENOMEM;
 
-    if (error == -ENOENT)
+    if (cached && error == -ENOENT)
         entry_detach(entry);
+    else if (!cached && (!error || error == -ENOENT))
+        entry_attach(entry, 0);
     if (!error)
         *out = TAKE(entry);
     return error;
@@ -294,19 +273,7 @@ static int cover_listed(void *context, const char *name, ino_t ino, unsigned cha
         entry->fills_gap = false;
         return 0;
     }
-    if (entry && entry->pinned)
-        return 0;
-
-    AUTO_DENTRY struct dentry *whiteout = dentry_new(dir, name, NULL);
-
-    if (!whiteout)
-        return -ENOMEM;
-    if (entry)
-        entry_detach(entry);
-    whiteout->covers_host = true;
-    entry_attach(whiteout, 0);
-    overlay_record(node_overlay(dentry_node(dir)), whiteout);
-    return 0;
+    return entry && entry->pinned ? 0 : directory_white_out(dir, name);
 }
 
 void directory_cover_host(struct dentry *dir)

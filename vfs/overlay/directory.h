@@ -32,9 +32,7 @@ MUST_CHECK int directory_find(struct dentry *dir, const char *name, bool may_par
                               struct dentry **out);
 MUST_CHECK int directory_resolve(struct dentry *entry);
 /* Hides a name of the host's whose removal is already recorded. */
-void directory_white_out(struct dentry *entry);
-/* Drops a whiteout that has nothing left to hide. */
-void directory_forget(struct dentry *entry);
+int directory_white_out(struct dentry *dir, const char *name);
 /* The guest's directory has taken the place of the host's: whites out what is left in that. */
 void directory_cover_host(struct dentry *dir);
 /* The host has put something else at this name, since the guest changed it. */

@@ -56,7 +56,7 @@ struct writeback_ops {
 };
 
 struct hiding_ops {
-    struct node_hiding *(*alloc)(void); /* on the heap; NULL without memory */
+    size_t state_size; /* of a struct node_hiding, which starts as zeroes */
     /* It has just been found on the host. 0, or it parks the call, and the node is dropped. */
     int (*admit)(struct dentry *entry, bool may_park);
     /* As for write-back. False if the two must stay apart. */

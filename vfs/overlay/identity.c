@@ -134,21 +134,15 @@ bool identity_is_at_origin(const struct dentry *entry)
            strcmp(host->name, entry->name) == 0;
 }
 
-static void thaw_entry(struct dentry *entry)
-{
-    entry->placed = false;
-    if (S_ISDIR(entry->inode->mode) || entry->inode->nlink == 1 || dentry_node(entry)->hard_linked)
-        identity_release(dentry_node(entry));
-}
-
 static void thaw_tree(struct dentry *top)
 {
     for (struct dentry *at = top; at;) {
-        bool is_back = identity_is_at_origin(at);
+        bool is_back = identity_is_at_origin(at), enters = is_back && S_ISDIR(at->inode->mode);
 
-        if (is_back)
-            thaw_entry(at);
-        at = directory_next_below(top, at, is_back && S_ISDIR(at->inode->mode));
+        at->placed &= !is_back;
+        if (enters || (is_back && (at->inode->nlink == 1 || dentry_node(at)->hard_linked)))
+            identity_release(dentry_node(at));
+        at = directory_next_below(top, at, enters);
     }
 }
 

@@ -198,12 +198,8 @@ static const struct file_ops listing_ops = {
 
 int directory_open(struct dentry *dir, int flags, struct file **out)
 {
-    struct listing *listing = heap_new(struct listing);
-
-    if (!listing)
+    if (file_new(sizeof(struct listing), &listing_ops, dir, flags, out))
         return -ENOMEM;
-    file_init(&listing->file, &listing_ops, dentry_get(dir), flags);
-    node_opened(&listing->file);
-    *out = &listing->file;
+    node_opened(*out);
     return 0;
 }

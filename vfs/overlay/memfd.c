@@ -23,21 +23,13 @@ static char bounce[BLOCK_BYTES];
 
 long descriptor_read(int fd, struct io *to, off_t offset, size_t len)
 {
-    size_t done = 0;
+    long done = 0, moved = sizeof bounce;
 
-    while (done < len) {
-        size_t want = MIN(len - done, sizeof bounce);
-        long moved = pread(fd, bounce, want, offset + (off_t)done);
-
-        if (moved)
-            moved = moved < 0 ? -errno : io_put(to, bounce, moved);
-        if (moved < 0)
-            return done ? (long)done : moved;
-        done += moved;
-        if ((size_t)moved < want)
-            break;
+    for (; (size_t)done < len && moved == sizeof bounce; done += MAX(moved, 0)) {
+        moved = pread(fd, bounce, MIN(len - done, sizeof bounce), offset + done);
+        moved = moved < 0 ? -errno : io_put(to, bounce, moved);
     }
-    return (long)done;
+    return done ?: MIN(moved, 0);
 }
 
 int descriptor_copy_range(int fd, struct blocks *to, off_t start, off_t end)
@@ -59,22 +51,21 @@ int descriptor_copy_range(int fd, struct blocks *to, off_t start, off_t end)
 
 int descriptor_copy(int fd, struct blocks *to, off_t size)
 {
-    if (size <= (off_t)PAGE_BYTES)
-        return descriptor_copy_range(fd, to, 0, size);
-    for (off_t end = 0; end < size;) {
-        off_t start = lseek(fd, end, SEEK_DATA);
+    int error = 0;
 
-        if (start < 0)
-            return errno == ENXIO ? 0 : descriptor_copy_range(fd, to, end, size);
-        end = lseek(fd, start, SEEK_HOLE);
+    for (off_t end = 0; !error && end < size;) {
+        off_t data = size > (off_t)PAGE_BYTES ? lseek(fd, end, SEEK_DATA) : -1,
+              start = MAX(data, end);
+
+        if (data < 0 && size > (off_t)PAGE_BYTES && errno == ENXIO)
+            break;
+        end = data < 0 ? size : lseek(fd, start, SEEK_HOLE);
         end = end > start ? MIN(end, size) : size;
-
-        int error = descriptor_copy_range(fd, to, start, end);
-
-        if (error)
-            return error;
+        error = descriptor_copy_range(fd, to, start, end);
     }
-    return 0;
+    if (error)
+        blocks_release(to);
+    return error;
 }
 
 static int write_fully(int fd, const char *bytes, size_t len, off_t offset)
@@ -135,9 +126,13 @@ static void report_exposure(const struct memfd *memfd)
         quota_hooks.exposed();
 }
 
-/* The bytes of the pages that a range touches, and that do not exist. */
+/*
+ * The bytes of the pages that a range touches, and that do not exist. A short range is taken a page
+ * at a time, since the host would follow its data far beyond it.
+ */
 static uint64_t holes_within(const struct memfd *memfd, uint64_t start, uint64_t end)
 {
+    bool is_short = end - start <= sizeof bounce;
     uint64_t holes = 0;
 
     for (start = page_down(start), end = page_up(end); start < end;) {
@@ -146,18 +141,8 @@ static uint64_t holes_within(const struct memfd *memfd, uint64_t start, uint64_t
         holes += MIN((uint64_t)data, end) - start;
         if ((uint64_t)data >= end)
             break;
-        start = page_up(MAX(lseek(memfd->fd, data, SEEK_HOLE), data + 1));
+        start = page_up(is_short ? data + 1 : MAX(lseek(memfd->fd, data, SEEK_HOLE), data + 1));
     }
-    return holes;
-}
-
-/* The same for a short range, without following data beyond it. */
-static uint64_t holes_among_pages(const struct memfd *memfd, off_t start, off_t end)
-{
-    uint64_t holes = 0;
-
-    for (uint64_t at = page_down(start); at < (uint64_t)end; at += PAGE_BYTES)
-        holes += lseek(memfd->fd, (off_t)at, SEEK_DATA) == (off_t)at ? 0 : PAGE_BYTES;
     return holes;
 }
 
@@ -170,7 +155,7 @@ static int write_charged(struct memfd *memfd, const char *bytes, size_t len, off
     if (!quota_fits(memfd->quota, most)) {
         uint64_t prepaid = memfd->charged - memfd->allocated;
 
-        most = holes_among_pages(memfd, offset, offset + (off_t)len);
+        most = holes_within(memfd, offset, offset + (off_t)len);
         if (most > prepaid && !quota_admits(memfd->quota, most - prepaid))
             return -ENOSPC;
     }
@@ -183,20 +168,13 @@ static int write_charged(struct memfd *memfd, const char *bytes, size_t len, off
 
 long memfd_write(struct memfd *memfd, struct io *from, off_t offset, size_t len)
 {
-    size_t done = 0;
+    long done = 0, moved = sizeof bounce;
 
-    while (done < len) {
-        size_t want = MIN(len - done, sizeof bounce);
-        long moved = io_get(from, bounce, want);
-        long error = moved < 0 ? moved : write_charged(memfd, bounce, moved, offset + (off_t)done);
-
-        if (error)
-            return done ? (long)done : error;
-        done += moved;
-        if ((size_t)moved < want)
-            break;
+    for (; (size_t)done < len && moved == sizeof bounce; done += MAX(moved, 0)) {
+        moved = io_get(from, bounce, MIN(len - done, sizeof bounce));
+        moved = moved < 0 ? moved : write_charged(memfd, bounce, moved, offset + done) ?: moved;
     }
-    return (long)done;
+    return done ?: MIN(moved, 0);
 }
 
 /* Which holes an earlier reservation was for is not known, but the file's extent bounds them all.
@@ -241,26 +219,6 @@ void memfd_free(struct memfd *memfd)
     heap_free(memfd);
 }
 
-static int memfd_new(struct quota *quota, struct memfd **out)
-{
-    AUTO_FREE struct memfd *memfd = heap_new(struct memfd);
-
-    if (!memfd)
-        return -ENOMEM;
-    if (!host_reserve_descriptor())
-        return -ENFILE;
-    memfd->fd = memfd_create("file", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (memfd->fd < 0) {
-        account_refund(ACCOUNT_HOST_FDS, 1);
-        return -ENFILE;
-    }
-    memfd->id = host_new_id();
-    memfd->quota = quota;
-    memfd_count++;
-    *out = TAKE(memfd);
-    return 0;
-}
-
 static int fill(struct memfd *memfd, const struct blocks *blocks, uint64_t size)
 {
     int error = ftruncate(memfd->fd, (off_t)size) < 0 ? -errno : 0;
@@ -284,16 +242,28 @@ static int fill(struct memfd *memfd, const struct blocks *blocks, uint64_t size)
 int memfd_from_blocks(struct blocks *blocks, off_t size, struct memfd **out)
 {
     uint64_t held = blocks->page_count * PAGE_BYTES;
-    struct memfd *memfd;
-    int error = memfd_new(blocks->quota, &memfd);
+    struct memfd *memfd = heap_new(struct memfd);
 
-    if (error)
-        return error;
+    if (!memfd)
+        return -ENOMEM;
+    if (!host_reserve_descriptor()) {
+        heap_free(memfd);
+        return -ENFILE;
+    }
+    memfd->fd = memfd_create("file", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    memfd->id = host_new_id();
+    memfd->quota = blocks->quota;
+    memfd_count++;
     if (account_charge(ACCOUNT_MEMORY, held))
         memfd->memory_charged = held;
-    if (memfd->memory_charged < held || fill(memfd, blocks, size) < 0) {
+
+    int error = memfd->fd < 0                                               ? -ENFILE
+                : memfd->memory_charged < held || fill(memfd, blocks, size) ? -ENOMEM
+                                                                            : 0;
+
+    if (error) {
         memfd_free(memfd);
-        return -ENOMEM;
+        return error;
     }
     /* The blocks' pages are handed over, so that a mount that is full can still map its files. */
     blocks_release_keeping(blocks, held);

@@ -134,6 +134,13 @@ static int depart(struct dentry *entry)
     return call_writeback(node, depart, entry);
 }
 
+static void occupy_as_whiteout(struct dentry *whiteout, struct dentry *entry)
+{
+    vacate(entry);
+    occupy(whiteout, (struct slot){.covers_host = true});
+    overlay_record(node_overlay(dentry_node(whiteout->parent)), whiteout);
+}
+
 /* Takes an entry out of its directory, and leaves a whiteout if the host has the name. */
 static int take_out(struct dentry *entry)
 {
@@ -143,24 +150,20 @@ static int take_out(struct dentry *entry)
     if ((entry->covers_host && !(whiteout = dentry_new(dir, entry->name, NULL))) || depart(entry))
         return -ENOMEM;
     dentry_change(dir, CHANGE_CONTENTS);
-
-    struct slot slot = vacate(entry);
-
-    if (whiteout) {
-        occupy(whiteout, slot);
-        overlay_record(node_overlay(dentry_node(dir)), whiteout);
-    }
+    if (whiteout)
+        occupy_as_whiteout(whiteout, entry);
+    else
+        vacate(entry);
     return 0;
 }
 
-void directory_white_out(struct dentry *entry)
+int directory_white_out(struct dentry *dir, const char *name)
 {
-    AUTO_DENTRY struct dentry *whiteout = dentry_new(entry->parent, entry->name, NULL);
+    AUTO_DENTRY struct dentry *whiteout = dentry_new(dir, name, NULL);
 
-    if (!whiteout)
-        return;
-    occupy(whiteout, vacate(entry));
-    overlay_record(node_overlay(dentry_node(whiteout->parent)), whiteout);
+    if (whiteout)
+        occupy_as_whiteout(whiteout, dentry_cached(dir, name));
+    return whiteout ? 0 : -ENOMEM;
 }
 
 /* The entry is out of its directory for good. */
@@ -170,13 +173,8 @@ static void bury(struct dentry *entry)
     dentry_change(entry, CHANGE_UNLINKED);
     node_drop_link(dentry_node(entry));
     identity_on_unlink(entry);
-    if (!S_ISDIR(entry->inode->mode))
-        return;
-
-    struct directory *directory = directory_of(entry);
-
-    while (!RB_EMPTY(&directory->entries))
-        entry_detach(RB_ROOT(&directory->entries));
+    while (S_ISDIR(entry->inode->mode) && !RB_EMPTY(&directory_of(entry)->entries))
+        entry_detach(RB_ROOT(&directory_of(entry)->entries));
 }
 
 int directory_unlink(struct dentry *entry)

@@ -46,17 +46,19 @@ void overlay_statfs(const struct filesystem *fs, struct statfs *out)
     out->f_ffree = MIN(quota_memory_room(), memory) / INODE_BYTES;
 }
 
-void overlay_init(struct overlay *overlay, const struct host_mount *host)
+struct overlay *overlay_new(const struct host_mount *host)
 {
-    if (host) {
-        filesystem_init(&overlay->fs, "overlay", OVERLAYFS_SUPER_MAGIC);
-        overlay->has_host = true;
-        overlay->host = *host;
-    } else {
-        filesystem_init(&overlay->fs, "tmpfs", TMPFS_MAGIC);
-    }
+    struct overlay *overlay = heap_new(struct overlay);
+
+    if (!overlay)
+        return NULL;
+    filesystem_init(&overlay->fs, host ? "overlay" : "tmpfs",
+                    host ? OVERLAYFS_SUPER_MAGIC : TMPFS_MAGIC);
     overlay->fs.versioned = overlay->fs.exportable = true;
     overlay->fs.statfs = overlay_statfs;
+    if ((overlay->has_host = host))
+        overlay->host = *host;
+    return overlay;
 }
 
 static long node_readlink(struct inode *inode, char *buffer, size_t size)
@@ -180,30 +182,23 @@ static const struct inode_ops regular_ops = {
 /* For symbolic links, devices, FIFOs and sockets. */
 static const struct inode_ops other_ops = {NODE_OPS, .readlink = node_readlink};
 
-static const struct inode_ops *ops_of(mode_t mode)
-{
-    return S_ISDIR(mode) ? &directory_ops : S_ISREG(mode) ? &regular_ops : &other_ops;
-}
-
-void node_put(struct node *node)
-{
-    if (node)
-        inode_put(&node->inode);
-}
-
 static struct node *node_alloc(struct overlay *overlay, mode_t mode, struct host_file *host)
 {
     struct node *node = heap_new(struct node);
 
     if (!node)
         return NULL;
-    if ((overlay->hiding_ops && !(node->hiding = overlay->hiding_ops->alloc())) ||
+    if ((overlay->hiding_ops && !(node->hiding = heap_alloc(overlay->hiding_ops->state_size))) ||
         (overlay->writeback_ops && !(node->writeback = overlay->writeback_ops->alloc()))) {
         heap_free(node->hiding);
         heap_free(node);
         return NULL;
     }
-    inode_init(&node->inode, ops_of(mode), &overlay->fs, mode);
+    inode_init(&node->inode,
+               S_ISDIR(mode)   ? &directory_ops
+               : S_ISREG(mode) ? &regular_ops
+                               : &other_ops,
+               &overlay->fs, mode);
     node->host = host;
     if (S_ISDIR(mode))
         node->directory.complete = !host;
@@ -251,13 +246,6 @@ static dev_t guest_device(struct overlay *overlay, dev_t host)
     return overlay->devices[i].guest;
 }
 
-static bool is_public(mode_t mode)
-{
-    mode_t needed = S_ISDIR(mode) ? S_IROTH | S_IXOTH : S_IROTH;
-
-    return (mode & needed) == needed;
-}
-
 static void take_attributes(struct node *node, const struct stat *st)
 {
     struct overlay *overlay = node_overlay(node);
@@ -265,6 +253,7 @@ static void take_attributes(struct node *node, const struct stat *st)
     struct inode *inode = &node->inode;
     bool stacked = node->host && node->host->place, packed = stacked && node->host->packed;
     mode_t host_mode = stacked ? node->host->base_mode : st->st_mode;
+    mode_t public = S_ISDIR(host_mode) ? S_IROTH | S_IXOTH : S_IROTH;
 
     inode->mode = st->st_mode;
     if (!node->rebased) {
@@ -284,7 +273,8 @@ static void take_attributes(struct node *node, const struct stat *st)
         inode->mtime = st->st_mtim;
         inode->ctime = st->st_ctim;
     }
-    inode->withheld = node->secret || (view->public_only && host_mode && !is_public(host_mode));
+    inode->withheld =
+        node->secret || (view->public_only && host_mode && (host_mode & public) != public);
     call_writeback(node, restat, node, st);
 }
 

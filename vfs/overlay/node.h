@@ -119,8 +119,8 @@ static inline struct overlay *node_overlay(const struct node *node)
     return container_of(node->inode.fs, struct overlay, fs);
 }
 
-/* Over `host`, or if that is NULL over nothing. It is never freed. */
-void overlay_init(struct overlay *overlay, const struct host_mount *host);
+/* Over `host`, or if that is NULL over nothing. It is never freed. NULL without memory. */
+MUST_CHECK struct overlay *overlay_new(const struct host_mount *host);
 
 /* Each returns a new reference, or NULL. A new node has no link until a directory takes it. */
 MUST_CHECK struct node *node_new(struct overlay *overlay, const struct inode_spec *spec);
@@ -131,11 +131,9 @@ MUST_CHECK struct node *node_from_host(struct overlay *overlay, struct host_file
 /* `st` is of its host file. If that has several names, each will lead to this node. */
 void node_index_links(struct node *node, const struct stat *st);
 
-void node_put(struct node *node); /* accepts NULL */
-
 static inline void node_put_at(struct node **node)
 {
-    node_put(*node);
+    inode_put(*node ? &(*node)->inode : NULL);
 }
 #define AUTO_NODE CLEANUP(node_put_at)
 

@@ -17,7 +17,6 @@
 #include "vfs/overlay/contents.h"
 #include "vfs/overlay/data_lease.h"
 #include "vfs/overlay/hooks.h"
-#include "vfs/overlay/identity.h"
 #include "vfs/overlay/memfd.h"
 
 #define WRITE_SEALS (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)
@@ -230,16 +229,11 @@ static const struct file_ops regular_ops = {
     .release = regular_release,
 };
 
-static bool opens_to_write(int flags)
-{
-    return (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
-}
-
 /* What opening or truncating must wait for or fail on: leases, running programs and mappings. */
 static int admit(struct dentry *dentry, int flags)
 {
     struct contents *contents = &dentry_node(dentry)->contents;
-    bool writes = opens_to_write(flags);
+    bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
 
     if (writes && contents->executors)
         return -ETXTBSY;
@@ -254,15 +248,11 @@ int regular_truncate(struct dentry *dentry, off_t size, bool is_open)
     struct node *node = dentry_node(dentry);
     int error = (is_open ? 0 : admit(dentry, O_WRONLY)) ?: check_new_size(node, size) ?: call_writeback(node, write_begin, dentry, size);
 
-    if (!error)
-        error = begin_change(dentry, size, false);
-    if (!error)
-        error = contents_resize(node, size);
-    if (!error)
-        call_writeback(node, write_end, node, EDIT_TRUNCATE, 0, size);
-    if (!error)
-        inotify_report(dentry, IN_MODIFY);
-    return error;
+    if (error || (error = begin_change(dentry, size, false) ?: contents_resize(node, size)))
+        return error;
+    call_writeback(node, write_end, node, EDIT_TRUNCATE, 0, size);
+    inotify_report(dentry, IN_MODIFY);
+    return 0;
 }
 
 int regular_open(struct dentry *dentry, int flags, struct file **out)
@@ -274,14 +264,11 @@ int regular_open(struct dentry *dentry, int flags, struct file **out)
         error = contents_open(node);
     if (!error && !(flags & O_TRUNC) && (flags & O_ACCMODE) != O_WRONLY)
         error = call_writeback(node, open, dentry);
-    if (error)
+
+    AUTO_FILE struct file *file = NULL;
+
+    if (error || (error = file_new(sizeof *file, &regular_ops, dentry, flags, &file)))
         return error;
-
-    AUTO_FILE struct file *file = heap_new(struct file);
-
-    if (!file)
-        return -ENOMEM;
-    file_init(file, &regular_ops, dentry_get(dentry), flags);
     node->inode.writers += file_writable(file);
     node_opened(file);
     if ((flags & O_TRUNC) && (error = regular_truncate(dentry, 0, true)))

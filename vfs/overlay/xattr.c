@@ -22,15 +22,6 @@ static struct xattr *find(const struct node *node, const char *name)
     return NULL;
 }
 
-static size_t names_size(const struct list *xattrs)
-{
-    size_t size = 0;
-
-    list_for_each(xattr, xattrs, struct xattr, link)
-        size += xattr->name_size;
-    return size;
-}
-
 static void xattr_free(struct xattr *xattr)
 {
     list_remove(&xattr->link);
@@ -52,12 +43,15 @@ int node_setxattr(struct dentry *dentry, const char *name, const void *value, si
 {
     struct node *node = dentry_node(dentry);
     struct xattr *old = find(node, name), *xattr = NULL;
-    size_t name_size = strlen(name) + 1, bytes = sizeof *xattr + name_size + size;
+    size_t name_size = strlen(name) + 1, bytes = sizeof *xattr + name_size + size,
+           listed = name_size;
 
+    list_for_each(other, &node->xattrs, struct xattr, link)
+        listed += other->name_size;
     if (flags & (old ? XATTR_CREATE : XATTR_REPLACE))
         return old ? -EEXIST : -ENODATA;
     /* No more than can be listed, which also bounds the search above. */
-    if (!old && names_size(&node->xattrs) + name_size > XATTR_LIST_MAX)
+    if (!old && listed > XATTR_LIST_MAX)
         return -ENOSPC;
     if (value) {
         if (!quota_memory_fits(bytes) || !(xattr = heap_alloc(bytes)))
@@ -75,13 +69,12 @@ int node_setxattr(struct dentry *dentry, const char *name, const void *value, si
 
 const char *node_listxattr(struct inode *inode, const char *previous)
 {
-    struct list *all = &node_of(inode)->xattrs, *link = all;
+    const struct list *all = &node_of(inode)->xattrs;
+    const struct xattr *next =
+        previous ? list_next(all, container_of(previous, struct xattr, name), link)
+                 : list_first(all, struct xattr, link);
 
-    if (previous)
-        link = &((struct xattr *)(void *)(previous - offsetof(struct xattr, name)))->link;
-    return list_empty(all) || link->next == all
-               ? NULL
-               : container_of(link->next, struct xattr, link)->name;
+    return next ? next->name : NULL;
 }
 
 void xattrs_release(struct node *node)

@@ -45,7 +45,6 @@ struct pipe {
 
 struct pipe_file {
     struct file file;
-    struct pipe *pipe;
     /* If the other side was absent at open: its `opened` then. Until that changes, it is not gone.
      */
     bool alone;
@@ -59,7 +58,7 @@ static struct pipe_file *pipe_file_of(const struct file *file)
 
 static struct pipe *pipe_of(const struct file *file)
 {
-    return pipe_file_of(file)->pipe;
+    return container_of(file->queue, struct pipe, queue);
 }
 
 /* A packet takes a whole page of the capacity, as on Linux. */
@@ -156,14 +155,10 @@ static long write_packet(struct pipe *pipe, struct io *from)
 
 static long write_packets(struct pipe *pipe, struct io *from)
 {
-    long total = 0;
-    while (from->left) {
-        long count = write_packet(pipe, from);
-        if (count <= 0)
-            return total ? total : count;
+    long total = 0, count = 0;
+    while (from->left && (count = write_packet(pipe, from)) > 0)
         total += count;
-    }
-    return total;
+    return total ?: count;
 }
 
 static long write_bytes(struct pipe *pipe, struct io *from)
@@ -193,11 +188,15 @@ static long pipe_write(struct file *file, struct io *from, off_t *pos)
     return count;
 }
 
-static bool awaits_other_side(const struct pipe_file *end)
+static const struct side *other_side(const struct file *file)
 {
-    const struct side *others =
-        file_readable(&end->file) ? &end->pipe->writers : &end->pipe->readers;
-    return end->alone && others->opened == end->others_opened;
+    return file_readable(file) ? &pipe_of(file)->writers : &pipe_of(file)->readers;
+}
+
+static bool awaits_other_side(const struct file *file)
+{
+    return pipe_file_of(file)->alone &&
+           other_side(file)->opened == pipe_file_of(file)->others_opened;
 }
 
 static unsigned pipe_poll(struct file *file)
@@ -207,7 +206,7 @@ static unsigned pipe_poll(struct file *file)
     if (file_readable(file)) {
         if (ring_used(&pipe->ring))
             events |= READABLE;
-        if (!pipe->writers.open && !awaits_other_side(pipe_file_of(file)))
+        if (!pipe->writers.open && !awaits_other_side(file))
             events |= POLLHUP;
     }
     if (file_writable(file)) {
@@ -221,21 +220,7 @@ static unsigned pipe_poll(struct file *file)
 
 static long pipe_ioctl(struct file *file, unsigned request, guest_ptr arg)
 {
-    if (request != FIONREAD)
-        return -ENOTTY;
-    int used = (int)ring_used(&pipe_of(file)->ring);
-    return copy_out(arg, &used, sizeof used);
-}
-
-static void free_if_unused(struct pipe *pipe, struct inode *inode)
-{
-    if (pipe->readers.open || pipe->writers.open)
-        return;
-    inode->endpoint = NULL;
-    wait_queue_close(&pipe->queue);
-    forget_packets(pipe, SIZE_MAX);
-    ring_release(&pipe->ring);
-    heap_free(pipe);
+    return request == FIONREAD ? copy_out_int(arg, (int)ring_used(&pipe_of(file)->ring)) : -ENOTTY;
 }
 
 static void pipe_release(struct file *file)
@@ -246,8 +231,13 @@ static void pipe_release(struct file *file)
     pipe->writers.open -= file_writable(file);
     if (!pipe->readers.open != !pipe->writers.open)
         wait_wake(&pipe->queue, WAIT_ANY);
-    free_if_unused(pipe, file_inode(file));
-    heap_free(pipe_file_of(file));
+    if (!pipe->readers.open && !pipe->writers.open) {
+        wait_queue_close(&pipe->queue);
+        forget_packets(pipe, SIZE_MAX);
+        ring_release(&pipe->ring);
+        heap_free(TAKE(file_inode(file)->endpoint));
+    }
+    heap_free(file);
 }
 
 static uint64_t pipe_terms(struct ring *ring)
@@ -312,32 +302,23 @@ long pipe_set_capacity(struct file *file, unsigned bytes)
 static int open_end(struct dentry *dentry, int flags, bool named, struct file **out)
 {
     struct inode *inode = dentry_inode(dentry);
-    struct pipe_file *end = heap_new(struct pipe_file);
-    if (!end)
+    AUTO_FREE struct pipe *fresh = inode->endpoint ? NULL : heap_new(struct pipe);
+    struct pipe *pipe = inode->endpoint ?: fresh;
+    if (!pipe || file_new(sizeof(struct pipe_file), &pipe_ops, dentry, flags, out))
         return -ENOMEM;
-    struct pipe *pipe = inode->endpoint;
-    if (!pipe) {
-        inode->endpoint = pipe = heap_new(struct pipe);
-        if (!pipe) {
-            heap_free(end);
-            return -ENOMEM;
-        }
+    if (fresh) {
+        inode->endpoint = TAKE(fresh);
         pipe->ring.capacity = DEFAULT_CAPACITY;
         pipe->named = named;
     }
-    struct file *file = &end->file;
-    file_init(file, &pipe_ops, dentry_get(dentry), flags);
+    struct file *file = *out;
     file->queue = &pipe->queue;
-    end->pipe = pipe;
     pipe->readers.open += file_readable(file);
     pipe->readers.opened += file_readable(file);
     pipe->writers.open += file_writable(file);
     pipe->writers.opened += file_writable(file);
-
-    const struct side *others = file_readable(file) ? &pipe->writers : &pipe->readers;
-    end->alone = pipe->named && !others->open;
-    end->others_opened = others->opened;
-    *out = file;
+    pipe_file_of(file)->alone = pipe->named && !other_side(file)->open;
+    pipe_file_of(file)->others_opened = other_side(file)->opened;
     return 0;
 }
 
@@ -391,7 +372,7 @@ int fifo_open(struct dentry *dentry, int flags, struct file **out)
         if (err)
             return err;
     }
-    if ((flags & O_NONBLOCK) || !awaits_other_side(pipe_file_of(file))) {
+    if ((flags & O_NONBLOCK) || !awaits_other_side(file)) {
         *out = TAKE(file);
         return 0;
     }

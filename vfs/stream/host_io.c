@@ -196,43 +196,29 @@ void host_stream_consume(struct host_stream *stream, size_t len)
         socket_transfer(stream->watch.fd, bounce, len, false, 0);
 }
 
-/* Fills `bounce` from `from`, and leaves the cursor after the bytes that the host took. */
-static long write_chunk(struct host_stream *stream, int fd, struct io *from, off_t *pos)
+static long write_chunks(struct host_stream *stream, struct io *from, off_t *pos)
 {
-    size_t start = from->done;
-    long count = io_get(from, bounce, sizeof bounce);
-    if (count > 0)
-        count = stream ? host_transfer(stream, (size_t)count, true)
-                       : plain_transfer(fd, (size_t)count, true, pos);
-    io_seek(from, start + (size_t)MAX(count, 0));
-    return count;
-}
-
-static long write_chunks(struct host_stream *stream, int fd, struct io *from, off_t *pos)
-{
-    long total = 0, count = sizeof bounce;
+    size_t start = from->done, total = 0;
+    long count = sizeof bounce;
     while (from->left && count == sizeof bounce) {
-        count = stream && is_busy(stream->writing) ? -EAGAIN : write_chunk(stream, fd, from, pos);
-        if (count < 0)
-            return total ? total : count;
-        total += count;
+        count = is_busy(stream->writing) ? -EAGAIN : io_get(from, bounce, sizeof bounce);
+        if (count > 0)
+            count = stream->kind == HOST_FILE ? plain_transfer(stream->watch.fd, count, true, pos)
+                                              : host_transfer(stream, count, true);
+        total += MAX(count, 0);
+        io_seek(from, start + total);
     }
-    return total;
+    return total || count >= 0 ? (long)total : count;
 }
 
-long host_stream_write(struct host_stream *stream, struct io *from, int flags)
+long host_stream_write(struct host_stream *stream, struct io *from, off_t *pos)
 {
     const void *bytes = stream->kind == HOST_SOCKET && from->left ? io_mirrored(from) : NULL;
     if (!bytes)
-        return write_chunks(stream, -1, from, NULL);
+        return write_chunks(stream, from, pos);
     long count = socket_transfer(stream->watch.fd, bytes, from->left, true, 0);
     io_seek(from, from->done + (size_t)MAX(count, 0));
     return count == -EAGAIN ? not_ready(stream) : count;
-}
-
-long host_file_write(int fd, struct io *from, off_t *pos)
-{
-    return write_chunks(NULL, fd, from, pos);
 }
 
 long host_file_read(int fd, struct io *to, off_t *pos)

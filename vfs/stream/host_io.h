@@ -15,9 +15,10 @@ enum host_kind {
     HOST_SOCKET,      /* MSG_DONTWAIT */
     HOST_NONBLOCKING, /* it has O_NONBLOCK, and is the sentry's alone */
     HOST_SHARED,      /* io_uring, or else a thread, which outlasts the stream */
+    HOST_FILE,        /* it is always ready */
 };
 
-/* Private to host_io.c. */
+/* Private to host_io.c, but for `watch.fd` and `kind`. */
 struct host_stream {
     struct watch watch;
     enum host_kind kind;
@@ -40,9 +41,10 @@ bool host_stream_busy(const struct host_stream *stream);
 /*
  * One attempt: the count, -EAGAIN, -EFAULT or the host's error. A read's `flags` may be MSG_PEEK;
  * others are ignored. A write may be short. -EPIPE raises no signal, in the guest or on the host.
+ * Only a HOST_FILE may have a `pos`, which is as for host_file_read.
  */
 MUST_CHECK long host_stream_read(struct host_stream *stream, struct io *to, int flags);
-MUST_CHECK long host_stream_write(struct host_stream *stream, struct io *from, int flags);
+MUST_CHECK long host_stream_write(struct host_stream *stream, struct io *from, off_t *pos);
 
 /* A read of a socket, straight into `ring`. Not to be mixed with the other kind. */
 MUST_CHECK long host_socket_fill(struct host_stream *stream, struct ring *ring, size_t len);
@@ -67,4 +69,3 @@ void host_stream_await_room(struct host_stream *stream);
 /* A file that is always ready, at `*pos`, which advances, or at the host's offset if that is NULL.
  */
 MUST_CHECK long host_file_read(int fd, struct io *to, off_t *pos);
-MUST_CHECK long host_file_write(int fd, struct io *from, off_t *pos);

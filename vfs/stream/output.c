@@ -4,6 +4,7 @@
 
 #include "vfs/core/special.h"
 
+bool output_held;
 static uint64_t allowance = UINT64_MAX;
 static void (*on_excess)(void);
 
@@ -13,11 +14,11 @@ void stdio_limit_output(uint64_t bytes, void (*exceeded)(void))
     on_excess = exceeded;
 }
 
-long output_write(struct io *from, long (*write)(void *context, struct io *from), void *context)
+long output_write(struct host_stream *stream, struct io *from, off_t *pos)
 {
     size_t excess = from->left - MIN(from->left, allowance);
     from->left -= excess;
-    long count = allowance || !excess ? write(context, from) : -EPIPE;
+    long count = allowance || !excess ? host_stream_write(stream, from, pos) : -EPIPE;
     from->left += excess;
     allowance -= (uint64_t)MAX(count, 0);
     if (excess && !allowance && on_excess)

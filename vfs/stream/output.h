@@ -1,8 +1,9 @@
 /* The one count of what leaves through the caller's streams and terminal. */
 #pragma once
 
-#include "vfs/io/io.h"
+#include "vfs/stream/host_io.h"
 
-/* Runs `write` on as much of `from` as the limit allows. Past it, the result is -EPIPE. */
-MUST_CHECK long output_write(struct io *from, long (*write)(void *context, struct io *from),
-                             void *context);
+extern bool output_held; /* see stdio_hold_output */
+
+/* Writes as much of `from` as the limit allows, or past it gives -EPIPE. `pos` is for a file. */
+MUST_CHECK long output_write(struct host_stream *stream, struct io *from, off_t *pos);

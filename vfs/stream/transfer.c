@@ -39,7 +39,6 @@ static void take(sem_t *semaphore)
 
 static void finish(struct transfer *transfer)
 {
-    transfer->result = transfer->outcome;
     transfer->busy = false;
     transfer->finished = true;
 }
@@ -49,7 +48,7 @@ static void *work(void *argument)
     struct transfer *transfer = argument;
     for (;;) {
         take(&transfer->started);
-        transfer->outcome = move_bytes(transfer);
+        transfer->result = move_bytes(transfer);
         sem_post(&transfer->ended);
 
         loop_lock();

@@ -11,7 +11,7 @@
 #define TRANSFER_BYTES ((size_t)64 * 1024)
 
 struct transfer {
-    bool busy;     /* the thread owns `bytes` */
+    bool busy;     /* the thread owns `bytes` and `result` */
     bool finished; /* `result` has not been collected */
     long result;   /* the count or -errno; a write is never short */
     char bytes[TRANSFER_BYTES];
@@ -20,7 +20,6 @@ struct transfer {
     int fd;
     bool writing;
     size_t len;
-    long outcome;
     struct wait_queue *queue;
     sem_t started, ended;
 };

@@ -8,13 +8,14 @@
 
 int memory_file_sealed(const char *name, mode_t mode, unsigned seals, struct file **out)
 {
-    static struct overlay shared_memory = {.quota.off_disk = true};
+    static struct overlay *shared_memory;
     struct inode_spec spec = {.mode = S_IFREG | mode, .gid = caller ? caller->cred->fsgid : 0};
 
-    if (!shared_memory.fs.type)
-        overlay_init(&shared_memory, NULL);
+    if (!shared_memory && !(shared_memory = overlay_new(NULL)))
+        return -ENOMEM;
+    shared_memory->quota.off_disk = true;
 
-    AUTO_NODE struct node *node = node_new(&shared_memory, &spec);
+    AUTO_NODE struct node *node = node_new(shared_memory, &spec);
     AUTO_DENTRY struct dentry *dentry = node ? dentry_unlinked(name, &node->inode) : NULL;
 
     if (!dentry)

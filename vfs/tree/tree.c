@@ -133,16 +133,6 @@ int mount_inode(const char *path, struct inode *inode)
     return mount_bind(path, root);
 }
 
-/* Takes over `overlay` and `root`. */
-static int mount_overlay(const char *path, struct overlay *overlay, struct node *root)
-{
-    int error = root ? mount_inode(path, &root->inode) : -ENOMEM;
-
-    if (error)
-        heap_free(overlay);
-    return error;
-}
-
 static int adopt(const char *path, const struct host_mount *host, struct host_file **file,
                  struct stat *st)
 {
@@ -165,37 +155,25 @@ int mount_host(const char *path, const struct host_mount *host)
 {
     struct host_file *file;
     struct stat st;
-    int error = adopt(path, host, &file, &st);
+    struct overlay *overlay = overlay_new(host);
+    int error = overlay ? adopt(path, host, &file, &st) : -ENOMEM;
+    struct node *root = error ? NULL : new_top(overlay, host, file, &st);
 
-    if (error)
-        return error;
-
-    struct overlay *overlay = heap_new(struct overlay);
-
-    if (!overlay) {
-        host_put(file);
-        return -ENOMEM;
-    }
-    overlay_init(overlay, host);
-    error = mount_overlay(path, overlay, new_top(overlay, host, file, &st));
+    error = error ?: root ? mount_inode(path, &root->inode) : -ENOMEM;
     return error || !host->read_only ? error : mount_make_read_only(path);
 }
 
 int mount_memory(const char *path, mode_t mode, uint64_t size)
 {
-    struct overlay *overlay = heap_new(struct overlay);
+    struct overlay *overlay = overlay_new(NULL);
+    struct inode_spec spec = {.mode = S_IFDIR | (mode & ALLPERMS)};
+    struct node *root = overlay ? node_new(overlay, &spec) : NULL;
 
-    if (!overlay)
+    if (!root)
         return -ENOMEM;
-    overlay_init(overlay, NULL);
     overlay->quota.limit = page_up(size);
-
-    struct node *root =
-        node_new(overlay, &(struct inode_spec){.mode = S_IFDIR | (mode & ALLPERMS)});
-
-    if (root)
-        root->inode.nlink++;
-    return mount_overlay(path, overlay, root);
+    root->inode.nlink++;
+    return mount_inode(path, &root->inode);
 }
 
 int tree_add_directory(const char *path, mode_t mode, uid_t uid, gid_t gid)
@@ -223,43 +201,36 @@ static int locate_leaf(const char *path, struct location *at)
 
     if (error || !overlay_at(at))
         return error ?: -EPERM;
-    if (!at->found.dentry)
-        return 0;
-    return path_is_mount_root(at->found)          ? -EBUSY
-           : S_ISDIR(path_inode(at->found)->mode) ? -EISDIR
-                                                  : 0;
+    if (at->found.dentry && path_is_mount_root(at->found))
+        return -EBUSY;
+    return at->found.dentry && S_ISDIR(path_inode(at->found)->mode) ? -EISDIR : 0;
 }
 
-int tree_add_symlink(const char *path, const char *target)
-{
-    AUTO_LOCATION struct location at = {0};
-
-    return locate_leaf(path, &at)
-               ?: place_new(
-                      &at, (struct inode_spec){.mode = S_IFLNK | ACCESSPERMS, .target = target}, 0);
-}
-
-int tree_add_device(const char *path, mode_t mode, dev_t rdev)
-{
-    AUTO_LOCATION struct location at = {0};
-
-    return locate_leaf(path, &at)
-               ?: place_new(&at,
-                            (struct inode_spec){.mode = S_IFCHR | (mode & ALLPERMS), .rdev = rdev},
-                            0);
-}
-
-int tree_add_text(const char *path, const char *text)
+static int add_leaf(const char *path, struct inode_spec spec, const char *text)
 {
     AUTO_LOCATION struct location at = {0};
     size_t len = strlen(text);
     struct io from = io_local((void *)text, len);
-    int error = locate_leaf(path, &at)
-                    ?: place_new(&at, (struct inode_spec){.mode = S_IFREG | TEXT_MODE}, 0);
+    int error = locate_leaf(path, &at) ?: place_new(&at, spec, 0);
 
     if (error || !len)
         return error;
     return contents_write(dentry_node(at.found.dentry), &from, 0, len) == (long)len ? 0 : -ENOSPC;
+}
+
+int tree_add_symlink(const char *path, const char *target)
+{
+    return add_leaf(path, (struct inode_spec){S_IFLNK | ACCESSPERMS, .target = target}, "");
+}
+
+int tree_add_device(const char *path, dev_t rdev)
+{
+    return add_leaf(path, (struct inode_spec){S_IFCHR | DEFFILEMODE, .rdev = rdev}, "");
+}
+
+int tree_add_text(const char *path, const char *text)
+{
+    return add_leaf(path, (struct inode_spec){.mode = S_IFREG | TEXT_MODE}, text);
 }
 
 int tree_add_graft(const char *path, const struct host_mount *host)

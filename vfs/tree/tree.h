@@ -1,4 +1,7 @@
-/* Building the guest's tree, before it starts. Missing mount points and parents are created. */
+/*
+ * Building the guest's tree, before it starts. Missing mount points and parents are created. A
+ * failure ends the run, so what was half built is not taken down.
+ */
 #pragma once
 
 #include "vfs/core/mount.h"
@@ -25,7 +28,7 @@ MUST_CHECK int tree_add_text(const char *path, const char *text);
  * it must be a memory one, and all its grafts are shown alike.
  */
 MUST_CHECK int tree_add_graft(const char *path, const struct host_mount *host);
-MUST_CHECK int tree_add_device(const char *path, mode_t mode, dev_t rdev);
+MUST_CHECK int tree_add_device(const char *path, dev_t rdev); /* which anyone may open */
 /* Applies to the mount that holds `path`, and not to those below it. */
 MUST_CHECK int mount_make_read_only(const char *path);
 

@@ -32,7 +32,6 @@ static struct {
     struct tty *tty;
     struct file *file;
     bool real, mirrors;
-    bool output_held;
     bool modes_set;      /* by a guest */
     bool awaits_ready;   /* there was no input, and the warden will say when there is */
     bool has_input;      /* as of the last probe */
@@ -45,18 +44,13 @@ static struct {
     struct waiter stalled; /* linked while the host takes no more output */
 } console;
 
-static long emit(void *stream, struct io *from)
-{
-    return console.output_held ? -EAGAIN : host_stream_write(stream, from, 0);
-}
-
 static void send_output(struct tty *tty)
 {
     char bytes[TTY_OUTPUT_BYTES];
     while (ring_used(&tty->output)) {
         struct io io = io_local(bytes, sizeof bytes);
         io = io_local(bytes, (size_t)ring_peek(&tty->output, &io, 0, sizeof bytes));
-        long count = output_write(&io, emit, &console.stream);
+        long count = output_held ? -EAGAIN : output_write(&console.stream, &io, NULL);
         if (count == -EAGAIN)
             break;
         ring_consume(&tty->output, count > 0 ? (size_t)count : ring_used(&tty->output));
@@ -75,9 +69,8 @@ static void host_has_room(struct waiter *waiter, unsigned events)
     send_output(console.tty);
 }
 
-void console_hold_output(bool held)
+void console_wake_output(void)
 {
-    console.output_held = held;
     wait_wake(&console.host_queue, WRITABLE);
 }
 
@@ -178,7 +171,7 @@ static void probe_answered(struct warden_query *query, long result, const void *
 
 static int input_wanted(struct tty *tty, size_t len)
 {
-    size_t room = TTY_INPUT_BYTES - 1 - (tty->input.head - tty->input.tail);
+    size_t room = MAX(tty_input_room(tty), 0);
     pass_keys(tty);
     if (!console.mirrors || !len)
         return console.mirrors && console.has_input;

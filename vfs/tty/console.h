@@ -5,6 +5,6 @@
 
 /* Yields a new reference to the one file that the standard streams share. */
 MUST_CHECK int console_open(struct file **out);
-/* As stdio_hold_output and stdio_flush. */
-void console_hold_output(bool held);
+/* For stdio_hold_output and stdio_flush. */
+void console_wake_output(void);
 void console_flush(void);

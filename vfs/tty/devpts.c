@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 #include "base/heap.h"
 #include "vfs/core/path.h"
@@ -19,7 +18,6 @@
 #define DEV_TTY      makedev(5, 0)
 #define DEV_PTMX     makedev(5, 2)
 #define TTY_GROUP    5
-#define NAME_BYTES   12
 
 static const struct termios2 default_modes = {
     .c_iflag = ICRNL | IXON,
@@ -80,6 +78,7 @@ int tty_new(const struct tty_driver *driver, struct tty **out)
     tty->inode.gid = TTY_GROUP;
     tty->inode.rdev = makedev(SLAVE_MAJOR, index);
     tty->index = index;
+    (void)snprintf(tty->name, sizeof tty->name, "%u", index);
     tty->driver = driver;
     tty->modes = default_modes;
     tty->typed.capacity = TTY_OUTPUT_BYTES;
@@ -96,18 +95,11 @@ struct tty *tty_of_session(pid_t sid)
     return NULL;
 }
 
-static void name_of(const struct tty *tty, char name[NAME_BYTES])
-{
-    (void)snprintf(name, NAME_BYTES, "%u", tty->index);
-}
-
 int tty_open_by_name(struct tty *tty, int flags, struct file **out)
 {
     AUTO_PATH struct path found = {0};
-    char name[NAME_BYTES];
-    name_of(tty, name);
     int err =
-        path_lookup(mount_point, name, 0, &found) ?: slave_open(tty, found.dentry, flags, out);
+        path_lookup(mount_point, tty->name, 0, &found) ?: slave_open(tty, found.dentry, flags, out);
     if (!err)
         (*out)->mount = found.mount;
     return err;
@@ -126,14 +118,11 @@ int terminal_open(struct dentry *dentry, int flags, struct file **out)
 
 static int root_lookup(struct dentry *dir, const char *name, bool to_change, struct dentry **out)
 {
-    char own[NAME_BYTES];
     if (strcmp(name, "ptmx") == 0)
         return dentry_splice(dir, name, inode_get(&multiplexer), out);
-    list_for_each(tty, &terminals, struct tty, link) {
-        name_of(tty, own);
-        if (tty->inode.nlink && strcmp(name, own) == 0)
+    list_for_each(tty, &terminals, struct tty, link)
+        if (tty->inode.nlink && strcmp(name, tty->name) == 0)
             return dentry_splice(dir, name, inode_get(&tty->inode), out);
-    }
     return -ENOENT;
 }
 
@@ -151,15 +140,12 @@ static bool emit(struct dir_sink *sink, off_t *pos, off_t at, const char *name,
 
 static int root_list(struct file *file, struct dir_sink *sink, off_t *pos)
 {
-    char name[NAME_BYTES];
     if (!emit(sink, pos, 0, ".", &root) || !emit(sink, pos, 1, "..", &root) ||
         !emit(sink, pos, 2, "ptmx", &multiplexer))
         return 0;
-    list_for_each(tty, &terminals, struct tty, link) {
-        name_of(tty, name);
-        if (tty->inode.nlink && !emit(sink, pos, 3 + (off_t)tty->index, name, &tty->inode))
+    list_for_each(tty, &terminals, struct tty, link)
+        if (tty->inode.nlink && !emit(sink, pos, 3 + (off_t)tty->index, tty->name, &tty->inode))
             break;
-    }
     return 0;
 }
 
@@ -168,20 +154,10 @@ static off_t root_seek(struct file *file, off_t pos, off_t offset, int whence)
     return whence == SEEK_END ? -EINVAL : seek_position(pos, offset, whence, 0);
 }
 
-static void root_close(struct file *file)
-{
-    heap_free(file);
-}
-
 static int root_open(struct dentry *dentry, int flags, struct file **out)
 {
-    static const struct file_ops ops = {
-        .list = root_list, .seek = root_seek, .release = root_close};
-    *out = heap_new(struct file);
-    if (!*out)
-        return -ENOMEM;
-    file_init(*out, &ops, dentry_get(dentry), flags);
-    return 0;
+    static const struct file_ops ops = {.list = root_list, .seek = root_seek};
+    return file_new(sizeof **out, &ops, dentry, flags, out);
 }
 
 int terminals_mount(void)
@@ -194,10 +170,5 @@ int terminals_mount(void)
     root.nlink = 2;
     multiplexer.rdev = DEV_PTMX;
 
-    int err = tree_add_device("/dev/tty", S_IFCHR | 0666, DEV_TTY);
-    if (!err)
-        err = tree_add_device("/dev/ptmx", S_IFCHR | 0666, DEV_PTMX);
-    if (!err)
-        err = mount_inode("/dev/pts", inode_get(&root));
-    return err ? err : path_lookup(FROM_CWD, "/dev/pts", 0, &mount_point);
+    return tree_add_device("/dev/tty", DEV_TTY) ?: tree_add_device("/dev/ptmx", DEV_PTMX) ?: mount_inode("/dev/pts", inode_get(&root)) ?: path_lookup(FROM_CWD, "/dev/pts", 0, &mount_point);
 }

@@ -11,16 +11,10 @@ static unsigned char input_at(const struct tty *tty, size_t position)
     return tty->input.bytes[position % TTY_INPUT_BYTES];
 }
 
-/* The last place is kept for the end of a line. */
-static bool is_full(const struct tty *tty)
-{
-    return tty->input.head - tty->input.tail >= TTY_INPUT_BYTES - 1;
-}
-
 static void append(struct tty *tty, unsigned char c, bool ends_line)
 {
     struct tty_input *input = &tty->input;
-    if (input->head - input->tail >= TTY_INPUT_BYTES - (size_t)!ends_line)
+    if (tty_input_room(tty) + ends_line <= 0)
         return;
     input->bytes[input->head % TTY_INPUT_BYTES] = c;
     input->ends_line[input->head % TTY_INPUT_BYTES] = ends_line;
@@ -202,7 +196,8 @@ static bool receive_signal_key(struct tty *tty, unsigned char c)
         return false;
     tty_signal_foreground(tty, signal);
     if (!TTY_LFLAG(tty, NOFLSH)) {
-        tty_flush_output(tty);
+        tty_discard_output(tty);
+        tty_report(tty, TIOCPKT_FLUSHWRITE, 0);
         discard_input(tty);
     }
     tty_set_flow(tty, false, tty->suspended);
@@ -259,7 +254,7 @@ static void receive(struct tty *tty, unsigned char c)
 /* A line that fills the buffer alone must still be editable, so what it cannot hold is dropped. */
 static bool can_receive(const struct tty *tty)
 {
-    return !is_full(tty) || tty->input.line_start == tty->input.tail;
+    return tty_input_room(tty) > 0 || tty->input.line_start == tty->input.tail;
 }
 
 static void input_arrived(struct tty *tty, size_t old_line_start)

@@ -20,11 +20,6 @@ enum when {
     AFTER_FLUSH,
 };
 
-static int put_int(guest_ptr arg, int value)
-{
-    return copy_out(arg, &value, sizeof value);
-}
-
 static int get_modes(const struct tty *tty, guest_ptr arg, enum layout layout)
 {
     const struct termios2 *modes = &tty->modes;
@@ -80,9 +75,7 @@ static int drain(struct tty *tty)
 static int set_modes(struct tty *tty, guest_ptr arg, enum layout layout, enum when when)
 {
     struct termios2 modes = tty->modes;
-    int err = tty_check_foreground(tty, SIGTTOU);
-    if (!err)
-        err = read_modes(&modes, arg, layout);
+    int err = tty_check_foreground(tty, SIGTTOU) ?: read_modes(&modes, arg, layout);
     if (!err && when != AT_ONCE)
         err = drain(tty);
     if (err)
@@ -102,16 +95,11 @@ static int flush(struct tty *tty, bool master, uint64_t queues)
 {
     if (queues > TCIOFLUSH)
         return -EINVAL;
-    if (master) {
-        if (queues != TCOFLUSH) {
-            ring_consume(&tty->output, ring_used(&tty->output));
-            wait_wake(&tty->queue, WRITABLE);
-        }
-        return 0;
-    }
-    if (queues != TCOFLUSH)
+    if (master && queues != TCOFLUSH)
+        tty_discard_output(tty);
+    if (!master && queues != TCOFLUSH)
         tty_flush_input(tty);
-    if (queues != TCIFLUSH)
+    if (!master && queues != TCIFLUSH)
         tty_report(tty, TIOCPKT_FLUSHWRITE, 0);
     return 0;
 }
@@ -188,19 +176,19 @@ long tty_ioctl(struct tty *tty, struct file *file, unsigned request, guest_ptr a
     case TIOCCBRK:
         return line_ioctl(tty, is_master(file), request, arg);
     case TIOCOUTQ:
-        return put_int(arg, 0);
+        return copy_out_int(arg, 0);
     case TIOCGETD:
-        return put_int(arg, N_TTY);
+        return copy_out_int(arg, N_TTY);
     case TIOCGDEV:
-        return put_int(arg, (int)tty->inode.rdev);
+        return copy_out_int(arg, (int)tty->inode.rdev);
     case TIOCEXCL:
     case TIOCNXCL:
         tty->exclusive = request == TIOCEXCL;
         return 0;
     case TIOCGEXCL:
-        return put_int(arg, tty->exclusive);
+        return copy_out_int(arg, tty->exclusive);
     case TIOCGSOFTCAR:
-        return put_int(arg, !!(tty->modes.c_cflag & CLOCAL));
+        return copy_out_int(arg, !!(tty->modes.c_cflag & CLOCAL));
     case TIOCGLCKTRMIOS:
         return copy_out(arg, &(struct termios){0}, sizeof(struct termios));
     case TIOCSTI: /* as with dev.tty.legacy_tiocsti = 0 */

@@ -1,6 +1,7 @@
 /* Controlling terminals, foreground jobs and hang-ups. */
 #include <errno.h>
 #include <linux/capability.h>
+#include <string.h>
 
 #include "base/call.h"
 #include "vfs/core/special.h"
@@ -19,11 +20,9 @@ void tty_signal_foreground(struct tty *tty, int signal)
 
 void tty_resize(struct tty *tty, struct winsize size)
 {
-    struct winsize old = tty->size;
-    tty->size = size;
-    if (old.ws_row != size.ws_row || old.ws_col != size.ws_col || old.ws_xpixel != size.ws_xpixel ||
-        old.ws_ypixel != size.ws_ypixel)
+    if (memcmp(&tty->size, &size, sizeof size) != 0)
         tty_signal_foreground(tty, SIGWINCH);
+    tty->size = size;
 }
 
 static bool controls(const struct tty *tty, const struct job_ids *ids)

@@ -7,14 +7,9 @@
 #include "vfs/core/ready.h"
 #include "vfs/tty/tty.h"
 
-struct master {
-    struct file file;
-    struct tty *tty; /* owned */
-};
-
 struct tty *master_tty(struct file *file)
 {
-    return container_of(file, struct master, file)->tty;
+    return container_of(file->queue, struct tty, far_queue);
 }
 
 static long master_read(struct file *file, struct io *to, off_t *pos)
@@ -85,16 +80,16 @@ static long master_ioctl(struct file *file, unsigned request, guest_ptr arg)
     case TIOCSPTLCK:
         return set_switch(&tty->locked, arg);
     case TIOCGPTLCK:
-        return copy_out(arg, &(int){tty->locked}, sizeof(int));
+        return copy_out_int(arg, tty->locked);
     case TIOCPKT:
         value = set_switch(&tty->packet_mode, arg);
         if (!tty->packet_mode)
             tty->packet_status = TIOCPKT_DATA;
         return value;
     case TIOCGPKT:
-        return copy_out(arg, &(int){tty->packet_mode}, sizeof(int));
+        return copy_out_int(arg, tty->packet_mode);
     case FIONREAD:
-        return copy_out(arg, &(int){(int)ring_used(&tty->output)}, sizeof(int));
+        return copy_out_int(arg, (int)ring_used(&tty->output));
     case TIOCSIG:
         if (value != SIGINT && value != SIGQUIT && value != SIGTSTP)
             return -EINVAL;
@@ -111,7 +106,7 @@ static void master_release(struct file *file)
     tty_hang_up(tty);
     tty->inode.nlink = 0;
     inode_put(&tty->inode);
-    heap_free(container_of(file, struct master, file));
+    heap_free(file);
 }
 
 static const struct file_ops master_ops = {
@@ -141,13 +136,14 @@ bool tty_has_master(const struct tty *tty)
 
 int master_open(struct dentry *dentry, int flags, struct file **out)
 {
-    AUTO_FREE struct master *master = heap_new(struct master);
-    int err = master ? tty_new(&master_driver, &master->tty) : -ENOMEM;
+    struct tty *tty;
+    int err = tty_new(&master_driver, &tty);
     if (err)
         return err;
-    master->tty->locked = true;
-    file_init(&master->file, &master_ops, dentry_get(dentry), flags & ~O_NOCTTY);
-    master->file.queue = &master->tty->far_queue;
-    *out = &TAKE(master)->file;
-    return 0;
+    tty->locked = true;
+    if ((err = file_new(sizeof **out, &master_ops, dentry, flags & ~O_NOCTTY, out)))
+        inode_put(&tty->inode);
+    else
+        (*out)->queue = &tty->far_queue;
+    return err;
 }

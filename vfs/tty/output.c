@@ -104,10 +104,9 @@ void tty_report(struct tty *tty, unsigned set, unsigned clear)
     wait_wake(&tty->far_queue, READABLE | POLLPRI);
 }
 
-void tty_flush_output(struct tty *tty)
+void tty_discard_output(struct tty *tty)
 {
     ring_consume(&tty->output, ring_used(&tty->output));
-    tty_report(tty, TIOCPKT_FLUSHWRITE, 0);
     wait_wake(&tty->queue, WRITABLE);
 }
 

@@ -9,14 +9,10 @@
 #include "vfs/core/special.h"
 #include "vfs/tty/tty.h"
 
-struct slave {
-    struct file file;
-    struct tty *tty; /* owned: the file's own inode may be /dev/tty's */
-};
-
+/* The file has a reference to it, since its own inode may be /dev/tty's. */
 static struct tty *tty_of(struct file *file)
 {
-    return container_of(file, struct slave, file)->tty;
+    return container_of(file->queue, struct tty, queue);
 }
 
 static long slave_read(struct file *file, struct io *to, off_t *pos)
@@ -54,7 +50,7 @@ static long slave_ioctl(struct file *file, unsigned request, guest_ptr arg)
         return tty_ioctl(tty, file, request, arg);
     bool fetches = tty->driver->input_wanted && !tty_input_count(tty) && tty_readable(tty);
     return (fetches ? tty->driver->input_wanted(tty, TTY_INPUT_BYTES) : 0)
-               ?: copy_out(arg, &(int){(int)tty_input_count(tty)}, sizeof(int));
+               ?: copy_out_int(arg, (int)tty_input_count(tty));
 }
 
 static void slave_release(struct file *file)
@@ -65,7 +61,7 @@ static void slave_release(struct file *file)
         wait_wake(&tty->far_queue, WAIT_ANY);
     }
     inode_put(&tty->inode);
-    heap_free(container_of(file, struct slave, file));
+    heap_free(file);
 }
 
 static const struct file_ops slave_ops = {
@@ -96,17 +92,13 @@ int slave_open(struct tty *tty, struct dentry *dentry, int flags, struct file **
         return -EIO;
     if (tty->exclusive && caller && !cred_capable(caller->cred, CAP_SYS_ADMIN))
         return -EBUSY;
-    struct slave *slave = heap_new(struct slave);
-    if (!slave)
+    if (file_new(sizeof **out, &slave_ops, dentry, flags & ~O_NOCTTY, out))
         return -ENOMEM;
-    file_init(&slave->file, &slave_ops, dentry_get(dentry), flags & ~O_NOCTTY);
-    slave->file.queue = &tty->queue;
-    slave->tty = tty;
+    (*out)->queue = &tty->queue;
     inode_get(&tty->inode);
     tty->slave_count++;
     tty->slaves_gone = false;
-    if (!(flags & O_NOCTTY) && becomes_controlling(tty, &slave->file))
+    if (!(flags & O_NOCTTY) && becomes_controlling(tty, *out))
         tty_take_control(tty, caller->ids);
-    *out = &slave->file;
     return 0;
 }

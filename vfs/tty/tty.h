@@ -47,6 +47,7 @@ struct tty {
     struct inode inode; /* /dev/pts/N. Its references are the terminal's */
     struct list link;
     unsigned index;
+    char name[12]; /* in /dev/pts */
     const struct tty_driver *driver;
     struct wait_queue queue, far_queue;
 
@@ -73,6 +74,12 @@ struct tty {
 static inline bool tty_is_canonical(const struct tty *tty)
 {
     return TTY_LFLAG(tty, ICANON | EXTPROC) == ICANON;
+}
+
+/* The last place in `input` is kept for the end of a line, which makes this -1. */
+static inline long tty_input_room(const struct tty *tty)
+{
+    return TTY_INPUT_BYTES - 1 - (long)(tty->input.head - tty->input.tail);
 }
 
 static inline bool tty_is_control(unsigned char c)
@@ -115,7 +122,7 @@ MUST_CHECK long tty_write(struct tty *tty, struct io *from);
 bool tty_writable(struct tty *tty);
 /* Dropped if there is no room. The far side is not told. */
 void tty_echo(struct tty *tty, const void *bytes, size_t len);
-void tty_flush_output(struct tty *tty);
+void tty_discard_output(struct tty *tty);
 void tty_set_flow(struct tty *tty, bool stopped, bool suspended);
 /* Tells a master in packet mode. */
 void tty_report(struct tty *tty, unsigned set, unsigned clear);
@@ -140,6 +147,6 @@ MUST_CHECK long tty_ioctl(struct tty *tty, struct file *file, unsigned request, 
 
 MUST_CHECK int slave_open(struct tty *tty, struct dentry *dentry, int flags, struct file **out);
 MUST_CHECK int master_open(struct dentry *dentry, int flags, struct file **out);
-struct tty *master_tty(struct file *file); /* borrowed */
+struct tty *master_tty(struct file *file); /* the file has a reference to it */
 bool is_master(const struct file *file);
 bool tty_has_master(const struct tty *tty);

@@ -1,7 +1,6 @@
 #include "vfs/writeback/basis.h"
 
 #include <string.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include "base/account.h"
@@ -31,11 +30,6 @@ static struct hash_table notes;
 static struct list guesses; /* the oldest first */
 static uint64_t memory_used;
 
-static struct note *find(uint64_t key)
-{
-    return hash_item_(hash_find(&notes, key, NULL), offsetof(struct note, by_origin));
-}
-
 static void forget(struct note *note)
 {
     memory_used -= sizeof *note + (note->basis.bytes ? note->basis.size : 0);
@@ -43,6 +37,11 @@ static void forget(struct note *note)
     list_remove(&note->link);
     heap_free((char *)note->basis.bytes);
     heap_free(note);
+}
+
+static struct note *find(const struct overlay *overlay, const char *origin)
+{
+    return origin ? hash_lookup(&notes, origin_key(overlay, origin), struct note, by_origin) : NULL;
 }
 
 static bool make_room(uint64_t size)
@@ -61,8 +60,7 @@ static bool make_room(uint64_t size)
 /* The note of this version, which replaces that of any other. NULL if there can be none. */
 static struct note *note_at(const struct overlay *overlay, const char *origin, file_stamp stamp)
 {
-    uint64_t key = origin_key(overlay, origin);
-    struct note *note = find(key);
+    struct note *note = find(overlay, origin);
 
     if (note && note->stamp == stamp && stamp != STAMP_UNSEEN)
         return note;
@@ -72,7 +70,7 @@ static struct note *note_at(const struct overlay *overlay, const char *origin, f
         return NULL;
     memory_used += sizeof *note;
     note->stamp = stamp;
-    hash_insert(&notes, &note->by_origin, key);
+    hash_insert(&notes, &note->by_origin, origin_key(overlay, origin));
     list_append(&guesses, &note->link);
     return note;
 }
@@ -96,16 +94,24 @@ static void give_contents(struct note *note, char **bytes, uint64_t size, bool c
     }
 }
 
-/* Gives a note the bytes that the guest now has. git's index is no text, but can be merged. */
-static void take_contents(struct note *note, const struct dentry *entry)
+char *basis_read(struct node *node)
 {
-    struct node *node = dentry_node(entry);
     uint64_t size = node->inode.size;
     AUTO_FREE char *bytes =
         size <= CHANGE_WAS_MAX && size < quota_memory_room() ? heap_alloc(size + 1) : NULL;
     struct io to = io_local(bytes, size + 1);
 
-    if (bytes && contents_read(node, &to, 0) == (long)size)
+    return bytes && contents_read(node, &to, 0) == (long)size ? TAKE(bytes) : NULL;
+}
+
+/* Gives a note the bytes that the guest now has. git's index is no text, but can be merged. */
+static void take_contents(struct note *note, const struct dentry *entry)
+{
+    struct node *node = dentry_node(entry);
+    size_t size = node->inode.size;
+    AUTO_FREE char *bytes = basis_read(node);
+
+    if (bytes)
         give_contents(note, &bytes, size,
                       strlen(bytes) == size || strcmp(entry->name, "index") == 0);
 }
@@ -209,8 +215,7 @@ void basis_on_admit(struct dentry *entry)
         node->writeback->seen = node->host->stamp;
     } else {
         char buffer[PATH_MAX];
-        const char *origin = writeback_origin(entry, buffer);
-        const struct note *note = origin ? find(origin_key(overlay, origin)) : NULL;
+        const struct note *note = find(overlay, writeback_origin(entry, buffer));
 
         node->writeback->seen = note ? note->stamp : STAMP_UNSEEN;
     }
@@ -319,9 +324,7 @@ void basis_replace(const struct overlay *overlay, const char *origin, file_stamp
 
 struct basis *basis_find(const struct overlay *overlay, const char *origin, file_stamp seen)
 {
-    struct note *note = overlay->writeback->merges || overlay->writeback->flusher
-                            ? find(origin_key(overlay, origin))
-                            : NULL;
+    struct note *note = find(overlay, origin);
 
     return note && note->stamp == seen && note->has_basis ? &note->basis : NULL;
 }

@@ -29,6 +29,8 @@ void basis_on_depart(struct dentry *entry);              /* before it leaves its
  */
 void basis_on_commit(struct dentry *entry, file_stamp now, bool merged);
 
+/* A file's bytes and a NUL, to be freed; NULL if there are too many to merge. */
+MUST_CHECK char *basis_read(struct node *node);
 /* The guest's file now builds on the version `stamp`. Takes over its bytes. */
 void basis_replace(const struct overlay *overlay, const char *origin, file_stamp stamp, char *bytes,
                    uint64_t size);

@@ -76,13 +76,7 @@ void edits_clear(struct edits *edits)
     edits->truncated = false;
 }
 
-bool edits_only_append(const struct edits *edits)
+bool edits_are_in_tail(const struct edits *edits)
 {
-    return edits->tail && RB_EMPTY(&edits->written) && !edits->truncated && !edits->reach;
-}
-
-bool edits_are_none(const struct edits *edits)
-{
-    return !edits->tail && RB_EMPTY(&edits->written) && !edits->truncated && !edits->reach &&
-           !edits->replaces;
+    return RB_EMPTY(&edits->written) && !edits->truncated && !edits->reach;
 }

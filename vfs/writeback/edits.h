@@ -38,5 +38,5 @@ void edits_clear(struct edits *edits);
 
 /* The first range that ends after `offset`, or NULL. */
 struct range *edits_after(const struct edits *edits, off_t offset);
-bool edits_only_append(const struct edits *edits);
-bool edits_are_none(const struct edits *edits);
+/* Has nothing been done, but perhaps to append? */
+bool edits_are_in_tail(const struct edits *edits);

@@ -13,9 +13,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "vfs/core/version.h"
 #include "vfs/overlay/contents.h"
 #include "vfs/overlay/directory.h"
 #include "vfs/writeback/basis.h"
@@ -87,11 +85,6 @@ struct outgoing {
     int absence;            /* otherwise, why not */
 };
 
-static void outgoing_release(struct outgoing *file)
-{
-    host_put(file->copy);
-}
-
 /* Each name that a host file has lost accounts for one that it has gained. */
 static const char *claim_departure(const struct writer *writer, struct outgoing *file)
 {
@@ -111,8 +104,7 @@ static void find_copy(struct outgoing *file)
 
     if (file->entry->is_root) {
         file->absence = fstatat(host->fd, "", &file->st, AT_EMPTY_PATH) ? -errno : 0;
-        file->copy = file->absence ? NULL : host;
-        host->refs += !file->absence;
+        file->copy = file->absence ? NULL : host_get(host);
     } else {
         file->absence =
             host->parent ? host_lookup(host->parent, host->name, &file->copy, &file->st) : -EINVAL;
@@ -124,19 +116,14 @@ static bool has_moved(const struct outgoing *file)
     return file->home && strcmp(file->home, file->path) != 0;
 }
 
-static bool is_same_file(const struct outgoing *file)
-{
-    return file->copy && file->copy->dev == file->node->host->dev &&
-           file->copy->ino == file->node->host->ino;
-}
-
 /* Where edits are merged, a file that either side has replaced is still the one that was moved. */
 static bool stands_for_home(const struct outgoing *file)
 {
     const struct node *node = file->node;
 
-    return is_same_file(file) || (writeback_of(node)->merges && S_ISREG(node->inode.mode) &&
-                                  (!node->host || (file->copy && S_ISREG(file->st.st_mode))));
+    return host_is_same(file->copy, file->node->host) ||
+           (writeback_of(node)->merges && S_ISREG(node->inode.mode) &&
+            (!node->host || (file->copy && S_ISREG(file->st.st_mode))));
 }
 
 /* Are its bytes those that the host has? A file with other names must not be changed at all. */
@@ -145,7 +132,8 @@ static bool keeps_data(const struct outgoing *file)
     const struct node *node = file->node;
 
     if (!S_ISREG(node->inode.mode) || node->contents.copied || node->writeback->edits.replaces ||
-        !is_same_file(file) || (node->host->frozen && file->copy->stamp != node->host->stamp))
+        !host_is_same(file->copy, file->node->host) ||
+        (node->host->frozen && file->copy->stamp != node->host->stamp))
         return false;
     return node->inode.nlink == file->st.st_nlink &&
            (node->inode.nlink == 1 ||
@@ -167,13 +155,15 @@ static uint64_t choose_target(const struct outgoing *file)
     if (!node->host)
         return edits->joins ? EDITS_ANY_FILE : 0;
 
-    bool suits_any = edits_only_append(edits) && !has_moved(file);
+    bool suits_any = edits->tail && edits_are_in_tail(edits) && !has_moved(file);
 
     if (!file->copy)
         return file->absence == -ENOENT && suits_any ? EDITS_ANY_FILE : 0;
     if (!S_ISREG(file->st.st_mode) || file->st.st_nlink != 1)
         return 0;
-    return suits_any ? EDITS_ANY_FILE : is_same_file(file) ? file->st.st_ino : 0;
+    return suits_any                                    ? EDITS_ANY_FILE
+           : host_is_same(file->copy, file->node->host) ? file->st.st_ino
+                                                        : 0;
 }
 
 /* Makes sure that a file can be read. A symbolic link's target is left in `piece`. */
@@ -237,7 +227,8 @@ static void put_kept(struct writer *writer, const struct outgoing *file)
 static bool has_lost_name(const struct outgoing *file)
 {
     return writeback_of(file->node)->flusher && S_ISREG(file->node->inode.mode) &&
-           file->entry->original && !file->entry->is_root && file->copy && !is_same_file(file);
+           file->entry->original && !file->entry->is_root && file->copy &&
+           !host_is_same(file->copy, file->node->host);
 }
 
 static void put_file(struct writer *writer, const struct outgoing *file, off_t size)
@@ -267,14 +258,6 @@ static void put_file(struct writer *writer, const struct outgoing *file, off_t s
         put_lost_entry(writer, file->entry, error);
 }
 
-static void put_link(struct writer *writer, const struct outgoing *file)
-{
-    uint64_t first = file->node->writeback->export_serial - writer->first_serial;
-
-    put_record(writer, (struct change_record){RECORD_LINK, .size = first}, file->path,
-               (struct exported){.entry = file->entry});
-}
-
 static void put_origin(struct writer *writer, const struct outgoing *file)
 {
     size_t size = strlen(file->home); /* with the NUL, and without the slash */
@@ -284,19 +267,12 @@ static void put_origin(struct writer *writer, const struct outgoing *file)
     put_contents(writer, file->home + 1, size);
 }
 
-/* Sending a mapped file will hide that others have written to it, and it has yet to follow. */
-static void note_host_writes(struct node *node, file_stamp now)
-{
-    if (S_ISREG(node->inode.mode) && node->contents.mappers && now != STAMP_ABSENT)
-        node->writeback->host_wrote |= now != node->writeback->seen;
-}
-
 /* True if it is a directory whose entries can be sent too. */
 static bool put_entry(struct writer *writer, struct dentry *entry)
 {
     struct node *node = dentry_node(entry);
     mode_t mode = node->inode.mode;
-    CLEANUP(outgoing_release) struct outgoing file = {.entry = entry, .node = node};
+    struct outgoing file = {.entry = entry, .node = node};
     char buffer[PATH_MAX];
 
     int error = node_vet(node);
@@ -314,7 +290,12 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
         file.home = entry->original ? origin : claim_departure(writer, &file);
     if (file.home && node->host)
         find_copy(&file);
-    note_host_writes(node, entry->original && file.copy ? stamp_of(&file.st) : STAMP_ABSENT);
+
+    AUTO_HOST struct host_file *copy = file.copy;
+
+    /* Sending a mapped file will hide that others have written to it, and it has yet to follow. */
+    if (S_ISREG(mode) && node->contents.mappers && entry->original && copy)
+        node->writeback->host_wrote |= stamp_of(&file.st) != node->writeback->seen;
 
     bool is_sent = !S_ISDIR(mode) && node->writeback->export_serial >= writer->first_serial;
     bool is_kept = !is_sent && (!error || error == -EACCES) && keeps_data(&file);
@@ -332,7 +313,10 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
     if (is_kept)
         put_kept(writer, &file);
     else if (is_sent)
-        put_link(writer, &file);
+        put_record(writer,
+                   (struct change_record){RECORD_LINK, .size = node->writeback->export_serial -
+                                                               writer->first_serial},
+                   file.path, (struct exported){.entry = entry});
     else
         put_file(writer, &file, size);
     return S_ISDIR(mode);

@@ -1,4 +1,4 @@
-/* Writes a share's changes as a change set, and afterwards takes in the warden's receipts. */
+/* Writes a share's changes as a change set. rebase.h takes in the receipts. */
 #pragma once
 
 #include "base/text.h"
@@ -17,6 +17,7 @@ struct export
     struct dentry *root;
     bool wants_receipts;
     struct text records; /* a `struct exported` for each, if it wants receipts */
+    bool origin_stays;   /* the host refused to remove the one that was last met */
 };
 
 /* Is there anything to write? It may be wrong in saying yes. */
@@ -25,6 +26,3 @@ bool export_is_due(struct dentry *root);
  */
 MUST_CHECK int export_write(struct export *export, int fd,
                             void (*await_room)(struct export *export));
-/* Makes what the host has taken its own again. */
-MUST_CHECK int export_settle(struct export *export, int receipts);
-void export_release(struct export *export);

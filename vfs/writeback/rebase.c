@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "vfs/core/version.h"
-#include "vfs/overlay/directory.h"
+#include "vfs/host/stacked.h"
 #include "vfs/overlay/identity.h"
+#include "vfs/overlay/listing.h"
 #include "vfs/writeback/basis.h"
 #include "vfs/writeback/spending.h"
 #include "vfs/writeback/stores.h"
@@ -13,28 +15,26 @@
 static bool move_host(struct dentry *entry)
 {
     struct node *node = dentry_node(entry);
-    struct host_file *host = NULL;
+    struct host_file *dir = dentry_node(entry->parent)->host;
+    AUTO_HOST struct host_file *host = NULL;
     struct stat st;
 
-    if (!entry->parent->original || writeback_find_on_host(entry, &host, &st) || !host ||
-        host->type != (node->inode.mode & S_IFMT)) {
-        host_put(host);
+    if (!entry->parent->original || !dir || stacked_lookup(dir, entry->name, &host, &st) || !host ||
+        host->type != (node->inode.mode & S_IFMT))
         return false;
-    }
     node_index_links(node, &st);
-    identity_set_host(node, host);
+    identity_set_host(node, TAKE(host));
     node->rebased = true;
     return true;
 }
 
-void writeback_rebase(struct dentry *entry, const struct change_receipt *receipt)
+/* The host now has `entry` as the guest does. Makes it an original again, if its file is found. */
+static void writeback_rebase(struct dentry *entry, const struct change_receipt *receipt)
 {
     struct node *node = dentry_node(entry);
 
-    if (S_ISREG(node->inode.mode)) {
-        edits_clear(&node->writeback->edits);
-        node->writeback->edits.joins = false;
-    }
+    edits_clear(&node->writeback->edits);
+    node->writeback->edits.joins = false;
 
     bool owner_is_guests = !node->host || node->chowned || node->writeback->owner_differs;
     bool was_unread = basis_awaits_read(node);
@@ -61,18 +61,8 @@ void writeback_rebase(struct dentry *entry, const struct change_receipt *receipt
     node->writeback->written_back = !node->contents.stores_unseen;
 }
 
-static void keep_undone(struct edits *edits, const struct change_receipt *receipt)
-{
-    off_t rest = edits->tail - (off_t)receipt->appended;
-
-    edits->replaces |= receipt->error == -ESTALE;
-    if (receipt->appended) {
-        edits_clear(edits);
-        edits->tail = rest;
-    }
-}
-
-void writeback_yield(struct dentry *root, const char *path)
+/* The host has since written to `path` itself, so the guest's change there, if any, is dropped. */
+static void writeback_yield(struct dentry *root, const char *path)
 {
     char name[NAME_MAX + 1];
     struct dentry *at = root;
@@ -86,18 +76,108 @@ void writeback_yield(struct dentry *root, const char *path)
         directory_yield(at);
 }
 
-void writeback_refuse(struct dentry *entry, const struct change_receipt *receipt)
+static void writeback_refuse(struct dentry *entry, const struct change_receipt *receipt)
 {
     struct node *node = dentry_node(entry);
+    struct edits *edits = &node->writeback->edits;
+    off_t rest = edits->tail - (off_t)receipt->appended;
 
     /* Its directory may have found a new place on the host, where this entry is not. */
     if (!entry->is_root && node->host && !node->hard_linked &&
         node->host->parent != dentry_node(entry->parent)->host)
         entry->original = false;
-    if (S_ISREG(node->inode.mode))
-        keep_undone(&node->writeback->edits, receipt);
+    edits->replaces |= receipt->error == -ESTALE;
+    if (receipt->appended) {
+        edits_clear(edits);
+        edits->tail = rest;
+    }
     node->writeback->refusal = receipt->error;
     dentry_keep(entry);
+}
+
+static void settle_taken(struct export *export, struct exported about,
+                         const struct change_receipt *receipt)
+{
+    struct dentry *entry = about.entry;
+
+    if (about.departure && !receipt->error)
+        departure_free(about.departure);
+    if (!entry || receipt->error)
+        return;
+
+    bool replaces = S_ISDIR(entry->inode->mode) && !entry->original && !entry->fills_gap;
+
+    writeback_rebase(entry, receipt);
+    /* What is hidden, or could not go to its new name, is still in the host's directory. */
+    if (replaces && entry->original && writeback_of(dentry_node(entry))->met_refusal)
+        directory_cover_host(entry);
+}
+
+static void settle_refused(struct export *export, struct exported about,
+                           const struct change_receipt *receipt)
+{
+    char buffer[PATH_MAX];
+
+    if (receipt->error != RECEIPT_OVERTAKEN || (about.entry && about.entry->is_root)) {
+        if (about.entry && receipt->error)
+            writeback_refuse(about.entry, receipt);
+    } else if (about.departure) {
+        writeback_yield(export->root, about.departure->path);
+        departure_free(about.departure);
+    } else if (about.entry && about.entry->entered) {
+        writeback_yield(export->root, writeback_path(about.entry, buffer) ?: "");
+    }
+}
+
+/* A directory that was copied to its new place has still to leave the old, if that was refused. */
+static void note_refusal(struct export *export, struct exported about,
+                         const struct change_receipt *receipt)
+{
+    struct dentry *entry = about.entry;
+
+    writeback_of(dentry_node(export->root))->met_refusal |= receipt->error != 0;
+    if (entry && !receipt->error && export->origin_stays && entry->original &&
+        S_ISDIR(entry->inode->mode))
+        (void)!call_writeback(dentry_node(entry), depart, entry);
+    if (entry || about.is_origin)
+        export->origin_stays = about.is_origin && receipt->error;
+}
+
+static int settle_each(struct export *export, int receipts,
+                       void (*settle)(struct export *, struct exported,
+                                      const struct change_receipt *))
+{
+    struct change_receipt batch[256];
+    const struct exported *records = (void *)export->records.data;
+
+    for (size_t i = 0, count = export->records.len / sizeof *records; i < count; i++) {
+        size_t len = MIN(count - i, ARRAY_SIZE(batch)) * sizeof *batch;
+
+        if (i % ARRAY_SIZE(batch) == 0 &&
+            pread(receipts, batch, len, (off_t)(i * sizeof *batch)) != (long)len)
+            return -EIO;
+        settle(export, records[i], &batch[i % ARRAY_SIZE(batch)]);
+    }
+    return 0;
+}
+
+/* Refusals come last, so that a file stays a change if any of its names is one. */
+int export_settle(struct export *export, int receipts)
+{
+    int error = settle_each(export, receipts, note_refusal) ?: settle_each(export, receipts, settle_taken) ?: settle_each(export, receipts, settle_refused);
+
+    writeback_of(dentry_node(export->root))->links_changed = false;
+    return error;
+}
+
+void export_release(struct export *export)
+{
+    const struct exported *records = (void *)export->records.data;
+
+    for (size_t i = 0; i < export->records.len / sizeof *records; i++)
+        dentry_put(records[i].entry);
+    text_release(&export->records);
+    writeback_of(dentry_node(export->root))->exporting = false;
 }
 
 /* The directory that an entry is, or else is in; if the host has one. */
@@ -134,12 +214,12 @@ void writeback_after_commit(struct dentry *entry)
 
 static void retire_whiteout(struct dentry *entry)
 {
-    struct host_file *host = NULL;
-    struct stat st;
+    struct host_file *dir = dentry_node(entry->parent)->host;
+    AUTO_HOST struct host_file *host = NULL;
 
-    if (entry->parent->original && writeback_find_on_host(entry, &host, &st) == -ENOENT)
-        directory_forget(entry);
-    host_put(host);
+    if (entry->parent->original &&
+        (!dir || stacked_lookup(dir, entry->name, &host, &(struct stat){0}) == -ENOENT))
+        entry_detach(entry);
 }
 
 /* Would anything notice if the file's bytes went from memory to the host? */
@@ -170,10 +250,12 @@ static void follow_host(struct dentry *entry, struct node *node)
 static bool is_mapped_and_sent(const struct dentry *entry, const struct node *node)
 {
     const struct contents *contents = &node->contents;
+    const struct edits *edits = &node->writeback->edits;
 
     return writeback_of(node)->flusher && S_ISREG(node->inode.mode) && contents->memfd &&
            contents->mappers && entry->original && node->host && !node->writeback->refusal &&
-           !node->secret && !contents->stands_in && edits_are_none(&node->writeback->edits);
+           !node->secret && !contents->stands_in && edits_are_in_tail(edits) && !edits->tail &&
+           !edits->replaces;
 }
 
 void writeback_retire(struct dentry *entry)

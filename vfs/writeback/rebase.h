@@ -4,17 +4,12 @@
  */
 #pragma once
 
-#include "vfs/writeback/writeback.h"
+#include "vfs/writeback/export.h"
 
-/*
- * The host now has `entry` as the guest does, and its parent is in place.
- * Makes it an original again. It is left as it was if the host's file cannot be found.
- */
-void writeback_rebase(struct dentry *entry, const struct change_receipt *receipt);
-/* The host has since written to `path` itself, so the guest's change there, if any, is dropped. */
-void writeback_yield(struct dentry *root, const char *path);
-/* The host did not take `entry`, or not all of it. */
-void writeback_refuse(struct dentry *entry, const struct change_receipt *receipt);
+/* Takes in the receipts for a set. */
+MUST_CHECK int export_settle(struct export *export, int receipts);
+void export_release(struct export *export);
+
 /*
  * A commit changes the times of the host's directories. These come before and after it, for each
  * dentry on the list of changes, so that the guest sees no change that it has seen already.

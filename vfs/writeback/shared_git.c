@@ -58,7 +58,7 @@ void git_restore_whiteouts(struct dentry *dir)
     for (struct dentry *entry = directory_next(dir, NULL), *next; entry; entry = next) {
         next = directory_next(dir, entry);
         if (!entry->precious && writeback_departure(entry))
-            directory_white_out(entry);
+            directory_white_out(dir, entry->name);
     }
 }
 
@@ -92,10 +92,9 @@ static int merge_index(struct node *node, struct departure *departure, struct ho
     const struct basis *base = basis_find(overlay, departure->path, departure->seen);
     size_t size = node->inode.size;
     AUTO_FREE char *hosts = base && base->bytes && size <= CHANGE_WAS_MAX ? read_host(host) : NULL;
-    AUTO_FREE char *guests = hosts ? heap_alloc(size + 1) : NULL;
-    struct io to = io_local(guests, size + 1);
+    AUTO_FREE char *guests = hosts ? basis_read(node) : NULL;
 
-    if (!guests || contents_read(node, &to, 0) != (long)size)
+    if (!guests)
         return 0;
 
     struct committed merged = {0};
@@ -122,13 +121,10 @@ int git_update_index(struct dentry *entry)
         return 0;
 
     struct departure *departure = writeback_departure(entry);
-    struct host_file *dir = dentry_node(entry->parent)->host, *host = NULL;
-    struct stat st;
-    int error = 0;
+    AUTO_HOST struct host_file *host = departure ? writeback_find_on_host(entry) : NULL;
 
-    if (departure && dir && host_lookup(dir, entry->name, &host, &st) == 0 && host &&
-        S_ISREG(st.st_mode) && host->stamp != departure->seen && is_git_directory(dir))
-        error = merge_index(node, departure, host);
-    host_put(host);
-    return error;
+    if (!host || !S_ISREG(host->type) || host->stamp == departure->seen ||
+        !is_git_directory(host->parent))
+        return 0;
+    return merge_index(node, departure, host);
 }

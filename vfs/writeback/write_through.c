@@ -1,7 +1,5 @@
 #include "vfs/writeback/write_through.h"
 
-#include <errno.h>
-
 #include "base/account.h"
 #include "vfs/core/freeze.h"
 #include "vfs/writeback/stores.h"

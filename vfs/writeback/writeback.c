@@ -5,9 +5,7 @@
 #include <string.h>
 
 #include "base/heap.h"
-#include "vfs/core/version.h"
 #include "vfs/host/stacked.h"
-#include "vfs/overlay/contents.h"
 #include "vfs/overlay/directory.h"
 #include "vfs/overlay/identity.h"
 #include "vfs/writeback/basis.h"
@@ -76,9 +74,9 @@ struct departure *writeback_departure(const struct dentry *entry)
     const char *origin =
         list_empty(&overlay->writeback->departures) ? NULL : writeback_origin(entry, buffer);
 
-    return origin ? hash_item_(hash_find(&departures, origin_key(overlay, origin), NULL),
-                               offsetof(struct departure, by_origin))
-                  : NULL;
+    return origin
+               ? hash_lookup(&departures, origin_key(overlay, origin), struct departure, by_origin)
+               : NULL;
 }
 
 /* Is this the very file that left, under its only name? */
@@ -104,23 +102,11 @@ static void arrive(struct dentry *entry)
     }
 }
 
-int writeback_find_on_host(const struct dentry *entry, struct host_file **out, struct stat *st)
+struct host_file *writeback_find_on_host(const struct dentry *entry)
 {
-    struct host_file *dir = dentry_node(entry->parent)->host;
+    struct host_file *dir = dentry_node(entry->parent)->host, *found = NULL;
 
-    return dir ? stacked_lookup(dir, entry->name, out, st) : -ENOENT;
-}
-
-/* The version that a name leaves. On the host, a link's names may have become two files. */
-static file_stamp departing_version(const struct dentry *entry, const struct node *node)
-{
-    struct host_file *host = NULL;
-    struct stat st;
-    bool found = writeback_of(node)->flusher && S_ISLNK(node->inode.mode) && node->rebased &&
-                 writeback_find_on_host(entry, &host, &st) == 0 && host;
-
-    host_put(host);
-    return found ? stamp_of(&st) : node->writeback->seen;
+    return dir && stacked_lookup(dir, entry->name, &found, &(struct stat){0}) == 0 ? found : NULL;
 }
 
 static int depart(struct dentry *entry)
@@ -145,7 +131,12 @@ static int depart(struct dentry *entry)
     basis_on_depart(entry);
     departure->mode = node->writeback->found_mode;
     departure->ino = node->host ? node->host->ino : 0;
-    departure->seen = departing_version(entry, node);
+
+    /* On the host, a link's names may have become two files. */
+    bool may_differ = writeback_of(node)->flusher && S_ISLNK(node->inode.mode) && node->rebased;
+    AUTO_HOST struct host_file *link = may_differ ? writeback_find_on_host(entry) : NULL;
+
+    departure->seen = link ? link->stamp : node->writeback->seen;
     memcpy(departure->path, path ?: entry->name, size);
     if (node->host && (S_ISDIR(node->inode.mode) || !node->changed))
         departure->ctime = timespec_to_nanos(node->host->ctime);
@@ -238,17 +229,13 @@ void departure_free(struct departure *departure)
 static void revalidate(struct dentry *entry)
 {
     struct node *node = dentry_node(entry);
-    struct host_file *host = NULL;
-    struct stat st;
+    bool is_due = unlikely(node->writeback->name_departed) && entry->original && !entry->is_root;
+    AUTO_HOST struct host_file *host = is_due ? writeback_find_on_host(entry) : NULL;
 
-    if (likely(!node->writeback->name_departed) || !entry->original || entry->is_root ||
-        writeback_find_on_host(entry, &host, &st) || !host)
-        return;
-    if (host->dev == node->host->dev && host->ino == node->host->ino) {
+    if (host_is_same(host, node->host)) {
         identity_set_host(node, TAKE(host));
         node->writeback->name_departed = false;
     }
-    host_put(host);
 }
 
 static const struct writeback_ops writeback_ops = {

@@ -92,9 +92,8 @@ char *writeback_path(const struct dentry *entry, char buffer[PATH_MAX]);
 char *writeback_origin(const struct dentry *entry, char buffer[PATH_MAX]);
 /* A keyed hash that stands for an origin. */
 uint64_t origin_key(const struct overlay *overlay, const char *origin);
-/* What the host has under the entry's name. */
-MUST_CHECK int writeback_find_on_host(const struct dentry *entry, struct host_file **out,
-                                      struct stat *st);
+/* What the host has under the entry's name, as a new reference; or NULL. */
+MUST_CHECK struct host_file *writeback_find_on_host(const struct dentry *entry);
 
 /* Sockets, FIFOs and devices stay off the host, as the host's stay out of the sandbox. */
 bool writeback_can_send(const struct node *node);

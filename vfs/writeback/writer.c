@@ -49,7 +49,7 @@ void put_record(struct writer *writer, struct change_record record, const char *
         dentry_get(about.entry);
 }
 
-void put_piece(struct writer *writer, uint64_t offset, const void *bytes, size_t len)
+static void put_piece(struct writer *writer, uint64_t offset, const void *bytes, size_t len)
 {
     put_bytes(writer, &(struct change_piece){offset, len}, sizeof(struct change_piece));
     put_bytes(writer, bytes, len);
@@ -113,21 +113,6 @@ static off_t next_data(struct node *node, struct host_file *host, off_t at, off_
     return MIN(ours < 0 ? end : ours, theirs < 0 ? end : theirs);
 }
 
-/* Leaves out what is a hole on both sides. */
-static int put_range(struct writer *writer, struct node *node, struct host_file *host,
-                     const struct range *range)
-{
-    for (off_t at = range->start;
-         !writer->error && (at = next_data(node, host, at, range->end)) < range->end;) {
-        long len = put_next_piece(writer, node, at, range->end);
-
-        if (len < 0)
-            return (int)len;
-        at += len;
-    }
-    return 0;
-}
-
 /* One piece, so that no other writer comes between. After an error the rest is filler. */
 static int put_tail(struct writer *writer, struct node *node, off_t at, off_t end)
 {
@@ -145,13 +130,20 @@ static int put_tail(struct writer *writer, struct node *node, off_t at, off_t en
     return error;
 }
 
+/* Leaves out what is a hole on both sides. */
 int put_edits(struct writer *writer, struct node *node, struct host_file *host, off_t size)
 {
     const struct edits *edits = &node->writeback->edits;
-    int error = 0;
+    const struct range *range;
 
-    for (const struct range *range = edits_after(edits, 0); range && !error;
-         range = edits_after(edits, range->end))
-        error = put_range(writer, node, host, range);
-    return error ?: put_tail(writer, node, size - edits->tail, size);
+    for (off_t at = 0; !writer->error && (range = edits_after(edits, at));) {
+        at = next_data(node, host, MAX(at, range->start), range->end);
+
+        long len = at < range->end ? put_next_piece(writer, node, at, range->end) : 0;
+
+        if (len < 0)
+            return (int)len;
+        at = MIN(at + len, range->end);
+    }
+    return put_tail(writer, node, size - edits->tail, size);
 }

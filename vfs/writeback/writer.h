@@ -22,7 +22,6 @@ void put_bytes(struct writer *writer, const void *bytes, size_t len);
 /* `path` may begin with a slash. */
 void put_record(struct writer *writer, struct change_record record, const char *path,
                 struct exported about);
-void put_piece(struct writer *writer, uint64_t offset, const void *bytes, size_t len);
 /* The pieces of a record that has only these bytes, and the empty one after them. */
 void put_contents(struct writer *writer, const void *bytes, size_t len);
 

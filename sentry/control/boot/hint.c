@@ -33,7 +33,7 @@ static void missed(const char *path)
         return;
     warden_tell(REQUEST_MISSED, 0, rest, strlen(rest));
     if (++misses == MISSES_MAX)
-        path_on_miss(NULL);
+        miss_observer = NULL;
 }
 
 void boot_watch_misses(const struct launch *launch)
@@ -43,5 +43,5 @@ void boot_watch_misses(const struct launch *launch)
         return;
     start_directory = launch_text(launch, launch->workdir);
     start = path_get(caller->fs->cwd);
-    path_on_miss(missed);
+    miss_observer = missed;
 }

@@ -23,11 +23,6 @@ struct pump {
     char buffer[BUFFER_BYTES];
 };
 
-static long emit(void *stream, struct io *from)
-{
-    return host_stream_write(stream, from, 0);
-}
-
 static long fill(struct pump *pump)
 {
     struct io to = io_local(pump->buffer, sizeof pump->buffer);
@@ -44,8 +39,8 @@ static long drain(struct pump *pump)
 {
     struct io rest = io_local(pump->buffer + pump->held.done, pump->held.left);
     long count = !pump->setup.outward   ? file_write(pump->setup.file, &rest, NULL)
-                 : pump->setup.terminal ? output_write(&rest, emit, &pump->stream)
-                                        : emit(&pump->stream, &rest);
+                 : pump->setup.terminal ? output_write(&pump->stream, &rest, NULL)
+                                        : host_stream_write(&pump->stream, &rest, NULL);
     if (count <= 0)
         return count ?: -EIO;
     io_seek(&pump->held, pump->held.done + (size_t)count);
