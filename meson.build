@@ -120,7 +120,7 @@ foreach name, parts : {
     dependencies: libraries, link_args: hardening_link, install: true, install_dir: helper_dir)}}
 endforeach
 
-cordon_net = executable('cordon-net', 'helpers/net/main.c', 'helpers/confine/refuse.c',
+cordon_net = executable('cordon-net', 'helpers/net/main.c', confine_sources,
   include_directories: root, link_with: [net, base], c_args: hardening,
   dependencies: [net_dependencies, dependency('libseccomp')],
   link_args: hardening_link, install: true, install_dir: helper_dir)

@@ -15,14 +15,17 @@ enum {
 /* The host's version, or 0 if it has no Landlock. */
 int landlock_abi(void);
 
-/* A ruleset that refuses all that this version can refuse. Or -errno. */
-MUST_CHECK int landlock_ruleset(int abi);
-MUST_CHECK int landlock_ruleset_but_tcp(int abi);
-/* Each allows one thing, for the file or the tree that `fd` is open on. 0 or -errno. */
-MUST_CHECK int landlock_allow_reading(int ruleset, int fd, bool is_directory);
-MUST_CHECK int landlock_allow_running(int ruleset, int fd);
-MUST_CHECK int landlock_allow_listing(int ruleset, int fd);
-/* All but running a file or driving a device. */
-MUST_CHECK int landlock_allow_writing(int ruleset, int fd, int abi);
+enum landlock_access {
+    LANDLOCK_READ_FILE,
+    LANDLOCK_RUN_FILE,
+    LANDLOCK_LIST_TREE,
+    LANDLOCK_READ_TREE,
+    LANDLOCK_WRITE_TREE, /* all but running a file or driving a device */
+};
+
+/* A ruleset that refuses all that this version can refuse, or all but TCP. Or -errno. */
+MUST_CHECK int landlock_ruleset(int abi, bool keeps_tcp);
+/* For the file or the tree that `fd` is open on. 0 or -errno. */
+MUST_CHECK int landlock_allow(int ruleset, int fd, enum landlock_access access);
 /* Needs no_new_privs. 0 or -errno. */
 MUST_CHECK int landlock_enter(int ruleset);

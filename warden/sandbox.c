@@ -59,16 +59,15 @@ static _Noreturn void finish(struct ending ending)
     guests_destroy();
     cgroup_remove();
     give_hint();
-    committed_stop();
     net_finish();
     approval_postpone();
-    rewriter_stop();
     terminal_release(true);
     changes_secure(&ending);
     if (ending.why)
         complain(0, "%s", ending.why);
     if (!changes_finish(&ending))
         ending.status = STATUS_FAILED;
+    helpers_stop();
     if (audit_close(&ending))
         ending.status = STATUS_FAILED;
     if (report_write(&ending))
@@ -127,7 +126,7 @@ static void finish_if_past_limit(void)
 {
     if (ask.state == IMPOSED)
         finish(ask.verdict);
-    if (oom_ended_run())
+    if (oom_toll.ended_run)
         finish(ending_at_limit(OUTCOME_MEMORY));
 }
 
@@ -278,7 +277,7 @@ void sandbox_check_sentry(void)
 static bool wait_for_stderr(void)
 {
     guests_freeze(FREEZE_STDERR_FULL);
-    return !limits_past_deadline() && !signals_urge_end();
+    return time_now() < limits_deadline() && !signals_urge_end();
 }
 
 static void stderr_has_room(void)
@@ -357,6 +356,7 @@ void sandbox_run(const struct plan *made)
         net_start();
     launch();
     limits_start(limit_exceeded);
-    message_on_stall(wait_for_stderr, stderr_has_room);
+    messaging.keep_waiting = wait_for_stderr;
+    messaging.done_waiting = stderr_has_room;
     loop_run();
 }

@@ -119,6 +119,13 @@ void helper_stop(struct helper *helper)
     helper_wait(helper);
 }
 
+void helpers_stop(void)
+{
+    list_for_each(helper, &running, struct helper, link)
+        if (helper->kind != HELPER_IN_JOB)
+            helper_stop(helper);
+}
+
 bool child_has_exited(pid_t pid, siginfo_t *info)
 {
     info->si_pid = 0;

@@ -43,6 +43,8 @@ int helper_wait(struct helper *helper);
 MUST_CHECK int helper_finish(struct helper *helper, const char *what, const char *path);
 /* Ends one whose outcome no longer matters, if it runs. */
 void helper_stop(struct helper *helper);
+/* The same for all that are left, but for one that is tidying up. */
+void helpers_stop(void);
 /* To be called on each SIGCHLD. */
 void helpers_check(void);
 

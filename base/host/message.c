@@ -20,39 +20,9 @@
 #define RECEIVE_PATIENCE (5 * SECOND) /* so that a starved helper is not taken for a stuck one */
 #define HELD_MAX         MIB
 
-static bool silenced, holding;
+struct messaging messaging;
+static bool holding;
 static struct text held;
-static bool (*stall_goes_on)(void);
-static void (*stall_ended)(void);
-static bool (*caught_up)(void);
-static const char *(*locate_cause)(const char *message);
-static bool (*diverted)(const char *text, bool is_notice);
-
-void notices_silence(void)
-{
-    silenced = true;
-}
-
-void message_on_stall(bool (*keep_waiting)(void), void (*done_waiting)(void))
-{
-    stall_goes_on = keep_waiting;
-    stall_ended = done_waiting;
-}
-
-void message_on_complaint(const char *(*locate)(const char *message))
-{
-    locate_cause = locate;
-}
-
-void message_divert(bool (*divert)(const char *text, bool is_notice))
-{
-    diverted = divert;
-}
-
-void message_after(bool (*catch_up)(void))
-{
-    caught_up = catch_up;
-}
 
 static void interrupt(int signal)
 {
@@ -88,13 +58,13 @@ int write_patiently(int fd, const char *bytes, size_t len)
 
     while ((written = write_briefly(fd, bytes, len)) >= 0 && (len -= written)) {
         bytes += written;
-        stalled = stall_goes_on != NULL;
-        if (stalled && !stall_goes_on())
+        stalled = messaging.keep_waiting != NULL;
+        if (stalled && !messaging.keep_waiting())
             break;
     }
     int error = written < 0 ? -errno : len ? -ETIMEDOUT : 0;
     if (stalled)
-        stall_ended();
+        messaging.done_waiting();
     return error;
 }
 
@@ -112,14 +82,14 @@ bool receive_patiently(int socket, void *bytes, size_t len)
             break;
         bytes = (char *)bytes + MAX(count, 0);
         len -= MAX(count, 0);
-        if (!len || !stall_goes_on || time_now() - start < RECEIVE_STALL)
+        if (!len || !messaging.keep_waiting || time_now() - start < RECEIVE_STALL)
             continue;
         stalled = true;
-        if (!stall_goes_on() && time_now() - start > RECEIVE_PATIENCE)
+        if (!messaging.keep_waiting() && time_now() - start > RECEIVE_PATIENCE)
             break;
     }
     if (stalled)
-        stall_ended();
+        messaging.done_waiting();
     return !len;
 }
 
@@ -157,7 +127,7 @@ static void write_escaped(const char *text, size_t len, bool many)
     char out[LINE_BYTES];
     char *at = out;
 
-    if (!holding && caught_up && !caught_up())
+    if (!holding && messaging.catch_up && !messaging.catch_up())
         return;
     for (size_t i = 0; i < len;) {
         size_t printable = printable_len((const uint8_t *)text + i, len - i);
@@ -185,9 +155,10 @@ static PRINTF(1, 0) void say(const char *format, va_list args, int error, bool i
     char text[LINE_BYTES / 2], line[LINE_BYTES];
 
     vsnprintf(text, sizeof text, format, args);
-    snprintf(line, sizeof line, "%s%s%s%s%s\n", prefix, locate_cause ? locate_cause(text) : "",
-             text, error ? ": " : "", error ? strerror(-error) : "");
-    if (!diverted || !diverted(line + strlen(prefix), is_notice))
+    snprintf(line, sizeof line, "%s%s%s%s%s\n", prefix,
+             messaging.locate ? messaging.locate(text) : "", text, error ? ": " : "",
+             error ? strerror(-error) : "");
+    if (!messaging.divert || !messaging.divert(line + strlen(prefix), is_notice))
         write_escaped(line, strlen(line), false);
 }
 
@@ -216,7 +187,7 @@ void notice(const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    if (!silenced)
+    if (!messaging.quiet)
         say(format, args, 0, true);
     va_end(args);
 }

@@ -5,23 +5,29 @@
 
 #include "base/compiler.h"
 
+/* How this process has them written. Any function may be NULL. */
+extern struct messaging {
+    bool quiet; /* there are no notices */
+    /* What to put before a complaint, to say where its cause was written. */
+    const char *(*locate)(const char *message);
+    /* Sees each line first, without the prefix, and returns true to keep it off stderr. */
+    bool (*divert)(const char *text, bool is_notice);
+    /* Writes what must reach stderr before a message. If it fails, that is dropped. */
+    bool (*catch_up)(void);
+    /*
+     * A guest can fill stderr. While a write is held up, the first is called every few milliseconds
+     * and may give it up; the second follows.
+     */
+    bool (*keep_waiting)(void);
+    void (*done_waiting)(void);
+} messaging;
+
 /* Says why something failed, and returns `error`: -errno, or an exit status. */
 PRINTF(2, 3) int complain(int error, const char *format, ...);
 /* The same, with ": " and the text of -errno added. */
 PRINTF(2, 3) int complain_errno(int error, const char *format, ...);
-
-/* `locate` returns what to put before a complaint, to say where its cause was written. */
-void message_on_complaint(const char *(*locate)(const char *message));
-
-/* `divert` sees each line first, without the prefix, and returns true to keep it off stderr. */
-void message_divert(bool (*divert)(const char *text, bool is_notice));
-
-/* Something that the user may want to know. -q silences it. */
+/* Something that the user may want to know. */
 PRINTF(1, 2) void notice(const char *format, ...);
-void notices_silence(void);
-
-/* `catch_up` writes what must reach stderr before a message. If it fails, that is dropped. */
-void message_after(bool (*catch_up)(void));
 
 /* Keeps messages back while a prompt is on the screen. Past 1 MiB of them, the rest are dropped. */
 void message_hold(bool hold);
@@ -32,12 +38,7 @@ size_t printable_len(const uint8_t *text, size_t left);
 /* Writes whole lines from the sentry, such as a trace, with no prefix. */
 void message_relay(const char *lines, size_t len);
 
-/*
- * A guest can fill stderr. While a write is held up, `keep_waiting` is called every few
- * milliseconds and may give it up; `done_waiting` follows.
- */
-void message_on_stall(bool (*keep_waiting)(void), void (*done_waiting)(void));
-/* Writes to another stream in that way. 0, or -errno: -ETIMEDOUT if it was given up. */
+/* Writes to another stream as to a full stderr. 0, or -errno: -ETIMEDOUT if it was given up. */
 int write_patiently(int fd, const char *bytes, size_t len);
 /* Fills `bytes` from a helper's socket in that way. False if that ended, or was given up. */
 MUST_CHECK bool receive_patiently(int socket, void *bytes, size_t len);

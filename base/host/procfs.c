@@ -6,9 +6,9 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+
+#include "base/host/descriptor.h"
 
 /* A status lists the user's groups, which may be thousands, before all that matters in it. */
 static size_t without_groups(char *text, size_t len)
@@ -31,7 +31,7 @@ bool proc_read(char text[PROC_TEXT_BYTES], const char *format, ...)
     vsnprintf(path, sizeof path, format, args);
     va_end(args);
 
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     size_t len = 0;
     for (bool more = fd >= 0; more;) {
         ssize_t count = read(fd, text + len, PROC_TEXT_BYTES - 1 - len);
@@ -40,19 +40,15 @@ bool proc_read(char text[PROC_TEXT_BYTES], const char *format, ...)
         more =
             len == PROC_TEXT_BYTES - 1 && (len = without_groups(text, len)) < PROC_TEXT_BYTES - 1;
     }
-    if (fd >= 0)
-        close(fd);
     text[len] = '\0';
     return len > 0;
 }
 
 int proc_write(const char *path, const char *text)
 {
-    int fd = open(path, O_WRONLY | O_CLOEXEC);
-    int error = fd < 0 || write(fd, text, strlen(text)) < 0 ? -errno : 0;
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
 
-    close(fd);
-    return error;
+    return fd < 0 || write(fd, text, strlen(text)) < 0 ? -errno : 0;
 }
 
 int proc_own_oom_score(void)

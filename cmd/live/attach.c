@@ -130,7 +130,7 @@ static int open_output(int fd)
     if (answerable)
         input->screen = flow->screen;
     if (same_terminal(fd, STDERR_FILENO))
-        message_after(flush_screens);
+        messaging.catch_up = flush_screens;
     return 0;
 }
 
@@ -351,7 +351,8 @@ static int follow(struct live_call *call, struct live_call *news, pid_t pid)
 {
     bool relays_input = flows[STDIN_FILENO].pipe;
 
-    message_on_stall(keep_waiting, done_waiting);
+    messaging.keep_waiting = keep_waiting;
+    messaging.done_waiting = done_waiting;
     if (flows[STDOUT_FILENO].screen)
         filter_start(&screens[STDOUT_FILENO].filter);
     take_terminal();

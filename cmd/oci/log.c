@@ -48,7 +48,7 @@ static bool divert(const char *line, bool is_notice)
 
 int log_start(const struct invocation *given)
 {
-    message_divert(divert);
+    messaging.divert = divert;
     if (given->log_format && !word_among(given->log_format, "text", "json"))
         return complain(-EINVAL, "--log-format is text or json, not '%s'", given->log_format);
     as_json = word_among(given->log_format, "json");

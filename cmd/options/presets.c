@@ -180,7 +180,7 @@ int presets_apply(struct options *options, const struct options *flags)
     for (size_t i = 0; !error && i < count; i++)
         error = policy_file_read(flags->policies.items[i], &policies[i]);
     policy_count = count;
-    message_on_complaint(locate);
+    messaging.locate = locate;
 
     tiers[count] = *flags;
     for (size_t i = count; !error && i--;) {

@@ -160,8 +160,7 @@ void plan_and_run(const struct options *options)
 {
     static struct plan plan;
 
-    if (options->quiet)
-        notices_silence();
+    messaging.quiet = options->quiet;
     output_mind_shares(options);
     sandbox_prepare(options);
     if (reserve_fds(plan.closed_stdio) || open_records(options) || plan_make(&plan, options) ||

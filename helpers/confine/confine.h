@@ -36,3 +36,10 @@ MUST_CHECK int confine_to_writing(const struct grant *grants, size_t count);
  */
 MUST_CHECK int confine_paths(const struct grant *grant, size_t count);
 MUST_CHECK int confine_to_contents(pid_t child);
+
+/*
+ * The exception: it keeps TCP and UDP, and threads. It has no capability but, if it `may_bind`, to
+ * bind a container's low ports. Landlock allows it no file, abstract socket or signal to another
+ * process, and each openat raises SIGSYS.
+ */
+MUST_CHECK int confine_to_network(bool may_bind);

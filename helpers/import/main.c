@@ -214,7 +214,7 @@ int main(int argc, char **argv)
     };
 
     if (quiet)
-        notices_silence();
+        messaging.quiet = true;
     umask(0);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);

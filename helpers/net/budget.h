@@ -3,8 +3,6 @@
 
 #include "base/timer.h"
 
-void rate_set(uint64_t bytes_a_second); /* 0 for no limit */
-bool rate_is_limited(void);
 /* How many bytes may pass now, in either direction. */
 size_t rate_allowance(void);
 /* May overdraw. */

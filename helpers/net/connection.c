@@ -1,10 +1,9 @@
 #include "helpers/net/connection.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include "base/hash.h"
+#include "base/host/descriptor.h"
 #include "helpers/net/budget.h"
 #include "helpers/net/check.h"
 #include "helpers/net/dial.h"
@@ -23,8 +22,8 @@ struct connection {
     /* While it is guarded. */
     int fd;
     struct relay *relay;
-    char *opening; /* all that the client has said */
-    size_t len, sent;
+    struct text opening; /* all that the client has said */
+    size_t sent;
 };
 
 static struct hash_table connections;
@@ -55,9 +54,9 @@ static int dissolve(struct connection *connection)
     if (connection->relay)
         relay_stop(connection->relay);
     hash_remove(&connections, &connection->by_id);
-    held_bytes -= connection->len;
+    held_bytes -= connection->opening.len;
     slot_give_back();
-    free(connection->opening);
+    text_release(&connection->opening);
     free(connection);
     return fd;
 }
@@ -65,9 +64,7 @@ static int dissolve(struct connection *connection)
 static void cancel(uint64_t id)
 {
     struct connection *connection = find(id);
-    int fd = connection ? dissolve(connection) : -1;
-    if (fd >= 0)
-        close(fd);
+    fd_close_at(&(int){connection ? dissolve(connection) : -1});
 }
 
 static void on_dialled(struct dial *dial, int result)
@@ -111,17 +108,14 @@ int connection_start(uint64_t id, const struct attempt *attempt)
 {
     if (find(id))
         return -EINVAL;
-    struct connection *connection = calloc(1, sizeof *connection);
+    struct connection *connection = malloc(sizeof *connection);
     if (!connection || !slot_take()) {
         free(connection);
         return -ENOBUFS;
     }
 
-    connection->id = id;
-    connection->fd = -1;
-    connection->dial.attempt = *attempt;
-    connection->dial.done = on_dialled;
-    connection->dial.watch.fd = -1; /* it may be cancelled before it starts */
+    *connection =
+        (struct connection){.id = id, .dial = {*attempt, on_dialled, .watch.fd = -1}, .fd = -1};
     hash_insert(&connections, &connection->by_id, hash_number(id));
     if (!check_must_ask(attempt)) {
         dial_start(&connection->dial);
@@ -136,16 +130,12 @@ int connection_start(uint64_t id, const struct attempt *attempt)
 
 static int hold(struct connection *connection, const void *bytes, size_t len)
 {
-    char *grown = connection->len + len <= OPENING_MAX && held_bytes + len <= HELD_BYTES_MAX
-                      ? realloc(connection->opening, connection->len + len + 1)
-                      : NULL;
-    if (!grown)
+    if (connection->opening.len + len > OPENING_MAX || held_bytes + len > HELD_BYTES_MAX)
         return -ENOBUFS;
-    memcpy(grown + connection->len, bytes, len);
-    connection->opening = grown;
-    connection->len += len;
-    held_bytes += len;
-    return 0;
+    held_bytes -= connection->opening.len;
+    text_append(&connection->opening, bytes, len);
+    held_bytes += connection->opening.len;
+    return connection->opening.failed ? -ENOBUFS : 0;
 }
 
 /*
@@ -154,9 +144,9 @@ static int hold(struct connection *connection, const void *bytes, size_t len)
  */
 static int release(struct connection *connection)
 {
-    size_t len = connection->len - connection->sent;
+    size_t len = connection->opening.len - connection->sent;
 
-    if (len && send(connection->fd, connection->opening + connection->sent, len,
+    if (len && send(connection->fd, connection->opening.data + connection->sent, len,
                     MSG_DONTWAIT | MSG_NOSIGNAL) != (ssize_t)len)
         return -ECONNRESET;
     rate_spend(len);
@@ -170,7 +160,8 @@ static int judge(struct connection *connection, bool last)
     struct attempt attempt = connection->dial.attempt;
     struct claims claims;
 
-    enum opening_kind kind = opening_parse(connection->opening, connection->len, last, &claims);
+    enum opening_kind kind =
+        opening_parse(connection->opening.data, connection->opening.len, last, &claims);
     if (kind == OPENING_MALFORMED)
         return check_refuse(&attempt, (struct verdict){.kind = VERDICT_UNREADABLE});
     if (kind == OPENING_INCOMPLETE)
@@ -203,7 +194,7 @@ void connection_close(uint64_t id)
 {
     struct connection *connection = find(id);
 
-    if (connection && connection->sent < connection->len)
+    if (connection && connection->sent < connection->opening.len)
         judge(connection, true);
     cancel(id);
 }

@@ -1,12 +1,11 @@
 #include "helpers/net/datagrams.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/epoll.h>
-#include <unistd.h>
 
 #include <linux/errqueue.h>
 
+#include "base/host/descriptor.h"
 #include "helpers/net/budget.h"
 #include "helpers/net/dial.h"
 
@@ -116,8 +115,7 @@ void udp_relay_stop(struct udp_relay *relay)
     watch_stop(&relay->pair);
     close(relay->pair.fd);
     if (!relay->port_family) {
-        if (relay->host.fd >= 0)
-            close(relay->host.fd);
+        fd_close_at(&relay->host.fd);
         slot_give_back();
     }
     list_remove(&relay->link);
@@ -180,8 +178,7 @@ int udp_relay_dial(const struct attempt *attempt)
         slot_give_back();
         return -ENOBUFS;
     }
-    relay->dial.attempt = *attempt;
-    relay->dial.done = on_dialled;
+    relay->dial = (struct dial){*attempt, .done = on_dialled};
     dial_start(&relay->dial);
     return sentry_end;
 }

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
-#include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "helpers/net/check.h"
 
 #define PATIENCE (3 * SECOND) /* with one address, while there are others to try */
@@ -27,17 +27,14 @@ static int take_socket(struct dial *dial)
     int fd = dial->watch.fd;
 
     timer_cancel(&dial->timer);
-    if (fd >= 0)
-        watch_stop(&dial->watch);
+    watch_stop(&dial->watch);
     dial->watch.fd = -1;
     return fd;
 }
 
 static void drop_socket(struct dial *dial)
 {
-    int fd = take_socket(dial);
-    if (fd >= 0)
-        close(fd);
+    fd_close_at(&(int){take_socket(dial)});
 }
 
 static int begin_connect(struct dial *dial)
@@ -61,15 +58,11 @@ static void try_next(struct dial *dial)
     while (dial->next < dial->addresses.count) {
         dial->attempt.to.ip = dial->addresses.ips[dial->next++];
         int error = check_rules(&dial->attempt) ?: check_record(&dial->attempt) ?: begin_connect(dial);
-        if (!error && dial->attempt.kind == ATTEMPT_UDP) {
-            dial->done(dial, take_socket(dial));
-            return;
-        }
-        if (!error) {
-            if (dial->next < dial->addresses.count)
-                timer_arm(&dial->timer, time_now() + PATIENCE);
-            return;
-        }
+        if (!error && dial->attempt.kind == ATTEMPT_UDP)
+            return dial->done(dial, take_socket(dial));
+        if (!error)
+            return timer_arm(&dial->timer,
+                             dial->next < dial->addresses.count ? time_now() + PATIENCE : NEVER);
         dial->error = dial->error ?: error;
         drop_socket(dial);
     }

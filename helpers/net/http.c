@@ -1,4 +1,4 @@
-#include "helpers/net/http.h"
+#include "helpers/net/opening.h"
 
 #include <http_parser.h>
 #include <stdio.h>

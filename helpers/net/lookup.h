@@ -13,6 +13,6 @@ struct addresses {
 /* `found` is empty if the name does not resolve. The look-up is over, and must not be cancelled. */
 typedef void lookup_done(void *context, const struct addresses *found);
 
-/* `done` is called later, from the event loop. NULL without the means. */
+/* `done` is called later, by another thread that holds the loop's lock. NULL without the means. */
 MUST_CHECK struct lookup *lookup_start(const char *name, lookup_done *done, void *context);
 void lookup_cancel(struct lookup *lookup);

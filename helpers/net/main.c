@@ -1,18 +1,51 @@
-/* cordon-net's entry. It confines itself before it reads an order. See orders.h. */
+/*
+ * cordon-net's entry. It confines itself before it reads an order. See orders.h.
+ *
+ * libc's resolver reads a few files, and again whenever the host replaces them. So the filter traps
+ * each open, and the warden makes it instead if it is for one of those.
+ */
+#include <errno.h>
+#include <nss.h>
+#include <signal.h>
 #include <unistd.h>
 
-#include "abi/helpers/net.h"
+#include "arch/x86_64/trap.h"
 #include "base/loop.h"
+#include "helpers/confine/confine.h"
 #include "helpers/confine/refuse.h"
-#include "helpers/net/confine.h"
 #include "helpers/net/orders.h"
+#include "helpers/net/warden.h"
+
+/* The trap comes at a call, never in between, so this may take a lock. */
+static void open_through_warden(int signal, siginfo_t *info, void *context)
+{
+    const char *path = trap_second_argument(context);
+    int saved = errno;
+
+    trap_set_result(context, warden_call(CALL_OPEN, path, strlen(path) + 1));
+    errno = saved;
+}
+
+static int prepare_resolver(void)
+{
+    const struct sigaction trap = {.sa_sigaction = open_through_warden, .sa_flags = SA_SIGINFO};
+    sigset_t traps;
+
+    sigemptyset(&traps);
+    sigaddset(&traps, SIGSYS);
+    /* Any other source of names is a library to load, or a Unix socket. */
+    bool failed = __nss_configure_lookup("hosts", "files dns") || sigaction(SIGSYS, &trap, NULL) ||
+                  sigprocmask(SIG_UNBLOCK, &traps, NULL);
+    return failed ? -errno : 0;
+}
 
 int main(int argc, char **argv)
 {
     bool shared = argc == 2 && strcmp(argv[1], NET_SHARED_ARGUMENT) == 0;
 
     loop_lock();
-    int error = loop_init() ?: orders_start(STDIN_FILENO, shared) ?: confine_to_network(shared);
+    int error = loop_init() ?: orders_start(STDIN_FILENO, shared) ?: prepare_resolver();
+    error = error ?: confine_to_network(shared);
     if (error)
         refuse("it cannot confine itself: %s", strerror(-error));
     loop_run();

@@ -1,8 +1,8 @@
-net_sources = files('budget.c', 'check.c', 'claims.c', 'connection.c', 'datagrams.c', 'dial.c',
+net_sources = files('budget.c', 'check.c', 'connection.c', 'datagrams.c', 'dial.c',
   'http.c', 'lookup.c', 'opening.c', 'orders.c', 'policy.c', 'ports.c', 'relay.c', 'tls.c', 'warden.c')
 net_dependencies = [dependency('libssl'), dependency('libcrypto'), cc.find_library('http_parser'),
   dependency('threads')]
 
 # A library, so that a test can link the same code with another wall, or with none.
-net = static_library('net', net_sources, 'confine.c', include_directories: root,
+net = static_library('net', net_sources, include_directories: root,
   implicit_include_directories: false, c_args: hardening, dependencies: net_dependencies)

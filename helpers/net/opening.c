@@ -7,9 +7,8 @@
 
 #include <openssl/ssl.h>
 
+#include "abi/net/rule.h"
 #include "base/cursor.h"
-#include "helpers/net/http.h"
-#include "helpers/net/tls.h"
 
 #define TLS_LAX_MAJOR_VERSION 0x0f /* some servers take any record version up to this */
 #define TLS_ALERT_BYTES       2
@@ -17,6 +16,18 @@
 #define METHOD_MAX  64
 #define BLANKS      " \t"
 #define TOKEN_BYTES "!#$%&'*+-.^_`|~0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+
+bool claims_add(struct claims *claims, const char *text, size_t len)
+{
+    char *out = claims->names[claims->count++];
+    struct in6_addr ip;
+
+    if (!ip_parse(text, len, &ip))
+        return name_normalise(text, len, out);
+    memcpy(out, text, len);
+    out[len] = '\0';
+    return true;
+}
 
 /* Is it, or could it become, a method and a blank that leave little doubt? */
 static bool starts_like_http(const char *line, size_t len)

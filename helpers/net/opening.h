@@ -1,10 +1,35 @@
-/* Telling TLS and HTTP from other protocols, by the first bytes that a client sends. */
+/* The server names in the first bytes that a client sends, and how far those can be judged. */
 #pragma once
 
-#include "helpers/net/claims.h"
+#include "abi/warden/net.h"
+
+enum opening_kind {
+    OPENING_INCOMPLETE, /* like TLS or HTTP so far: hold it back, and ask again with more */
+    OPENING_UNLIKELY,  /* it may turn out so, but its peer may be waiting: send it, and ask again */
+    OPENING_COMPLETE,  /* no more bytes could change the names */
+    OPENING_MALFORMED, /* TLS or HTTP that a server might read differently from us */
+};
+
+/* Normalised names, or addresses. An HTTP request can have one in its target and one in Host. */
+struct claims {
+    size_t count;
+    char names[2][HOST_NAME_BYTES];
+};
+
+/* False if it is neither a name nor an address. */
+MUST_CHECK bool claims_add(struct claims *claims, const char *text, size_t len);
 
 /*
  * `len` is at most OPENING_MAX. `last` means that the stream ends here. The result is final if that
  * is so, or if `len` is OPENING_MAX. Other protocols are complete, with no claims.
  */
 enum opening_kind opening_parse(const void *bytes, size_t len, bool last, struct claims *out);
+
+/* A TLS ClientHello, as OpenSSL reads it. It may be spread over any number of records. */
+enum opening_kind tls_parse(const void *bytes, size_t len, struct claims *out);
+
+/* An HTTP/1 request, as http-parser reads it. */
+/* A server believes an absolute target over Host. False if it is one, and malformed. */
+MUST_CHECK bool http_parse_target(const char *target, struct claims *out);
+/* The bytes after the request line. If they are `final`, a Host will do without the blank line. */
+enum opening_kind http_parse_headers(const char *bytes, size_t len, bool final, struct claims *out);

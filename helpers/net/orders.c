@@ -57,7 +57,6 @@ static int read_setup(int fd)
     if (lseek(fd, 0, SEEK_SET) || read(fd, setup, size) != (ssize_t)size)
         _exit(1);
     memcpy(&net_settings, setup, sizeof net_settings);
-    rate_set(net_settings.net_rate);
     rules.allow = (void *)(setup + sizeof net_settings);
     rules.deny = rules.allow + (rules.allow_count = net_settings.allow_count);
     rules.pins = (void *)(rules.deny + (rules.deny_count = net_settings.deny_count));

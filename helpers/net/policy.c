@@ -117,25 +117,20 @@ static struct verdict judge_claim(const struct policy *policy, const struct atte
     return verdict;
 }
 
-static struct verdict judge(const struct policy *policy, const struct attempt *attempt)
+struct verdict policy_judge(const struct policy *given, const struct attempt *attempt)
 {
+    struct policy policy = *given;
+
+    policy.approved = attempt->approved ? attempt : NULL;
     if (attempt->claim[0])
-        return judge_claim(policy, attempt);
+        return judge_claim(&policy, attempt);
     if (!attempt->name[0])
-        return judge_address(policy, attempt);
+        return judge_address(&policy, attempt);
 
-    struct verdict verdict = judge_name(policy, attempt->name, attempt->to.port);
+    struct verdict verdict = judge_name(&policy, attempt->name, attempt->to.port);
     if (verdict.kind == VERDICT_ALLOWED && attempt->resolved)
-        return judge_address(policy, attempt);
+        return judge_address(&policy, attempt);
     return verdict;
-}
-
-struct verdict policy_judge(const struct policy *policy, const struct attempt *attempt)
-{
-    struct policy widened = *policy;
-
-    widened.approved = attempt->approved ? attempt : NULL;
-    return judge(&widened, attempt);
 }
 
 bool policy_checks_claims(const struct policy *policy, const struct attempt *attempt)

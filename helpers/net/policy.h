@@ -11,7 +11,7 @@ struct policy {
 };
 
 /* A verdict on a name that is not resolved yet only says that resolving it is allowed. */
-struct verdict policy_judge(const struct policy *policy, const struct attempt *attempt);
+struct verdict policy_judge(const struct policy *given, const struct attempt *attempt);
 
 /* Could a claim on this connection be refused? */
 bool policy_checks_claims(const struct policy *policy, const struct attempt *attempt);

@@ -5,9 +5,9 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "base/list.h"
 #include "base/loop.h"
 #include "helpers/net/budget.h"
+#include "helpers/net/check.h"
 #include "helpers/net/warden.h"
 
 #define CHUNK_BYTES    (64 * KIB)
@@ -168,7 +168,7 @@ int relay_for_sentry(int fd, uint64_t id)
 {
     int sentry_end;
 
-    if (!rate_is_limited())
+    if (!net_settings.net_rate)
         return fd;
     bool has_slot = slot_take();
     struct relay *relay = has_slot ? relay_incoming(fd, id, &sentry_end) : NULL;

@@ -1,5 +1,5 @@
 /* A server's handshake is run on the bytes, as far as the callback for the hello. */
-#include "helpers/net/tls.h"
+#include "helpers/net/opening.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>

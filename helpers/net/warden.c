@@ -2,9 +2,8 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <unistd.h>
 
-#include "abi/warden/channel.h"
+#include "base/host/descriptor.h"
 
 static void post(struct message_header header, const void *payload, size_t len, int fd)
 {
@@ -16,8 +15,7 @@ static void post(struct message_header header, const void *payload, size_t len, 
     }
     if (error)
         _exit(1);
-    if (fd >= 0)
-        close(fd);
+    fd_close_at(&fd);
 }
 
 void warden_reply(int status, const void *payload, size_t len, int fd)

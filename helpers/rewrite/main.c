@@ -6,6 +6,7 @@
  * image.
  */
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -38,18 +39,6 @@ static bool confine(void)
     return close(STDIN_FILENO) == 0 && set_deadline() && !confine_to_descriptors(OUTPUT_BYTES_MAX);
 }
 
-static bool write_output(const uint8_t *bytes, size_t len)
-{
-    while (len > 0) {
-        ssize_t written = write(STDOUT_FILENO, bytes, len);
-        if (written <= 0)
-            return false;
-        bytes += written;
-        len -= (size_t)written;
-    }
-    return true;
-}
-
 int main(void)
 {
     struct stat input;
@@ -61,6 +50,8 @@ int main(void)
         return EXIT_FAILURE;
 
     struct rewritten result;
-    bool done = rewrite(file, len, &result) == 0 && write_output(result.image, result.len);
+    bool done = rewrite(file, len, &result) == 0 &&
+                fwrite(result.image ?: (void *)"", 1, result.len, stdout) == result.len &&
+                fflush(stdout) == 0;
     _exit(done ? EXIT_SUCCESS : EXIT_FAILURE);
 }

@@ -6,7 +6,6 @@
  * kinds pass only while the filter is attached. Whatever is not listed here is dropped.
  */
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "helpers/terminal/filter.h"

@@ -54,7 +54,7 @@ void warden_event(uint64_t id, int status, const struct net_event *event, int fd
 /* No request may lead an honest helper to break the protocol. */
 int warden_call(enum net_call call, const void *payload, size_t len)
 {
-    int status = net_serve_call(call, payload, len, &(int){-1});
+    int status = net_serve_call(call, payload, len);
 
     REQUIRE(status != -EPROTO);
     return status;

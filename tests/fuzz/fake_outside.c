@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/endpoint.h"
+#include "base/loop.h"
 #include "base/timer.h"
 #include "tests/fuzz/world.h"
 #include "warden/oversight/approval.h"
@@ -27,6 +28,8 @@ static struct {
     bool open;
     struct cursor speech;
     bool asked;
+    void *(*thread)(void *);
+    unsigned thread_count;
     nanos now;
 } outside;
 
@@ -188,12 +191,21 @@ void __wrap_freeaddrinfo(struct addrinfo *list)
 {
 }
 
-/* A look-up's thread runs to its end at once. */
+/* A look-up's thread runs to its end between two turns of the loop. */
 int world_pthread_create(pthread_t *thread, const void *attributes, void *(*run)(void *),
                          void *argument)
 {
-    run(argument);
+    outside.thread = run;
+    outside.thread_count++;
     return 0;
+}
+
+void outside_run_threads(void)
+{
+    loop_unlock();
+    for (; outside.thread_count; outside.thread_count--)
+        outside.thread(NULL);
+    loop_lock();
 }
 
 int world_pthread_detach(pthread_t thread)

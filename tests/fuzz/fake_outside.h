@@ -22,3 +22,4 @@ void outside_connect(struct cursor speech);
 void outside_approve(unsigned answer);
 
 void outside_pass_time(uint8_t tenths_of_seconds);
+void outside_run_threads(void);

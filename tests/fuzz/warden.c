@@ -155,6 +155,7 @@ static void take_packet(struct cursor *input)
         outside_servers_leave();
 
     world_run_loop();
+    outside_run_threads();
     timers_run(time_now());
     world_run_loop();
     hear(sentry.requests);
@@ -253,10 +254,8 @@ static void finish(void)
     const struct ending ending = {.outcome = OUTCOME_EXITED};
 
     give_hint();
-    committed_stop();
     net_finish();
     approval_postpone();
-    rewriter_stop();
     terminal_release(true);
     changes_secure(&ending);
     if ((!changes_finish(&ending) | audit_close(&ending) | report_write(&ending)) == 0)

@@ -54,6 +54,7 @@ static void fork_helper(void)
         if (channel_receive(ends[1], &header, NULL, 0, &fd, 0) < 0 || dup2(fd, stream) < 0)
             _exit(1);
     close_range(STDERR_FILENO, ~0U, 0);
+    loop_lock();
     if (loop_init() || orders_start(STDIN_FILENO, false))
         _exit(1);
     loop_run();
@@ -102,7 +103,7 @@ static void start_warden(void)
     sprintf(by_name, "good.test:%u", ntohs(tcp.address.sin_port));
     sprintf(by_alias, HOST_ALIAS ":%u", ntohs(udp.address.sin_port));
 
-    notices_silence();
+    messaging.quiet = true;
     cr_assert_eq(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, requests), 0);
     cr_assert_eq(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, events), 0);
     cr_assert_eq(loop_init(), 0);

@@ -45,4 +45,3 @@ MUST_CHECK bool changes_flush_frozen(void (*done)(void));
 void serve_changes(struct request *request);
 void serve_committed(struct request *request);
 void serve_hidden(struct request *request);
-void committed_stop(void);

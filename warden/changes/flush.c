@@ -17,7 +17,7 @@ static struct grace grace = {.review = review, .run_out = end};
 
 static void end(void)
 {
-    grace_stop(&grace);
+    timer_cancel(&grace.timer);
     guests_thaw(FREEZE_FLUSHING);
     if (on_done)
         TAKE(on_done)();

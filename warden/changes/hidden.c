@@ -6,7 +6,6 @@
 #include <sys/socket.h>
 #include <xxhash.h>
 
-#include "abi/warden/hidden.h"
 #include "warden/changes/changes.h"
 #include "warden/changes/share.h"
 #include "warden/services/plan.h"
@@ -59,9 +58,4 @@ void serve_committed(struct request *request)
     if (!reader.args)
         socket = start_reader();
     link_reply(request, MIN(socket, 0), NULL, 0, MAX(socket, -1));
-}
-
-void committed_stop(void)
-{
-    helper_stop(&reader);
 }

@@ -11,8 +11,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "base/host/procfs.h"
 #include "base/landlock.h"
@@ -314,50 +314,41 @@ static bool has_directory_stream(const struct confinement *confinement)
     return false;
 }
 
-/* A ruleset that lets the view be read and `programs` be run, and nothing else. Or -errno. */
-static int landlock_prepare(int abi, const struct view *view, const int *programs, size_t count)
+/* Lets the view be read and the two programs be run, and nothing else. */
+static int add_rules(int ruleset, const struct confinement *confinement)
 {
-    int ruleset = landlock_ruleset(abi), error = 0;
+    const struct view *view = confinement->view;
+    int error = MIN(ruleset, 0);
 
-    if (ruleset < 0)
-        return ruleset;
-    for (size_t i = 0; !error && i < count; i++)
-        error = landlock_allow_running(ruleset, programs[i]);
+    if (!error && confinement->program >= 0)
+        error = landlock_allow(ruleset, confinement->program, LANDLOCK_RUN_FILE)
+                    ?: landlock_allow(ruleset, confinement->fds[SENTRY_FD_STUB], LANDLOCK_RUN_FILE);
 
     /* A shared file is open already, and needs no rule. */
     for (size_t i = 0; !error && i < view->count; i++)
         if (view->entries[i].is_directory)
-            error = landlock_allow_reading(ruleset, view->entries[i].launch.fd, true);
-    if (error)
-        close(ruleset);
-    return error ?: ruleset;
+            error = landlock_allow(ruleset, view->entries[i].launch.fd, LANDLOCK_READ_TREE);
+    return error;
 }
 
 pid_t confine_spawn(const struct confinement *confinement, struct wall *wall)
 {
-    const int programs[] = {confinement->program, confinement->fds[SENTRY_FD_STUB]};
-    struct attempt attempt = {
-        .confinement = confinement,
-        .wall.landlock_abi = landlock_abi(),
-        .ruleset = -1,
-        .uid = geteuid(),
-        .gid = getegid(),
-    };
+    int abi = landlock_abi();
+    AUTO_CLOSE int ruleset = abi ? landlock_ruleset(abi, false) : -1;
+    struct attempt attempt = {confinement, .wall.landlock_abi = abi, .ruleset = ruleset,
+                              .uid = geteuid(), .gid = getegid()};
+    int error = abi ? add_rules(ruleset, confinement) : 0;
 
-    if (attempt.wall.landlock_abi) {
-        attempt.ruleset = landlock_prepare(attempt.wall.landlock_abi, confinement->view, programs,
-                                           confinement->program < 0 ? 0 : ARRAY_SIZE(programs));
-        if (attempt.ruleset < 0)
-            return complain_errno(attempt.ruleset, "cannot build the Landlock rules");
-    } else if (has_directory_stream(confinement)) {
+    if (error)
+        return complain_errno(error, "cannot build the Landlock rules");
+    if (!abi && has_directory_stream(confinement))
         return complain(-EISDIR, "a standard stream is a directory, and without Landlock that "
                                  "would open all of the host's files to the sentry");
-    }
+
     pid_t pid = spawn_behind_best_wall(&attempt);
-    close(attempt.ruleset);
     *wall = attempt.wall;
 
-    if (pid < 0 && !wall->landlock_abi)
+    if (pid < 0 && !abi)
         return complain(
             pid,
             "nothing can confine the sentry: this host has no Landlock, and the sandbox "

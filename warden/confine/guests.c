@@ -3,16 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/pidfd.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/procfs.h"
-#include "base/text.h"
 
 #ifndef NS_GET_PID_FROM_PIDNS
 #define NS_GET_PID_FROM_PIDNS _IOR(0xb7, 0x6, int) /* Linux 6.11 */
@@ -35,6 +31,11 @@ void guests_adopt(pid_t pid, bool in_pid_namespace)
 pid_t guests_sentry(void)
 {
     return sentry;
+}
+
+int compare_pids(const void *a, const void *b)
+{
+    return (*(const pid_t *)a > *(const pid_t *)b) - (*(const pid_t *)a < *(const pid_t *)b);
 }
 
 /* Every guest is cloned with CLONE_PARENT, so the sentry's first thread is parent to them all. */
@@ -64,14 +65,11 @@ static pid_t inner_id(pid_t tid)
 static pid_t translate(unsigned long direction, pid_t from)
 {
     static int namespace = -1;
-    char path[64];
 
     if (from <= 0 || !own_namespace)
         return from > 0 ? from : -ESRCH;
-    if (namespace < 0) {
-        snprintf(path, sizeof path, "/proc/%d/ns/pid", sentry);
-        namespace = open(path, O_RDONLY | O_CLOEXEC);
-    }
+    if (namespace < 0)
+    namespace = open_formatted(O_RDONLY, "/proc/%d/ns/pid", sentry);
     pid_t id = ioctl(namespace, direction, from);
     return id > 0 ? id : errno == ESRCH ? -ESRCH : -ENOTTY;
 }
@@ -131,13 +129,12 @@ pid_t guests_find_thread(pid_t pid, pid_t inner_tid)
 /* Checks the group again with the process pinned: the sentry could have reaped it meanwhile. */
 void guests_kill(pid_t pid)
 {
-    int pidfd = pidfd_open(pid, 0);
+    AUTO_CLOSE int pidfd = pidfd_open(pid, 0);
 
     if (pidfd < 0 && errno == ESRCH)
         return;
     if (getpgid(pid) == sentry && pidfd_send_signal(pidfd, SIGKILL, NULL, 0) && errno != ESRCH)
         kill(pid, SIGKILL); /* an outer filter refuses pidfds */
-    close(pidfd);
 }
 
 static void signal_all(int signal)

@@ -17,6 +17,9 @@ struct pids {
     size_t count;
 };
 
+/* For qsort: of two pids, or of two things that begin with one. */
+int compare_pids(const void *a, const void *b);
+
 /* The sentry's children, oldest first. Good until the next call. 0 or -errno. */
 MUST_CHECK int guests_list(struct pids *out);
 

@@ -61,8 +61,3 @@ void grace_start(struct grace *grace)
     grace->cpu_time = usage_live_cpu_time((struct pids){0});
     go_on(grace);
 }
-
-void grace_stop(struct grace *grace)
-{
-    timer_cancel(&grace->timer);
-}

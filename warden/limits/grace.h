@@ -12,12 +12,11 @@ struct grace {
     /* Called after each charge. It may change `left`, and the wait is over once that is spent. */
     void (*review)(struct grace *grace);
     void (*run_out)(void);
+    struct timer timer;
 
     /* Private. */
-    struct timer timer;
     nanos cpu_time;
 };
 
-/* Has the sentry run until grace_stop, even if its guests are frozen. */
+/* Has the sentry run until the timer is cancelled, even if its guests are frozen. */
 void grace_start(struct grace *grace);
-void grace_stop(struct grace *grace);

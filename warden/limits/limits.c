@@ -4,7 +4,6 @@
  */
 #include "warden/limits/limits.h"
 
-#include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -98,11 +97,6 @@ static void deadline_passed(struct timer *timer)
     exceed(OUTCOME_TIMEOUT);
 }
 
-bool limits_past_deadline(void)
-{
-    return time_now() >= deadline;
-}
-
 nanos limits_deadline(void)
 {
     return deadline;
@@ -159,17 +153,17 @@ static nanos own_cpu_time(void)
 static uint64_t sample_memory(struct pids guests)
 {
     static bool bound_misleads; /* it was past the limit, but only by pages that forks share */
-    uint64_t used = usage_memory_bound(guests);
+    uint64_t used = usage_memory(guests, BOUND);
     bool measure_running = bound_misleads;
 
     bound_misleads = used > limits->memory;
     if (bound_misleads && measure_running)
-        used = usage_memory(guests);
+        used = usage_memory(guests, EXACT);
 
     /* Exits skew a running sandbox's figure, and it would grow while it was being measured. */
     if (used > limits->memory) {
         guests_freeze(FREEZE_MEASURING);
-        used = guests_list(&guests) ? used : usage_memory(guests);
+        used = guests_list(&guests) ? used : usage_memory(guests, EXACT);
         peak_memory = MAX(peak_memory, used);
     }
     return used;
@@ -237,12 +231,12 @@ static void check_peak(struct timer *timer)
 
     if (!list_guests(&guests))
         return;
-    uint64_t bound = has_run(&last, guests) ? usage_memory_bound(guests) : 0;
+    uint64_t bound = has_run(&last, guests) ? usage_memory(guests, BOUND) : 0;
     if (bound > peak_memory) {
         /* Memory can double in the time that measuring it takes. */
         if (bound > limits->memory / 2)
             guests_freeze(FREEZE_MEASURING);
-        uint64_t used = usage_memory(guests);
+        uint64_t used = usage_memory(guests, EXACT);
         guests_thaw(FREEZE_MEASURING);
         peak_memory = MAX(peak_memory, used);
     }
@@ -300,7 +294,7 @@ void limits_finish(struct ending *ending)
     stop_watching();
     ending->wall_time = time_now() - started;
     if (limits->track_peak && guests_list(&guests) == 0) {
-        uint64_t used = usage_memory(guests), counted = oom_kill_count() ? limits->memory : 0;
+        uint64_t used = usage_memory(guests, EXACT), counted = oom_toll.kills ? limits->memory : 0;
         ending->peak_memory = MAX(MAX(peak_memory, used), counted);
         ending->cpu_time = update_cpu_used();
     }

@@ -5,7 +5,6 @@
 
 /* Watches the launched sandbox, and calls `exceeded` once, if it must end. */
 void limits_start(void (*exceeded)(enum outcome outcome));
-bool limits_past_deadline(void);
 nanos limits_deadline(void); /* or NEVER */
 /* Replaces the time limit with one that runs from now; 0 is none. */
 void limits_set_timeout(nanos timeout);

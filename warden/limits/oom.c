@@ -17,7 +17,6 @@
 #include "abi/warden/oom.h"
 #include "base/host/message.h"
 #include "base/host/procfs.h"
-#include "base/text.h"
 #include "warden/confine/cgroup.h"
 #include "warden/limits/usage.h"
 #include "warden/services/plan.h"
@@ -36,7 +35,7 @@
 #define RESERVE_MAX (64 * MIB)
 
 static struct {
-    void (*done)(bool within_limit); /* NULL unless memory is being reclaimed */
+    void (*done)(bool within_limit);
     unsigned round, watches_left;
     size_t unreleased;   /* of this round's victims */
     uint64_t sentry_max; /* more than a sentry that keeps to its own count can come to hold */
@@ -47,13 +46,8 @@ static struct oom_scores adjusted;
 static size_t adjusted_count;
 static pid_t victims[VICTIMS_MAX]; /* by the sentry's ids */
 static size_t victim_count;
-static uint64_t kill_count, host_kills_claimed;
-static bool first_was_killed;
-
-static uint64_t memory_limit(void)
-{
-    return plan.limits.memory;
-}
+static uint64_t host_kills_claimed;
+struct oom_toll oom_toll;
 
 /* ---- Choosing and killing. ---- */
 
@@ -61,12 +55,6 @@ struct candidate {
     pid_t pid, inner_pid;
     int64_t badness;
 };
-
-static int compare_scores(const void *a, const void *b)
-{
-    const struct oom_score *left = a, *right = b;
-    return (left->host_pid > right->host_pid) - (left->host_pid < right->host_pid);
-}
 
 static int worst_first(const void *a, const void *b)
 {
@@ -79,11 +67,10 @@ static void add_candidate(void *candidates, pid_t pid, uint64_t size)
 {
     struct candidate new = {pid, guests_inner_id(pid), (int64_t)size};
     const struct oom_score *score =
-        bsearch(&(struct oom_score){.host_pid = new.inner_pid}, adjusted.scores, adjusted_count,
-                sizeof *score, compare_scores);
+        bsearch(&new.inner_pid, adjusted.scores, adjusted_count, sizeof *score, compare_pids);
 
     if (score)
-        new.badness += score->adjustment *(int64_t)(memory_limit() / OOM_SCORE_MAX);
+        new.badness += score->adjustment *(int64_t)(plan.limits.memory / OOM_SCORE_MAX);
     text_append(candidates, &new, sizeof new);
 }
 
@@ -92,7 +79,7 @@ static size_t kill_worst(struct pids guests, size_t wanted)
 {
     AUTO_TEXT struct text found = {0};
 
-    qsort(adjusted.scores, adjusted_count, sizeof *adjusted.scores, compare_scores);
+    qsort(adjusted.scores, adjusted_count, sizeof *adjusted.scores, compare_pids);
     usage_each_size(guests, add_candidate, &found);
 
     struct candidate *candidates = (void *)found.data;
@@ -110,18 +97,15 @@ static size_t kill_worst(struct pids guests, size_t wanted)
 void oom_cancel(void)
 {
     timer_cancel(&reclaim.timer);
-    reclaim.done = NULL;
     guests_thaw(FREEZE_RECLAIMING);
 }
 
 static void end_reclaim(bool within_limit)
 {
-    void (*done)(bool) = reclaim.done;
-
     if (!within_limit)
         guests_freeze(FREEZE_ENDING);
     oom_cancel();
-    done(within_limit);
+    reclaim.done(within_limit);
 }
 
 static void start_round(void)
@@ -129,7 +113,7 @@ static void start_round(void)
     struct pids guests;
     bool listed = guests_list(&guests) == 0;
 
-    if (listed && usage_memory(guests) <= memory_limit()) {
+    if (listed && usage_memory(guests, EXACT) <= plan.limits.memory) {
         end_reclaim(true);
         return;
     }
@@ -158,7 +142,7 @@ void oom_reclaim(void (*done)(bool within_limit))
 {
     reclaim.done = done;
     reclaim.round = 0;
-    reclaim.sentry_max = usage_sentry_memory() + memory_limit();
+    reclaim.sentry_max = usage_sentry_memory() + plan.limits.memory;
     reclaim.timer.fire = watch_round;
     guests_freeze(FREEZE_RECLAIMING);
 
@@ -170,19 +154,9 @@ void oom_reclaim(void (*done)(bool within_limit))
 
 /* ---- What became of the victims. ---- */
 
-bool oom_ended_run(void)
-{
-    return first_was_killed;
-}
-
 bool oom_kill_unclaimed(void)
 {
     return cgroup_kill_count() > host_kills_claimed;
-}
-
-uint64_t oom_kill_count(void)
-{
-    return kill_count;
 }
 
 static bool claim_kill(const struct oom_killed *killed)
@@ -206,7 +180,7 @@ static void announce(const struct oom_killed *killed)
     if (paid_until > now + (NOTICE_BURST - 1) * NOTICE_REST)
         return;
     paid_until = MAX(paid_until, now) + NOTICE_REST;
-    notice("out of memory (--memory %s): killed process %d (%.*s)", show_size(memory_limit()),
+    notice("out of memory (--memory %s): killed process %d (%.*s)", show_size(plan.limits.memory),
            killed->pid, (int)sizeof killed->name, killed->name);
 }
 
@@ -216,9 +190,9 @@ static int hear_of_kill(const struct request *request)
 
     if (!claim_kill(killed))
         return -ESRCH;
-    kill_count += killed->pid != 0;
+    oom_toll.kills += killed->pid != 0;
     if (killed->first)
-        first_was_killed = true;
+        oom_toll.ended_run = true;
     else if (killed->pid)
         announce(killed);
     return 0;
@@ -241,15 +215,15 @@ static void take_scores(const struct request *request)
 
 static uint64_t spare_memory(void)
 {
-    uint64_t limit = memory_limit();
+    uint64_t limit = plan.limits.memory;
     uint64_t usable = limit - MIN(MIN(MAX(limit / 16, RESERVE_MIN), RESERVE_MAX), limit / 4);
     uint64_t used = plan.limits.host_keeps_memory ? cgroup_memory_used() : 0;
     struct pids guests;
 
     if (!used && guests_list(&guests) == 0) {
-        used = usage_memory_bound(guests);
+        used = usage_memory(guests, BOUND);
         if (used > usable - limit / 16)
-            used = usage_memory(guests);
+            used = usage_memory(guests, EXACT);
     }
     return usable - MIN(used, usable);
 }

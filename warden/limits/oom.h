@@ -1,7 +1,6 @@
 /* Running out of memory: which guest is killed, and telling the user. */
 #pragma once
 
-#include "base/compiler.h"
 #include "warden/services/link.h"
 
 /*
@@ -12,11 +11,12 @@ void oom_reclaim(void (*done)(bool within_limit));
 /* Gives that up, if it is under way, without calling `done`. */
 void oom_cancel(void);
 
-/* The first program was killed for want of memory. */
-bool oom_ended_run(void);
+extern struct oom_toll {
+    uint64_t kills;
+    bool ended_run; /* the first program was among them */
+} oom_toll;
 /* The host has killed something in the sandbox's cgroup that the sentry has not reported. */
 bool oom_kill_unclaimed(void);
-uint64_t oom_kill_count(void);
 
 /* The zygote has inherited the guests' oom_score_adj, so the sentry can do without it. */
 void oom_shelter_sentry(void);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <jansson.h>
 #include <stdarg.h>
-#include <string.h>
 
 #include "base/host/message.h"
 #include "warden/limits/oom.h"
@@ -12,7 +11,7 @@
 #define NAMES_MAX 1024 /* in each tally; any more are counted together */
 #define COUNT_MAX ((uint64_t)1 << 53)
 
-static const char *const outcome_names[] = {
+const char *const outcome_names[] = {
     [OUTCOME_EXITED] = "exited",     [OUTCOME_SIGNALED] = "signaled", [OUTCOME_TIMEOUT] = "timeout",
     [OUTCOME_CPU_TIME] = "cpu-time", [OUTCOME_MEMORY] = "memory",     [OUTCOME_OUTPUT] = "output",
     [OUTCOME_ERROR] = "error",
@@ -20,11 +19,6 @@ static const char *const outcome_names[] = {
 
 static FILE *file;
 static json_t *denied, *unsupported; /* each maps a name to a count */
-
-const char *outcome_name(enum outcome outcome)
-{
-    return outcome_names[outcome];
-}
 
 int report_start(int fd)
 {
@@ -37,6 +31,8 @@ int report_start(int fd)
 
 static void tally(json_t *counts, char *name, uint64_t count)
 {
+    if (!file)
+        return;
     for (char *at = name; *at; at++)
         if (*at < ' ' || *at > '~')
             *at = '?';
@@ -55,17 +51,13 @@ void report_denied(const char *format, ...)
     va_start(args, format);
     vsnprintf(name, sizeof name, format, args);
     va_end(args);
-    if (file)
-        tally(denied, name, 1);
+    tally(denied, name, 1);
 }
 
 void serve_unsupported(struct request *request)
 {
-    struct unsupported_request call;
+    struct unsupported_request call = *(const struct unsupported_request *)request->payload;
 
-    if (!file)
-        return;
-    memcpy(&call, request->payload, sizeof call);
     call.name[sizeof call.name - 1] = '\0';
     tally(unsupported, call.name, call.count);
 }
@@ -86,7 +78,7 @@ int report_write(const struct ending *ending)
         ending->status, "signal", ending->signal ? json_integer(ending->signal) : json_null(),
         "wall_s", seconds(ending->wall_time), "cpu_s", seconds(ending->cpu_time),
         "peak_memory_bytes", (json_int_t)ending->peak_memory, "oom_kills",
-        (json_int_t)oom_kill_count(), "denied", denied, "unsupported", unsupported);
+        (json_int_t)oom_toll.kills, "denied", denied, "unsupported", unsupported);
     bool failed = json_dumpf(report, file, JSON_REAL_PRECISION(12)) || fputc('\n', file) == EOF;
     json_decref(report);
     return fclose(TAKE(file)) || failed ? complain_errno(-errno, "--report %s", options->report)

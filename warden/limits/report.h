@@ -11,6 +11,6 @@ PRINTF(1, 2) void report_denied(const char *format, ...);
 /* Does nothing without report_start. On failure, says why and returns -errno. */
 MUST_CHECK int report_write(const struct ending *ending);
 
-const char *outcome_name(enum outcome outcome);
+extern const char *const outcome_names[];
 
 void serve_unsupported(struct request *request);

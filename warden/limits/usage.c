@@ -2,16 +2,14 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 #include "arch/layout.h"
+#include "base/host/descriptor.h"
 #include "base/host/procfs.h"
-#include "base/text.h"
 
 #define STAT_CHILDREN_USER_TIME 16 /* the field's number in proc(5); system time is next */
 #define BLOCK_BYTES             512
@@ -66,7 +64,7 @@ static pid_t read_live_status(pid_t pid, char status[PROC_TEXT_BYTES])
     return -1;
 }
 
-static void add_process(struct footprint *total, pid_t pid, bool exactly)
+static void add_process(struct footprint *total, pid_t pid, enum precision precision)
 {
     char status[PROC_TEXT_BYTES], rollup[PROC_TEXT_BYTES];
     pid_t tid = read_live_status(pid, status);
@@ -74,12 +72,12 @@ static void add_process(struct footprint *total, pid_t pid, bool exactly)
     if (tid < 0)
         return;
     total->private += proc_number(status, "VmPTE:");
-    if (exactly && proc_read(rollup, "/proc/%d/task/%d/smaps_rollup", pid, tid)) {
+    if (precision == EXACT && proc_read(rollup, "/proc/%d/task/%d/smaps_rollup", pid, tid)) {
         total->private += proc_number(rollup, "Pss_Anon:") + proc_number(rollup, "SwapPss:");
         total->shared += proc_number(rollup, "Pss_Shmem:");
     } else {
         total->private += proc_number(status, "RssAnon:") + proc_number(status, "VmSwap:");
-        total->shared += exactly ? 0 : proc_number(status, "RssShmem:");
+        total->shared += precision == EXACT ? 0 : proc_number(status, "RssShmem:");
     }
 }
 
@@ -153,80 +151,6 @@ static uint64_t memfd_bytes(void)
     return total;
 }
 
-/* Or -1. */
-static int open_maps(pid_t pid)
-{
-    char text[PROC_TEXT_BYTES];
-    pid_t tid = read_live_status(pid, text);
-
-    snprintf(text, sizeof text, "/proc/%d/task/%d/maps", pid, tid);
-    return open(text, O_RDONLY | O_CLOEXEC);
-}
-
-static uint64_t count_mappings(pid_t pid)
-{
-    char text[PROC_TEXT_BYTES];
-    uint64_t count = 0;
-    int fd = open_maps(pid);
-
-    if (fd < 0)
-        return 0;
-    for (ssize_t len; (len = read(fd, text, sizeof text)) > 0;)
-        while (len--)
-            count += text[len] == '\n';
-    close(fd);
-    return count;
-}
-
-/* Counting is slow. Until the next count, they have grown no more than the host's slab has. */
-static uint64_t mapping_bytes(struct pids guests, bool exactly)
-{
-    static uint64_t counted, slab_low = UINT64_MAX;
-    char meminfo[PROC_TEXT_BYTES];
-
-    proc_read(meminfo, "/proc/meminfo");
-    uint64_t slab = proc_number(meminfo, "SUnreclaim:") * KIB;
-    if (exactly || slab_low == UINT64_MAX) {
-        slab_low = slab;
-        counted = 0;
-        for (size_t i = 0; i < guests.count; i++)
-            counted += count_mappings(guests.items[i]) * MAPPING_BYTES;
-    }
-    slab_low = MIN(slab_low, slab);
-    return counted + slab - slab_low;
-}
-
-static uint64_t measure(struct pids guests, bool exactly)
-{
-    struct footprint total = {0};
-
-    add_process(&total, guests_sentry(), exactly);
-    for (size_t i = 0; i < guests.count; i++)
-        add_process(&total, guests.items[i], exactly);
-
-    /* What is mapped is the larger if a guest holds on to a memfd that the sentry has closed. */
-    uint64_t files = memfd_bytes();
-    return total.private * KIB + MAX(files, total.shared * KIB) + mapping_bytes(guests, exactly);
-}
-
-uint64_t usage_memory_bound(struct pids guests)
-{
-    return measure(guests, false);
-}
-
-uint64_t usage_memory(struct pids guests)
-{
-    return measure(guests, true);
-}
-
-uint64_t usage_sentry_memory(void)
-{
-    struct footprint own = {0};
-
-    add_process(&own, guests_sentry(), false);
-    return own.private * KIB + memfd_bytes();
-}
-
 /* What a mapping may have filled of a memfd: a page keeps its data when it leaves the mapping. */
 static uint64_t shared_bytes(const char *line, pid_t pid, struct memfd *memfds, size_t count)
 {
@@ -248,21 +172,61 @@ static uint64_t shared_bytes(const char *line, pid_t pid, struct memfd *memfds, 
     return memfd->mapped - before;
 }
 
+/* What the host keeps for a process's mappings, and what they may have filled of these memfds. */
 static uint64_t size_of_mappings(pid_t pid, struct memfd *memfds, size_t count)
 {
-    int fd = open_maps(pid);
-    FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
-    char *line = NULL;
+    char text[PROC_TEXT_BYTES];
+    pid_t tid = read_live_status(pid, text);
+    AUTO_BYTES char *line = NULL;
     uint64_t total = 0;
 
-    for (size_t room = 0; maps && getline(&line, &room, maps) > 0;)
+    snprintf(text, sizeof text, "/proc/%d/task/%d/maps", pid, tid);
+    FILE *maps = fopen(text, "re");
+    if (!maps)
+        return 0;
+    for (size_t room = 0; getline(&line, &room, maps) > 0;)
         total += MAPPING_BYTES + shared_bytes(line, pid, memfds, count);
-    free(line);
-    if (maps)
-        fclose(maps);
-    else if (fd >= 0)
-        close(fd);
+    fclose(maps);
     return total;
+}
+
+/* Counting is slow. Until the next count, they have grown no more than the host's slab has. */
+static uint64_t mapping_bytes(struct pids guests, enum precision precision)
+{
+    static uint64_t counted, slab_low = UINT64_MAX;
+    char meminfo[PROC_TEXT_BYTES];
+
+    proc_read(meminfo, "/proc/meminfo");
+    uint64_t slab = proc_number(meminfo, "SUnreclaim:") * KIB;
+    if (precision == EXACT || slab_low == UINT64_MAX) {
+        slab_low = slab;
+        counted = 0;
+        for (size_t i = 0; i < guests.count; i++)
+            counted += size_of_mappings(guests.items[i], NULL, 0);
+    }
+    slab_low = MIN(slab_low, slab);
+    return counted + slab - slab_low;
+}
+
+uint64_t usage_memory(struct pids guests, enum precision precision)
+{
+    struct footprint total = {0};
+
+    add_process(&total, guests_sentry(), precision);
+    for (size_t i = 0; i < guests.count; i++)
+        add_process(&total, guests.items[i], precision);
+
+    /* What is mapped is the larger if a guest holds on to a memfd that the sentry has closed. */
+    uint64_t files = memfd_bytes();
+    return total.private * KIB + MAX(files, total.shared * KIB) + mapping_bytes(guests, precision);
+}
+
+uint64_t usage_sentry_memory(void)
+{
+    struct footprint own = {0};
+
+    add_process(&own, guests_sentry(), BOUND);
+    return own.private * KIB + memfd_bytes();
 }
 
 void usage_each_size(struct pids guests, void (*visit)(void *context, pid_t pid, uint64_t bytes),
@@ -273,7 +237,7 @@ void usage_each_size(struct pids guests, void (*visit)(void *context, pid_t pid,
 
     for (const pid_t *pid = guests.items; pid < guests.items + guests.count; pid++) {
         struct footprint own = {0};
-        add_process(&own, *pid, false);
+        add_process(&own, *pid, BOUND);
         if (own.private)
             visit(context, *pid,
                   own.private * KIB + size_of_mappings(*pid, (void *)memfds.data, count));

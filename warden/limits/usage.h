@@ -14,11 +14,14 @@ nanos usage_reaped_cpu_time(void);
 
 /*
  * Anonymous memory, swap, page tables, mappings and in-memory files, in bytes. A page that
- * processes share since a fork counts once for each in the quick bound, and once in all when
- * measured.
+ * processes share since a fork counts once for each in the quick bound, and once in all in
+ * the exact figure.
  */
-uint64_t usage_memory_bound(struct pids guests);
-uint64_t usage_memory(struct pids guests);
+enum precision {
+    BOUND,
+    EXACT
+};
+uint64_t usage_memory(struct pids guests, enum precision precision);
 /* The sentry's share of that: its own pages and the in-memory files. */
 uint64_t usage_sentry_memory(void);
 /* Visits each guest that still has memory, with all that it maps of its own or shares. */

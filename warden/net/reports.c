@@ -3,8 +3,8 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "warden/limits/report.h"
 #include "warden/net/net.h"
@@ -40,21 +40,21 @@ static struct phrase as_rule(const char *host, uint16_t port)
     return out;
 }
 
-static struct phrase address_of(const struct attempt *attempt)
+static struct phrase address_of(struct in6_addr ip, uint16_t port)
 {
-    const struct in6_addr *ip = &attempt->to.ip;
     char text[INET6_ADDRSTRLEN];
 
-    if (ip_is_v4(*ip))
-        inet_ntop(AF_INET, &ip->s6_addr32[3], text, sizeof text);
+    if (ip_is_v4(ip))
+        inet_ntop(AF_INET, &ip.s6_addr32[3], text, sizeof text);
     else
-        inet_ntop(AF_INET6, ip, text, sizeof text);
-    return as_rule(text, attempt->to.port);
+        inet_ntop(AF_INET6, &ip, text, sizeof text);
+    return as_rule(text, port);
 }
 
 static struct phrase destination_of(const struct attempt *attempt)
 {
-    return attempt->name[0] ? as_rule(attempt->name, attempt->to.port) : address_of(attempt);
+    return attempt->name[0] ? as_rule(attempt->name, attempt->to.port)
+                            : address_of(attempt->to.ip, attempt->to.port);
 }
 
 /* What the verdict was about. */
@@ -66,8 +66,7 @@ static struct phrase subject_of(const struct attempt *attempt)
 /* For the audit log and the approver. */
 static json_t *describe(const struct attempt *attempt, bool with_kind)
 {
-    struct attempt bare = {.to.ip = attempt->to.ip};
-    struct phrase address = address_of(&bare);
+    struct phrase address = address_of(attempt->to.ip, 0);
 
     return json_pack("{ss* ss so* ss* ss*}", "kind",
                      with_kind ? kinds[attempt->kind].in_report : NULL, "host",
@@ -75,12 +74,6 @@ static json_t *describe(const struct attempt *attempt, bool with_kind)
                      attempt->to.port ? json_integer(attempt->to.port) : NULL, "address",
                      attempt->resolved ? address.text : NULL, "server_name",
                      attempt->claim[0] ? attempt->claim : NULL);
-}
-
-static int record(const struct attempt *attempt)
-{
-    audit_write(kinds[attempt->kind].in_report, describe(attempt, false));
-    return audit_has_failed() ? -EACCES : 0;
 }
 
 /* Programs retry, so each line is shown once. */
@@ -132,7 +125,7 @@ int net_refuse(const struct attempt *attempt, struct verdict verdict)
         sprintf(reason, "%s; --allow %s would allow it",
                 attempt->kind == ATTEMPT_UDP ? "UDP needs a rule for the address"
                                              : "the name leads to an address that is not public",
-                address_of(attempt).text);
+                address_of(attempt->to.ip, attempt->to.port).text);
     else if (!attempt->claim[0] && attempt->resolved && ip_is_any(attempt->to.ip))
         strcpy(reason, "its address is the unspecified one");
     else
@@ -170,17 +163,14 @@ static int ask(const struct net_report *report)
 }
 
 /* The only files that the helper can read: libc's resolver needs them. */
-static int open_for_resolver(const char *path, size_t len, int *fd)
+static int open_for_resolver(const char *path, size_t len)
 {
     static const char *const paths[] = {"/etc/gai.conf", "/etc/host.conf", "/etc/hosts",
                                         "/etc/resolv.conf"};
 
-    for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-        if (len == strlen(paths[i]) + 1 && memcmp(path, paths[i], len) == 0) {
-            *fd = open(paths[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-            return *fd < 0 ? -errno : 0;
-        }
-    }
+    for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+        if (len == strlen(paths[i]) + 1 && memcmp(path, paths[i], len) == 0)
+            return open_formatted(O_RDONLY | O_NONBLOCK, "%s", paths[i]);
     return -EACCES;
 }
 
@@ -200,17 +190,18 @@ static bool is_well_formed(const struct net_report *report)
            (report->verdict.kind != VERDICT_DENIED || report->verdict.rule < options->deny.count);
 }
 
-int net_serve_call(uint32_t call, const void *payload, size_t len, int *fd)
+int net_serve_call(uint32_t call, const void *payload, size_t len)
 {
     const struct net_report *report = payload;
 
     if (call == CALL_OPEN)
-        return open_for_resolver(payload, len, fd);
+        return open_for_resolver(payload, len);
     if (len != sizeof *report || !is_well_formed(report))
         return -EPROTO;
     switch (call) {
     case CALL_RECORD:
-        return record(&report->attempt);
+        audit_write(kinds[report->attempt.kind].in_report, describe(&report->attempt, false));
+        return audit_has_failed() ? -EACCES : 0;
     case CALL_REFUSE:
         return net_refuse(&report->attempt, report->verdict);
     case CALL_ASK:

@@ -12,5 +12,5 @@ extern struct topic net_topic;
 /* Logs it and tells the user. Returns the error for the guest. */
 int net_refuse(const struct attempt *attempt, struct verdict verdict);
 
-/* Serves a call of the helper's. Returns its status, or -EPROTO. May set `*fd`, for the reply. */
-MUST_CHECK int net_serve_call(uint32_t call, const void *payload, size_t len, int *fd);
+/* Serves a call of the helper's. Returns its status, -EPROTO, or for CALL_OPEN a descriptor. */
+MUST_CHECK int net_serve_call(uint32_t call, const void *payload, size_t len);

@@ -43,15 +43,18 @@ static void call_ready(struct watch *watch, unsigned events)
 {
     _Alignas(max_align_t) char payload[MESSAGE_PAYLOAD_MAX];
     struct request call;
-    struct message_header reply = {0};
-    AUTO_CLOSE int fd = -1;
     int error = request_receive(watch->fd, &call, payload, MSG_DONTWAIT);
 
     if (error == -EAGAIN)
         return;
     fd_close_at(&call.fd);
-    if (error || (reply.status = net_serve_call(call.type, payload, call.len, &fd)) == -EPROTO ||
-        channel_send(watch->fd, &reply, NULL, 0, fd, MSG_DONTWAIT))
+
+    int result = error ? -EPROTO : net_serve_call(call.type, payload, call.len);
+    AUTO_CLOSE int fd = result ?: -1;
+
+    if (result == -EPROTO ||
+        channel_send(watch->fd, &(struct message_header){.status = MIN(result, 0)}, NULL, 0, fd,
+                     MSG_DONTWAIT))
         worker_stop(&net_worker, error == -EPIPE ? "it has died" : "it broke the protocol");
 }
 

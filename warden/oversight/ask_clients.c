@@ -19,18 +19,7 @@ static void client_left(struct connection *connection)
         approval_answer(ANSWER_NOBODY);
 }
 
-static void tell_all(void (*compose)(struct text *reply, const char *text), const char *text)
-{
-    list_for_each(connection, &connections, struct connection, link) {
-        if (connection->abandoned != client_left)
-            continue;
-        compose(&connection->reply, text);
-        connection->reply.failed |= connection->output.len > UNREAD_MAX;
-        connection_reply_interim(connection);
-    }
-}
-
-static void compose_state(struct text *reply, const char *unused)
+static void compose_state(struct text *reply)
 {
     if (!open_question)
         return;
@@ -40,15 +29,25 @@ static void compose_state(struct text *reply, const char *unused)
     fields_add_number(reply, "length", (int64_t)strlen(open_question->subject));
 }
 
-static void compose_notice(struct text *reply, const char *line)
+/* Of a notice's line, or with NULL of which question is open. */
+static void tell_all(const char *line)
 {
-    text_printf(reply, "notice=%.*s%c", (int)strlen(line) - 1, line, '\0');
+    list_for_each(connection, &connections, struct connection, link) {
+        if (connection->abandoned != client_left)
+            continue;
+        if (line)
+            text_printf(&connection->reply, "notice=%.*s%c", (int)strlen(line) - 1, line, '\0');
+        else
+            compose_state(&connection->reply);
+        connection->reply.failed |= connection->output.len > UNREAD_MAX;
+        connection_reply_interim(connection);
+    }
 }
 
 static bool copy_notice(const char *line, bool is_notice)
 {
     if (is_notice)
-        tell_all(compose_notice, line);
+        tell_all(line);
     return false;
 }
 
@@ -58,14 +57,14 @@ static int pose(const struct question *question)
         return -ENOTTY;
     open_question = question;
     number++;
-    tell_all(compose_state, NULL);
+    tell_all(NULL);
     return 0;
 }
 
 static void withdraw(void)
 {
     open_question = NULL;
-    tell_all(compose_state, NULL);
+    tell_all(NULL);
 }
 
 const struct approver clients_approver = {"user", "you said no", NOBODY_TO_ASK, pose, withdraw};
@@ -74,8 +73,8 @@ void clients_serve_attend(struct connection *connection)
 {
     attending++;
     connection->abandoned = client_left;
-    message_divert(copy_notice);
-    compose_state(&connection->reply, NULL);
+    messaging.divert = copy_notice;
+    compose_state(&connection->reply);
     connection_reply_interim(connection);
 }
 

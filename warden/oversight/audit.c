@@ -124,7 +124,7 @@ int audit_close(const struct ending *ending)
     if (!audit_is_on())
         return lost ? -EIO : 0;
 
-    const char *outcome = outcome_name(ending->outcome);
+    const char *outcome = outcome_names[ending->outcome];
     bool at_limit = ending->outcome >= OUTCOME_TIMEOUT && ending->outcome <= OUTCOME_OUTPUT;
     int error = at_limit ? record("limit", json_pack("{ss}", "limit", outcome)) : 0;
     error =

@@ -27,11 +27,6 @@ void serve_thawed_time(struct request *request)
     link_reply(request, 0, &time, sizeof time, -1);
 }
 
-static int compare_pids(const void *a, const void *b)
-{
-    return (*(const pid_t *)a > *(const pid_t *)b) - (*(const pid_t *)a < *(const pid_t *)b);
-}
-
 void serve_recount(struct request *request)
 {
     static pid_t known[MESSAGE_PAYLOAD_MAX / sizeof(pid_t)];

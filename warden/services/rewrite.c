@@ -206,8 +206,3 @@ void serve_rewrite(struct request *request)
     if (queued == 1)
         start_next();
 }
-
-void rewriter_stop(void)
-{
-    helper_stop(&running.helper);
-}

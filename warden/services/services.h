@@ -21,7 +21,6 @@ void serve_trace(struct request *request);
 
 /* For the end of the run. */
 void give_hint(void);
-void rewriter_stop(void);
 /* It is ending, so the sentry must wait for no mending. */
 void mending_abandon(void);
 

@@ -96,7 +96,7 @@ int terminal_output_open(int fd, bool answerable, struct screen **screen)
     output_count++;
     advance(output);
     if (same_terminal(fd, STDERR_FILENO))
-        message_after(terminal_output_catch_up);
+        messaging.catch_up = terminal_output_catch_up;
     if (screen)
         *screen = &output->screen;
     return ends[1];

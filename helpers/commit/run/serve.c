@@ -194,7 +194,7 @@ int run_serve(void)
 {
     static _Alignas(max_align_t) char payload[MESSAGE_PAYLOAD_MAX];
 
-    message_divert(relay_message);
+    messaging.divert = relay_message;
     for (struct message_header job = {0}; job.type != COMMIT_FINISH;) {
         int fd;
 

@@ -122,7 +122,7 @@ static _Noreturn void serve(void)
 {
     static char payload[MESSAGE_PAYLOAD_MAX];
 
-    message_divert(note_complaint);
+    messaging.divert = note_complaint;
     for (;;) {
         struct message_header header;
         char *words[WORDS_MAX + 1] = {0};
