@@ -18,7 +18,7 @@ struct hash_table {
 void hash_seed(uint64_t seed);
 /* `salt` separates equal names in different places, such as two directories. */
 uint64_t hash_bytes(const void *data, size_t len, uint64_t salt);
-uint64_t hash_number(uint64_t value);
+uint64_t hash_number(uint64_t value); /* one to one: XXH3 only permutes eight bytes */
 
 /* Cannot fail: without memory to grow, the chains get longer. */
 void hash_insert(struct hash_table *table, struct hash_node *node, uint64_t hash);
@@ -42,3 +42,7 @@ static inline void *hash_item_(struct hash_node *node, size_t offset)
              hash_item_(hash_find(table, value, NULL), offsetof(type, member));                    \
          item; (item) = hash_item_(hash_find(table, (item)->member.hash, &(item)->member),         \
                                    offsetof(type, member)))
+
+/* The entry that was inserted with the hash of this number, or NULL. */
+#define hash_find_number(table, number, type, member)                                              \
+    ((type *)hash_item_(hash_find(table, hash_number(number), NULL), offsetof(type, member)))

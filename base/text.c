@@ -32,6 +32,11 @@ void text_append(struct text *text, const void *bytes, size_t len)
     text->data[text->len] = '\0';
 }
 
+void text_append_string(struct text *text, const char *string)
+{
+    text_append(text, string, strlen(string) + 1);
+}
+
 void text_printf(struct text *text, const char *format, ...)
 {
     for (size_t need = 0; reserve(text, need);) {

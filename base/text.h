@@ -11,6 +11,7 @@ struct text {
 };
 
 void text_append(struct text *text, const void *bytes, size_t len);
+void text_append_string(struct text *text, const char *string); /* and its NUL */
 PRINTF(2, 3) void text_printf(struct text *text, const char *format, ...);
 void text_release(struct text *text);
 #define AUTO_TEXT CLEANUP(text_release)

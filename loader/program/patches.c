@@ -30,18 +30,16 @@
 
 struct answer {
     struct hash_node node;
-    struct list link; /* in `by_age` */
-    uint64_t id;
-    struct patches *patches; /* NULL: the file keeps trapping */
+    struct list link;       /* in `by_age` */
+    struct patches patches; /* with no image id, the file keeps trapping */
     bool provisional;
     struct warden_query query;
-    uint64_t serial; /* answers are numbered as they are asked for */
+    nanos asked_at;
 };
 
 static struct hash_table answers;
 static struct list by_age; /* least recently used first */
-static uint64_t next_serial = 1;
-struct wait_queue patches_answered;
+static struct wait_queue patches_answered;
 
 static bool named_like_libc(const struct file *file)
 {
@@ -103,40 +101,28 @@ static bool header_is_sound(const struct patch_image_header *header, uint64_t im
     return true;
 }
 
-/* On success the result owns `image`. */
-static struct patches *patches_new(int image)
+/* On success `patches` owns `image`. */
+static bool adopt_image(struct patches *patches, int image)
 {
     static uint64_t last_id;
-    struct patch_image_header header;
     struct stat status;
-    if (pread(image, &header, sizeof header, 0) != sizeof header || fstat(image, &status) < 0 ||
-        !header_is_sound(&header, (uint64_t)status.st_size))
-        return NULL;
-    AUTO_FREE struct patches *patches = heap_new(struct patches);
-    if (!patches || !account_charge(ACCOUNT_HOST_FDS, 1))
-        return NULL;
-    *patches = (struct patches){
-        .image = {.fd = image, .id = ++last_id | IMAGE_ID_BIT, .on_host = true},
-        .text_offset = header.text_offset,
-        .text_len = header.text_len,
-        .trampoline_distance = header.trampoline_distance,
-        .trampoline_offset = header.trampoline_offset,
-        .trampoline_len = header.trampoline_len,
-        .span_count = header.span_count,
-    };
-    memcpy(patches->spans, header.spans, sizeof patches->spans);
-    return TAKE(patches);
+
+    if (pread(image, &patches->header, sizeof patches->header, 0) != sizeof patches->header ||
+        fstat(image, &status) < 0 || !header_is_sound(&patches->header, (uint64_t)status.st_size) ||
+        !account_charge(ACCOUNT_HOST_FDS, 1))
+        return false;
+    patches->image = (struct backing){.fd = image, .id = ++last_id | IMAGE_ID_BIT, .on_host = true};
+    return true;
 }
 
 static void answered(struct warden_query *query, long result, const void *reply, int image)
 {
     struct answer *answer = container_of(query, struct answer, query);
 
-    if (image >= 0 && result == sizeof(struct rewrite_reply)) {
-        answer->provisional = ((const struct rewrite_reply *)reply)->provisional;
-        answer->patches = patches_new(image);
-    }
-    if (image >= 0 && !answer->patches)
+    bool has_image = image >= 0 && result == sizeof(struct rewrite_reply);
+
+    answer->provisional = has_image && ((const struct rewrite_reply *)reply)->provisional;
+    if (image >= 0 && !(has_image && adopt_image(&answer->patches, image)))
         close(image);
     wait_wake(&patches_answered, WAIT_ANY);
 }
@@ -145,20 +131,16 @@ static void forget(struct answer *answer)
 {
     hash_remove(&answers, &answer->node);
     list_remove(&answer->link);
-    if (answer->patches) {
-        close(answer->patches->image.fd);
+    if (answer->patches.image.id) {
+        close(answer->patches.image.fd);
         account_refund(ACCOUNT_HOST_FDS, 1);
-        heap_free(answer->patches);
     }
     heap_free(answer);
 }
 
 static struct answer *recall(const struct backing *backing)
 {
-    hash_for_each_match(known, &answers, hash_number(backing->id), struct answer, node)
-        if (known->id == backing->id)
-            return known;
-    return NULL;
+    return hash_find_number(&answers, backing->id, struct answer, node);
 }
 
 static bool make_room(void)
@@ -180,60 +162,28 @@ static struct answer *ask(struct file *file, uint64_t id)
 
     if (!answer)
         return NULL;
-    *answer = (struct answer){.id = id, .query.answered = answered, .serial = next_serial++};
+    *answer = (struct answer){.query.answered = answered, .asked_at = time_now()};
     hash_insert(&answers, &answer->node, hash_number(id));
     if (is_candidate(file) && file_backing(file, false, &backing) == 0)
         warden_query_send(&answer->query, REQUEST_REWRITE, NULL, 0, backing.fd);
     return answer;
 }
 
-bool patches_prepare(struct file *file, uint64_t *since)
+int patches_wait(struct file *file)
 {
     struct backing backing;
 
-    *since = *since ?: next_serial;
     if (!file || file_backing(file, false, &backing) < 0 || !backing.on_host)
-        return true;
-
+        return 0;
+    nanos since = call_since();
     struct answer *answer = recall(&backing);
-
-    if (answer && answer->provisional && answer->serial < *since)
+    if (answer && answer->provisional && answer->asked_at < since)
         forget(TAKE(answer));
     if (!answer && !(answer = ask(file, backing.id)))
-        return true;
+        return 0;
     list_remove(&answer->link);
     list_append(&by_age, &answer->link);
-    return !answer->query.is_open;
-}
-
-struct waiting {
-    struct call_note note;
-    uint64_t since;
-};
-
-static void stop_waiting(struct call_note *note)
-{
-    heap_free(container_of(note, struct waiting, note));
-}
-
-int patches_wait(struct file *file)
-{
-    const uint64_t key = (uintptr_t)&patches_answered;
-    struct call_note *note = call_find_note(key);
-    uint64_t since = note ? container_of(note, struct waiting, note)->since : 0;
-
-    if (patches_prepare(file, &since))
-        return 0;
-    if (!note) {
-        struct waiting *waiting = heap_new(struct waiting);
-
-        if (!waiting)
-            return -ENOMEM;
-        *waiting = (struct waiting){{.key = key, .drop = stop_waiting}, since};
-        call_add_note(&waiting->note);
-    }
-
-    return call_wait_uninterruptible(&patches_answered, WAIT_ANY);
+    return answer->query.is_open ? call_wait_uninterruptible(&patches_answered, WAIT_ANY) : 0;
 }
 
 const struct patches *patches_find(struct file *file)
@@ -242,5 +192,5 @@ const struct patches *patches_find(struct file *file)
     const struct answer *answer =
         file_backing(file, false, &backing) == 0 && backing.on_host ? recall(&backing) : NULL;
 
-    return answer ? answer->patches : NULL;
+    return answer && answer->patches.image.id ? &answer->patches : NULL;
 }

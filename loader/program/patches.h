@@ -11,21 +11,11 @@
  */
 struct patches {
     struct backing image;
-    uint64_t text_offset, text_len;
-    int64_t trampoline_distance;
-    uint64_t trampoline_offset, trampoline_len; /* in the image */
-    size_t span_count;
-    struct patch_span spans[PATCH_SPAN_MAX];
+    struct patch_image_header header;
 };
 
-/*
- * Asks the warden about `file`, which may be NULL, if need be. False until the answer has come:
- * call it again, with the same `*since`, after `patches_answered` is woken. That is 0 at first.
- */
-MUST_CHECK bool patches_prepare(struct file *file, uint64_t *since);
-extern struct wait_queue patches_answered;
-/* The same for a handler. 0, -EWAIT_UNINTERRUPTIBLE or -ENOMEM. */
+/* Asks the warden about `file`, which may be NULL, if need be. 0, -ENOMEM, or parks the call. */
 MUST_CHECK int patches_wait(struct file *file);
 
-/* After either, in the same hold of the lock. Borrowed. NULL if the file keeps trapping. */
+/* After that, in the same hold of the lock. Borrowed. NULL if the file keeps trapping. */
 const struct patches *patches_find(struct file *file);

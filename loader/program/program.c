@@ -218,33 +218,25 @@ static void describe(struct program *program, const struct object *executable, b
 }
 
 /* Replaces argv[0] with the interpreter, its argument and the script's name. */
-static int splice_arguments(struct strings *argv, const struct script *script, const char *name)
+static int splice_arguments(struct text *argv, const struct script *script, const char *name)
 {
-    size_t dropped = argv->count ? strlen(argv->data) + 1 : 0;
-    size_t kept = argv->len - dropped;
-    char *data = heap_alloc(sizeof *script + strlen(name) + 1 + kept);
-    if (!data)
-        return -ENOMEM;
+    size_t dropped = argv->len ? strlen(argv->data) + 1 : 0;
+    struct text spliced = {0};
 
-    char *next = stpcpy(data, script->interpreter) + 1;
+    text_append_string(&spliced, script->interpreter);
     if (script->has_argument)
-        next = stpcpy(next, script->argument) + 1;
-    next = stpcpy(next, name) + 1;
-    if (kept)
-        next = mempcpy(next, argv->data + dropped, kept);
-
-    heap_free(argv->data);
-    *argv = (struct strings){
-        .data = data,
-        .len = (size_t)(next - data),
-        .count = MAX(argv->count, 1) + 1 + script->has_argument,
-    };
-    return 0;
+        text_append_string(&spliced, script->argument);
+    text_append_string(&spliced, name);
+    if (dropped)
+        text_append(&spliced, argv->data + dropped, argv->len - dropped);
+    text_release(argv);
+    *argv = spliced;
+    return spliced.failed ? -ENOMEM : 0;
 }
 
 /* Leaves `object` at the first file in the chain that is not a script. */
 static int follow_scripts(struct program *program, struct object *object, const char *name,
-                          struct strings *argv)
+                          struct text *argv)
 {
     struct script script;
     for (int depth = 1; script_parse(&script, object_head(object)); depth++) {
@@ -264,31 +256,21 @@ static int follow_scripts(struct program *program, struct object *object, const 
     return 0;
 }
 
-int program_load(struct program *program, struct path found, const char *name, struct strings *argv,
+int program_load(struct program *program, struct path found, const char *name, struct text *argv,
                  bool randomize)
 {
     *program = (struct program){0};
     struct object executable;
-    int error = object_open(&executable, found, &program->file);
-    if (!error)
-        error = follow_scripts(program, &executable, name, argv);
-    if (!error)
-        error = object_parse(&executable);
-    if (!error)
-        error = plan_object(program, &executable, GUEST_PIE_BASE, randomize);
+    int error = object_open(&executable, found, &program->file) ?: follow_scripts(program, &executable, name, argv) ?: object_parse(&executable) ?: plan_object(program, &executable, GUEST_PIE_BASE, randomize);
     if (!error && executable.elf.interpreter.p_type == PT_INTERP)
         error = plan_interpreter(program, &executable, randomize);
-    if (error) {
-        program_release(program);
-        return error;
-    }
-    describe(program, &executable, randomize);
-    return 0;
+    if (!error)
+        describe(program, &executable, randomize);
+    return error;
 }
 
 void program_release(struct program *program)
 {
     file_put(TAKE(program->file));
     file_put(TAKE(program->interpreter));
-    program->segment_count = 0;
 }

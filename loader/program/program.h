@@ -2,13 +2,12 @@
  */
 #pragma once
 
+#include "base/text.h"
+#include "vfs/core/caller.h"
 #include "vfs/core/dentry.h"
 
-/* Strings laid end to end on the heap, each with its NUL. */
-struct strings {
-    char *data;
-    size_t len, count;
-};
+/* Arguments and environments are strings laid end to end, each with its NUL. */
+size_t strings_count(const struct text *strings);
 
 /* Pages to map, privately and at a fixed address. In order: one may replace part of another. */
 struct segment {
@@ -33,30 +32,26 @@ struct program {
 /*
  * Follows `#!` lines, editing `argv` as Linux does (`name` is the path that a script's interpreter
  * is given), checks the ELF files and picks their addresses, at random if `randomize`. `name` is
- * NULL if the new program could not reach the file. A failure leaves nothing to release.
+ * NULL if the new program could not reach the file. Release it even after a failure.
  */
 MUST_CHECK int program_load(struct program *program, struct path found, const char *name,
-                            struct strings *argv, bool randomize);
+                            struct text *argv, bool randomize);
 void program_release(struct program *program);
 
-/* What the auxiliary vector needs beyond the program. */
-struct stack_facts {
-    const char *name; /* AT_EXECFN */
-    uint64_t top;
-    uid_t uid, euid;
-    gid_t gid, egid;
-    bool secure;
+/* Where a new stack has the strings and the auxiliary vector. */
+struct stack_layout {
+    uint64_t top, sp, arg_start, arg_end, env_start, env_end, auxv_start, auxv_end;
 };
 
-/* The first bytes of a new stack: `len` of them, on the heap, to be put at `sp`. */
+/* The first bytes of a new stack: on the heap, to be put from `at.sp` up to `at.top`. */
 struct stack_image {
     char *data;
-    size_t len;
-    uint64_t sp, arg_start, arg_end, env_start, env_end, auxv_start, auxv_end;
+    struct stack_layout at;
 };
 
+/* `name` is for AT_EXECFN. Set `image->at.top` first. */
 MUST_CHECK int stack_build(struct stack_image *image, const struct program *program,
-                           const struct strings *argv, const struct strings *envp,
-                           const struct stack_facts *facts);
+                           const struct text *argv, const struct text *envp, const char *name,
+                           const struct cred *cred);
 /* Comes later, since the first stack is built before the host has placed the vDSO. */
 void stack_set_vdso(struct stack_image *image, uint64_t vdso);

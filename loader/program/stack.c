@@ -15,35 +15,39 @@
 #define CLOCK_TICKS  100
 #define WORD         sizeof(uint64_t)
 
+size_t strings_count(const struct text *strings)
+{
+    size_t count = 0;
+    for (size_t at = 0; at < strings->len; at += strlen(strings->data + at) + 1)
+        count++;
+    return count;
+}
+
 static void put(struct stack_image *image, uint64_t address, const void *bytes, size_t len)
 {
     if (len)
-        memcpy(image->data + (address - image->sp), bytes, len);
+        memcpy(image->data + (address - image->at.sp), bytes, len);
 }
 
 /* Puts the strings at `start` and their vector at `vector`. Returns the address after its NULL. */
-static uint64_t put_strings(struct stack_image *image, const struct strings *strings,
-                            uint64_t start, uint64_t vector)
+static uint64_t put_strings(struct stack_image *image, const struct text *strings, uint64_t start,
+                            uint64_t vector)
 {
     put(image, start, strings->data, strings->len);
-    size_t offset = 0;
-    for (size_t i = 0; i < strings->count; i++) {
-        put(image, vector + i * WORD, &(uint64_t){start + offset}, WORD);
-        offset += strlen(strings->data + offset) + 1;
-    }
-    return vector + (strings->count + 1) * WORD;
+    for (size_t at = 0; at < strings->len; at += strlen(strings->data + at) + 1, vector += WORD)
+        put(image, vector, &(uint64_t){start + at}, WORD);
+    return vector + WORD;
 }
 
-int stack_build(struct stack_image *image, const struct program *program,
-                const struct strings *argv, const struct strings *envp,
-                const struct stack_facts *facts)
+int stack_build(struct stack_image *image, const struct program *program, const struct text *argv,
+                const struct text *envp, const char *name, const struct cred *cred)
 {
-    size_t name_len = strlen(facts->name) + 1;
-    uint64_t name = facts->top - WORD - name_len;
-    *image = (struct stack_image){.env_end = name, .env_start = name - envp->len};
-    image->arg_end = image->env_start;
-    image->arg_start = image->arg_end - argv->len;
-    uint64_t platform = align_down(image->arg_start, 16) - sizeof MACHINE_TYPE;
+    struct stack_layout *at = &image->at;
+    size_t name_len = strlen(name) + 1, argc = strings_count(argv);
+    at->env_end = at->top - WORD - name_len;
+    at->arg_end = at->env_start = at->env_end - envp->len;
+    at->arg_start = at->arg_end - argv->len;
+    uint64_t platform = align_down(at->arg_start, 16) - sizeof MACHINE_TYPE;
     uint64_t random = platform - RANDOM_BYTES;
 
     static uint64_t hwcap;
@@ -60,37 +64,36 @@ int stack_build(struct stack_image *image, const struct program *program,
         {AT_BASE, program->interpreter_base},
         {AT_FLAGS, 0},
         {AT_ENTRY, program->entry},
-        {AT_UID, facts->uid},
-        {AT_EUID, facts->euid},
-        {AT_GID, facts->gid},
-        {AT_EGID, facts->egid},
-        {AT_SECURE, facts->secure},
+        {AT_UID, cred->uid},
+        {AT_EUID, cred->euid},
+        {AT_GID, cred->gid},
+        {AT_EGID, cred->egid},
+        {AT_SECURE, cred->uid != cred->euid || cred->gid != cred->egid},
         {AT_RANDOM, random},
         {AT_HWCAP2, getauxval(AT_HWCAP2)},
-        {AT_EXECFN, name},
+        {AT_EXECFN, at->env_end},
         {AT_PLATFORM, platform},
         {AT_NULL, 0},
     };
-    size_t words = 1 + (argv->count + 1) + (envp->count + 1);
-    image->sp = align_down(random - sizeof auxv - words * WORD, 16);
-    image->len = facts->top - image->sp;
-    image->data = heap_alloc(image->len);
+    size_t words = 1 + (argc + 1) + (strings_count(envp) + 1);
+    at->sp = align_down(random - sizeof auxv - words * WORD, 16);
+    image->data = heap_alloc(at->top - at->sp);
     if (!image->data)
         return -ENOMEM;
 
-    put(image, image->sp, &(uint64_t){argv->count}, WORD);
-    uint64_t env_vector = put_strings(image, argv, image->arg_start, image->sp + WORD);
-    image->auxv_start = put_strings(image, envp, image->env_start, env_vector);
-    image->auxv_end = image->auxv_start + sizeof auxv;
-    put(image, image->auxv_start, auxv, sizeof auxv);
-    random_fill(image->data + (random - image->sp), RANDOM_BYTES);
+    put(image, at->sp, &(uint64_t){argc}, WORD);
+    uint64_t env_vector = put_strings(image, argv, at->arg_start, at->sp + WORD);
+    at->auxv_start = put_strings(image, envp, at->env_start, env_vector);
+    at->auxv_end = at->auxv_start + sizeof auxv;
+    put(image, at->auxv_start, auxv, sizeof auxv);
+    random_fill(image->data + (random - at->sp), RANDOM_BYTES);
     put(image, platform, MACHINE_TYPE, sizeof MACHINE_TYPE);
-    put(image, name, facts->name, name_len);
+    put(image, at->env_end, name, name_len);
     return 0;
 }
 
 void stack_set_vdso(struct stack_image *image, uint64_t vdso)
 {
     const uint64_t entry[] = {vdso ? AT_SYSINFO_EHDR : AT_IGNORE, vdso};
-    put(image, image->auxv_start, entry, sizeof entry);
+    put(image, image->at.auxv_start, entry, sizeof entry);
 }

@@ -136,8 +136,8 @@ pid_t kernel_spawn(struct spawn *spawn)
         error = spawn->prepare ? spawn->prepare(t, spawn->attributes) : 0;
         error = error ?: exec_first(t, spawn);
     }
-    heap_free(TAKE(spawn->argv.data));
-    heap_free(TAKE(spawn->envp.data));
+    text_release(&spawn->argv);
+    text_release(&spawn->envp);
     if (!error)
         return process->ids.pid;
 

@@ -17,7 +17,7 @@ struct task;
 struct spawn {
     struct caller caller; /* the process takes over `cred`, `fs` and `fds` */
     const char *path;
-    struct strings argv, envp; /* taken over */
+    struct text argv, envp; /* taken over */
     /* May be NULL. Adjusts the process before it executes anything. */
     int (*prepare)(struct task *t, struct fields attributes);
     struct fields attributes;

@@ -22,22 +22,15 @@ struct exec_plan {
     struct task *task;
     struct program program;
     struct stack_image stack;
-    struct waiter waiter; /* for a blank */
-    struct waiter patches_waiter;
-    uint64_t patches_since;
-    struct work work;
     struct approval *approval;
+    struct call launching;
     bool ordered;
-};
 
-/* What is made before the point of no return, so that nothing after it can fail. */
-struct exec_parts {
-    struct exec_plan *plan;
+    /* Made before the point of no return, so that nothing after it can fail, and taken there. */
     struct cred *cred;
     struct fd_table *fds;
     struct mm *mm;
     struct host_thread *host;
-    uint64_t stack_top;
 };
 
 uint64_t exec_stack_size(const struct process *process)
@@ -54,9 +47,11 @@ static void plan_free(struct exec_plan *plan)
 {
     if (!plan)
         return;
-    wait_remove(&plan->waiter);
-    wait_remove(&plan->patches_waiter);
-    list_remove(&plan->work.link);
+    call_end(&plan->launching);
+    cred_put(plan->cred);
+    fd_table_put(plan->fds);
+    if (plan->mm)
+        mm_free(plan->mm);
     approval_free(plan->approval);
     program_release(&plan->program);
     heap_free(plan->stack.data);
@@ -92,7 +87,7 @@ static int order_program(struct task *t)
     const struct program *program = &t->exec->program;
     const struct image_layout *layout = &t->process->mm->layout;
     struct order stack = {.address = layout->stack_bottom,
-                          .len = layout->stack_top - layout->stack_bottom,
+                          .len = layout->stack.top - layout->stack_bottom,
                           .prot =
                               PROT_READ | PROT_WRITE | (program->executable_stack ? PROT_EXEC : 0),
                           .flags = STACK_MAP_FLAGS | MAP_FIXED_NOREPLACE};
@@ -107,62 +102,30 @@ static int order_program(struct task *t)
     return error;
 }
 
-/* Only a process that kernel_spawn made has to wait this late for its verdict. */
-static void refuse(struct process *process)
+static int launch(struct call *call)
 {
-    if (process->on_exit)
-        TAKE(process->on_exit)(process->exit_context, -EACCES);
-    process_kill(process, SIGKILL);
-}
-
-static bool prepare_patches(struct exec_plan *plan)
-{
-    bool has_file = patches_prepare(plan->program.file, &plan->patches_since);
-
-    return patches_prepare(plan->program.interpreter, &plan->patches_since) && has_file;
-}
-
-static void launch(struct work *work)
-{
-    struct exec_plan *plan = container_of(work, struct exec_plan, work);
+    struct exec_plan *plan = container_of(call, struct exec_plan, launching);
     struct task *t = plan->task;
-    int verdict = approval_verdict(plan->approval);
-    if (verdict == -EACCES)
-        refuse(t->process);
-    if (verdict)
-        return;
-    approval_use(TAKE(plan->approval));
+    struct process *process = t->process;
 
-    bool is_patched = !settings.rewrite || prepare_patches(plan); /* while a blank is made */
-    int error = t->host->tid ? 0 : lanes_assign_blank(t->host);
-    error = error ?: is_patched ? order_program(t) : -EAGAIN;
-    if (error == -EAGAIN)
-        return;
-    wait_remove(&plan->waiter);
-    wait_remove(&plan->patches_waiter);
-    if (error) {
-        process_kill(t->process, SIGKILL);
-        return;
+    /* Only a process that kernel_spawn made has to wait this late for its verdict. */
+    int error = approval_verdict(plan->approval);
+    if (error == -EACCES && process->on_exit)
+        TAKE(process->on_exit)(process->exit_context, -EACCES);
+    if (!error) {
+        approval_use(TAKE(plan->approval));
+        /* Both files are rewritten while a blank is made. */
+        int file = settings.rewrite ? patches_wait(plan->program.file) : 0;
+        int interpreter = settings.rewrite ? patches_wait(plan->program.interpreter) : 0;
+        int blank = t->host->tid ? 0 : lanes_assign_blank(t->host);
+        error = blank ?: file ?: interpreter ?: order_program(t);
     }
-    plan->ordered = true;
-    host_reply(t->host, 0);
-}
-
-static void lanes_have_changed(struct waiter *waiter, unsigned events)
-{
-    loop_schedule(&container_of(waiter, struct exec_plan, waiter)->work);
-}
-
-static int limits_on_exec(const struct process *process)
-{
-    bool unlimited = process->limits[RLIMIT_AS].rlim_cur == RLIM_INFINITY &&
-                     process->limits[RLIMIT_DATA].rlim_cur == RLIM_INFINITY;
-    return unlimited ? 0 : limits_apply_to_mm(process);
-}
-
-static void patches_have_come(struct waiter *waiter, unsigned events)
-{
-    loop_schedule(&container_of(waiter, struct exec_plan, patches_waiter)->work);
+    plan->ordered = !error;
+    if (!error)
+        host_reply(t->host, 0);
+    else if (!call_is_wait(error))
+        process_kill(process, SIGKILL);
+    return error;
 }
 
 long stub_loaded(struct task *t, const union arg *a)
@@ -170,17 +133,20 @@ long stub_loaded(struct task *t, const union arg *a)
     struct exec_plan *plan = t->exec;
     if (!plan || !plan->ordered)
         return -EINVAL;
-    int limited = limits_on_exec(t->process);
+    const struct rlimit *limits = t->process->limits;
+    bool unlimited = limits[RLIMIT_AS].rlim_cur == RLIM_INFINITY &&
+                     limits[RLIMIT_DATA].rlim_cur == RLIM_INFINITY;
+    int limited = unlimited ? 0 : limits_apply_to_mm(t->process);
     if (call_is_wait(limited))
         return limited;
     t->host->mailbox->cpu_before = -(t->process->past_usage.user + t->process->past_usage.system);
+    const struct stack_layout *at = &plan->stack.at;
     stack_set_vdso(&plan->stack, lane_facts.vdso);
-    if (a[0].l || copy_out((guest_ptr){plan->stack.sp}, plan->stack.data, plan->stack.len) ||
-        limited)
+    if (a[0].l || copy_out((guest_ptr){at->sp}, plan->stack.data, at->top - at->sp) || limited)
         process_kill(t->process, SIGSEGV);
     host_order(t->host, (struct order){.kind = ORDER_START,
                                        .address = plan->program.start,
-                                       .offset = plan->stack.sp,
+                                       .offset = at->sp,
                                        .len = plan->program.brk});
     exec_cancel(t);
     if (t->tracing)
@@ -190,48 +156,22 @@ long stub_loaded(struct task *t, const union arg *a)
 
 /* ---- Before the point of no return. ---- */
 
-static void parts_release(struct exec_parts *parts)
+static int prepare(struct task *t, struct exec_request *request, struct exec_plan *plan)
 {
-    plan_free(parts->plan);
-    cred_put(parts->cred);
-    fd_table_put(parts->fds);
-    if (parts->mm)
-        mm_free(parts->mm);
-}
-
-static int build_stack(struct exec_parts *parts, const struct exec_request *request, bool randomize)
-{
-    const struct cred *cred = parts->cred;
-    parts->stack_top =
-        GUEST_STACK_TOP + (randomize ? page_down(random_u64() % GUEST_RANDOM_BYTES) : 0);
-    struct stack_facts facts = {.name = request->path,
-                                .top = parts->stack_top,
-                                .uid = cred->uid,
-                                .euid = cred->euid,
-                                .gid = cred->gid,
-                                .egid = cred->egid,
-                                .secure = cred->uid != cred->euid || cred->gid != cred->egid};
-    return stack_build(&parts->plan->stack, &parts->plan->program, &request->argv, &request->envp,
-                       &facts);
-}
-
-static int prepare(struct task *t, struct exec_request *request, struct exec_parts *parts)
-{
-    bool randomize = !(t->process->personality & ADDR_NO_RANDOMIZE);
-    parts->plan = heap_new(struct exec_plan);
-    if (!parts->plan)
+    if (request->argv.failed || request->envp.failed)
         return -ENOMEM;
-    struct program *program = &parts->plan->program;
-    size_t argc = request->argv.count;
-    int error = program_load(program, request->file, request->path_reachable ? request->path : NULL,
-                             &request->argv, randomize);
+    bool randomize = !(t->process->personality & ADDR_NO_RANDOMIZE);
+    size_t argc = strings_count(&request->argv);
+    int error =
+        program_load(&plan->program, request->file, request->path_reachable ? request->path : NULL,
+                     &request->argv, randomize);
     if (error)
         return error;
-    parts->mm = mm_new(NULL);
-    error = parts->mm ? host_thread_new(&parts->mm->host, 0, &parts->host) : -ENOMEM;
+    plan->mm = mm_new(NULL);
+    error = plan->mm ? host_thread_new(&plan->mm->host, 0, &plan->host) : -ENOMEM;
     if (error)
         return call_is_wait(error) ? error : -ENOMEM;
-    error = approval_seek(t, request, program, argc, &parts->plan->approval);
+    error = approval_seek(t, request, &plan->program, argc, &plan->approval);
     if (error)
         return error;
 
@@ -240,11 +180,14 @@ static int prepare(struct task *t, struct exec_request *request, struct exec_par
     unsigned own_refs = 0;
     list_for_each(other, &t->process->tasks, struct task, link)
         own_refs += other->caller.fds == fds;
-    if (fds->refs > own_refs && !(parts->fds = fd_table_copy(fds)))
+    plan->cred = cred_for_exec(t, plan->program.file);
+    if (!plan->cred || (fds->refs > own_refs && !(plan->fds = fd_table_copy(fds))))
         return -ENOMEM;
 
-    parts->cred = cred_for_exec(t, program->file);
-    return parts->cred ? build_stack(parts, request, randomize) : -ENOMEM;
+    plan->stack.at.top =
+        GUEST_STACK_TOP + (randomize ? page_down(random_u64() % GUEST_RANDOM_BYTES) : 0);
+    return stack_build(&plan->stack, &plan->program, &request->argv, &request->envp, request->path,
+                       plan->cred);
 }
 
 /* ---- After it. ---- */
@@ -268,24 +211,17 @@ static void leave_old_program(struct task *t)
     task_become_leader(t);
 }
 
-static void describe_program(struct task *t, const struct exec_parts *parts, const char *path)
+static void describe_program(struct task *t, const char *path)
 {
     struct process *process = t->process;
-    const struct program *program = &parts->plan->program;
-    const struct stack_image *stack = &parts->plan->stack;
+    const struct program *program = &t->exec->program;
+
     process->mm->layout =
         (struct image_layout){.code_start = program->code_start,
                               .code_end = program->code_end,
                               .brk_start = program->brk,
-                              .stack_start = stack->sp,
-                              .stack_top = parts->stack_top,
-                              .stack_bottom = parts->stack_top - exec_stack_size(process),
-                              .arg_start = stack->arg_start,
-                              .arg_end = stack->arg_end,
-                              .env_start = stack->env_start,
-                              .env_end = stack->env_end,
-                              .auxv_start = stack->auxv_start,
-                              .auxv_end = stack->auxv_end};
+                              .stack_bottom = t->exec->stack.at.top - exec_stack_size(process),
+                              .stack = t->exec->stack.at};
     dentry_unhold(process->exe.dentry, HOLD_RUNNING);
     process->exe = file_path(program->file);
     dentry_hold(process->exe.dentry, HOLD_RUNNING);
@@ -296,40 +232,36 @@ static void describe_program(struct task *t, const struct exec_parts *parts, con
 int exec_start(struct task *t, struct exec_request *request)
 {
     struct process *process = t->process;
-    CLEANUP(parts_release) struct exec_parts parts = {0};
-    int error = t->exec ? -EINVAL : prepare(t, request, &parts);
-    if (error)
+    struct exec_plan *plan = heap_new(struct exec_plan);
+    int error = t->exec ? -EINVAL : plan ? prepare(t, request, plan) : -ENOMEM;
+    if (error) {
+        plan_free(plan);
         return error;
+    }
 
     sigmask blocked = t->host ? signal_blocked(t) : 0;
-    t->exec = parts.plan;
+    t->exec = plan;
+    plan->task = t;
     leave_old_program(t);
-    process->mm = TAKE(parts.mm);
+    process->mm = TAKE(plan->mm);
     process->mm->users = 1;
     process->mm->owner = process->ids.pid;
     t->signals.alerted = false;
-    task_attach(t, parts.host, blocked);
+    task_attach(t, plan->host, blocked);
 
     process->undumpable =
-        parts.cred->uid != parts.cred->euid || parts.cred->gid != parts.cred->egid;
-    task_set_cred(t, TAKE(parts.cred));
+        plan->cred->uid != plan->cred->euid || plan->cred->gid != plan->cred->egid;
+    task_set_cred(t, TAKE(plan->cred));
     signals_on_exec(t);
-    if (parts.fds)
-        task_set_fds(t, TAKE(parts.fds));
+    if (plan->fds)
+        task_set_fds(t, TAKE(plan->fds));
     fd_table_close_on_exec(t->caller.fds);
-    describe_program(t, &parts, request->path);
+    describe_program(t, request->path);
     process->has_execed = true;
     process->exit_signal = SIGCHLD;
     process->vfork_parent = 0;
     wait_wake(&process->exited, WAIT_ANY);
 
-    struct exec_plan *plan = TAKE(parts.plan);
-    plan->task = t;
-    plan->work.run = launch;
-    plan->waiter = (struct waiter){.events = WAIT_ANY, .wake = lanes_have_changed};
-    wait_add(&lanes_changed, &plan->waiter);
-    plan->patches_waiter = (struct waiter){.events = WAIT_ANY, .wake = patches_have_come};
-    wait_add(&patches_answered, &plan->patches_waiter);
-    loop_schedule(&plan->work);
+    call_run(&plan->launching, launch);
     return 0;
 }

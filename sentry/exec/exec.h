@@ -13,7 +13,7 @@ struct exec_request {
     struct path file;
     const char *path;    /* as the new program is told it */
     bool path_reachable; /* so that a script's interpreter can open it */
-    struct strings argv, envp;
+    struct text argv, envp;
 };
 
 /*

@@ -62,11 +62,6 @@ static const char *path_of(struct path found, char path[PATH_MAX])
 
 /* ---- Commands. ---- */
 
-static void append_string(struct text *text, const char *string)
-{
-    text_append(text, string, strlen(string) + 1);
-}
-
 static struct approval *approval_new(const struct task *t, const struct exec_request *request,
                                      const struct program *program, size_t argc)
 {
@@ -79,10 +74,10 @@ static struct approval *approval_new(const struct task *t, const struct exec_req
     approval->header = (struct oversight_request){.op = OVERSEE_JUDGE,
                                                   .pid = t->process->ids.pid,
                                                   .id = ++last_id,
-                                                  .value = request->argv.count - argc};
-    append_string(&approval->command, path_of(file_path(program->file), path));
-    append_string(&approval->command, request->path);
-    append_string(&approval->command, path_of(t->caller.fs->cwd, path));
+                                                  .value = strings_count(&request->argv) - argc};
+    text_append_string(&approval->command, path_of(file_path(program->file), path));
+    text_append_string(&approval->command, request->path);
+    text_append_string(&approval->command, path_of(t->caller.fs->cwd, path));
     text_append(&approval->command, request->argv.data, request->argv.len);
     if (approval->command.failed)
         approval_free(TAKE(approval));
@@ -121,8 +116,6 @@ static void take_answer(uint64_t id, int verdict)
         approval->verdict = verdict;
         if (approval->call)
             call_wake(approval->call);
-        else
-            wait_wake(&lanes_changed, WAIT_ANY);
     }
 }
 
@@ -179,18 +172,20 @@ int approval_seek(struct task *t, const struct exec_request *request, const stru
 
     approval = submit(approval, TAKE(t->call.state));
     if (approval->verdict == -EINPROGRESS && t->in_call) {
-        approval->call = &t->call;
         t->call.state = approval;
         t->call.drop_state = drop_approval;
-        return -EWAIT_UNINTERRUPTIBLE; /* no program expects EINTR of execve */
+        return approval_verdict(approval);
     }
     *out = approval;
     return approval->verdict == -EINPROGRESS ? 0 : approval->verdict;
 }
 
-int approval_verdict(const struct approval *approval)
+int approval_verdict(struct approval *approval)
 {
-    return approval ? approval->verdict : 0;
+    if (!approval || approval->verdict != -EINPROGRESS)
+        return approval ? approval->verdict : 0;
+    approval->call = current_call;
+    return -EWAIT_UNINTERRUPTIBLE; /* no program expects EINTR of execve */
 }
 
 void approval_use(struct approval *approval)

@@ -17,8 +17,8 @@ struct approval;
 MUST_CHECK int approval_seek(struct task *t, const struct exec_request *request,
                              const struct program *program, size_t argc, struct approval **out);
 
-/* 0, -EACCES, or -EINPROGRESS until `lanes_changed` is woken. These accept NULL. */
-int approval_verdict(const struct approval *approval);
+/* 0 or -EACCES, or parks the call. These accept NULL. */
+int approval_verdict(struct approval *approval);
 void approval_use(struct approval *approval); /* the program starts; frees it */
 void approval_free(struct approval *approval);
 

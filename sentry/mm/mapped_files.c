@@ -108,8 +108,8 @@ int mapped_files_add(struct mapped_files *mapped, struct path path, const struct
     if (!entry && !(entry = append(mapped, path, backing)))
         return -ENOMEM;
     entry->seen = time_now();
-    for (; patches && entry->span_count < patches->span_count; entry->span_count++)
-        entry->spans[entry->span_count] = patches->spans[entry->span_count];
+    for (; patches && entry->span_count < patches->header.span_count; entry->span_count++)
+        entry->spans[entry->span_count] = patches->header.spans[entry->span_count];
     if (shared && backing->on_host && !entry->shares_host) {
         entry->shares_host = true;
         dentry_hold(entry->path.dentry, HOLD_SHARED);

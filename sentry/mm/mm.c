@@ -83,8 +83,8 @@ static bool may_be_patched(const struct order *map)
 static const struct patches *patches_for(const struct order *map, struct file *file)
 {
     const struct patches *patches = may_be_patched(map) ? patches_find(file) : NULL;
-    bool fits =
-        patches && patches->text_offset == map->offset && patches->text_len == page_up(map->len);
+    bool fits = patches && patches->header.text_offset == map->offset &&
+                patches->header.text_len == page_up(map->len);
     return fits ? patches : NULL;
 }
 
@@ -92,6 +92,7 @@ static const struct patches *patches_for(const struct order *map, struct file *f
 static int order_patched_map(struct host_thread *host, struct order map, struct file *file,
                              const struct patches *patches)
 {
+    const struct patch_image_header *header = &patches->header;
     int image = fd_cache_get(host, &patches->image);
     if (image < 0)
         return image;
@@ -100,22 +101,22 @@ static int order_patched_map(struct host_thread *host, struct order map, struct 
     if (error)
         return error;
     host_order(host, (struct order){.kind = ORDER_TRY_MAP,
-                                    .address = map.address + patches->trampoline_distance,
-                                    .len = patches->trampoline_len,
+                                    .address = map.address + header->trampoline_distance,
+                                    .len = header->trampoline_len,
                                     .prot = map.prot,
                                     .flags = MAP_PRIVATE | MAP_FIXED_NOREPLACE,
                                     .fd = image,
-                                    .offset = patches->trampoline_offset});
+                                    .offset = header->trampoline_offset});
 
-    bool whole = patches->span_count == 1 && patches->spans[0].len == patches->text_len;
+    bool whole = header->span_count == 1 && header->spans[0].len == header->text_len;
     map.when = whole ? WHEN_REFUSED : WHEN_ALWAYS;
     host_order(host, map);
-    for (size_t i = 0; i < patches->span_count; i++) {
-        const struct patch_span *span = &patches->spans[i];
+    for (size_t i = 0; i < header->span_count; i++) {
+        const struct patch_span *span = &header->spans[i];
         struct order cover = map;
         cover.when = WHEN_MAPPED;
         cover.is_result = map.is_result && whole;
-        cover.address += span->file_offset - patches->text_offset;
+        cover.address += span->file_offset - header->text_offset;
         cover.len = span->len;
         cover.fd = image;
         cover.offset = span->image_offset;
@@ -165,7 +166,7 @@ static int order_map(struct host_thread *host, struct order map, struct file *fi
 int mm_order_map(struct host_thread *host, struct order map, struct file *file)
 {
     int error = order_map(host, map, file);
-    if (error != -EBUSY || !current_call)
+    if (error != -EBUSY)
         return error;
     host->pinned_fds = 0; /* a parked call's orders are dropped */
     current_call->deadline = time_now() + MILLISECOND;
@@ -202,7 +203,7 @@ long mm_host_call(struct host_thread *host, int nr, uint64_t a0, uint64_t a1, ui
 void mm_grow_stack(struct host_thread *host, uint64_t size)
 {
     struct image_layout *layout = &mm_of(host->process)->layout;
-    uint64_t bottom = layout->stack_top - size;
+    uint64_t bottom = layout->stack.top - size;
     if (bottom >= layout->stack_bottom)
         return;
     /* If something is in the way, the stack stops there, as it would on Linux. */

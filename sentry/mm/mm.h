@@ -10,6 +10,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "loader/program/program.h"
 #include "sentry/mm/mapped_files.h"
 #include "sentry/platform/host.h"
 
@@ -17,8 +18,8 @@
 
 /* Where exec put things, for /proc. */
 struct image_layout {
-    uint64_t code_start, code_end, brk_start, stack_start, stack_top, stack_bottom;
-    uint64_t arg_start, arg_end, env_start, env_end, auxv_start, auxv_end;
+    uint64_t code_start, code_end, brk_start, stack_bottom;
+    struct stack_layout stack;
 };
 
 struct mm {

@@ -33,7 +33,7 @@ static const char *label_of(struct vma_walk *walk, const struct vma *vma, const 
             return kept[i];
     }
     const struct image_layout *layout = &walk->mm->layout;
-    if (contains(vma, layout->stack_start))
+    if (contains(vma, layout->stack.sp))
         return "[stack]";
     /* What the heap gains after a fork is a mapping of its own. */
     if (!contains(vma, layout->brk_start) && vma->start != walk->heap_end)

@@ -53,20 +53,12 @@ void host_process_release(struct host_process *process)
 
 struct host_process *host_process_find(pid_t host_pid)
 {
-    hash_for_each_match(process, &processes, hash_number(host_pid), struct host_process, by_pid) {
-        if (process->pid == host_pid)
-            return process;
-    }
-    return NULL;
+    return hash_find_number(&processes, host_pid, struct host_process, by_pid);
 }
 
 struct host_thread *host_thread_find(pid_t host_tid)
 {
-    hash_for_each_match(host, &threads, hash_number(host_tid), struct host_thread, by_tid) {
-        if (host->tid == host_tid)
-            return host;
-    }
-    return NULL;
+    return hash_find_number(&threads, host_tid, struct host_thread, by_tid);
 }
 
 /* Marks `stack`, or the lowest free one, as used, and returns it. */

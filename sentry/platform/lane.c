@@ -14,13 +14,14 @@
 #include <unistd.h>
 
 #include "abi/warden/client.h"
+#include "base/call.h"
 #include "base/envelope.h"
 #include "sentry/platform/listener.h"
 
 #define BUSY_COST 3
 
 struct lane_report lane_facts;
-struct wait_queue lanes_changed;
+static struct wait_queue lanes_changed;
 
 static struct lane lanes[LANE_MAX];
 static size_t lane_count;
@@ -356,13 +357,13 @@ int lanes_assign_blank(struct host_thread *host)
     if (!lane && !lane_coming)
         warden_notice("cannot start a program: the host has killed the processes that make them");
     if (!lane)
-        return lane_coming ? -EAGAIN : -ENOMEM;
+        return lane_coming ? call_wait(&lanes_changed, WAIT_ANY) : -ENOMEM;
     if (!lane->blank_pid) {
         int error = lane->blank_error;
         lane->blank_error = 0;
         if (!error)
             want_blank(lane);
-        return error ?: -EAGAIN;
+        return error ?: call_wait(&lanes_changed, WAIT_ANY);
     }
 
     host->process->lane = lane;

@@ -50,13 +50,12 @@ void lane_continue(struct lane *lane, uint64_t notification);
 
 /*
  * Gives a thread that has not started, and its process, the blank of a lane that is not busy.
- * Returns -EAGAIN if there is none yet: try again when `lanes_changed` is woken.
+ * Parks the call if there is none yet.
  */
 MUST_CHECK int lanes_assign_blank(struct host_thread *host);
 /* A process on this lane is making another, which will probably execute a program. */
 void lanes_expect_exec(struct lane *lane);
 void lane_note_caller(struct lane *lane, pid_t host_tid);
-extern struct wait_queue lanes_changed;
 
 /* Notifications from a template, and from a blank that has no record yet. */
 void lane_on_template_clone(struct lane *lane, const struct seccomp_notif *notification);

@@ -34,12 +34,12 @@ static int show_cmdline(const struct proc_view *view, struct text *out)
     const struct image_layout *layout = process_layout(view->process);
     if (pid_is_stand_in(view->place.pid))
         text_append(out, view->process->name, strlen(view->process->name) + 1);
-    append_memory(view->process, layout->arg_start, layout->arg_end, out);
+    append_memory(view->process, layout->stack.arg_start, layout->stack.arg_end, out);
     if (!out->len || out->data[out->len - 1] == '\0')
         return 0;
     /* The program has written a title over its arguments, which may run on into its environment. */
-    append_memory(view->process, layout->env_start,
-                  MIN(layout->env_end, layout->env_start + PAGE_BYTES), out);
+    append_memory(view->process, layout->stack.env_start,
+                  MIN(layout->stack.env_end, layout->stack.env_start + PAGE_BYTES), out);
     out->len = MIN(out->len, strlen(out->data) + 1);
     return 0;
 }
@@ -47,14 +47,14 @@ static int show_cmdline(const struct proc_view *view, struct text *out)
 static int show_environ(const struct proc_view *view, struct text *out)
 {
     const struct image_layout *layout = process_layout(view->process);
-    append_memory(view->process, layout->env_start, layout->env_end, out);
+    append_memory(view->process, layout->stack.env_start, layout->stack.env_end, out);
     return 0;
 }
 
 static int show_auxv(const struct proc_view *view, struct text *out)
 {
     const struct image_layout *layout = process_layout(view->process);
-    append_memory(view->process, layout->auxv_start, layout->auxv_end, out);
+    append_memory(view->process, layout->stack.auxv_start, layout->stack.auxv_end, out);
     return 0;
 }
 

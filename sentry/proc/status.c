@@ -88,11 +88,12 @@ int proc_show_stat(const struct proc_view *view, struct text *out)
                 s.host.size_kib * KIB, mm_resident_kib(&s.host) / KIB_PER_PAGE,
                 process->limits[RLIMIT_RSS].rlim_cur);
     text_printf(out, " %lu %lu %lu 0 0 %lu %lu %lu %lu 0 0 0", at.code_start, at.code_end,
-                at.stack_start, s.pending & OLD_SIGNALS, s.blocked & OLD_SIGNALS,
+                at.stack.sp, s.pending & OLD_SIGNALS, s.blocked & OLD_SIGNALS,
                 s.ignored & OLD_SIGNALS, s.caught & OLD_SIGNALS);
     text_printf(out, " %d 0 %d %d 0 0 0 0 0 %lu %lu %lu %lu %lu %d\n", process->exit_signal,
-                s.schedule.priority, s.schedule.policy, at.brk_start, at.arg_start, at.arg_end,
-                at.env_start, at.env_end, s.task ? 0 : process->exit_status);
+                s.schedule.priority, s.schedule.policy, at.brk_start, at.stack.arg_start,
+                at.stack.arg_end, at.stack.env_start, at.stack.env_end,
+                s.task ? 0 : process->exit_status);
     return 0;
 }
 
@@ -142,7 +143,7 @@ static void append_memory(const struct summary *s, struct text *out)
 {
     const struct mm_status *host = &s->host;
     const struct image_layout *layout = process_layout(s->process);
-    uint64_t stack = (layout->stack_top - layout->stack_bottom) / KIB;
+    uint64_t stack = (layout->stack.top - layout->stack_bottom) / KIB;
     const struct {
         const char *label;
         uint64_t kib;

@@ -6,6 +6,7 @@
 #include "base/heap.h"
 #include "base/text.h"
 #include "sentry/exec/exec.h"
+#include "sentry/sys/path_arg.h"
 #include "sentry/sys/syscall.h"
 #include "vfs/core/path.h"
 
@@ -56,76 +57,64 @@ static int read_pointer(struct page_cache *cache, guest_ptr at, guest_ptr *point
 }
 
 /* Takes what the strings and their pointers need from `*room`. */
-static int read_strings(struct strings *strings, guest_ptr vector, size_t *room)
+static int read_strings(struct text *strings, guest_ptr vector, size_t *room)
 {
     struct page_cache pointers, bytes;
-    AUTO_TEXT struct text text = {0};
-    pointers.filled = bytes.filled = false;
     size_t count = 0;
+
+    pointers.filled = bytes.filled = false;
     for (guest_ptr string; vector.raw; count++) {
         int error = read_pointer(&pointers, guest_offset(vector, count * sizeof string), &string);
         if (!error && !string.raw)
             break;
-        error = error ?: append_string(&text, &bytes, string);
+        error = error ?: append_string(strings, &bytes, string);
         if (error)
             return error;
-        if (text.len + (count + 1) * sizeof string > *room)
+        if (strings->len + (count + 1) * sizeof string > *room)
             return -E2BIG;
     }
-    *room -= text.len + count * sizeof(guest_ptr);
-    *strings = (struct strings){.data = TAKE(text.data), .len = text.len, .count = count};
+    *room -= strings->len + count * sizeof(guest_ptr);
     return 0;
 }
 
 static void request_release(struct exec_request *request)
 {
     path_put(&request->file);
-    heap_free(request->argv.data);
-    heap_free(request->envp.data);
-}
-
-static int read_arguments(struct exec_request *request, size_t room, guest_ptr argv, guest_ptr envp)
-{
-    int error =
-        read_strings(&request->argv, argv, &room) ?: read_strings(&request->envp, envp, &room);
-    if (error || request->argv.count)
-        return error;
-    /* Programs count on having a first argument. */
-    request->argv = (struct strings){.data = heap_alloc(1), .len = 1, .count = 1};
-    return request->argv.data ? 0 : -ENOMEM;
+    text_release(&request->argv);
+    text_release(&request->envp);
 }
 
 long sys_execveat(struct task *t, const union arg *a)
 {
-    int dirfd = a[0].i;
-    int flags = a[4].i;
-    char path[PATH_MAX];
+    int dirfd = a[0].i, flags = a[4].i;
+    struct path_arg arg;
     char path_by_fd[PATH_MAX + 32];
-    long len = copy_string_in(path, a[1].ptr, sizeof path);
-    if (len < 0)
-        return len;
-    if (flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW))
-        return -EINVAL;
+    CLEANUP(request_release)
+    struct exec_request request = {.path = arg.text, .path_reachable = true};
 
-    CLEANUP(request_release) struct exec_request request = {.path = path, .path_reachable = true};
-    struct path start = FROM_CWD;
-    if (dirfd != AT_FDCWD && path[0] != '/') {
-        const struct file *dir = fd_lookup_any(t->caller.fds, dirfd);
-        if (!dir)
-            return len || (flags & AT_EMPTY_PATH) ? -EBADF : -ENOENT;
-        start = file_path(dir);
-        snprintf(path_by_fd, sizeof path_by_fd, "/dev/fd/%d%s%s", dirfd, len ? "/" : "", path);
-        request.path = path_by_fd;
-        request.path_reachable = !t->caller.fds->entries[dirfd].cloexec;
-    }
-    unsigned how = (flags & AT_EMPTY_PATH ? PATH_EMPTY : 0) |
-                   (flags & AT_SYMLINK_NOFOLLOW ? PATH_NOFOLLOW : 0);
-    int error = path_lookup(start, path, how, &request.file);
+    int error = path_arg_read(t, dirfd, a[1].ptr, flags, &arg);
+    if (error != -EFAULT && error != -ENAMETOOLONG &&
+        (flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW)))
+        return -EINVAL;
+    error = error
+                ?: path_lookup(arg.start, arg.text,
+                               PATH_EMPTY | (flags & AT_SYMLINK_NOFOLLOW ? PATH_NOFOLLOW : 0),
+                               &request.file);
     if (error)
         return error;
     if (S_ISLNK(path_inode(request.file)->mode))
         return -ELOOP;
-    error = read_arguments(&request, exec_argument_limit(t->process), a[2].ptr, a[3].ptr)
-                ?: exec_start(t, &request);
-    return error ?: -EDONE;
+    if (arg.start.dentry) {
+        snprintf(path_by_fd, sizeof path_by_fd, "/dev/fd/%d%s%s", dirfd, *arg.text ? "/" : "",
+                 arg.text);
+        request.path = path_by_fd;
+        request.path_reachable = !t->caller.fds->entries[dirfd].cloexec;
+    }
+
+    size_t room = exec_argument_limit(t->process);
+    error = read_strings(&request.argv, a[2].ptr, &room)
+                ?: read_strings(&request.envp, a[3].ptr, &room);
+    if (!request.argv.len)
+        text_append_string(&request.argv, ""); /* programs count on having a first argument */
+    return error ?: exec_start(t, &request) ?: -EDONE;
 }

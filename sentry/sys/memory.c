@@ -102,7 +102,7 @@ long sys_mprotect(struct task *t, const union arg *a)
     if (start % PAGE_BYTES || (a[2].ul & ~(uint64_t)(PROT_ACCESS | PROT_ATOMIC | PROT_GROWSDOWN)))
         return -EINVAL;
     if (a[2].i & PROT_GROWSDOWN) {
-        if (start < layout->stack_bottom || start >= layout->stack_top)
+        if (start < layout->stack_bottom || start >= layout->stack.top)
             return -EINVAL;
         len += start - layout->stack_bottom;
         start = layout->stack_bottom;

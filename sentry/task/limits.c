@@ -34,7 +34,7 @@ int limits_apply_to_mm(const struct process *process)
 {
     if (!process->mm || process->mm->owner != process->ids.pid || !process->mm->host.pid)
         return 0; /* a vfork child's limits begin at its exec */
-    uint64_t stack = process->mm->layout.stack_top - process->mm->layout.stack_bottom;
+    uint64_t stack = process->mm->layout.stack.top - process->mm->layout.stack_bottom;
     struct memory_limits_request request = {
         .address_space =
             plus_overhead(process->limits[RLIMIT_AS].rlim_cur, OWN_ADDRESS_BYTES + stack),

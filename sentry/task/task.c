@@ -19,20 +19,12 @@ static struct hash_table processes, tasks;
 
 struct process *process_find(pid_t pid)
 {
-    hash_for_each_match(process, &processes, hash_number(pid), struct process, by_pid) {
-        if (process->ids.pid == pid)
-            return process;
-    }
-    return NULL;
+    return hash_find_number(&processes, pid, struct process, by_pid);
 }
 
 struct task *task_find(pid_t tid)
 {
-    hash_for_each_match(t, &tasks, hash_number(tid), struct task, by_tid) {
-        if (t->tid == tid)
-            return t;
-    }
-    return NULL;
+    return hash_find_number(&tasks, tid, struct task, by_tid);
 }
 
 struct process *process_of_id(pid_t id)

@@ -227,18 +227,14 @@ int timers_apply_cpu_limit(struct process *process)
     return 0;
 }
 
-static uint64_t timer_hash(const struct process *process, int id)
+static uint64_t timer_key(const struct process *process, int id)
 {
-    return hash_number((uint64_t)process->ids.pid << 32 | (uint32_t)id);
+    return (uint64_t)process->ids.pid << 32 | (uint32_t)id;
 }
 
 struct signal_timer *posix_timer_find(const struct process *process, int id)
 {
-    hash_for_each_match(timer, &posix_timers, timer_hash(process, id), struct signal_timer, by_id) {
-        if (timer->process == process && timer->id == id)
-            return timer;
-    }
-    return NULL;
+    return hash_find_number(&posix_timers, timer_key(process, id), struct signal_timer, by_id);
 }
 
 static int take_free_id(struct process_timers *timers)
@@ -265,7 +261,7 @@ int posix_timer_new(struct process *process, struct clock clock, const struct ti
     timer->notice =
         notice ? *notice : (struct timer_notice){.signal = SIGALRM, .value.sival_int = id};
     list_append(&timers->posix, &timer->link);
-    hash_insert(&posix_timers, &timer->by_id, timer_hash(process, id));
+    hash_insert(&posix_timers, &timer->by_id, hash_number(timer_key(process, id)));
     return id;
 }
 

@@ -43,23 +43,24 @@ static void check_segment(const struct segment *segment)
 
 static void load(struct path found, uint8_t failure)
 {
-    struct strings argv = {heap_strdup("input"), sizeof "input", 1}, envp = {"", 0, 0};
-    const struct stack_facts facts = {.name = "/input", .top = GUEST_STACK_TOP};
-    struct stack_image stack;
+    struct text argv = {0}, envp = {0};
+    struct stack_image stack = {.at.top = GUEST_STACK_TOP};
     struct program program;
 
+    text_append_string(&argv, "input");
     world_allow_failures();
     world_fail_after(failure % 16, failure >= 0xf0);
     if (program_load(&program, found, "/input", &argv, false) == 0) {
         REQUIRE(program.segment_count <= PROGRAM_SEGMENT_MAX && program.start < ELF_ADDRESS_END);
         for (size_t i = 0; i < program.segment_count; i++)
             check_segment(&program.segments[i]);
-        if (stack_build(&stack, &program, &argv, &envp, &facts) == 0) {
-            REQUIRE(stack.sp % 16 == 0 && stack.sp + stack.len <= facts.top);
+        if (stack_build(&stack, &program, &argv, &envp, "/input", &(struct cred){0}) == 0) {
+            REQUIRE(stack.at.sp % 16 == 0 && stack.at.sp < stack.at.auxv_start &&
+                    stack.at.env_end < GUEST_STACK_TOP);
             heap_free(stack.data);
         }
-        program_release(&program);
     }
+    program_release(&program);
     heap_free(argv.data);
 }
 

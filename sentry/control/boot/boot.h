@@ -30,4 +30,4 @@ void boot_watch_misses(const struct launch *launch);
 void boot_check(long error, const char *step, const char *object);
 /* Likewise if `block` is NULL. Returns it. */
 void *boot_allocated(void *block);
-struct strings boot_copy_list(const struct launch *launch, struct launch_list list);
+struct text boot_copy_list(const struct launch *launch, struct launch_list list);

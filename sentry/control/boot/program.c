@@ -34,12 +34,13 @@ void *boot_allocated(void *block)
     return block;
 }
 
-struct strings boot_copy_list(const struct launch *launch, struct launch_list list)
+struct text boot_copy_list(const struct launch *launch, struct launch_list list)
 {
-    char *data = boot_allocated(heap_alloc(list.len + 1));
+    struct text copy = {0};
 
-    memcpy(data, launch_text(launch, list.first), list.len);
-    return (struct strings){.data = data, .len = list.len, .count = list.count};
+    text_append(&copy, launch_text(launch, list.first), list.len);
+    boot_allocated(copy.data);
+    return copy;
 }
 
 static int check_executable(const char *path)

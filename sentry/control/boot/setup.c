@@ -69,14 +69,12 @@ static void start_command(void)
     struct text argv = {0};
 
     text_append(&argv, before, sizeof before);
-    text_append(&argv, setup.command, strlen(setup.command) + 1);
+    text_append_string(&argv, setup.command);
     struct spawn spawn = {
         .caller = {cred_get(setup.user->cred), boot_allocated(fs_context_copy(setup.user->fs)),
                    boot_allocated(fd_table_new()), setup.user->ids},
         .path = SHELL,
-        .argv = {.data = boot_allocated(argv.failed ? NULL : argv.data),
-                 .len = argv.len,
-                 .count = 3},
+        .argv = argv,
         .envp = boot_copy_list(setup.launch, setup.launch->envp),
         .exited = command_ended,
     };

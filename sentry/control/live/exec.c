@@ -173,14 +173,8 @@ static bool sets_variable(const struct live_op *op, const char *variable, const 
     return false;
 }
 
-static void add_string(struct text *list, size_t *count, const char *string)
-{
-    text_append(list, string, strlen(string) + 1);
-    ++*count;
-}
-
 /* Of two with one name, the later stands; the operation's own come last. */
-static void gather_environment(const struct live_op *op, struct text *list, size_t *count)
+static void gather_environment(const struct live_op *op, struct text *list)
 {
     const struct launch *launch = op->launch;
     const char *variable = launch_text(launch, launch->envp.first);
@@ -188,29 +182,26 @@ static void gather_environment(const struct live_op *op, struct text *list, size
 
     for (; inherited--; variable += strlen(variable) + 1)
         if (!sets_variable(op, variable, NULL) && (!op->home || strncmp(variable, "HOME=", 5) != 0))
-            add_string(list, count, variable);
-    if (op->home && !sets_variable(op, "HOME=", NULL)) {
-        text_printf(list, "HOME=");
-        add_string(list, count, op->home);
-    }
+            text_append_string(list, variable);
+    if (op->home && !sets_variable(op, "HOME=", NULL))
+        fields_add(list, "HOME", op->home);
     fields_for_each(own, fields_of(&op->request), "env")
         if (!sets_variable(op, own, own))
-            add_string(list, count, own);
+            text_append_string(list, own);
 }
 
 static pid_t spawn(struct command *command)
 {
     const struct live_op *op = command->op;
     AUTO_TEXT struct text argv = {0}, envp = {0};
-    size_t argc = 0, envc = 0;
     char path[PATH_MAX];
 
     fields_for_each(arg, fields_of(&op->request), "arg")
-        add_string(&argv, &argc, arg);
+        text_append_string(&argv, arg);
     text_append(&envp, "", 0);
-    gather_environment(op, &envp, &envc);
-    if (argv.failed || envp.failed || !argc)
-        return argc ? -ENOMEM : -EINVAL;
+    gather_environment(op, &envp);
+    if (argv.failed || envp.failed || !argv.len)
+        return argv.failed || argv.len ? -ENOMEM : -EINVAL;
 
     const char *search_path =
         fields_get(fields_of(&envp), "PATH") ?: launch_text(op->launch, op->launch->search_path);
@@ -221,13 +212,14 @@ static pid_t spawn(struct command *command)
     struct spawn request = {
         .caller = {TAKE(caller->cred), TAKE(caller->fs), TAKE(caller->fds), caller->ids},
         .path = path,
-        .argv = {.data = TAKE(argv.data), .len = argv.len, .count = argc},
-        .envp = {.data = TAKE(envp.data), .len = envp.len, .count = envc},
+        .argv = argv,
+        .envp = envp,
         .prepare = container_prepare_process,
         .attributes = fields_of(&op->request),
         .exited = process_ended,
         .context = command,
     };
+    argv = envp = (struct text){0};
     caller = NULL;
     return kernel_spawn(&request);
 }
