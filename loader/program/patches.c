@@ -9,7 +9,6 @@
  */
 #include "loader/program/patches.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,7 +19,6 @@
 #include "base/hash.h"
 #include "base/heap.h"
 #include "loader/elf/elf.h"
-#include "vfs/core/dentry.h"
 #include "vfs/core/mount.h"
 
 #define ANSWER_MAX       512

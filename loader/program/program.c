@@ -9,7 +9,6 @@
 #include "base/random.h"
 #include "loader/elf/elf.h"
 #include "loader/elf/script.h"
-#include "vfs/core/inode.h"
 #include "vfs/core/path.h"
 
 #define SCRIPT_DEPTH_MAX 5

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <malloc.h>
 
-#include "base/heap.h"
 #include "base/random.h"
 #include "sentry/exec/exec.h"
 #include "sentry/fast/fast_paths.h"
@@ -95,8 +94,8 @@ int kernel_init(int stub_fd)
     if (settings.fast_paths && !settings.trace)
         fast_paths_init();
     lifecycle_table = kernel_lifecycle;
-    syscalls_install(&linux_syscalls, SHARED_GLOBALS);
-    dispatch_init();
+    syscalls_install(&linux_syscalls);
+    calls_set_retry(dispatch_retry);
     page_faults_init();
     process_hooks = (struct process_hooks){.signal_caller = signal_caller,
                                            .signal = signal_pid_or_group,
@@ -109,38 +108,25 @@ int kernel_init(int stub_fd)
     return trace_init();
 }
 
-static int exec_first(struct task *t, struct spawn *spawn)
-{
-    struct caller *previous = caller;
-    AUTO_PATH struct path file = {0};
-    caller = &t->caller;
-    int error = path_lookup(FROM_CWD, spawn->path, 0, &file);
-    if (!error) {
-        struct exec_request request = {file, spawn->path, true, spawn->argv, spawn->envp};
-        error = exec_start(t, &request);
-        spawn->argv = request.argv;
-    }
-    caller = previous;
-    return error;
-}
-
 pid_t kernel_spawn(struct spawn *spawn)
 {
+    CLEANUP(exec_request_release)
+    struct exec_request request = {{0}, spawn->path, true, spawn->argv, spawn->envp};
+    struct caller *previous = caller;
     struct process *process = NULL;
     struct task *t = NULL;
+
     int error = process_new(NULL, &process) ?: task_new(process, &spawn->caller, &t);
     if (!error) {
         schedule_set_defaults(&t->schedule);
         process->on_exit = spawn->exited;
         process->exit_context = spawn->context;
-        error = spawn->prepare ? spawn->prepare(t, spawn->attributes) : 0;
-        error = error ?: exec_first(t, spawn);
+        caller = &t->caller;
+        error = (spawn->prepare ? spawn->prepare(t, spawn->attributes) : 0) ?: path_lookup(FROM_CWD, spawn->path, 0, &request.file) ?: exec_start(t, &request);
+        caller = previous;
     }
-    text_release(&spawn->argv);
-    text_release(&spawn->envp);
     if (!error)
         return process->ids.pid;
-
     if (t)
         task_free(t);
     else

@@ -13,7 +13,7 @@
 #include "sentry/task/lifecycle.h"
 #include "sentry/task/limits.h"
 #include "sentry/task/ptrace.h"
-#include "sentry/task/syscall_table.h"
+#include "vfs/core/mount.h"
 
 #define STACK_MIN (512 * KIB)
 #define STACK_MAX (4 * GIB)
@@ -41,6 +41,13 @@ uint64_t exec_stack_size(const struct process *process)
 uint64_t exec_argument_limit(const struct process *process)
 {
     return MIN(MAX(process->limits[RLIMIT_STACK].rlim_cur / 4, 128 * KIB), 6 * MIB);
+}
+
+void exec_request_release(struct exec_request *request)
+{
+    path_put(&request->file);
+    text_release(&request->argv);
+    text_release(&request->envp);
 }
 
 static void plan_free(struct exec_plan *plan)

@@ -16,6 +16,8 @@ struct exec_request {
     struct text argv, envp;
 };
 
+void exec_request_release(struct exec_request *request);
+
 /*
  * `t` must be the caller. On success its call, if it was in one, has ended, and any later failure
  * kills the process. `request->argv` may be edited either way.

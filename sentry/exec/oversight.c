@@ -9,7 +9,6 @@
 #include "base/account.h"
 #include "base/heap.h"
 #include "sentry/exec/command_rules.h"
-#include "sentry/platform/lane.h"
 #include "vfs/core/path.h"
 #include "vfs/core/special.h"
 #include "vfs/overlay/node.h"

@@ -112,9 +112,7 @@ static long read_status(struct file *file, struct io *to, off_t *pos)
 
 static off_t seek_status(struct file *file, off_t pos, off_t offset, int whence)
 {
-    off_t base = whence == SEEK_CUR ? pos : (whence == SEEK_END ? STATUS_BYTES : 0);
-    return whence > SEEK_END || __builtin_add_overflow(base, offset, &pos) || pos < 0 ? -EINVAL
-                                                                                      : pos;
+    return seek_position(pos, offset, whence, STATUS_BYTES);
 }
 
 static unsigned poll_queue(struct file *file)
@@ -229,7 +227,7 @@ long sys_mq_open(struct task *t, const union arg *a)
 {
     int flags = a[1].i;
     struct mq_attr shape = {.mq_maxmsg = MQUEUE_MESSAGES_MAX, .mq_msgsize = MQUEUE_BYTES_MAX};
-    if (a[3].ptr.raw && copy_in(&shape, a[3].ptr, sizeof shape))
+    if (copy_optional_in(&shape, a[3].ptr, sizeof shape))
         return -EFAULT;
     char name[PATH_MAX];
     struct mqueue *queue;
@@ -340,7 +338,7 @@ long sys_mq_timedreceive(struct task *t, const union arg *a)
     queue->count--;
     queue->bytes -= message->len;
     wait_wake(&queue->changed, POLLOUT | POLLWRNORM);
-    if (a[3].ptr.raw && copy_out(a[3].ptr, &message->priority, sizeof message->priority))
+    if (copy_optional_out(a[3].ptr, &message->priority, sizeof message->priority))
         return -EFAULT;
     return copy_out(a[1].ptr, message->bytes, message->len) ? -EFAULT : (long)message->len;
 }
@@ -399,7 +397,7 @@ long sys_mq_notify(struct task *t, const union arg *a)
 long sys_mq_getsetattr(struct task *t, const union arg *a)
 {
     struct mq_attr wanted = {0};
-    if (a[1].ptr.raw && copy_in(&wanted, a[1].ptr, sizeof wanted))
+    if (copy_optional_in(&wanted, a[1].ptr, sizeof wanted))
         return -EFAULT;
     if (wanted.mq_flags & ~O_NONBLOCK)
         return -EINVAL;
@@ -416,5 +414,5 @@ long sys_mq_getsetattr(struct task *t, const union arg *a)
     };
     if (a[1].ptr.raw)
         file->flags = (file->flags & ~O_NONBLOCK) | (int)wanted.mq_flags;
-    return a[2].ptr.raw ? copy_out(a[2].ptr, &old, sizeof old) : 0;
+    return copy_optional_out(a[2].ptr, &old, sizeof old);
 }

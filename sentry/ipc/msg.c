@@ -26,6 +26,8 @@ struct msg_queue {
     struct wait_queue waiters;
 };
 
+static struct ipc_registry queues;
+
 static struct msg_queue *queue_of(const struct ipc_object *object)
 {
     return container_of(object, struct msg_queue, object);
@@ -41,11 +43,10 @@ static int queue_create(key_t key, uint64_t size, struct ipc_object **out)
     return 0;
 }
 
-static int put_status(const struct ipc_object *object, guest_ptr to)
+static void describe(const struct ipc_object *object, union ipc_status *out)
 {
     const struct msg_queue *queue = queue_of(object);
-    struct msqid_ds status = {
-        .msg_perm = object->perm,
+    out->msg = (struct msqid_ds){
         .msg_stime = queue->sent,
         .msg_rtime = queue->received,
         .msg_ctime = object->changed,
@@ -55,17 +56,12 @@ static int put_status(const struct ipc_object *object, guest_ptr to)
         .msg_lspid = queue->last_sender,
         .msg_lrpid = queue->last_receiver,
     };
-    return copy_out(to, &status, sizeof status);
 }
 
-static struct ipc_registry queues = {
-    .capacity = MSG_QUEUES_MAX,
-    .create = queue_create,
-    .put_status = put_status,
-};
-
-static void queue_free(struct msg_queue *queue)
+static void queue_free(struct ipc_object *object)
 {
+    struct msg_queue *queue = queue_of(object);
+
     list_for_each(message, &queue->messages, struct message, link)
         heap_free(message);
     wait_queue_close(&queue->waiters);
@@ -179,7 +175,7 @@ static int report_info(bool totals, guest_ptr to)
     info.msgpool = totals ? queues.count : MSG_QUEUES_MAX * (MSG_QUEUE_BYTES / (int)KIB);
     info.msgmap = totals ? (int)MIN(messages, INT_MAX) : MSG_QUEUE_BYTES;
     info.msgtql = totals ? (int)MIN(bytes, INT_MAX) : MSG_QUEUE_BYTES;
-    return ipc_put_info(&queues, to, &info, sizeof info);
+    return copy_out(to, &info, sizeof info);
 }
 
 static int reconfigure(int id, guest_ptr from)
@@ -199,34 +195,21 @@ static int reconfigure(int id, guest_ptr from)
     return 0;
 }
 
-static int remove_queue(int id)
-{
-    struct ipc_object *object;
-    int error = ipc_find_owned(&queues, id, &object);
-    if (!error)
-        queue_free(queue_of(object));
-    return error;
-}
+static struct ipc_registry queues = {
+    .slots = (struct ipc_object *[MSG_QUEUES_MAX]){0},
+    .capacity = MSG_QUEUES_MAX,
+    .stat_command = MSG_STAT,
+    .status_bytes = sizeof(struct msqid_ds),
+    .create = queue_create,
+    .describe = describe,
+    .put_info = report_info,
+    .remove = queue_free,
+};
 
 long sys_msgctl(struct task *t, const union arg *a)
 {
-    int id = a[0].i, command = a[1].i;
-    switch (id < 0 ? -1 : command) {
-    case IPC_INFO:
-    case MSG_INFO:
-        return report_info(command == MSG_INFO, a[2].ptr);
-    case IPC_STAT:
-        return ipc_stat(&queues, id, a[2].ptr);
-    case MSG_STAT:
-    case MSG_STAT_ANY:
-        return ipc_stat_slot(&queues, id, command == MSG_STAT ? IPC_READ : 0, a[2].ptr);
-    case IPC_SET:
-        return reconfigure(id, a[2].ptr);
-    case IPC_RMID:
-        return remove_queue(id);
-    default:
-        return -EINVAL;
-    }
+    return a[0].i >= 0 && a[1].i == IPC_SET ? reconfigure(a[0].i, a[2].ptr)
+                                            : ipc_control(&queues, a[0].i, a[1].i, a[2].ptr);
 }
 
 void msg_show(struct text *out)

@@ -4,7 +4,6 @@
 #include <linux/capability.h>
 #include <string.h>
 
-#include "base/heap.h"
 #include "sentry/ipc/sysv.h"
 #include "sentry/task/lifecycle.h"
 
@@ -37,32 +36,18 @@ static int check_access(const struct ipc_object *object, int access)
     return (wanted & ~granted) && !cred_capable(cred, CAP_IPC_OWNER) ? -EACCES : 0;
 }
 
-static int find_free_slot(struct ipc_registry *registry)
-{
-    if (registry->count >= registry->capacity)
-        return -ENOSPC;
-    while (registry->first_free < registry->slot_count && registry->slots[registry->first_free])
-        registry->first_free++;
-    if (registry->first_free < registry->slot_count)
-        return registry->first_free;
-
-    size_t count = MAX(registry->slot_count * 2, 16), each = sizeof(struct ipc_object *);
-    struct ipc_object **slots = heap_resize(registry->slots, count * each);
-    if (!slots)
-        return -ENOMEM;
-    memset(slots + registry->slot_count, 0, (count - registry->slot_count) * each);
-    registry->slots = slots;
-    registry->slot_count = (int)count;
-    return registry->first_free;
-}
-
 static int create(struct ipc_registry *registry, key_t key, uint64_t size, int flags)
 {
     struct ipc_object *object;
-    int slot = find_free_slot(registry);
-    int error = slot < 0 ? slot : registry->create(key, size, &object);
+    int error =
+        registry->count < registry->capacity ? registry->create(key, size, &object) : -ENOSPC;
     if (error)
         return error;
+    while (registry->slots[registry->first_free])
+        registry->first_free++;
+
+    int slot = registry->first_free;
+    registry->slots_used = MAX(registry->slots_used, slot + 1);
 
     object->id = registry->sequence << SLOT_BITS | slot;
     object->changed = ipc_time();
@@ -80,21 +65,22 @@ static int create(struct ipc_registry *registry, key_t key, uint64_t size, int f
 
 int ipc_get(struct ipc_registry *registry, key_t key, uint64_t size, int flags)
 {
-    hash_for_each_match(object, &registry->keys, hash_number(key), struct ipc_object, by_key) {
-        if (object->perm.__key != key)
-            continue;
-        if ((flags & IPC_CREAT) && (flags & IPC_EXCL))
-            return -EEXIST;
-        if (registry->holds && !registry->holds(object, size))
-            return -EINVAL;
-        return check_access(object, flags & 0777) ? -EACCES : object->id;
-    }
-    return key == IPC_PRIVATE || (flags & IPC_CREAT) ? create(registry, key, size, flags) : -ENOENT;
+    const struct ipc_object *object =
+        hash_find_number(&registry->keys, key, struct ipc_object, by_key);
+
+    if (!object)
+        return key == IPC_PRIVATE || (flags & IPC_CREAT) ? create(registry, key, size, flags)
+                                                         : -ENOENT;
+    if ((flags & IPC_CREAT) && (flags & IPC_EXCL))
+        return -EEXIST;
+    if (registry->holds && !registry->holds(object, size))
+        return -EINVAL;
+    return check_access(object, flags & 0777) ?: object->id;
 }
 
 static struct ipc_object *in_slot(const struct ipc_registry *registry, int id)
 {
-    return id >= 0 && (id & SLOT_MASK) < registry->slot_count ? registry->slots[id & SLOT_MASK]
+    return id >= 0 && (id & SLOT_MASK) < registry->slots_used ? registry->slots[id & SLOT_MASK]
                                                               : NULL;
 }
 
@@ -108,41 +94,18 @@ int ipc_find(const struct ipc_registry *registry, int id, int access, struct ipc
 
 int ipc_find_owned(const struct ipc_registry *registry, int id, struct ipc_object **out)
 {
-    int error = ipc_find(registry, id, 0, out);
-    if (error)
-        return error;
-    return owns(*out) || cred_capable(caller->cred, CAP_SYS_ADMIN) ? 0 : -EPERM;
+    return ipc_find(registry, id, 0, out)
+               ?: owns(*out) || cred_capable(caller->cred, CAP_SYS_ADMIN) ? 0
+                                                                          : -EPERM;
 }
 
 struct ipc_object *ipc_next(const struct ipc_registry *registry, const struct ipc_object *after)
 {
-    for (int slot = after ? (after->id & SLOT_MASK) + 1 : 0; slot < registry->slot_count; slot++) {
+    for (int slot = after ? (after->id & SLOT_MASK) + 1 : 0; slot < registry->slots_used; slot++) {
         if (registry->slots[slot])
             return registry->slots[slot];
     }
     return NULL;
-}
-
-int ipc_stat(const struct ipc_registry *registry, int id, guest_ptr to)
-{
-    struct ipc_object *object;
-    return ipc_find(registry, id, IPC_READ, &object) ?: registry->put_status(object, to);
-}
-
-int ipc_stat_slot(const struct ipc_registry *registry, int slot, int access, guest_ptr to)
-{
-    const struct ipc_object *object = in_slot(registry, slot);
-    if (!object)
-        return -EINVAL;
-    return check_access(object, access) ?: registry->put_status(object, to) ?: object->id;
-}
-
-int ipc_put_info(const struct ipc_registry *registry, guest_ptr to, const void *info, size_t size)
-{
-    int highest = MAX(registry->slot_count - 1, 0);
-    while (highest > 0 && !registry->slots[highest])
-        highest--;
-    return copy_out(to, info, size) ? -EFAULT : highest;
 }
 
 int ipc_set_owner(struct ipc_object *object, const struct ipc_perm *wanted)
@@ -154,6 +117,39 @@ int ipc_set_owner(struct ipc_object *object, const struct ipc_perm *wanted)
     object->perm.mode = (object->perm.mode & ~0777u) | (wanted->mode & 0777);
     object->changed = ipc_time();
     return 0;
+}
+
+static int put_status(const struct ipc_registry *registry, const struct ipc_object *object,
+                      guest_ptr to)
+{
+    union ipc_status status;
+
+    registry->describe(object, &status);
+    status.perm = object->perm;
+    return copy_out(to, &status, registry->status_bytes);
+}
+
+int ipc_control(struct ipc_registry *registry, int id, int command, guest_ptr buffer)
+{
+    int stat = registry->stat_command, info = stat + 1, stat_any = stat + 2;
+    struct ipc_object *object = in_slot(registry, id);
+    union ipc_status wanted;
+
+    if (id < 0)
+        return -EINVAL;
+    if (command == IPC_INFO || command == info)
+        return registry->put_info(command == info, buffer) ?: MAX(registry->slots_used - 1, 0);
+    if (object && (command == stat || command == stat_any)) /* these take a slot */
+        return check_access(object, command == stat ? IPC_READ : 0) ?: put_status(registry, object, buffer) ?: object->id;
+    if (command == IPC_STAT)
+        return ipc_find(registry, id, IPC_READ, &object) ?: put_status(registry, object, buffer);
+    if (command == IPC_SET)
+        return copy_in(&wanted, buffer, registry->status_bytes) ?: ipc_find_owned(registry, id, &object) ?: ipc_set_owner(object, &wanted.perm);
+
+    int error = command == IPC_RMID ? ipc_find_owned(registry, id, &object) : -EINVAL;
+    if (!error)
+        registry->remove(object);
+    return error;
 }
 
 void ipc_forget_key(struct ipc_registry *registry, struct ipc_object *object)
@@ -169,6 +165,8 @@ void ipc_remove(struct ipc_registry *registry, struct ipc_object *object)
     ipc_forget_key(registry, object);
     registry->slots[slot] = NULL;
     registry->first_free = MIN(registry->first_free, slot);
+    while (registry->slots_used && !registry->slots[registry->slots_used - 1])
+        registry->slots_used--;
     registry->count--;
     registry->sequence++;
 }
@@ -184,32 +182,11 @@ void ipc_show_owners(const struct ipc_object *object, struct text *out)
     text_printf(out, " %5u %5u %5u %5u", perm->uid, perm->gid, perm->cuid, perm->cgid);
 }
 
-struct process_ipc *ipc_of(struct process *process)
-{
-    if (!process->ipc)
-        process->ipc = heap_new(struct process_ipc);
-    return process->ipc;
-}
-
-int ipc_on_fork(struct process *child, const struct process *parent)
-{
-    return parent->ipc ? shm_inherit(child, parent) : 0;
-}
-
-static void ipc_on_exec(struct process *process)
-{
-    if (process->ipc)
-        shm_detach_all(process);
-}
-
 static void ipc_on_exit(struct process *process)
 {
-    if (!process->ipc)
-        return;
     shm_detach_all(process);
     sem_undo_all(process);
-    heap_free(TAKE(process->ipc));
 }
 
 const struct lifecycle_ops ipc_lifecycle = {
-    .exec = ipc_on_exec, .exit = ipc_on_exit, .oom_killed = shm_shed};
+    .exec = shm_detach_all, .exit = ipc_on_exit, .oom_killed = shm_shed};

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <sys/ipc.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
 
 #include "base/text.h"
 #include "sentry/task/task.h"
@@ -13,18 +16,31 @@ struct ipc_object {
     struct hash_node by_key; /* unless its key is IPC_PRIVATE */
 };
 
-/* Zero it and set the first four fields. */
+union ipc_status {
+    struct ipc_perm perm;
+    struct shmid_ds shm;
+    struct semid_ds sem;
+    struct msqid_ds msg;
+};
+
+/* Set all but the last group of fields, which start as zeroes. */
 struct ipc_registry {
+    struct ipc_object **slots; /* `capacity` of them */
     int capacity;
+    int stat_command;    /* such as MSG_STAT, which MSG_INFO and MSG_STAT_ANY follow */
+    size_t status_bytes; /* of its member of ipc_status */
+
     /* A new object of `size`, zeroed apart from what its kind needs. */
     int (*create)(key_t key, uint64_t size, struct ipc_object **out);
     /* Is an existing object as large as `size`? NULL for a kind that has no size. */
     bool (*holds)(const struct ipc_object *object, uint64_t size);
-    /* Copies out the structure that IPC_STAT gives. */
-    int (*put_status)(const struct ipc_object *object, guest_ptr to);
+    /* For IPC_STAT: fills in all but `perm`. */
+    void (*describe)(const struct ipc_object *object, union ipc_status *out);
+    /* Copies out the limits, for IPC_INFO, or else the totals. */
+    int (*put_info)(bool totals, guest_ptr to);
+    void (*remove)(struct ipc_object *object); /* IPC_RMID */
 
-    struct ipc_object **slots;
-    int slot_count, count, first_free;
+    int slots_used, count, first_free;
     uint16_t sequence;
     struct hash_table keys;
 };
@@ -49,13 +65,8 @@ MUST_CHECK int ipc_find_owned(const struct ipc_registry *registry, int id, struc
 /* By slot; NULL to begin, and at the end. */
 struct ipc_object *ipc_next(const struct ipc_registry *registry, const struct ipc_object *after);
 
-/* IPC_STAT; and the *_STAT commands, which take a slot and return the id. */
-MUST_CHECK int ipc_stat(const struct ipc_registry *registry, int id, guest_ptr to);
-MUST_CHECK int ipc_stat_slot(const struct ipc_registry *registry, int slot, int access,
-                             guest_ptr to);
-/* Copies out the answer to an *_INFO command, and returns the highest slot in use. */
-MUST_CHECK int ipc_put_info(const struct ipc_registry *registry, guest_ptr to, const void *info,
-                            size_t size);
+/* The commands of shmctl, semctl and msgctl that all three have. -EINVAL for any other. */
+MUST_CHECK int ipc_control(struct ipc_registry *registry, int id, int command, guest_ptr buffer);
 
 MUST_CHECK int ipc_set_owner(struct ipc_object *object, const struct ipc_perm *wanted);
 void ipc_forget_key(struct ipc_registry *registry, struct ipc_object *object);
@@ -66,10 +77,3 @@ time_t ipc_time(void);
 /* The columns of /proc/sysvipc that every kind has: key, id and mode; then the four owners. */
 void ipc_show_name(const struct ipc_object *object, struct text *out);
 void ipc_show_owners(const struct ipc_object *object, struct text *out);
-
-struct process_ipc {
-    struct list attachments, undos;
-};
-
-/* NULL without memory. */
-struct process_ipc *ipc_of(struct process *process);

@@ -39,6 +39,8 @@ struct undo {
     int16_t adjustments[];
 };
 
+static struct ipc_registry sets;
+
 static struct sem_set *set_of(const struct ipc_object *object)
 {
     return container_of(object, struct sem_set, object);
@@ -61,23 +63,14 @@ static bool set_holds(const struct ipc_object *object, uint64_t count)
     return count <= (uint64_t)set_of(object)->count;
 }
 
-static int put_status(const struct ipc_object *object, guest_ptr to)
+static void describe(const struct ipc_object *object, union ipc_status *out)
 {
-    struct semid_ds status = {
-        .sem_perm = object->perm,
+    out->sem = (struct semid_ds){
         .sem_otime = set_of(object)->operated,
         .sem_ctime = object->changed,
         .sem_nsems = set_of(object)->count,
     };
-    return copy_out(to, &status, sizeof status);
 }
-
-static struct ipc_registry sets = {
-    .capacity = SEM_SETS_MAX,
-    .create = set_create,
-    .holds = set_holds,
-    .put_status = put_status,
-};
 
 static void undo_free(struct undo *undo)
 {
@@ -86,8 +79,10 @@ static void undo_free(struct undo *undo)
     heap_free(undo);
 }
 
-static void set_free(struct sem_set *set)
+static void set_free(struct ipc_object *object)
 {
+    struct sem_set *set = set_of(object);
+
     list_for_each(undo, &set->undos, struct undo, in_set)
         undo_free(undo);
     for (int i = 0; i < set->count; i++)
@@ -98,16 +93,14 @@ static void set_free(struct sem_set *set)
 
 static struct undo *undo_for(struct process *process, struct sem_set *set)
 {
-    if (!ipc_of(process))
-        return NULL;
-    list_for_each(undo, &process->ipc->undos, struct undo, in_process) {
+    list_for_each(undo, &process->sem_undos, struct undo, in_process) {
         if (undo->set == set)
             return undo;
     }
     struct undo *undo = heap_alloc(sizeof *undo + set->count * sizeof undo->adjustments[0]);
     if (undo) {
         undo->set = set;
-        list_prepend(&process->ipc->undos, &undo->in_process);
+        list_prepend(&process->sem_undos, &undo->in_process);
         list_append(&set->undos, &undo->in_set);
     }
     return undo;
@@ -129,7 +122,7 @@ static void store_value(struct semaphore *semaphore, int value, pid_t pid)
 
 void sem_undo_all(struct process *process)
 {
-    list_for_each(undo, &process->ipc->undos, struct undo, in_process) {
+    list_for_each(undo, &process->sem_undos, struct undo, in_process) {
         for (int i = 0; i < undo->set->count; i++) {
             struct semaphore *semaphore = &undo->set->semaphores[i];
             int value = semaphore->value + undo->adjustments[i];
@@ -185,29 +178,6 @@ static int perform(struct sem_set *set, struct undo *undo, const struct sembuf *
     return 0;
 }
 
-static int find_for_operations(struct task *t, int id, const struct sembuf *ops, size_t count,
-                               struct sem_set **set, struct undo **undo)
-{
-    int access = IPC_READ, highest = 0;
-    bool undone = false;
-    for (size_t i = 0; i < count; i++) {
-        access = ops[i].sem_op ? IPC_WRITE : access;
-        highest = MAX(highest, ops[i].sem_num);
-        undone |= (ops[i].sem_flg & SEM_UNDO) != 0;
-    }
-    struct ipc_object *object;
-    int error = ipc_find(&sets, id, access, &object);
-    if (error && error != -EACCES)
-        return error;
-    *set = set_of(object);
-    if (highest >= (*set)->count)
-        return -EFBIG;
-    if (error)
-        return error;
-    *undo = undone ? undo_for(t->process, *set) : NULL;
-    return undone && !*undo ? -ENOMEM : 0;
-}
-
 long sys_semtimedop(struct task *t, const union arg *a)
 {
     struct sembuf ops[SEM_OPERATIONS_MAX], stopped;
@@ -222,12 +192,24 @@ long sys_semtimedop(struct task *t, const union arg *a)
     if (!count || timeout < 0)
         return -EINVAL;
 
-    struct sem_set *set;
-    struct undo *undo;
-    int error = find_for_operations(t, a[0].i, ops, count, &set, &undo);
+    int access = IPC_READ, highest = 0;
+    bool undone = false;
+    for (size_t i = 0; i < count; i++) {
+        access = ops[i].sem_op ? IPC_WRITE : access;
+        highest = MAX(highest, ops[i].sem_num);
+        undone |= (ops[i].sem_flg & SEM_UNDO) != 0;
+    }
+
+    struct ipc_object *object;
+    int error = ipc_find(&sets, a[0].i, access, &object);
+    if ((!error || error == -EACCES) && highest >= set_of(object)->count)
+        return -EFBIG;
     if (error)
         return error;
-    error = perform(set, undo, ops, count, &stopped);
+
+    struct sem_set *set = set_of(object);
+    struct undo *undo = undone ? undo_for(t->process, set) : NULL;
+    error = undone && !undo ? -ENOMEM : perform(set, undo, ops, count, &stopped);
     if (error != -EAGAIN || (stopped.sem_flg & IPC_NOWAIT))
         return error;
     if (a[3].ptr.raw && call_timed_out(timeout))
@@ -252,15 +234,8 @@ static void assign(struct sem_set *set, int index, int value)
     set->object.changed = ipc_time();
 }
 
-static int control_one(int id, int index, int command, int value)
+static int control_one(struct sem_set *set, int index, int command, int value)
 {
-    if (command == SETVAL && (value < 0 || value > VALUE_MAX))
-        return -ERANGE;
-    struct ipc_object *object;
-    int error = ipc_find(&sets, id, command == SETVAL ? IPC_WRITE : IPC_READ, &object);
-    if (error)
-        return error;
-    struct sem_set *set = set_of(object);
     if (index < 0 || index >= set->count)
         return -EINVAL;
 
@@ -277,13 +252,8 @@ static int control_one(int id, int index, int command, int value)
     }
 }
 
-static int control_all(int id, int command, guest_ptr array)
+static int control_all(struct sem_set *set, int command, guest_ptr array)
 {
-    struct ipc_object *object;
-    int error = ipc_find(&sets, id, command == SETALL ? IPC_WRITE : IPC_READ, &object);
-    if (error)
-        return error;
-    struct sem_set *set = set_of(object);
     AUTO_FREE uint16_t *values = heap_alloc_array(set->count, sizeof *values);
     if (!values)
         return -ENOMEM;
@@ -323,51 +293,37 @@ static int report_info(bool totals, guest_ptr to)
     };
     for (const struct ipc_object *object = NULL; totals && (object = ipc_next(&sets, object));)
         info.semaem += set_of(object)->count;
-    return ipc_put_info(&sets, to, &info, sizeof info);
+    return copy_out(to, &info, sizeof info);
 }
 
-static int change(int id, int command, guest_ptr from)
-{
-    struct semid_ds wanted;
-    if (command == IPC_SET && copy_in(&wanted, from, sizeof wanted))
-        return -EFAULT;
-    struct ipc_object *object;
-    int error = ipc_find_owned(&sets, id, &object);
-    if (error)
-        return error;
-    if (command == IPC_SET)
-        return ipc_set_owner(object, &wanted.sem_perm);
-    set_free(set_of(object));
-    return 0;
-}
+static struct ipc_registry sets = {
+    .slots = (struct ipc_object *[SEM_SETS_MAX]){0},
+    .capacity = SEM_SETS_MAX,
+    .stat_command = SEM_STAT,
+    .status_bytes = sizeof(struct semid_ds),
+    .create = set_create,
+    .holds = set_holds,
+    .describe = describe,
+    .put_info = report_info,
+    .remove = set_free,
+};
 
 long sys_semctl(struct task *t, const union arg *a)
 {
     int id = a[0].i, command = a[2].i;
-    switch (id < 0 ? -1 : command) {
-    case IPC_INFO:
-    case SEM_INFO:
-        return report_info(command == SEM_INFO, a[3].ptr);
-    case IPC_STAT:
-        return ipc_stat(&sets, id, a[3].ptr);
-    case SEM_STAT:
-    case SEM_STAT_ANY:
-        return ipc_stat_slot(&sets, id, command == SEM_STAT ? IPC_READ : 0, a[3].ptr);
-    case GETALL:
-    case SETALL:
-        return control_all(id, command, a[3].ptr);
-    case GETVAL:
-    case GETPID:
-    case GETNCNT:
-    case GETZCNT:
-    case SETVAL:
-        return control_one(id, a[1].i, command, a[3].i);
-    case IPC_SET:
-    case IPC_RMID:
-        return change(id, command, a[3].ptr);
-    default:
-        return -EINVAL;
-    }
+    struct ipc_object *object;
+
+    if (id < 0 || command < GETPID || command > SETALL)
+        return ipc_control(&sets, id, command, a[3].ptr);
+    if (command == SETVAL && a[3].u > VALUE_MAX)
+        return -ERANGE;
+    int error =
+        ipc_find(&sets, id, command == SETVAL || command == SETALL ? IPC_WRITE : IPC_READ, &object);
+    if (error)
+        return error;
+    return command == GETALL || command == SETALL
+               ? control_all(set_of(object), command, a[3].ptr)
+               : control_one(set_of(object), a[1].i, command, a[3].i);
 }
 
 void sem_show(struct text *out)

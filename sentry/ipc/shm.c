@@ -16,7 +16,6 @@
 #include "sentry/ipc/object.h"
 #include "sentry/ipc/sysv.h"
 #include "sentry/mm/vma.h"
-#include "vfs/core/path.h"
 #include "vfs/data/quota.h"
 #include "vfs/tree/memory_file.h"
 #include <sys/syscall.h>
@@ -35,6 +34,8 @@ struct attachment {
     struct shm_segment *segment;
     uint64_t count;
 };
+
+static struct ipc_registry segments;
 
 static struct shm_segment *segment_of(const struct ipc_object *object)
 {
@@ -66,11 +67,10 @@ static bool segment_holds(const struct ipc_object *object, uint64_t size)
     return size <= segment_of(object)->size;
 }
 
-static int put_status(const struct ipc_object *object, guest_ptr to)
+static void describe(const struct ipc_object *object, union ipc_status *out)
 {
     const struct shm_segment *segment = segment_of(object);
-    struct shmid_ds status = {
-        .shm_perm = object->perm,
+    out->shm = (struct shmid_ds){
         .shm_segsz = segment->size,
         .shm_atime = segment->attached,
         .shm_dtime = segment->detached,
@@ -79,15 +79,7 @@ static int put_status(const struct ipc_object *object, guest_ptr to)
         .shm_lpid = segment->last_user,
         .shm_nattch = segment->attach_count,
     };
-    return copy_out(to, &status, sizeof status);
 }
-
-static struct ipc_registry segments = {
-    .capacity = SHM_SEGMENTS_MAX,
-    .create = segment_create,
-    .holds = segment_holds,
-    .put_status = put_status,
-};
 
 static void free_if_finished(struct shm_segment *segment)
 {
@@ -96,6 +88,13 @@ static void free_if_finished(struct shm_segment *segment)
     ipc_remove(&segments, &segment->object);
     file_put(segment->file);
     heap_free(segment);
+}
+
+static void segment_remove(struct ipc_object *object)
+{
+    ipc_forget_key(&segments, object);
+    object->perm.mode |= SHM_DEST;
+    free_if_finished(segment_of(object));
 }
 
 /* Zero frees the attachment, and perhaps its segment. */
@@ -117,9 +116,7 @@ static void set_count(const struct process *process, struct attachment *attachme
 
 static struct attachment *find_attachment(const struct process *process, const struct dentry *file)
 {
-    if (!process->ipc)
-        return NULL;
-    list_for_each(attachment, &process->ipc->attachments, struct attachment, link) {
+    list_for_each(attachment, &process->shm_attachments, struct attachment, link) {
         if (attachment->segment->file->dentry == file)
             return attachment;
     }
@@ -128,17 +125,17 @@ static struct attachment *find_attachment(const struct process *process, const s
 
 static struct attachment *new_attachment(struct process *process, struct shm_segment *segment)
 {
-    struct attachment *attachment = ipc_of(process) ? heap_new(struct attachment) : NULL;
+    struct attachment *attachment = heap_new(struct attachment);
     if (attachment) {
         attachment->segment = segment;
-        list_append(&process->ipc->attachments, &attachment->link);
+        list_append(&process->shm_attachments, &attachment->link);
     }
     return attachment;
 }
 
 int shm_inherit(struct process *child, const struct process *parent)
 {
-    list_for_each(original, &parent->ipc->attachments, struct attachment, link) {
+    list_for_each(original, &parent->shm_attachments, struct attachment, link) {
         struct attachment *copy = new_attachment(child, original->segment);
         if (!copy)
             return -ENOMEM;
@@ -149,7 +146,7 @@ int shm_inherit(struct process *child, const struct process *parent)
 
 void shm_detach_all(struct process *process)
 {
-    list_for_each(attachment, &process->ipc->attachments, struct attachment, link)
+    list_for_each(attachment, &process->shm_attachments, struct attachment, link)
         set_count(process, attachment, 0);
 }
 
@@ -171,8 +168,7 @@ void shm_shed(pid_t victim)
     if (quota_memory_room() > wanted / 2)
         return;
     for (struct shm_segment *left; quota_memory_room() < wanted && (left = last_left_by(victim));) {
-        left->object.perm.mode |= SHM_DEST;
-        free_if_finished(left);
+        segment_remove(&left->object);
         count++;
     }
     if (count)
@@ -227,9 +223,8 @@ long sys_shmat(struct task *t, const union arg *a)
     uint64_t len = page_up(segment->size);
     if (address && !(flags & SHM_REMAP) && !range_is_free(t->process, address, len))
         return -EINVAL;
-    struct attachment *attachment = find_attachment(t->process, segment->file->dentry);
-    if (!attachment)
-        attachment = new_attachment(t->process, segment);
+    struct attachment *attachment =
+        find_attachment(t->process, segment->file->dentry) ?: new_attachment(t->process, segment);
     if (!attachment)
         return -ENOMEM;
     int placement = flags & SHM_REMAP ? MAP_FIXED : MAP_FIXED_NOREPLACE;
@@ -244,7 +239,7 @@ long sys_shmat(struct task *t, const union arg *a)
 
 long sys_shmdt(struct task *t, const union arg *a)
 {
-    if (!t->process->ipc || a[0].ul % PAGE_BYTES)
+    if (list_empty(&t->process->shm_attachments) || a[0].ul % PAGE_BYTES)
         return -EINVAL;
 
     /* mprotect may have split the attachment into adjoining pieces. */
@@ -268,45 +263,7 @@ long sys_shmdt(struct task *t, const union arg *a)
     return mm_host_call(t->host, SYS_munmap, start, end - start, 0);
 }
 
-static int report_totals(guest_ptr to)
-{
-    struct shm_info info;
-    memset(&info, 0, sizeof info);
-    info.used_ids = segments.count;
-    for (const struct ipc_object *object = NULL; (object = ipc_next(&segments, object));)
-        info.shm_tot += page_up(segment_of(object)->size) / PAGE_BYTES;
-    info.shm_rss = info.shm_tot;
-    return ipc_put_info(&segments, to, &info, sizeof info);
-}
-
-static int change(const struct task *t, int id, int command, guest_ptr from)
-{
-    struct shmid_ds wanted;
-    if (command == IPC_SET && copy_in(&wanted, from, sizeof wanted))
-        return -EFAULT;
-    struct ipc_object *object;
-    int error = ipc_find_owned(&segments, id, &object);
-    if (error)
-        return error;
-
-    if (command == IPC_SET)
-        return ipc_set_owner(object, &wanted.shm_perm);
-    if (command == IPC_RMID) {
-        ipc_forget_key(&segments, object);
-        object->perm.mode |= SHM_DEST;
-        free_if_finished(segment_of(object));
-    } else if (command == SHM_UNLOCK) {
-        object->perm.mode &= ~SHM_LOCKED;
-    } else {
-        rlim_t limit = t->process->limits[RLIMIT_MEMLOCK].rlim_cur;
-        if (segment_of(object)->size > limit && !cred_capable(t->caller.cred, CAP_IPC_LOCK))
-            return limit ? -ENOMEM : -EPERM;
-        object->perm.mode |= SHM_LOCKED;
-    }
-    return 0;
-}
-
-long sys_shmctl(struct task *t, const union arg *a)
+static int report_info(bool totals, guest_ptr to)
 {
     static const struct shminfo limits = {
         .shmmax = SHM_BYTES_MAX,
@@ -315,26 +272,49 @@ long sys_shmctl(struct task *t, const union arg *a)
         .shmseg = SHM_SEGMENTS_MAX,
         .shmall = SHM_BYTES_MAX,
     };
+    struct shm_info info;
+
+    if (!totals)
+        return copy_out(to, &limits, sizeof limits);
+    memset(&info, 0, sizeof info);
+    info.used_ids = segments.count;
+    for (const struct ipc_object *object = NULL; (object = ipc_next(&segments, object));)
+        info.shm_tot += page_up(segment_of(object)->size) / PAGE_BYTES;
+    info.shm_rss = info.shm_tot;
+    return copy_out(to, &info, sizeof info);
+}
+
+static struct ipc_registry segments = {
+    .slots = (struct ipc_object *[SHM_SEGMENTS_MAX]){0},
+    .capacity = SHM_SEGMENTS_MAX,
+    .stat_command = SHM_STAT,
+    .status_bytes = sizeof(struct shmid_ds),
+    .create = segment_create,
+    .holds = segment_holds,
+    .describe = describe,
+    .put_info = report_info,
+    .remove = segment_remove,
+};
+
+long sys_shmctl(struct task *t, const union arg *a)
+{
     int id = a[0].i, command = a[1].i;
-    switch (id < 0 ? -1 : command) {
-    case IPC_INFO:
-        return ipc_put_info(&segments, a[2].ptr, &limits, sizeof limits);
-    case SHM_INFO:
-        return report_totals(a[2].ptr);
-    case IPC_STAT:
+
+    if (command == IPC_STAT)
         recount(t->process, id);
-        return ipc_stat(&segments, id, a[2].ptr);
-    case SHM_STAT:
-    case SHM_STAT_ANY:
-        return ipc_stat_slot(&segments, id, command == SHM_STAT ? IPC_READ : 0, a[2].ptr);
-    case IPC_SET:
-    case IPC_RMID:
-    case SHM_LOCK:
-    case SHM_UNLOCK:
-        return change(t, id, command, a[2].ptr);
-    default:
-        return -EINVAL;
-    }
+    if (command != SHM_LOCK && command != SHM_UNLOCK)
+        return ipc_control(&segments, id, command, a[2].ptr);
+
+    struct ipc_object *object;
+    rlim_t limit = t->process->limits[RLIMIT_MEMLOCK].rlim_cur;
+    int error = ipc_find_owned(&segments, id, &object);
+    if (error)
+        return error;
+    if (command == SHM_LOCK && segment_of(object)->size > limit &&
+        !cred_capable(t->caller.cred, CAP_IPC_LOCK))
+        return limit ? -ENOMEM : -EPERM;
+    object->perm.mode = (object->perm.mode & ~SHM_LOCKED) | (command == SHM_LOCK ? SHM_LOCKED : 0);
+    return 0;
 }
 
 void shm_show(struct text *out)

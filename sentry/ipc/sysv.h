@@ -14,10 +14,8 @@
 #define MSG_BYTES_MAX      8192
 #define MSG_QUEUE_BYTES    16384
 
-MUST_CHECK int ipc_on_fork(struct process *child, const struct process *parent);
 extern const struct lifecycle_ops ipc_lifecycle;
 
-/* For a process (a parent, in shm_inherit) that has `ipc`. */
 MUST_CHECK int shm_inherit(struct process *child, const struct process *parent);
 void shm_detach_all(struct process *process);
 /* If a process that was killed for want of memory has left it full, removes segments of its. */

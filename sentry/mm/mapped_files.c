@@ -12,7 +12,10 @@
 #define MEMFD_WEIGHT_MAX (256 * MIB)
 #define UNCHECKED_WEIGHT (32 * MIB)
 
+#define files_for_each(file, mapped) list_for_each(file, &(mapped)->files, struct mapped_file, link)
+
 struct mapped_file {
+    struct list link;
     uint64_t backing_id, weight;
     dev_t host_dev;
     ino_t host_ino;
@@ -24,11 +27,20 @@ struct mapped_file {
     struct patch_span spans[PATCH_SPAN_MAX];
 };
 
-static void hold(const struct mapped_file *file)
+/* Adds a copy of `model`. */
+static struct mapped_file *add(struct mapped_files *mapped, const struct mapped_file *model)
 {
+    struct mapped_file *file = heap_new(struct mapped_file);
+    if (!file)
+        return NULL;
+    *file = *model;
+    file->seen = time_now();
+    list_append(&mapped->files, &file->link);
+    mapped->weight += file->weight;
     dentry_hold(file->path.dentry, HOLD_MAPPED);
     if (file->shares_host)
         dentry_hold(file->path.dentry, HOLD_SHARED);
+    return file;
 }
 
 static void unshare_host(struct mapped_file *file)
@@ -38,74 +50,56 @@ static void unshare_host(struct mapped_file *file)
     file->shares_host = false;
 }
 
-static void unhold(struct mapped_file *file)
+static void drop(struct mapped_files *mapped, struct mapped_file *file)
 {
+    list_remove(&file->link);
+    mapped->weight -= file->weight;
     unshare_host(file);
     dentry_unhold(file->path.dentry, HOLD_MAPPED);
+    heap_free(file);
 }
 
 int mapped_files_copy(struct mapped_files *copy, const struct mapped_files *mapped)
 {
-    struct mapped_file *files = heap_alloc_array(mapped->count, sizeof *files);
-    if (!files)
-        return -ENOMEM;
-    nanos now = time_now();
-    *copy = *mapped;
-    copy->files = files;
-    copy->capacity = mapped->count;
-    for (size_t i = 0; i < mapped->count; i++) {
-        files[i] = mapped->files[i];
-        files[i].seen = now;
-        hold(&files[i]);
+    copy->weight_kept = mapped->weight_kept;
+    files_for_each(file, mapped) {
+        if (!add(copy, file))
+            return -ENOMEM;
     }
     return 0;
 }
 
 void mapped_files_release(struct mapped_files *mapped)
 {
-    for (size_t i = 0; i < mapped->count; i++)
-        unhold(&mapped->files[i]);
-    heap_free(mapped->files);
-    *mapped = (struct mapped_files){0};
+    files_for_each(file, mapped)
+        drop(mapped, file);
 }
 
-static struct mapped_file *append(struct mapped_files *mapped, struct path path,
-                                  const struct backing *backing)
+static struct mapped_file *find_or_add(struct mapped_files *mapped, struct path path,
+                                       const struct backing *backing)
 {
-    if (mapped->count == mapped->capacity) {
-        size_t capacity = MAX(2 * mapped->capacity, 8);
-        struct mapped_file *files = heap_resize(mapped->files, capacity * sizeof *files);
-        if (!files)
-            return NULL;
-        mapped->files = files;
-        mapped->capacity = capacity;
-    }
     struct stat host;
+
+    files_for_each(file, mapped) {
+        if (file->backing_id == backing->id)
+            return file;
+    }
     if (fstat(backing->fd, &host) < 0)
         return NULL;
-    uint64_t weight =
-        FILE_WEIGHT + (backing->on_host ? 0 : MIN((uint64_t)host.st_size, MEMFD_WEIGHT_MAX));
-    struct mapped_file *added = &mapped->files[mapped->count++];
-    *added = (struct mapped_file){.backing_id = backing->id,
-                                  .weight = weight,
-                                  .host_dev = host.st_dev,
-                                  .host_ino = host.st_ino,
-                                  .path = path,
-                                  .on_host = backing->on_host};
-    hold(added);
-    mapped->weight += weight;
-    return added;
+    uint64_t kept_alive = backing->on_host ? 0 : MIN((uint64_t)host.st_size, MEMFD_WEIGHT_MAX);
+    return add(mapped, &(struct mapped_file){.backing_id = backing->id,
+                                             .weight = FILE_WEIGHT + kept_alive,
+                                             .host_dev = host.st_dev,
+                                             .host_ino = host.st_ino,
+                                             .path = path,
+                                             .on_host = backing->on_host});
 }
 
 int mapped_files_add(struct mapped_files *mapped, struct path path, const struct backing *backing,
                      const struct patches *patches, bool shared)
 {
-    struct mapped_file *entry = NULL;
-    for (size_t i = mapped->count; !entry && i-- > 0;) {
-        if (mapped->files[i].backing_id == backing->id)
-            entry = &mapped->files[i];
-    }
-    if (!entry && !(entry = append(mapped, path, backing)))
+    struct mapped_file *entry = find_or_add(mapped, path, backing);
+    if (!entry)
         return -ENOMEM;
     entry->seen = time_now();
     for (; patches && entry->span_count < patches->header.span_count; entry->span_count++)
@@ -133,7 +127,7 @@ static bool offset_in_original(const struct mapped_file *file, uint64_t *offset)
 static const struct mapped_file *see(const struct mapped_files *mapped, dev_t dev, ino_t ino)
 {
     const struct mapped_file *exact = NULL, *likely = NULL;
-    for (struct mapped_file *file = mapped->files; file < mapped->files + mapped->count; file++) {
+    files_for_each(file, mapped) {
         if (file->host_ino != ino || (file->host_dev != dev && !file->on_host))
             continue;
         file->seen = time_now();
@@ -158,9 +152,9 @@ bool node_is(const struct node *node, const void *context)
 bool mapped_files_any(const struct mapped_files *mapped, bool shared, node_test *test,
                       const void *context)
 {
-    for (size_t i = 0; i < mapped->count; i++) {
-        const struct node *node = dentry_node(mapped->files[i].path.dentry);
-        if (node && (!shared || mapped->files[i].shares_host) && test(node, context))
+    files_for_each(file, mapped) {
+        const struct node *node = dentry_node(file->path.dentry);
+        if (node && (!shared || file->shares_host) && test(node, context))
             return true;
     }
     return false;
@@ -168,7 +162,7 @@ bool mapped_files_any(const struct mapped_files *mapped, bool shared, node_test 
 
 void mapped_files_unshare(struct mapped_files *mapped)
 {
-    for (struct mapped_file *file = mapped->files; file < mapped->files + mapped->count; file++) {
+    files_for_each(file, mapped) {
         if (file->shares_host && dentry_node(file->path.dentry)->contents.copied)
             unshare_host(file);
     }
@@ -185,8 +179,8 @@ static bool see_all(const struct mm *mm, unsigned reading)
 
 static bool all_seen(const struct mapped_files *mapped, nanos since)
 {
-    for (size_t i = 0; i < mapped->count; i++) {
-        if (mapped->files[i].seen < since)
+    files_for_each(file, mapped) {
+        if (file->seen < since)
             return false;
     }
     return true;
@@ -202,9 +196,9 @@ static void check(struct mm *mm)
         return;
     mapped->weight_kept = mapped->weight;
     /* A file that a thread is about to map may be missing from the host's list. */
-    for (size_t i = 0; i < mapped->count; i++) {
-        if (fd_cache_pins(&mm->host, mapped->files[i].backing_id))
-            mapped->files[i].seen = time_now();
+    files_for_each(file, mapped) {
+        if (fd_cache_pins(&mm->host, file->backing_id))
+            file->seen = time_now();
     }
     /* So may one that mremap moves while the list is read. */
     for (unsigned reading = 0; reading < 2 && !all_seen(mapped, since); reading++) {
@@ -212,17 +206,10 @@ static void check(struct mm *mm)
             return;
     }
 
-    size_t kept = 0;
-    for (size_t i = 0; i < mapped->count; i++) {
-        struct mapped_file file = mapped->files[i];
-        if (file.seen >= since) {
-            mapped->files[kept++] = file;
-        } else {
-            mapped->weight -= file.weight;
-            unhold(&file);
-        }
+    files_for_each(file, mapped) {
+        if (file->seen < since)
+            drop(mapped, file);
     }
-    mapped->count = kept;
     mapped->weight_kept = mapped->weight;
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/list.h"
 #include "vfs/core/file.h"
 
 struct node;
@@ -11,8 +12,7 @@ struct patches;
 struct mm;
 
 struct mapped_files {
-    struct mapped_file *files;
-    size_t count, capacity;
+    struct list files;
     uint64_t weight, weight_kept; /* now, and after the last check */
 };
 

@@ -7,22 +7,21 @@
 #include "base/heap.h"
 #include "loader/program/patches.h"
 #include "sentry/mm/vma.h"
-#include "sentry/platform/host.h"
 #include "vfs/overlay/node.h"
 
 struct mm *mm_new(const struct mm *parent)
 {
     struct mm *mm = heap_new(struct mm);
-    if (!mm || (parent && mapped_files_copy(&mm->files, &parent->files))) {
-        heap_free(mm);
+    if (!mm)
         return NULL;
-    }
     mm->born = mm->measured_at = time_now();
     host_process_init(&mm->host, parent ? parent->host.lane : NULL);
     if (parent) {
         mm->layout = parent->layout;
         mm->host.halting = parent->host.halting;
     }
+    if (parent && mapped_files_copy(&mm->files, &parent->files))
+        mm_free(TAKE(mm));
     return mm;
 }
 

@@ -9,7 +9,6 @@
  */
 #include <errno.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "sentry/platform/host.h"
 #include "sentry/platform/lane.h"

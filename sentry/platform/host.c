@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "abi/warden/client.h"
 #include "base/account.h"
@@ -318,14 +317,6 @@ static void dismiss_process(struct host_thread *host)
     host_reply(host, 0);
 }
 
-static void host_rest(struct host_thread *host)
-{
-    list_remove(&host->state_link);
-    list_prepend(&host->process->resting, &host->state_link);
-    host->state = HOST_RESTING;
-    resting_count++;
-}
-
 static void dismiss_thread(struct host_thread *host)
 {
     struct host_process *process = host->process;
@@ -336,15 +327,12 @@ static void dismiss_thread(struct host_thread *host)
     host->holds_futexes = false;
 
     /* The host lets nobody reach the memory of a process whose first thread has exited. */
-    if (resting_count < RESTING_MAX || host->tid == process->pid) {
-        host_rest(host);
-        host_order(host, (struct order){.kind = ORDER_REST});
-    } else {
-        host->state = HOST_EXITING;
-        list_remove(&host->state_link);
-        list_append(&exiting, &host->state_link);
-        host_order(host, (struct order){.kind = ORDER_EXIT_THREAD});
-    }
+    bool rests = resting_count < RESTING_MAX || host->tid == process->pid;
+    host->state = rests ? HOST_RESTING : HOST_EXITING;
+    resting_count += rests;
+    list_remove(&host->state_link);
+    list_prepend(rests ? &process->resting : &exiting, &host->state_link);
+    host_order(host, (struct order){.kind = rests ? ORDER_REST : ORDER_EXIT_THREAD});
     host_reply(host, 0);
 }
 

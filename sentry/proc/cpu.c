@@ -4,7 +4,7 @@
 
 static bool has_cpu(const uint64_t *set, unsigned cpu)
 {
-    return cpu < machine_cpus() && (set[cpu / 64] >> (cpu % 64) & 1);
+    return cpu < machine_cpus() && (!set || (set[cpu / 64] >> (cpu % 64) & 1));
 }
 
 void cpu_set_show_mask(const uint64_t *set, struct text *out)

@@ -15,6 +15,6 @@ struct cpu_cache {
 const struct cpu_cache *cpu_cache(unsigned index);
 void cpu_show_info(struct text *out);
 
-/* A set of CPUs, one bit each, on a line of its own: in hexadecimal, or as "0-3,5". */
+/* A set of CPUs, one bit each, on a line of its own: in hexadecimal, or as "0-3,5". NULL is all. */
 void cpu_set_show_mask(const uint64_t *set, struct text *out);
 void cpu_set_show_list(const uint64_t *set, struct text *out);

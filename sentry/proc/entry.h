@@ -21,10 +21,12 @@ struct proc_view {
     struct task *task;       /* the thread named, or one of the process's; NULL for a zombie */
 };
 
+struct proc_listing;
+
 /* Entries of one directory that differ only in a number, which follows the entry's name. */
 struct proc_family {
     /* Calls proc_add_member for each. NULL if they are numbered from 0, with no gap. */
-    void (*members)(const struct proc_view *directory, struct text *numbers);
+    void (*members)(const struct proc_view *directory, struct proc_listing *listing);
     /* Narrows the directory's place to one member. False if there is no such member. */
     bool (*select)(const struct proc_view *directory, int number, struct proc_place *place);
     /* For members that have names instead, and are numbered from 0. NULL past the last. */
@@ -34,7 +36,8 @@ struct proc_family {
 /* Each returns 0 or -errno. */
 typedef int proc_show(const struct proc_view *view, struct text *out);
 typedef int proc_store(const struct proc_view *view, const char *text);
-typedef int proc_jump(const struct proc_view *view, struct path *out);
+/* Borrowed; none if the link leads nowhere. */
+typedef struct path proc_jump(const struct proc_view *view);
 
 struct proc_entry {
     const char *name;
@@ -51,8 +54,8 @@ struct proc_entry {
 
     proc_store *store;
     mode_t (*permissions)(const struct proc_view *view); /* if they are not those of `mode` */
-    /* A directory lists both tables. Each ends in an entry without a mode. */
-    const struct proc_entry *children, *more_children;
+    /* A table ends in an entry without a mode, whose own `children`, if any, continue it. */
+    const struct proc_entry *children;
 };
 
 // clang-format off
@@ -76,14 +79,11 @@ struct proc_entry {
         return 0;                                                                                  \
     }
 
-static inline void proc_add_member(struct text *numbers, int number)
-{
-    text_append(numbers, &number, sizeof number);
-}
+void proc_add_member(struct proc_listing *listing, int number);
 
 /* The tables that one file defines for another. */
 extern const struct proc_entry proc_root[], proc_settings[], sys_root[];
-extern const struct proc_entry proc_process_entries[], proc_process_only_entries[];
+extern const struct proc_entry proc_process_entries[];
 extern const struct proc_entry proc_net[];
 extern const struct proc_family proc_processes;
 

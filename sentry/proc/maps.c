@@ -72,11 +72,6 @@ int proc_show_smaps_rollup(const struct proc_view *view, struct text *out)
 
 #define MOUNT_ESCAPES " \t\n\\"
 
-static const char *access_of(const struct mount *mount)
-{
-    return mount->read_only ? "ro" : "rw";
-}
-
 static const char *restrictions_of(const struct mount *mount)
 {
     static const char *const words[] = {"", ",nosuid", ",noexec", ",nosuid,noexec"};
@@ -88,9 +83,10 @@ int proc_show_mounts(const struct proc_view *view, struct text *out)
 {
     list_for_each(mount, &all_mounts, struct mount, link) {
         const char *type = dentry_inode(mount->root)->fs->type;
+        const char *access = mount->read_only ? "ro" : "rw";
         text_printf(out, "%s ", type);
         proc_append_path(out, (struct path){mount, mount->root}, MOUNT_ESCAPES);
-        text_printf(out, " %s %s%s,relatime 0 0\n", type, access_of(mount), restrictions_of(mount));
+        text_printf(out, " %s %s%s,relatime 0 0\n", type, access, restrictions_of(mount));
     }
     return 0;
 }
@@ -99,6 +95,7 @@ int proc_show_mountinfo(const struct proc_view *view, struct text *out)
 {
     list_for_each(mount, &all_mounts, struct mount, link) {
         const char *type = dentry_inode(mount->root)->fs->type;
+        const char *access = mount->read_only ? "ro" : "rw";
         struct stat root;
         inode_stat(dentry_inode(mount->root), &root);
         text_printf(out, "%d %d %u:%u ", mount->id,
@@ -107,8 +104,8 @@ int proc_show_mountinfo(const struct proc_view *view, struct text *out)
         proc_append_path(out, (struct path){&internal_mount, mount->root}, MOUNT_ESCAPES);
         text_printf(out, " ");
         proc_append_path(out, (struct path){mount, mount->root}, MOUNT_ESCAPES);
-        text_printf(out, " %s%s,relatime - %s %s %s\n", access_of(mount), restrictions_of(mount),
-                    type, type, access_of(mount));
+        text_printf(out, " %s%s,relatime - %s %s %s\n", access, restrictions_of(mount), type, type,
+                    access);
     }
     return 0;
 }

@@ -123,16 +123,13 @@ static void inode_release(struct inode *inode)
     heap_free(proc_inode_of(inode));
 }
 
-/* The entry after `entry` (NULL to begin) in a directory's two tables. */
+/* The entry after `entry` (NULL to begin) in a directory's table, and any that this continues in.
+ */
 static const struct proc_entry *next_child(const struct proc_entry *directory,
-                                           const struct proc_entry *entry, bool *in_second)
+                                           const struct proc_entry *entry)
 {
     entry = entry ? entry + 1 : directory->children;
-    if (!entry->mode && !*in_second && directory->more_children) {
-        *in_second = true;
-        entry = directory->more_children;
-    }
-    return entry->mode ? entry : NULL;
+    return entry->mode ? entry : entry->children;
 }
 
 /* The number of the family's member that `name` would be, or -1. */
@@ -165,9 +162,7 @@ static int lookup(struct dentry *dir, const char *name, bool to_change, struct d
     if (caller && !caller->ids->pid) /* boot, or a live sandbox's client: it has no current_task */
         return -ENOENT;
 
-    bool in_second = false;
-    for (const struct proc_entry *entry = NULL;
-         (entry = next_child(node->entry, entry, &in_second));) {
+    for (const struct proc_entry *entry = NULL; (entry = next_child(node->entry, entry));) {
         struct proc_place place = node->place;
         int number = entry->family ? member_number(entry, name) : -1;
         if (entry->family ? number >= 0 && entry->family->select(&view, number, &place)
@@ -190,28 +185,29 @@ static int render(const struct proc_entry *entry, const struct proc_view *view, 
     return call_check_answers() ?: !error && out->failed ? -ENOMEM : error;
 }
 
+struct proc_listing {
+    struct text *children;
+    const struct proc_entry *entry;
+};
+
+void proc_add_member(struct proc_listing *listing, int number)
+{
+    text_append(listing->children, &(struct child){listing->entry, number}, sizeof(struct child));
+}
+
 static int gather_children(const struct proc_entry *directory, const struct proc_view *view,
                            struct text *out)
 {
-    bool in_second = false;
-    for (struct child child = {0};
-         (child.entry = next_child(directory, child.entry, &in_second));) {
-        if (!child.entry->family) {
-            text_append(out, &child, sizeof child);
-            continue;
-        }
-        AUTO_TEXT struct text numbers = {0};
-        const struct proc_family *family = child.entry->family;
-        if (family->members)
-            family->members(view, &numbers);
-        for (int i = 0; !family->members && family->select(view, i, &(struct proc_place){0}); i++)
-            proc_add_member(&numbers, i);
-        if (numbers.failed)
-            return -ENOMEM;
-        for (size_t at = 0; at < numbers.len; at += sizeof child.number) {
-            memcpy(&child.number, numbers.data + at, sizeof child.number);
-            text_append(out, &child, sizeof child);
-        }
+    for (struct proc_listing listing = {.children = out};
+         (listing.entry = next_child(directory, listing.entry));) {
+        const struct proc_family *family = listing.entry->family;
+        if (!family)
+            proc_add_member(&listing, 0);
+        else if (family->members)
+            family->members(view, &listing);
+        else
+            for (int i = 0; family->select(view, i, &(struct proc_place){0}); i++)
+                proc_add_member(&listing, i);
     }
     return out->failed ? -ENOMEM : 0;
 }
@@ -222,7 +218,6 @@ static int take_snapshot(struct proc_open_file *open, const struct proc_view *vi
         return 0;
     const struct proc_entry *entry = proc_inode_of(file_inode(&open->file))->entry;
     text_release(&open->snapshot);
-    open->snapshot = (struct text){0};
     int error = (S_ISDIR(entry->mode) ? gather_children : render)(entry, view, &open->snapshot);
     open->filled = !error;
     return error;
@@ -282,28 +277,17 @@ static int list(struct file *file, struct dir_sink *sink, off_t *pos)
         if (!sink->emit(sink, "..", *pos + 1, file_inode(file)->ino, DT_DIR, *pos + 1))
             return 0;
     }
-    struct child child;
-    for (; (uint64_t)*pos - DOT_ENTRIES < open->snapshot.len / sizeof child; ++*pos) {
-        memcpy(&child, open->snapshot.data + (*pos - DOT_ENTRIES) * sizeof child, sizeof child);
-        if (!emit_child(sink, &view, child, *pos + 1))
-            break;
-    }
+    const struct child *children = (const void *)open->snapshot.data;
+    while ((uint64_t)*pos - DOT_ENTRIES < open->snapshot.len / sizeof *children &&
+           emit_child(sink, &view, children[*pos - DOT_ENTRIES], *pos + 1))
+        ++*pos;
     return 0;
-}
-
-static long read_directory(struct file *file, struct io *to, off_t *pos)
-{
-    return -EISDIR;
 }
 
 /* Every file here has a size of zero. */
 off_t proc_file_seek(struct file *file, off_t pos, off_t offset, int whence)
 {
-    if (whence == SEEK_CUR && __builtin_add_overflow(pos, offset, &offset))
-        return -EINVAL;
-    return (whence == SEEK_SET || whence == SEEK_CUR || whence == SEEK_END) && offset >= 0
-               ? offset
-               : -EINVAL;
+    return seek_position(pos, offset, whence, 0);
 }
 
 void proc_file_release(struct file *file)
@@ -320,7 +304,6 @@ static const struct file_ops text_ops = {
 };
 
 static const struct file_ops directory_ops = {
-    .read = read_directory,
     .seek = proc_file_seek,
     .list = list,
     .release = proc_file_release,
@@ -358,7 +341,13 @@ static int open_entry(struct dentry *dentry, int flags, struct file **out)
 static int jump(struct inode *link, struct path *out)
 {
     struct proc_view view;
-    return checked_view(proc_inode_of(link), &view) ?: proc_inode_of(link)->entry->jump(&view, out);
+    int error = checked_view(proc_inode_of(link), &view);
+    struct path found = error ? (struct path){0} : proc_inode_of(link)->entry->jump(&view);
+
+    if (!found.dentry)
+        return error ?: -ENOENT;
+    *out = path_get(found);
+    return 0;
 }
 
 void proc_append_path(struct text *out, struct path found, const char *escaped)
@@ -375,33 +364,22 @@ void proc_append_path(struct text *out, struct path found, const char *escaped)
     }
 }
 
-static int describe_jump(struct inode *link, struct text *out)
-{
-    AUTO_PATH struct path target = {0};
-    int error = jump(link, &target);
-    if (error)
-        return error;
-    proc_append_path(out, target, "");
-    if (out->failed)
-        return -ENOMEM;
-    return out->len ? 0 : -ENAMETOOLONG;
-}
-
 static long read_link(struct inode *link, char *buffer, size_t size)
 {
     const struct proc_inode *node = proc_inode_of(link);
     AUTO_TEXT struct text target = {0};
+    AUTO_PATH struct path found = {0};
     struct proc_view view;
-    int error = checked_view(node, &view);
-    if (!error)
-        error =
-            node->entry->jump ? describe_jump(link, &target) : render(node->entry, &view, &target);
-    if (error)
-        return error;
-    size = MIN(size, target.len);
-    if (size)
-        memcpy(buffer, target.data, size);
-    return (long)size;
+    int error = checked_view(node, &view)
+                    ?: node->entry->jump ? jump(link, &found)
+                                         : render(node->entry, &view, &target);
+
+    if (found.dentry)
+        proc_append_path(&target, found, "");
+    if (error || target.failed || !target.len)
+        return error ?: target.failed ? -ENOMEM : -ENAMETOOLONG;
+    memcpy(buffer, target.data, MIN(size, target.len));
+    return (long)MIN(size, target.len);
 }
 
 static const struct inode_ops plain_ops = {

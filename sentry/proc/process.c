@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/warden/oom.h"
 #include "sentry/proc/entry.h"
 #include "sentry/task/limits.h"
 #include "sentry/task/machine.h"
@@ -13,8 +14,7 @@
 #include "vfs/core/fd_table.h"
 #include "vfs/core/mount.h"
 
-#define OOM_ADJUSTMENT_MAX 1000
-#define MEMORY_STEP        (16 * KIB)
+#define MEMORY_STEP (16 * KIB)
 
 /* Appends a range of the guest's memory, as far as it can be read. */
 static void append_memory(const struct process *process, uint64_t start, uint64_t end,
@@ -80,7 +80,7 @@ DEFINE_SHOW(show_oom_adjustment, "%d", view->process->oom_score_adj)
 static int store_oom_adjustment(const struct proc_view *view, const char *text)
 {
     long value;
-    if (parse_number(text, -OOM_ADJUSTMENT_MAX, OOM_ADJUSTMENT_MAX, &value))
+    if (parse_number(text, -OOM_SCORE_MAX, OOM_SCORE_MAX, &value))
         return -EINVAL;
     if (value < 0 && !cred_capable(caller->cred, CAP_SYS_RESOURCE))
         return -EACCES;
@@ -185,48 +185,33 @@ static const struct file_ops memory_ops = {
     .release = proc_file_release,
 };
 
-static int yield(struct path found, struct path *out)
+static struct path jump_to_exe(const struct proc_view *view)
 {
-    if (!found.dentry)
-        return -ENOENT;
-    *out = path_get(found);
-    return 0;
+    return view->task ? view->process->exe : (struct path){0};
 }
 
-static int jump_to_exe(const struct proc_view *view, struct path *out)
+static struct path jump_to_cwd(const struct proc_view *view)
 {
-    return view->task ? yield(view->process->exe, out) : -ENOENT;
+    return view->task ? view->task->caller.fs->cwd : (struct path){0};
 }
 
-static const struct fs_context *fs_of(const struct proc_view *view)
-{
-    return view->task ? view->task->caller.fs : NULL;
-}
-
-static int jump_to_cwd(const struct proc_view *view, struct path *out)
-{
-    return fs_of(view) ? yield(fs_of(view)->cwd, out) : -ENOENT;
-}
-
-static int jump_to_root(const struct proc_view *view, struct path *out)
+static struct path jump_to_root(const struct proc_view *view)
 {
     if (pid_is_stand_in(view->place.pid))
-        return yield(mount_root(), out);
-    return fs_of(view) ? yield(fs_of(view)->root, out) : -ENOENT;
+        return mount_root();
+    return view->task ? view->task->caller.fs->root : (struct path){0};
 }
 
 static struct file *open_file(const struct proc_view *view, int fd)
 {
-    struct fd_table *table = view->task ? view->task->caller.fds : NULL;
-    return table ? fd_lookup_any(table, fd) : NULL;
+    return view->task ? fd_lookup_any(view->task->caller.fds, fd) : NULL;
 }
 
-static void list_descriptors(const struct proc_view *view, struct text *numbers)
+static void list_descriptors(const struct proc_view *view, struct proc_listing *listing)
 {
-    int size = view->task && view->task->caller.fds ? view->task->caller.fds->size : 0;
-    for (int fd = 0; fd < size; fd++) {
+    for (int fd = 0; view->task && fd < view->task->caller.fds->size; fd++) {
         if (open_file(view, fd))
-            proc_add_member(numbers, fd);
+            proc_add_member(listing, fd);
     }
 }
 
@@ -239,10 +224,10 @@ static bool select_descriptor(const struct proc_view *view, int fd, struct proc_
 static const struct proc_family descriptors = {.members = list_descriptors,
                                                .select = select_descriptor};
 
-static int jump_to_file(const struct proc_view *view, struct path *out)
+static struct path jump_to_file(const struct proc_view *view)
 {
     const struct file *file = open_file(view, view->place.number);
-    return file ? yield(file_path(file), out) : -ENOENT;
+    return file ? file_path(file) : (struct path){0};
 }
 
 /* lsof reads a descriptor's access mode from its link. */
@@ -280,7 +265,8 @@ static const struct proc_entry fdinfo_entries[] = {
 #define UNSET_ID     "4294967295"
 #define IDENTITY_MAP "         0          0 4294967295\n"
 
-const struct proc_entry proc_process_entries[] = {
+/* What a process and each of its threads have. */
+static const struct proc_entry common_entries[] = {
     PROC_FILE("stat", proc_show_stat),
     PROC_FILE("statm", proc_show_statm),
     PROC_FILE("status", proc_show_status),
@@ -316,12 +302,12 @@ const struct proc_entry proc_process_entries[] = {
     {0},
 };
 
-static void list_threads(const struct proc_view *view, struct text *numbers)
+static void list_threads(const struct proc_view *view, struct proc_listing *listing)
 {
-    proc_add_member(numbers, view->place.pid);
+    proc_add_member(listing, view->place.pid);
     list_for_each(thread, &view->process->tasks, struct task, link) {
         if (thread->tid != view->place.pid)
-            proc_add_member(numbers, thread->tid);
+            proc_add_member(listing, thread->tid);
     }
 }
 
@@ -335,26 +321,25 @@ static bool select_thread(const struct proc_view *view, int tid, struct proc_pla
 
 static const struct proc_family threads = {.members = list_threads, .select = select_thread};
 
-static const struct proc_entry thread_only_entries[] = {
+static const struct proc_entry thread_entries[] = {
     PROC_FILE("children", show_children),
-    {0},
+    {.children = common_entries},
 };
 
-const struct proc_entry proc_process_only_entries[] = {
-    PROC_TREE("task", {"", S_IFDIR | 0555, .family = &threads, .children = proc_process_entries,
-                       .more_children = thread_only_entries}),
+const struct proc_entry proc_process_entries[] = {
+    PROC_TREE("task", PROC_FAMILY("", threads, thread_entries)),
     {"timerslack_ns", S_IFREG | 0666, .show = show_timer_slack, .store = store_timer_slack},
     {"coredump_filter", S_IFREG | 0644, .show = show_coredump_filter,
      .store = store_coredump_filter},
-    {0},
+    {.children = common_entries},
 };
 
-static void list_processes(const struct proc_view *view, struct text *numbers)
+static void list_processes(const struct proc_view *view, struct proc_listing *listing)
 {
     if (pid_is_stand_in(INIT_PID))
-        proc_add_member(numbers, INIT_PID);
+        proc_add_member(listing, INIT_PID);
     list_for_each(process, &all_processes, struct process, link)
-        proc_add_member(numbers, process->ids.pid);
+        proc_add_member(listing, process->ids.pid);
 }
 
 /* Any thread's id can be looked up, though only processes are listed. */

@@ -185,7 +185,6 @@ const struct proc_entry proc_root[] = {
                                           "pty_slave /dev/pts 136 0-1048575 pty:slave\n")),
     PROC_TREE("sysvipc", PROC_GLOBAL("shm", shm_show), PROC_GLOBAL("sem", sem_show),
               PROC_GLOBAL("msg", msg_show)),
-    {"", S_IFDIR | 0555, .family = &proc_processes, .children = proc_process_entries,
-     .more_children = proc_process_only_entries},
+    {"", S_IFDIR | 0555, .family = &proc_processes, .children = proc_process_entries},
     {0},
 };

@@ -124,15 +124,14 @@ static void append_identity(const struct summary *s, pid_t id, struct text *out)
         else
             text_append(out, c, 1);
     }
-    if (s->task && s->task->caller.fs)
+    if (s->task)
         text_printf(out, "\nUmask:\t%04o", s->task->caller.fs->umask);
     text_printf(out, "\nState:\t%s\nTgid:\t%d\nNgid:\t0\nPid:\t%d\nPPid:\t%d\nTracerPid:\t%d\n",
                 s->state, ids->pid, id, s->parent,
                 s->task && s->task->tracing ? s->task->tracing->tracer->ids.pid : 0);
     text_printf(out, "Uid:\t%u\t%u\t%u\t%u\nGid:\t%u\t%u\t%u\t%u\n", cred->uid, cred->euid,
                 cred->suid, cred->fsuid, cred->gid, cred->egid, cred->sgid, cred->fsgid);
-    text_printf(out, "FDSize:\t%d\nGroups:\t",
-                s->task && s->task->caller.fds ? s->task->caller.fds->size : 0);
+    text_printf(out, "FDSize:\t%d\nGroups:\t", s->task ? s->task->caller.fds->size : 0);
     for (size_t i = 0; i < cred->group_count; i++)
         text_printf(out, "%s%u", i ? " " : "", cred->groups[i]);
     text_printf(out, " \nNStgid:\t%d\nNSpid:\t%d\nNSpgid:\t%d\nNSsid:\t%d\n", ids->pid, id,

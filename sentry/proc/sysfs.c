@@ -6,49 +6,37 @@
 #include "sentry/proc/entry.h"
 #include "sentry/task/machine.h"
 
-struct cpus {
-    uint64_t set[CPUS_MAX / 64];
-};
-
-static struct cpus all_cpus(void)
-{
-    struct cpus cpus;
-    memset(&cpus, 0xff, sizeof cpus);
-    return cpus;
-}
-
 static const struct cpu_cache *cache_of(const struct proc_view *view)
 {
     return cpu_cache(view->place.number);
 }
 
-/* The CPUs that share the cache, or the core, that `view` is below. */
-static struct cpus sharing_cpus(const struct proc_view *view)
+/* The CPUs that share the cache, or the core, that `view` is below. `one` starts as zeroes. */
+static const uint64_t *sharing_cpus(const struct proc_view *view, uint64_t one[CPUS_MAX / 64])
 {
-    struct cpus cpus = {0};
-    cpus.set[view->place.cpu / 64] = (uint64_t)1 << (view->place.cpu % 64);
-    return cache_of(view)->level > 2 ? all_cpus() : cpus;
+    one[view->place.cpu / 64] = (uint64_t)1 << (view->place.cpu % 64);
+    return cache_of(view)->level > 2 ? NULL : one;
 }
 
 static void show_all_mask(struct text *out)
 {
-    cpu_set_show_mask(all_cpus().set, out);
+    cpu_set_show_mask(NULL, out);
 }
 
 static void show_all_list(struct text *out)
 {
-    cpu_set_show_list(all_cpus().set, out);
+    cpu_set_show_list(NULL, out);
 }
 
 static int show_sharing_mask(const struct proc_view *view, struct text *out)
 {
-    cpu_set_show_mask(sharing_cpus(view).set, out);
+    cpu_set_show_mask(sharing_cpus(view, (uint64_t[CPUS_MAX / 64]){0}), out);
     return 0;
 }
 
 static int show_sharing_list(const struct proc_view *view, struct text *out)
 {
-    cpu_set_show_list(sharing_cpus(view).set, out);
+    cpu_set_show_list(sharing_cpus(view, (uint64_t[CPUS_MAX / 64]){0}), out);
     return 0;
 }
 

@@ -9,11 +9,13 @@
 #include "sentry/sys/syscall.h"
 #include "sentry/task/lifecycle.h"
 #include "sentry/time/clock.h"
+#include "vfs/core/attributes.h"
 #include "vfs/core/freeze.h"
 #include "vfs/events/eventfd.h"
 #include "vfs/io/arena.h"
 
-#define EVENTS_MAX 65536 /* fs.aio-max-nr */
+#define EVENTS_MAX   65536 /* fs.aio-max-nr */
+#define CAPACITY_MIN 127   /* Linux's ring is at least a page */
 
 struct aio_context {
     struct list link; /* on its process's `aio_contexts` */
@@ -54,9 +56,6 @@ const struct lifecycle_ops aio_lifecycle = {.exec = destroy_all, .exit = destroy
 
 long sys_io_setup(struct task *t, const union arg *a)
 {
-    enum {
-        CAPACITY_MIN = 127
-    }; /* Linux's ring is at least a page */
     uint64_t id;
     if (copy_in(&id, a[1].ptr, sizeof id))
         return -EFAULT;
@@ -93,10 +92,17 @@ long sys_io_destroy(struct task *t, const union arg *a)
 }
 
 /* Returns what refuses the request. What goes wrong in carrying it out goes to `result`. */
-static int transfer(struct file *file, const struct iocb *request, long *result)
+static int carry_out(struct file *file, const struct iocb *request, long *result)
 {
     int opcode = request->aio_lio_opcode;
     bool writing = opcode == IOCB_CMD_PWRITE || opcode == IOCB_CMD_PWRITEV;
+    bool vectored = opcode == IOCB_CMD_PREADV || opcode == IOCB_CMD_PWRITEV;
+
+    if (opcode == IOCB_CMD_FSYNC || opcode == IOCB_CMD_FDSYNC)
+        return request->aio_buf || request->aio_offset || request->aio_nbytes ? -EINVAL
+                                                                              : file_sync(file);
+    if (!writing && !vectored && opcode != IOCB_CMD_PREAD)
+        return -EINVAL;
     if (!(writing ? file_writable(file) : file_readable(file)))
         return -EBADF;
     if (request->aio_offset < 0 || (int64_t)request->aio_nbytes < 0)
@@ -104,35 +110,15 @@ static int transfer(struct file *file, const struct iocb *request, long *result)
 
     guest_ptr buffer = {request->aio_buf};
     AUTO_IO struct io io = io_guest(buffer, request->aio_nbytes);
-    bool vectored = opcode == IOCB_CMD_PREADV || opcode == IOCB_CMD_PWRITEV;
     int error = vectored ? io_guest_vector(&io, buffer, request->aio_nbytes) : 0;
     if (error)
         return error;
+
     off_t pos = request->aio_offset;
     *result = writing ? file_write(file, &io, &pos) : file_read(file, &io, &pos);
-    if (call_check_answers())
-        return (int)*result;
     if (*result <= -EWAIT)
         *result = -EAGAIN;
-    return 0;
-}
-
-static int carry_out(struct task *t, struct file *file, const struct iocb *request, long *result)
-{
-    switch (request->aio_lio_opcode) {
-    case IOCB_CMD_PREAD:
-    case IOCB_CMD_PWRITE:
-    case IOCB_CMD_PREADV:
-    case IOCB_CMD_PWRITEV:
-        return transfer(file, request, result);
-    case IOCB_CMD_FSYNC:
-    case IOCB_CMD_FDSYNC:
-        if (request->aio_buf || request->aio_offset || request->aio_nbytes)
-            return -EINVAL;
-        return (int)sys_fsync(t, &(union arg){.u = request->aio_fildes});
-    default:
-        return -EINVAL;
-    }
+    return call_check_answers();
 }
 
 static int submit(struct task *t, struct aio_context *context, guest_ptr at)
@@ -153,7 +139,7 @@ static int submit(struct task *t, struct aio_context *context, guest_ptr at)
         return -EINVAL;
 
     long result = 0;
-    int error = carry_out(t, file, &request, &result);
+    int error = carry_out(file, &request, &result);
     if (error)
         return error;
     context->events[(context->first + context->count++) % context->capacity] =
@@ -223,7 +209,7 @@ long sys_io_getevents(struct task *t, const union arg *a)
 long sys_io_pgetevents(struct task *t, const union arg *a)
 {
     struct io_segment mask = {0};
-    if (a[5].ptr.raw && copy_in(&mask, a[5].ptr, sizeof mask))
+    if (copy_optional_in(&mask, a[5].ptr, sizeof mask))
         return -EFAULT;
     return signal_mask_during_call(t, mask.base, mask.len) ?: sys_io_getevents(t, a);
 }

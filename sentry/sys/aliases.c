@@ -1,4 +1,8 @@
-/* The older calls that are a newer one with some arguments fixed. Any that are left out are 0. */
+/*
+ * The calls that another's handler serves. An ALIAS is a newer call with some arguments fixed; any
+ * that are left out are 0. A SHARED one takes the same arguments, and the handler tells the two
+ * apart by `t->nr`.
+ */
 #include <fcntl.h>
 #include <sched.h>
 
@@ -11,6 +15,7 @@
         return sys_##general(t, (union arg[6]){__VA_ARGS__}); \
     }
 
+#define SHARED(name, other) ALIAS(name, other, a[0], a[1], a[2], a[3], a[4], a[5])
 #define FIXED(value) {.l = (value)}
 #define CWD          FIXED(AT_FDCWD)
 
@@ -56,4 +61,17 @@ ALIAS(mlock,        mlock2,          a[0], a[1])
 ALIAS(semop,        semtimedop,      a[0], a[1], a[2])
 ALIAS(nanosleep,    clock_nanosleep, FIXED(CLOCK_MONOTONIC), FIXED(0), a[0], a[1])
 ALIAS(adjtimex,     clock_adjtime,   FIXED(CLOCK_REALTIME), a[0])
+
+SHARED(setgid,                 setuid)
+SHARED(setregid,               setreuid)
+SHARED(setresgid,              setresuid)
+SHARED(getresgid,              getresuid)
+SHARED(setfsgid,               setfsuid)
+SHARED(getsid,                 getpgid)
+SHARED(getdents,               getdents64)
+SHARED(getpeername,            getsockname)
+SHARED(setdomainname,          sethostname)
+SHARED(process_vm_writev,      process_vm_readv)
+SHARED(setpriority,            getpriority)
+SHARED(sched_get_priority_min, sched_get_priority_max)
 // clang-format on

@@ -6,6 +6,8 @@
 
 #include "sentry/sys/path_arg.h"
 
+static const struct timespec now = {.tv_nsec = UTIME_NOW};
+
 #define LOOKUP_FLAGS (AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)
 
 static long chmod_at(struct task *t, int dir_fd, guest_ptr path, mode_t mode, int flags)
@@ -41,11 +43,10 @@ long sys_fchownat(struct task *t, const union arg *a)
     return a[4].i & ~LOOKUP_FLAGS ? -EINVAL : chown_at(t, a[0].i, a[1].ptr, &a[2], a[4].i);
 }
 
-/* `times` is NULL for now. */
 static long set_times_at(struct task *t, int dir_fd, guest_ptr path, const struct timespec *times,
                          int flags)
 {
-    static const struct timespec now[2] = {{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_NOW}};
+
     bool by_descriptor = !path.raw && dir_fd != AT_FDCWD;
 
     if (flags & ~(by_descriptor ? 0 : LOOKUP_FLAGS))
@@ -54,16 +55,14 @@ static long set_times_at(struct task *t, int dir_fd, guest_ptr path, const struc
     AUTO_PATH struct path found = {0};
     int error = path_arg_lookup(t, dir_fd, path, by_descriptor ? AT_DESCRIPTOR : flags, &found);
 
-    return error ? error : vfs_utimes(found, times ? times : now);
+    return error ? error : vfs_utimes(found, times);
 }
 
 long sys_utimensat(struct task *t, const union arg *a)
 {
-    struct timespec times[2];
+    struct timespec times[2] = {now, now};
 
-    if (!a[2].ptr.raw)
-        return set_times_at(t, a[0].i, a[1].ptr, NULL, a[3].i);
-    if (copy_in(times, a[2].ptr, sizeof times) < 0)
+    if (copy_optional_in(times, a[2].ptr, sizeof times))
         return -EFAULT;
     if (times[0].tv_nsec == UTIME_OMIT && times[1].tv_nsec == UTIME_OMIT)
         return 0;
@@ -73,13 +72,11 @@ long sys_utimensat(struct task *t, const union arg *a)
 long sys_futimesat(struct task *t, const union arg *a)
 {
     struct timeval given[2];
-    struct timespec times[2];
+    struct timespec times[2] = {now, now};
 
-    if (!a[2].ptr.raw)
-        return set_times_at(t, a[0].i, a[1].ptr, NULL, 0);
-    if (copy_in(given, a[2].ptr, sizeof given) < 0)
+    if (copy_optional_in(given, a[2].ptr, sizeof given))
         return -EFAULT;
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; a[2].ptr.raw && i < 2; i++) {
         if (given[i].tv_usec < 0 || given[i].tv_usec >= SECOND / MICROSECOND)
             return -EINVAL;
         times[i] = (struct timespec){given[i].tv_sec, given[i].tv_usec * MICROSECOND};
@@ -89,14 +86,11 @@ long sys_futimesat(struct task *t, const union arg *a)
 
 long sys_utime(struct task *t, const union arg *a)
 {
-    struct utimbuf given;
+    struct utimbuf given = {0};
+    int error = copy_optional_in(&given, a[1].ptr, sizeof given);
+    long nsec = a[1].ptr.raw ? 0 : UTIME_NOW;
 
-    if (!a[1].ptr.raw)
-        return set_times_at(t, AT_FDCWD, a[0].ptr, NULL, 0);
-    if (copy_in(&given, a[1].ptr, sizeof given) < 0)
-        return -EFAULT;
-
-    struct timespec times[2] = {{.tv_sec = given.actime}, {.tv_sec = given.modtime}};
-
-    return set_times_at(t, AT_FDCWD, a[0].ptr, times, 0);
+    return error
+               ?: set_times_at(t, AT_FDCWD, a[0].ptr,
+                               (struct timespec[]){{given.actime, nsec}, {given.modtime, nsec}}, 0);
 }

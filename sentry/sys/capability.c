@@ -52,11 +52,6 @@ static uint64_t join_words(uint32_t low, uint32_t high)
     return (low | (uint64_t)high << 32) & ALL_CAPABILITIES;
 }
 
-static struct cred *editable_cred(const struct task *t)
-{
-    return cred_copy(t->caller.cred, t->caller.cred->group_count);
-}
-
 long sys_capset(struct task *t, const union arg *a)
 {
     pid_t pid = 0;
@@ -80,7 +75,7 @@ long sys_capset(struct task *t, const union arg *a)
         !subset(permitted, old->cap_permitted) || !subset(effective, permitted))
         return -EPERM;
 
-    struct cred *cred = editable_cred(t);
+    struct cred *cred = cred_copy(old, old->group_count);
     if (!cred)
         return -ENOMEM;
     cred->cap_effective = effective;
@@ -88,37 +83,6 @@ long sys_capset(struct task *t, const union arg *a)
     cred->cap_inheritable = inheritable;
     cred->cap_ambient &= permitted & inheritable;
     task_commit_cred(t, cred);
-    return 0;
-}
-
-static int set_securebits(struct cred *cred, uint64_t bits)
-{
-    uint64_t locks = cred->securebits & SECURE_ALL_LOCKS;
-    bool changes_locked = (locks >> 1) & (cred->securebits ^ bits);
-    if (changes_locked || !subset(locks, bits) ||
-        !subset(bits, SECURE_ALL_LOCKS | SECURE_ALL_BITS) || !cred_capable(cred, CAP_SETPCAP))
-        return -EPERM;
-    cred->securebits = bits;
-    return 0;
-}
-
-static int set_keep_caps(struct cred *cred, uint64_t keep)
-{
-    if (keep > 1)
-        return -EINVAL;
-    if (cred->securebits & SECBIT_KEEP_CAPS_LOCKED)
-        return -EPERM;
-    cred->securebits = (cred->securebits & ~SECBIT_KEEP_CAPS) | (keep ? SECBIT_KEEP_CAPS : 0);
-    return 0;
-}
-
-static int drop_bound(struct cred *cred, uint64_t capability)
-{
-    if (!cred_capable(cred, CAP_SETPCAP))
-        return -EPERM;
-    if (capability > CAPABILITY_LAST)
-        return -EINVAL;
-    cred->cap_bounding &= ~CAP_BIT(capability);
     return 0;
 }
 
@@ -149,17 +113,31 @@ static int edit_ambient(struct cred *cred, const union arg *a)
 
 static int edit_by_prctl(struct cred *cred, const union arg *a)
 {
+    uint64_t value = a[1].ul, locks = cred->securebits & SECURE_ALL_LOCKS;
+
     switch (a[0].i) {
     case PR_SET_SECUREBITS:
-        return set_securebits(cred, a[1].ul);
+        if (((locks >> 1) & (cred->securebits ^ value)) || !subset(locks, value) ||
+            !subset(value, SECURE_ALL_LOCKS | SECURE_ALL_BITS) || !cred_capable(cred, CAP_SETPCAP))
+            return -EPERM;
+        cred->securebits = value;
+        return 0;
     case PR_SET_KEEPCAPS:
-        return set_keep_caps(cred, a[1].ul);
+        if (value > 1)
+            return -EINVAL;
+        if (locks & SECBIT_KEEP_CAPS_LOCKED)
+            return -EPERM;
+        cred->securebits = (cred->securebits & ~SECBIT_KEEP_CAPS) | (value ? SECBIT_KEEP_CAPS : 0);
+        return 0;
     case PR_CAPBSET_DROP:
-        return drop_bound(cred, a[1].ul);
-    case PR_CAP_AMBIENT:
-        return edit_ambient(cred, a);
+        if (!cred_capable(cred, CAP_SETPCAP))
+            return -EPERM;
+        if (value > CAPABILITY_LAST)
+            return -EINVAL;
+        cred->cap_bounding &= ~CAP_BIT(value);
+        return 0;
     default:
-        return -EINVAL;
+        return a[0].i == PR_CAP_AMBIENT ? edit_ambient(cred, a) : -EINVAL;
     }
 }
 
@@ -173,7 +151,7 @@ long capability_prctl(struct task *t, const union arg *a)
     if (a[0].i == PR_CAPBSET_READ)
         return a[1].ul > CAPABILITY_LAST ? -EINVAL : subset(CAP_BIT(a[1].ul), old->cap_bounding);
 
-    struct cred *cred = editable_cred(t);
+    struct cred *cred = cred_copy(old, old->group_count);
     if (!cred)
         return -ENOMEM;
     int result = edit_by_prctl(cred, a);

@@ -189,7 +189,7 @@ static long clone_task(struct task *t, const struct clone_request *request)
     if (request->flags & CLONE_VFORK)
         process->vfork_parent = t->tid;
 
-    long result = timers_apply_cpu_limit(process) ?: ipc_on_fork(process, t->process);
+    long result = timers_apply_cpu_limit(process) ?: shm_inherit(process, t->process);
     result = result ?: make_child(t, process, request);
     if (result < 0) {
         lifecycle_notify(exit, process);

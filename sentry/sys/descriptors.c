@@ -2,14 +2,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/capability.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "sentry/sys/syscall.h"
+#include "sentry/task/jobs.h"
 #include "vfs/core/async.h"
 #include "vfs/core/dnotify.h"
 #include "vfs/core/file_lease.h"
@@ -32,22 +32,14 @@ static long pipe_size(struct file *file, bool setting, unsigned bytes)
     return setting && capacity >= 0 && bytes > capacity ? -EPERM : capacity;
 }
 
-static bool owner_exists(struct f_owner_ex who)
-{
-    switch (who.type) {
-    case F_OWNER_TID:
-        return task_find(who.pid);
-    case F_OWNER_PID:
-        return process_find(who.pid);
-    default:
-        return process_hooks.group_session(who.pid) >= 0;
-    }
-}
-
 static struct f_owner_ex get_owner(struct file *file)
 {
     struct f_owner_ex who = async_owner(file).who;
-    if (!owner_exists(who))
+    bool exists = who.type == F_OWNER_TID   ? task_find(who.pid) != NULL
+                  : who.type == F_OWNER_PID ? process_find(who.pid) != NULL
+                                            : jobs_find_group(who.pid) != NULL;
+
+    if (!exists)
         who.pid = 0;
     return who;
 }
@@ -56,8 +48,7 @@ static int set_owner(struct file *file, int fd, struct f_owner_ex who)
 {
     if ((unsigned)who.type > F_OWNER_PGRP)
         return -EINVAL;
-    if (who.pid && !task_find(who.pid) && !process_find(who.pid) &&
-        process_hooks.group_session(who.pid) < 0)
+    if (who.pid && !process_of_id(who.pid) && !jobs_find_group(who.pid))
         return -ESRCH;
     return async_set_owner(file, (struct async_owner){who, async_owner(file).signal, fd});
 }
@@ -80,8 +71,7 @@ static long fcntl_stream(struct task *t, struct file *file, int command, union a
     case F_SETOWN:
         if (arg.i == INT_MIN)
             return -EINVAL;
-        who.type = arg.i < 0 ? F_OWNER_PGRP : F_OWNER_PID;
-        who.pid = arg.i < 0 ? -arg.i : arg.i;
+        who = (struct f_owner_ex){arg.i < 0 ? F_OWNER_PGRP : F_OWNER_PID, abs(arg.i)};
         return set_owner(file, fd, who);
     case F_SETOWN_EX:
         return copy_in(&who, arg.ptr, sizeof who) ? -EFAULT : set_owner(file, fd, who);
@@ -132,17 +122,20 @@ long sys_flock(struct task *t, const union arg *a)
     return file ? lock_whole_file(file, a[1].i) : -EBADF;
 }
 
-static long test_lock(struct file *file, const struct fd_table *table, guest_ptr arg)
+static long lock_record(struct task *t, struct file *file, int command, guest_ptr arg)
 {
+    bool of_file = command == F_OFD_GETLK || command == F_OFD_SETLK || command == F_OFD_SETLKW;
+    const struct fd_table *table = of_file ? NULL : t->caller.fds;
     struct flock request;
-    int error = copy_in(&request, arg, sizeof request) ?: lock_test_record(file, table, &request);
-    return error ? error : copy_out(arg, &request, sizeof request);
-}
 
-static long set_lock(struct file *file, const struct fd_table *table, guest_ptr arg, bool wait)
-{
-    struct flock request;
-    return copy_in(&request, arg, sizeof request) ?: lock_set_record(file, table, &request, wait);
+    /* If the descriptor was closed during the wait, no close is left to drop the lock. */
+    if (table && t->call.retried && fd_lookup(table, t->args[0].i) != file)
+        return -EBADF;
+    if (copy_in(&request, arg, sizeof request))
+        return -EFAULT;
+    if (command == F_GETLK || command == F_OFD_GETLK)
+        return lock_test_record(file, table, &request) ?: copy_out(arg, &request, sizeof request);
+    return lock_set_record(file, table, &request, command == F_SETLKW || command == F_OFD_SETLKW);
 }
 
 static long set_write_hint(struct inode *inode, guest_ptr arg)
@@ -160,22 +153,14 @@ static long set_write_hint(struct inode *inode, guest_ptr arg)
 /* The commands that belong to the file system. They may park the call, so `file` is pinned. */
 static long fcntl_file(struct task *t, struct file *file, int command, union arg arg)
 {
-    const struct fd_table *table = t->caller.fds;
-
     switch (command) {
     case F_GETLK:
-        return test_lock(file, table, arg.ptr);
-    case F_OFD_GETLK:
-        return test_lock(file, NULL, arg.ptr);
     case F_SETLK:
     case F_SETLKW:
-        /* If the descriptor was closed during the wait, no close is left to drop the lock. */
-        if (t->call.retried && fd_lookup(table, t->args[0].i) != file)
-            return -EBADF;
-        return set_lock(file, table, arg.ptr, command == F_SETLKW);
+    case F_OFD_GETLK:
     case F_OFD_SETLK:
     case F_OFD_SETLKW:
-        return set_lock(file, NULL, arg.ptr, command == F_OFD_SETLKW);
+        return lock_record(t, file, command, arg.ptr);
     case F_SETLEASE:
         return file_lease_set(file, t->args[0].i, arg.i);
     case F_GETLEASE:
@@ -224,37 +209,26 @@ long sys_dup(struct task *t, const union arg *a)
     return file ? fd_install(t->caller.fds, file, false) : -EBADF;
 }
 
-static long duplicate_onto(struct fd_table *table, int from, int to, bool cloexec)
-{
-    struct file *file = fd_lookup_any(table, from);
-    if (file && from == to)
-        return to;
-    return file && to >= 0 && to < fd_limit() ? fd_install_at(table, to, file, cloexec) : -EBADF;
-}
-
 long sys_dup2(struct task *t, const union arg *a)
 {
-    return duplicate_onto(t->caller.fds, a[0].i, a[1].i, false);
+    if (a[0].i == a[1].i)
+        return fd_lookup_any(t->caller.fds, a[0].i) ? a[0].i : -EBADF;
+    return sys_dup3(t, (union arg[3]){a[0], a[1]});
 }
 
 long sys_dup3(struct task *t, const union arg *a)
 {
     if ((a[2].i & ~O_CLOEXEC) || a[0].i == a[1].i)
         return -EINVAL;
-    return duplicate_onto(t->caller.fds, a[0].i, a[1].i, a[2].i);
-}
-
-static long duplicate_from(struct fd_table *table, struct file *file, unsigned min, bool cloexec)
-{
-    int fd = min < (unsigned)fd_limit() ? fd_find_free(table, (int)min) : -EINVAL;
-    return fd < 0 ? fd : fd_install_at(table, fd, file, cloexec);
+    struct file *file = fd_lookup_any(t->caller.fds, a[0].i);
+    return file && a[1].u < (unsigned)fd_limit()
+               ? fd_install_at(t->caller.fds, a[1].i, file, a[2].i)
+               : -EBADF;
 }
 
 static int set_flags(struct file *file, int flags)
 {
-    const struct cred *cred = caller->cred;
-    if ((flags & ~file->flags & O_NOATIME) && file_inode(file)->uid != cred->fsuid &&
-        !cred_capable(cred, CAP_FOWNER))
+    if ((flags & ~file->flags & O_NOATIME) && !caller_owns(file_inode(file)))
         return -EPERM;
     if ((flags & ~file->flags & O_DIRECT) && !inode_is_storage(file_inode(file)) &&
         !S_ISFIFO(file_inode(file)->mode))
@@ -282,7 +256,8 @@ long sys_fcntl(struct task *t, const union arg *a)
     switch (command) {
     case F_DUPFD:
     case F_DUPFD_CLOEXEC:
-        return duplicate_from(table, file, a[2].u, command == F_DUPFD_CLOEXEC);
+        fd = a[2].u < (unsigned)fd_limit() ? fd_find_free(table, a[2].i) : -EINVAL;
+        return fd < 0 ? fd : fd_install_at(table, fd, file, command == F_DUPFD_CLOEXEC);
     case F_GETFD:
         return table->entries[fd].cloexec ? FD_CLOEXEC : 0;
     case F_SETFD:
@@ -290,15 +265,11 @@ long sys_fcntl(struct task *t, const union arg *a)
         return 0;
     case F_GETFL:
         return file->flags;
-    default:
-        break;
     }
 
     if (!task_pin_file(t, 0, fd))
         return -EBADF;
-    if (command == F_SETFL)
-        return set_flags(file, a[2].i);
-    return fcntl_file(t, file, command, a[2]);
+    return command == F_SETFL ? set_flags(file, a[2].i) : fcntl_file(t, file, command, a[2]);
 }
 
 static int switch_flag(struct file *file, int flag, guest_ptr arg)

@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <linux/capability.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "sentry/sys/path_arg.h"
@@ -42,7 +43,7 @@ static bool add_record(struct dir_sink *sink, const char *name, size_t len, ino_
     return true;
 }
 
-static long list_directory(struct task *t, const union arg *a, bool type_first)
+long sys_getdents64(struct task *t, const union arg *a)
 {
     struct file *file = fd_lookup(t->caller.fds, a[0].i);
 
@@ -53,7 +54,7 @@ static long list_directory(struct task *t, const union arg *a, bool type_first)
 
     struct records records = {
         .sink.emit = add_record,
-        .type_first = type_first,
+        .type_first = t->nr == SYS_getdents64,
         .size = MIN(a[2].u, sizeof listed),
     };
     off_t pos = file_pos(file);
@@ -69,62 +70,38 @@ static long list_directory(struct task *t, const union arg *a, bool type_first)
     return (long)records.len;
 }
 
-long sys_getdents(struct task *t, const union arg *a)
-{
-    return list_directory(t, a, false);
-}
-
-long sys_getdents64(struct task *t, const union arg *a)
-{
-    return list_directory(t, a, true);
-}
-
-static int may_enter(struct path dir)
+/* `held` is the caller's root or its working directory. */
+static long enter(struct path *held, struct path dir)
 {
     struct inode *inode = path_inode(dir);
+    int error = S_ISDIR(inode->mode) ? inode_permission(inode, X_OK) : -ENOTDIR;
 
-    return S_ISDIR(inode->mode) ? inode_permission(inode, X_OK) : -ENOTDIR;
-}
-
-static void replace(struct path *held, struct path dir)
-{
+    if (error)
+        return error;
+    if (held == &caller->fs->root && !cred_capable(caller->cred, CAP_SYS_CHROOT))
+        return -EPERM;
     fs_context_set(held, dir);
     memo_update_views(caller->fs);
-}
-
-static long change_directory(struct task *t, struct path dir)
-{
-    int error = may_enter(dir);
-
-    if (!error)
-        replace(&t->caller.fs->cwd, dir);
-    return error;
+    return 0;
 }
 
 long sys_chdir(struct task *t, const union arg *a)
 {
     AUTO_PATH struct path dir = {0};
-    return path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &dir) ?: change_directory(t, dir);
+    return path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &dir) ?: enter(&t->caller.fs->cwd, dir);
 }
 
 long sys_fchdir(struct task *t, const union arg *a)
 {
     const struct file *file = fd_lookup_any(t->caller.fds, a[0].i);
 
-    return file ? change_directory(t, file_path(file)) : -EBADF;
+    return file ? enter(&t->caller.fs->cwd, file_path(file)) : -EBADF;
 }
 
 long sys_chroot(struct task *t, const union arg *a)
 {
     AUTO_PATH struct path dir = {0};
-    int error = path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &dir);
-
-    if (error || (error = may_enter(dir)))
-        return error;
-    if (!cred_capable(t->caller.cred, CAP_SYS_CHROOT))
-        return -EPERM;
-    replace(&t->caller.fs->root, dir);
-    return 0;
+    return path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &dir) ?: enter(&t->caller.fs->root, dir);
 }
 
 long sys_getcwd(struct task *t, const union arg *a)

@@ -100,15 +100,10 @@ static void attempt(struct task *t)
     task_leave(outer);
 }
 
-static void retry(struct call *call)
+void dispatch_retry(struct call *call)
 {
     journals_replay();
     attempt(container_of(call, struct task, call));
-}
-
-void dispatch_init(void)
-{
-    calls_set_retry(retry);
 }
 
 void dispatch_call(struct host_thread *host, const void *args)

@@ -3,7 +3,8 @@
 
 #include "sentry/task/task.h"
 
-void dispatch_init(void);
+/* For calls_set_retry. */
+void dispatch_retry(struct call *call);
 
 /* For platform_ops. */
 void dispatch_call(struct host_thread *host, const void *args);

@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
+#include "abi/guest/signal_rules.h"
 #include "sentry/sys/syscall.h"
 #include "sentry/task/signalfd.h"
 #include "vfs/events/epoll.h"
@@ -62,37 +63,28 @@ long sys_timerfd_create(struct task *t, const union arg *a)
     return install_new(t, timerfd_new(clock, a[1].i), a[1].i);
 }
 
-static int find_timerfd(struct task *t, int fd, struct file **out)
-{
-    *out = fd_lookup(t->caller.fds, fd);
-    if (!*out)
-        return -EBADF;
-    return is_timerfd(*out) ? 0 : -EINVAL;
-}
-
 long sys_timerfd_settime(struct task *t, const union arg *a)
 {
     struct itimerspec setting;
-    struct file *file;
+    struct file *file = fd_lookup(t->caller.fds, a[0].i);
+
     if (copy_in(&setting, a[2].ptr, sizeof setting))
         return -EFAULT;
     if ((a[1].i & ~(TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET)) ||
         !timespec_valid(setting.it_value) || !timespec_valid(setting.it_interval))
         return -EINVAL;
-    int err = find_timerfd(t, a[0].i, &file);
-    if (err)
-        return err;
+    if (!file || !is_timerfd(file))
+        return file ? -EINVAL : -EBADF;
     struct itimerspec old = timerfd_get(file);
     timerfd_set(file, setting, a[1].i & TFD_TIMER_ABSTIME);
-    return a[3].ptr.raw ? copy_out(a[3].ptr, &old, sizeof old) : 0;
+    return copy_optional_out(a[3].ptr, &old, sizeof old);
 }
 
 long sys_timerfd_gettime(struct task *t, const union arg *a)
 {
-    struct file *file;
-    int err = find_timerfd(t, a[0].i, &file);
-    if (err)
-        return err;
+    struct file *file = fd_lookup(t->caller.fds, a[0].i);
+    if (!file || !is_timerfd(file))
+        return file ? -EINVAL : -EBADF;
     struct itimerspec setting = timerfd_get(file);
     return copy_out(a[1].ptr, &setting, sizeof setting);
 }
@@ -107,7 +99,7 @@ long sys_signalfd4(struct task *t, const union arg *a)
         return -EFAULT;
     if (flags & ~COMMON_FLAGS)
         return -EINVAL;
-    set &= ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
+    set &= ~SIGNALS_UNBLOCKABLE;
     if (a[0].i == -1)
         return install_new(t, signalfd_new(set, flags), flags);
     struct file *file = fd_lookup(t->caller.fds, a[0].i);

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/heap.h"
 #include "base/text.h"
 #include "sentry/exec/exec.h"
 #include "sentry/sys/path_arg.h"
@@ -77,19 +76,12 @@ static int read_strings(struct text *strings, guest_ptr vector, size_t *room)
     return 0;
 }
 
-static void request_release(struct exec_request *request)
-{
-    path_put(&request->file);
-    text_release(&request->argv);
-    text_release(&request->envp);
-}
-
 long sys_execveat(struct task *t, const union arg *a)
 {
     int dirfd = a[0].i, flags = a[4].i;
     struct path_arg arg;
     char path_by_fd[PATH_MAX + 32];
-    CLEANUP(request_release)
+    CLEANUP(exec_request_release)
     struct exec_request request = {.path = arg.text, .path_reachable = true};
 
     int error = path_arg_read(t, dirfd, a[1].ptr, flags, &arg);

@@ -1,32 +1,34 @@
 /* User and group ids. The two obey the same rules, so each rule is written once, over `struct ids`.
  */
 #include <limits.h>
+#include <sys/syscall.h>
 
-#include "base/sort.h"
 #include "sentry/sys/syscall.h"
 #include "sentry/task/capability.h"
 
 #define UNCHANGED ((id_t)-1)
 
-enum id_kind {
-    USER,
-    GROUP,
-};
-
 struct ids {
     id_t real, effective, saved, fs;
 };
 
-static struct ids ids_of(const struct task *t, enum id_kind kind)
+/* Each handler here serves a call on user ids, and the same call on group ids. */
+static bool of_user(const struct task *t)
 {
-    const struct cred *cred = t->caller.cred;
-    return kind == USER ? (struct ids){cred->uid, cred->euid, cred->suid, cred->fsuid}
-                        : (struct ids){cred->gid, cred->egid, cred->sgid, cred->fsgid};
+    return t->nr == SYS_setuid || t->nr == SYS_setreuid || t->nr == SYS_setresuid ||
+           t->nr == SYS_getresuid || t->nr == SYS_setfsuid;
 }
 
-static bool may_take_any(const struct task *t, enum id_kind kind)
+static struct ids ids_of(const struct task *t)
 {
-    return cred_capable(t->caller.cred, kind == USER ? CAP_SETUID : CAP_SETGID);
+    const struct cred *cred = t->caller.cred;
+    return of_user(t) ? (struct ids){cred->uid, cred->euid, cred->suid, cred->fsuid}
+                      : (struct ids){cred->gid, cred->egid, cred->sgid, cred->fsgid};
+}
+
+static bool may_take_any(const struct task *t)
+{
+    return cred_capable(t->caller.cred, of_user(t) ? CAP_SETUID : CAP_SETGID);
 }
 
 static bool already_held(struct ids ids, id_t id)
@@ -39,14 +41,13 @@ static id_t or_else(id_t id, id_t current)
     return id == UNCHANGED ? current : id;
 }
 
-static int install(struct task *t, enum id_kind kind, struct ids ids,
-                   void (*follow)(struct cred *cred, const struct cred *old))
+static int install(struct task *t, struct ids ids)
 {
     const struct cred *old = t->caller.cred;
     struct cred *cred = cred_copy(old, old->group_count);
     if (!cred)
         return -ENOMEM;
-    if (kind == USER) {
+    if (of_user(t)) {
         cred->uid = ids.real;
         cred->euid = ids.effective;
         cred->suid = ids.saved;
@@ -57,51 +58,53 @@ static int install(struct task *t, enum id_kind kind, struct ids ids,
         cred->sgid = ids.saved;
         cred->fsgid = ids.fs;
     }
-    follow(cred, old);
+    (t->nr == SYS_setfsuid ? capabilities_follow_fsuid : capabilities_follow_uids)(cred, old);
     task_commit_cred(t, cred);
     return 0;
 }
 
-static int set_id(struct task *t, enum id_kind kind, id_t id)
+long sys_setuid(struct task *t, const union arg *a)
 {
-    struct ids ids = ids_of(t, kind);
+    id_t id = a[0].u;
+    struct ids ids = ids_of(t);
     if (id == UNCHANGED)
         return -EINVAL;
-    if (may_take_any(t, kind))
+    if (may_take_any(t))
         ids.real = ids.saved = id;
     else if (id != ids.real && id != ids.saved)
         return -EPERM;
     ids.effective = ids.fs = id;
-    return install(t, kind, ids, capabilities_follow_uids);
+    return install(t, ids);
 }
 
-static int set_real_effective(struct task *t, enum id_kind kind, id_t real, id_t effective)
+long sys_setreuid(struct task *t, const union arg *a)
 {
-    struct ids old = ids_of(t, kind), ids = old;
+    id_t real = a[0].u, effective = a[1].u;
+    struct ids old = ids_of(t), ids = old;
     ids.real = or_else(real, old.real);
     ids.effective = ids.fs = or_else(effective, old.effective);
     bool real_held = ids.real == old.real || ids.real == old.effective;
-    if (!(real_held && already_held(old, effective)) && !may_take_any(t, kind))
+    if (!(real_held && already_held(old, effective)) && !may_take_any(t))
         return -EPERM;
     if (real != UNCHANGED || (effective != UNCHANGED && effective != old.real))
         ids.saved = ids.effective;
-    return install(t, kind, ids, capabilities_follow_uids);
+    return install(t, ids);
 }
 
-static int set_all(struct task *t, enum id_kind kind, const union arg *a)
+long sys_setresuid(struct task *t, const union arg *a)
 {
-    struct ids old = ids_of(t, kind);
+    struct ids old = ids_of(t);
     bool held = already_held(old, a[0].u) && already_held(old, a[1].u) && already_held(old, a[2].u);
-    if (!held && !may_take_any(t, kind))
+    if (!held && !may_take_any(t))
         return -EPERM;
     id_t effective = or_else(a[1].u, old.effective);
     struct ids ids = {or_else(a[0].u, old.real), effective, or_else(a[2].u, old.saved), effective};
-    return install(t, kind, ids, capabilities_follow_uids);
+    return install(t, ids);
 }
 
-static int get_all(const struct task *t, enum id_kind kind, const union arg *a)
+long sys_getresuid(struct task *t, const union arg *a)
 {
-    struct ids ids = ids_of(t, kind);
+    struct ids ids = ids_of(t);
     if (copy_out(a[0].ptr, &ids.real, sizeof(id_t)) ||
         copy_out(a[1].ptr, &ids.effective, sizeof(id_t)))
         return -EFAULT;
@@ -109,13 +112,14 @@ static int get_all(const struct task *t, enum id_kind kind, const union arg *a)
 }
 
 /* Returns the previous id whether or not it changes anything. */
-static long set_fs(struct task *t, enum id_kind kind, id_t id)
+long sys_setfsuid(struct task *t, const union arg *a)
 {
-    struct ids ids = ids_of(t, kind);
+    id_t id = a[0].u;
+    struct ids ids = ids_of(t);
     id_t previous = ids.fs;
     ids.fs = or_else(id, previous);
-    if (ids.fs != previous && (already_held(ids, id) || may_take_any(t, kind)))
-        install(t, kind, ids, capabilities_follow_fsuid);
+    if (ids.fs != previous && (already_held(ids, id) || may_take_any(t)))
+        install(t, ids);
     return previous;
 }
 
@@ -139,56 +143,6 @@ long sys_getegid(struct task *t, const union arg *a)
     return t->caller.cred->egid;
 }
 
-long sys_setuid(struct task *t, const union arg *a)
-{
-    return set_id(t, USER, a[0].u);
-}
-
-long sys_setreuid(struct task *t, const union arg *a)
-{
-    return set_real_effective(t, USER, a[0].u, a[1].u);
-}
-
-long sys_setresuid(struct task *t, const union arg *a)
-{
-    return set_all(t, USER, a);
-}
-
-long sys_getresuid(struct task *t, const union arg *a)
-{
-    return get_all(t, USER, a);
-}
-
-long sys_setfsuid(struct task *t, const union arg *a)
-{
-    return set_fs(t, USER, a[0].u);
-}
-
-long sys_setgid(struct task *t, const union arg *a)
-{
-    return set_id(t, GROUP, a[0].u);
-}
-
-long sys_setregid(struct task *t, const union arg *a)
-{
-    return set_real_effective(t, GROUP, a[0].u, a[1].u);
-}
-
-long sys_setresgid(struct task *t, const union arg *a)
-{
-    return set_all(t, GROUP, a);
-}
-
-long sys_getresgid(struct task *t, const union arg *a)
-{
-    return get_all(t, GROUP, a);
-}
-
-long sys_setfsgid(struct task *t, const union arg *a)
-{
-    return set_fs(t, GROUP, a[0].u);
-}
-
 long sys_getgroups(struct task *t, const union arg *a)
 {
     const struct cred *cred = t->caller.cred;
@@ -199,31 +153,19 @@ long sys_getgroups(struct task *t, const union arg *a)
     return (long)cred->group_count;
 }
 
-static int compare_groups(const void *left, const void *right)
-{
-    gid_t a = *(const gid_t *)left, b = *(const gid_t *)right;
-    return (a > b) - (a < b);
-}
-
-static int read_groups(struct cred *cred, guest_ptr list, size_t count)
-{
-    if (copy_in(cred->groups, list, count * sizeof(gid_t)))
-        return -EFAULT;
-    cred->group_count = count;
-    sort(cred->groups, count, sizeof(gid_t), compare_groups);
-    return count && cred->groups[count - 1] == UNCHANGED ? -EINVAL : 0;
-}
-
 long sys_setgroups(struct task *t, const union arg *a)
 {
-    if (!may_take_any(t, GROUP))
+    if (!may_take_any(t))
         return -EPERM;
     if (a[0].u > NGROUPS_MAX)
         return -EINVAL;
     struct cred *cred = cred_copy(t->caller.cred, a[0].u);
     if (!cred)
         return -ENOMEM;
-    int error = read_groups(cred, a[1].ptr, a[0].u);
+    int error = copy_in(cred->groups, a[1].ptr, a[0].u * sizeof(gid_t));
+    groups_sort(cred->groups, a[0].u);
+    if (!error && a[0].u && cred->groups[a[0].u - 1] == UNCHANGED)
+        error = -EINVAL;
     if (error)
         cred_put(cred);
     else

@@ -1,4 +1,6 @@
 /* Process ids, groups and sessions, and what a thread asks to have done when it exits. */
+#include <sys/syscall.h>
+
 #include "sentry/sys/syscall.h"
 #include "sentry/task/capability.h"
 #include "sentry/task/jobs.h"
@@ -21,13 +23,9 @@ long sys_getppid(struct task *t, const union arg *a)
 long sys_getpgid(struct task *t, const union arg *a)
 {
     const struct process *process = a[0].i ? process_of_id(a[0].i) : t->process;
-    return process ? process->ids.pgid : a[0].i == INIT_PID ? INIT_PID : -ESRCH;
-}
-
-long sys_getsid(struct task *t, const union arg *a)
-{
-    const struct process *process = a[0].i ? process_of_id(a[0].i) : t->process;
-    return process ? process->ids.sid : a[0].i == INIT_PID ? INIT_PID : -ESRCH;
+    if (!process)
+        return a[0].i == INIT_PID ? INIT_PID : -ESRCH;
+    return t->nr == SYS_getsid ? process->ids.sid : process->ids.pgid;
 }
 
 long sys_setpgid(struct task *t, const union arg *a)

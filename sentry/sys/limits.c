@@ -44,15 +44,6 @@ static int set_limit(struct task *t, struct process *process, unsigned resource,
     return 0;
 }
 
-static bool may_limit(const struct task *t, const struct process *process)
-{
-    const struct cred *mine = t->caller.cred, *its = process->cred;
-    bool same_user = mine->uid == its->uid && its->uid == its->euid && its->uid == its->suid;
-    bool same_group = mine->gid == its->gid && its->gid == its->egid && its->gid == its->sgid;
-    return process == t->process || (same_user && same_group) ||
-           cred_capable(mine, CAP_SYS_RESOURCE);
-}
-
 /* `wanted` and `previous` are each optional. */
 static int exchange_limit(struct task *t, pid_t pid, unsigned resource, const guest_ptr *wanted,
                           const guest_ptr *previous)
@@ -64,7 +55,10 @@ static int exchange_limit(struct task *t, pid_t pid, unsigned resource, const gu
     struct process *process = thread ? thread->process : process_find_or_init(pid);
     if (!process)
         return -ESRCH;
-    if (!may_limit(t, process) || (wanted && pid_is_stand_in(pid)))
+    const struct cred *mine = t->caller.cred;
+    bool permitted = process == t->process || cred_has_only(process->cred, mine->uid, mine->gid) ||
+                     cred_capable(mine, CAP_SYS_RESOURCE);
+    if (!permitted || (wanted && pid_is_stand_in(pid)))
         return -EPERM;
     if (resource >= RLIM_NLIMITS)
         return -EINVAL;
@@ -99,8 +93,7 @@ long sys_getrusage(struct task *t, const union arg *a)
         usage = host_usage(t->process, a[0].i == RUSAGE_THREAD ? t : NULL);
     else
         return -EINVAL;
-    struct rusage out;
-    usage_to_rusage(&usage, &out);
+    struct rusage out = usage_to_rusage(&usage);
     return copy_out(a[1].ptr, &out, sizeof out);
 }
 
@@ -109,7 +102,5 @@ long sys_times(struct task *t, const union arg *a)
     struct usage own = process_usage(t->process), children = t->process->children_usage;
     struct tms out = {own.user / CLOCK_TICK, own.system / CLOCK_TICK, children.user / CLOCK_TICK,
                       children.system / CLOCK_TICK};
-    if (a[0].ptr.raw && copy_out(a[0].ptr, &out, sizeof out))
-        return -EFAULT;
-    return time_now() / CLOCK_TICK;
+    return copy_optional_out(a[0].ptr, &out, sizeof out) ?: time_now() / CLOCK_TICK;
 }

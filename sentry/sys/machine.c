@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/personality.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
@@ -37,7 +38,7 @@ long sys_uname(struct task *t, const union arg *a)
     return copy_out(a[0].ptr, &names, sizeof names);
 }
 
-static int set_name(const struct task *t, char *name, const union arg *a)
+long sys_sethostname(struct task *t, const union arg *a)
 {
     char copy[NAME_BYTES] = {0};
     if (!cred_capable(t->caller.cred, CAP_SYS_ADMIN))
@@ -46,18 +47,8 @@ static int set_name(const struct task *t, char *name, const union arg *a)
         return -EINVAL;
     if (copy_in(copy, a[0].ptr, a[1].u))
         return -EFAULT;
-    memcpy(name, copy, NAME_BYTES);
+    memcpy(t->nr == SYS_sethostname ? settings.hostname : domain_name, copy, NAME_BYTES);
     return 0;
-}
-
-long sys_sethostname(struct task *t, const union arg *a)
-{
-    return set_name(t, settings.hostname, a);
-}
-
-long sys_setdomainname(struct task *t, const union arg *a)
-{
-    return set_name(t, domain_name, a);
 }
 
 long sys_personality(struct task *t, const union arg *a)

@@ -16,7 +16,6 @@
 #include "sentry/writeback/changes.h"
 #include "vfs/core/attributes.h"
 #include "vfs/core/mount.h"
-#include "vfs/core/path.h"
 #include "vfs/tree/memory_file.h"
 
 #define PROT_ACCESS (PROT_READ | PROT_WRITE | PROT_EXEC)
@@ -177,9 +176,8 @@ long sys_madvise(struct task *t, const union arg *a)
     case MADV_PAGEOUT:
         return require_mapped(t, a[0].ul, len);
     case MADV_POPULATE_READ:
-        return populate(t, a[0].ul, a[1].ul, PROT_READ);
     case MADV_POPULATE_WRITE:
-        return populate(t, a[0].ul, a[1].ul, PROT_WRITE);
+        return populate(t, a[0].ul, a[1].ul, a[2].i == MADV_POPULATE_READ ? PROT_READ : PROT_WRITE);
     case MADV_REMOVE:
         return remove_backing(t->process->mm, a[0].ul, len);
     case MADV_HWPOISON:
@@ -236,9 +234,8 @@ long sys_membarrier(struct task *t, const union arg *a)
 static long move_piece(struct mm *mm, struct io *local, struct io *remote, bool writing)
 {
     char piece[16 * KIB];
-    struct guest_memory memory = {.host_pid = mm->host.pid};
+    struct guest_memory *theirs = &(struct guest_memory){.host_pid = mm->host.pid};
     struct guest_memory *own = guest_select(NULL);
-    struct guest_memory *theirs = memory.host_pid ? &memory : NULL;
     size_t len = MIN(MIN(local->left, remote->left), sizeof piece);
 
     guest_select(writing ? own : theirs);
@@ -250,10 +247,9 @@ static long move_piece(struct mm *mm, struct io *local, struct io *remote, bool 
     return count;
 }
 
-static long move_between(struct task *t, const union arg *a, bool writing)
+long sys_process_vm_readv(struct task *t, const union arg *a)
 {
-    AUTO_IO struct io local = {0};
-    AUTO_IO struct io remote = {0};
+    AUTO_IO struct io local = {0}, remote = {0};
     int error = a[5].ul ? -EINVAL : io_guest_vector(&local, a[1].ptr, a[2].ul);
     if (error || !local.left)
         return error;
@@ -268,22 +264,12 @@ static long move_between(struct task *t, const union arg *a, bool writing)
 
     long total = 0;
     while (local.left && remote.left && local.done == remote.done) {
-        long count = move_piece(process->mm, &local, &remote, writing);
+        long count = move_piece(process->mm, &local, &remote, t->nr == SYS_process_vm_writev);
         if (count < 0)
             return total ?: count;
         total += count;
     }
     return total;
-}
-
-long sys_process_vm_readv(struct task *t, const union arg *a)
-{
-    return move_between(t, a, false);
-}
-
-long sys_process_vm_writev(struct task *t, const union arg *a)
-{
-    return move_between(t, a, true);
 }
 
 static int read_range(const union arg *a, struct range *out)

@@ -93,7 +93,7 @@ long sys_get_mempolicy(struct task *t, const union arg *a)
     if (flags == MPOL_F_NODE && mode != MPOL_INTERLEAVE)
         return -EINVAL;
     int answer = flags & MPOL_F_NODE ? 0 : policy;
-    if (a[0].ptr.raw && copy_out(a[0].ptr, &answer, sizeof answer))
+    if (copy_optional_out(a[0].ptr, &answer, sizeof answer))
         return -EFAULT;
     bool our_node = flags == MPOL_F_MEMS_ALLOWED || (mode != MPOL_DEFAULT && mode != MPOL_LOCAL);
     return a[1].ptr.raw ? put_nodes(a[1].ptr, a[2].ul, our_node) : 0;

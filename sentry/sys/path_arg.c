@@ -2,7 +2,8 @@
 
 int path_arg_read(struct task *t, int dir_fd, guest_ptr path, int flags, struct path_arg *out)
 {
-    long len = copy_string_in(out->text, path, sizeof out->text);
+    bool omitted = !path.raw && (flags & AT_EMPTY_PATH) && (flags & AT_NULL_IS_EMPTY);
+    long len = omitted ? (out->text[0] = '\0') : copy_string_in(out->text, path, sizeof out->text);
 
     if (len < 0)
         return (int)len;

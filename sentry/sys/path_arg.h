@@ -20,4 +20,7 @@ MUST_CHECK int path_arg_lookup(struct task *t, int dir_fd, guest_ptr path, int f
 /* Our own flag, for fchmod and its kin: there is no path, and the descriptor is not O_PATH. */
 #define AT_DESCRIPTOR (1 << 30)
 
+/* And for stat: with AT_EMPTY_PATH, a null pointer is an empty path. */
+#define AT_NULL_IS_EMPTY (1 << 29)
+
 #define NO_PATH ((guest_ptr){0})

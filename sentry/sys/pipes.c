@@ -58,9 +58,8 @@ static int load_offsets(struct move *move)
 {
     move->splice.in_pos = move->in_at.raw ? &move->in_offset : NULL;
     move->splice.out_pos = move->out_at.raw ? &move->out_offset : NULL;
-    if (move->in_at.raw && copy_in(&move->in_offset, move->in_at, sizeof(off_t)))
-        return -EFAULT;
-    return move->out_at.raw ? copy_in(&move->out_offset, move->out_at, sizeof(off_t)) : 0;
+    return copy_optional_in(&move->in_offset, move->in_at, sizeof(off_t))
+               ?: copy_optional_in(&move->out_offset, move->out_at, sizeof(off_t));
 }
 
 static long run_move(struct move *move, size_t len)
@@ -70,11 +69,9 @@ static long run_move(struct move *move, size_t len)
     long count = splice_move(&move->splice, MIN(len, IO_MAX_BYTES));
     if (count <= 0)
         return count;
-    if (move->in_at.raw && copy_out(move->in_at, &move->in_offset, sizeof(off_t)))
+    if (copy_optional_out(move->in_at, &move->in_offset, sizeof(off_t)))
         return -EFAULT;
-    if (move->out_at.raw && copy_out(move->out_at, &move->out_offset, sizeof(off_t)))
-        return -EFAULT;
-    return count;
+    return copy_optional_out(move->out_at, &move->out_offset, sizeof(off_t)) ?: count;
 }
 
 /* O_NONBLOCK on either pipe counts as SPLICE_F_NONBLOCK, which concerns only the pipes. */

@@ -1,5 +1,6 @@
 /* poll, select, and waiting on epoll. */
 #include <limits.h>
+#include <string.h>
 
 #include "base/heap.h"
 #include "sentry/sys/syscall.h"
@@ -8,7 +9,6 @@
 #include "vfs/events/epoll.h"
 
 #define SMALL_POLL 64 /* entries that need no allocation */
-#define SMALL_SET  16 /* words, likewise */
 
 static nanos from_milliseconds(int milliseconds)
 {
@@ -42,40 +42,33 @@ static long report_time_left(struct task *t, long result, guest_ptr at, nanos un
     return result;
 }
 
-/* With nothing ready: should the call return 0? A signal that is due comes first. */
-static bool out_of_time(struct task *t, nanos timeout)
-{
-    bool expired = !timeout || call_timed_out(timeout);
-    return expired && !t->call.interrupted;
-}
-
 /* Returns -EWAIT_NO_RESTART, or -ENOMEM. */
 static int subscribe(struct file *file, unsigned events)
 {
     return file && file->queue ? call_wait_no_restart(file->queue, events) : -EWAIT_NO_RESTART;
 }
 
-static unsigned poll_interest(const struct pollfd *entry)
-{
-    return (unsigned short)entry->events | BROKEN;
-}
-
-static long poll_entries(struct task *t, struct pollfd *entries, size_t count, nanos timeout)
+/* `always` are the events that count whether or not an entry asks for them. */
+static long poll_entries(struct task *t, struct pollfd *entries, size_t count, unsigned always,
+                         nanos timeout)
 {
     long ready = 0;
+
     for (struct pollfd *entry = entries; entry < entries + count; entry++) {
         struct file *file = fd_lookup(t->caller.fds, entry->fd);
         if (file)
-            entry->revents = (short)(file_poll(file) & poll_interest(entry));
+            entry->revents = (short)(file_poll(file) & ((uint16_t)entry->events | always));
         else
             entry->revents = entry->fd < 0 ? 0 : POLLNVAL;
         ready += entry->revents != 0;
     }
-    if (ready || out_of_time(t, timeout))
+    /* A signal that is due comes before the timeout. */
+    if (ready || ((!timeout || call_timed_out(timeout)) && !t->call.interrupted))
         return ready;
+
     int result = -EWAIT_NO_RESTART;
-    for (size_t i = 0; i < count && call_is_wait(result); i++)
-        result = subscribe(fd_lookup(t->caller.fds, entries[i].fd), poll_interest(&entries[i]));
+    for (struct pollfd *entry = entries; entry < entries + count && call_is_wait(result); entry++)
+        result = subscribe(fd_lookup(t->caller.fds, entry->fd), (uint16_t)entry->events | always);
     return result;
 }
 
@@ -92,7 +85,7 @@ static long do_poll(struct task *t, guest_ptr at, size_t count, nanos timeout)
     }
     if (copy_in(entries, at, count * sizeof *entries))
         return -EFAULT;
-    long result = poll_entries(t, entries, count, timeout);
+    long result = poll_entries(t, entries, count, BROKEN, timeout);
     if ((result >= 0 || t->call.interrupted) && copy_out(at, entries, count * sizeof *entries))
         return -EFAULT;
     return result;
@@ -107,9 +100,7 @@ long sys_ppoll(struct task *t, const union arg *a)
 {
     nanos timeout = timeout_copy_in(a[2].ptr);
     long err = timeout < 0 ? timeout : signal_mask_during_call(t, a[3].ptr, a[4].ul);
-    if (err)
-        return err;
-    return report_time_left(t, do_poll(t, a[0].ptr, a[1].u, timeout), a[2].ptr, 1);
+    return err ?: report_time_left(t, do_poll(t, a[0].ptr, a[1].u, timeout), a[2].ptr, 1);
 }
 
 #define SET_COUNT 3
@@ -120,89 +111,55 @@ static const unsigned set_events[SET_COUNT] = {
     POLLPRI,
 };
 
-struct selection {
-    int limit; /* descriptors from here on are ignored */
-    uint64_t *asked[SET_COUNT], *ready[SET_COUNT];
-};
-
-static bool set_has(const uint64_t *set, int fd)
+/* What an entry is in the sets for is told by the events that only one set has. */
+static bool is_in_set(const struct pollfd *entry, int set)
 {
-    return set[fd / 64] >> (fd % 64) & 1;
+    return entry->events & set_events[set] & ~BROKEN;
 }
 
-/* The first descriptor from `fd` that is in any set, or the limit. */
-static int next_selected(const struct selection *s, int fd)
-{
-    for (; fd < s->limit; fd = (fd | 63) + 1) {
-        int word = fd / 64;
-        uint64_t bits = (s->asked[0][word] | s->asked[1][word] | s->asked[2][word]) >> (fd % 64);
-        if (bits)
-            return MIN(fd + __builtin_ctzll(bits), s->limit);
-    }
-    return s->limit;
-}
-
-static long mark_ready(struct task *t, const struct selection *s)
-{
-    long count = 0;
-    for (int fd = next_selected(s, 0); fd < s->limit; fd = next_selected(s, fd + 1)) {
-        struct file *file = fd_lookup(t->caller.fds, fd);
-        /* One that is closed during the wait, or is O_PATH, is ready for everything. */
-        if (!file && !t->call.retried && !fd_lookup_any(t->caller.fds, fd))
-            return -EBADF;
-        unsigned events = file ? file_poll(file) : WAIT_ANY;
-        for (int set = 0; set < SET_COUNT; set++) {
-            if (set_has(s->asked[set], fd) && (events & set_events[set])) {
-                s->ready[set][fd / 64] |= (uint64_t)1 << (fd % 64);
-                count++;
-            }
-        }
-    }
-    return count;
-}
-
-static long select_sets(struct task *t, const struct selection *s, nanos timeout)
-{
-    long result = mark_ready(t, s);
-    if (result || out_of_time(t, timeout))
-        return result;
-    result = -EWAIT_NO_RESTART;
-    for (int fd = next_selected(s, 0); fd < s->limit && call_is_wait(result);
-         fd = next_selected(s, fd + 1)) {
-        unsigned events = 0;
-        for (int set = 0; set < SET_COUNT; set++)
-            events |= set_has(s->asked[set], fd) ? set_events[set] : 0;
-        result = subscribe(fd_lookup(t->caller.fds, fd), events);
-    }
-    return result;
-}
-
-/* `a` holds the count and the three sets. */
+/* `a` holds the count and the three sets, which are polled as a list of entries. */
 static long do_select(struct task *t, const union arg *a, nanos timeout)
 {
     if (a[0].i < 0)
         return -EINVAL;
-    int table_size = MAX(t->caller.fds->size, 64);
-    struct selection s = {.limit = MIN(a[0].i, table_size)};
-    size_t words = ((size_t)s.limit + 63) / 64, bytes = words * sizeof(uint64_t);
-    uint64_t small[2 * SET_COUNT * SMALL_SET] = {0}, *bits = small;
-    AUTO_FREE uint64_t *large = NULL;
-    if (words > SMALL_SET) {
-        bits = large = heap_alloc_array((size_t)2 * SET_COUNT, bytes);
-        if (!large)
-            return -ENOMEM;
-    }
-    for (size_t set = 0; set < SET_COUNT; set++) {
-        s.asked[set] = bits + 2 * set * words;
-        s.ready[set] = s.asked[set] + words;
-        if (a[1 + set].ptr.raw && copy_in(s.asked[set], a[1 + set].ptr, bytes))
+    int limit = MIN(a[0].i, MAX(t->caller.fds->size, 64));
+    size_t words = ((size_t)limit + 63) / 64, bytes = words * sizeof(uint64_t);
+    AUTO_FREE uint64_t *sets = heap_alloc_array(SET_COUNT, bytes);
+    AUTO_TEXT struct text list = {0};
+
+    for (int set = 0; sets && set < SET_COUNT; set++) {
+        if (copy_optional_in(sets + set * words, a[1 + set].ptr, bytes))
             return -EFAULT;
     }
-    long result = select_sets(t, &s, timeout);
-    for (size_t set = 0; set < SET_COUNT && result >= 0; set++)
-        if (a[1 + set].ptr.raw && copy_out(a[1 + set].ptr, s.ready[set], bytes))
+    for (int fd = 0; sets && fd < limit; fd++) {
+        struct pollfd entry = {.fd = fd};
+        for (int set = 0; set < SET_COUNT; set++)
+            entry.events |= sets[set * words + fd / 64] >> (fd % 64) & 1 ? set_events[set] : 0;
+        if (entry.events && !t->call.retried && !fd_lookup_any(t->caller.fds, fd))
+            return -EBADF;
+        if (entry.events)
+            text_append(&list, &entry, sizeof entry);
+    }
+    struct pollfd *entries = (struct pollfd *)list.data;
+    size_t count = list.len / sizeof *entries;
+    long result = sets && !list.failed ? poll_entries(t, entries, count, 0, timeout) : -ENOMEM;
+    if (result < 0)
+        return result;
+
+    long ready = 0;
+    for (int set = 0; set < SET_COUNT; set++) {
+        memset(sets, 0, bytes);
+        for (size_t i = 0; i < count; i++) {
+            /* One that is closed during the wait, or is O_PATH, is ready for everything. */
+            bool is_ready =
+                is_in_set(&entries[i], set) && (entries[i].revents & (set_events[set] | POLLNVAL));
+            sets[entries[i].fd / 64] |= (uint64_t)is_ready << (entries[i].fd % 64);
+            ready += is_ready;
+        }
+        if (copy_optional_out(a[1 + set].ptr, sets, bytes))
             return -EFAULT;
-    return result;
+    }
+    return ready;
 }
 
 long sys_select(struct task *t, const union arg *a)
@@ -216,13 +173,11 @@ long sys_select(struct task *t, const union arg *a)
 long sys_pselect6(struct task *t, const union arg *a)
 {
     struct io_segment mask = {0};
-    if (a[5].ptr.raw && copy_in(&mask, a[5].ptr, sizeof mask))
+    if (copy_optional_in(&mask, a[5].ptr, sizeof mask))
         return -EFAULT;
     nanos timeout = timeout_copy_in(a[4].ptr);
     long err = timeout < 0 ? timeout : signal_mask_during_call(t, mask.base, mask.len);
-    if (err)
-        return err;
-    return report_time_left(t, do_select(t, a, timeout), a[4].ptr, 1);
+    return err ?: report_time_left(t, do_select(t, a, timeout), a[4].ptr, 1);
 }
 
 /* `a` holds the descriptor, the buffer and its count. */

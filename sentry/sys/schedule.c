@@ -3,6 +3,7 @@
 #include <linux/ioprio.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "sentry/sys/syscall.h"
 #include "sentry/task/limits.h"
@@ -85,71 +86,56 @@ static int clamp_nice(int nice)
     return MIN(MAX(nice, NICE_MIN), NICE_MAX);
 }
 
-/* Folds one thread into a result that starts as -ESRCH. */
-typedef long visitor(struct task *target, int value, long result);
+/* Folds one thread into the result of getpriority or one of its kin, which starts as -ESRCH. */
+static long visit(const struct task *t, struct task *target, long result)
+{
+    struct schedule *schedule = &target->schedule;
+    int nice = clamp_nice(t->args[2].i);
+
+    if (t->nr == SYS_getpriority)
+        return MAX(result, 20 - schedule->nice);
+    if (t->nr == SYS_ioprio_get)
+        return result < 0 ? schedule->io_priority : MIN(result, schedule->io_priority);
+    if (!may_schedule(target))
+        return -EPERM;
+    if (t->nr == SYS_ioprio_set)
+        schedule->io_priority = (uint16_t)t->args[2].i;
+    else if (nice >= schedule->nice || may_be_nice(target, nice))
+        schedule->nice = nice;
+    else
+        return -EACCES;
+    return result == -ESRCH ? 0 : result;
+}
 
 /* Visits the threads that PRIO_PROCESS, PRIO_PGRP or PRIO_USER selects. */
-static long visit_tasks(struct task *t, unsigned which, int who, visitor *visit, int value)
+static long visit_tasks(struct task *t, unsigned which, int who)
 {
     long result = -ESRCH;
     if (which > PRIO_USER)
         return -EINVAL;
     if (which == PRIO_PROCESS) {
         struct task *target = task_or_stand_in(t, who);
-        return target ? visit(target, value, result) : result;
+        return target ? visit(t, target, result) : result;
     }
     if (!who)
         who = which == PRIO_PGRP ? t->process->ids.pgid : (int)t->caller.cred->uid;
     list_for_each(process, &all_processes, struct process, link) {
         list_for_each(target, &process->tasks, struct task, link) {
             if (who == (which == PRIO_PGRP ? process->ids.pgid : (int)target->caller.cred->uid))
-                result = visit(target, value, result);
+                result = visit(t, target, result);
         }
     }
     return result;
 }
 
-static long highest_priority(struct task *target, int value, long result)
-{
-    return MAX(result, 20 - target->schedule.nice);
-}
-
 long sys_getpriority(struct task *t, const union arg *a)
 {
-    return visit_tasks(t, a[0].u, a[1].i, highest_priority, 0);
-}
-
-static long set_nice(struct task *target, int nice, long result)
-{
-    if (!may_schedule(target))
-        return -EPERM;
-    if (nice < target->schedule.nice && !may_be_nice(target, nice))
-        return -EACCES;
-    target->schedule.nice = nice;
-    return result == -ESRCH ? 0 : result;
-}
-
-long sys_setpriority(struct task *t, const union arg *a)
-{
-    return visit_tasks(t, a[0].u, a[1].i, set_nice, clamp_nice(a[2].i));
-}
-
-static long best_io_priority(struct task *target, int value, long result)
-{
-    return result < 0 ? target->schedule.io_priority : MIN(result, target->schedule.io_priority);
+    return visit_tasks(t, a[0].u, a[1].i);
 }
 
 long sys_ioprio_get(struct task *t, const union arg *a)
 {
-    return visit_tasks(t, a[0].u - IOPRIO_WHO_PROCESS, a[1].i, best_io_priority, 0);
-}
-
-static long set_io_priority(struct task *target, int priority, long result)
-{
-    if (!may_schedule(target))
-        return -EPERM;
-    target->schedule.io_priority = priority;
-    return result == -ESRCH ? 0 : result;
+    return visit_tasks(t, a[0].u - IOPRIO_WHO_PROCESS, a[1].i);
 }
 
 long sys_ioprio_set(struct task *t, const union arg *a)
@@ -160,7 +146,7 @@ long sys_ioprio_set(struct task *t, const union arg *a)
     if (class > IOPRIO_CLASS_IDLE || (class == IOPRIO_CLASS_NONE && level) ||
         (class != IOPRIO_CLASS_IDLE && level >= IOPRIO_NR_LEVELS))
         return -EINVAL;
-    return visit_tasks(t, a[0].u - IOPRIO_WHO_PROCESS, a[1].i, set_io_priority, (uint16_t)a[2].i);
+    return visit_tasks(t, a[0].u - IOPRIO_WHO_PROCESS, a[1].i);
 }
 
 static int find_target(struct task *t, pid_t tid, struct task **target)
@@ -266,8 +252,7 @@ long sys_sched_setattr(struct task *t, const union arg *a)
     struct attributes in;
     struct task *target;
     int error = !a[1].ptr.raw || a[0].i < 0 || a[2].u ? -EINVAL : read_attributes(a[1].ptr, &in);
-    if (!error)
-        error = find_target(t, a[0].i, &target);
+    error = error ?: find_target(t, a[0].i, &target);
     if (error)
         return error;
     if (in.flags & ~(uint64_t)ATTR_ALL_FLAGS)
@@ -311,12 +296,9 @@ long sys_sched_get_priority_max(struct task *t, const union arg *a)
 {
     if (!policy_exists(a[0].i))
         return -EINVAL;
-    return real_time(a[0].i) ? REAL_TIME_PRIORITY_MAX : 0;
-}
-
-long sys_sched_get_priority_min(struct task *t, const union arg *a)
-{
-    return policy_exists(a[0].i) ? real_time(a[0].i) : -EINVAL;
+    return !real_time(a[0].i)                    ? 0
+           : t->nr == SYS_sched_get_priority_min ? 1
+                                                 : REAL_TIME_PRIORITY_MAX;
 }
 
 long sys_sched_rr_get_interval(struct task *t, const union arg *a)
@@ -384,7 +366,6 @@ long sys_getcpu(struct task *t, const union arg *a)
 {
     int cpu = nominal_cpu(t), node = 0;
     STORE_SHARED(t->host->mailbox->cpu, cpu);
-    if (a[0].ptr.raw && copy_out(a[0].ptr, &cpu, sizeof cpu))
-        return -EFAULT;
-    return a[1].ptr.raw ? copy_out(a[1].ptr, &node, sizeof node) : 0;
+    return copy_optional_out(a[0].ptr, &cpu, sizeof cpu)
+               ?: copy_optional_out(a[1].ptr, &node, sizeof node);
 }

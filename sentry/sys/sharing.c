@@ -61,7 +61,7 @@ static const void *shared_object(const struct task *t, int type, int fd)
     case KCMP_SIGHAND:
         return first_sharer(&t->process->signals);
     default: /* processes that have no undo list count as sharing one */
-        return t->process->ipc ? (const void *)t->process->ipc : &all_processes;
+        return t->process->sem_undos.next ? &t->process->sem_undos : &all_processes;
     }
 }
 

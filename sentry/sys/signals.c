@@ -14,14 +14,14 @@ long sys_rt_sigaction(struct task *t, const union arg *a)
     struct signal_action action;
     if (a[3].ul != sizeof(sigmask))
         return -EINVAL;
-    if (a[1].ptr.raw && copy_in(&action, a[1].ptr, sizeof action))
+    if (copy_optional_in(&action, a[1].ptr, sizeof action))
         return -EFAULT;
     if (signal < 1 || signal > SIGNAL_MAX || (a[1].ptr.raw && !action_normalise(&action, signal)))
         return -EINVAL;
     struct signal_action old = signal_action(t->process, signal);
     if (a[1].ptr.raw)
         signal_set_action(t->process, signal, &action);
-    return a[2].ptr.raw ? copy_out(a[2].ptr, &old, sizeof old) : 0;
+    return copy_optional_out(a[2].ptr, &old, sizeof old);
 }
 
 long sys_rt_sigprocmask(struct task *t, const union arg *a)
@@ -37,7 +37,7 @@ long sys_rt_sigprocmask(struct task *t, const union arg *a)
             return -EINVAL;
         signal_set_blocked(t, mask);
     }
-    return a[2].ptr.raw ? copy_out(a[2].ptr, &old, sizeof old) : 0;
+    return copy_optional_out(a[2].ptr, &old, sizeof old);
 }
 
 long sys_rt_sigpending(struct task *t, const union arg *a)
@@ -75,7 +75,7 @@ long sys_sigaltstack(struct task *t, const union arg *a)
     bool in_use = altstack_holds(&old, LOAD_SHARED(mailbox->sp));
     old.flags |= in_use ? SS_ONSTACK : old.size ? 0 : SS_DISABLE;
     int error = a[0].ptr.raw ? set_altstack(mailbox, a[0].ptr, in_use) : 0;
-    return error ?: a[1].ptr.raw ? copy_out(a[1].ptr, &old, sizeof old) : 0;
+    return error ?: copy_optional_out(a[1].ptr, &old, sizeof old);
 }
 
 long sys_pause(struct task *t, const union arg *a)
@@ -104,7 +104,7 @@ long sys_rt_sigtimedwait(struct task *t, const union arg *a)
     siginfo_t info;
     int signal = signal_take(t, set & ~SIGNALS_UNBLOCKABLE, &info);
     if (signal)
-        return (a[1].ptr.raw ? copy_out(a[1].ptr, &info, sizeof info) : 0) ?: signal;
+        return copy_optional_out(a[1].ptr, &info, sizeof info) ?: signal;
     if (a[2].ptr.raw && call_timed_out(timeout))
         return -EAGAIN;
     return call_wait_no_restart(&t->process->signals.arrived, WAIT_ANY);

@@ -101,10 +101,9 @@ static long send_header(struct socket *socket, guest_ptr at, int flags, size_t *
     AUTO_IO struct io data = {0};
     AUTO_FREE char *control = NULL;
 
-    int error = header_copy_in(at, &header, &data);
-    error = error
-                ?: address_copy_in(&to, as_guest(header.msg_name),
-                                   (int)MIN(header.msg_namelen, sizeof to.storage));
+    int error = header_copy_in(at, &header, &data)
+                    ?: address_copy_in(&to, as_guest(header.msg_name),
+                                       (int)MIN(header.msg_namelen, sizeof to.storage));
     if (error)
         return error;
     if (header.msg_controllen) {
@@ -176,14 +175,9 @@ long sys_recvmsg(struct task *t, const union arg *a)
                ?: receive_header(socket, a[1].ptr, a[2].i, &t->call.progress);
 }
 
-/* sendmmsg and recvmmsg count messages in `call.progress`, and keep the rest here. */
-struct batch {
-    size_t bytes; /* of the message that is under way */
-    nanos began;
-};
-
 typedef long header_transfer(struct socket *socket, guest_ptr at, int flags, size_t *progress);
 
+/* Messages are counted in `call.progress`, and the bytes of the one under way in `call.state`. */
 static long transfer_batch(struct task *t, const union arg *a, header_transfer *transfer,
                            nanos timeout)
 {
@@ -194,31 +188,28 @@ static long transfer_batch(struct task *t, const union arg *a, header_transfer *
     long result = socket_at(t, a[0].i, &socket);
     if (result)
         return result;
-    if (!call->state) {
-        if (!(call->state = heap_new(struct batch)))
-            return -ENOMEM;
-        call->drop_state = heap_free;
-        ((struct batch *)call->state)->began = time_now();
-    }
-
-    struct batch *batch = call->state;
+    size_t *bytes = call->state = call->state ?: heap_new(size_t);
+    nanos began = call_since();
+    call->drop_state = heap_free;
+    if (!bytes)
+        return -ENOMEM;
     while (call->progress < MIN(a[2].u, IOV_MAX)) {
         guest_ptr at = guest_offset(a[1].ptr, call->progress * sizeof(struct mmsghdr));
         if ((flags & MSG_WAITFORONE) && call->progress)
             flags |= MSG_DONTWAIT;
-        result = transfer(socket, at, flags, &batch->bytes);
-        if (call_is_wait(result) && !(call->interrupted && batch->bytes))
+        result = transfer(socket, at, flags, bytes);
+        if (call_is_wait(result) && !(call->interrupted && *bytes))
             return result;
 
-        unsigned len = batch->bytes;
+        unsigned len = *bytes;
         if (result < 0 && !len)
             break;
-        batch->bytes = 0;
+        *bytes = 0;
         if ((result = copy_out(guest_offset(at, sizeof(struct msghdr)), &len, sizeof len)))
             break;
         call->progress++;
         /* As on Linux, the timeout is looked at only when a message has come. */
-        if (call->interrupted || time_now() - batch->began >= timeout)
+        if (call->interrupted || time_now() - began >= timeout)
             break;
         if (call_yield())
             return -EWAIT;
@@ -237,7 +228,6 @@ long sys_recvmmsg(struct task *t, const union arg *a)
     long result = timeout < 0 ? timeout : transfer_batch(t, a, receive_header, timeout);
     if (result <= 0 || !a[4].ul)
         return result;
-    const struct batch *batch = t->call.state;
-    struct timespec time = nanos_to_timespec(MAX(timeout - (time_now() - batch->began), 0));
+    struct timespec time = nanos_to_timespec(MAX(timeout - (time_now() - call_since()), 0));
     return copy_out(a[4].ptr, &time, sizeof time) ?: result;
 }

@@ -2,6 +2,7 @@
 #include "sentry/sys/sockets.h"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
 #define TYPE_BITS    0xf
@@ -146,23 +147,14 @@ long sys_shutdown(struct task *t, const union arg *a)
     return socket->ops->shutdown(socket, directions[a[1].u]);
 }
 
-static long get_name(struct task *t, const union arg *a, bool of_peer)
+long sys_getsockname(struct task *t, const union arg *a)
 {
     struct socket *socket;
     struct address address;
 
-    int error = socket_at(t, a[0].i, &socket) ?: socket->ops->name(socket, of_peer, &address);
+    int error = socket_at(t, a[0].i, &socket)
+                    ?: socket->ops->name(socket, t->nr == SYS_getpeername, &address);
     return error ?: address_copy_out(&address, a[1].ptr, a[2].ptr);
-}
-
-long sys_getsockname(struct task *t, const union arg *a)
-{
-    return get_name(t, a, false);
-}
-
-long sys_getpeername(struct task *t, const union arg *a)
-{
-    return get_name(t, a, true);
 }
 
 long sys_setsockopt(struct task *t, const union arg *a)

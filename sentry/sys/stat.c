@@ -13,17 +13,7 @@ static int stat_target(struct task *t, int dir_fd, guest_ptr path, int flags, st
 {
     if (flags & ~STAT_FLAGS)
         return -EINVAL;
-    if (path.raw || !(flags & AT_EMPTY_PATH))
-        return path_arg_lookup(t, dir_fd, path, flags, out);
-    if (dir_fd == AT_FDCWD)
-        return path_lookup(FROM_CWD, "", PATH_EMPTY, out);
-
-    const struct file *file = fd_lookup_any(t->caller.fds, dir_fd);
-
-    if (!file)
-        return -EBADF;
-    *out = path_get(file_path(file));
-    return 0;
+    return path_arg_lookup(t, dir_fd, path, flags | AT_NULL_IS_EMPTY, out);
 }
 
 static long put_stat(struct inode *inode, guest_ptr to)

@@ -33,13 +33,6 @@ long sys_fallocate(struct task *t, const union arg *a)
     return file ? file_allocate(file, a[1].i, a[2].l, a[3].l) : -EBADF;
 }
 
-static bool has_storage(const struct file *file)
-{
-    const struct inode *inode = file_inode(file);
-
-    return S_ISREG(inode->mode) || S_ISDIR(inode->mode);
-}
-
 long sys_fsync(struct task *t, const union arg *a)
 {
     const struct file *file = fd_lookup(t->caller.fds, a[0].i);
@@ -65,7 +58,7 @@ long sys_sync_file_range(struct task *t, const union arg *a)
         return -EBADF;
     if ((a[3].u & ~SYNC_RANGE_FLAGS) || a[1].l < 0 || a[2].l < 0 || a[2].l > INT64_MAX - a[1].l)
         return -EINVAL;
-    return has_storage(file) ? 0 : -ESPIPE;
+    return S_ISREG(file_inode(file)->mode) || S_ISDIR(file_inode(file)->mode) ? 0 : -ESPIPE;
 }
 
 long sys_fadvise64(struct task *t, const union arg *a)

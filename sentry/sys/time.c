@@ -54,28 +54,25 @@ long sys_settimeofday(struct task *t, const union arg *a)
 {
     struct timeval time = {0};
     struct timezone zone;
-    if ((a[0].ptr.raw && copy_in(&time, a[0].ptr, sizeof time)) ||
-        (a[1].ptr.raw && copy_in(&zone, a[1].ptr, sizeof zone)))
+
+    if (copy_optional_in(&time, a[0].ptr, sizeof time) ||
+        copy_optional_in(&zone, a[1].ptr, sizeof zone))
         return -EFAULT;
-    return time.tv_sec < 0 || time.tv_usec < 0 || time.tv_usec >= SECOND / MICROSECOND ? -EINVAL
-                                                                                       : -EPERM;
+    return timeval_to_nanos(time) < 0 ? -EINVAL : -EPERM;
 }
 
 long sys_gettimeofday(struct task *t, const union arg *a)
 {
     struct timeval now = nanos_to_timeval(time_real());
     struct timezone utc = {0};
-    if (a[0].ptr.raw && copy_out(a[0].ptr, &now, sizeof now))
-        return -EFAULT;
-    return a[1].ptr.raw ? copy_out(a[1].ptr, &utc, sizeof utc) : 0;
+    return copy_optional_out(a[0].ptr, &now, sizeof now)
+               ?: copy_optional_out(a[1].ptr, &utc, sizeof utc);
 }
 
 long sys_time(struct task *t, const union arg *a)
 {
     time_t now = clock_read((struct clock){.id = CLOCK_REALTIME_COARSE}) / SECOND;
-    if (a[0].ptr.raw && copy_out(a[0].ptr, &now, sizeof now))
-        return -EFAULT;
-    return now;
+    return copy_optional_out(a[0].ptr, &now, sizeof now) ?: now;
 }
 
 /* Reports a clock that nobody disciplines, which is all that the guest can know. */

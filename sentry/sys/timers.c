@@ -23,14 +23,6 @@ static bool itimer_exists(int which)
     return which == ITIMER_REAL || which == ITIMER_VIRTUAL || which == ITIMER_PROF;
 }
 
-/* Negative if it is not valid. */
-static nanos timeval_to_nanos(struct timeval time)
-{
-    if (time.tv_sec < 0 || time.tv_usec < 0 || time.tv_usec >= SECOND / MICROSECOND)
-        return -1;
-    return timespec_to_nanos((struct timespec){time.tv_sec, time.tv_usec * MICROSECOND});
-}
-
 static int put_itimerval(guest_ptr to, struct timer_setting setting)
 {
     struct itimerval out = {
@@ -51,7 +43,7 @@ long sys_getitimer(struct task *t, const union arg *a)
 long sys_setitimer(struct task *t, const union arg *a)
 {
     struct itimerval in = {0};
-    if (a[1].ptr.raw && copy_in(&in, a[1].ptr, sizeof in))
+    if (copy_optional_in(&in, a[1].ptr, sizeof in))
         return -EFAULT;
     struct timer_setting setting = {timeval_to_nanos(in.it_value),
                                     timeval_to_nanos(in.it_interval)};
@@ -92,8 +84,7 @@ long sys_timer_create(struct task *t, const union arg *a)
     struct timer_notice notice;
     struct clock clock;
     int error = a[1].ptr.raw ? read_notice(t, a[1].ptr, &notice) : 0;
-    if (!error)
-        error = clock_resolve_timed(t, a[0].i, &clock);
+    error = error ?: clock_resolve_timed(t, a[0].i, &clock);
     if (error)
         return error;
 

@@ -74,7 +74,7 @@ static int take_news(struct process *child, struct wait_request *request)
     if (request->rusage.raw) {
         struct usage usage = process_usage(child);
         usage_add(&usage, &child->children_usage);
-        usage_to_rusage(&usage, &rusage);
+        rusage = usage_to_rusage(&usage);
     }
     request->status = dead ? child->exit_status : child->stop_report;
     request->info = jobs_describe(child, request->status);
@@ -83,15 +83,14 @@ static int take_news(struct process *child, struct wait_request *request)
         if (dead)
             process_collect(child);
     }
-    return request->rusage.raw ? copy_out(request->rusage, &rusage, sizeof rusage) : 0;
+    return copy_optional_out(request->rusage, &rusage, sizeof rusage);
 }
 
 static void take_trace_news(struct tracing *tracing, struct wait_request *request)
 {
     int status = request->status = tracing->report;
     siginfo_t *info = &request->info;
-    *info = (siginfo_t){.si_signo = SIGCHLD, .si_code = CLD_TRAPPED};
-    info->si_pid = tracing->tid;
+    *info = (siginfo_t){.si_signo = SIGCHLD, .si_code = CLD_TRAPPED, .si_pid = tracing->tid};
     info->si_status = status >> 8;
     if (tracing->task) {
         info->si_uid = tracing->task->caller.cred->uid;
@@ -198,7 +197,5 @@ long sys_waitid(struct task *t, const union arg *a)
     int error = wait_for_child(t->process, &request);
     if (error)
         return error == -EWAIT && nonblocking ? -EAGAIN : error;
-    return a[2].ptr.raw
-               ? copy_out(a[2].ptr, &request.info, offsetof(siginfo_t, si_status) + sizeof(int))
-               : 0;
+    return copy_optional_out(a[2].ptr, &request.info, offsetof(siginfo_t, si_status) + sizeof(int));
 }

@@ -2,6 +2,7 @@
 
 #include <linux/securebits.h>
 
+#include "base/sort.h"
 #include "vfs/core/inode.h"
 #include "vfs/core/mount.h"
 
@@ -51,14 +52,18 @@ void task_commit_cred(struct task *t, struct cred *cred)
     task_set_cred(t, cred);
 }
 
+bool cred_has_only(const struct cred *cred, uid_t uid, gid_t gid)
+{
+    return cred->uid == uid && cred->euid == uid && cred->suid == uid && cred->gid == gid &&
+           cred->egid == gid && cred->sgid == gid;
+}
+
 bool process_inspectable(const struct process *process)
 {
     const struct cred *mine = caller->cred, *its = process->cred;
     if (process == current_task()->process || cred_capable(mine, CAP_SYS_PTRACE))
         return true;
-    bool same_user = mine->fsuid == its->uid && its->uid == its->euid && its->uid == its->suid;
-    bool same_group = mine->fsgid == its->gid && its->gid == its->egid && its->gid == its->sgid;
-    return same_user && same_group && !process->undumpable &&
+    return cred_has_only(its, mine->fsuid, mine->fsgid) && !process->undumpable &&
            subset(its->cap_permitted, mine->cap_effective);
 }
 
@@ -92,4 +97,15 @@ struct cred *cred_for_exec(const struct task *t, const struct file *file)
     cred->sgid = cred->fsgid = cred->egid;
     cred->securebits &= ~SECBIT_KEEP_CAPS;
     return cred;
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+    gid_t a = *(const gid_t *)left, b = *(const gid_t *)right;
+    return (a > b) - (a < b);
+}
+
+void groups_sort(gid_t *groups, size_t count)
+{
+    sort(groups, count, sizeof *groups, compare_groups);
 }

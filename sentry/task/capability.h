@@ -27,3 +27,8 @@ bool process_inspectable(const struct process *process);
 
 /* The credentials that `t` has after it executes `program`: a new reference, or NULL. */
 MUST_CHECK struct cred *cred_for_exec(const struct task *t, const struct file *file);
+
+void groups_sort(gid_t *groups, size_t count);
+
+/* Are its real, effective and saved ids all these? */
+bool cred_has_only(const struct cred *cred, uid_t uid, gid_t gid);

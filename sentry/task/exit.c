@@ -147,17 +147,20 @@ void task_exit(struct task *t)
     jobs_check_stop(process);
 }
 
-void task_abandon(struct task *t, bool seen)
+static void end_at_once(struct process *process, int signal, bool seen)
 {
-    struct process *process = t->process;
-    if (process->task_count > 1) {
-        task_exit(t);
-        return;
-    }
     if (!seen)
         process_set_parent(process, NULL);
-    process_kill(process, SIGKILL);
+    process_kill(process, signal);
     dismantle(process);
+}
+
+void task_abandon(struct task *t, bool seen)
+{
+    if (t->process->task_count > 1)
+        task_exit(t);
+    else
+        end_at_once(t->process, SIGKILL, seen);
 }
 
 void mm_ended(struct host_process *gone, int signal, bool seen)
@@ -165,13 +168,8 @@ void mm_ended(struct host_process *gone, int signal, bool seen)
     struct mm *mm = mm_of(gone);
     mm->host.gone = true;
     list_for_each(host, &mm->host.threads, struct host_thread, link) {
-        if (!host->task)
-            continue;
-        struct process *process = host->task->process;
-        if (!seen)
-            process_set_parent(process, NULL);
-        process_kill(process, signal);
-        dismantle(process);
+        if (host->task)
+            end_at_once(host->task->process, signal, seen);
     }
 
     struct process *owner = process_find(mm->owner);

@@ -1,23 +1,20 @@
 #include "sentry/task/pidfd.h"
 
-#include <fcntl.h>
 #include <poll.h>
 
-#include "base/heap.h"
-#include "vfs/core/dentry.h"
+#include "vfs/core/event_file.h"
 #include "vfs/core/fd_table.h"
 #include <errno.h>
 
 struct pidfd {
-    struct file file;
+    struct event_file base;
     struct process *process; /* good while `waiter` is on its queue, which closes with it */
     struct waiter waiter;
-    struct wait_queue queue;
 };
 
 static struct process *process_behind(const struct file *file)
 {
-    const struct pidfd *pidfd = container_of(file, struct pidfd, file);
+    const struct pidfd *pidfd = container_of(file, struct pidfd, base.file);
     return list_linked(&pidfd->waiter.link) ? pidfd->process : NULL;
 }
 
@@ -31,10 +28,8 @@ static unsigned pidfd_poll(struct file *file)
 
 static void pidfd_release(struct file *file)
 {
-    struct pidfd *pidfd = container_of(file, struct pidfd, file);
-    wait_remove(&pidfd->waiter);
-    wait_queue_close(&pidfd->queue);
-    heap_free(pidfd);
+    wait_remove(&container_of(file, struct pidfd, base.file)->waiter);
+    event_file_release(file);
 }
 
 static void pidfd_describe(struct file *file, struct text *out)
@@ -49,20 +44,16 @@ static const struct file_ops pidfd_ops = {
 
 static void process_changed(struct waiter *waiter, unsigned events)
 {
-    wait_wake(&container_of(waiter, struct pidfd, waiter)->queue, events);
+    wait_wake(&container_of(waiter, struct pidfd, waiter)->base.queue, events);
 }
 
 int pidfd_create(struct process *process, int flags)
 {
-    struct pidfd *pidfd = heap_new(struct pidfd);
-    struct dentry *dentry = pidfd ? dentry_anonymous("[pidfd]", 0600) : NULL;
-    if (!dentry) {
-        heap_free(pidfd);
+    struct pidfd *pidfd = event_file_new(sizeof *pidfd, &pidfd_ops, "[pidfd]", flags);
+    if (!pidfd)
         return -ENOMEM;
-    }
-    AUTO_FILE struct file *file = &pidfd->file;
-    file_init(file, &pidfd_ops, dentry, O_RDWR | flags);
-    file->queue = &pidfd->queue;
+
+    AUTO_FILE struct file *file = &pidfd->base.file;
     pidfd->process = process;
     pidfd->waiter = (struct waiter){.events = WAIT_ANY, .wake = process_changed};
     wait_add(&process->exited, &pidfd->waiter);

@@ -3,13 +3,11 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "vfs/core/fd_table.h"
 #include "vfs/core/freeze.h"
 
 static const struct syscall_table *table;
 
-/* The last counts every number beyond the table. */
-static uint64_t unsupported[SYSCALL_LIMIT + 1];
+uint64_t syscalls_unsupported[SYSCALL_LIMIT + 1];
 
 const struct syscall *syscall_find(unsigned nr)
 {
@@ -21,7 +19,7 @@ static long refuse(struct task *t, const union arg *a)
     const struct syscall *call = syscall_find(t->nr);
     int error = call ? call->error : ENOSYS;
     if (error == ENOSYS)
-        unsupported[MIN(t->nr, SYSCALL_LIMIT)]++;
+        syscalls_unsupported[MIN(t->nr, SYSCALL_LIMIT)]++;
     return -error;
 }
 
@@ -81,40 +79,29 @@ unsigned syscall_fast_paths(unsigned nr)
     return table->calls[nr].fast_paths;
 }
 
-static void publish_fast_paths(struct shared_globals *globals)
+static void publish_fast_paths(void)
 {
     for (unsigned nr = 0; nr < SYSCALL_LIMIT; nr++)
-        globals->fast_paths_of[nr] = syscall_fast_paths(nr);
+        SHARED_GLOBALS->fast_paths_of[nr] = syscall_fast_paths(nr);
 }
 
 void syscalls_set_profile(const struct syscall_profile *wanted)
 {
     profile = wanted;
-    publish_fast_paths(SHARED_GLOBALS);
+    publish_fast_paths();
 }
 
-void syscalls_install(const struct syscall_table *wanted, struct shared_globals *globals)
+void syscalls_install(const struct syscall_table *wanted)
 {
     table = wanted;
-    publish_fast_paths(globals);
+    publish_fast_paths();
     for (unsigned nr = 0; nr < SYSCALL_LIMIT; nr++) {
         unsigned count = 0;
         for (unsigned i = 0; i < 6 && count < WINDOW_MAX; i++) {
             struct arg_kind kind = table->calls[nr].args[i];
             if ((kind.in || kind.out) && kind.size <= WINDOW_HINT_SIZE_MAX)
-                globals->hints[nr][count++] =
+                SHARED_GLOBALS->hints[nr][count++] =
                     (struct window_hint){kind.size, i, kind.counted, kind.in, kind.out};
         }
-    }
-}
-
-void syscalls_each_unsupported(void (*visit)(void *context, unsigned nr, const char *name,
-                                             uint64_t count),
-                               void *context)
-{
-    for (unsigned nr = 0; nr <= SYSCALL_LIMIT; nr++) {
-        const struct syscall *call = syscall_find(nr);
-        if (unsupported[nr])
-            visit(context, nr, call ? call->name : NULL, unsupported[nr]);
     }
 }

@@ -43,7 +43,7 @@ struct syscall_table {
 };
 
 /* Before any guest runs. Also tells the stubs which arguments to mirror. */
-void syscalls_install(const struct syscall_table *wanted, struct shared_globals *globals);
+void syscalls_install(const struct syscall_table *wanted);
 
 /* NULL for a number that the table does not have. */
 const struct syscall *syscall_find(unsigned nr);
@@ -68,7 +68,5 @@ struct syscall_profile {
 /* Before any guest runs. The profile is borrowed for good. */
 void syscalls_set_profile(const struct syscall_profile *wanted);
 
-/* Visits each syscall number that failed with ENOSYS; `name` is NULL if Linux has none. */
-void syscalls_each_unsupported(void (*visit)(void *context, unsigned nr, const char *name,
-                                             uint64_t count),
-                               void *context);
+/* How often each call has failed with ENOSYS. The last counts every number beyond the table. */
+extern uint64_t syscalls_unsupported[SYSCALL_LIMIT + 1];

@@ -83,8 +83,7 @@ struct process {
 
     /* Owned by the layers above (lifecycle.h); NULL until they need them. */
     struct process_timers *timers;
-    struct process_ipc *ipc;
-    struct list aio_contexts;
+    struct list shm_attachments, sem_undos, aio_contexts;
 };
 
 struct task {
@@ -200,7 +199,7 @@ nanos process_cpu_time(const struct process *process);
 nanos task_cpu_time(struct task *t);
 nanos task_last_cpu_time(const struct task *t); /* asks nothing */
 void usage_add(struct usage *total, const struct usage *more);
-void usage_to_rusage(const struct usage *usage, struct rusage *out);
+struct rusage usage_to_rusage(const struct usage *usage);
 
 #define CLOCK_TICK (10 * MILLISECOND) /* USER_HZ, the unit of times(2) and /proc */
 

@@ -1,7 +1,6 @@
 /* CPU time and the other counters of getrusage. They are the host's, added up across exec. */
 #include <stdlib.h>
 
-#include "abi/warden/client.h"
 #include "sentry/mm/status.h"
 #include "sentry/task/task.h"
 
@@ -97,9 +96,9 @@ void usage_add(struct usage *total, const struct usage *more)
     total->involuntary_switches += more->involuntary_switches;
 }
 
-void usage_to_rusage(const struct usage *usage, struct rusage *out)
+struct rusage usage_to_rusage(const struct usage *usage)
 {
-    *out = (struct rusage){.ru_utime = nanos_to_timeval(usage->user),
+    return (struct rusage){.ru_utime = nanos_to_timeval(usage->user),
                            .ru_stime = nanos_to_timeval(usage->system),
                            .ru_maxrss = usage->max_rss_kib,
                            .ru_minflt = usage->minor_faults,
@@ -144,11 +143,7 @@ struct usage host_usage(const struct process *process, struct task *thread)
         live.user = total - live.system;
         return live;
     }
-    usage.max_rss_kib = live.max_rss_kib;
-    usage.minor_faults += live.minor_faults;
-    usage.major_faults += live.major_faults;
-    usage.voluntary_switches += live.voluntary_switches;
-    usage.involuntary_switches += live.involuntary_switches;
+    usage_add(&usage, &live);
     return usage;
 }
 

@@ -178,3 +178,10 @@ nanos timeout_copy_in(guest_ptr at)
         return -EFAULT;
     return timespec_valid(time) ? timespec_to_nanos(time) : -EINVAL;
 }
+
+nanos timeval_to_nanos(struct timeval time)
+{
+    if (time.tv_sec < 0 || time.tv_usec < 0 || time.tv_usec >= SECOND / MICROSECOND)
+        return -1;
+    return timespec_to_nanos((struct timespec){time.tv_sec, time.tv_usec * MICROSECOND});
+}

@@ -51,3 +51,6 @@ void alarm_cancel(struct alarm *alarm);
 
 /* The guest's timespec at `at`; NEVER for a null pointer; or -EFAULT or -EINVAL. */
 nanos timeout_copy_in(guest_ptr at);
+
+/* Negative if it is not valid. */
+nanos timeval_to_nanos(struct timeval time);

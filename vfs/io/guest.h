@@ -33,6 +33,17 @@ MUST_CHECK static inline int copy_out_int(guest_ptr dst, int value)
     return copy_out(dst, &value, sizeof value);
 }
 
+/* The same for an argument that may be a null pointer, with which they do nothing. */
+MUST_CHECK static inline int copy_optional_in(void *dst, guest_ptr src, size_t len)
+{
+    return src.raw ? copy_in(dst, src, len) : 0;
+}
+
+MUST_CHECK static inline int copy_optional_out(guest_ptr dst, const void *src, size_t len)
+{
+    return dst.raw ? copy_out(dst, src, len) : 0;
+}
+
 /* For a struct that may grow: the guest's is `given` bytes, and any beyond `size` must be zero. */
 MUST_CHECK int copy_extensible_in(void *dst, size_t size, size_t min, guest_ptr src, size_t given);
 

@@ -20,12 +20,15 @@ void run_reached(enum run_stage reached)
     stage = reached;
 }
 
-static void send_unsupported(void *context, unsigned nr, const char *name, uint64_t count)
+static void send_unsupported(unsigned nr)
 {
-    struct unsupported_request request = {.count = count};
+    const struct syscall *call = syscall_find(nr);
+    struct unsupported_request request = {.count = syscalls_unsupported[nr]};
 
-    if (name || nr == SYSCALL_LIMIT)
-        snprintf(request.name, sizeof request.name, "%s", name ?: "(others)");
+    if (!request.count)
+        return;
+    if (call || nr == SYSCALL_LIMIT)
+        snprintf(request.name, sizeof request.name, "%s", call ? call->name : "(others)");
     else
         snprintf(request.name, sizeof request.name, "%u", nr);
     warden_tell(REQUEST_UNSUPPORTED, 0, &request, sizeof request);
@@ -42,7 +45,8 @@ void end_run(enum exit_cause cause, int value, const char *step)
         if (cause != EXIT_FINISHED)
             stdio_flush();
         trace_flush();
-        syscalls_each_unsupported(send_unsupported, NULL);
+        for (unsigned nr = 0; nr <= SYSCALL_LIMIT; nr++)
+            send_unsupported(nr);
     }
     snprintf(request.step, sizeof request.step, "%s", step);
     warden_tell(REQUEST_EXIT, 0, &request, sizeof request);

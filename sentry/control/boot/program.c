@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "abi/warden/client.h"
-#include "base/heap.h"
 #include "sentry/control/boot/ending.h"
 #include "sentry/control/kernel.h"
 #include "sentry/task/task.h"
@@ -47,11 +46,7 @@ static int check_executable(const char *path)
 {
     AUTO_PATH struct path found = {0};
     int error = path_lookup(FROM_CWD, path, 0, &found);
-    if (error)
-        return error;
-
-    struct inode *inode = path_inode(found);
-    return S_ISREG(inode->mode) ? path_permission(found, X_OK) : -EACCES;
+    return error ?: S_ISREG(path_inode(found)->mode) ? path_permission(found, X_OK) : -EACCES;
 }
 
 int boot_find_program(const char *name, const char *search_path, char path[PATH_MAX])

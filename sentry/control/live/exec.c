@@ -1,6 +1,5 @@
 /* Starting a process for a client, and following it until it ends. */
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 

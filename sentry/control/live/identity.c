@@ -7,6 +7,7 @@
 #include "base/heap.h"
 #include "base/sort.h"
 #include "sentry/control/live/operation.h"
+#include "sentry/task/capability.h"
 #include "vfs/core/fd_table.h"
 #include "vfs/core/mount.h"
 #include "vfs/core/path.h"
@@ -81,11 +82,6 @@ static bool is_member(const char *members, const char *name)
     return false;
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    return (*(const gid_t *)a > *(const gid_t *)b) - (*(const gid_t *)a < *(const gid_t *)b);
-}
-
 /* As in Docker: the user's own group and those that list that name. `ids` is of gid_t. */
 static void list_groups(const char *name, gid_t own, struct text *ids)
 {
@@ -99,7 +95,7 @@ static void list_groups(const char *name, gid_t own, struct text *ids)
         if (id != own && is_member(columns[COLUMN_MEMBERS], name))
             text_append(ids, &id, sizeof id);
     }
-    sort(ids->data, ids->len / sizeof own, sizeof own, compare_ids);
+    groups_sort((gid_t *)ids->data, ids->len / sizeof own);
 }
 
 static int refuse(struct live_op *op, int error, const char *problem, const char *object)

@@ -4,11 +4,6 @@
 #include "sentry/control/live/operation.h"
 #include "sentry/task/task.h"
 
-static bool is_target(const struct process *process, int64_t who)
-{
-    return who == -1 || who == process->ids.pid || who == -process->ids.pgid;
-}
-
 int op_signal(struct live_op *op)
 {
     int64_t who = op_number(op, "pid", 0), signal = op_number(op, "signal", -1);
@@ -17,10 +12,9 @@ int op_signal(struct live_op *op)
     if (signal < 0 || signal > SIGNAL_MAX)
         return -EINVAL;
     list_for_each(process, &all_processes, struct process, link) {
-        if (!is_target(process, who))
-            continue;
         siginfo_t info = {.si_signo = (int)signal, .si_code = SI_USER};
-        result = signal ? signal_process(process, &info) : 0;
+        if (who == -1 || who == process->ids.pid || who == -process->ids.pgid)
+            result = signal ? signal_process(process, &info) : 0;
     }
     return result;
 }
