@@ -16,7 +16,9 @@
 #include "abi/warden/oom.h"
 #include "abi/warden/oversight.h"
 #include "abi/warden/stdio.h"
+#include "base/host/procfs.h"
 #include "warden/changes/changes.h"
+#include "warden/confine/guests.h"
 #include "warden/limits/oom.h"
 #include "warden/limits/report.h"
 #include "warden/net/net.h"
@@ -39,7 +41,8 @@ static bool distrusted;
 static void begin_running(struct request *request)
 {
     state = RUNNING;
-    oom_shelter_sentry();
+    /* The zygote has inherited the guests' oom_score_adj, so the sentry can do without it. */
+    proc_set_oom_score(guests_sentry(), proc_own_oom_score());
 }
 
 static void begin_ending(struct request *request)

@@ -61,7 +61,7 @@ static _Noreturn void finish(struct ending ending)
     give_hint();
     net_finish();
     approval_postpone();
-    terminal_release(true);
+    terminal_release();
     changes_secure(&ending);
     if (ending.why)
         complain(0, "%s", ending.why);
@@ -246,13 +246,6 @@ void serve_exit(struct request *request)
     }
 }
 
-static void serve(struct request *request)
-{
-    monitor_serve(request);
-    if (changes_handed_over()) /* so that the files stand still, and --cpus does not slow it */
-        guests_freeze(FREEZE_ENDING);
-}
-
 void sandbox_check_sentry(void)
 {
     siginfo_t info;
@@ -334,7 +327,7 @@ static void launch(void)
     close(sentry.program);
     for (int fd = SENTRY_FD_REQUESTS; fd < SENTRY_FD_FIRST_FREE; fd++)
         close(sentry.fds[fd]);
-    must(link_start(requests, events, serve), "listen to the sentry");
+    must(link_start(requests, events, monitor_serve), "listen to the sentry");
 }
 
 void sandbox_prepare(const struct options *given)

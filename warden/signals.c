@@ -26,7 +26,7 @@ static void suspend(int signal)
     guests_freeze(FREEZE_JOB_CONTROL);
     if (run_approver() == &terminal_approver)
         approval_postpone();
-    terminal_release(false);
+    terminal_release();
     raise(signal); /* the same one, for the shell to report */
     sigprocmask(SIG_UNBLOCK, &stop, NULL);
     sigprocmask(SIG_BLOCK, &stop, NULL);

@@ -226,7 +226,7 @@ int __wrap_tgkill(pid_t pid, pid_t tid, int signal)
 
 int __wrap_kill(pid_t pid, int signal)
 {
-    REQUIRE(pid == GUEST || (pid == -SENTRY && (signal == SIGSTOP || signal == SIGCONT)));
+    REQUIRE(pid == GUEST || (abs(pid) == SENTRY && (signal == SIGSTOP || signal == SIGCONT)));
     return 0;
 }
 

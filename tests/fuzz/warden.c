@@ -5,7 +5,6 @@
  * length and the payload. The highest types are no requests, but deeds of the others involved.
  */
 #include <fcntl.h>
-#include <pty.h>
 #include <sanitizer/lsan_interface.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -121,7 +120,7 @@ static void do_deed(enum deed deed, struct cursor detail)
         outside_pass_time(cursor_u8(&detail));
     if (deed == JOB_STOPS && (cursor_u8(&detail) != SIGWINCH || !terminal_resized())) {
         approval_postpone();
-        terminal_release(false);
+        terminal_release();
         terminal_resume();
     }
 }
@@ -168,7 +167,8 @@ static void open_stdio(int stdio[3], bool terminal)
     int in[2], out[2];
 
     if (terminal) {
-        REQUIRE(openpty(&in[1], &in[0], NULL, NULL, NULL) == 0);
+        REQUIRE((in[1] = posix_openpt(O_RDWR | O_NOCTTY)) >= 0 && unlockpt(in[1]) == 0);
+        REQUIRE((in[0] = ioctl(in[1], TIOCGPTPEER, O_RDWR | O_NOCTTY)) >= 0);
         REQUIRE(fcntl(in[1], F_SETFL, O_NONBLOCK) == 0);
         out[1] = in[0];
     } else {
@@ -256,7 +256,7 @@ static void finish(void)
     give_hint();
     net_finish();
     approval_postpone();
-    terminal_release(true);
+    terminal_release();
     changes_secure(&ending);
     if ((!changes_finish(&ending) | audit_close(&ending) | report_write(&ending)) == 0)
         live_finish(&ending);

@@ -23,23 +23,16 @@ static void end(void)
         TAKE(on_done)();
 }
 
-static share_listener received;
-
-static void ask_next(void)
+static void ask_next(struct share *done, int error)
 {
     shares_for_each(share) {
         bool is_due = share->flush_due;
 
         share->flush_due = false;
-        if (is_due && share_ask(share, COMMIT_THROUGH, received) == 0)
+        if (is_due && share_ask(share, COMMIT_THROUGH, ask_next) == 0)
             return;
     }
     end();
-}
-
-static void received(struct share *share, int error)
-{
-    ask_next();
 }
 
 bool changes_flush_frozen(void (*done)(void))
@@ -55,6 +48,6 @@ bool changes_flush_frozen(void (*done)(void))
     changes_reset_credit();
     guests_freeze(FREEZE_FLUSHING);
     grace_start(&grace);
-    ask_next();
+    ask_next(NULL, 0);
     return true;
 }

@@ -10,6 +10,7 @@
 #include "base/host/message.h"
 #include "warden/changes/changes.h"
 #include "warden/changes/share.h"
+#include "warden/confine/guests.h"
 #include "warden/services/plan.h"
 
 #define PIPE_BYTES MIB
@@ -197,6 +198,8 @@ void serve_changes(struct request *request)
         sync_share(share, request);
     else
         link_reply_fd(request, begin_set(share, asked->step));
+    if (handed_over) /* so that the files stand still, and --cpus does not slow it */
+        guests_freeze(FREEZE_ENDING);
 }
 
 int share_ask(struct share *share, enum commit_job purpose, share_listener *asker)

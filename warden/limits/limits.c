@@ -141,14 +141,6 @@ static void throttle(struct timer *timer)
     }
 }
 
-static nanos own_cpu_time(void)
-{
-    struct timespec time;
-
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return timespec_to_nanos(time);
-}
-
 /* At least the true figure, and exactly that if it is past the limit. */
 static uint64_t sample_memory(struct pids guests)
 {
@@ -209,14 +201,14 @@ static void check_memory(struct timer *timer)
         /* Thousands of processes take longer to measure than to outgrow the limit. */
         if (cost > MAX(safe_for, SLOW_SAMPLE))
             guests_freeze(FREEZE_MEASURING);
-        nanos begun = own_cpu_time();
+        nanos begun = usage_cpu_time_of(0);
         uint64_t used = sample_memory(guests);
         if (used > limits->memory)
             oom_reclaim(reclaimed);
         guests_thaw(FREEZE_MEASURING);
         if (used > limits->memory)
             return;
-        cost = own_cpu_time() - begun;
+        cost = usage_cpu_time_of(0) - begun;
         safe_for = time_to_fill(limits->memory - used);
     }
     check_in(timer, MAX(MAX(safe_for, cost), least_delay(&last)));
@@ -227,7 +219,7 @@ static void check_peak(struct timer *timer)
 {
     static struct activity last;
     struct pids guests;
-    nanos begun = own_cpu_time();
+    nanos begun = usage_cpu_time_of(0);
 
     if (!list_guests(&guests))
         return;
@@ -240,7 +232,7 @@ static void check_peak(struct timer *timer)
         guests_thaw(FREEZE_MEASURING);
         peak_memory = MAX(peak_memory, used);
     }
-    nanos rest = 10 * (own_cpu_time() - begun);
+    nanos rest = 10 * (usage_cpu_time_of(0) - begun);
     check_in(timer, MAX(MAX(SAMPLE_FOR_PEAK, rest), least_delay(&last)));
 }
 

@@ -16,7 +16,6 @@
 
 #include "abi/warden/oom.h"
 #include "base/host/message.h"
-#include "base/host/procfs.h"
 #include "warden/confine/cgroup.h"
 #include "warden/limits/usage.h"
 #include "warden/services/plan.h"
@@ -199,11 +198,6 @@ static int hear_of_kill(const struct request *request)
 }
 
 /* ---- The sentry's other messages. ---- */
-
-void oom_shelter_sentry(void)
-{
-    proc_set_oom_score(guests_sentry(), proc_own_oom_score());
-}
 
 static void take_scores(const struct request *request)
 {

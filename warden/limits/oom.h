@@ -18,6 +18,4 @@ extern struct oom_toll {
 /* The host has killed something in the sandbox's cgroup that the sentry has not reported. */
 bool oom_kill_unclaimed(void);
 
-/* The zygote has inherited the guests' oom_score_adj, so the sentry can do without it. */
-void oom_shelter_sentry(void);
 void serve_oom(struct request *request);

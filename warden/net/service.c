@@ -89,10 +89,9 @@ static bool launch(void)
         return false;
     /* The first job is sent at once, so its file need not last. */
     worker_submit(&net_worker, (struct job){ORDER_SETUP, .fd = setup, .lends_fd = true});
-    for (const struct published_port *port = plan.ports; port < plan.ports + plan.port_count;
-         port++)
-        worker_submit(&net_worker,
-                      (struct job){ORDER_PUBLISH, .id = port->guest_port, .fd = port->listener});
+    for (size_t i = 0; i < plan.port_count; i++)
+        worker_submit(&net_worker, (struct job){ORDER_PUBLISH, .id = plan.ports[i].guest_port,
+                                                .fd = plan.ports[i].listener});
     return true;
 }
 

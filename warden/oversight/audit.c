@@ -41,11 +41,6 @@ json_t *json_from_text(const char *text)
     return json_from_bytes(text, strlen(text));
 }
 
-bool audit_is_on(void)
-{
-    return file >= 0 && !lost;
-}
-
 bool audit_has_failed(void)
 {
     return lost;
@@ -93,10 +88,8 @@ static int record(const char *event, json_t *fields)
 
 void audit_write(const char *event, json_t *fields)
 {
-    if (!audit_is_on()) {
-        json_decref(fields);
-        return;
-    }
+    if (file < 0 || lost)
+        return json_decref(fields);
     int error = record(event, fields);
     if (error)
         audit_failed(
@@ -121,7 +114,7 @@ int audit_start(int fd)
 
 int audit_close(const struct ending *ending)
 {
-    if (!audit_is_on())
+    if (file < 0 || lost)
         return lost ? -EIO : 0;
 
     const char *outcome = outcome_names[ending->outcome];

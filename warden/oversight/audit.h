@@ -9,7 +9,6 @@
 MUST_CHECK int audit_start(int fd);
 /* `failed` must stop the guests at once: nothing may happen off the record. */
 extern void (*audit_failed)(const char *why);
-bool audit_is_on(void);
 /* A line was lost, so the run is ending and the warden must do nothing more for it. */
 bool audit_has_failed(void);
 

@@ -73,8 +73,6 @@ static void act(struct request *request, const struct oversight_request *header)
     case OVERSEE_LIMIT:
         audit_limit(header);
         break;
-    default:
-        break;
     }
 }
 

@@ -89,15 +89,6 @@ static bool is_known_by_identity(int source, const struct file_identity *identit
     return time_real() >= time_add(identity_settles_at(identity), writable ? WRITEBACK_TIME : 0);
 }
 
-static int name_by_content(int source, struct rewrite_key *key)
-{
-    uint64_t size = key->source.size;
-
-    key->source = (struct file_identity){.size = size};
-    return size > HASHED_MAX ? -EFBIG
-                             : checksum_file(source, MIN(size, PAGE_BYTES), &key->first_page);
-}
-
 static int describe(struct job *job)
 {
     struct rewrite_key *key = &job->key;
@@ -107,7 +98,12 @@ static int describe(struct job *job)
     job->reply.provisional =
         span == IDENTITY_NEVER || time_real() < identity_settles_at(&key->source);
     job->by_content = !is_known_by_identity(source, &key->source, span);
-    return error ?: job->by_content ? name_by_content(source, key) : 0;
+    if (error || !job->by_content)
+        return error;
+    key->source = (struct file_identity){.size = key->source.size};
+    if (key->source.size > HASHED_MAX)
+        return -EFBIG;
+    return checksum_file(source, MIN(key->source.size, PAGE_BYTES), &key->first_page);
 }
 
 /* `image` cannot be written through. With no bytes, it says that the file keeps trapping. */

@@ -112,15 +112,12 @@ void terminal_output_hold(bool hold)
 }
 
 /* What is left in a pipe must not follow the release, when a message next has us catch up. */
-void terminal_output_release(bool for_good)
+void terminal_output_release(void)
 {
     terminal_output_catch_up();
     held = true;
-    for (size_t i = 0; i < output_count; i++) {
+    for (size_t i = 0; i < output_count; i++)
         screen_release(&outputs[i].screen);
-        if (for_good)
-            filter_stop(&outputs[i].screen.filter);
-    }
 }
 
 void terminal_output_resume(void)

@@ -16,5 +16,5 @@ bool terminal_output_catch_up(void);
 void terminal_output_hold(bool hold);
 
 /* Catches up, and then does screen_release. */
-void terminal_output_release(bool for_good);
+void terminal_output_release(void);
 void terminal_output_resume(void);

@@ -216,9 +216,9 @@ int terminal_start(void)
     return 0;
 }
 
-void terminal_release(bool for_good)
+void terminal_release(void)
 {
-    terminal_output_release(for_good);
+    terminal_output_release();
     terminal_modes_restore(terminal);
 }
 

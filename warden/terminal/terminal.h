@@ -28,8 +28,8 @@ void terminal_modes_resume(int fd);
 
 /* Finds it among the plan's streams, and puts a marker in its place. On failure, says why. */
 MUST_CHECK int terminal_start(void);
-/* The shell is about to have it: for now, or for good. */
-void terminal_release(bool for_good);
+/* The shell is about to have it. */
+void terminal_release(void);
 void terminal_resume(void);
 /* SIGWINCH has come. False if the caller has no terminal. */
 bool terminal_resized(void);
