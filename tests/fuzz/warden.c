@@ -323,3 +323,25 @@ _Noreturn void __wrap_exit(int status)
         sandbox_abort(NULL);
     __real_exit(status);
 }
+
+void *__real_tsearch(const void *key, void **root, __compar_fn_t compare);
+
+/* The set of hidden paths lasts for the run, and libc makes its nodes outside the world. */
+void *__wrap_tsearch(const void *key, void **root, __compar_fn_t compare)
+{
+    __lsan_disable();
+    void *node = __real_tsearch(key, root, compare);
+    __lsan_enable();
+    return node;
+}
+
+void *__real_SSL_CTX_new(const void *method);
+
+/* So does cordon-net's one context. */
+void *__wrap_SSL_CTX_new(const void *method)
+{
+    __lsan_disable();
+    void *context = __real_SSL_CTX_new(method);
+    __lsan_enable();
+    return context;
+}

@@ -64,13 +64,13 @@ static pid_t inner_id(pid_t tid)
 /* The id on the namespace's other side, -ESRCH, or -ENOTTY if the kernel is too old to say. */
 static pid_t translate(unsigned long direction, pid_t from)
 {
-    static int namespace = -1;
+    static int pid_ns = -1;
 
     if (from <= 0 || !own_namespace)
         return from > 0 ? from : -ESRCH;
-    if (namespace < 0)
-    namespace = open_formatted(O_RDONLY, "/proc/%d/ns/pid", sentry);
-    pid_t id = ioctl(namespace, direction, from);
+    if (pid_ns < 0)
+        pid_ns = open_formatted(O_RDONLY, "/proc/%d/ns/pid", sentry);
+    pid_t id = ioctl(pid_ns, direction, from);
     return id > 0 ? id : errno == ESRCH ? -ESRCH : -ENOTTY;
 }
 
