@@ -9,7 +9,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "arch/x86_64/trap.h"
+#include "arch/trap.h"
 #include "base/loop.h"
 #include "helpers/confine/confine.h"
 #include "helpers/confine/refuse.h"
