@@ -32,7 +32,7 @@ kernel_sources = [] # the sentry, as far as it can run without a warden
 sentry_sources = []
 stub_sources = []
 rewriter_sources = []
-warden_sources = []
+warden_sources = [] # with the front ends, whose process it takes over
 oci_sources = []
 archive_sources = []
 commit_sources = []
@@ -113,10 +113,11 @@ foreach name, parts : {
   'rewrite': [[rewriter_sources, 'loader/elf/elf.c', confine_sources], capstone],
   'terminal': [[terminal_sources, confine_sources], []],
 }
-  libraries = [parts[1], dependency('libseccomp', static: true)]
+  libraries = [parts[1], dependency('libseccomp', static: true),
+    dependency('libxxhash', static: true)]
   helpers += {name: {'dependencies': libraries, 'program': executable('cordon-' + name,
     'helpers' / name / 'main.c', parts[0],
-    include_directories: root, link_with: [warden, base], c_args: hardening,
+    include_directories: root, link_with: base, c_args: hardening,
     dependencies: libraries, link_args: hardening_link, install: true, install_dir: helper_dir)}}
 endforeach
 
@@ -126,10 +127,10 @@ cordon_net = executable('cordon-net', 'helpers/net/main.c', confine_sources,
   link_args: hardening_link, install: true, install_dir: helper_dir)
 
 subdir('bench')
-executable('cordon-bench', bench_sources,
+executable('cordon-bench', bench_sources, bench_common_sources,
   include_directories: root, dependencies: [dependency('jansson'), cc.find_library('m')],
   install: true, install_dir: helper_dir)
-executable('cordon-bench-cases', bench_cases_sources,
+executable('cordon-bench-cases', bench_cases_sources, bench_common_sources,
   include_directories: root, dependencies: dependency('threads'),
   install: true, install_dir: helper_dir)
 

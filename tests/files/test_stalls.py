@@ -100,4 +100,5 @@ def test_the_mending_of_a_pack(cordon_once):
         stored.chmod(0o600)
         stored.write_text("evil")
 
-    stall(cordon_once, ["--layer=layer"], "", "assert open('/a').read() == 'good'", meanwhile=damage)
+    stall(cordon_once, ["--layer=layer"], "", "assert open('/a').read() == 'good'",
+          meanwhile=damage)

@@ -19,15 +19,14 @@ MUTANTS = 1000  # of each target's seeds, in the short pass
 # The code that each target is meant to exercise, for its coverage.
 AREAS = {
     "syscalls": ["sentry/sys", "sentry", "vfs", "netstack-shim"],
-    "loader": ["loader/elf/elf.c", "loader/program/program.c", "loader/elf/script.c", "loader/program/stack.c"],
+    "loader": ["loader/elf", "loader/program/program.c", "loader/program/stack.c"],
     "rewriter": ["loader/rewrite", "arch/x86_64/rewrite"],
     "changes": ["abi/stored/change_set.c", "helpers/commit"],
     "dns": ["netstack-shim/dns/dns.c"],
     "names": ["helpers/net/opening.c", "helpers/net/http.c", "helpers/net/tls.c"],
-    "warden": ["helpers/net", "warden/net",
-               "warden/oversight", "warden/changes", "warden/live/forward.c",
-               "warden/terminal/terminal.c", "warden/services/guest_requests.c", "warden/services/link.c",
-               "warden/monitor.c"],
+    "warden": ["helpers/net", "warden/net", "warden/oversight", "warden/changes",
+               "warden/live/forward.c", "warden/terminal/terminal.c", "warden/monitor.c",
+               "warden/services/guest_requests.c", "warden/services/link.c"],
 }
 # Where a guest can cause an allocation.
 ALLOCATING = ["base", "vfs", "netstack-shim", "loader", "sentry", "helpers/net", "warden/oversight"]

@@ -73,7 +73,8 @@ def network_seeds() -> Iterator[bytes]:
             yield setting + steps + packet("answer", b"\2") + talk + net(CLOSE, b"", 0)
     yield NETWORK + packet("client", b"hello") + talk
     for flags in range(4):
-        steps = b"".join(net(operation, b"", 80, flags=flags) for operation in (BIND, LISTEN, CONNECT))
+        steps = b"".join(net(operation, b"", 80, flags=flags)
+                         for operation in (BIND, LISTEN, CONNECT))
         yield CONTAINER + steps + packet("write", bytes(40)) + talk + net(UNBIND, b"", 0)
 
 

@@ -75,7 +75,8 @@ def test_its_death_closes_the_network_and_not_the_run(cordon_once, listener):
         "attempt(lambda: socket.create_connection(address)); attempt(look_up)"))
     assert guest.stdout.readline() == "ready\n"
     os.kill(*helpers(guest), signal.SIGKILL)
-    assert guest.stderr.readline() == "cordon: the network is down: cordon-net failed: it has died\n"
+    said = guest.stderr.readline()
+    assert said == "cordon: the network is down: cordon-net failed: it has died\n"
     go_on(guest)
     first, *rest = guest.stdout.read().splitlines()
     assert first in ("ENETDOWN", "ECONNRESET") and rest == ["ENETDOWN", "no such name"]

@@ -20,7 +20,7 @@ endforeach
 foreach name, helper : helpers
   test_programs += executable('broken-' + name, 'intruder.c', 'attempts.c',
     objects: helper['program'].extract_all_objects(recursive: false),
-    include_directories: root, link_with: [warden, base], dependencies: helper['dependencies'],
+    include_directories: root, link_with: base, dependencies: helper['dependencies'],
     link_args: '-Wl,--wrap=seccomp_load,--wrap=landlock_enter,--wrap=setrlimit64',
     build_by_default: false)
 endforeach

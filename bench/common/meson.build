@@ -1,0 +1,2 @@
+bench_common_sources = files('scratch.c', 'stopwatch.c')
+bench_sources += files('outside.c')
