@@ -11,16 +11,15 @@ static int compare_timers(const struct timer *a, const struct timer *b)
 static RB_HEAD(timer_tree, timer) timers;
 RB_GENERATE_INTERNAL(timer_tree, timer, node, compare_timers, __attribute__((unused)) static)
 
-static nanos read_clock(clockid_t clock)
+nanos time_on(clockid_t clock)
 {
     struct timespec ts;
-    clock_gettime(clock, &ts);
-    return timespec_to_nanos(ts);
+    return clock_gettime(clock, &ts) == 0 ? timespec_to_nanos(ts) : -1;
 }
 
 nanos time_now(void)
 {
-    return read_clock(CLOCK_MONOTONIC);
+    return time_on(CLOCK_MONOTONIC);
 }
 
 static nanos backdated;
@@ -32,12 +31,12 @@ void time_backdate(nanos time)
 
 nanos time_real(void)
 {
-    return backdated ?: read_clock(CLOCK_REALTIME);
+    return backdated ?: time_on(CLOCK_REALTIME);
 }
 
 struct moment moment_now(void)
 {
-    return (struct moment){read_clock(CLOCK_REALTIME), cpu_ticks()};
+    return (struct moment){time_on(CLOCK_REALTIME), cpu_ticks()};
 }
 
 nanos time_at_ticks(struct moment since, uint64_t ticks)

@@ -13,7 +13,8 @@ typedef int64_t nanos;
 #define SECOND      ((nanos)1000000000)
 #define NEVER       INT64_MAX
 
-nanos time_now(void); /* CLOCK_MONOTONIC */
+nanos time_on(clockid_t clock); /* -1 if there is no such clock */
+nanos time_now(void);           /* CLOCK_MONOTONIC */
 nanos time_real(void);
 
 /* The real time, and the processor's time-stamp counter, which a guest's stub can read too. */

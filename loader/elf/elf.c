@@ -64,8 +64,6 @@ bool elf_parse_table(struct elf *elf, struct cursor table, uint64_t file_size)
             elf->interpreter = entry;
         if (entry.p_type == PT_DYNAMIC)
             elf->dynamic = entry;
-        if (entry.p_type == PT_GNU_EH_FRAME)
-            elf->unwind_index = entry;
         if (entry.p_type == PT_GNU_STACK)
             elf->executable_stack = entry.p_flags & PF_X;
     }

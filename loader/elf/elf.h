@@ -14,7 +14,7 @@ struct elf {
     Elf64_Ehdr header;
     Elf64_Phdr loads[ELF_LOAD_MAX]; /* none is empty, wraps, or has a page past the file's end */
     size_t load_count;
-    Elf64_Phdr interpreter, dynamic, unwind_index;
+    Elf64_Phdr interpreter, dynamic;
     uint64_t low, high; /* the whole pages that the loads span */
     uint64_t alignment; /* a power of two, at least a page */
     uint64_t table_address;

@@ -1,3 +1,9 @@
+/*
+ * An exec has three parts. `prepare` does all that can fail, and changes nothing, so the call may
+ * be parked there. Then the task leaves its old program for good. `launch`, an internal call, waits
+ * for a blank and orders it to map the segments; when the stub says that it has, it is given its
+ * stack.
+ */
 #include "sentry/exec/exec.h"
 
 #include <string.h>

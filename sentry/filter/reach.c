@@ -1,3 +1,4 @@
+/* Counts the host calls that each allowlist lets through. */
 #include "sentry/filter/rule.h"
 
 #define SYSCALL_NR_LIMIT 1024

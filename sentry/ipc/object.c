@@ -14,9 +14,7 @@
 time_t ipc_time(void)
 {
     /* Coarse, as time(2) is: a stamp must never be ahead of a later reading of that. */
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    return now.tv_sec;
+    return time_on(CLOCK_REALTIME_COARSE) / SECOND;
 }
 
 static bool owns(const struct ipc_object *object)

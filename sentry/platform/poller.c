@@ -52,9 +52,7 @@ static void serve_posted(struct shift *shift, uint32_t *slot, uint32_t host_tid)
 
 static nanos time_off_core(nanos now)
 {
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return now - timespec_to_nanos(used);
+    return now - time_on(CLOCK_THREAD_CPUTIME_ID);
 }
 
 /* False if someone has taken it, now or since the last offer. */

@@ -10,25 +10,13 @@
 #include "sentry/task/pidfd.h"
 #include "vfs/core/path.h"
 
-/* Each costs a copy of the process's maps. The call may do fewer than it was given. */
+/* Each costs a walk of the process's maps. The call may do fewer than it was given. */
 #define ADVISED_RANGES_MAX 16
 
 static int find_by_pidfd(const struct task *t, int fd, struct process **process)
 {
     int error = pidfd_process(fd_lookup(t->caller.fds, fd), process);
     return error || (*process)->state != PROCESS_ZOMBIE ? error : -ESRCH;
-}
-
-/* The hints change only speed, and the host's reclaim is not a guest's to steer. */
-static long advise(const struct process *process, guest_ptr at)
-{
-    struct iovec range;
-    if (copy_in(&range, at, sizeof range))
-        return -EFAULT;
-    uint64_t start = (uintptr_t)range.iov_base;
-    if (start % PAGE_BYTES)
-        return -EINVAL;
-    return mm_is_mapped(process->mm, start, start + range.iov_len) ? (long)range.iov_len : -ENOMEM;
 }
 
 long sys_process_madvise(struct task *t, const union arg *a)
@@ -45,12 +33,19 @@ long sys_process_madvise(struct task *t, const union arg *a)
     if (process != t->process && !cred_capable(t->caller.cred, CAP_SYS_NICE))
         return -EPERM;
 
-    long total = 0, len = 0;
-    for (size_t i = 0; i < MIN(a[2].ul, ADVISED_RANGES_MAX) && len >= 0; i++) {
-        len = advise(process, guest_offset(a[1].ptr, i * sizeof(struct iovec)));
-        total += MAX(len, 0);
+    /* The hints change only speed, and the host's reclaim is not a guest's to steer. */
+    long total = 0;
+    for (size_t i = 0; i < MIN(a[2].ul, ADVISED_RANGES_MAX); i++) {
+        struct io_segment range;
+        if (copy_in(&range, guest_offset(a[1].ptr, i * sizeof range), sizeof range))
+            return total ?: -EFAULT;
+        if (range.base.raw % PAGE_BYTES)
+            return total ?: -EINVAL;
+        if (!mm_is_mapped(process->mm, range.base.raw, range.base.raw + range.len))
+            return total ?: -ENOMEM;
+        total += (long)range.len;
     }
-    return total ?: len;
+    return total;
 }
 
 /* A dying process has been ordered to exit, and is killed if it lingers. Its memory goes with it.

@@ -1,3 +1,4 @@
+/* execve: finds the program, and copies its arguments in. sentry/exec does the rest. */
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>

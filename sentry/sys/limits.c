@@ -1,4 +1,5 @@
 /* Resource limits and usage. Each limit is enforced by the module that owns the resource. */
+#include <sys/syscall.h>
 #include <sys/times.h>
 
 #include "sentry/exec/exec.h"
@@ -44,12 +45,15 @@ static int set_limit(struct task *t, struct process *process, unsigned resource,
     return 0;
 }
 
-/* `wanted` and `previous` are each optional. */
-static int exchange_limit(struct task *t, pid_t pid, unsigned resource, const guest_ptr *wanted,
-                          const guest_ptr *previous)
+/* It serves getrlimit and setrlimit too, whose pointers may not be null. */
+long sys_prlimit64(struct task *t, const union arg *a)
 {
+    pid_t pid = a[0].i;
+    unsigned resource = a[1].u;
+    bool wanted = a[2].ptr.raw || t->nr == SYS_setrlimit;
     struct rlimit limit;
-    if (wanted && copy_in(&limit, *wanted, sizeof limit))
+
+    if (wanted && copy_in(&limit, a[2].ptr, sizeof limit))
         return -EFAULT;
     const struct task *thread = pid ? task_find(pid) : t;
     struct process *process = thread ? thread->process : process_find_or_init(pid);
@@ -65,23 +69,9 @@ static int exchange_limit(struct task *t, pid_t pid, unsigned resource, const gu
 
     struct rlimit old = process->limits[resource];
     int error = wanted ? set_limit(t, process, resource, limit) : 0;
-    return error || !previous ? error : copy_out(*previous, &old, sizeof old);
-}
-
-long sys_getrlimit(struct task *t, const union arg *a)
-{
-    return exchange_limit(t, 0, a[0].u, NULL, &a[1].ptr);
-}
-
-long sys_setrlimit(struct task *t, const union arg *a)
-{
-    return exchange_limit(t, 0, a[0].u, &a[1].ptr, NULL);
-}
-
-long sys_prlimit64(struct task *t, const union arg *a)
-{
-    return exchange_limit(t, a[0].i, a[1].u, a[2].ptr.raw ? &a[2].ptr : NULL,
-                          a[3].ptr.raw ? &a[3].ptr : NULL);
+    return error || (!a[3].ptr.raw && t->nr != SYS_getrlimit)
+               ? error
+               : copy_out(a[3].ptr, &old, sizeof old);
 }
 
 long sys_getrusage(struct task *t, const union arg *a)

@@ -5,11 +5,6 @@
 #include "sentry/sys/syscall.h"
 #include "sentry/task/limits.h"
 
-static int put_int(guest_ptr to, int value)
-{
-    return copy_out(to, &value, sizeof value);
-}
-
 /* Are the arguments from `first` on all zero, as the newer options demand? */
 static bool unused_from(const union arg *a, int first)
 {
@@ -54,7 +49,7 @@ static long thread_option(struct task *t, const union arg *a)
         t->parent_death_signal = a[1].i;
         return 0;
     case PR_GET_PDEATHSIG:
-        return put_int(a[1].ptr, t->parent_death_signal);
+        return copy_out_int(a[1].ptr, t->parent_death_signal);
     case PR_SET_NO_NEW_PRIVS:
         if (a[1].ul != 1 || !unused_from(a, 2))
             return -EINVAL;
@@ -93,7 +88,7 @@ long sys_prctl(struct task *t, const union arg *a)
         process->subreaper = a[1].ul;
         return 0;
     case PR_GET_CHILD_SUBREAPER:
-        return put_int(a[1].ptr, process->subreaper);
+        return copy_out_int(a[1].ptr, process->subreaper);
     case PR_SET_THP_DISABLE:
         if (!unused_from(a, 2))
             return -EINVAL;
@@ -106,7 +101,7 @@ long sys_prctl(struct task *t, const union arg *a)
     case PR_SET_TIMING:
         return a[1].ul == PR_TIMING_STATISTICAL ? 0 : -EINVAL;
     case PR_GET_TSC:
-        return put_int(a[1].ptr, PR_TSC_ENABLE);
+        return copy_out_int(a[1].ptr, PR_TSC_ENABLE);
     case PR_SET_TSC:
         return a[1].ul == PR_TSC_ENABLE ? 0 : -EINVAL;
     case PR_GET_SECCOMP:

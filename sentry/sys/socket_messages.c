@@ -1,5 +1,6 @@
 /* The send and receive families. */
 #include <limits.h>
+#include <sys/syscall.h>
 
 #include "base/heap.h"
 #include "sentry/sys/sockets.h"
@@ -161,25 +162,16 @@ static long receive_header(struct socket *socket, guest_ptr at, int flags, size_
     return result;
 }
 
-long sys_sendmsg(struct task *t, const union arg *a)
-{
-    struct socket *socket;
-    return socket_at(t, a[0].i, &socket)
-               ?: send_header(socket, a[1].ptr, a[2].i, &t->call.progress);
-}
-
 long sys_recvmsg(struct task *t, const union arg *a)
 {
     struct socket *socket;
     return socket_at(t, a[0].i, &socket)
-               ?: receive_header(socket, a[1].ptr, a[2].i, &t->call.progress);
+               ?: (t->nr == SYS_sendmsg ? send_header : receive_header)(socket, a[1].ptr, a[2].i,
+                                                                        &t->call.progress);
 }
 
-typedef long header_transfer(struct socket *socket, guest_ptr at, int flags, size_t *progress);
-
 /* Messages are counted in `call.progress`, and the bytes of the one under way in `call.state`. */
-static long transfer_batch(struct task *t, const union arg *a, header_transfer *transfer,
-                           nanos timeout)
+static long transfer_batch(struct task *t, const union arg *a, nanos timeout)
 {
     struct call *call = &t->call;
     struct socket *socket;
@@ -197,7 +189,7 @@ static long transfer_batch(struct task *t, const union arg *a, header_transfer *
         guest_ptr at = guest_offset(a[1].ptr, call->progress * sizeof(struct mmsghdr));
         if ((flags & MSG_WAITFORONE) && call->progress)
             flags |= MSG_DONTWAIT;
-        result = transfer(socket, at, flags, bytes);
+        result = (t->nr == SYS_sendmmsg ? send_header : receive_header)(socket, at, flags, bytes);
         if (call_is_wait(result) && !(call->interrupted && *bytes))
             return result;
 
@@ -219,13 +211,13 @@ static long transfer_batch(struct task *t, const union arg *a, header_transfer *
 
 long sys_sendmmsg(struct task *t, const union arg *a)
 {
-    return transfer_batch(t, a, send_header, NEVER);
+    return transfer_batch(t, a, NEVER);
 }
 
 long sys_recvmmsg(struct task *t, const union arg *a)
 {
     nanos timeout = timeout_copy_in(a[4].ptr);
-    long result = timeout < 0 ? timeout : transfer_batch(t, a, receive_header, timeout);
+    long result = timeout < 0 ? timeout : transfer_batch(t, a, timeout);
     if (result <= 0 || !a[4].ul)
         return result;
     struct timespec time = nanos_to_timespec(MAX(timeout - (time_now() - call_since()), 0));

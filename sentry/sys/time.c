@@ -71,12 +71,12 @@ long sys_gettimeofday(struct task *t, const union arg *a)
 
 long sys_time(struct task *t, const union arg *a)
 {
-    time_t now = clock_read((struct clock){.id = CLOCK_REALTIME_COARSE}) / SECOND;
+    time_t now = time_on(CLOCK_REALTIME_COARSE) / SECOND;
     return copy_optional_out(a[0].ptr, &now, sizeof now) ?: now;
 }
 
 /* Reports a clock that nobody disciplines, which is all that the guest can know. */
-static long read_discipline(guest_ptr buffer)
+long sys_clock_adjtime(struct task *t, const union arg *a)
 {
     enum {
         PHASE_LIMIT_US = 16000000,
@@ -84,7 +84,9 @@ static long read_discipline(guest_ptr buffer)
         ADJTIME_MODE = 0x8000
     };
     struct timex state;
-    if (copy_in(&state, buffer, sizeof state))
+    if (a[0].i != CLOCK_REALTIME)
+        return clock_resolve(t, a[0].i, &(struct clock){0}) ?: -EOPNOTSUPP;
+    if (copy_in(&state, a[1].ptr, sizeof state))
         return -EFAULT;
     if ((state.modes & ADJTIME_MODE) && !(state.modes & ADJ_OFFSET))
         return -EINVAL;
@@ -102,33 +104,23 @@ static long read_discipline(guest_ptr buffer)
         .time = nanos_to_timeval(time_real()),
         .tick = CLOCK_TICK / MICROSECOND,
     };
-    return copy_out(buffer, &state, sizeof state) ? -EFAULT : TIME_ERROR;
-}
-
-long sys_clock_adjtime(struct task *t, const union arg *a)
-{
-    if (a[0].i == CLOCK_REALTIME)
-        return read_discipline(a[1].ptr);
-    struct clock clock;
-    return clock_resolve(t, a[0].i, &clock) ? -EINVAL : -EOPNOTSUPP;
+    return copy_out(a[1].ptr, &state, sizeof state) ? -EFAULT : TIME_ERROR;
 }
 
 struct sleep {
     struct alarm alarm;
-    struct wait_queue over;
+    struct call *call; /* NULL once the alarm has rung */
 };
 
 static int sleep_over(struct alarm *alarm)
 {
-    wait_wake(&container_of(alarm, struct sleep, alarm)->over, WAIT_ANY);
+    call_wake(TAKE(container_of(alarm, struct sleep, alarm)->call));
     return 0;
 }
 
-static void sleep_free(void *state)
+static void sleep_free(void *sleep)
 {
-    struct sleep *sleep = state;
-    alarm_cancel(&sleep->alarm);
-    wait_queue_close(&sleep->over);
+    alarm_cancel(&((struct sleep *)sleep)->alarm);
     heap_free(sleep);
 }
 
@@ -151,8 +143,7 @@ static int sleep_begin(struct task *t, clockid_t id, bool absolute, guest_ptr re
         return -ENOMEM;
     t->call.state = sleep;
     t->call.drop_state = sleep_free;
-    sleep->alarm.clock = clock;
-    sleep->alarm.ring = sleep_over;
+    *sleep = (struct sleep){{.clock = clock, .ring = sleep_over}, &t->call};
     alarm_set(&sleep->alarm, absolute ? time : time_add(now, time));
     return 0;
 }
@@ -165,11 +156,11 @@ long sys_clock_nanosleep(struct task *t, const union arg *a)
         return error;
 
     struct sleep *sleep = t->call.state;
-    nanos left = sleep->alarm.target - MAX(clock_read(sleep->alarm.clock), 0);
+    nanos left = sleep->call ? sleep->alarm.target - MAX(clock_read(sleep->alarm.clock), 0) : 0;
     if (left <= 0 || call_check_answers())
         return call_check_answers();
     call_drop_notes(&t->call); /* so that the next attempt reads the clock afresh */
     if (t->call.interrupted && !absolute && a[3].ptr.raw && put_timespec(a[3].ptr, left))
         return -EFAULT;
-    return call_wait_no_restart(&sleep->over, WAIT_ANY);
+    return -EWAIT_NO_RESTART;
 }

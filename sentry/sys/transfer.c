@@ -1,17 +1,20 @@
 /* read, write and their kin. */
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "sentry/fast/fast_paths.h"
 #include "sentry/sys/syscall.h"
 
-enum direction {
-    READING,
-    WRITING
-};
-
 #define RWF_KNOWN (RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND)
+
+/* Each handler here serves a read, and the write that takes the same arguments. */
+static bool is_write(const struct task *t)
+{
+    return t->nr == SYS_write || t->nr == SYS_pwrite64 || t->nr == SYS_writev ||
+           t->nr == SYS_pwritev || t->nr == SYS_pwritev2;
+}
 
 /* A blocking write goes on until all of it is written. */
 static long write_all(struct task *t, struct file *file, struct io *from, off_t *pos, bool wait)
@@ -45,10 +48,9 @@ static long read_device(struct task *t, struct file *file, struct io *to, off_t 
     return call_is_wait(count) || !*progress ? count : (long)*progress;
 }
 
-static long transfer(struct task *t, struct file *file, struct io *io, off_t *pos,
-                     enum direction direction, bool wait)
+static long transfer(struct task *t, struct file *file, struct io *io, off_t *pos, bool wait)
 {
-    if (direction == WRITING)
+    if (is_write(t))
         return write_all(t, file, io, pos, wait);
     if (io->left > CALL_SLICE_BYTES && file->ops->seek && S_ISCHR(file_inode(file)->mode))
         return read_device(t, file, io, pos);
@@ -56,8 +58,7 @@ static long transfer(struct task *t, struct file *file, struct io *io, off_t *po
     return count == -EAGAIN && wait ? file_wait(file, POLLIN) : count;
 }
 
-static int find_file(struct task *t, int fd, const off_t *pos, enum direction direction,
-                     struct file **out)
+static int find_file(struct task *t, int fd, const off_t *pos, struct file **out)
 {
     if (pos && *pos < 0)
         return -EINVAL;
@@ -67,36 +68,33 @@ static int find_file(struct task *t, int fd, const off_t *pos, enum direction di
     /* An eventfd and its kin have no type; they accept lseek, but have no positions. */
     if (pos && (!file->ops->seek || !(file_inode(file)->mode & S_IFMT)))
         return -ESPIPE;
-    if (!(direction == WRITING ? file_writable(file) : file_readable(file)))
+    if (!(is_write(t) ? file_writable(file) : file_readable(file)))
         return -EBADF;
-    bool able = direction == WRITING ? file->ops->write : file->ops->read;
+    bool able = is_write(t) ? file->ops->write : file->ops->read;
     return able || S_ISDIR(file_inode(file)->mode) ? 0 : -EINVAL;
 }
 
-static long transfer_buffer(struct task *t, const union arg *a, off_t *pos,
-                            enum direction direction)
+static long transfer_buffer(struct task *t, const union arg *a, off_t *pos)
 {
     struct file *file;
-    int error = find_file(t, a[0].i, pos, direction, &file);
+    int error = find_file(t, a[0].i, pos, &file);
     if (error)
         return error;
     if (!guest_range_valid(a[1].ptr, a[2].ul))
         return -EFAULT;
-    error = direction == READING ? task_lend_for_read(t, file, a[2].ul) : 0;
+    error = is_write(t) ? 0 : task_lend_for_read(t, file, a[2].ul);
     if (error)
         return error;
 
     struct io io = io_guest(a[1].ptr, a[2].ul);
-    return transfer(t, file, &io, pos, direction, true);
+    return transfer(t, file, &io, pos, true);
 }
 
-static long transfer_vector(struct task *t, const union arg *a, off_t *pos, int flags,
-                            enum direction direction)
+static long transfer_vector(struct task *t, const union arg *a, off_t *pos, int flags)
 {
     struct file *file;
     AUTO_IO struct io io = {0};
-    int error =
-        find_file(t, a[0].i, pos, direction, &file) ?: io_guest_vector(&io, a[1].ptr, a[2].ul);
+    int error = find_file(t, a[0].i, pos, &file) ?: io_guest_vector(&io, a[1].ptr, a[2].ul);
     if (error || !io.left)
         return error;
     if (flags & ~RWF_KNOWN)
@@ -107,49 +105,29 @@ static long transfer_vector(struct task *t, const union arg *a, off_t *pos, int 
         file->flags |= O_APPEND;
     if (flags & (RWF_DSYNC | RWF_SYNC))
         file->flags |= O_DSYNC;
-    long result = transfer(t, file, &io, pos, direction, !(flags & RWF_NOWAIT));
+    long result = transfer(t, file, &io, pos, !(flags & RWF_NOWAIT));
     file->flags = file_flags;
     return result;
 }
 
 long sys_read(struct task *t, const union arg *a)
 {
-    return transfer_buffer(t, a, NULL, READING);
-}
-
-long sys_write(struct task *t, const union arg *a)
-{
-    return transfer_buffer(t, a, NULL, WRITING);
+    return transfer_buffer(t, a, NULL);
 }
 
 long sys_pread64(struct task *t, const union arg *a)
 {
-    return transfer_buffer(t, a, &(off_t){a[3].l}, READING);
-}
-
-long sys_pwrite64(struct task *t, const union arg *a)
-{
-    return transfer_buffer(t, a, &(off_t){a[3].l}, WRITING);
+    return transfer_buffer(t, a, &(off_t){a[3].l});
 }
 
 long sys_preadv(struct task *t, const union arg *a)
 {
-    return transfer_vector(t, a, &(off_t){a[3].l}, 0, READING);
-}
-
-long sys_pwritev(struct task *t, const union arg *a)
-{
-    return transfer_vector(t, a, &(off_t){a[3].l}, 0, WRITING);
+    return transfer_vector(t, a, &(off_t){a[3].l}, 0);
 }
 
 long sys_preadv2(struct task *t, const union arg *a)
 {
-    return transfer_vector(t, a, a[3].l == -1 ? NULL : &(off_t){a[3].l}, a[5].i, READING);
-}
-
-long sys_pwritev2(struct task *t, const union arg *a)
-{
-    return transfer_vector(t, a, a[3].l == -1 ? NULL : &(off_t){a[3].l}, a[5].i, WRITING);
+    return transfer_vector(t, a, a[3].l == -1 ? NULL : &(off_t){a[3].l}, a[5].i);
 }
 
 long sys_lseek(struct task *t, const union arg *a)

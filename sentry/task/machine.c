@@ -47,8 +47,7 @@ uint64_t machine_threads_max(void)
 
 nanos machine_uptime(void)
 {
-    struct timespec now;
-    return clock_gettime(CLOCK_BOOTTIME, &now) == 0 ? timespec_to_nanos(now) : -1;
+    return time_on(CLOCK_BOOTTIME);
 }
 
 /* Asks about one address space at a time, so that the warden's channel never fills. */

@@ -19,9 +19,8 @@ enum cpu_clock {
 
 static nanos read_cpu_clock(const struct mm *mm, enum cpu_clock which)
 {
-    struct timespec ts;
-    clockid_t clock = (clockid_t)(~(unsigned)mm->host.pid << 3 | which);
-    return clock_gettime(clock, &ts) < 0 ? 0 : timespec_to_nanos(ts);
+    nanos used = time_on((clockid_t)(~(unsigned)mm->host.pid << 3 | which));
+    return MAX(used, 0);
 }
 
 /* A vfork child's time counts as its parent's. */

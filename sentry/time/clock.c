@@ -92,8 +92,7 @@ nanos clock_last_read(struct clock clock)
             return -1;
         return clock.user_only ? process_usage(process).user : process_cpu_time(process);
     }
-    struct timespec now;
-    return clock_gettime(clock.id, &now) == 0 ? timespec_to_nanos(now) : -1;
+    return time_on(clock.id);
 }
 
 struct clock clock_for_intervals(struct clock clock)

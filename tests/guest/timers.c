@@ -245,3 +245,34 @@ TEST(sigprof_goes_to_the_threads_that_run)
     join_thread(start_thread(spin_until_profiled, NULL));
     join_thread(first);
 }
+
+static void *spin_for_ever(void *unused)
+{
+    for (;;)
+        continue;
+    return NULL;
+}
+
+TEST(a_sleep_on_another_threads_clock_lasts_until_that_has_run)
+{
+    clockid_t clock;
+    const struct timespec span = timespec_of(20 * MS);
+    CHECK_EQ(pthread_getcpuclockid(start_thread(spin_for_ever, NULL), &clock), 0);
+    long before = read_clock(clock);
+    CHECK_OK(syscall(SYS_clock_nanosleep, clock, 0, &span, NULL));
+    CHECK(read_clock(clock) >= before + 20 * MS);
+}
+
+TEST(a_threads_timer_counts_the_periods_that_pass_while_its_signal_waits)
+{
+    sigset_t set;
+    siginfo_t info;
+    sigemptyset(&set);
+    sigaddset(&set, SIGUSR1);
+    CHECK_OK(sigprocmask(SIG_BLOCK, &set, NULL));
+    start_thread(spin_for_ever, NULL);
+    arm(make_timer(CLOCK_THREAD_CPUTIME_ID, (struct sigevent){.sigev_signo = SIGUSR1}), 0, MS, MS);
+    spin_until(CLOCK_THREAD_CPUTIME_ID, read_clock(CLOCK_THREAD_CPUTIME_ID) + 200 * MS);
+    CHECK_EQ(sigwaitinfo(&set, &info), SIGUSR1);
+    CHECK(info.si_overrun >= 20);
+}
