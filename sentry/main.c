@@ -19,7 +19,7 @@
 #include "sentry/start.h"
 #include "sentry/task/oom.h"
 #include "vfs/core/pace.h"
-#include "vfs/core/special.h"
+#include "vfs/dev/stdio.h"
 
 /* Descriptors that no guest can use up: lanes, shares, and those held for the length of a call. */
 #define RESERVED_FDS 256

@@ -13,7 +13,8 @@
 #include "vfs/core/fd_table.h"
 #include "vfs/core/mount.h"
 #include "vfs/core/path.h"
-#include "vfs/core/special.h"
+#include "vfs/dev/stdio.h"
+#include "vfs/stream/output.h"
 
 static struct spawn first_program;
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
@@ -128,7 +129,8 @@ struct socket *socket_from_file(struct file *file)
 
 void *socket_new(size_t size, const struct socket_ops *ops, int domain, int type, int protocol)
 {
-    AUTO_DENTRY struct dentry *dentry = dentry_anonymous("socket", S_IFSOCK | 0777);
+    static struct filesystem sockfs = {.type = "sockfs", .magic = SOCKFS_MAGIC};
+    AUTO_DENTRY struct dentry *dentry = dentry_anonymous(&sockfs, "socket", S_IFSOCK | 0777);
     struct socket *socket = dentry ? heap_alloc(size) : NULL;
     if (!socket)
         return NULL;

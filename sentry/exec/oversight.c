@@ -10,7 +10,7 @@
 #include "base/heap.h"
 #include "sentry/exec/command_rules.h"
 #include "vfs/core/path.h"
-#include "vfs/core/special.h"
+#include "vfs/dev/stdio.h"
 #include "vfs/overlay/node.h"
 
 struct approval {

@@ -163,7 +163,7 @@ static int queue_new(const struct task *t, const char *name, mode_t mode,
                      const struct mq_attr *shape, struct mqueue **out)
 {
     static const struct inode_ops ops = {.release = queue_release};
-    static struct filesystem fs;
+    static struct filesystem fs = {.type = "mqueue", .magic = MQUEUE_MAGIC};
 
     int error = check_room(t, shape);
     if (error)
@@ -171,8 +171,6 @@ static int queue_new(const struct task *t, const char *name, mode_t mode,
     struct mqueue *queue = heap_new(struct mqueue);
     if (!queue)
         return -ENOMEM;
-    if (!fs.type)
-        filesystem_init(&fs, "mqueue", MQUEUE_MAGIC);
     inode_init(&queue->inode, &ops, &fs, S_IFREG | (mode & ALLPERMS & ~t->caller.fs->umask));
     queue->inode.size = STATUS_BYTES;
     memcpy(queue->name, name, strlen(name) + 1);

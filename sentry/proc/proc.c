@@ -412,9 +412,8 @@ int proc_mount(void)
 {
     static const struct proc_entry proc = PROC_DIR("/proc", proc_root);
     static const struct proc_entry sys = PROC_DIR("/sys", sys_root);
-    static struct filesystem proc_fs, sys_fs;
+    static struct filesystem proc_fs = {.type = "proc", .magic = PROC_SUPER_MAGIC};
+    static struct filesystem sys_fs = {.type = "sysfs", .magic = SYSFS_MAGIC};
 
-    filesystem_init(&proc_fs, "proc", PROC_SUPER_MAGIC);
-    filesystem_init(&sys_fs, "sysfs", SYSFS_MAGIC);
     return mount_tree(&proc_fs, &proc) ?: mount_tree(&sys_fs, &sys) ?: mount_make_read_only(sys.name);
 }

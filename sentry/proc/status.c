@@ -6,7 +6,7 @@
 #include "sentry/task/machine.h"
 #include "sentry/task/ptrace.h"
 #include "vfs/core/fd_table.h"
-#include "vfs/core/special.h"
+#include "vfs/tty/terminal.h"
 
 #define KIB_PER_PAGE (PAGE_BYTES / KIB)
 

@@ -16,10 +16,10 @@
 #include "vfs/core/inode.h"
 #include "vfs/core/ioctl.h"
 #include "vfs/core/lock.h"
-#include "vfs/core/special.h"
 #include "vfs/core/version.h"
 #include "vfs/dev/stdio.h"
 #include "vfs/pipe/pipe.h"
+#include "vfs/tty/terminal.h"
 
 /* The caller's own pipe keeps its size. */
 static long pipe_size(struct file *file, bool setting, unsigned bytes)

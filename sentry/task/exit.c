@@ -9,7 +9,7 @@
 #include "sentry/task/lifecycle.h"
 #include "sentry/task/ptrace.h"
 #include "vfs/core/dentry.h"
-#include "vfs/core/special.h"
+#include "vfs/tty/terminal.h"
 
 void process_collect(struct process *process)
 {

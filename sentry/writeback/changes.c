@@ -47,8 +47,7 @@ struct share {
     int error;  /* of the last set */
     bool asked; /* the warden wants a set */
     struct work start;
-    bool
-        unchecked; /* first, what is no longer mapped must be let go, so that it can leave memory */
+    bool unchecked; /* first, what is no longer mapped must be let go, to leave memory */
     struct call checking;
 
     /* The set that is under way. */
@@ -79,6 +78,7 @@ static void ask(struct share *share, enum changes_step step,
 {
     struct changes_request request = {step, share->number};
 
+    share->step = step;
     share->query.answered = answered;
     warden_query_send(&share->query, REQUEST_CHANGES, &request, sizeof request, -1);
 }
@@ -148,12 +148,6 @@ static void pipe_came(struct warden_query *query, long result, const void *reply
         set_written(&share->exporter, result < 0 ? (int)result : -ENFILE);
 }
 
-static void send_changes(struct share *share, enum changes_step step)
-{
-    share->step = step;
-    ask(share, step, pipe_came);
-}
-
 static bool is_memfd_in(const struct node *node, const void *overlay)
 {
     return node_overlay(node) == overlay && node->contents.memfd;
@@ -183,9 +177,9 @@ static void start_sending(struct work *work)
     share->began = time_now();
     if (share->asked) {
         share->asked = false;
-        send_changes(share, CHANGES_ASKED);
+        ask(share, CHANGES_ASKED, pipe_came);
     } else if (share->wanted > share->flushed && export_is_due(share->root)) {
-        send_changes(share, CHANGES_OFFER);
+        ask(share, CHANGES_OFFER, pipe_came);
     } else if (share->wanted > share->flushed) {
         each_change(share, writeback_retire);
         share->sent = share->wanted;
@@ -456,6 +450,7 @@ static void tell(const struct share *share, enum changes_step step)
 
 void changes_send_last(void)
 {
+    current_call = NULL; /* it will never run again, so nothing below may park it */
     is_ending = true;
     list_for_each(share, &shares, struct share, link)
         exporter_finish(&share->exporter);
@@ -464,7 +459,7 @@ void changes_send_last(void)
         if (share->keeping != KEEP_ON_REQUEST && !export_is_due(share->root))
             tell(share, CHANGES_NONE);
         else if (share->keeping != KEEP_ON_REQUEST)
-            send_changes(share, CHANGES_FINAL);
+            ask(share, CHANGES_FINAL, pipe_came);
         else if (export_is_due(share->root))
             tell(share, CHANGES_DROPPED);
         warden_query_wait(&share->query);

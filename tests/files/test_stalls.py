@@ -79,9 +79,10 @@ def test_a_question_about_what_git_has_committed(cordon_once, call):
     stall(cordon_once, ["-v", f"{work}:/v"], "open('/v/.env')", call, "cordon-git")
 
 
-def test_a_change_set_that_fills_its_pipe(cordon_once):
+@pytest.mark.parametrize("ending", ["", "; os.wait = lambda: (0, 0)"], ids=["awaited", "run ends"])
+def test_a_change_set_that_fills_its_pipe(cordon_once, ending):
     work = workspace(cordon_once, {})
-    before = "fd = os.open('/v/big', os.O_CREAT | os.O_WRONLY); os.fsync(fd)"
+    before = "fd = os.open('/v/big', os.O_CREAT | os.O_WRONLY); os.fsync(fd)" + ending
     call = "os.write(fd, bytes(range(251)) * 20000); os.fsync(fd)"
     stall(cordon_once, ["-v", f"{work}:/v:through"], before, call, "cordon-commit")
     assert (work / "big").read_bytes() == bytes(range(251)) * 20000

@@ -1,7 +1,6 @@
 #include "vfs/core/name_cache.h"
 
 #include <errno.h>
-#include <linux/magic.h>
 #include <string.h>
 
 #include "base/account.h"
@@ -168,28 +167,14 @@ static void anonymous_release(struct inode *inode)
     heap_free(inode);
 }
 
-static struct filesystem *anonymous_filesystem(mode_t mode)
-{
-    static struct filesystem pipes, sockets, others;
-
-    if (!pipes.type) {
-        filesystem_init(&pipes, "pipefs", PIPEFS_MAGIC);
-        filesystem_init(&sockets, "sockfs", SOCKFS_MAGIC);
-        filesystem_init(&others, "anon_inodefs", ANON_INODE_FS_MAGIC);
-    }
-    if (S_ISFIFO(mode))
-        return &pipes;
-    return S_ISSOCK(mode) ? &sockets : &others;
-}
-
-struct dentry *dentry_anonymous(const char *label, mode_t mode)
+struct dentry *dentry_anonymous(struct filesystem *fs, const char *label, mode_t mode)
 {
     static const struct inode_ops ops = {.release = anonymous_release};
     struct inode *inode = heap_new(struct inode);
 
     if (!inode)
         return NULL;
-    inode_init(inode, &ops, anonymous_filesystem(mode), mode);
+    inode_init(inode, &ops, fs, mode);
     struct dentry *dentry = dentry_new(NULL, label, inode);
 
     inode_put(inode);

@@ -24,7 +24,7 @@ void dentry_unhold(struct dentry *dentry, enum hold why);
  * A new inode that is in no directory. `label` is static, and is what /proc/PID/fd shows: a FIFO's
  * or a socket's as "label:[INODE]", any other as "anon_inode:label". NULL without memory.
  */
-MUST_CHECK struct dentry *dentry_anonymous(const char *label, mode_t mode);
+MUST_CHECK struct dentry *dentry_anonymous(struct filesystem *fs, const char *label, mode_t mode);
 
 /* The same for an inode of the caller's making, to which it takes a reference. Shown as "/name". */
 MUST_CHECK struct dentry *dentry_unlinked(const char *name, struct inode *inode);

@@ -2,13 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 
 #include "base/heap.h"
 #include "vfs/core/dentry.h"
 
+struct filesystem anonymous_inodes = {.type = "anon_inodefs", .magic = ANON_INODE_FS_MAGIC};
+
 void *event_file_new(size_t size, const struct file_ops *ops, const char *label, int flags)
 {
-    AUTO_DENTRY struct dentry *dentry = dentry_anonymous(label, 0600);
+    AUTO_DENTRY struct dentry *dentry = dentry_anonymous(&anonymous_inodes, label, 0600);
     struct file *file;
     if (!dentry || file_new(size, ops, dentry, O_RDWR | (flags & O_NONBLOCK), &file))
         return NULL;

@@ -1,7 +1,10 @@
 /* What eventfd, timerfd, epoll and their kin share: a file with no name and a queue of its own. */
 #pragma once
 
-#include "vfs/core/file.h"
+#include "vfs/core/inode.h"
+
+/* For what is in no file system at all. */
+extern struct filesystem anonymous_inodes;
 
 struct event_file {
     struct file file;

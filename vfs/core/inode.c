@@ -15,17 +15,13 @@ dev_t filesystem_new_device(void)
     return makedev(0, ++last_minor);
 }
 
-void filesystem_init(struct filesystem *fs, const char *type, long magic)
-{
-    *fs = (struct filesystem){.type = type, .magic = magic, .dev = filesystem_new_device()};
-}
-
 void inode_init(struct inode *inode, const struct inode_ops *ops, struct filesystem *fs,
                 mode_t mode)
 {
     static ino_t last_ino;
     struct timespec now = nanos_to_timespec(time_real());
 
+    fs->dev = fs->dev ?: filesystem_new_device();
     *inode = (struct inode){
         .ops = ops,
         .fs = fs,

@@ -15,17 +15,15 @@ struct inode;
 struct filesystem {
     const char *type; /* as /proc/mounts names it */
     long magic;       /* as statfs gives it */
-    dev_t dev;
-    bool frozen;     /* see freeze.h */
-    bool synthetic;  /* names come and go unannounced, so no lookup is cached */
-    bool versioned;  /* each change of it is announced; see version.h */
-    bool exportable; /* an inode's number stands for it, so it has a file handle */
+    dev_t dev;        /* given with its first inode */
+    bool frozen;      /* see freeze.h */
+    bool synthetic;   /* names come and go unannounced, so no lookup is cached */
+    bool versioned;   /* each change of it is announced; see version.h */
+    bool exportable;  /* an inode's number stands for it, so it has a file handle */
     /* Fills in the counts of blocks and files. Empty: there are none. */
     void (*statfs)(const struct filesystem *fs, struct statfs *out);
 };
 
-/* Gives the file system a device number of its own. */
-void filesystem_init(struct filesystem *fs, const char *type, long magic);
 dev_t filesystem_new_device(void);
 
 /* What a new inode is to be. */

@@ -1,3 +1,7 @@
+/*
+ * A watch hangs from its inode, and an event is copied into the queue of each instance that wants
+ * it. A queue that is full, or has no memory, owes its reader one IN_Q_OVERFLOW instead.
+ */
 #include "vfs/core/inotify.h"
 
 #include <errno.h>
@@ -22,7 +26,7 @@ struct inotify {
     struct list watches, events;
     struct hash_table by_wd;
     int last_wd;
-    size_t event_count, event_bytes;
+    size_t event_count;
     bool overflowed; /* events were lost after the last that is queued */
 };
 
@@ -73,15 +77,6 @@ static void append(struct inotify *instance, struct queued_event *event)
 {
     list_append(&instance->events, &event->link);
     instance->event_count++;
-    instance->event_bytes += event->size;
-}
-
-static void discard(struct inotify *instance, struct queued_event *event)
-{
-    list_remove(&event->link);
-    instance->event_count--;
-    instance->event_bytes -= event->size;
-    heap_free(event);
 }
 
 static void queue_overflow(struct inotify *instance)
@@ -176,15 +171,15 @@ void inotify_report(const struct dentry *dentry, uint32_t event)
     deliver(dentry->inode, &report);
 }
 
-void inotify_report_self(struct inode *inode, uint32_t event)
-{
-    deliver(inode, &(struct report){.mask = with_type(event, inode->mode)});
-}
-
 void inotify_report_name(struct inode *dir, const char *name, mode_t type, uint32_t event,
                          uint32_t cookie)
 {
     deliver(dir, &(struct report){.mask = with_type(event, type), .cookie = cookie, .name = name});
+}
+
+void inotify_report_self(struct inode *inode, uint32_t event)
+{
+    inotify_report_name(inode, NULL, inode->mode, event, 0);
 }
 
 void inotify_report_if_gone(struct inode *inode)
@@ -218,7 +213,9 @@ static long inotify_read(struct file *file, struct io *to, off_t *pos)
 
         long moved = io_put(to, event->bytes, size);
 
-        discard(instance, event);
+        list_remove(&event->link);
+        instance->event_count--;
+        heap_free(event);
         if (moved != size)
             return -EFAULT;
         done += size;
@@ -236,9 +233,11 @@ static unsigned inotify_poll(struct file *file)
 static long inotify_ioctl(struct file *file, unsigned request, guest_ptr arg)
 {
     const struct inotify *instance = instance_of(file);
-    int bytes = (int)(instance->event_bytes + instance->overflowed * sizeof(struct inotify_event));
+    size_t bytes = instance->overflowed * sizeof(struct inotify_event);
 
-    return request == FIONREAD ? copy_out_int(arg, bytes) : -ENOTTY;
+    list_for_each(event, &instance->events, struct queued_event, link)
+        bytes += event->size;
+    return request == FIONREAD ? copy_out_int(arg, (int)bytes) : -ENOTTY;
 }
 
 static void inotify_release(struct file *file)

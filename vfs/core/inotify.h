@@ -11,7 +11,7 @@ MUST_CHECK int inotify_unwatch(struct file *file, int wd);
 
 /* Tells the watchers of a file, and those of its directory. */
 void inotify_report(const struct dentry *dentry, uint32_t event);
-/* Tells only the first, or only the second. */
+/* Tells only the first, or only the second. With no `name`, the two are the same. */
 void inotify_report_self(struct inode *inode, uint32_t event);
 void inotify_report_name(struct inode *dir, const char *name, mode_t type, uint32_t event,
                          uint32_t cookie);

@@ -1,3 +1,9 @@
+/*
+ * All three kinds of lock are ranges on one sorted list an inode: flock's covers the whole file,
+ * and meets only its own kind. Every change, an unlock too, carves the owner's locks out of a range
+ * and then inserts what is wanted. A call that must wait is parked on the inode, and any change
+ * wakes it.
+ */
 #include "vfs/core/lock.h"
 
 #include <errno.h>

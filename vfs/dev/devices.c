@@ -10,7 +10,7 @@
 #include "vfs/core/ready.h"
 #include "vfs/core/special.h"
 #include "vfs/tree/tree.h"
-#include "vfs/tty/devpts.h"
+#include "vfs/tty/terminal.h"
 
 #define MEMORY_MAJOR 1
 #define ENTROPY_BITS 256 /* what Linux reports once its generator is seeded */

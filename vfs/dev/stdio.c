@@ -204,7 +204,7 @@ bool is_stdio_stream(const struct file *file)
 
 static long seekable_read(struct file *file, struct io *to, off_t *pos)
 {
-    return host_file_read(standard_of(file)->fd, to, pos);
+    return host_file_read(standard_of(file)->fd, to, pos, to->left);
 }
 
 static long seekable_write(struct file *file, struct io *from, off_t *pos)
@@ -325,10 +325,8 @@ static struct standard *find_twin(const struct stat *status, int flags)
 static struct standard *describe(struct standard *standard, int fd, const struct stat *status,
                                  int flags)
 {
-    static struct filesystem filesystem;
+    static struct filesystem filesystem = {.type = "pipefs", .magic = PIPEFS_MAGIC};
     mode_t mode = status->st_mode;
-    if (!filesystem.type)
-        filesystem_init(&filesystem, "pipefs", PIPEFS_MAGIC);
 
     standard->fd = fd;
     standard->flags = flags;

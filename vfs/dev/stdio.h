@@ -3,6 +3,18 @@
 
 #include "vfs/core/dentry.h"
 
+/* Before the sentry's filter: sets up what the caller's streams will need. */
+void stdio_prepare(void);
+/* Wraps the host's descriptors 0, 1 and 2. One that is closed yields NULL. */
+MUST_CHECK int stdio_open(struct file *files[3]);
+/* Wraps a non-blocking end of a host pipe likewise, and takes it over, even if that fails. */
+MUST_CHECK int stdio_adopt_pipe(int fd, struct file **out);
+
+/* While it is held, the caller's terminal, pipes and sockets seem full. Files are still written. */
+void stdio_hold_output(bool held);
+/* The run is ending: sleeps until the host has everything that the guests have written. */
+void stdio_flush(void);
+
 /* A pipe, socket or device, as opposed to a file. The rest need one. */
 bool is_stdio_stream(const struct file *file);
 

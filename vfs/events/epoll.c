@@ -188,24 +188,19 @@ int epoll_control(struct file *file, int op, struct file *target, int fd, struct
         return -EINVAL;
 
     struct epoll_watch *watch = watch_find(epoll_of(file), target, fd);
-    switch (op) {
-    case EPOLL_CTL_ADD:
+    if (op == EPOLL_CTL_ADD)
         return watch ? -EEXIST : watch_add(epoll_of(file), target, fd, event);
-    case EPOLL_CTL_MOD:
-        if (!watch)
-            return -ENOENT;
-        if (watch->mode & EPOLLEXCLUSIVE)
-            return -EINVAL;
-        watch_configure(watch, event);
-        return 0;
-    case EPOLL_CTL_DEL:
-        if (!watch)
-            return -ENOENT;
-        watch_free(watch);
-        return 0;
-    default:
+    if (op != EPOLL_CTL_MOD && op != EPOLL_CTL_DEL)
         return -EINVAL;
-    }
+    if (!watch)
+        return -ENOENT;
+    if (op == EPOLL_CTL_DEL)
+        watch_free(watch);
+    else if (watch->mode & EPOLLEXCLUSIVE)
+        return -EINVAL;
+    else
+        watch_configure(watch, event);
+    return 0;
 }
 
 /* Describes up to `max` ready watches, and drops the candidates before them that are not. */

@@ -463,7 +463,7 @@ struct host_file *host_hold(struct host_file *file)
         held = host_get(file);
     else if (host_lookup(file->parent, file->name, &held, NULL) == 0 && held)
         host_pin(held);
-    return host_is_same(held, file) && held->fd >= 0 ? TAKE(held) : NULL;
+    return held && held->fd >= 0 && host_is_same(held, file) ? TAKE(held) : NULL;
 }
 
 static int open_listing(struct host_file *dir, bool from_within)

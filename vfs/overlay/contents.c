@@ -5,6 +5,7 @@
 
 #include "vfs/core/version.h"
 #include "vfs/overlay/memfd.h"
+#include "vfs/stream/host_io.h"
 
 /* How many memfds are tried, to free one descriptor. */
 #define RETIRE_TRIES 4
@@ -116,7 +117,7 @@ int contents_copy_up(struct node *node, off_t keep)
 static long read_live(struct node *node, int fd, struct io *to, off_t offset)
 {
     size_t expected = MIN(to->left, (size_t)MAX(node->inode.size - offset, 0));
-    long moved = descriptor_read(fd, to, offset, MIN(to->left, (size_t)(INT64_MAX - offset)));
+    long moved = host_file_read(fd, to, &offset, MIN(to->left, (size_t)(INT64_MAX - offset)));
 
     if (moved >= 0 && (size_t)moved != expected) {
         host_refresh(node->host);
@@ -139,10 +140,8 @@ long contents_read(struct node *node, struct io *to, off_t offset)
 
     size_t len = MIN(to->left, (size_t)(node->inode.size - offset));
 
-    if (!contents->copied)
-        return descriptor_read(fd, to, offset, len);
-    if (contents->memfd)
-        return descriptor_read(contents->memfd->fd, to, offset, len);
+    if (!contents->copied || contents->memfd)
+        return host_file_read(contents->memfd ? contents->memfd->fd : fd, to, &offset, len);
     if (contents->under.file)
         return underlay_read(&contents->under, &contents->blocks, to, offset, len);
     return blocks_read(&contents->blocks, to, offset, len);

@@ -61,13 +61,10 @@ static uint64_t hash_name(const char *name)
     return hash_bytes(name, strlen(name), 0);
 }
 
+/* The keyed hash stands for the name. */
 static struct known_name *find_name(struct watched *watched, const char *name)
 {
-    hash_for_each_match(known, &watched->by_name, hash_name(name), struct known_name, by_name) {
-        if (strcmp(known->name, name) == 0)
-            return known;
-    }
-    return NULL;
+    return hash_lookup(&watched->by_name, hash_name(name), struct known_name, by_name);
 }
 
 static void forget_name(struct watched *watched, struct known_name *known)
@@ -130,14 +127,10 @@ static void report(struct watched *watched, const char *name, mode_t mode, uint3
 {
     static const uint32_t in_order[] = {IN_DELETE, IN_CREATE,      IN_MOVED_TO, IN_MODIFY,
                                         IN_ATTRIB, IN_CLOSE_WRITE, IN_MOVE_SELF};
-    struct inode *inode = watched->dentry->inode;
 
-    for (size_t i = 0; i < ARRAY_SIZE(in_order); i++) {
-        if ((events & in_order[i]) && name)
-            inotify_report_name(inode, name, mode, in_order[i], 0);
-        else if (events & in_order[i])
-            inotify_report_self(inode, in_order[i]);
-    }
+    for (size_t i = 0; i < ARRAY_SIZE(in_order); i++)
+        if (events & in_order[i])
+            inotify_report_name(watched->dentry->inode, name, mode, in_order[i], 0);
 }
 
 /* Bytes in memory are the guest's, which has told of its own changes. */

@@ -21,17 +21,6 @@ static size_t memfd_count;
 /* Carries bytes between a host descriptor and the guest. */
 static char bounce[BLOCK_BYTES];
 
-long descriptor_read(int fd, struct io *to, off_t offset, size_t len)
-{
-    long done = 0, moved = sizeof bounce;
-
-    for (; (size_t)done < len && moved == sizeof bounce; done += MAX(moved, 0)) {
-        moved = pread(fd, bounce, MIN(len - done, sizeof bounce), offset + done);
-        moved = moved < 0 ? -errno : io_put(to, bounce, moved);
-    }
-    return done ?: MIN(moved, 0);
-}
-
 int descriptor_copy_range(int fd, struct blocks *to, off_t start, off_t end)
 {
     while (start < end) {

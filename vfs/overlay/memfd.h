@@ -53,7 +53,6 @@ struct memfd *memfd_surplus(void);
 
 /* These two serve host files as well. The copy leaves the source's holes as holes, and empties `to`
  * if it fails. */
-MUST_CHECK long descriptor_read(int fd, struct io *to, off_t offset, size_t len);
 MUST_CHECK int descriptor_copy(int fd, struct blocks *to, off_t size);
 /* The same for one range, whose holes it fills. */
 MUST_CHECK int descriptor_copy_range(int fd, struct blocks *to, off_t start, off_t end);

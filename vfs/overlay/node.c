@@ -52,8 +52,8 @@ struct overlay *overlay_new(const struct host_mount *host)
 
     if (!overlay)
         return NULL;
-    filesystem_init(&overlay->fs, host ? "overlay" : "tmpfs",
-                    host ? OVERLAYFS_SUPER_MAGIC : TMPFS_MAGIC);
+    overlay->fs.type = host ? "overlay" : "tmpfs";
+    overlay->fs.magic = host ? OVERLAYFS_SUPER_MAGIC : TMPFS_MAGIC;
     overlay->fs.versioned = overlay->fs.exportable = true;
     overlay->fs.statfs = overlay_statfs;
     if ((overlay->has_host = host))

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "vfs/overlay/memfd.h"
+#include "vfs/stream/host_io.h"
 
 bool underlay_set(struct underlay *under, struct host_file *file, off_t len)
 {
@@ -31,7 +32,7 @@ off_t underlay_skip(const struct underlay *under, const struct blocks *blocks, o
 /* What the host has cut off meanwhile reads as zeroes. */
 static long read_host(const struct underlay *under, struct io *to, off_t offset, size_t len)
 {
-    return descriptor_read(host_descriptor(under->file), to, offset, len) ?: io_put_zeroes(to, len);
+    return host_file_read(host_descriptor(under->file), to, &offset, len) ?: io_put_zeroes(to, len);
 }
 
 long underlay_read(const struct underlay *under, const struct blocks *blocks, struct io *to,

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/capability.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 
@@ -324,7 +325,8 @@ static int open_end(struct dentry *dentry, int flags, bool named, struct file **
 
 int pipe_create(int flags, struct file *ends[2])
 {
-    AUTO_DENTRY struct dentry *dentry = dentry_anonymous("pipe", S_IFIFO | 0600);
+    static struct filesystem pipefs = {.type = "pipefs", .magic = PIPEFS_MAGIC};
+    AUTO_DENTRY struct dentry *dentry = dentry_anonymous(&pipefs, "pipe", S_IFIFO | 0600);
     if (!dentry)
         return -ENOMEM;
     int err = open_end(dentry, O_RDONLY | (flags & O_NONBLOCK), false, &ends[0]);

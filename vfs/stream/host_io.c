@@ -221,22 +221,19 @@ long host_stream_write(struct host_stream *stream, struct io *from, off_t *pos)
     return count == -EAGAIN ? not_ready(stream) : count;
 }
 
-long host_file_read(int fd, struct io *to, off_t *pos)
+long host_file_read(int fd, struct io *to, off_t *pos, size_t len)
 {
     long total = 0, delivered = sizeof bounce;
-    while (to->left && delivered == sizeof bounce) {
-        long count = plain_transfer(fd, MIN(to->left, sizeof bounce), false, pos);
+    for (; (size_t)total < len && delivered == sizeof bounce; total += MAX(delivered, 0)) {
+        long count = plain_transfer(fd, MIN(len - total, sizeof bounce), false, pos);
         delivered = count > 0 ? io_put(to, bounce, (size_t)count) : count;
         long excess = MAX(count, 0) - MAX(delivered, 0);
         if (pos)
             *pos -= excess;
         else if (excess)
             lseek(fd, -excess, SEEK_CUR);
-        if (delivered < 0)
-            return total ? total : delivered;
-        total += delivered;
     }
-    return total;
+    return total ?: MIN(delivered, 0);
 }
 
 unsigned host_stream_poll(struct host_stream *stream)

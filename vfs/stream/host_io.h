@@ -68,4 +68,4 @@ void host_stream_await_room(struct host_stream *stream);
 
 /* A file that is always ready, at `*pos`, which advances, or at the host's offset if that is NULL.
  */
-MUST_CHECK long host_file_read(int fd, struct io *to, off_t *pos);
+MUST_CHECK long host_file_read(int fd, struct io *to, off_t *pos, size_t len);

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#include "vfs/core/special.h"
-
 bool output_held;
 static uint64_t allowance = UINT64_MAX;
 static void (*on_excess)(void);

@@ -23,7 +23,6 @@
 #include "base/call.h"
 #include "base/heap.h"
 #include "vfs/core/ready.h"
-#include "vfs/core/special.h"
 #include "vfs/stream/host_io.h"
 #include "vfs/stream/output.h"
 #include "vfs/tty/tty.h"

@@ -1,5 +1,4 @@
-#include "vfs/tty/devpts.h"
-
+/* The names of terminals: /dev/tty, /dev/ptmx and /dev/pts. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -41,7 +40,7 @@ static const struct termios2 default_modes = {
     .c_ospeed = 38400,
 };
 
-static struct filesystem devpts;
+static struct filesystem devpts = {"devpts", DEVPTS_SUPER_MAGIC, .synthetic = true};
 static struct inode root, multiplexer;
 static struct path mount_point;
 static struct list terminals; /* by index */
@@ -163,8 +162,6 @@ static int root_open(struct dentry *dentry, int flags, struct file **out)
 int terminals_mount(void)
 {
     static const struct inode_ops root_ops = {.lookup = root_lookup, .open = root_open}, no_ops;
-    filesystem_init(&devpts, "devpts", DEVPTS_SUPER_MAGIC);
-    devpts.synthetic = true;
     inode_init(&root, &root_ops, &devpts, S_IFDIR | 0755);
     inode_init(&multiplexer, &no_ops, &devpts, S_IFCHR | 0666);
     root.nlink = 2;

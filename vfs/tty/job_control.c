@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/call.h"
-#include "vfs/core/special.h"
 #include "vfs/tty/tty.h"
 
 static void send_signal(pid_t who, int signal)

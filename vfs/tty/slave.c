@@ -6,7 +6,6 @@
 #include "base/call.h"
 #include "base/heap.h"
 #include "vfs/core/ready.h"
-#include "vfs/core/special.h"
 #include "vfs/tty/tty.h"
 
 /* The file has a reference to it, since its own inode may be /dev/tty's. */

@@ -10,9 +10,8 @@
 #include <asm/termbits.h>
 #include <sys/ioctl.h>
 
-#include "vfs/core/caller.h"
-#include "vfs/core/dentry.h"
 #include "vfs/io/ring.h"
+#include "vfs/tty/terminal.h"
 
 #define TAB_WIDTH        8
 #define TTY_INPUT_BYTES  4096

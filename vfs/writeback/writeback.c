@@ -1,10 +1,13 @@
+/* The operations by which an overlay tells of its changes (vfs/overlay/hooks.h). */
 #include "vfs/writeback/writeback.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
 
+#include "base/account.h"
 #include "base/heap.h"
+#include "vfs/core/freeze.h"
 #include "vfs/host/stacked.h"
 #include "vfs/overlay/directory.h"
 #include "vfs/overlay/identity.h"
@@ -12,7 +15,6 @@
 #include "vfs/writeback/shared_git.h"
 #include "vfs/writeback/spending.h"
 #include "vfs/writeback/stores.h"
-#include "vfs/writeback/write_through.h"
 
 static struct hash_table departures; /* of all shares */
 
@@ -238,6 +240,101 @@ static void revalidate(struct dentry *entry)
     }
 }
 
+/* ---- These matter only on a share that is written through. ---- */
+
+#define BACKLOG_MAX (8 * MIB)
+
+/* NULL unless the file may be sent to the host as edits. */
+static struct edits *edits_of(struct node *node)
+{
+    return writeback_of(node)->flusher && (node->host || node->writeback->edits.joins)
+               ? &node->writeback->edits
+               : NULL;
+}
+
+/*
+ * Comes before a change at offsets up to `end`. Only the host knows where an appended tail will
+ * lie, so one that is in the way goes first. If the host refuses it, it stays where it is here.
+ */
+static int write_begin(struct dentry *dentry, off_t end)
+{
+    struct node *node = dentry_node(dentry);
+    struct edits *edits = edits_of(node);
+
+    if (!edits || node->inode.fs->frozen)
+        return inode_await_thaw(&node->inode);
+    if (edits->tail && end > node->inode.size - edits->tail) {
+        struct flusher *flusher = writeback_of(node)->flusher;
+        int error = (dentry->deleted ? 0 : flusher->flush(flusher)) ?: edits_prepare();
+
+        if (error)
+            return error;
+        edits_write(edits, node->inode.size - edits->tail, node->inode.size);
+        edits->tail = 0;
+    }
+    return edits_prepare();
+}
+
+/* A writer waits for the host, as it would for a disk, rather than fill the sandbox's memory. */
+static void bound_backlog(const struct node *node)
+{
+    struct writeback *writeback = writeback_of(node);
+    uint64_t used = node_overlay(node)->quota.used;
+
+    writeback->low_water = MIN(writeback->low_water, used);
+    if (!writeback->flusher ||
+        used - writeback->low_water < MIN(account_limit(ACCOUNT_MEMORY) / 16, BACKLOG_MAX))
+        return;
+    writeback->low_water = used;
+    writeback->flusher->hurry(writeback->flusher);
+}
+
+static void write_end(struct node *node, enum edit edit, off_t start, off_t end)
+{
+    struct edits *edits = edits_of(node);
+
+    if (edit == EDIT_WRITE || edit == EDIT_APPEND)
+        bound_backlog(node);
+    if (!edits)
+        return;
+    if (edit == EDIT_WRITE)
+        edits_write(edits, start, end);
+    else if (edit == EDIT_APPEND)
+        edits->tail += end - start;
+    else if (edit == EDIT_TRUNCATE)
+        edits_truncate(edits, end);
+    else
+        edits->reach = MAX(edits->reach, end);
+}
+
+static int mkwrite(struct node *node)
+{
+    bound_backlog(node);
+    return stores_watch(node);
+}
+
+static void created(struct node *node)
+{
+    node->writeback->edits.joins = writeback_of(node)->flusher;
+}
+
+static void recorded(struct overlay *overlay)
+{
+    struct flusher *flusher = overlay->writeback->flusher;
+
+    if (flusher)
+        flusher->changed(flusher);
+}
+
+static int sync_entry(struct dentry *entry)
+{
+    struct node *node = dentry_node(entry);
+    struct flusher *flusher = writeback_of(node)->flusher;
+
+    node->writeback->synced = flusher;
+    return flusher ? flusher->sync(flusher, entry) : 0;
+}
+
 static const struct writeback_ops writeback_ops = {
     .alloc = alloc,
     .release = release,
@@ -253,16 +350,16 @@ static const struct writeback_ops writeback_ops = {
     .awaits_read = basis_awaits_read,
     .saw = basis_on_sight,
     .dirty = dirty,
-    .recorded = write_through_recorded,
-    .created = write_through_created,
+    .recorded = recorded,
+    .created = created,
     .depart = depart,
     .arrive = arrive,
     .inherit = inherit,
-    .write_begin = write_through_begin,
+    .write_begin = write_begin,
     .copy_up = copy_up,
-    .write_end = write_through_end,
-    .mkwrite = write_through_mkwrite,
-    .fsync = write_through_fsync,
+    .write_end = write_end,
+    .mkwrite = mkwrite,
+    .fsync = sync_entry,
 };
 
 /* A node from before the start is taken to be as the host has it. */

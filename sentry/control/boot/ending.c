@@ -9,7 +9,7 @@
 #include "sentry/task/syscall_table.h"
 #include "sentry/task/trace.h"
 #include "sentry/writeback/changes.h"
-#include "vfs/core/special.h"
+#include "vfs/dev/stdio.h"
 
 static enum run_stage stage;
 

@@ -12,7 +12,7 @@
 #include "sentry/control/kernel.h"
 #include "sentry/task/task.h"
 #include "vfs/core/path.h"
-#include "vfs/core/special.h"
+#include "vfs/tty/terminal.h"
 
 static struct spawn *held;  /* the first program, until it is released */
 static pid_t signalled_pid; /* the first program, or before that a set-up command */

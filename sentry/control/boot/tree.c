@@ -8,7 +8,7 @@
 #include "sentry/control/boot/boot.h"
 #include "sentry/proc/proc.h"
 #include "sentry/writeback/changes.h"
-#include "vfs/core/special.h"
+#include "vfs/dev/devices.h"
 #include "vfs/hidden/secrecy.h"
 #include "vfs/host/stacked.h"
 #include "vfs/tree/tree.h"

@@ -11,9 +11,10 @@
 #include "sentry/control/live/pump.h"
 #include "sentry/task/oom.h"
 #include "sentry/task/task.h"
+#include "vfs/core/event_file.h"
 #include "vfs/core/fd_table.h"
 #include "vfs/core/path.h"
-#include "vfs/core/special.h"
+#include "vfs/dev/stdio.h"
 #include "vfs/tty/tty.h"
 
 #define DEFAULT_ROWS    24
@@ -118,7 +119,7 @@ static int start_pump(struct command *command, const char *key, bool outward)
 
 static int install_terminal(struct command *command)
 {
-    AUTO_DENTRY struct dentry *name = dentry_anonymous("ptmx", S_IFCHR | 0600);
+    AUTO_DENTRY struct dentry *name = dentry_anonymous(&anonymous_inodes, "ptmx", S_IFCHR | 0600);
     AUTO_FILE struct file *slave = NULL;
     int error = name ? master_open(name, O_RDWR, &command->master) : -ENOMEM;
     if (error)
