@@ -464,6 +464,10 @@ static const struct launch *plan_launch(void)
 bool fake_launch(enum fake_stdio stdio, unsigned kind)
 {
     memset(&warden, 0, sizeof warden);
+    /* What the last input left unanswered went with its world. */
+    memset(questions, 0, sizeof questions);
+    questions_asked = questions_answered = 0;
+    answering = (struct timer){.fire = answer_next};
     warden.stdio = stdio;
     warden.container = settings.real_init = kind & FAKE_CONTAINER;
     signal(SIGPIPE, SIG_IGN);
