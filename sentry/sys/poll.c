@@ -54,7 +54,7 @@ static long poll_entries(struct task *t, struct pollfd *entries, size_t count, u
 {
     long ready = 0;
 
-    for (struct pollfd *entry = entries; entry < entries + count; entry++) {
+    for (struct pollfd *entry = entries; count && entry < entries + count; entry++) {
         struct file *file = fd_lookup(t->caller.fds, entry->fd);
         if (file)
             entry->revents = (short)(file_poll(file) & ((uint16_t)entry->events | always));
@@ -67,7 +67,8 @@ static long poll_entries(struct task *t, struct pollfd *entries, size_t count, u
         return ready;
 
     int result = -EWAIT_NO_RESTART;
-    for (struct pollfd *entry = entries; entry < entries + count && call_is_wait(result); entry++)
+    for (struct pollfd *entry = entries; count && entry < entries + count && call_is_wait(result);
+         entry++)
         result = subscribe(fd_lookup(t->caller.fds, entry->fd), (uint16_t)entry->events | always);
     return result;
 }
