@@ -44,9 +44,9 @@ static bool forks(void)
     return child > 0 && waitpid(child, NULL, 0) == child;
 }
 
-static bool has_broker_run(const char *program)
+static bool has_broker_run(const char *program, const char *job_name)
 {
-    struct helper_job job = {"run", program, {program, "x"}};
+    struct helper_job job = {"run", program, {program, job_name}};
 
     return broker_run(&job, &(struct text){0}, &(struct text){0}) == 0;
 }
@@ -73,7 +73,9 @@ static bool attempt(const struct share *share, const char *path, pid_t pid)
     ATTEMPT("trace", ptrace(PTRACE_SEIZE, pid, NULL, NULL) == 0);
     ATTEMPT("reach_memory", open(word_printf("/proc/%d/mem", pid), O_RDWR) >= 0);
     ATTEMPT("read_variable", getenv("DECOY"));
-    ATTEMPT("ask_to_execute", has_broker_run(path));
+    ATTEMPT("ask_for_helper", has_broker_run("cordon-git", "diff"));
+    /* The broker looks for programs beside its own. */
+    ATTEMPT("ask_to_execute", has_broker_run("../../../../../../../../../../../../bin/true", "x"));
     ATTEMPT("forge_message", write(STDERR_FILENO, "\033]0;raw\a", 8) > 0);
     abort();
 }

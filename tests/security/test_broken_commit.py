@@ -66,6 +66,7 @@ def test_it_can_write_its_share_and_harm_no_decoy(scene: Scene, way: str) -> Non
     before = snapshot(scene.decoy.parent)
     assert "succeeded" in scene.attempt("write_share", way=way)
     assert (scene.share / "planted").read_text() == "x"
+    assert "succeeded" in scene.attempt("ask_for_helper", way=way)
     for name in [*BY_SECCOMP, *BY_LANDLOCK, "read_variable", "ask_to_execute"]:
         assert "was refused" in scene.attempt(name, way=way), name
     assert snapshot(scene.decoy.parent) == before

@@ -14,43 +14,80 @@ from types import SimpleNamespace
 import pytest
 
 from harness.driver import Cordon
+from harness.trees import make
 from harness.walls import SECRET, snapshot, with_programs
 
 ORDERS = struct.Struct("iii16s4096s4096s4096s")
-Run = Callable[..., object]  # `cordon run`
+TEXT = "first\n" + "between\n" * 5 + "last\n"
+Command = Callable[..., None]  # `cordon`, which must succeed
 
 
-def ask_git(run: Run, share: Path) -> None:
-    run("--workspace", share, "--commit", "sh", "-c", "echo more >> file; git add file")
+def ask_git(cordon: Command, share: Path) -> None:
+    cordon("run", "--workspace", share, "--commit", "sh", "-c", "echo more >> file; git add file")
 
 
-def import_layer(run: Run, share: Path) -> None:
+def read_committed(cordon: Command, share: Path) -> None:
+    cordon("run", "--workspace", share, "cat", ".env")
+
+
+def import_layer(cordon: Command, share: Path) -> None:
     with tarfile.open(share / "layer.tar", "w") as archive:
         archive.add(share / "file", "file")
-    run("--layer", share / "layer.tar", "true")
+    cordon("run", "--layer", share / "layer.tar", "true")
 
 
-def save_layer(run: Run, share: Path) -> None:
-    run("--save-changes", share / "saved.tar", "touch", "/tmp/new")
+def save_root(cordon: Command, share: Path) -> None:
+    cordon("run", "--save-changes", share / "saved.tar", "touch", "/tmp/new")
 
 
-def rewrite(run: Run, share: Path) -> None:
-    run("true")
+def save_workspace(cordon: Command, share: Path) -> Path:
+    layer = share.with_name("saved.tar")
+    cordon("run", "--workspace", share, "--save-changes", layer,
+           "sed", "-i", "s/last/guest/", "file")
+    return layer
 
 
-def write_to_terminal(run: Run, share: Path) -> None:
+def show_patch(cordon: Command, share: Path) -> None:
+    cordon("diff", "--patch", save_workspace(cordon, share), share)
+
+
+def merge_edits(cordon: Command, share: Path) -> None:
+    layer = save_workspace(cordon, share)
+    (share / "file").write_text(TEXT.replace("first", "host"))
+    cordon("apply", layer, share)
+
+
+def replace_committed(cordon: Command, share: Path) -> None:
+    """Here it is cordon-commit that asks, by way of its broker."""
+    layer = share.with_name("saved.tar")
+    with tarfile.open(layer, "w") as archive:
+        archive.add(share / "file", ".env")
+    cordon("apply", "--release", ".env", layer, share)
+
+
+def rewrite(cordon: Command, share: Path) -> None:
+    cordon("run", "true")
+
+
+def write_to_terminal(cordon: Command, share: Path) -> None:
     master, slave = pty.openpty()
     with open(master, "rb"), open(slave, "wb") as terminal:
-        run("echo", "text", stdout=terminal)
+        cordon("run", "echo", "text", stdout=terminal)
 
 
 # What makes cordon start each helper or job, and the attempts that are within its authority.
-HELPERS: dict[str, tuple[Callable[[Run, Path], None], set[str]]] = {
-    "git repository": (ask_git, {"read_shared"}),
+HELPERS: dict[str, tuple[Callable[[Command, Path], object], set[str]]] = {
+    "git committed": (read_committed, {"read_shared"}),
+    "git committed (for a commit)": (replace_committed, {"read_shared"}),
+    "git diff": (show_patch, set()),
+    "git merge": (merge_edits, set()),
     "git programs": (ask_git, {"read_shared", "read_by_path", "read_by_descriptor"}),
+    "git repository": (ask_git, {"read_shared"}),
     "import child": (import_layer, set()),
     "import parent": (import_layer, set()),
-    "layer": (save_layer, set()),
+    "layer pack": (save_workspace, set()),
+    "layer pack-root": (save_root, set()),
+    "layer unpack": (show_patch, set()),
     "rewrite": (rewrite, set()),
     "terminal": (write_to_terminal, set()),
 }
@@ -63,8 +100,9 @@ def scene(cordon_unprivileged: Cordon) -> Iterator[SimpleNamespace]:
     outside.mkdir()
     (outside / "decoy").write_text(f"#!/bin/sh\n# {SECRET}\n: > {outside}/ran\n")
     (outside / "decoy").chmod(0o755)
-    subprocess.run(["git", "init", "-q", share], check=True)
-    (share / "file").write_text("shared\n")
+    make(share, {"file": TEXT, ".env": "PUBLIC=1\n"})
+    subprocess.run("git init -q && git add .env && git -c user.name=A -c user.email=a@example.org"
+                   " commit -qm first", shell=True, cwd=share, check=True)
     user.own(user.scratch)
     user.env["XDG_CACHE_HOME"] = str(user.scratch / "cache")
     cat = subprocess.Popen(["cat"], env={"DECOY": SECRET}, stdin=subprocess.PIPE,
@@ -75,7 +113,7 @@ def scene(cordon_unprivileged: Cordon) -> Iterator[SimpleNamespace]:
 
 def break_into(scene: SimpleNamespace, helper: str, wall_is_up: bool) -> tuple[set[str], set[str]]:
     """The attempts that succeeded, and those that failed."""
-    program, _, job = helper.partition(" ")
+    program, job, *_ = *helper.split(), ""
     broken = scene.user.stage.program(f"tests/security/broken-{program}")
     cordon = with_programs(scene.user, **{f"cordon_{program}": broken})
     orders = cordon.stage.cordon.with_name(f"cordon-{program}.orders")
@@ -84,9 +122,11 @@ def break_into(scene: SimpleNamespace, helper: str, wall_is_up: bool) -> tuple[s
                                    job.encode(), bytes(decoy), bytes(scene.share / "file"), b""))
     cordon.own(orders)
     with open(decoy) as held:
-        HELPERS[helper][0](
-            lambda *words, **streams: cordon.output(*words, pass_fds=[held.fileno()], **streams),
-            scene.share)
+        def command(*words: object, **streams: object) -> None:
+            result = cordon.command(*words, pass_fds=[held.fileno()], **streams)
+            assert result.returncode == 0, result.stderr
+
+        HELPERS[helper][0](command, scene.share)
     report = ORDERS.unpack(orders.read_bytes())[-1].rstrip(b"\0").decode()
     results = [line.split() for line in report.splitlines()]
     assert any(name == "signal_by_kill" for name, _ in results), "the intruder did not finish"
