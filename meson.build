@@ -108,8 +108,7 @@ foreach name, parts : {
   'git': [[git_sources, confine_sources], [dependency('libgit2'), dependency('nettle')]],
   'import': [[import_sources, archive_sources, 'helpers/confine/confine.c'],
     [archive, warden_dependencies]],
-  'layer': [[layer_sources, archive_sources, confine_sources, 'helpers/import/blob.c',
-    'helpers/import/digest.c'], archive],
+  'layer': [[layer_sources, archive_sources, confine_sources], archive],
   'rewrite': [[rewriter_sources, 'loader/elf/elf.c', confine_sources], capstone],
   'terminal': [[terminal_sources, confine_sources], []],
 }

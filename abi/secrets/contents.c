@@ -1,9 +1,7 @@
 #include "abi/secrets/contents.h"
 
-#include <ctype.h>
-#include <string.h>
-
 #include "abi/secrets/git_tokens.h"
+#include "abi/secrets/span.h"
 
 /* A longer text is judged by its head, unless it starts as a bundle of certificates does. */
 #define TEXT_MAX   (64 * KIB)
@@ -20,45 +18,36 @@
 #define DER_SEQUENCE 0x30
 #define DER_INTEGER  0x02
 
-struct bytes {
-    const char *start, *end;
-};
-
-static size_t len_of(struct bytes bytes)
+static bool starts_with(struct span bytes, const char *text)
 {
-    return bytes.end - bytes.start;
-}
-
-static bool starts_with(struct bytes bytes, const char *text)
-{
-    return len_of(bytes) >= strlen(text) && memcmp(bytes.start, text, strlen(text)) == 0;
+    return span_len(bytes) >= strlen(text) && memcmp(bytes.start, text, strlen(text)) == 0;
 }
 
 /* Moves on to what follows `text`, if that is there. */
-static bool skip_past(struct bytes *bytes, const char *text)
+static bool skip_past(struct span *bytes, const char *text)
 {
-    const char *found = memmem(bytes->start, len_of(*bytes), text, strlen(text));
+    const char *found = memmem(bytes->start, span_len(*bytes), text, strlen(text));
 
     if (found)
         bytes->start = found + strlen(text);
     return found;
 }
 
-static bool contains(struct bytes bytes, const char *text)
+static bool contains(struct span bytes, const char *text)
 {
     return skip_past(&bytes, text);
 }
 
-static bool is_binary(struct bytes bytes)
+static bool is_binary(struct span bytes)
 {
-    return memchr(bytes.start, '\0', MIN(len_of(bytes), SECRET_HEAD_BYTES));
+    return memchr(bytes.start, '\0', MIN(span_len(bytes), SECRET_HEAD_BYTES));
 }
 
 /* Without a byte order mark, blank lines, or comments such as age-keygen writes. */
-static struct bytes past_preamble(struct bytes text)
+static struct span past_preamble(struct span text)
 {
     text.start += starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
-    while (len_of(text)) {
+    while (span_len(text)) {
         if (isspace((uint8_t)*text.start))
             text.start++;
         else if ((*text.start != '#' && *text.start != ';') || !skip_past(&text, "\n"))
@@ -68,12 +57,12 @@ static struct bytes past_preamble(struct bytes text)
 }
 
 /* Are there enough letters of base64 in a row, near the start and before the armour ends? */
-static bool has_key_letters(struct bytes text)
+static bool has_key_letters(struct span text)
 {
     size_t run = 0;
 
-    text.end = text.start + MIN(len_of(text), KEY_HEADERS_MAX);
-    for (; len_of(text) && run < KEY_LETTERS_MIN && !starts_with(text, "-END "); text.start++)
+    text.end = text.start + MIN(span_len(text), KEY_HEADERS_MAX);
+    for (; span_len(text) && run < KEY_LETTERS_MIN && !starts_with(text, "-END "); text.start++)
         run =
             isalnum((uint8_t)*text.start) || *text.start == '+' || *text.start == '/' ? run + 1 : 0;
     return run == KEY_LETTERS_MIN;
@@ -90,26 +79,26 @@ static const struct key_mark {
 };
 
 /* Is the mark that starts at `mark` part of an armour's last line? */
-static bool ends_armour(struct bytes text, const char *mark)
+static bool ends_armour(struct span text, const char *mark)
 {
     size_t reach = MIN((size_t)(mark - text.start), strlen("-END SSH2 ENCRYPTED "));
     const char *dash = memrchr(mark - reach, '-', reach);
 
-    return dash && contains((struct bytes){dash, mark}, "END ");
+    return dash && contains((struct span){dash, mark}, "END ");
 }
 
-static bool marks_key(struct bytes text, const char *dash, const struct key_mark *mark)
+static bool marks_key(struct span text, const char *dash, const struct key_mark *mark)
 {
     size_t len = strlen(mark->before);
 
     return (size_t)(dash - text.start) >= len && memcmp(dash - len, mark->before, len) == 0 &&
-           starts_with((struct bytes){dash, text.end}, mark->after) &&
-           has_key_letters((struct bytes){dash + strlen(mark->after), text.end}) &&
+           starts_with((struct span){dash, text.end}, mark->after) &&
+           has_key_letters((struct span){dash + strlen(mark->after), text.end}) &&
            !ends_armour(text, dash - len);
 }
 
 /* Every small text that is opened comes here, so it is passed over once, from dash to dash. */
-static bool quotes_key(struct bytes text)
+static bool quotes_key(struct span text)
 {
     for (const char *dash = text.start; (dash = memchr(dash, '-', text.end - dash)); dash++) {
         if (dash == text.start || dash[-1] == '-' || dash + 1 == text.end)
@@ -121,55 +110,55 @@ static bool quotes_key(struct bytes text)
     return false;
 }
 
-static bool begins_as_key(struct bytes text)
+static bool begins_as_key(struct span text)
 {
-    struct bytes line = past_preamble(text);
+    struct span line = past_preamble(text);
 
     if (starts_with(line, "PuTTY-User-Key-File-") || starts_with(line, "AGE-SECRET-KEY-1"))
         return true;
-    line.end = memchr(line.start, '\n', len_of(line)) ?: line.end;
+    line.end = memchr(line.start, '\n', span_len(line)) ?: line.end;
     return (starts_with(line, ARMOUR) || starts_with(line, "---- BEGIN ")) &&
            (contains(line, "PRIVATE KEY") || contains(line, "Static key"));
 }
 
-static bool is_service_account(struct bytes text)
+static bool is_service_account(struct span text)
 {
     return starts_with(past_preamble(text), "{") && contains(text, "\"service_account\"") &&
            skip_past(&text, "\"private_key\"") && contains(text, "PRIVATE KEY-----");
 }
 
 /* git's credential store has a URL on each line, and any name that `--file` gives it. */
-static bool is_credential_store(struct bytes text)
+static bool is_credential_store(struct span text)
 {
     text = past_preamble(text);
     if ((!starts_with(text, "https://") && !starts_with(text, "http://")) ||
         !skip_past(&text, "://"))
         return false;
-    text.end = memchr(text.start, '\n', len_of(text)) ?: text.end;
-    text.end = memchr(text.start, '/', len_of(text)) ?: text.end;
+    text.end = memchr(text.start, '\n', span_len(text)) ?: text.end;
+    text.end = memchr(text.start, '/', span_len(text)) ?: text.end;
     return !contains(text, " ") && skip_past(&text, ":") && contains(text, "@");
 }
 
 /* As PowerShell saves what is redirected to a file. */
-static bool is_key_in_utf16(struct bytes text)
+static bool is_key_in_utf16(struct span text)
 {
     char narrow[SECRET_HEAD_BYTES / 2];
     size_t len = 0;
 
     if (!starts_with(text, "\xff\xfe"))
         return false;
-    for (; len < sizeof narrow && 2 * len + 2 < len_of(text); len++)
+    for (; len < sizeof narrow && 2 * len + 2 < span_len(text); len++)
         narrow[len] = text.start[2 * len + 2];
-    text = (struct bytes){narrow, narrow + len};
+    text = (struct span){narrow, narrow + len};
     return begins_as_key(text) || is_service_account(text);
 }
 
 /* What is in the DER sequence that is the whole file; or NULL. It has at least four bytes. */
-static const uint8_t *der_contents(struct bytes head, uint64_t size)
+static const uint8_t *der_contents(struct span head, uint64_t size)
 {
     const uint8_t *der = (const uint8_t *)head.start;
 
-    if (len_of(head) < 8 || der[0] != DER_SEQUENCE || der[1] > 0x82)
+    if (span_len(head) < 8 || der[0] != DER_SEQUENCE || der[1] > 0x82)
         return NULL;
 
     size_t header = der[1] < 0x80 ? 2 : 2 + der[1] - 0x80;
@@ -179,13 +168,13 @@ static const uint8_t *der_contents(struct bytes head, uint64_t size)
 }
 
 /* PKCS #1, PKCS #8 and SEC 1 start with a version of 0 or 1; gpg exports a secret-key packet. */
-static bool is_binary_key(struct bytes head, uint64_t size)
+static bool is_binary_key(struct span head, uint64_t size)
 {
     const uint8_t *der = der_contents(head, size), *packet = (const uint8_t *)head.start;
 
     if (der)
         return der[0] == DER_INTEGER && der[1] == 1 && der[2] <= 1 && size >= KEY_LETTERS_MIN;
-    if (len_of(head) < KEY_LETTERS_MIN || (packet[0] != 0x94 && packet[0] != 0x95))
+    if (span_len(head) < KEY_LETTERS_MIN || (packet[0] != 0x94 && packet[0] != 0x95))
         return false;
     packet += packet[0] == 0x94 ? 2 : 3;
 
@@ -195,20 +184,20 @@ static bool is_binary_key(struct bytes head, uint64_t size)
 }
 
 /* The packet that gpg exports a public key in, in its old forms and its new one. */
-static bool is_binary_public_key(struct bytes bytes)
+static bool is_binary_public_key(struct span bytes)
 {
     return is_binary(bytes) &&
            (starts_with(bytes, "\x98") || starts_with(bytes, "\x99") || starts_with(bytes, "\xc6"));
 }
 
 /* Of a file that is named as keys are. */
-static bool is_public(struct bytes bytes, uint64_t size)
+static bool is_public(struct span bytes, uint64_t size)
 {
     const uint8_t *der = der_contents(bytes, size);
 
     if (starts_with(bytes, "PK\3\4")) /* a Keynote presentation */
         return true;
-    if (len_of(bytes) < size || contains(bytes, "PRIVATE KEY") || contains(bytes, "Static key"))
+    if (span_len(bytes) < size || contains(bytes, "PRIVATE KEY") || contains(bytes, "Static key"))
         return false;
     if (der) /* an encrypted key starts with a sequence too, but a short one */
         return der[0] == DER_SEQUENCE && der[1] >= 0x80;
@@ -218,12 +207,12 @@ static bool is_public(struct bytes bytes, uint64_t size)
 }
 
 /* One that is spelled out, unlike `_authToken=${NPM_TOKEN}`. */
-static bool has_password(struct bytes text)
+static bool has_password(struct span text)
 {
     static const char *const keys[] = {"_authToken", "_auth", "password", "ClearTextPassword"};
 
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-        for (struct bytes rest = text; skip_past(&rest, keys[i]);) {
+        for (struct span rest = text; skip_past(&rest, keys[i]);) {
             const char *value = rest.start;
 
             while (value < rest.end && *value && strchr(" \t=:\"'", *value))
@@ -232,11 +221,11 @@ static bool has_password(struct bytes text)
                 return true;
         }
     }
-    return has_url_with_login(text.start, len_of(text));
+    return has_url_with_login(text.start, span_len(text));
 }
 
 /* Git's configuration may include a file of any name. */
-static bool is_git_config(struct bytes text)
+static bool is_git_config(struct span text)
 {
     static const char *const marks[] = {"[remote \"",    "[url \"",    "[http \"",   "[credential",
                                         "[submodule \"", "[sendemail", "[github]\n", "[github]\r"};
@@ -246,11 +235,11 @@ static bool is_git_config(struct bytes text)
     for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
         if (contains(text, marks[i]))
             return true;
-    return has_header_setting(text.start, len_of(text));
+    return has_header_setting(text.start, span_len(text));
 }
 
 /* Data, under the name of a program. */
-static bool is_misnamed(struct bytes head)
+static bool is_misnamed(struct span head)
 {
     head = past_preamble(head);
     return starts_with(head, "{") || starts_with(head, ARMOUR);
@@ -258,7 +247,7 @@ static bool is_misnamed(struct bytes head)
 
 size_t contents_wanted(enum secrecy by_name, const char *head, size_t len, uint64_t size)
 {
-    struct bytes bytes = {head, head + len};
+    struct span bytes = {head, head + len};
     uint64_t most = TEXT_MAX;
 
     if (by_name == SECRECY_GIT_CONFIG || by_name == SECRECY_GIT_LOG)
@@ -273,7 +262,7 @@ size_t contents_wanted(enum secrecy by_name, const char *head, size_t len, uint6
 
 enum finding contents_judge(enum secrecy by_name, const char *bytes, size_t len, uint64_t size)
 {
-    struct bytes text = {bytes, bytes + len};
+    struct span text = {bytes, bytes + len};
 
     if (by_name == SECRECY_GIT_CONFIG || by_name == SECRECY_GIT_LOG)
         return len < size                   ? FOUND_SECRET

@@ -1,11 +1,6 @@
 #include "abi/secrets/git_tokens.h"
 
-#include <ctype.h>
-#include <string.h>
-
-struct span {
-    const char *start, *end;
-};
+#include "abi/secrets/span.h"
 
 static const char *skip_until(const char *at, const char *end, const char *stops)
 {

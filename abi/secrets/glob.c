@@ -3,16 +3,8 @@
 #include <assert.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <string.h>
 
-struct span {
-    const char *start, *end;
-};
-
-static size_t span_len(struct span span)
-{
-    return span.end - span.start;
-}
+#include "abi/secrets/span.h"
 
 /* Takes the last component off `path`, passing over "." and spare slashes. Empty if it has none. */
 static struct span take_last(struct span *path)

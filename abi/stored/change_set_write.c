@@ -32,11 +32,6 @@ void change_write_whole(FILE *out, struct change_record head, const char *path, 
     change_write_piece(out, (struct piece){0});
 }
 
-void change_write_end(FILE *out)
-{
-    change_write_record(out, (struct change_record){.kind = RECORD_END}, "");
-}
-
 FILE *change_write_open(int fd)
 {
     FILE *out = fd < 0 ? NULL : fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w");
@@ -48,7 +43,7 @@ FILE *change_write_open(int fd)
 
 int change_write_close(FILE *out)
 {
-    change_write_end(out);
+    change_write_record(out, (struct change_record){.kind = RECORD_END}, "");
 
     int error = ferror(out) ? -errno ?: -EIO : 0;
 

@@ -18,7 +18,6 @@
 #include "base/host/procfs.h"
 #include "base/host/words.h"
 
-#define HEX_DIGITS  "0123456789abcdef"
 #define HASH_DIGITS 8
 #define TIME_DIGITS 16
 
@@ -91,14 +90,11 @@ int kept_parse_name(const char *name, struct kept_file *file)
 {
     const char *suffix = strrchr(name, '.');
     long base_len = suffix ? suffix - name - (1 + HASH_DIGITS + 1 + TIME_DIGITS) : -1;
+    char time[TIME_DIGITS + 1];
+    int len = 0;
 
-    if (base_len < 0 || name[base_len] != '-')
-        return -1;
-
-    const char *hash = name + base_len + 1, *time = hash + HASH_DIGITS + 1;
-
-    if (strspn(hash, HEX_DIGITS) != HASH_DIGITS || time[-1] != '-' ||
-        strspn(time, HEX_DIGITS) != TIME_DIGITS)
+    if (base_len < 0 || sscanf(name + base_len, "-%*8[0-9a-f]-%16[0-9a-f]%n", time, &len) != 1 ||
+        name + base_len + len != suffix)
         return -1;
     file->named = strtoll(time, NULL, 16);
     for (file->kind = 0; file->kind < ARRAY_SIZE(kept_kinds); file->kind++)

@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
+
+#include "base/host/descriptor.h"
 
 /* Inode numbers start here: clear of the host's, and of those of files made in memory. */
 #define FIRST_INO ((ino_t)1 << 47)
@@ -27,32 +28,20 @@ static bool lay_out(struct pack *pack, const struct pack_header *header, uint64_
     return S_ISDIR(pack->inodes[0].mode) && !pack->strings[header->strings_len - 1];
 }
 
-static int map_whole(int fd, const void **bytes, size_t *size)
+int pack_map_file(int directory, const char *name, const void **bytes, size_t *size)
 {
+    AUTO_CLOSE int fd = openat(directory, name, PACK_OPEN_FLAGS);
     struct stat st;
 
-    if (fstatat(fd, "", &st, AT_EMPTY_PATH) < 0)
+    *bytes = NULL;
+    *size = 0;
+    if (fd < 0 || fstatat(fd, "", &st, AT_EMPTY_PATH) < 0)
         return -errno;
     if (!S_ISREG(st.st_mode) || !st.st_size)
         return -EUCLEAN;
     *size = (size_t)st.st_size;
     *bytes = mmap(NULL, *size, PROT_READ, MAP_PRIVATE, fd, 0);
     return *bytes == MAP_FAILED ? -errno : 0;
-}
-
-int pack_map_file(int directory, const char *name, const void **bytes, size_t *size)
-{
-    int fd = openat(directory, name, PACK_OPEN_FLAGS);
-
-    *bytes = NULL;
-    *size = 0;
-    if (fd < 0)
-        return -errno;
-
-    int error = map_whole(fd, bytes, size);
-
-    close(fd);
-    return error;
 }
 
 int pack_map_index(struct pack *pack, int directory, const char *name)
@@ -66,11 +55,6 @@ int pack_map_index(struct pack *pack, int directory, const char *name)
         return error;
     munmap((void *)index, size);
     return -EUCLEAN;
-}
-
-int pack_map(struct pack *pack, int directory)
-{
-    return pack_map_index(pack, directory, PACK_INDEX);
 }
 
 static const char *string_at(const struct pack *pack, uint64_t offset)
@@ -166,7 +150,7 @@ static bool add_part(const struct stack *stack, struct stack_place *place, int l
     return false;
 }
 
-struct stack_place stack_root(const struct stack *stack)
+static struct stack_place stack_root(const struct stack *stack)
 {
     struct stack_place place = nowhere(false);
     int level = (int)stack->count - 1;

@@ -76,9 +76,8 @@ struct pack {
 
 /* Maps a file of the pack. 0, -EUCLEAN if it is empty or not regular, or another -errno. */
 MUST_CHECK int pack_map_file(int directory, const char *name, const void **bytes, size_t *size);
-/* Maps the index in `directory` for good. 0, -EUCLEAN if it is damaged, or another -errno. */
-MUST_CHECK int pack_map(struct pack *pack, int directory);
-/* The same for an index that has yet to take its name. */
+/* Maps an index, which is PACK_INDEX once it is whole, for good. The same errors, also if damaged.
+ */
 MUST_CHECK int pack_map_index(struct pack *pack, int directory, const char *name);
 /* The first value of a setting after `previous`, which may be NULL; or NULL. */
 const char *pack_setting(const struct pack *pack, enum pack_setting setting, const char *previous);
@@ -103,7 +102,6 @@ struct stack_place {
     bool hides_base;
 };
 
-struct stack_place stack_root(const struct stack *stack);
 struct stack_place stack_step(const struct stack *stack, const struct stack_place *dir,
                               const char *name);
 /* Takes a step for each name in `path`, and follows no link. */

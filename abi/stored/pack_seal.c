@@ -74,7 +74,7 @@ int pack_open_file(const struct pack *pack, int directory, uint32_t inode)
 
 int pack_map_checked(struct pack *pack, int directory)
 {
-    int error = pack_map(pack, directory);
+    int error = pack_map_index(pack, directory, PACK_INDEX);
 
     if (error)
         return error;

@@ -24,7 +24,8 @@ uint64_t pack_seal_sum(const struct pack *pack, const struct pack_seal *seal);
 
 /* Maps it for good, as `pack->seal`. 0, -ENOENT if there is none, -EUCLEAN, or another -errno. */
 MUST_CHECK int pack_map_seal(struct pack *pack, int directory);
-/* Both pack_map and that, and then checks the index and the seal. -ENOKEY if there is no seal. */
+/* Both pack_map_index and that, and then checks the index and the seal. -ENOKEY if there is no
+ * seal. */
 MUST_CHECK int pack_map_checked(struct pack *pack, int directory);
 
 /* Is `fd` what the numbered file was? True if there is no seal to tell by. */

@@ -1,27 +1,22 @@
 #include "abi/stored/pack_store.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #include "base/host/cache.h"
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
+#include "base/host/procfs.h"
 
 static int open_store_in(const char *parent)
 {
-    int fd = cache_open_private(parent);
-
-    if (fd < 0)
-        return fd;
-    close(fd);
-
+    AUTO_CLOSE int above = cache_open_private(parent);
     const char *path = word_printf("%s/images-%d", parent, PACK_VERSION);
+    int fd = above < 0 ? above : cache_open_private(path);
 
-    fd = cache_open_private(path);
-    if (fd != -ENOENT)
+    if (above < 0 || fd != -ENOENT)
         return fd;
     return mkdir(path, S_IRWXU) && errno != EEXIST ? -errno : cache_open_private(path);
 }
@@ -88,7 +83,7 @@ int store_empty(int pack)
     if (store_is_whole(pack) && (unlinkat(pack, PACK_INDEX, 0) || fsync(pack)))
         return -errno;
 
-    DIR *listing = list(pack);
+    AUTO_DIR DIR *listing = list(pack);
     int error = 0;
 
     if (!listing)
@@ -96,7 +91,6 @@ int store_empty(int pack)
     for (const struct dirent *entry; (entry = readdir(listing));)
         if (entry->d_name[0] != '.' && unlinkat(pack, entry->d_name, 0))
             error = -errno;
-    closedir(listing);
     return error;
 }
 
@@ -113,13 +107,11 @@ bool store_is_id(const char *name)
 static struct words list_names(int store, bool ids)
 {
     struct words names = {0};
-    DIR *listing = list(store);
+    AUTO_DIR DIR *listing = list(store);
 
     for (const struct dirent *entry; listing && (entry = readdir(listing));)
         if (store_is_id(entry->d_name) == ids)
             words_add(&names, word_printf("%s", entry->d_name));
-    if (listing)
-        closedir(listing);
     return names;
 }
 
@@ -133,13 +125,10 @@ static void remove_if_abandoned(int store, const char *id)
     if (faccessat(store, word_printf("%s/" PACK_INDEX, id), F_OK, 0) == 0)
         return;
 
-    int pack = store_lock(store, id, LOCK_EX | LOCK_NB);
+    AUTO_CLOSE int pack = store_lock(store, id, LOCK_EX | LOCK_NB);
 
-    if (pack < 0)
-        return;
-    if (!store_is_whole(pack))
+    if (pack >= 0 && !store_is_whole(pack))
         store_remove(store, id, pack);
-    close(pack);
 }
 
 void store_sweep(int store)

@@ -1,1 +1,1 @@
-archive_sources += files('whiteout.c')
+archive_sources += files('blob.c', 'whiteout.c')

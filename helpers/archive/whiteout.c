@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "helpers/confine/refuse.h"
+
 static bool begins_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -18,9 +20,10 @@ char *member_path_of(const char *path, bool is_whiteout)
 {
     /* At worst, every name is WHITEOUT. */
     size_t names = strlen(path) / strlen(WHITEOUT);
-    char *member = malloc(strlen(path) + names * strlen(ESCAPE) + sizeof WHITEOUT), *end = member;
+    char *member = allocated(malloc(strlen(path) + names * strlen(ESCAPE) + sizeof WHITEOUT));
+    char *end = member;
 
-    for (const char *name = path, *next; member && *name; name = next) {
+    for (const char *name = path, *next; *name; name = next) {
         next = strchrnul(name, '/');
         if (is_whiteout && !*next)
             end = stpcpy(end, WHITEOUT);
@@ -29,16 +32,15 @@ char *member_path_of(const char *path, bool is_whiteout)
         next += *next == '/';
         end = mempcpy(end, name, next - name);
     }
-    if (member)
-        *end = '\0';
+    *end = '\0';
     return member;
 }
 
 char *member_path_in_hex(const char *member)
 {
-    char *spelling = malloc(sizeof IN_HEX + 2 * strlen(member));
+    char *spelling = allocated(malloc(sizeof IN_HEX + 2 * strlen(member)));
 
-    for (char *end = spelling ? stpcpy(spelling, IN_HEX) : NULL; end && *member; member++)
+    for (char *end = stpcpy(spelling, IN_HEX); *member; member++)
         end += sprintf(end, "%02x", (uint8_t)*member);
     return spelling;
 }

@@ -28,7 +28,7 @@ enum member_kind {
     MEMBER_MALFORMED, /* a whiteout of no name */
 };
 
-/* The path of the member for a file or its removal, to be freed; or NULL. */
+/* The path of the member for a file or its removal, to be freed. */
 MUST_CHECK char *member_path_of(const char *path, bool is_whiteout);
 /* Another spelling of a member's path, which is ASCII. Likewise. */
 MUST_CHECK char *member_path_in_hex(const char *member);

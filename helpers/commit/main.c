@@ -15,32 +15,30 @@
 #include "helpers/commit/share/broker.h"
 
 /* Changes that were saved, and the directory that they are for. */
-struct saved {
-    struct share share;
-    struct change_set set;
-    struct kept own; /* if cordon kept them, and the user did not save them */
-};
+static struct change_set set;
+static struct share share;
+static struct kept own; /* if cordon kept them, and the user did not save them */
 
 /* One that others could change meanwhile is copied. The user's own needs no room on a full disk. */
-static int load_set(struct change_set *set, int fd)
+static int load_set(int fd)
 {
     AUTO_SPOOL struct spool spool = SPOOL_EMPTY;
     struct stat st;
 
     if (fstat(fd, &st) == 0 && st.st_uid == geteuid() && !(st.st_mode & (S_IWGRP | S_IWOTH)))
-        return change_set_load(set, fd);
-    return spool_fill_all(&spool, fd, UINT64_MAX) ?: change_set_load(set, spool.fd);
+        return change_set_load(&set, fd);
+    return spool_fill_all(&spool, fd, UINT64_MAX) ?: change_set_load(&set, spool.fd);
 }
 
-static int load_kept(struct saved *saved, int fd, const char *path)
+static int load_kept(int fd, const char *path)
 {
-    int error = load_set(&saved->set, fd);
+    int error = load_set(fd);
 
     if (error == -EBADMSG)
         return complain(error, "%s is damaged, or is from a later release of cordon", path);
-    (void)snprintf(saved->own.path, sizeof saved->own.path, "%s", path);
-    saved->own.is_given = true;
-    saved->own.lock = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    (void)snprintf(own.path, sizeof own.path, "%s", path);
+    own.is_given = true;
+    own.lock = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     flock(fd, LOCK_EX);
     return error ? complain_errno(error, "cannot read %s", path) : 0;
 }
@@ -60,60 +58,55 @@ static int take_input(const char *path)
     return 0;
 }
 
-static int load(struct saved *saved, struct fields options, bool writes)
+static int load(struct fields options, bool writes)
 {
     const char *path = fields_get(options, "file") ?: "";
     const char *directory = fields_get(options, "directory") ?: "";
-    struct share *share = &saved->share;
     char start[sizeof CHANGE_SET_NAME] = "";
     int error = take_input(path);
 
     if (error)
         return error;
-    share->guarded = true;
-    share->force = fields_get(options, "force");
-    share->path = share->guest_path = realpath(directory, NULL);
-    share_take_options(share, options);
-    if ((error = share->path ? share_open(share) : -errno))
+    share.guarded = true;
+    share.force = fields_get(options, "force");
+    share.path = share.guest_path = realpath(directory, NULL);
+    share_take_options(&share, options);
+    if ((error = share.path ? share_open(&share) : -errno))
         return complain_errno(error, "%s", directory);
 
-    struct confinement wall = {&(struct grant){share->root, writes}, 1, .keeps = writes,
+    struct confinement wall = {&(struct grant){share.root, writes}, 1, .keeps = writes,
                                .given = writes ? path : NULL};
 
     if ((error = broker_confine(&wall)))
         return error;
     if (pread(STDIN_FILENO, start, sizeof start - 1, 0) < 0)
         return complain_errno(-errno, "cannot read %s", path);
-    error = strcmp(start, CHANGE_SET_NAME) == 0
-                ? load_kept(saved, STDIN_FILENO, path)
-                : layer_load(&saved->set, STDIN_FILENO, path, share);
+    error = strcmp(start, CHANGE_SET_NAME) == 0 ? load_kept(STDIN_FILENO, path)
+                                                : layer_load(&set, STDIN_FILENO, path, &share);
     if (!error)
-        guard_judge(share, &saved->set);
+        guard_judge(&share, &set);
     return error;
 }
 
 static int apply(struct fields options)
 {
-    static struct saved saved;
-
-    if (load(&saved, options, true) || !commit_and_tell(&saved.share, &saved.set, "", &saved.own))
+    if (load(options, true) || !commit_and_tell(&share, &set, "", &own))
         return STATUS_FAILED;
     return 0;
 }
 
 static int diff(struct fields options)
 {
-    static struct saved saved;
     AUTO_TEXT struct text fields = {0};
     bool as_patch = fields_get(options, "patch");
 
-    if (load(&saved, options, false) || repositories_review(&saved.share, &saved.set))
+    if (load(options, false) || repositories_review(&share, &set))
         return STATUS_FAILED;
 
-    int error = as_patch ? patch_add(&saved.share, &saved.set, &fields) : 0;
+    int error = as_patch ? patch_add(&share, &set, &fields) : 0;
 
     if (!as_patch)
-        review_list(&saved.share, &saved.set, "", &fields);
+        review_list(&share, &set, "", &fields);
     if (error || fields.failed)
         return complain(STATUS_FAILED, "cannot show %s: %s", fields_get(options, "file"),
                         strerror(error ? -error : ENOMEM));

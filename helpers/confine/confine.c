@@ -233,12 +233,12 @@ int confine_to_descriptors(uint64_t file_bytes)
                ?: install((struct filter){{PERMITS(for_one_thread)}});
 }
 
-static int limit_reading(int abi, const char *const *paths, size_t count)
+static int limit_reading(int abi, const char *const *paths)
 {
     AUTO_CLOSE int ruleset = landlock_ruleset(abi, false);
     int error = MIN(ruleset, 0);
 
-    for (size_t i = 0; !error && i < count; i++) {
+    for (size_t i = 0; !error && paths[i]; i++) {
         AUTO_CLOSE int fd = open(paths[i], O_PATH | O_CLOEXEC);
         struct stat st;
 
@@ -250,12 +250,12 @@ static int limit_reading(int abi, const char *const *paths, size_t count)
 }
 
 /* Only the heap is bounded, since a reader may map files of any size. */
-int confine_to_reading(const char *const *paths, size_t count, unsigned cpu_seconds)
+int confine_to_reading(const char *const *paths, unsigned cpu_seconds)
 {
     int abi = landlock_abi();
     int error = lower_limit(RLIMIT_DATA, HEAP_BYTES_MAX) ?: lower_limit(RLIMIT_CPU, cpu_seconds);
 
-    error = error ?: abi ? limit_reading(abi, paths, count) : 0;
+    error = error ?: abi ? limit_reading(abi, paths) : 0;
     return error
                ?: install((struct filter){
                       {PERMITS(for_one_thread), PERMITS(for_files), PERMITS(for_readers)}});

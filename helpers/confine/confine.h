@@ -14,9 +14,9 @@ MUST_CHECK int confine_to_descriptors(uint64_t file_bytes);
 
 /*
  * It may also look up, list and read files. Where the host has Landlock, those are only the files
- * and trees in `paths`, of which any may be missing. It is killed after `cpu_seconds`.
+ * and trees in `paths`, up to a NULL; any may be missing. It is killed after `cpu_seconds`.
  */
-MUST_CHECK int confine_to_reading(const char *const *paths, size_t count, unsigned cpu_seconds);
+MUST_CHECK int confine_to_reading(const char *const *paths, unsigned cpu_seconds);
 
 /* A directory, with all that is below it. `fd` may be negative, for none. */
 struct grant {

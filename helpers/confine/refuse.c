@@ -13,10 +13,3 @@ void refuse(const char *format, ...)
     va_end(args);
     _exit(1);
 }
-
-void *allocated(void *block)
-{
-    if (!block)
-        refuse("it takes too much memory");
-    return block;
-}

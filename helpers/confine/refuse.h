@@ -4,5 +4,11 @@
 #include "base/compiler.h"
 
 PRINTF(1, 2) _Noreturn void refuse(const char *format, ...);
+
 /* Returns `block`, or refuses if that is NULL. */
-__attribute__((returns_nonnull)) void *allocated(void *block);
+static inline void *allocated(void *block)
+{
+    if (!block)
+        refuse("it takes too much memory");
+    return block;
+}

@@ -7,18 +7,12 @@
  */
 #include <fcntl.h>
 #include <ftw.h>
-#include <git2.h>
 #include <git2/sys/odb_backend.h>
 #include <git2/sys/repository.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "abi/stored/change_set.h"
 #include "abi/warden/hidden.h"
 #include "base/landlock.h"
-#include "helpers/git/index.h"
 #include "helpers/git/jobs.h"
 
 #define CPU_SECONDS      60
@@ -90,24 +84,23 @@ static bool open_repository(const char *tree)
 
 static bool working_copy_is(const char *tree, const char *path, const char *bytes, size_t size)
 {
-    char whole[COMMITTED_QUESTION_MAX];
+    struct path_text whole = path_printf("%s/%s", tree, path);
+    AUTO_CLOSE int fd = is_shared(whole.text)
+                            ? open(whole.text, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+                            : -1;
+    AUTO_BYTES char *actual = allocated(malloc(size + 1));
     struct stat st;
 
-    (void)snprintf(whole, sizeof whole, "%s/%s", tree, path);
-
-    int fd = is_shared(whole) ? open(whole, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
-    char *actual = allocated(malloc(size + 1));
-    bool same = fd >= 0 && fstat(fd, &st) == 0 && S_ISREG(st.st_mode) &&
-                pread(fd, actual, size + 1, 0) == (ssize_t)size && memcmp(actual, bytes, size) == 0;
-
-    free(actual);
-    if (fd >= 0)
-        close(fd);
-    return same;
+    return fd >= 0 && fstat(fd, &st) == 0 && S_ISREG(st.st_mode) &&
+           pread(fd, actual, size + 1, 0) == (ssize_t)size && memcmp(actual, bytes, size) == 0;
 }
 
-static void answer(struct committed_answer head, const char *bytes)
+static void answer(enum committed_kind kind, const char *bytes, size_t size, bool unchanged)
 {
+    struct committed_answer head = {kind, size, unchanged};
+
+    if (size > COMMITTED_FILE_MAX)
+        head = (struct committed_answer){.kind = COMMITTED_NOTHING};
     if (fwrite(&head, sizeof head, 1, stdout) != 1 ||
         fwrite(bytes, 1, head.size, stdout) != head.size || fflush(stdout))
         refuse("nobody is listening");
@@ -122,12 +115,8 @@ static void answer_with_blob(git_blob *blob, const char *tree, const char *path)
     const char *bytes = is_raw ? git_blob_rawcontent(blob) : filtered.ptr;
     size_t size = is_raw ? git_blob_rawsize(blob) : filtered.size;
 
-    if (size > COMMITTED_FILE_MAX)
-        answer((struct committed_answer){.kind = COMMITTED_NOTHING}, "");
-    else
-        answer((struct committed_answer){COMMITTED_FILE, size,
-                                         working_copy_is(tree, path, bytes, size)},
-               bytes);
+    answer(COMMITTED_FILE, bytes, size,
+           size <= COMMITTED_FILE_MAX && working_copy_is(tree, path, bytes, size));
     git_buf_dispose(&filtered);
 }
 
@@ -140,13 +129,12 @@ static void look_up(const char *tree, const char *path)
                  !git_revparse_single(&head, repository, "HEAD^{tree}") &&
                  !git_tree_entry_bypath(&entry, (git_tree *)head, path);
     mode_t mode = found ? git_tree_entry_filemode(entry) : 0;
+    bool is_directory = S_ISDIR(mode) || mode == GIT_FILEMODE_COMMIT;
 
     if (S_ISREG(mode) && !git_blob_lookup(&blob, repository, git_tree_entry_id(entry)))
         answer_with_blob(blob, tree, path);
-    else if (S_ISDIR(mode) || mode == GIT_FILEMODE_COMMIT)
-        answer((struct committed_answer){.kind = COMMITTED_DIRECTORY}, "");
     else
-        answer((struct committed_answer){.kind = COMMITTED_NOTHING}, "");
+        answer(is_directory ? COMMITTED_DIRECTORY : COMMITTED_NOTHING, "", 0, false);
     git_blob_free(blob);
     git_tree_entry_free(entry);
     git_object_free(head);
@@ -166,10 +154,7 @@ static void update_index(const struct committed_question *question)
 
     struct bytes merged = index_update(files[0], files[1], files[2]);
 
-    if (merged.data && merged.len <= COMMITTED_FILE_MAX)
-        answer((struct committed_answer){.kind = COMMITTED_FILE, .size = merged.len}, merged.data);
-    else
-        answer((struct committed_answer){.kind = COMMITTED_NOTHING}, "");
+    answer(merged.data ? COMMITTED_FILE : COMMITTED_NOTHING, merged.data ?: "", merged.len, false);
     free(merged.data);
     for (size_t i = 0; i < ARRAY_SIZE(files); i++)
         free(files[i].data);
@@ -190,10 +175,8 @@ void job_committed(char **args)
 {
     struct committed_question question;
     char strings[COMMITTED_QUESTION_MAX];
-    size_t count = 0;
 
-    for (shares = args; shares[count];)
-        count++;
+    shares = args;
     has_landlock = landlock_abi();
     configure();
     index_prepare();
@@ -201,7 +184,7 @@ void job_committed(char **args)
      * would. */
     if (lseek(STDIN_FILENO, 0, SEEK_CUR) >= 0)
         alarm(PATIENCE_SECONDS);
-    must_be_confined(confine_to_reading((const char *const *)shares, count, CPU_SECONDS));
+    must_be_confined(confine_to_reading((const char *const *)shares, CPU_SECONDS));
     while (fread(&question, sizeof question, 1, stdin) == 1) {
         if (!question.size) {
             update_index(&question);

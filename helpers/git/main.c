@@ -1,9 +1,5 @@
 #include <errno.h>
-#include <git2.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "helpers/git/jobs.h"
 
@@ -16,6 +12,17 @@ static const struct {
     {"repository", job_repository},
 };
 
+const char *after(const char *text, const char *prefix)
+{
+    return text && strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+bool ends_with(const char *text, const char *suffix)
+{
+    return strlen(text) >= strlen(suffix) &&
+           strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
+}
+
 void must_be_confined(int error)
 {
     if (error)
@@ -27,6 +34,28 @@ int checked(int status)
     if (status < 0)
         refuse("%s", git_error_last() ? git_error_last()->message : "libgit2 failed");
     return status;
+}
+
+const struct row *config_entries(const char *path)
+{
+    git_config *config;
+    git_config_iterator *entries;
+    git_config_entry *entry;
+    struct row *rows = array_grow(NULL, 0, sizeof *rows);
+    size_t count = 0;
+
+    if (git_config_open_ondisk(&config, path) || git_config_iterator_new(&entries, config))
+        return NULL;
+    while (git_config_next(&entry, entries) == 0) {
+        rows[count] =
+            (struct row){word_printf("%s", entry->name), word_printf("%s", entry->value ?: "true")};
+        count += !entry->include_depth;
+        rows = array_grow(rows, count, sizeof *rows);
+    }
+    rows[count].key = NULL;
+    git_config_iterator_free(entries);
+    git_config_free(config);
+    return rows;
 }
 
 /* libgit2 would spend most of a job's time parsing the host's certificates, if it could open them.

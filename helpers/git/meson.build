@@ -1,3 +1,3 @@
-git_sources += files('committed.c', 'programs.c', 'table.c', 'text.c')
+git_sources += files('committed.c', 'programs.c', 'text.c')
 
 subdir('repository')

@@ -10,16 +10,11 @@
  *   unread    this file could not be understood
  */
 #include <fnmatch.h>
-#include <git2.h>
 #include <limits.h>
 #include <pwd.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "helpers/git/jobs.h"
-#include "helpers/git/table.h"
 
 #define CPU_SECONDS       60
 #define INCLUDE_DEPTH_MAX 10
@@ -49,7 +44,7 @@ struct place {
 static void say(const char *key, const char *path)
 {
     static struct table said;
-    const char *field = path ? format("%s=%s", key, path) : NULL;
+    const char *field = path ? word_printf("%s=%s", key, path) : NULL;
 
     if (field && table_add(&said, field, field))
         (void)fwrite(field, strlen(field) + 1, 1, stdout);
@@ -57,7 +52,7 @@ static void say(const char *key, const char *path)
 
 static const char *home_of(const char *name, size_t len)
 {
-    const struct passwd *user = len ? getpwnam(format("%.*s", (int)len, name)) : NULL;
+    const struct passwd *user = len ? getpwnam(word_printf("%.*s", (int)len, name)) : NULL;
 
     return user ? user->pw_dir : getenv("HOME") ?: "";
 }
@@ -68,18 +63,18 @@ static const char *whole(const char *directory, const char *path)
     size_t len = strcspn(path, "/");
 
     if (*path == '~')
-        return format("%s%s", home_of(path + 1, len - 1), path + len);
+        return word_printf("%s%s", home_of(path + 1, len - 1), path + len);
     if (*path == '/')
         return path;
-    return directory ? format("%s/%s", directory, path) : NULL;
+    return directory ? word_printf("%s/%s", directory, path) : NULL;
 }
 
 static void note_command_name(const char *top, const char *name)
 {
-    char *rest = format("%s", getenv("PATH") ?: "");
+    char *rest = word_printf("%s", getenv("PATH") ?: "");
 
     for (const char *directory; (directory = strsep(&rest, ":"));)
-        say("argument", whole(top, format("%s/%s", *directory ? directory : ".", name)));
+        say("argument", whole(top, word_printf("%s/%s", *directory ? directory : ".", name)));
 }
 
 /* What a variable or a command puts before a path is most often the home or the worktree's top. */
@@ -94,22 +89,22 @@ static void note_word(const char *top, const char *word)
     }
     if (*word == '$') {
         const char *name = word + 1 + (word[1] == '{');
-        const char *value = getenv(format("%.*s", (int)strcspn(name, "}/"), name));
+        const char *value = getenv(word_printf("%.*s", (int)strcspn(name, "}/"), name));
 
-        say("program", value ? whole(top, format("%s%s", value, slash)) : NULL);
+        say("program", value ? whole(top, word_printf("%s%s", value, slash)) : NULL);
         if (after(name, "GIT_DIR"))
-            say("program", whole(top, format(".git%s", slash)));
+            say("program", whole(top, word_printf(".git%s", slash)));
     } else {
         say("program", whole(top, word));
     }
     if (*word == '$' || *word == '/')
-        say("program", whole(top, format(".%s", slash)));
+        say("program", whole(top, word_printf(".%s", slash)));
 }
 
 /* The shell is not asked what it would run: any word may be a program, or a script for one. */
 static void note_command(const char *top, const char *command)
 {
-    char *rest = format("%s", command), *quoted = format("%s", command);
+    char *rest = word_printf("%s", command), *quoted = word_printf("%s", command);
     const char *last = "", *entered = NULL;
 
     say("argument", whole(top, command));
@@ -148,31 +143,25 @@ static void note_setting(struct place place, const char *directory, /* NOLINT(mi
 static void read_config(struct place place, const char *path) /* NOLINT(misc-no-recursion) */
 {
     static struct table done;
-    git_config *config;
-    git_config_iterator *entries;
-    git_config_entry *entry;
     struct stat st;
 
     say("source", path);
     if (!path || place.depth > INCLUDE_DEPTH_MAX || stat(path, &st) || !S_ISREG(st.st_mode) ||
-        !table_add(&done, format("%s\n%s", place.top ?: "", path), path))
+        !table_add(&done, word_printf("%s\n%s", place.top ?: "", path), path))
         return;
-    if (git_config_open_ondisk(&config, path) || git_config_iterator_new(&entries, config))
-        return say("unread", path);
 
-    const char *directory = format("%.*s", (int)(strrchr(path, '/') - path), path);
+    const char *directory = word_printf("%.*s", (int)(strrchr(path, '/') - path), path);
+    const struct row *entry = config_entries(path);
 
-    while (git_config_next(&entry, entries) == 0)
-        if (!entry->include_depth)
-            note_setting(place, directory, entry->name, entry->value);
-    git_config_iterator_free(entries);
-    git_config_free(config);
+    say("unread", entry ? NULL : path);
+    for (; entry && entry->key; entry++)
+        note_setting(place, directory, entry->key, entry->value);
 }
 
 /* `git -c` passes settings on as 'NAME'='VALUE' or 'NAME=VALUE'. */
 static void read_parameters(struct place place)
 {
-    char *rest = format("%s", getenv("GIT_CONFIG_PARAMETERS") ?: "");
+    char *rest = word_printf("%s", getenv("GIT_CONFIG_PARAMETERS") ?: "");
 
     while (strsep(&rest, "'") && rest) {
         char *value = strsep(&rest, "'");
@@ -189,10 +178,13 @@ static void read_parameters(struct place place)
 static void read_users_settings(const char *top)
 {
     const char *xdg = getenv("XDG_CONFIG_HOME");
-    const char *own = format("%s/git", xdg && *xdg ? xdg : whole(NULL, "~/.config"));
-    const char *const files[] = {
-        "/etc/gitconfig",         "/usr/local/etc/gitconfig",  "~/.gitconfig",
-        format("%s/config", own), getenv("GIT_CONFIG_SYSTEM"), getenv("GIT_CONFIG_GLOBAL")};
+    const char *own = word_printf("%s/git", xdg && *xdg ? xdg : whole(NULL, "~/.config"));
+    const char *const files[] = {"/etc/gitconfig",
+                                 "/usr/local/etc/gitconfig",
+                                 "~/.gitconfig",
+                                 word_printf("%s/config", own),
+                                 getenv("GIT_CONFIG_SYSTEM"),
+                                 getenv("GIT_CONFIG_GLOBAL")};
     struct place place = {top, 0};
     const char *name;
 
@@ -201,8 +193,8 @@ static void read_users_settings(const char *top)
         read_config(place, files[i] ? whole(top, files[i]) : NULL);
     }
     say("path", whole(top, own));
-    for (int i = 0; (name = getenv(format("GIT_CONFIG_KEY_%d", i))); i++)
-        note_setting(place, NULL, name, getenv(format("GIT_CONFIG_VALUE_%d", i)));
+    for (int i = 0; (name = getenv(word_printf("GIT_CONFIG_KEY_%d", i))); i++)
+        note_setting(place, NULL, name, getenv(word_printf("GIT_CONFIG_VALUE_%d", i)));
     read_parameters(place);
     for (size_t i = 0; i < ARRAY_SIZE(command_variables); i++)
         note_command(top, getenv(command_variables[i]) ?: "");
@@ -216,15 +208,14 @@ static const char *follow(const char *directory, const char *name, const char *p
     const char *path = whole(directory, name);
     char line[PATH_MAX] = "";
     struct stat st;
-    FILE *in = stat(path, &st) == 0 && S_ISREG(st.st_mode) ? fopen(path, "re") : NULL;
+    AUTO_STREAM FILE *in = stat(path, &st) == 0 && S_ISREG(st.st_mode) ? fopen(path, "re") : NULL;
 
     if (!in)
         return NULL;
     say("source", path);
     if (fgets(line, sizeof line, in))
         line[strcspn(line, "\r\n")] = '\0';
-    (void)fclose(in);
-    return after(line, prefix) ? whole(directory, format("%s", after(line, prefix))) : NULL;
+    return after(line, prefix) ? whole(directory, word_printf("%s", after(line, prefix))) : NULL;
 }
 
 static void read_repository(const char *top)
@@ -248,15 +239,15 @@ static void read_repository(const char *top)
 
 void job_programs(char **args)
 {
-    static const char *const anywhere[] = {"/"};
+    static const char *const anywhere[] = {"/", NULL};
     struct table tops = {0};
     char *field = NULL;
     size_t room;
 
-    must_be_confined(confine_to_reading(anywhere, 1, CPU_SECONDS));
+    must_be_confined(confine_to_reading(anywhere, CPU_SECONDS));
     read_users_settings(NULL);
     while (getdelim(&field, &room, '\0', stdin) > 0) {
-        const char *top = format("%s", after(field, "top=") ?: "/");
+        const char *top = word_printf("%s", after(field, "top=") ?: "/");
 
         if (table_add(&tops, top, top))
             read_repository(top);

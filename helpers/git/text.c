@@ -7,10 +7,6 @@
  * For `merge` they are the common ancestor, the host's text and the guest's. The output is a record
  * of fields (base/fields.h) for each: `clean`, and if that is 1, the merged `text`.
  */
-#include <git2.h>
-#include <stdio.h>
-#include <string.h>
-
 #include "helpers/git/jobs.h"
 
 static int print_hunk(const git_diff_delta *delta, const git_diff_hunk *hunk, void *context)

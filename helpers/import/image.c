@@ -1,14 +1,7 @@
-#include "helpers/import/image.h"
-
+/* The two formats of a saved image. Each file that has a digest is checked before it is read. */
 #include <jansson.h>
-#include <string.h>
 
-#include "base/host/resolve.h"
-#include "base/host/words.h"
 #include "base/random.h"
-#include "helpers/import/layer.h"
-#include "helpers/import/members.h"
-#include "helpers/import/parser.h"
 #include "helpers/import/tree.h"
 
 #define BLOBS       "blobs/sha256/"
@@ -222,7 +215,7 @@ static void unpack(const json_t *config_reference, const json_t *layers, const c
     for (size_t i = 0; i < count; i++) {
         struct digest diff_id = parse_digest(json_array_get(diff_ids, i));
 
-        parser_begin_step("layer %zu of %zu", i + 1, count);
+        parser_begin_step(word_printf("layer %zu of %zu", i + 1, count));
 
         struct blob blob = open(json_array_get(layers, i));
 

@@ -19,95 +19,91 @@
 #define FEW_FILES    16
 #define SPARED_BYTES (64 * MIB) /* of the disk */
 
-struct keeper {
+static struct keeper {
     const struct import *import;
     int channel, pack;
-    bool quiet, on_terminal, mid_line, gave_scratch;
+    bool on_terminal, mid_line, gave_scratch;
     int file; /* being written, or -1 */
     uint64_t file_size, files, bytes;
-};
+} keeper;
 
-static void end_line(struct keeper *keeper)
+static void end_line(void)
 {
-    if (keeper->mid_line)
+    if (keeper.mid_line)
         dprintf(STDERR_FILENO, "\r\033[K");
-    keeper->mid_line = false;
+    keeper.mid_line = false;
 }
 
-static int refuse(struct keeper *keeper, const char *why)
+static int refuse(const char *why)
 {
-    end_line(keeper);
-    return complain(-EINVAL, "--%s %s: %s", keeper->import->is_image ? "image" : "layer",
-                    keeper->import->path, why);
+    end_line();
+    return complain(-EINVAL, "--%s %s: %s", keeper.import->kind, keeper.import->path, why);
 }
 
-static int cannot_write(struct keeper *keeper)
+static int cannot_write(void)
 {
-    return refuse(keeper, word_printf("cannot write to the cache: %s", strerror(errno)));
+    return refuse(word_printf("cannot write to the cache: %s", strerror(errno)));
 }
 
-static int check_room(struct keeper *keeper, uint64_t size)
+static int check_room(uint64_t size)
 {
-    uint64_t limit = keeper->import->limit;
+    uint64_t limit = keeper.import->limit;
     struct statvfs disk;
 
-    if (size > limit || (keeper->bytes += size) > limit)
-        return refuse(keeper,
-                      word_printf("it unpacks to more than %s (--max-import)", show_size(limit)));
-    if (fstatvfs(keeper->pack, &disk))
-        return cannot_write(keeper);
+    if (size > limit || (keeper.bytes += size) > limit)
+        return refuse(word_printf("it unpacks to more than %s (--max-import)", show_size(limit)));
+    if (fstatvfs(keeper.pack, &disk))
+        return cannot_write();
     if (disk.f_blocks && size + SPARED_BYTES > disk.f_bavail * disk.f_frsize)
-        return refuse(keeper, "it does not fit in the cache; see cordon images prune, or set "
-                              "XDG_CACHE_HOME");
+        return refuse("it does not fit in the cache; see cordon images prune, or set "
+                      "XDG_CACHE_HOME");
     return 0;
 }
 
-static int close_file(struct keeper *keeper)
+static int close_file(void)
 {
-    int file = keeper->file;
+    int file = keeper.file;
 
-    keeper->file = -1;
+    keeper.file = -1;
     if (file < 0)
         return 0;
-    return (keeper->files <= FEW_FILES && fsync(file)) || close(file) ? cannot_write(keeper) : 0;
+    return (keeper.files <= FEW_FILES && fsync(file)) || close(file) ? cannot_write() : 0;
 }
 
 /*
  * Without this, a crash could leave an index over empty files. syncfs is the quick way for many
  * files, but waits for all else that is being written to that disk.
  */
-static int sync_pack(struct keeper *keeper)
+static int sync_pack(void)
 {
-    bool failed = keeper->files <= FEW_FILES ? fsync(keeper->pack) : syncfs(keeper->pack);
+    bool failed = keeper.files <= FEW_FILES ? fsync(keeper.pack) : syncfs(keeper.pack);
 
-    return failed ? cannot_write(keeper) : 0;
+    return failed ? cannot_write() : 0;
 }
 
-static int begin_file(struct keeper *keeper, uint32_t number, const char *payload)
+static int begin_file(uint32_t number, const char *payload)
 {
-    memcpy(&keeper->file_size, payload, sizeof keeper->file_size);
-    if (keeper->files > ENTRIES_MAX)
+    memcpy(&keeper.file_size, payload, sizeof keeper.file_size);
+    if (keeper.files > ENTRIES_MAX)
         return -EPROTO;
 
-    int error = close_file(keeper) ?: check_room(keeper, keeper->file_size);
+    int error = close_file() ?: check_room(keeper.file_size);
 
     if (error)
         return error;
-    keeper->files++;
-    keeper->file =
-        openat(keeper->pack, pack_file_name(number).text, O_WRONLY | CREATE_FLAGS, S_IRUSR);
-    return keeper->file < 0 || ftruncate(keeper->file, (off_t)keeper->file_size)
-               ? cannot_write(keeper)
-               : 0;
+    keeper.files++;
+    keeper.file =
+        openat(keeper.pack, pack_file_name(number).text, O_WRONLY | CREATE_FLAGS, S_IRUSR);
+    return keeper.file < 0 || ftruncate(keeper.file, (off_t)keeper.file_size) ? cannot_write() : 0;
 }
 
-static int write_data(struct keeper *keeper, uint64_t offset, const char *bytes, size_t len)
+static int write_data(uint64_t offset, const char *bytes, size_t len)
 {
-    if (offset > keeper->file_size || len > keeper->file_size - offset)
+    if (offset > keeper.file_size || len > keeper.file_size - offset)
         return -EPROTO;
     for (ssize_t written; len; bytes += written, offset += written, len -= written)
-        if ((written = pwrite(keeper->file, bytes, len, (off_t)offset)) < 0)
-            return cannot_write(keeper);
+        if ((written = pwrite(keeper.file, bytes, len, (off_t)offset)) < 0)
+            return cannot_write();
     return 0;
 }
 
@@ -134,21 +130,21 @@ int keeper_open(int layout, const char *path)
     }
 }
 
-static int open_scratch(struct keeper *keeper)
+static int open_scratch(void)
 {
-    if (keeper->gave_scratch)
+    if (keeper.gave_scratch)
         return -EPROTO;
-    keeper->gave_scratch = true;
+    keeper.gave_scratch = true;
 
-    int fd = openat(keeper->pack, "scratch", O_RDWR | CREATE_FLAGS, S_IRUSR | S_IWUSR);
+    int fd = openat(keeper.pack, "scratch", O_RDWR | CREATE_FLAGS, S_IRUSR | S_IWUSR);
 
-    return fd < 0 || unlinkat(keeper->pack, "scratch", 0) ? -errno : fd;
+    return fd < 0 || unlinkat(keeper.pack, "scratch", 0) ? -errno : fd;
 }
 
 /* Takes over `fd`, which may be -errno. */
-static int reply_with(struct keeper *keeper, int fd)
+static int reply_with(int fd)
 {
-    int error = channel_send(keeper->channel, &(struct message_header){.status = MIN(fd, 0)}, NULL,
+    int error = channel_send(keeper.channel, &(struct message_header){.status = MIN(fd, 0)}, NULL,
                              0, MAX(fd, -1), MSG_NOSIGNAL);
 
     if (fd >= 0)
@@ -157,49 +153,48 @@ static int reply_with(struct keeper *keeper, int fd)
 }
 
 /* A line for each step, and on a terminal a passing one for how far that has come. */
-static void show_progress(struct keeper *keeper, uint64_t percent, const char *step)
+static void show_progress(uint64_t percent, const char *step)
 {
     if (*step) {
-        end_line(keeper);
-        notice("importing %s: %s", keeper->import->path, step);
+        end_line();
+        notice("importing %s: %s", keeper.import->path, step);
     }
-    if (keeper->on_terminal && !keeper->quiet) {
+    if (keeper.on_terminal && !keeper.import->quiet) {
         dprintf(STDERR_FILENO, "\rcordon: %3lu%%", MIN(percent, 100));
-        keeper->mid_line = true;
+        keeper.mid_line = true;
     }
 }
 
-static int serve(struct keeper *keeper, const struct message_header *header, const char *payload,
-                 size_t len)
+static int serve(const struct message_header *header, const char *payload, size_t len)
 {
     switch (header->type) {
     case IMPORT_FILE:
-        return begin_file(keeper, header->id, payload);
+        return begin_file(header->id, payload);
     case IMPORT_DATA:
-        return write_data(keeper, header->id, payload, len);
+        return write_data(header->id, payload, len);
     case IMPORT_DROP:
-        return unlinkat(keeper->pack, pack_file_name(header->id).text, 0) ? -EPROTO : 0;
+        return unlinkat(keeper.pack, pack_file_name(header->id).text, 0) ? -EPROTO : 0;
     case IMPORT_OPEN:
-        return reply_with(keeper, keeper_open(keeper->import->source, payload));
+        return reply_with(keeper_open(keeper.import->source, payload));
     case IMPORT_SCRATCH:
-        return reply_with(keeper, open_scratch(keeper));
+        return reply_with(open_scratch());
     case IMPORT_PROGRESS:
-        show_progress(keeper, header->id, payload);
+        show_progress(header->id, payload);
         return 0;
     case IMPORT_REFUSAL:
-        return refuse(keeper, payload);
+        return refuse(payload);
     default:
         return -EPROTO;
     }
 }
 
-int keeper_serve(const struct import *import, int channel, int pack, bool quiet)
+int keeper_serve(const struct import *import, int channel, int pack)
 {
     static char payload[CHUNK_BYTES + 1];
-    struct keeper keeper = {import, channel, pack, quiet, isatty(STDERR_FILENO), .file = -1};
     struct message_header header = {0};
     int error = 0, fd;
 
+    keeper = (struct keeper){import, channel, pack, isatty(STDERR_FILENO), .file = -1};
     while (!error && header.type != IMPORT_DONE) {
         long len = channel_receive(channel, &header, payload, CHUNK_BYTES, &fd, 0);
 
@@ -207,9 +202,9 @@ int keeper_serve(const struct import *import, int channel, int pack, bool quiet)
         if (len < 0 || fd >= 0)
             error = -EPROTO;
         else if (header.type != IMPORT_DONE)
-            error = serve(&keeper, &header, payload, len);
+            error = serve(&header, payload, len);
     }
-    end_line(&keeper);
-    return error == -EPROTO ? refuse(&keeper, "the import was ended, or its parser crashed")
-                            : error ?: close_file(&keeper) ?: sync_pack(&keeper);
+    end_line();
+    return error == -EPROTO ? refuse("the import was ended, or its parser crashed")
+                            : error ?: close_file() ?: sync_pack();
 }

@@ -1,12 +1,5 @@
-#include "helpers/import/layer.h"
-
-#include <archive_entry.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <string.h>
-
+/* Applies one layer, a tar archive with whiteouts, to the tree. */
 #include "helpers/archive/whiteout.h"
-#include "helpers/import/parser.h"
 #include "helpers/import/tree.h"
 
 /*
@@ -57,46 +50,32 @@ static struct pack_inode attributes_of(struct archive_entry *entry, const char *
     return inode;
 }
 
-static void copy_data(struct archive *tar, struct stream *stream, uint32_t number, uint64_t size)
-{
-    const void *bytes;
-    size_t len;
-    la_int64_t offset;
-    int status;
-
-    parser_begin_file(number, size);
-    stream->allowance += size;
-    while ((status = archive_read_data_block(tar, &bytes, &len, &offset)) == ARCHIVE_OK) {
-        if ((uint64_t)offset > size || len > size - offset)
-            refuse("%s is damaged: a file has data past its end", stream->blob.name);
-        parser_write(offset, bytes, len);
-    }
-    if (status != ARCHIVE_EOF)
-        tar_refuse(tar, stream);
-}
-
-static void put(struct archive *tar, struct stream *stream, struct archive_entry *entry,
-                const struct spot *spot)
+static void put(struct stream *stream, struct archive_entry *entry, const struct spot *spot)
 {
     if (archive_entry_hardlink(entry)) {
-        char *first = allocated(strdup(archive_entry_hardlink(entry)));
+        AUTO_BYTES char *first = allocated(strdup(archive_entry_hardlink(entry)));
 
         member_read_path(first);
-        tree_link(spot, first);
-        free(first);
-        return;
+        return tree_link(spot, first);
     }
 
     struct pack_inode inode = attributes_of(entry, spot->path);
     uint32_t number = tree_put(spot, &inode, archive_entry_symlink(entry));
 
-    if (S_ISREG(inode.mode))
-        copy_data(tar, stream, number, inode.size);
+    if (!S_ISREG(inode.mode))
+        return;
+    parser_tell(IMPORT_FILE, number, &inode.size, sizeof inode.size);
+    stream->allowance += inode.size;
+    for (struct block block; tar_next_block(stream, &block);) {
+        if ((uint64_t)block.offset > inode.size || block.len > inode.size - block.offset)
+            refuse("%s is damaged: a file has data past its end", stream->blob.name);
+        parser_write(block.offset, block.bytes, block.len);
+    }
 }
 
-static void apply(struct archive *tar, struct stream *stream, struct archive_entry *entry)
+static void apply(struct stream *stream, struct archive_entry *entry)
 {
-    char *path = allocated(strdup(archive_entry_pathname(entry)));
+    AUTO_BYTES char *path = allocated(strdup(archive_entry_pathname(entry)));
     enum member_kind kind = member_read_path(path);
 
     if (kind == MEMBER_MALFORMED)
@@ -109,13 +88,12 @@ static void apply(struct archive *tar, struct stream *stream, struct archive_ent
     else if (kind == MEMBER_WHITEOUT)
         tree_white_out(&spot);
     else if (kind == MEMBER_FILE)
-        put(tar, stream, entry, &spot);
-    free(path);
+        put(stream, entry, &spot);
 }
 
 void layer_unpack(struct blob *blob, const struct digest *diff_id)
 {
-    struct stream *stream = stream_open(blob);
+    struct stream *stream = parser_open_stream(blob);
     struct sha256_ctx hash;
     const void *rest;
 
@@ -125,19 +103,16 @@ void layer_unpack(struct blob *blob, const struct digest *diff_id)
         stream->hash = &hash;
     else if (diff_id)
         blob_verify(blob, diff_id);
-
-    struct archive *tar = tar_open(stream);
-
     tree_begin_layer();
-    for (struct archive_entry *entry; (entry = tar_next(tar, stream));) {
+    for (struct archive_entry *entry; (entry = tar_next(stream));) {
         stream->allowance += HEADERS_MAX;
-        if (archive_file_count(tar) == 1 && strcmp(archive_entry_pathname(entry), MANIFEST) == 0)
+        if (archive_file_count(stream->tar) == 1 &&
+            strcmp(archive_entry_pathname(entry), MANIFEST) == 0)
             stream->allowance += MANIFEST_MAX;
-        apply(tar, stream, entry);
+        apply(stream, entry);
     }
     if (!diff_id)
-        tar_expect_end(tar, stream);
-    archive_read_free(tar);
+        tar_expect_end(stream);
     while (stream->raw && stream_read(stream, &rest))
         continue;
     if (stream->hash)

@@ -18,10 +18,9 @@
 #include "base/host/message.h"
 #include "base/host/status.h"
 #include "base/random.h"
+#include "helpers/archive/blob.h"
 #include "helpers/confine/confine.h"
-#include "helpers/import/digest.h"
 #include "helpers/import/protocol.h"
-#include "helpers/import/seal.h"
 
 #define STORE        STDOUT_FILENO
 #define RETRY_MICROS 1000
@@ -35,15 +34,9 @@ static struct file_identity identity;
 static int span; /* of that */
 static struct digest pack_id;
 
-static const char *kind_of(const struct import *import)
-{
-    return import->is_image ? "image" : "layer";
-}
-
 static int hash_contents(const struct import *import, struct digest *out)
 {
-    const char *preamble =
-        word_printf("%s %d %s", kind_of(import), import->is_layout, import->choice);
+    const char *preamble = word_printf("%s %d %s", import->kind, import->is_layout, import->choice);
     struct sha256_ctx hash;
 
     sha256_init(&hash);
@@ -62,12 +55,12 @@ static int find_id(const struct import *import)
         contents = keeper_open(import->source, "index.json");
     span = contents < 0 ? contents : file_identify(contents, &identity);
     if (span >= 0 && identity.size > import->limit)
-        return complain(-EFBIG, "--%s %s is larger than %s (--max-import)", kind_of(import),
+        return complain(-EFBIG, "--%s %s is larger than %s (--max-import)", import->kind,
                         import->path, show_size(import->limit));
 
     int error = MIN(span, 0) ?: hash_contents(import, &pack_id);
 
-    return error ? complain_errno(error, "--%s %s", kind_of(import), import->path) : 0;
+    return error ? complain_errno(error, "--%s %s", import->kind, import->path) : 0;
 }
 
 /* A pack that is whole, under a shared lock; or one to fill, under the exclusive. Or -errno. */
@@ -103,10 +96,10 @@ static _Noreturn void become_parser(const struct import *import, int channel)
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) || setsid() < 0 || dup2(channel, STDOUT_FILENO) < 0 ||
         close_range(STDERR_FILENO, ~0U, 0) || confine_to_descriptors(import->limit))
         _exit(STATUS_FAILED);
-    parser_run(import, STDOUT_FILENO);
+    parser_run(import);
 }
 
-static int run_parser(const struct import *import, int pack, bool quiet)
+static int run_parser(const struct import *import, int pack)
 {
     const struct grant grants[] = {{STORE, true}, {import->is_layout ? import->source : -1, false}};
     int pair[2], error = confine_paths(grants, ARRAY_SIZE(grants));
@@ -126,7 +119,7 @@ static int run_parser(const struct import *import, int pack, bool quiet)
 
     error = confine_to_contents(pid);
     error = error ? complain_errno(error, "cannot confine the import")
-                  : keeper_serve(import, pair[0], pack, quiet);
+                  : keeper_serve(import, pair[0], pack);
     parser = 0;
     kill(pid, SIGKILL);
     waitpid(pid, NULL, 0);
@@ -145,20 +138,20 @@ static int check_unchanged(const struct import *import, bool parsed)
 }
 
 /* Makes the pack in `made`. If `home` is another directory, its files end up there. */
-static int fill(const struct import *import, int made, int home, bool quiet)
+static int fill(const struct import *import, int made, int home)
 {
     int error = store_empty(made);
 
     if (error)
         return complain_errno(error, "cannot clear the cache");
-    if ((error = run_parser(import, made, quiet) ?: check_unchanged(import, true)))
+    if ((error = run_parser(import, made) ?: check_unchanged(import, true)))
         return error;
     error = seal_pack(made, home);
     return error ? complain_errno(error, "cannot write to the cache") : 0;
 }
 
 /* Sandboxes may be using the pack, so it is made again elsewhere. Menders take turns. */
-static int mend(const struct import *import, int pack, bool thoroughly, bool quiet)
+static int mend(const struct import *import, int pack, bool thoroughly)
 {
     const char *spare_id = word_printf("%0*lx", PACK_ID_DIGITS, random_u64());
     bool has_seal = faccessat(pack, PACK_SEAL, F_OK, 0) == 0;
@@ -168,12 +161,12 @@ static int mend(const struct import *import, int pack, bool thoroughly, bool qui
     flock(STORE, LOCK_EX);
     if (seal_holds(pack, thoroughly))
         return 0;
-    notice("--%s %s: its copy in the cache %s", kind_of(import), import->path,
+    notice("--%s %s: its copy in the cache %s", import->kind, import->path,
            has_seal ? "is damaged" : "has no checksums yet");
 
     int spare = claim(spare_id);
-    int error = spare < 0 ? complain_errno(spare, "cannot write to the cache")
-                          : fill(import, spare, pack, quiet);
+    int error =
+        spare < 0 ? complain_errno(spare, "cannot write to the cache") : fill(import, spare, pack);
 
     if (spare >= 0)
         store_remove(STORE, spare_id, spare);
@@ -203,18 +196,17 @@ int main(int argc, char **argv)
     if (argc != IMPORT_ARG_COUNT || fstat(STDIN_FILENO, &source))
         return complain(STATUS_FAILED, "cordon-import is for cordon to run; see --image");
 
-    bool quiet = *argv[IMPORT_ARG_QUIET];
     struct import import = {
-        .is_image = strcmp(argv[IMPORT_ARG_KIND], "image") == 0,
+        .kind = argv[IMPORT_ARG_KIND],
         .is_layout = S_ISDIR(source.st_mode),
+        .quiet = *argv[IMPORT_ARG_QUIET],
         .path = argv[IMPORT_ARG_PATH],
         .choice = argv[IMPORT_ARG_CHOICE],
         .limit = strtoull(argv[IMPORT_ARG_LIMIT], NULL, 10),
         .source = STDIN_FILENO,
     };
 
-    if (quiet)
-        messaging.quiet = true;
+    messaging.quiet = import.quiet;
     umask(0);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
@@ -224,14 +216,12 @@ int main(int argc, char **argv)
 
     int pack = claim(pack_id.hex);
 
-    if (pack < 0) {
-        complain_errno(pack, "cannot write to the cache");
-        return STATUS_FAILED;
-    }
+    if (pack < 0)
+        return complain(STATUS_FAILED, "cannot write to the cache: %s", strerror(-pack));
     if (store_is_whole(pack)) {
-        if (mend(&import, pack, *argv[IMPORT_ARG_CHECK], quiet))
+        if (mend(&import, pack, *argv[IMPORT_ARG_CHECK]))
             return STATUS_FAILED;
-    } else if (fill(&import, pack, pack, quiet)) {
+    } else if (fill(&import, pack, pack)) {
         store_remove(STORE, pack_id.hex, pack);
         return STATUS_FAILED;
     }

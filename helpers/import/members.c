@@ -1,32 +1,22 @@
-#include "helpers/import/members.h"
-
-#include <archive_entry.h>
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
-#include "base/host/resolve.h"
-#include "base/host/words.h"
+/* The files that make up an image: those of its archive, or of its layout's directory. */
+#include "base/host/table.h"
 #include "helpers/import/parser.h"
 
 #define MEMBERS_MAX 100000
 #define LINKS_MAX   8
 
 struct member {
-    const char *path;
     const char *target; /* `docker save` stores a repeated layer as a link */
     struct blob blob;
-    struct member *previous;
 };
 
 static bool is_layout;
-static struct member *latest;
+static struct table members; /* the last of each path */
 
 /* The manifest usually comes last, so a compressed archive must be laid out to be read. */
 static struct blob decompress(struct stream *stream, uint64_t limit)
 {
-    int scratch = parser_open_scratch();
+    int scratch = parser_ask(IMPORT_SCRATCH, "");
     const void *bytes;
 
     if (scratch < 0)
@@ -45,22 +35,21 @@ static struct blob decompress(struct stream *stream, uint64_t limit)
 static void add_member(struct archive *tar, struct archive_entry *entry, const struct blob *whole)
 {
     const char *link = archive_entry_symlink(entry), *first = archive_entry_hardlink(entry);
-    struct member *member = allocated(calloc(1, sizeof *member));
+    const char *path = path_clean("/", archive_entry_pathname(entry));
+    struct member *member = table_find(&members, path) ?: allocated(malloc(sizeof *member));
 
-    member->path = path_clean("/", archive_entry_pathname(entry));
-    if (link || first)
-        member->target =
-            path_clean(first ? "/" : word_printf("%s/..", member->path), first ?: link);
+    table_add(&members, path, member);
+    member->target = first  ? path_clean("/", first)
+                     : link ? path_clean(word_printf("%s/..", path), link)
+                            : NULL;
     member->blob = (struct blob){
-        .name = member->path + 1,
+        .name = path + 1,
         .fd = whole->fd,
         .offset = archive_filter_bytes(tar, 0),
         .size = archive_entry_size(entry),
     };
     if (member->blob.size > whole->size - member->blob.offset)
         refuse("the archive is truncated, in the middle of %s", member->blob.name);
-    member->previous = latest;
-    latest = member;
 }
 
 void members_open(const struct import *import)
@@ -69,31 +58,27 @@ void members_open(const struct import *import)
         return;
 
     struct blob whole = blob_of_file(import->source, "the archive");
-    struct stream *stream = stream_open(&whole);
+    struct stream *stream = parser_open_stream(&whole);
     size_t count = 0;
 
     if (stream->raw) {
         whole = decompress(stream, import->limit);
         stream_close(stream);
-        stream = stream_open(&whole);
+        stream = parser_open_stream(&whole);
     }
     if (stream->raw)
         refuse("the archive is compressed too many times over");
-
-    struct archive *tar = tar_open(stream);
-
-    for (struct archive_entry *entry; (entry = tar_next(tar, stream));) {
+    for (struct archive_entry *entry; (entry = tar_next(stream));) {
         if (++count > MEMBERS_MAX)
             refuse("it holds more than %d files, so it is no saved image", MEMBERS_MAX);
-        add_member(tar, entry, &whole);
+        add_member(stream->tar, entry, &whole);
     }
-    archive_read_free(tar);
     stream_close(stream);
 }
 
 static bool find_in_layout(const char *path, struct blob *out)
 {
-    int fd = parser_open(path);
+    int fd = parser_ask(IMPORT_OPEN, path);
 
     if (fd == -ENOENT)
         return false;
@@ -110,20 +95,13 @@ bool member_find(const char *path, struct blob *out)
     if (is_layout)
         return find_in_layout(path, out);
 
-    const char *wanted = path_clean("/", path);
+    const struct member *member = table_find(&members, path_clean("/", path));
 
-    for (int links = 0; links < LINKS_MAX; links++) {
-        const struct member *member = latest;
-
-        while (member && strcmp(member->path, wanted) != 0)
-            member = member->previous;
-        if (!member)
-            break;
+    for (int links = 1; member && member->target; links++)
+        member = links < LINKS_MAX ? table_find(&members, member->target) : NULL;
+    if (member)
         *out = member->blob;
-        if (!(wanted = member->target))
-            return true;
-    }
-    return false;
+    return member;
 }
 
 void member_close(const struct blob *member)

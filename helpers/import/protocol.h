@@ -26,16 +26,24 @@ enum import_message {
 };
 
 struct import {
-    bool is_image, is_layout;
-    const char *path, *choice;
-    uint64_t limit; /* on the bytes of its files */
+    bool is_layout, quiet;
+    const char *kind, *path, *choice; /* see abi/helpers/import.h */
+    uint64_t limit;                   /* on the bytes of its files */
     int source;
 };
 
-/* The parser's life, once it is confined. */
-_Noreturn void parser_run(const struct import *import, int channel);
+/* The parser's life, once it is confined and its stdout is the channel. */
+_Noreturn void parser_run(const struct import *import);
 
 /* Serves the parser to its end, and syncs. On failure, says why and returns -errno. */
-MUST_CHECK int keeper_serve(const struct import *import, int channel, int pack, bool quiet);
+MUST_CHECK int keeper_serve(const struct import *import, int channel, int pack);
 /* Opens a regular file beneath a layout's directory. Or -errno. */
 MUST_CHECK int keeper_open(int layout, const char *path);
+
+/*
+ * For the keeper. Seals the pack in the directory `made`, and gives its index its name. If `home`
+ * is another directory, moves its files there first, over those of the same names. 0 or -errno.
+ */
+MUST_CHECK int seal_pack(int made, int home);
+/* Has it a seal that fits its index and, if `thoroughly`, every file? */
+bool seal_holds(int directory, bool thoroughly);

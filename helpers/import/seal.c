@@ -1,13 +1,10 @@
-#include "helpers/import/seal.h"
-
+/* Makes and checks a pack's seal, for the keeper. See abi/stored/pack_seal.h. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include "abi/stored/pack_seal.h"
 #include "base/checksum.h"
+#include "base/host/descriptor.h"
 #include "base/timer.h"
 #include "helpers/import/protocol.h"
 
@@ -25,15 +22,10 @@ static bool has_file(const struct pack *pack, uint32_t inode)
 static int take_file(int made, int home, uint32_t inode, uint64_t *sum, bool *is_large)
 {
     struct pack_file_name number = pack_file_name(inode);
-    int fd = openat(made, number.text, PACK_OPEN_FLAGS);
-    struct stat st;
+    AUTO_CLOSE int fd = openat(made, number.text, PACK_OPEN_FLAGS);
+    struct stat st = {0};
+    int error = fd < 0 || fstat(fd, &st) ? -errno : checksum_file(fd, (uint64_t)st.st_size, sum);
 
-    if (fd < 0)
-        return -errno;
-
-    int error = fstat(fd, &st) ? -errno : checksum_file(fd, (uint64_t)st.st_size, sum);
-
-    close(fd);
     *is_large |= !error && (uint64_t)st.st_size > PACK_ALWAYS_CHECKED;
     if (error || (inode && home == made))
         return error;
@@ -91,11 +83,10 @@ bool seal_holds(int directory, bool thoroughly)
         if (!has_file(&pack, inode))
             continue;
 
-        int fd = pack_open_file(&pack, directory, inode);
+        AUTO_CLOSE int fd = pack_open_file(&pack, directory, inode);
 
         if (fd < 0)
             return false;
-        close(fd);
     }
     return true;
 }

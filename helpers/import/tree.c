@@ -2,10 +2,6 @@
 
 #include <search.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "helpers/import/parser.h"
 
 #define LINKS_MAX 40
 /* The bytes of path that links may add to the walks. One chain of them can add megabytes. */
@@ -22,6 +18,8 @@ struct node {
     char *target;
     void *names; /* a tsearch tree of `struct name` */
     struct node *parent;
+    struct node *next,
+        *next_written;     /* by number; and of directories, by their names in the index */
     unsigned opaque_since; /* a layer, or 0 */
     unsigned floor;        /* the latest of those on the way here, as of the last visit */
 };
@@ -32,38 +30,21 @@ struct name {
     unsigned layer;    /* the last to touch it */
 };
 
-/* Bytes that grow, with offsets that fit the index. */
-struct table {
-    char *bytes;
-    size_t len, capacity;
-};
-
 static const struct pack_inode implied = {.mode = S_IFDIR | 0755, .flags = PACK_IMPLIED};
 
-static struct table nodes, strings, names; /* `nodes` holds pointers, by number */
-static struct node *root;
+static struct node top = {{.mode = S_IFDIR | 0755, .flags = PACK_IMPLIED}, .parent = &top};
+static struct node *const root = &top;
+static struct node *newest = &top, *last_written = &top;
+static struct text strings, names;
 static unsigned layer;
 static uint64_t entries, detours;
 
-static uint32_t append(struct table *table, const void *bytes, size_t len)
+/* Returns where it has put them, which fits the index. */
+static uint32_t append(struct text *text, const void *bytes, size_t len)
 {
-    if (table->len + len > table->capacity) {
-        table->capacity = 2 * (table->len + len);
-        table->bytes =
-            allocated(table->capacity < UINT32_MAX ? realloc(table->bytes, table->capacity) : NULL);
-    }
-    memcpy(table->bytes + table->len, bytes, len);
-    return (table->len += len) - len;
-}
-
-static struct node *node_at(const struct table *table, size_t index)
-{
-    return ((struct node **)table->bytes)[index];
-}
-
-static size_t node_count(const struct table *table)
-{
-    return table->len / sizeof(struct node *);
+    text_append(text, bytes, len);
+    allocated(text->failed || text->len > UINT32_MAX ? NULL : text);
+    return text->len - len;
 }
 
 static void count_entry(void)
@@ -77,19 +58,14 @@ static struct node *node_new(const struct pack_inode *inode)
     struct node *node = allocated(calloc(1, sizeof *node));
 
     node->inode = *inode;
-    node->number = append(&nodes, &node, sizeof node) / sizeof node;
-    return node;
+    node->number = newest->number + 1;
+    newest->next = node;
+    return newest = node;
 }
 
 static bool is_directory(const struct node *node)
 {
     return node && S_ISDIR(node->inode.mode);
-}
-
-void tree_init(void)
-{
-    root = node_new(&implied);
-    root->parent = root;
 }
 
 void tree_begin_layer(void)
@@ -273,12 +249,6 @@ void tree_make_opaque(const struct spot *spot)
     spot->dir->opaque_since = layer;
 }
 
-/* The directories in the order that they are written, and the one whose turn it is. */
-struct writing {
-    struct table queue;
-    struct node *dir;
-};
-
 static uint32_t add_string(const char *text)
 {
     return append(&strings, text, strlen(text) + 1);
@@ -287,8 +257,7 @@ static uint32_t add_string(const char *text)
 static void write_name(const void *slot, VISIT visit, void *context)
 {
     const struct name *name = *(struct name *const *)slot;
-    struct writing *writing = context;
-    struct node *dir = writing->dir, *node = name->node;
+    struct node *dir = context, *node = name->node;
 
     /* Under an opaque directory there is nothing for a whiteout to hide. */
     if ((visit != postorder && visit != leaf) || name->layer < dir->floor || (!node && dir->floor))
@@ -300,51 +269,39 @@ static void write_name(const void *slot, VISIT visit, void *context)
         node->inode.target = add_string(node->target);
     if (is_directory(node)) {
         dir->inode.nlink++;
-        append(&writing->queue, &node, sizeof node);
+        last_written->next_written = node;
+        last_written = node;
     }
-}
-
-static void write_names(void)
-{
-    struct writing writing = {0};
-
-    root->inode.nlink = 1;
-    append(&writing.queue, &root, sizeof root);
-    for (size_t i = 0; i < node_count(&writing.queue); i++) {
-        struct node *dir = writing.dir = enter(node_at(&writing.queue, i));
-
-        dir->inode.nlink++;
-        dir->inode.flags |= dir->opaque_since ? PACK_OPAQUE : 0;
-        dir->inode.first_name = names.len / sizeof(struct pack_name);
-        twalk_r(dir->names, write_name, &writing);
-    }
-    free(writing.queue.bytes);
 }
 
 void tree_write_index(void)
 {
-    struct pack_header header = {.magic = PACK_MAGIC, .version = PACK_VERSION};
-    struct table index = {0};
+    struct pack_header header = {PACK_MAGIC, PACK_VERSION, .inode_count = newest->number + 1};
+    struct text inodes = {0};
 
     add_string(""); /* ends the settings */
-    write_names();
-    append(&index, &header, sizeof header);
-    for (size_t i = 0; i < node_count(&nodes); i++) {
-        const struct pack_inode *inode = &node_at(&nodes, i)->inode;
-
-        if (S_ISREG(inode->mode) && inode->nlink)
-            header.bytes += inode->size;
-        else if (S_ISREG(inode->mode))
-            parser_drop_file(i);
-        append(&index, inode, sizeof *inode);
+    root->inode.nlink = 1;
+    for (struct node *dir = root; dir; dir = dir->next_written) {
+        dir->inode.nlink++;
+        dir->inode.flags |= dir->opaque_since ? PACK_OPAQUE : 0;
+        dir->inode.first_name = names.len / sizeof(struct pack_name);
+        twalk_r(dir->names, write_name, enter(dir));
     }
-    header.inode_count = node_count(&nodes);
+    for (const struct node *node = root; node; node = node->next) {
+        if (S_ISREG(node->inode.mode) && node->inode.nlink)
+            header.bytes += node->inode.size;
+        else if (S_ISREG(node->inode.mode))
+            parser_tell(IMPORT_DROP, node->number, NULL, 0);
+        append(&inodes, &node->inode, sizeof node->inode);
+    }
     header.name_count = names.len / sizeof(struct pack_name);
     header.strings_len = strings.len;
-    memcpy(index.bytes, &header, sizeof header);
 
-    parser_begin_file(INDEX_FILE, index.len + names.len + strings.len);
-    parser_write(0, index.bytes, index.len);
-    parser_write(index.len, names.bytes, names.len);
-    parser_write(index.len + names.len, strings.bytes, strings.len);
+    uint64_t size = sizeof header + inodes.len + names.len + strings.len;
+
+    parser_tell(IMPORT_FILE, INDEX_FILE, &size, sizeof size);
+    parser_write(0, &header, sizeof header);
+    parser_write(sizeof header, inodes.data, inodes.len);
+    parser_write(sizeof header + inodes.len, names.data, names.len);
+    parser_write(size - strings.len, strings.data, strings.len);
 }

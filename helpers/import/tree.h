@@ -4,11 +4,9 @@
  */
 #pragma once
 
-#include <limits.h>
-
 #include "abi/stored/pack.h"
+#include "helpers/import/parser.h"
 
-void tree_init(void);
 /* A whiteout removes only what was there before the latest call of this. */
 void tree_begin_layer(void);
 /* Nothing is to show from beneath the pack. */

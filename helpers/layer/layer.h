@@ -2,8 +2,8 @@
 #pragma once
 
 #include "abi/stored/change_set.h"
+#include "helpers/archive/blob.h"
 #include "helpers/archive/whiteout.h"
-#include "helpers/import/parser.h"
 
 /* A root's layer is for a sandbox to run on: it keeps set-ID bits, and has no manifest. */
 void pack(const struct change_set *set, bool of_root);

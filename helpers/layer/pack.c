@@ -1,10 +1,5 @@
-#include <archive.h>
-#include <archive_entry.h>
+/* A change set as a tar archive: its manifest, and then a member or a whiteout for each change. */
 #include <ctype.h>
-#include <errno.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "helpers/layer/layer.h"
 
@@ -12,16 +7,11 @@
 
 static struct archive *tar;
 
-static la_ssize_t write_out(struct archive *writer, void *context, const void *bytes, size_t len)
-{
-    if (fwrite(bytes, 1, len, stdout) != len)
-        refuse("%s", strerror(errno));
-    return (la_ssize_t)len;
-}
-
 /* A name that is not ASCII draws a warning, and keeps its bytes. */
 static void check(la_ssize_t status)
 {
+    if (status < ARCHIVE_WARN && ferror(stdout))
+        refuse("%s", strerror(archive_errno(tar)));
     if (status < ARCHIVE_WARN)
         refuse("%s", archive_error_string(tar) ?: "libarchive failed");
 }
@@ -44,7 +34,7 @@ static void write_header(struct archive_entry *entry)
 
 static void write_manifest(const struct change_set *set)
 {
-    char *bytes;
+    AUTO_BYTES char *bytes = NULL;
     size_t len;
     FILE *out = allocated(open_memstream(&bytes, &len));
 
@@ -54,19 +44,9 @@ static void write_manifest(const struct change_set *set)
             change_write_record(out, change->gone->head, change->path);
         change_write_history(out, change);
     }
-    change_write_end(out);
-    allocated(fclose(out) ? NULL : bytes);
+    allocated(change_write_close(out) ? NULL : bytes);
     write_header(entry_new(MANIFEST, S_IFREG | 0444, len));
     check(archive_write_data(tar, bytes, len));
-    free(bytes);
-}
-
-static void write_whiteout(const char *path)
-{
-    char *member = allocated(member_path_of(path, true));
-
-    write_header(entry_new(member, S_IFREG, 0));
-    free(member);
 }
 
 /* libarchive 3.6 cuts short the path of a sparse file, if that is long and it cannot convert it. */
@@ -79,10 +59,9 @@ static void protect_path(struct archive_entry *entry)
     if (!*end || strlen(path) < USTAR_NAME_BYTES)
         return;
 
-    char *spelling = allocated(member_path_in_hex(path));
+    AUTO_BYTES char *spelling = member_path_in_hex(path);
 
     archive_entry_copy_pathname(entry, spelling);
-    free(spelling);
 }
 
 static void note_holes(struct archive_entry *entry, const struct record *file)
@@ -115,18 +94,15 @@ static void write_data(const struct record *file)
         check(archive_write_data(tar, zeroes, 1));
 }
 
-static void write_file(struct change *change, bool of_root)
+static void write_file(struct change *change, const char *member, bool of_root)
 {
     struct record *file = change->file;
     const struct change_record *head = &file->head;
     bool has_data = S_ISREG(head->mode) && !file->placed;
-    char *member = allocated(member_path_of(change->path, false));
-    char *first = file->placed ? allocated(member_path_of(file->placed->path, false)) : NULL;
-    struct archive_entry *entry = entry_new(
-        member,
-        (head->mode & S_IFMT) |
-            (of_root || S_ISDIR(head->mode) ? head->mode & ALLPERMS : record_permissions(file)),
-        has_data ? head->size : 0);
+    AUTO_BYTES char *first = file->placed ? member_path_of(file->placed->path, false) : NULL;
+    mode_t mode = of_root || S_ISDIR(head->mode) ? head->mode & ALLPERMS : record_permissions(file);
+    struct archive_entry *entry =
+        entry_new(member, (head->mode & S_IFMT) | mode, has_data ? head->size : 0);
 
     archive_entry_set_uid(entry, head->uid);
     archive_entry_set_gid(entry, head->gid);
@@ -141,8 +117,6 @@ static void write_file(struct change *change, bool of_root)
     if (has_data)
         write_data(file);
     file->placed = file->placed ?: change;
-    free(first);
-    free(member);
 }
 
 void pack(const struct change_set *set, bool of_root)
@@ -151,16 +125,19 @@ void pack(const struct change_set *set, bool of_root)
 
     tar = allocated(archive_write_new());
     check(archive_write_set_format_pax(tar));
-    check(archive_write_open2(tar, NULL, NULL, write_out, NULL, NULL));
+    check(archive_write_open_FILE(tar, stdout));
     if (!of_root)
         write_manifest(set);
     changes_for_each(change, set) {
         if (covered && path_is_within(change->path, covered))
             continue;
+
+        AUTO_BYTES char *member = member_path_of(change->path, !change->file);
+
         if (change->file)
-            write_file(change, of_root);
+            write_file(change, member, of_root);
         else
-            write_whiteout(change->path);
+            write_header(entry_new(member, S_IFREG, 0));
         if (!S_ISDIR(change_new_type(change)))
             covered = change->path;
     }

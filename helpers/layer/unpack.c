@@ -1,48 +1,25 @@
-#include <archive_entry.h>
-#include <limits.h>
-#include <search.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "helpers/import/blob.h"
+/* A stranger's tar archive as a change set, which cordon-commit checks as it would a sentry's. */
+#include "base/host/table.h"
 #include "helpers/layer/layer.h"
 
 #define DROPPED UINT64_MAX /* the number of a FIFO, which has no record */
 
-/* A file that a later member may be a link to. */
-struct put {
-    const char *path;
-    uint64_t number;
-};
-
-static struct archive *tar;
 static struct stream *stream;
-static void *puts_by_path;
+static struct table numbers; /* of the records of files that a later member may be a link to */
 static uint64_t record_count;
 static char *manifest;
 static size_t manifest_len;
 
-static int compare_puts(const void *a, const void *b)
-{
-    return strcmp(((const struct put *)a)->path, ((const struct put *)b)->path);
-}
-
 /* The path of the file that a member is about, to be freed. */
 static char *cleaned(const char *path, enum member_kind *kind)
 {
+    AUTO_BYTES char *member = allocated(strdup(path));
     char *clean = allocated(strdup(path)), *end = clean;
 
-    *kind = member_read_path(clean);
-    for (const char *name = clean; *name; name += strspn(name, "/")) {
-        size_t len = strcspn(name, "/");
-
-        if (len > 1 || (len && *name != '.')) {
-            if (end > clean)
-                *end++ = '/';
-            end = (char *)memmove(end, name, len) + len;
-        }
-        name += len;
-    }
+    *kind = member_read_path(member);
+    for (char *rest = member, *name; (name = strsep(&rest, "/"));)
+        if (*name && strcmp(name, ".") != 0)
+            end = stpcpy(stpcpy(end, end > clean ? "/" : ""), name);
     *end = '\0';
     if (end - clean >= PATH_MAX || !path_is_clean(clean))
         refuse("%s leads outside the directory, or is too long", path);
@@ -69,45 +46,31 @@ static void read_manifest(struct archive_entry *entry)
     if (manifest_len > MANIFEST_MAX)
         refuse("its list of changes is too long");
     manifest = allocated(malloc(manifest_len + 1));
-    if (archive_read_data(tar, manifest, manifest_len) != (la_ssize_t)manifest_len)
-        tar_refuse(tar, stream);
+    if (archive_read_data(stream->tar, manifest, manifest_len) != (la_ssize_t)manifest_len)
+        tar_refuse(stream);
     if (!change_set_is_readable(manifest, manifest_len))
         refuse("it was saved by a later release of cordon");
 }
 
-static void copy_data(void)
-{
-    const void *bytes;
-    size_t len;
-    la_int64_t offset;
-    int status;
-
-    while ((status = archive_read_data_block(tar, &bytes, &len, &offset)) == ARCHIVE_OK)
-        if (len)
-            change_write_piece(stdout, (struct piece){offset, len, bytes});
-    if (status != ARCHIVE_EOF)
-        tar_refuse(tar, stream);
-}
-
 static void remember(const char *path, uint64_t number)
 {
-    struct put *put = allocated(malloc(sizeof *put));
+    uint64_t *slot = table_find(&numbers, path);
 
-    *put = (struct put){allocated(strdup(path)), number};
-    (*(struct put **)allocated(tsearch(put, &puts_by_path, compare_puts)))->number = number;
+    if (!slot)
+        table_add(&numbers, word_printf("%s", path), slot = allocated(malloc(sizeof *slot)));
+    *slot = number;
 }
 
 static void write_link(const char *path, const char *first)
 {
-    enum member_kind kind;
-    struct put key = {cleaned(first, &kind), 0}, **found = tfind(&key, &puts_by_path, compare_puts);
+    AUTO_BYTES char *clean = cleaned(first, &(enum member_kind){0});
+    const uint64_t *number = table_find(&numbers, clean);
 
-    if (!found)
+    if (!number)
         refuse("%s is a link to %s, which is not in the layer", path, first);
-    if ((*found)->number != DROPPED)
-        write_record((struct change_record){RECORD_LINK, .size = (*found)->number}, path);
-    remember(path, (*found)->number);
-    free((char *)key.path);
+    if (*number != DROPPED)
+        write_record((struct change_record){RECORD_LINK, .size = *number}, path);
+    remember(path, *number);
 }
 
 static void write_file(const char *path, struct archive_entry *entry)
@@ -129,9 +92,10 @@ static void write_file(const char *path, struct archive_entry *entry)
     if (!S_ISDIR(mode))
         remember(path, record_count);
     write_record(head, path);
-    if (S_ISREG(mode))
-        copy_data();
-    else if (head.size)
+    for (struct block block; S_ISREG(mode) && tar_next_block(stream, &block);)
+        if (block.len)
+            change_write_piece(stdout, (struct piece){block.offset, block.len, block.bytes});
+    if (S_ISLNK(mode) && head.size)
         change_write_piece(stdout, (struct piece){0, head.size, target});
     change_write_piece(stdout, (struct piece){0});
 }
@@ -139,7 +103,7 @@ static void write_file(const char *path, struct archive_entry *entry)
 static void take_member(struct archive_entry *entry)
 {
     enum member_kind kind;
-    char *path = cleaned(archive_entry_pathname(entry), &kind), *name = basename(path);
+    AUTO_BYTES char *path = cleaned(archive_entry_pathname(entry), &kind);
 
     if (kind == MEMBER_IGNORED) {
         if (strcmp(path, MANIFEST) == 0 && !record_count && !manifest)
@@ -147,7 +111,7 @@ static void take_member(struct archive_entry *entry)
     } else if (kind == MEMBER_MALFORMED) {
         refuse("%s is no whiteout of a file", archive_entry_pathname(entry));
     } else if (kind == MEMBER_OPAQUE) {
-        name[name > path ? -1 : 0] = '\0';
+        *(strrchr(path, '/') ?: path) = '\0';
         write_gone(path, S_IFDIR);
     } else if (kind == MEMBER_WHITEOUT) {
         write_gone(path, S_IFDIR);
@@ -160,7 +124,6 @@ static void take_member(struct archive_entry *entry)
         else
             write_file(path, entry);
     }
-    free(path);
 }
 
 void unpack(int layer)
@@ -168,14 +131,13 @@ void unpack(int layer)
     struct blob blob = blob_of_file(layer, "it");
 
     stream = stream_open(&blob);
-    tar = tar_open(stream);
     (void)fputs(CHANGE_SET_MAGIC, stdout);
-    for (struct archive_entry *entry; (entry = tar_next(tar, stream));)
+    for (struct archive_entry *entry; (entry = tar_next(stream));)
         take_member(entry);
-    tar_expect_end(tar, stream);
+    tar_expect_end(stream);
     if (manifest) /* whose end is the set's */
         (void)fwrite(manifest + strlen(CHANGE_SET_MAGIC), manifest_len - strlen(CHANGE_SET_MAGIC),
                      1, stdout);
     else
-        change_write_end(stdout);
+        change_write_record(stdout, (struct change_record){.kind = RECORD_END}, "");
 }

@@ -19,8 +19,9 @@ int stacked_push(int fd)
         return -E2BIG;
 
     struct pack *pack = &stack.packs[stack.count];
-    int error = pack_map(pack, fd) ?: pack_check_add(pack, fd) ?: host_adopt(fd, &directories[stack.count], &st);
+    int error = pack_map_index(pack, fd, PACK_INDEX) ?: pack_check_add(pack, fd);
 
+    error = error ?: host_adopt(fd, &directories[stack.count], &st);
     stack.count += !error;
     return error;
 }

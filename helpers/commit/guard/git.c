@@ -181,22 +181,15 @@ bool git_is_removed(const struct git_finder *finder)
     return head && !head->file;
 }
 
-static bool is_among(const char *name, const char *const *names, size_t count)
-{
-    while (count--)
-        if (strcasecmp(name, names[count]) == 0)
-            return true;
-    return false;
-}
-
 bool git_would_run(struct share *share, const struct change_set *set, const char *path)
 {
     struct folder after = folder_of(share, set, path), before = folder_of(share, NULL, path);
     const char *name = basename(path);
+    struct shared_path last = {name, strlen(name), 0, ""};
 
-    if (is_among(name, obeyed, ARRAY_SIZE(obeyed)))
+    if (globs_match(GLOBS(obeyed), &last))
         return is_repository(after) && (!is_git_directory(after) || strcasecmp(name, "hooks") == 0);
-    if (!is_among(name, marks, ARRAY_SIZE(marks)) || has(before, name) || is_repository(before) ||
+    if (!globs_match(GLOBS(marks), &last) || has(before, name) || is_repository(before) ||
         !is_repository(after))
         return false;
     for (size_t i = 0; i < ARRAY_SIZE(obeyed); i++)

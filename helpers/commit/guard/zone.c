@@ -5,6 +5,7 @@
  */
 #include "helpers/commit/guard/zone.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "helpers/commit/guard/spelling.h"
@@ -56,9 +57,7 @@ static const char *const obeyed[] = {
 };
 
 /* Below the top, only in this case: docs/agents.md is a page like any other. */
-static const char *const instructions[] = {
-    "AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md",
-};
+static const char instructions[] = "@(AGENTS?(.override)|CLAUDE?(.local)|GEMINI).md";
 
 /* Held even in a cache or among dependencies. */
 static const char *const never_inert[] = {
@@ -71,14 +70,6 @@ static const char *const never_inert[] = {
     ".cache/pre-commit", ".cache/*.*sh",
 };
 // clang-format on
-
-static bool is_instructions(const char *name)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(instructions); i++)
-        if (strcmp(name, instructions[i]) == 0)
-            return true;
-    return false;
-}
 
 static enum zone zone_as_spelled(enum zone parent, const struct shared_path *path,
                                  bool is_directory)
@@ -93,7 +84,7 @@ static enum zone zone_as_spelled(enum zone parent, const struct shared_path *pat
         return ZONE_HELD;
     if (parent == ZONE_DEPENDENCIES)
         return parent;
-    if (globs_match(GLOBS(obeyed), path) || is_instructions(name))
+    if (globs_match(GLOBS(obeyed), path) || fnmatch(instructions, name, FNM_EXTMATCH) == 0)
         return ZONE_HELD;
     if (is_directory && globs_match(GLOBS(dependencies), path))
         return ZONE_DEPENDENCIES;

@@ -17,31 +17,24 @@ static file_stamp portable_base(void *share, const struct change *change)
                : STAMP_UNSEEN;
 }
 
-static int pack(int output, const char *path, struct share *share, const struct change_set *set)
+int layer_save(int fd, const char *path, struct share *share, struct change_set *set)
 {
     const struct helper_job job = {"save", path, {"cordon-layer", share ? "pack" : "pack-root"}};
     AUTO_SPOOL struct spool input = {.fd = -1, .size = set->size};
-    int error = -ENOSPC;
+    int unread = share ? fetch_kept_data(share, set, UINT64_MAX) : 0, error = unread ?: -ENOSPC;
 
-    while (error && spool_next(&input))
+    while (!unread && error && spool_next(&input))
         error = change_set_write(set, ~FATES_FINAL, share ? portable_base : NULL, share, input.fd);
     if (share)
         share_leave(share);
     if (error)
         return complain_errno(error, "cannot save %s", path);
-    return broker_start(&job, input.fd, output) ?: broker_finish();
+    return broker_start(&job, input.fd, fd) ?: broker_finish();
 }
 
-int layer_save(int fd, const char *path, struct share *share, struct change_set *set)
+int layer_of_root(int fd, struct share *share, struct change_set *set)
 {
-    int unread = share ? fetch_kept_data(share, set, UINT64_MAX) : 0;
-
-    return unread ? complain_errno(unread, "cannot save %s", path) : pack(fd, path, share, set);
-}
-
-int layer_of_root(int fd, struct share *share, const struct change_set *set)
-{
-    return pack(fd, "the layer", NULL, set);
+    return layer_save(fd, "the layer", NULL, set);
 }
 
 /* Another tool's whiteout stands for a whole tree, and the guard must see each file of it. */
@@ -56,10 +49,9 @@ static int spell_out_whiteouts(struct change_set *set, int fd, struct share *sha
         if (change->gone && change->gone->head.base == STAMP_ANY &&
             (S_ISDIR(change_old_type(change)) || !S_ISDIR(change_new_type(change))))
             fetch_removals(out, share, change->path);
-    change_write_end(out);
     share_leave(share);
     change_set_release(set);
-    return fclose(out) ? -errno : change_set_load(set, fd);
+    return change_write_close(out) ?: change_set_load(set, fd);
 }
 
 int layer_load(struct change_set *set, int fd, const char *path, struct share *share)

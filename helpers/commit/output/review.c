@@ -95,7 +95,7 @@ static void tell_kept(const struct kept *kept, const struct share *share)
              shell_word(share->path));
 }
 
-static bool keep_rest(struct share *share, const struct change_set *set, struct fields left)
+static bool keep_rest(struct share *share, struct change_set *set, struct fields left)
 {
     struct kept rest;
     int error = store_set(&rest, KEPT_UNWRITTEN, share, set, NULL);
@@ -129,7 +129,7 @@ bool commit_and_tell(struct share *share, struct change_set *set, const char *pr
     return whole && !error;
 }
 
-void review_overtaken(struct share *share, const struct change_set *set, const char *prefix)
+void review_overtaken(struct share *share, struct change_set *set, const char *prefix)
 {
     changes_for_each(change, set) {
         if (change->fate != FATE_CONFLICT || change->error != RECEIPT_OVERTAKEN || !change->file)

@@ -26,4 +26,4 @@ MUST_CHECK bool commit_and_tell(struct share *share, struct change_set *set, con
                                 struct kept *journal);
 
 /* The sandbox is about to drop the files that the host has overtaken. Keeps them, and says so. */
-void review_overtaken(struct share *share, const struct change_set *set, const char *prefix);
+void review_overtaken(struct share *share, struct change_set *set, const char *prefix);

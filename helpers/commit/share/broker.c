@@ -213,7 +213,9 @@ int broker_finish(void)
 
     if (len > 0)
         complain(0, "%.*s", (int)len, complaint);
-    return reached(len) ?: header.status ?: header.type != OPEN_NAMELESS ? 0 : fd < 0 ? -EMFILE : fd;
+    if (len < 0 || header.status || header.type != OPEN_NAMELESS)
+        return reached(len) ?: header.status;
+    return fd < 0 ? -EMFILE : fd;
 }
 
 int broker_open_nameless(size_t choice)

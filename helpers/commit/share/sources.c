@@ -46,24 +46,18 @@ static void spare_stamped(struct sources *sources, file_stamp stamp, enum fate f
     }
 }
 
-static void spare_stacked(struct sources *sources, enum fate fate)
+void sources_spare(struct sources *sources, const struct change *unwritten, enum fate fate)
 {
+    if (unwritten->file)
+        sources->stack[sources->depth++] = unwritten;
     while (sources->depth) {
-        const struct change *unwritten = sources->stack[--sources->depth];
-
+        unwritten = sources->stack[--sources->depth];
         if (unwritten->arrived)
             continue;
         if (unwritten->source)
             spare(sources, unwritten->source, STAMP_ABSENT, fate);
         spare_stamped(sources, unwritten->file->head.base, fate);
     }
-}
-
-void sources_spare(struct sources *sources, const struct change *unwritten, enum fate fate)
-{
-    if (unwritten->file)
-        sources->stack[sources->depth++] = unwritten;
-    spare_stacked(sources, fate);
 }
 
 struct sources sources_of(const struct change_set *set)

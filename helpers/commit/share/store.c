@@ -33,7 +33,7 @@ static int give_name(struct kept *out, int fd, size_t choice, enum kept_kind kin
 }
 
 int store_with(struct kept *out, enum kept_kind kind, store_writer *writer, struct share *share,
-               const struct change_set *set, const struct spool *arrived)
+               struct change_set *set, const struct spool *arrived)
 {
     const char *directory = share ? share->path : "/root";
     int error = -ENOSPC;
@@ -66,13 +66,13 @@ static file_stamp base_to_keep(void *share, const struct change *change)
                                                                   : change_base(change);
 }
 
-static int write_set(int fd, struct share *share, const struct change_set *set)
+static int write_set(int fd, struct share *share, struct change_set *set)
 {
     return change_set_write(set, WORTH_KEEPING, base_to_keep, share, fd);
 }
 
-int store_set(struct kept *out, enum kept_kind kind, struct share *share,
-              const struct change_set *set, const struct spool *arrived)
+int store_set(struct kept *out, enum kept_kind kind, struct share *share, struct change_set *set,
+              const struct spool *arrived)
 {
     *out->path = '\0';
     changes_for_each(change, set)

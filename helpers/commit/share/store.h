@@ -17,14 +17,13 @@ struct kept {
  * the spool that the set was loaded from. 0 or -errno.
  */
 MUST_CHECK int store_set(struct kept *out, enum kept_kind kind, struct share *share,
-                         const struct change_set *set, const struct spool *arrived);
+                         struct change_set *set, const struct spool *arrived);
 
 /* Fills an empty file, and may be asked again with another. 0 or -errno. */
-typedef int store_writer(int fd, struct share *share, const struct change_set *set);
+typedef int store_writer(int fd, struct share *share, struct change_set *set);
 /* The same with whatever `writer` makes. A root's layer has no `share`. */
 MUST_CHECK int store_with(struct kept *out, enum kept_kind kind, store_writer *writer,
-                          struct share *share, const struct change_set *set,
-                          const struct spool *arrived);
+                          struct share *share, struct change_set *set, const struct spool *arrived);
 
 /* Lets go of one. Unless `keep` that removes it, and otherwise older ones may make way for it. */
 void store_release(struct kept *kept, bool keep);

@@ -135,7 +135,7 @@ static bool conflicts(struct share *share, const struct change *change, const st
     if (!st->st_mode)
         return base != STAMP_ABSENT && after && !S_ISDIR(after) && !S_ISDIR(before) &&
                !change->destination;
-    if (S_ISDIR(st->st_mode) && S_ISDIR(after))
+    if (S_ISDIR(st->st_mode) && change->file && S_ISDIR(after))
         return S_ISDIR(before) && base != change->host_stamp &&
                base != stamp_of_directory(change->file->head.mode) &&
                !change_is_moot(share, change, st);

@@ -80,7 +80,7 @@ static int write_undoing(FILE *out, struct share *share, const struct change *ch
     return fetch_file(out, share, change->path, change->path);
 }
 
-static int write_undoings(int fd, struct share *share, const struct change_set *set)
+static int write_undoings(int fd, struct share *share, struct change_set *set)
 {
     FILE *out = change_write_open(fd);
     int error = 0;
@@ -93,7 +93,7 @@ static int write_undoings(int fd, struct share *share, const struct change_set *
     return change_write_close(out) ?: error;
 }
 
-static int keep_hosts_side(struct share *share, const struct change_set *set)
+static int keep_hosts_side(struct share *share, struct change_set *set)
 {
     struct kept kept;
     bool any = false;

@@ -1,8 +1,7 @@
 /* Reading the three sides, and giving advice. */
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
 
+#include "base/host/procfs.h"
 #include "base/host/resolve.h"
 #include "helpers/git/repository/repository.h"
 
@@ -13,8 +12,8 @@ const char *path_on(enum side side, const char *path)
     const struct file *file = table_find(&repo.files, path);
 
     if (side == HOST || !file || (side == BASE && file->base == BASE_HOST))
-        return format("%s/%s", repo.directory, path);
-    return format("%s/%s/%s", repo.scratch, side == GUEST ? "new" : "old", path);
+        return word_printf("%s/%s", repo.directory, path);
+    return word_printf("%s/%s/%s", repo.scratch, side == GUEST ? "new" : "old", path);
 }
 
 struct bytes read_side(enum side side, const char *path)
@@ -27,7 +26,7 @@ struct bytes read_side(enum side side, const char *path)
     if ((uint64_t)st.st_size > FILE_BYTES_MAX)
         refuse("%s has over %d MiB", path, (int)(FILE_BYTES_MAX / MIB));
 
-    FILE *in = fopen(whole, "re");
+    AUTO_STREAM FILE *in = fopen(whole, "re");
 
     if (!in && errno == ENOENT)
         return (struct bytes){0};
@@ -37,8 +36,26 @@ struct bytes read_side(enum side side, const char *path)
     struct bytes bytes = {allocated(calloc(1, st.st_size + 1)), 0};
 
     bytes.len = fread(bytes.data, 1, st.st_size, in);
-    (void)fclose(in);
     return bytes;
+}
+
+const char *read_line(enum side side, const char *path)
+{
+    char *text = read_side(side, path).data;
+
+    return strsep(&text, "\r\n");
+}
+
+void list_directory(struct table *names, const char *directory)
+{
+    AUTO_DIR DIR *dir = opendir(directory);
+
+    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+        const char *name = word_printf("%s", entry->d_name);
+
+        if (!same(name, ".") && !same(name, ".."))
+            table_add(names, name, name);
+    }
 }
 
 bool host_has(const char *path)
@@ -57,12 +74,12 @@ bool host_changed_lately(const char *path)
 
 struct file *changed(const char *prefix, const char *name)
 {
-    return table_find(&repo.files, format("%s%s", prefix, name));
+    return table_find(&repo.files, word_printf("%s%s", prefix, name));
 }
 
 const char *path_from(const char *directory, const char *path)
 {
-    const char *whole = format("%s/%s", *path == '/' ? "" : directory, path);
+    const char *whole = word_printf("%s/%s", *path == '/' ? "" : directory, path);
 
     return realpath(whole, NULL) ?: path_clean("", whole);
 }
@@ -88,12 +105,17 @@ void advise_bytes(enum advice advice, const char *path, uint32_t mode, const voi
     (void)fwrite(bytes, 1, len, stdout);
 }
 
+static bool same_bytes(struct bytes a, struct bytes b)
+{
+    return a.data && b.data ? a.len == b.len && memcmp(a.data, b.data, a.len) == 0
+                            : a.data == b.data;
+}
+
 void advise_contents(const char *path, struct bytes wanted)
 {
     const struct file *file = table_find(&repo.files, path);
-    struct bytes sent = file && file->present ? read_side(GUEST, path) : (struct bytes){0};
 
-    if (sent.data && sent.len == wanted.len && memcmp(sent.data, wanted.data, sent.len) == 0)
+    if (file && file->present && same_bytes(read_side(GUEST, path), wanted))
         advise(ADVICE_PASS, path);
     else
         advise_bytes(ADVICE_WRITE, path, 0, wanted.data, wanted.len);
@@ -124,4 +146,12 @@ bool conflict(const char *path, const char *why)
     if (!repo.force)
         advise_text(ADVICE_CONFLICT, path, why);
     return !repo.force;
+}
+
+void pass_if_alone(const struct file *file, bool is_untouched)
+{
+    if (is_untouched || file->base == BASE_HOST ||
+        same_bytes(read_side(HOST, file->path), read_side(GUEST, file->path)) ||
+        !conflict(file->path, "it has changed on the host too"))
+        advise(ADVICE_PASS, file->path);
 }

@@ -35,7 +35,7 @@ static const char *culprit(const struct worktree *tree, const struct ref *head)
         return head->name;
     if (!branch || same(branch->merged, branch->host))
         branch = a_moved_branch();
-    return branch ? ref_owner(branch) : format("%slogs/HEAD", tree->prefix);
+    return branch ? ref_owner(branch) : word_printf("%slogs/HEAD", tree->prefix);
 }
 
 static bool host_is_merging(const struct worktree *tree)
@@ -43,7 +43,8 @@ static bool host_is_merging(const struct worktree *tree)
     static const char *const marks[] = {"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"};
 
     for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
-        if (host_has(format("%s%s", tree->prefix, marks[i])) && !changed(tree->prefix, marks[i]))
+        if (host_has(word_printf("%s%s", tree->prefix, marks[i])) &&
+            !changed(tree->prefix, marks[i]))
             return true;
     return false;
 }
@@ -85,7 +86,7 @@ static const char *objection(struct worktree *tree, const struct ref *head)
     if (arrives && switches && host_may_have_committed(tree, head))
         return moved;
     if (arrives && !switches && !guest_worked_in(tree))
-        return format("the host has that branch checked out in %s", tree->top);
+        return word_printf("the host has that branch checked out in %s", tree->top);
     if (!moves.logged && !tree->moves && changed(tree->prefix, "COMMIT_EDITMSG") &&
         a_moved_branch() && host_changed_lately(head->name))
         return moved;
@@ -94,7 +95,7 @@ static const char *objection(struct worktree *tree, const struct ref *head)
 
 void head_check(struct worktree *tree)
 {
-    const struct ref *head = ref_named(format("%sHEAD", tree->prefix));
+    const struct ref *head = ref_named(word_printf("%sHEAD", tree->prefix));
     const struct ref *stash = ref_named("refs/stash");
 
     if (!tree->top)

@@ -4,7 +4,6 @@
  * enough, since a commit that was held back leaves its objects behind.
  */
 #include <limits.h>
-#include <stdlib.h>
 
 #include "helpers/git/repository/repository.h"
 
@@ -44,13 +43,13 @@ void history_keep(enum advice advice, const char *name, const char *value)
         (advice == ADVICE_RESCUE && table_find(&known, value)))
         return;
 
-    const char *path = format(RESCUE_REFS "%.*s/%s", RESCUE_HEX, value,
+    const char *path = word_printf(RESCUE_REFS "%.*s/%s", RESCUE_HEX, value,
                               after(name, "refs/heads/") ?: after(name, "refs/") ?: name);
 
     if (advice == ADVICE_RESCUE && (repo.is_opaque || commit_at(value)))
         table_add(&rescues, path, value);
     else if (advice == ADVICE_WRITE || (advice == ADVICE_REMOVE && host_has(path)))
-        advise_text(advice, path, format("%s\n", value));
+        advise_text(advice, path, word_printf("%s\n", value));
 }
 
 static bool is_entry(const git_tree_entry *entry, const git_oid *id, uint32_t mode)
@@ -94,7 +93,7 @@ bool commit_has_hosts(const char *value, const struct worktree *tree, const char
     git_tree_entry *entry;
 
     return root && git_tree_entry_bypath(&entry, root, path) == 0 &&
-           is_on_disk(format("%s/%s", tree->top, path), git_tree_entry_id(entry),
+           is_on_disk(word_printf("%s/%s", tree->top, path), git_tree_entry_id(entry),
                       git_tree_entry_filemode(entry));
 }
 
@@ -104,22 +103,24 @@ static const char *link_target(const git_oid *id)
 
     if (git_blob_lookup(&blob, repo.objects, id) || git_blob_rawsize(blob) >= PATH_MAX)
         return "/";
-    return format("%.*s", (int)git_blob_rawsize(blob), (const char *)git_blob_rawcontent(blob));
+    return word_printf("%.*s", (int)git_blob_rawsize(blob),
+                       (const char *)git_blob_rawcontent(blob));
 }
 
 void history_brings(const struct worktree *tree, const char *owner, const char *path,
                     const git_oid *id, uint32_t mode)
 {
     static struct table told;
-    const char *whole = format("%s/%s", tree->top, path);
+    const char *whole = word_printf("%s/%s", tree->top, path);
     const char *target = S_ISLNK(mode) ? link_target(id) : "";
     uint32_t type = mode == GIT_FILEMODE_COMMIT ? S_IFDIR : mode;
 
     if (commit_has(tree->head, path, id, mode) || is_on_disk(whole, id, mode) ||
-        !table_add(&told, format("%s %o %zu %s%s", owner, type, strlen(whole), whole, target),
+        !table_add(&told, word_printf("%s %o %zu %s%s", owner, type, strlen(whole), whole, target),
                    whole))
         return;
-    advise_bytes(ADVICE_BRINGS, owner, type, format("%s%c%s%c%s", tree->top, 0, path, 0, target),
+    advise_bytes(ADVICE_BRINGS, owner, type,
+                 word_printf("%s%c%s%c%s", tree->top, 0, path, 0, target),
                  strlen(whole) + 1 + strlen(target));
 }
 
@@ -212,9 +213,7 @@ static void compare_trees(struct comparison *job, /* NOLINT(misc-no-recursion) *
 
 static const char *hex_of(const git_oid *id)
 {
-    char hex[GIT_OID_HEXSZ + 1];
-
-    return format("%s", git_oid_tostr(hex, sizeof hex, id));
+    return git_oid_tostr(allocated(malloc(GIT_OID_HEXSZ + 1)), GIT_OID_HEXSZ + 1, id);
 }
 
 /* A commit's parents are blamed on the file that it is. */
@@ -240,7 +239,7 @@ static void check_commit(const git_commit *commit, struct table *owners)
 static bool find_tips(struct table *owners)
 {
     for (size_t i = 0; i < wanted.count; i++) {
-        const char *value = wanted.rows[i]->key, *owner = wanted.rows[i]->value;
+        const char *value = wanted.rows[i].key, *owner = wanted.rows[i].value;
         git_commit *commit = commit_at(value);
         git_oid id;
 
@@ -266,13 +265,13 @@ static void check_commits(void)
         return;
     if (repo.is_fresh) {
         for (size_t i = 0; i < owners.count; i++)
-            check_commit(commit_at(owners.rows[i]->key), &owners);
+            check_commit(commit_at(owners.rows[i].key), &owners);
         return;
     }
     checked(git_revwalk_new(&walk, repo.objects));
     checked(git_revwalk_sorting(walk, GIT_SORT_TOPOLOGICAL));
     for (size_t i = 0; i < owners.count; i++)
-        checked(git_revwalk_push(walk, git_commit_id(commit_at(owners.rows[i]->key))));
+        checked(git_revwalk_push(walk, git_commit_id(commit_at(owners.rows[i].key))));
     table_for_each(const char, value, &known) {
         git_commit *commit = commit_at(value);
 
@@ -285,7 +284,7 @@ static void check_commits(void)
     while ((status = git_revwalk_next(&id, walk)) == 0)
         check_commit(commit_at(hex_of(&id)), &owners);
     if (status != GIT_ITEROVER)
-        history_lacks(owners.rows[0]->value);
+        history_lacks(owners.rows[0].value);
 }
 
 /* A ref to a history with a hole in it would stop the host's `git gc` and `git log --all`. */
@@ -294,6 +293,6 @@ void history_check(void)
     lacks = 0;
     check_commits();
     for (size_t i = 0; !lacks && i < rescues.count; i++)
-        advise_text(ADVICE_RESCUE, rescues.rows[i]->key,
-                    format("%s\n", (const char *)rescues.rows[i]->value));
+        advise_text(ADVICE_RESCUE, rescues.rows[i].key,
+                    word_printf("%s\n", (const char *)rescues.rows[i].value));
 }

@@ -7,7 +7,6 @@
  * the guest's, in an index that is dated no later than those files: git then compares their
  * contents.
  */
-#include <stdlib.h>
 #include <time.h>
 
 #include "helpers/git/repository/repository.h"
@@ -43,11 +42,11 @@ static const git_index_entry *entry_of(const struct merge *merge, enum side side
     return git_index_get_bypath(merge->sides[side], path, stage);
 }
 
-bool indexes_agree(git_index *one, git_index *other, const char *path)
+bool agree(git_index *const sides[], enum side one, enum side other, const char *path)
 {
     for (int stage = 0; stage < STAGES; stage++) {
-        const git_index_entry *a = git_index_get_bypath(one, path, stage),
-                              *b = git_index_get_bypath(other, path, stage);
+        const git_index_entry *a = git_index_get_bypath(sides[one], path, stage),
+                              *b = git_index_get_bypath(sides[other], path, stage);
 
         if (a && b ? a->mode != b->mode || !git_oid_equal(&a->id, &b->id) ||
                          blinkers(a) != blinkers(b) || is_intent(a) != is_intent(b)
@@ -57,14 +56,9 @@ bool indexes_agree(git_index *one, git_index *other, const char *path)
     return true;
 }
 
-static bool agree(const struct merge *merge, enum side one, enum side other, const char *path)
-{
-    return indexes_agree(merge->sides[one], merge->sides[other], path);
-}
-
 static const struct file *working_change(const struct merge *merge, const char *path)
 {
-    char *whole = format("%s/%s", merge->tree->top, path);
+    char *whole = word_printf("%s/%s", merge->tree->top, path);
     const struct file *file = table_find(&repo.working, whole);
 
     free(whole);
@@ -82,7 +76,7 @@ static bool blinds(const struct merge *merge, const git_index_entry *entry)
     if (blinkers(entry) != GIT_INDEX_ENTRY_SKIP_WORKTREE || !merge->host_is_sparse)
         return true;
     return (old && !blinkers(old)) || working_change(merge, entry->path) ||
-           lstat(format("%s/%s", merge->tree->top, entry->path), &st) == 0;
+           lstat(word_printf("%s/%s", merge->tree->top, entry->path), &st) == 0;
 }
 
 static void check_entry(const struct merge *merge, const git_index_entry *entry)
@@ -92,9 +86,9 @@ static void check_entry(const struct merge *merge, const git_index_entry *entry)
                    entry->mode == GIT_FILEMODE_BLOB_EXECUTABLE;
 
     if (!is_blob && entry->mode != GIT_FILEMODE_COMMIT)
-        hold(owner, format("it gives %s a mode that git does not", entry->path));
+        hold(owner, word_printf("it gives %s a mode that git does not", entry->path));
     if (blinds(merge, entry))
-        hold(owner, format("it would hide changes to %s from git status", entry->path));
+        hold(owner, word_printf("it would hide changes to %s from git status", entry->path));
     if (is_blob && !is_intent(entry) && !object_exists(&entry->id))
         history_lacks(owner);
     history_brings(merge->tree, owner, entry->path, &entry->id, entry->mode);
@@ -111,7 +105,7 @@ static git_index_entry with_safe_stat(struct merge *merge, enum side side,
 {
     const git_index_entry *guests = entry_of(merge, GUEST, entry->path, 0);
     bool is_in_use = repo.in_step && guests && guests->mtime.seconds > 0 &&
-                     (side == GUEST || agree(merge, GUEST, HOST, entry->path)) &&
+                     (side == GUEST || agree(merge->sides, GUEST, HOST, entry->path)) &&
                      !git_index_entry_stage(entry);
 
     /* A file as new as the index may have changed unseen; a later index would vouch for it. */
@@ -171,7 +165,7 @@ static bool undoes_hosts_commit(const struct merge *merge, const char *path)
     if (file && file->base == BASE_UNKNOWN && commit_has_hosts(tree->started, tree, path) &&
         !commit_has_hosts(tree->ended, tree, path))
         return true;
-    if (!agree(merge, GUEST, BASE, path) || agree(merge, HOST, BASE, path))
+    if (!agree(merge->sides, GUEST, BASE, path) || agree(merge->sides, HOST, BASE, path))
         return false;
 
     const git_index_entry *hosts = entry_of(merge, HOST, path, 0) ?: &(git_index_entry){0};
@@ -183,13 +177,13 @@ static bool undoes_hosts_commit(const struct merge *merge, const char *path)
 static void merge_path(struct merge *merge, const char *path)
 {
     if (undoes_hosts_commit(merge, path))
-        conflict(merge->file->path, format("it would undo the host's commit to %s", path));
-    if (agree(merge, GUEST, HOST, path) || agree(merge, GUEST, BASE, path) ||
+        conflict(merge->file->path, word_printf("it would undo the host's commit to %s", path));
+    if (agree(merge->sides, GUEST, HOST, path) || agree(merge->sides, GUEST, BASE, path) ||
         is_given_up(merge, path))
         return take(merge, HOST, path);
-    if (!agree(merge, HOST, BASE, path) ||
+    if (!agree(merge->sides, HOST, BASE, path) ||
         (merge->base_is_doubtful && !is_guests_doing(merge, path)))
-        conflict(merge->file->path, format("the host has staged or committed %s too", path));
+        conflict(merge->file->path, word_printf("the host has staged or committed %s too", path));
     merge->differs = true;
     take(merge, GUEST, path);
 }
@@ -202,14 +196,14 @@ static void check_directories(const struct merge *merge)
         if (git_index_entry_stage(at))
             continue;
 
-        char *path = format("%s", at->path);
+        char *path = word_printf("%s", at->path);
 
         table_add(&taken, at->path, at);
         for (char *slash; (slash = strrchr(path, '/'));) {
             *slash = '\0';
             if (table_find(&taken, path))
                 advise_text(ADVICE_CONFLICT, merge->file->path,
-                            format("%s would be both a file and a directory", path));
+                            word_printf("%s would be both a file and a directory", path));
         }
         free(path);
     }
@@ -272,12 +266,11 @@ static void judge_unreadable(const struct merge *merge)
 {
     static const char why[] = "cordon cannot read this kind of index, to see what it brings in";
     const struct file *file = merge->file;
-    bool untouched = file->base == BASE_HOST || !host_has(file->path);
 
-    if (!file->released)
+    if (file->released)
+        pass_if_alone(file, !host_has(file->path));
+    else
         advise_text(merge->tree->moves ? ADVICE_HOLD : ADVICE_HOLD_ALONE, file->path, why);
-    else if (untouched || !conflict(file->path, "it has changed on the host too"))
-        advise(ADVICE_PASS, file->path);
 }
 
 static bool is_tracked(const struct merge *merge, const char *path)
@@ -292,7 +285,8 @@ static bool is_tracked(const struct merge *merge, const char *path)
 
 void index_merge(const struct worktree *tree)
 {
-    const char *path = format("%sindex", tree->prefix), *top = format("%s/", tree->top ?: "");
+    const char *path = word_printf("%sindex", tree->prefix),
+               *top = word_printf("%s/", tree->top ?: "");
     struct merge merge = {.tree = tree, .file = changed("", path)};
 
     if (merge.file && merge.file->advised)

@@ -1,11 +1,9 @@
 /* An index as a file (gitformat-index(5)). libgit2 reads it, but writes one only in place. */
 #include <arpa/inet.h>
 #include <nettle/sha1.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
+#include "abi/stored/change_set.h"
 #include "helpers/git/repository/repository.h"
 
 #define FIXED_ENTRY_BYTES 62
@@ -40,15 +38,13 @@ git_index *index_parse(struct bytes file)
     size_t size = MAX((size_t)used, file.len + overhead);
     uint32_t padding = htonl(size - file.len - overhead);
     uint8_t *copy = allocated(calloc(1, size));
-    char path[32];
     git_index *index;
 
     memcpy(mempcpy(mempcpy(copy, file.data, file.len - SHA1_DIGEST_SIZE), PADDING, strlen(PADDING)),
            &padding, sizeof padding);
     checksum(copy, size - SHA1_DIGEST_SIZE, copy + size - SHA1_DIGEST_SIZE);
-    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", spare);
     if (lseek(spare, 0, SEEK_SET) || write(spare, copy, size) != (ssize_t)size ||
-        git_index_open(&index, path))
+        git_index_open(&index, path_printf("/proc/self/fd/%d", spare).text))
         index = NULL;
     free(copy);
     return index;
@@ -76,15 +72,10 @@ git_index *index_read(enum side side, const char *path)
     return skips_hash(file) ? index_parse(file) : NULL;
 }
 
-static void put_words(FILE *out, const uint32_t *words, size_t count)
+static void put_number(FILE *out, uint32_t number, size_t width)
 {
-    while (count--)
-        (void)fwrite(&(uint32_t){htonl(*words++)}, sizeof(uint32_t), 1, out);
-}
-
-static void put_flags(FILE *out, uint16_t flags)
-{
-    (void)fwrite(&(uint16_t){htons(flags)}, sizeof flags, 1, out);
+    while (width--)
+        (void)fputc((uint8_t)(number >> 8 * width), out);
 }
 
 /* Version 4 gives a path as how much to take off the last, and what to add. */
@@ -115,13 +106,15 @@ static void put_entry(FILE *out, const git_index_entry *entry, const char *last,
     uint16_t extended = entry->flags_extended & GIT_INDEX_ENTRY_EXTENDED_FLAGS;
     size_t len = strlen(entry->path), size = FIXED_ENTRY_BYTES + (extended ? 2 : 0) + len;
 
-    put_words(out, words, ARRAY_SIZE(words));
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+        put_number(out, words[i], 4);
     (void)fwrite(entry->id.id, GIT_OID_RAWSZ, 1, out);
-    put_flags(out, (entry->flags & (GIT_INDEX_ENTRY_VALID | GIT_INDEX_ENTRY_STAGEMASK)) |
-                       (extended ? GIT_INDEX_ENTRY_EXTENDED : 0) |
-                       MIN(len, (size_t)GIT_INDEX_ENTRY_NAMEMASK));
-    if (extended)
-        put_flags(out, extended);
+    put_number(out,
+               (entry->flags & (GIT_INDEX_ENTRY_VALID | GIT_INDEX_ENTRY_STAGEMASK)) |
+                   (extended ? GIT_INDEX_ENTRY_EXTENDED : 0) |
+                   MIN(len, (size_t)GIT_INDEX_ENTRY_NAMEMASK),
+               2);
+    put_number(out, extended, extended ? 2 : 0);
     if (version == 4)
         return put_compressed(out, entry->path, last);
     (void)fputs(entry->path, out);
@@ -138,7 +131,8 @@ struct bytes index_format(const git_index_entry *entries, size_t count, unsigned
         if (entries[i].flags_extended & GIT_INDEX_ENTRY_EXTENDED_FLAGS)
             version = 3;
     (void)fputs("DIRC", out);
-    put_words(out, (uint32_t[]){version, count}, 2);
+    put_number(out, version, 4);
+    put_number(out, count, 4);
     for (size_t i = 0; i < count; i++)
         put_entry(out, &entries[i], i ? entries[i - 1].path : "", version);
     (void)fflush(out);

@@ -1,6 +1,4 @@
 /* Puts what a running guest has staged on top of the host's newer index (abi/warden/hidden.h). */
-#include <stdlib.h>
-
 #include "helpers/git/repository/repository.h"
 
 /* Does to the host's index what the guest did to each path that `side` has. False on a conflict. */
@@ -10,10 +8,9 @@ static bool replay(git_index *const sides[], enum side side, git_index *merged, 
         const git_index_entry *entry = git_index_get_byindex(sides[side], i);
         const char *path = entry->path;
 
-        if (indexes_agree(sides[GUEST], sides[BASE], path) ||
-            indexes_agree(sides[GUEST], sides[HOST], path))
+        if (agree(sides, GUEST, BASE, path) || agree(sides, GUEST, HOST, path))
             continue;
-        if (!indexes_agree(sides[HOST], sides[BASE], path) ||
+        if (!agree(sides, HOST, BASE, path) ||
             (side == BASE ? git_index_remove(merged, path, git_index_entry_stage(entry))
                           : git_index_add(merged, entry)))
             return false;

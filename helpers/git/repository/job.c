@@ -1,7 +1,5 @@
 /* Takes the request, and deals with the files that need no more than a rule. */
 #include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "helpers/git/repository/repository.h"
 
@@ -14,7 +12,7 @@ struct repository repo;
 /* The host's own files say where else it keeps objects. */
 static void add_alternates(struct table *readable, const char *objects)
 {
-    FILE *in = fopen(format("%s/info/alternates", objects), "re");
+    AUTO_STREAM FILE *in = fopen(word_printf("%s/info/alternates", objects), "re");
     char line[PATH_MAX];
 
     while (in && readable->count < READABLE_MAX && fgets(line, sizeof line, in)) {
@@ -25,16 +23,14 @@ static void add_alternates(struct table *readable, const char *objects)
         if (*line && *line != '#' && ends_with(path, "/objects"))
             table_add(readable, path, path);
     }
-    if (in)
-        (void)fclose(in);
 }
 
 static void confine(void)
 {
     struct table stores = {0};
-    const char *paths[READABLE_MAX + 4] = {repo.scratch, repo.directory, repo.shares[0],
+    const char *paths[READABLE_MAX + 5] = {repo.scratch, repo.directory, repo.shares[0],
                                            repo.shares[1] ?: repo.shares[0]};
-    const char *own = format("%s/objects", repo.directory);
+    const char *own = word_printf("%s/objects", repo.directory);
     size_t count = 4;
 
     table_add(&stores, own, own);
@@ -42,7 +38,7 @@ static void confine(void)
         add_alternates(&stores, store);
         paths[count++] = store;
     }
-    must_be_confined(confine_to_reading(paths, count, CPU_SECONDS));
+    must_be_confined(confine_to_reading(paths, CPU_SECONDS));
 }
 
 static void read_request(void)
@@ -62,68 +58,42 @@ static void read_request(void)
 
         struct file *file = allocated(malloc(sizeof *file));
 
-        *file = (struct file){format("%.*s", (int)head.path_size, path),
-                              head.kind,
-                              head.base,
-                              head.present,
-                              head.appended,
-                              head.released,
-                              false};
+        *file =
+            (struct file){.kind = head.kind, head.base, head.present, head.appended, head.released};
+        file->path = word_printf("%.*s", (int)head.path_size, path);
         table_add(head.kind == GIT_FILE_WORKING ? &repo.working : &repo.files, file->path, file);
     }
 }
 
-/* Passes the guest's version, unless that would undo the host's. */
-static void pass_if_alone(const struct file *file)
-{
-    struct bytes host = read_side(HOST, file->path), guest = read_side(GUEST, file->path);
-    bool untouched = file->base == BASE_HOST || (file->base == BASE_ABSENT && !host.data);
-
-    if (untouched || same(host.data, guest.data) ||
-        !conflict(file->path, "it has changed on the host too"))
-        advise(ADVICE_PASS, file->path);
-}
-
 /* MERGE_HEAD and its kin name commits, one a line, that the host's next command would take in. */
-static void judge_state(const struct file *file)
+static void note_commits(const struct file *file)
 {
     char *rest = read_side(GUEST, file->path).data;
 
     for (const char *line; (line = strsep(&rest, "\n"));)
         if (*line)
             history_note_new(file->path, line);
-    pass_if_alone(file);
 }
 
-static void judge_shallow(const struct file *file)
+static bool is_held(const struct file *file)
 {
-    if (!file->present || repo.is_fresh || host_has(file->path) ||
-        !hold(file->path, "it would cut the history short"))
-        pass_if_alone(file);
+    if (file->kind == GIT_FILE_PLAN)
+        return hold(file->path, "git would carry it out");
+    return file->kind == GIT_FILE_SHALLOW && !repo.is_fresh && !host_has(file->path) &&
+           hold(file->path, "it would cut the history short");
 }
 
 static void judge(const struct file *file)
 {
-    switch (file->kind) {
-    case GIT_FILE_CONFIG:
-        return config_judge(file);
-    case GIT_FILE_EXCLUDE:
-        return exclude_judge(file);
-    case GIT_FILE_STATE:
-        return judge_state(file);
-    case GIT_FILE_SHALLOW:
-        return judge_shallow(file);
-    case GIT_FILE_PLAN:
-        if (!file->present || !hold(file->path, "git would carry it out"))
-            pass_if_alone(file);
-        return;
-    case GIT_FILE_WORKTREE:
-        return pass_if_alone(file);
-    case GIT_FILE_NOTE:
-        return advise(ADVICE_PASS, file->path);
-    default:
-        return;
-    }
+    if (file->kind == GIT_FILE_STATE)
+        note_commits(file);
+    if (file->kind == GIT_FILE_CONFIG || file->kind == GIT_FILE_EXCLUDE)
+        settings_judge(file);
+    else if (file->kind == GIT_FILE_NOTE)
+        advise(ADVICE_PASS, file->path);
+    else if (file->kind >= GIT_FILE_WORKTREE && file->kind <= GIT_FILE_SHALLOW &&
+             !(file->present && is_held(file)))
+        pass_if_alone(file, file->base == BASE_ABSENT && !read_side(HOST, file->path).data);
 }
 
 void job_repository(char **args)

@@ -2,9 +2,6 @@
  * Reflogs. The host's only grow: they get the lines that the guest has added, and lose none that it
  * has expired. The stash's is the list of stashes, and so is the guest's to edit.
  */
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "abi/secrets/git_tokens.h"
 #include "helpers/git/repository/repository.h"
 
@@ -15,7 +12,7 @@ static const char *log_path(const char *ref)
     const char *name = after(ref, "worktrees/");
     int own = name ? (int)(strchr(name, '/') + 1 - ref) : 0;
 
-    return format("%.*slogs/%s", own, ref, ref + own);
+    return word_printf("%.*slogs/%s", own, ref, ref + own);
 }
 
 /* A line counts up to its first URL, which the guest may have been shown without a token. */
@@ -24,7 +21,7 @@ static const char *line_key(const char *line)
     size_t len = strcspn(line, "\n");
     const char *url = memmem(line, len, "://", 3);
 
-    return format("%.*s", (int)(url ? (size_t)(url - line) : len), line);
+    return word_printf("%.*s", (int)(url ? (size_t)(url - line) : len), line);
 }
 
 static void add_lines(struct table *lines, char *text)
@@ -72,7 +69,7 @@ static const char *value_in(const char *line, bool is_new)
     size_t len = strcspn(line, " \n");
     const char *value = is_new && line[len] ? line + len + 1 : line;
 
-    return strspn(value, "0") >= len ? NULL : format("%.*s", (int)len, value);
+    return strspn(value, "0") >= len ? NULL : word_printf("%.*s", (int)len, value);
 }
 
 static const char *last_value(const char *text)
@@ -148,13 +145,9 @@ static void merge_stashes(const struct file *file)
     advise(ADVICE_PASS, file->path);
 }
 
-void log_merge(const char *path, bool ref_exists)
+void log_merge(const struct file *file, const char *ref, bool ref_exists)
 {
-    const struct file *file = changed("", log_path(path));
-
-    if (!file || file->advised)
-        return;
-    if (same(path, STASH) && ref_exists)
+    if (same(ref, STASH) && ref_exists)
         merge_stashes(file);
     else if (!ref_exists || !file->present)
         advise(ref_exists || file->present ? ADVICE_DROP : ADVICE_PASS, file->path);

@@ -3,19 +3,17 @@
  * and none replaces one of the host's. The guest cannot know all that the host needs, so a file is
  * removed only if each object in it is also in a pack that arrives with the removal.
  */
-#include <dirent.h>
 #include <git2/sys/mempack.h>
 #include <git2/sys/odb_backend.h>
 #include <git2/sys/repository.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "helpers/git/repository/repository.h"
 
 #define PACKS "objects/pack/"
 
 static git_odb *new_loose, *new_packs;
-static bool is_partial; /* it was cloned without some objects */
+static bool is_partial;  /* it was cloned without some objects */
+static bool is_precious; /* no object is ever to be removed */
 
 static git_odb *odb_new(void)
 {
@@ -37,7 +35,8 @@ static void add_loose(git_odb *odb)
 {
     git_odb_backend *backend;
 
-    checked(git_odb_backend_loose(&backend, format("%s/new/objects", repo.scratch), -1, 0, 0, 0));
+    checked(
+        git_odb_backend_loose(&backend, word_printf("%s/new/objects", repo.scratch), -1, 0, 0, 0));
     checked(git_odb_add_backend(odb, backend, 1));
 }
 
@@ -71,23 +70,18 @@ static bool loose_id(const char *path, git_oid *id)
     const char *name = after(path, "objects/");
 
     return name && strlen(name) == GIT_OID_HEXSZ + 1 && name[2] == '/' &&
-           git_oid_fromstr(id, format("%.2s%s", name, name + 3)) == 0;
+           git_oid_fromstr(id, word_printf("%.2s%s", name, name + 3)) == 0;
 }
 
 static const char *sibling(const char *path, const char *suffix)
 {
-    return format("%.*s%s", (int)(strrchr(path, '.') - path), path, suffix);
-}
-
-static bool is_pack_index(const struct file *file)
-{
-    return after(file->path, PACKS) && ends_with(file->path, ".idx");
+    return word_printf("%.*s%s", (int)(strrchr(path, '.') - path), path, suffix);
 }
 
 /* In a repository that the guest has made, there is nothing to impersonate. */
 static bool pack_is_sound(const char *index)
 {
-    const char *path = format("%s/new/%s", repo.scratch, index);
+    const char *path = word_printf("%s/new/%s", repo.scratch, index);
 
     if (repo.is_opaque)
         return !host_has("HEAD");
@@ -99,7 +93,7 @@ static bool is_sound(const struct file *file)
 {
     git_oid id;
 
-    if (is_pack_index(file))
+    if (after(file->path, PACKS) && ends_with(file->path, ".idx"))
         return pack_is_sound(file->path);
     /* A pack is found through its index, so the two are checked when the second of them arrives. */
     if (after(file->path, PACKS) && ends_with(file->path, ".pack"))
@@ -117,12 +111,12 @@ static void judge_arrival(const struct file *file)
 
 static bool is_redundant(const struct file *file)
 {
-    static struct table verdicts;
+    static struct table examined, redundant; /* packs, by their indexes */
     git_oid id;
 
     if (strstr(file->path, "/tmp_"))
         return file->base == BASE_HOST;
-    if (setting("extensions.preciousobjects") || is_partial)
+    if (is_precious)
         return false;
     if (loose_id(file->path, &id))
         return !fail_if_only_copy(&id, NULL);
@@ -133,13 +127,10 @@ static bool is_redundant(const struct file *file)
     const char *index = sibling(file->path, ".idx");
     const struct file *removal = changed("", index);
 
-    if (!table_find(&verdicts, index))
-        table_add(&verdicts, index,
-                  removal && !removal->present &&
-                          all_in_pack(path_on(HOST, index), fail_if_only_copy)
-                      ? "redundant"
-                      : "needed");
-    return same(table_find(&verdicts, index), "redundant");
+    if (table_add(&examined, index, index) && removal && !removal->present &&
+        all_in_pack(path_on(HOST, index), fail_if_only_copy))
+        table_add(&redundant, index, index);
+    return table_find(&redundant, index);
 }
 
 /* libgit2 knows nothing of shallow clones, so it is shown their first commits without parents. */
@@ -151,12 +142,12 @@ static void graft(git_odb_backend *grafts, const char *hex)
     if (git_oid_fromstr(&id, hex) || git_odb_read(&object, repo.odb, &id))
         return;
 
-    const char *text =
-        format("%.*s", (int)git_odb_object_size(object), (const char *)git_odb_object_data(object));
+    const char *text = word_printf("%.*s", (int)git_odb_object_size(object),
+                                   (const char *)git_odb_object_data(object));
     const char *author = strstr(text, "\nauthor ");
 
     if (author) {
-        text = format("%.*s%s", (int)strcspn(text, "\n"), text, author);
+        text = word_printf("%.*s%s", (int)strcspn(text, "\n"), text, author);
         checked(grafts->write(grafts, &id, text, strlen(text), GIT_OBJECT_COMMIT));
     }
 }
@@ -178,20 +169,20 @@ static void graft_shallow_commits(void)
 
 static bool has_promisor(const char *directory)
 {
-    DIR *dir = opendir(directory);
-    bool found = false;
+    struct table names = {0};
 
-    for (const struct dirent *entry; dir && !found && (entry = readdir(dir));)
-        found = ends_with(entry->d_name, ".promisor");
-    if (dir)
-        closedir(dir);
-    return found;
+    list_directory(&names, directory);
+    table_for_each(const char, name, &names)
+        if (ends_with(name, ".promisor"))
+            return true;
+    return false;
 }
 
 void objects_open(void)
 {
     is_partial = has_promisor(path_on(HOST, PACKS)) ||
-                 (!host_has("HEAD") && has_promisor(format("%s/new/" PACKS, repo.scratch)));
+                 (!host_has("HEAD") && has_promisor(word_printf("%s/new/" PACKS, repo.scratch)));
+    is_precious = is_partial || setting("extensions.preciousobjects");
     if (repo.is_opaque || git_odb_open(&repo.host_odb, path_on(HOST, "objects")) ||
         git_odb_open(&repo.odb, path_on(HOST, "objects"))) {
         repo.host_odb = odb_new();

@@ -3,8 +3,6 @@
  * only in place, and here there are neither.
  */
 #include <ftw.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "helpers/git/repository/refs.h"
 
@@ -18,19 +16,10 @@ struct ref *ref_named(const char *name)
 
     if (!ref) {
         ref = allocated(calloc(1, sizeof *ref));
-        ref->name = format("%s", name);
+        ref->name = word_printf("%s", name);
         table_add(&refs, ref->name, ref);
     }
     return ref;
-}
-
-const char *ref_read_loose(enum side side, const char *name)
-{
-    char *text = read_side(side, name).data;
-
-    if (text)
-        text[strcspn(text, "\r\n")] = '\0';
-    return text;
 }
 
 static bool is_valid_name(const char *name)
@@ -66,7 +55,7 @@ static void read_packed(enum side side, enum side from)
 
 static void read_host_loose(const char *name)
 {
-    ref_named(name)->host_loose = ref_read_loose(HOST, name);
+    ref_named(name)->host_loose = read_line(HOST, name);
 }
 
 static int visit_loose(const char *path, const struct stat *st, int type, struct FTW *place)
@@ -83,8 +72,8 @@ bool refs_read(void)
     bool known = packed ? packed->base != BASE_UNKNOWN : !host_changed_lately(PACKED_REFS);
 
     table_for_each(struct worktree, tree, &repo.worktrees) {
-        read_host_loose(format("%sHEAD", tree->prefix));
-        nftw(format("%s/%srefs", repo.directory, tree->prefix), visit_loose, 16, FTW_PHYS);
+        read_host_loose(word_printf("%sHEAD", tree->prefix));
+        nftw(word_printf("%s/%srefs", repo.directory, tree->prefix), visit_loose, 16, FTW_PHYS);
     }
     read_packed(HOST, HOST);
     read_packed(GUEST, GUEST);
@@ -113,7 +102,7 @@ static void write_loose(const struct ref *ref)
         advise(ADVICE_REMOVE, ref->name);
     else if (ref->merged && (is_guests || !same(ref->merged, ref->host_loose ?: packed_value(ref))))
         advise_contents(ref->name,
-                        (struct bytes){format("%s\n", ref->merged), strlen(ref->merged) + 1});
+                        (struct bytes){word_printf("%s\n", ref->merged), strlen(ref->merged) + 1});
     else if (ref->file)
         advise(ADVICE_DROP, ref->name);
 }

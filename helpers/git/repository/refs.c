@@ -9,7 +9,7 @@ static const char *guest_value(const struct ref *ref)
     const struct file *packed = changed("", PACKED_REFS);
 
     if (ref->file && ref->file->present)
-        return ref_read_loose(GUEST, ref->name) ?: "";
+        return read_line(GUEST, ref->name) ?: "";
     /* Then the host has packed it since the guest removed it. */
     if (ref->file && !packed && !ref->host_loose)
         return NULL;
@@ -50,7 +50,7 @@ static const char *base_value(const struct ref *ref, bool packed_is_known)
     enum repository_base base = ref->file ? ref->file->base : BASE_ABSENT;
 
     if (base == BASE_HOST || base == BASE_SAVED)
-        return ref_read_loose(BASE, ref->name);
+        return read_line(BASE, ref->name);
     return base == BASE_ABSENT && packed_is_known ? ref->packed[BASE] : guess_base(ref);
 }
 
@@ -72,16 +72,15 @@ static void merge(struct ref *ref, bool packed_is_known)
     if (after(ref->name, "refs/replace/"))
         hold(ref_owner(ref), "it would make git show one object for another");
     if (!same(ref->host, base) &&
-        !conflict(ref_owner(ref), format("%s has moved on the host too", ref->name)))
+        !conflict(ref_owner(ref), word_printf("%s has moved on the host too", ref->name)))
         history_keep(ADVICE_WRITE, ref->name, ref->host);
     ref->merged = ref->guest;
-    repo.refs_change = true;
 }
 
 /* A ref's name cannot be another's directory. */
 static void check_name(const struct ref *ref)
 {
-    char *name = format("%s", ref->name);
+    char *name = word_printf("%s", ref->name);
 
     for (char *slash; ref->merged && (slash = strrchr(name, '/'));) {
         *slash = '\0';
@@ -90,7 +89,7 @@ static void check_name(const struct ref *ref)
 
         if (above && above->merged && (!above->host || !ref->host))
             advise_text(ADVICE_CONFLICT, ref_owner(ref->host ? above : ref),
-                        format("%s and %s cannot both exist", name, ref->name));
+                        word_printf("%s and %s cannot both exist", name, ref->name));
     }
 }
 
@@ -118,7 +117,7 @@ static const char *ref_of_log(const char *path)
     const char *name = after(path, "worktrees/");
     int own = name ? (int)(strchr(name, '/') + 1 - path) : 0;
 
-    return format("%.*s%s", own, path, path + own + strlen("logs/"));
+    return word_printf("%.*s%s", own, path, path + own + strlen("logs/"));
 }
 
 void refs_merge(void)
@@ -141,7 +140,7 @@ void refs_merge(void)
     table_for_each(struct worktree, tree, &repo.worktrees)
         head_check(tree);
     table_for_each(struct file, file, &repo.files)
-        if (file->kind == GIT_FILE_LOG)
-            log_merge(ref_of_log(file->path), ref_named(ref_of_log(file->path))->merged);
+        if (file->kind == GIT_FILE_LOG && !file->advised)
+            log_merge(file, ref_of_log(file->path), ref_named(ref_of_log(file->path))->merged);
     refs_write();
 }

@@ -20,7 +20,6 @@ extern struct table refs;
 /* Fills the table with all that the files say. False if the base's packed refs are a guess. */
 bool refs_read(void);
 struct ref *ref_named(const char *name);
-const char *ref_read_loose(enum side side, const char *name);
 bool ref_is_well_formed(const char *name, const char *value);
 /* Advises the files that give each ref its merged value. */
 void refs_write(void);

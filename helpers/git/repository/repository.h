@@ -9,14 +9,10 @@
  */
 #pragma once
 
-#include <git2.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "abi/helpers/repository.h"
-#include "helpers/git/index.h"
 #include "helpers/git/jobs.h"
-#include "helpers/git/table.h"
 
 enum side {
     HOST,
@@ -52,9 +48,8 @@ struct repository {
     struct table working;   /* the same, by whole path */
     struct table worktrees; /* struct worktree, by prefix */
 
-    bool is_opaque; /* libgit2 cannot read its objects, or its refs */
-    bool is_fresh;  /* the host has no history in it */
-    bool refs_change;
+    bool is_opaque;          /* libgit2 cannot read its objects, or its refs */
+    bool is_fresh;           /* the host has no history in it */
     git_repository *objects; /* the host's and the guest's */
     git_odb *odb, *host_odb;
 };
@@ -64,6 +59,10 @@ extern struct repository repo;
 /* files.c */
 const char *path_on(enum side side, const char *path);
 struct bytes read_side(enum side side, const char *path);
+/* A file's first line, or NULL. */
+const char *read_line(enum side side, const char *path);
+/* The names in a directory, but for "." and "..", are added to `names`. */
+void list_directory(struct table *names, const char *directory);
 bool host_has(const char *path);
 bool host_changed_lately(const char *path);
 struct file *changed(const char *prefix, const char *name);
@@ -80,12 +79,14 @@ void advise_contents(const char *path, struct bytes wanted);
 /* Each is false, and advises nothing, if the user has overruled it. */
 bool hold(const char *path, const char *why);
 bool conflict(const char *path, const char *why);
+/* Passes the guest's version, unless that would undo the host's. The caller may know that it won't.
+ */
+void pass_if_alone(const struct file *file, bool is_untouched);
 
 /* settings.c */
 void settings_read(void);
 const char *setting(const char *name);
-void config_judge(const struct file *file);
-void exclude_judge(const struct file *file);
+void settings_judge(const struct file *file);
 
 /* worktrees.c */
 void worktrees_find(void);
@@ -112,7 +113,7 @@ struct moves {
 struct moves log_moves(const char *path, const char *hosts_value);
 /* The last value in the host's reflog, or NULL. */
 const char *log_last_on_host(const char *path);
-void log_merge(const char *path, bool ref_exists);
+void log_merge(const struct file *file, const char *ref, bool ref_exists);
 
 /* history.c */
 void history_note_known(const char *value);
@@ -132,7 +133,8 @@ void history_brings(const struct worktree *tree, const char *owner, const char *
                     const git_oid *id, uint32_t mode);
 
 /* index.c */
-bool indexes_agree(git_index *one, git_index *other, const char *path);
+/* Have two of the three indexes the same staged at `path`? */
+bool agree(git_index *const sides[], enum side one, enum side other, const char *path);
 void index_merge(const struct worktree *tree);
 
 /* index_file.c */

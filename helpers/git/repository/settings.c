@@ -1,7 +1,5 @@
 /* The repository's `config` and `info/exclude`: which of a guest's changes to them are harmless. */
 #include <fnmatch.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "helpers/git/repository/repository.h"
 
@@ -29,7 +27,7 @@ static const char *const understood[] = {
     "extensions.refstorage=files",
 };
 
-static struct table settings;
+static const struct row *settings;
 
 static bool matches(const char *text, const char *const *patterns, size_t count)
 {
@@ -39,50 +37,28 @@ static bool matches(const char *text, const char *const *patterns, size_t count)
     return false;
 }
 
-/* Visits the file's own entries, and not those that it includes. False if it cannot be read. */
-static bool each_entry(enum side side, void (*visit)(const char *name, const char *value, FILE *),
-                       FILE *out)
-{
-    git_config *config;
-    git_config_iterator *entries;
-    git_config_entry *entry;
-
-    if (git_config_open_ondisk(&config, path_on(side, "config")) ||
-        git_config_iterator_new(&entries, config))
-        return false;
-    while (git_config_next(&entry, entries) == 0)
-        if (!entry->include_depth)
-            visit(entry->name, entry->value ?: "true", out);
-    return true;
-}
-
-static void remember(const char *name, const char *value, FILE *unused)
-{
-    const char **place = table_find(&settings, name);
-
-    if (!place)
-        table_add(&settings, format("%s", name), place = allocated(malloc(sizeof *place)));
-    *place = format("%s", value);
-    if (after(name, "extensions.") &&
-        !matches(format("%s=%s", name, value), understood, ARRAY_SIZE(understood)))
-        repo.is_opaque = true;
-}
-
 void settings_read(void)
 {
-    each_entry(host_has("config") ? HOST : GUEST, remember, NULL);
+    settings = config_entries(path_on(host_has("config") ? HOST : GUEST, "config"));
+    for (const struct row *at = settings; at && at->key; at++)
+        if (after(at->key, "extensions.") &&
+            !matches(word_printf("%s=%s", at->key, (char *)at->value), understood,
+                     ARRAY_SIZE(understood)))
+            repo.is_opaque = true;
 }
 
 const char *setting(const char *name)
 {
-    const char **place = table_find(&settings, name);
+    const char *value = NULL;
 
-    return place ? *place : NULL;
+    for (const struct row *at = settings; at && at->key; at++)
+        value = same(at->key, name) ? at->value : value;
+    return value;
 }
 
 static bool is_harmless(const char *name, const char *value)
 {
-    const char *text = format("%s=%s", name, value);
+    const char *text = word_printf("%s=%s", name, value);
 
     if (strlen(text) > 1024) /* the patterns backtrack */
         return false;
@@ -95,21 +71,26 @@ static bool is_harmless(const char *name, const char *value)
     return matches(text, harmless_at_first, ARRAY_SIZE(harmless_at_first));
 }
 
-static void list_if_weighty(const char *name, const char *value, FILE *out)
+static const struct row *next_weighty(const struct row *at)
 {
-    if (!is_harmless(name, value))
-        (void)fprintf(out, "%zu %zu %s=%s\n", strlen(name), strlen(value), name, value);
+    while (at->key && is_harmless(at->key, at->value))
+        at++;
+    return at;
 }
 
-/* The entries that are not harmless, in order; or NULL. */
-static const char *weighty_entries(enum side side)
+/* Have both sides the same entries that are not harmless, in the same order? */
+static bool weighty_entries_agree(void)
 {
-    char *list;
-    size_t len;
-    FILE *out = allocated(open_memstream(&list, &len));
-    bool readable = each_entry(side, list_if_weighty, out);
+    const struct row *host = config_entries(path_on(HOST, "config"));
+    const struct row *guest = config_entries(path_on(GUEST, "config"));
 
-    return fclose(out) == 0 && readable ? list : NULL;
+    for (; host && guest; host++, guest++) {
+        host = next_weighty(host);
+        guest = next_weighty(guest);
+        if (!host->key || !same(host->key, guest->key) || !same(host->value, guest->value))
+            return !host->key && !guest->key;
+    }
+    return false;
 }
 
 /* Is it more than `git config` writes? git might then read it in another way than libgit2. */
@@ -139,32 +120,25 @@ static bool has_subtle_lines(void)
     return false;
 }
 
-static void pass_or_hold(const struct file *file, bool is_safe, const char *why)
+/* As `git init` makes it. */
+static bool is_all_comments(const char *path)
 {
-    bool untouched = file->base == BASE_HOST || !host_has(file->path);
-
-    if (!is_safe && !file->released)
-        advise_text(ADVICE_HOLD_ALONE, file->path, why);
-    else if (untouched ||
-             same(read_side(HOST, file->path).data, read_side(GUEST, file->path).data) ||
-             !conflict(file->path, "it has changed on the host too"))
-        advise(ADVICE_PASS, file->path);
-}
-
-void config_judge(const struct file *file)
-{
-    const char *guest = has_subtle_lines() ? NULL : weighty_entries(GUEST);
-
-    pass_or_hold(file, guest && same(guest, weighty_entries(HOST)), "");
-}
-
-/* `git init` makes one that is all comments. */
-void exclude_judge(const struct file *file)
-{
-    struct bytes guest = read_side(GUEST, file->path);
-    bool is_empty = guest.data && !host_has(file->path) && strlen(guest.data) == guest.len;
+    struct bytes guest = read_side(GUEST, path);
+    bool all = guest.data && strlen(guest.data) == guest.len;
 
     for (const char *line; (line = strsep(&guest.data, "\n"));)
-        is_empty = is_empty && (!*line || *line == '#');
-    pass_or_hold(file, is_empty, "it would hide files from git status");
+        all = all && (!*line || *line == '#');
+    return all;
+}
+
+void settings_judge(const struct file *file)
+{
+    bool is_config = file->kind == GIT_FILE_CONFIG, is_new = !host_has(file->path);
+
+    if (file->released || (is_config ? !has_subtle_lines() && weighty_entries_agree()
+                                     : is_new && is_all_comments(file->path)))
+        pass_if_alone(file, is_new);
+    else
+        advise_text(ADVICE_HOLD_ALONE, file->path,
+                    is_config ? "" : "it would hide files from git status");
 }

@@ -2,9 +2,6 @@
  * Finds the repository's worktrees. To the guest, one that is not shared looks as if it had been
  * deleted, so its git prunes the record; that must not reach the host.
  */
-#include <dirent.h>
-#include <stdlib.h>
-
 #include "helpers/git/repository/repository.h"
 
 static void add_worktree(const char *prefix, const char *top)
@@ -28,18 +25,15 @@ static const char *main_top(void)
 /* Where the record says that its worktree is, or NULL. */
 static const char *linked_top(enum side side, const char *prefix)
 {
-    char *line = read_side(side, format("%sgitdir", prefix)).data;
+    const char *line = read_line(side, word_printf("%sgitdir", prefix));
 
-    if (!line)
-        return NULL;
-    line[strcspn(line, "\r\n")] = '\0';
-    return path_from(path_from(path_on(HOST, prefix), line), "..");
+    return line ? path_from(path_from(path_on(HOST, prefix), line), "..") : NULL;
 }
 
 /* Could the guest see that the worktree is gone, or has it removed it? */
 static bool is_gone(const char *top)
 {
-    const char *link = format("%s/.git", top);
+    const char *link = word_printf("%s/.git", top);
     const struct file *file = table_find(&repo.working, link);
     struct stat st;
 
@@ -85,31 +79,17 @@ static void add_linked(const char *prefix)
     if (stays && (!wanted || (head && !head->present)))
         forget(prefix, ADVICE_DROP);
     else if (stays && !same(top, wanted))
-        hold(format("%sgitdir", prefix), "it would take the place of another worktree");
+        hold(word_printf("%sgitdir", prefix), "it would take the place of another worktree");
     add_worktree(prefix, (stays ? top : wanted) ?: path_from(repo.directory, ".."));
-}
-
-static void list_records(struct table *prefixes, const char *directory)
-{
-    DIR *dir = opendir(directory);
-
-    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
-        const char *prefix = format("worktrees/%s/", entry->d_name);
-
-        if (!same(entry->d_name, ".") && !same(entry->d_name, ".."))
-            table_add(prefixes, prefix, prefix);
-    }
-    if (dir)
-        closedir(dir);
 }
 
 void worktrees_find(void)
 {
-    struct table prefixes = {0};
+    struct table names = {0};
 
     add_worktree("", main_top());
-    list_records(&prefixes, path_on(HOST, "worktrees"));
-    list_records(&prefixes, format("%s/new/worktrees", repo.scratch));
-    table_for_each(const char, prefix, &prefixes)
-        add_linked(prefix);
+    list_directory(&names, path_on(HOST, "worktrees"));
+    list_directory(&names, word_printf("%s/new/worktrees", repo.scratch));
+    table_for_each(const char, name, &names)
+        add_linked(word_printf("worktrees/%s/", name));
 }

@@ -1,12 +1,8 @@
-/* Strings, and tables that are keyed by them. Nothing is freed; without memory, the job refuses. */
+/* Tables that are keyed by strings, for programs that do one job. As in words.h, nothing is freed.
+ */
 #pragma once
 
-#include "base/compiler.h"
-
-PRINTF(1, 2) char *format(const char *pattern, ...);
-/* What follows `prefix` in `text`, or NULL if it does not start so. */
-const char *after(const char *text, const char *prefix);
-bool ends_with(const char *text, const char *suffix);
+#include "base/host/words.h"
 
 struct row {
     const char *key;
@@ -15,7 +11,7 @@ struct row {
 
 /* All zeroes is empty. */
 struct table {
-    struct row **rows; /* in the order of their adding, or of their keys after table_sort */
+    struct row *rows; /* in the order of their adding, or of their keys after table_sort */
     size_t count;
     void *tree;
 };
@@ -30,5 +26,4 @@ void table_sort(struct table *table);
 #define table_for_each(type, item, table)                                                          \
     for (type * item, **item##_once = &(item); item##_once; item##_once = NULL)                    \
         for (size_t item##_at = 0;                                                                 \
-             item##_at < (table)->count && ((item) = (table)->rows[item##_at]->value);             \
-             item##_at++)
+             item##_at < (table)->count && ((item) = (table)->rows[item##_at].value); item##_at++)

@@ -1,12 +1,7 @@
-#include "helpers/import/blob.h"
+#include "helpers/archive/blob.h"
 
-#include <archive_entry.h>
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
-#include "helpers/import/parser.h"
+#include <nettle/base16.h>
 
 #define LOAD_MAX       (4 * MIB)
 #define END_MARK_BYTES 512 /* tar writes twice this */
@@ -25,6 +20,28 @@ struct blob blob_of_file(int fd, const char *name)
     if (size < 0)
         cannot_read(name, -errno);
     return (struct blob){.name = name, .fd = fd, .size = size};
+}
+
+struct digest digest_finish(struct sha256_ctx *hash)
+{
+    uint8_t bytes[SHA256_DIGEST_SIZE];
+    struct digest digest = {""};
+
+    sha256_digest(hash, sizeof bytes, bytes);
+    base16_encode_update(digest.hex, sizeof bytes, bytes);
+    return digest;
+}
+
+int digest_add_file(struct sha256_ctx *hash, int fd, uint64_t offset, uint64_t len)
+{
+    static uint8_t buffer[128 * KIB];
+
+    for (ssize_t got; len; offset += got, len -= got) {
+        if ((got = pread(fd, buffer, MIN(len, sizeof buffer), (off_t)offset)) <= 0)
+            return got ? -errno : -ENODATA;
+        sha256_update(hash, got, buffer);
+    }
+    return 0;
 }
 
 void digest_expect(const char *name, struct sha256_ctx *hash, const struct digest *expected)
@@ -127,12 +144,14 @@ size_t stream_read(struct stream *stream, const void **bytes)
         sha256_update(stream->hash, len, *bytes);
     if ((stream->produced += len) > stream->allowance)
         refuse("%s is padded with far more than its files hold", stream->blob.name);
-    parser_progress(stream->consumed, stream->blob.size);
+    if (stream->progress)
+        stream->progress(stream);
     return len;
 }
 
 void stream_close(struct stream *stream)
 {
+    archive_read_free(stream->tar);
     archive_read_free(stream->raw);
     free(stream);
 }
@@ -155,41 +174,52 @@ static la_int64_t skip_stream(struct archive *reader, void *context, la_int64_t 
     return (la_int64_t)len;
 }
 
-void tar_refuse(struct archive *tar, const struct stream *stream)
+void tar_refuse(const struct stream *stream)
 {
     refuse("%s is truncated, damaged or not a tar archive: %s", stream->blob.name,
-           archive_error_string(tar) ?: "it cannot be read");
+           archive_error_string(stream->tar) ?: "it cannot be read");
 }
 
-struct archive *tar_open(struct stream *stream)
+static struct archive *tar_open(struct stream *stream)
 {
-    struct archive *tar = allocated(archive_read_new());
+    struct archive *tar = stream->tar = allocated(archive_read_new());
 
     archive_read_support_format_tar(tar);
     archive_read_support_format_empty(tar);
     archive_read_set_format_option(tar, "tar", "mac-ext", NULL); /* "._x" is a name like others */
     if (archive_read_open2(tar, stream, NULL, read_stream, skip_stream, NULL) != ARCHIVE_OK)
-        tar_refuse(tar, stream);
+        tar_refuse(stream);
     return tar;
 }
 
-struct archive_entry *tar_next(struct archive *tar, const struct stream *stream)
+struct archive_entry *tar_next(struct stream *stream)
 {
     struct archive_entry *entry;
-    int status = archive_read_next_header(tar, &entry);
+    int status = archive_read_next_header(stream->tar ?: tar_open(stream), &entry);
 
     if (status == ARCHIVE_EOF)
         return NULL;
     /* In the C locale a name that is not ASCII draws a warning, and keeps its bytes. */
-    if (status == ARCHIVE_WARN && strstr(archive_error_string(tar) ?: "", "current locale"))
+    if (status == ARCHIVE_WARN && strstr(archive_error_string(stream->tar) ?: "", "current locale"))
         status = ARCHIVE_OK;
     if (status != ARCHIVE_OK || !archive_entry_pathname(entry))
-        tar_refuse(tar, stream);
+        tar_refuse(stream);
     return entry;
 }
 
-void tar_expect_end(struct archive *tar, const struct stream *stream)
+bool tar_next_block(const struct stream *stream, struct block *block)
 {
+    int status = archive_read_data_block(stream->tar, &block->bytes, &block->len, &block->offset);
+
+    if (status != ARCHIVE_OK && status != ARCHIVE_EOF)
+        tar_refuse(stream);
+    return status == ARCHIVE_OK;
+}
+
+void tar_expect_end(const struct stream *stream)
+{
+    struct archive *tar = stream->tar;
+
     if (archive_filter_bytes(tar, 0) - archive_read_header_position(tar) < END_MARK_BYTES)
         refuse("%s is truncated: it has no end mark", stream->blob.name);
 }
