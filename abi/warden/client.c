@@ -13,7 +13,8 @@
 #include "base/loop.h"
 
 static event_handler *handlers[EVENT_TYPE_COUNT];
-static struct hash_table open_queries; /* by their ids */
+static struct hash_table open_queries;          /* by their ids */
+static const struct warden_query *last_awaited; /* by warden_query_wait */
 
 /* Nothing may go on without the warden, and its end takes the guests with it. */
 static _Noreturn void warden_gone(void)
@@ -64,6 +65,7 @@ static void event_arrived(struct watch *watch, unsigned events)
 
 void warden_query_wait(const struct warden_query *query)
 {
+    last_awaited = query;
     while (query->is_open)
         take_event(true);
 }
@@ -72,15 +74,15 @@ static void reply_arrived(const struct message_header *header, const void *paylo
                           int fd)
 {
     struct hash_node *node = hash_find(&open_queries, header->id, NULL);
+    struct warden_query *query = node ? container_of(node, struct warden_query, by_id) : NULL;
+    bool wanted = query && (!last_awaited || query->type == last_awaited->type);
 
-    if (fd >= 0 && (!node || header->status < 0)) {
+    if (fd >= 0 && (!wanted || header->status < 0)) {
         close(fd);
         fd = -1;
     }
-    if (!node)
+    if (!wanted)
         return;
-
-    struct warden_query *query = container_of(node, struct warden_query, by_id);
 
     warden_query_cancel(query);
     query->answered(query, header->status < 0 ? header->status : (long)len, payload, fd);
@@ -91,6 +93,7 @@ void warden_query_send(struct warden_query *query, enum request_type type, const
 {
     static uint64_t last_id = REPLY_AS_EVENT;
 
+    query->type = type;
     query->is_open = true;
     hash_insert(&open_queries, &query->by_id, ++last_id);
     send_request((struct message_header){.type = type, .id = last_id}, payload, len, fd);

@@ -41,6 +41,7 @@ MUST_CHECK long warden_await(enum request_type type, const struct warden_exchang
 /* A request whose reply is given to a function. Zero it, and set `answered`. */
 struct warden_query {
     struct hash_node by_id;
+    enum request_type type;
     bool is_open;
     /* `result` is the reply's length or -errno. It owns `fd`, which may be -1. */
     void (*answered)(struct warden_query *query, long result, const void *reply, int fd);
@@ -50,7 +51,10 @@ struct warden_query {
 void warden_query_send(struct warden_query *query, enum request_type type, const void *payload,
                        size_t len, int fd);
 void warden_query_cancel(struct warden_query *query);
-/* For the end of the run: waits until it is no longer open, and drops all other news meanwhile. */
+/*
+ * For the end of the run: waits until it is no longer open. From then on all news is dropped but
+ * the replies to this type of request, so that nothing else can end the run again.
+ */
 void warden_query_wait(const struct warden_query *query);
 
 /*

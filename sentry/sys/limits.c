@@ -55,8 +55,7 @@ long sys_prlimit64(struct task *t, const union arg *a)
 
     if (wanted && copy_in(&limit, a[2].ptr, sizeof limit))
         return -EFAULT;
-    const struct task *thread = pid ? task_find(pid) : t;
-    struct process *process = thread ? thread->process : process_find_or_init(pid);
+    struct process *process = pid ? process_of_id(pid) ?: process_find_or_init(pid) : t->process;
     if (!process)
         return -ESRCH;
     const struct cred *mine = t->caller.cred;

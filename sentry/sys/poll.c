@@ -141,7 +141,7 @@ static long do_select(struct task *t, const union arg *a, nanos timeout)
         if (entry.events)
             text_append(&list, &entry, sizeof entry);
     }
-    struct pollfd *entries = (struct pollfd *)list.data;
+    struct pollfd none, *entries = list.data ? (struct pollfd *)list.data : &none;
     size_t count = list.len / sizeof *entries;
     long result = sets && !list.failed ? poll_entries(t, entries, count, 0, timeout) : -ENOMEM;
     if (result < 0)

@@ -235,9 +235,10 @@ void warden_query_send(struct warden_query *query, enum request_type type, const
 
     REQUIRE(questions_asked - questions_answered <= ARRAY_SIZE(questions));
     question->query = query;
-    question->result =
-        warden_ask(type, &(struct warden_exchange){payload, len, &fd, question->reply,
-                                                   sizeof question->reply, &question->fd});
+    question->result = warden_ask(
+        type, &(struct warden_exchange){payload, len, &fd, question->reply, sizeof question->reply,
+                                        .reply_fd = &question->fd});
+    query->type = type;
     query->is_open = true;
     timer_arm(&answering, time_now());
 }
@@ -252,6 +253,11 @@ void warden_query_cancel(struct warden_query *query)
 
 void warden_query_wait(const struct warden_query *query)
 {
+    for (size_t i = questions_answered; query->is_open && i < questions_asked; i++) {
+        struct question *question = &questions[i % ARRAY_SIZE(questions)];
+        if (question->query && question->query->type != query->type)
+            question->query = NULL;
+    }
     while (query->is_open)
         answer_next(&answering);
 }
