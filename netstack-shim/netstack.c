@@ -6,7 +6,7 @@
 #include "abi/warden/client.h"
 #include "netstack-shim/core/interfaces.h"
 #include "netstack-shim/dns/resolver.h"
-#include "netstack-shim/inet/tcp_host.h"
+#include "netstack-shim/inet/tcp.h"
 #include "netstack-shim/netlink/netlink.h"
 #include "netstack-shim/unix/unix.h"
 

@@ -9,9 +9,9 @@
 #include "netstack-shim/core/interfaces.h"
 #include "netstack-shim/core/lease.h"
 #include "netstack-shim/core/stream.h"
-#include "netstack-shim/inet/errors.h"
 #include "netstack-shim/inet/inet.h"
 #include "netstack-shim/inet/multicast.h"
+#include "netstack-shim/inet/udp.h"
 #include "netstack-shim/netlink/netlink.h"
 #include "netstack-shim/netstack.h"
 #include "netstack-shim/unix/unix.h"
@@ -89,10 +89,7 @@ static int set_kept(struct socket *socket, uint64_t key, int value)
     switch (key) {
     case KEY(SOL_SOCKET, SO_SNDBUF):
     case KEY(SOL_SOCKET, SO_RCVBUF):
-        if (key == KEY(SOL_SOCKET, SO_SNDBUF))
-            socket->options.send_buffer_chosen = true;
-        else
-            socket->options.receive_buffer_chosen = true;
+        socket->options.send_buffer_chosen |= key == KEY(SOL_SOCKET, SO_SNDBUF);
         set_plain(socket, plain, 2 * (int)MIN((unsigned)value, NET_BUFFER_MAX));
         stream_resize(socket);
         return 0;

@@ -12,7 +12,7 @@ struct socket_options {
 #undef OPTION
     nanos send_timeout, receive_timeout;
     struct linger linger;
-    bool send_buffer_chosen, receive_buffer_chosen;
+    bool send_buffer_chosen;
     int device;                /* SO_BINDTODEVICE, as an interface's index */
     int multicast_device;      /* IP_MULTICAST_IF, likewise */
     uint32_t multicast_source; /* the address that it was chosen by, or 0 */

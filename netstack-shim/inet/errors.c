@@ -1,4 +1,4 @@
-#include "netstack-shim/inet/errors.h"
+#include "netstack-shim/inet/udp.h"
 
 #include <errno.h>
 #include <linux/errqueue.h>

@@ -1,4 +1,4 @@
-#include "netstack-shim/inet/host_port.h"
+#include "netstack-shim/inet/ports.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -6,8 +6,7 @@
 #include "abi/warden/client.h"
 #include "base/heap.h"
 #include "netstack-shim/core/interfaces.h"
-#include "netstack-shim/inet/ports.h"
-#include "netstack-shim/inet/udp_host.h"
+#include "netstack-shim/inet/udp.h"
 
 /* A port that the host finds free may be that of a socket here that has no host port. */
 #define EPHEMERAL_TRIES 16

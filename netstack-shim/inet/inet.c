@@ -5,7 +5,6 @@
 #include <netinet/tcp.h>
 
 #include "netstack-shim/core/interfaces.h"
-#include "netstack-shim/inet/host_port.h"
 #include "netstack-shim/inet/ports.h"
 #include "netstack-shim/inet/tcp.h"
 #include "netstack-shim/inet/udp.h"

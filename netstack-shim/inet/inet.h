@@ -23,7 +23,7 @@ struct inet_socket {
 
     /* UDP */
     struct corked *corked;
-    struct list relays; /* see udp_host.h */
+    struct list relays; /* see udp.h */
 };
 
 static inline struct inet_socket *inet_of(struct socket *socket)

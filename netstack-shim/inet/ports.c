@@ -5,7 +5,6 @@
 #include "base/hash.h"
 #include "base/heap.h"
 #include "base/random.h"
-#include "netstack-shim/inet/host_port.h"
 #include "vfs/core/inode.h"
 
 #define EPHEMERAL_COUNT (NET_PORT_LAST - NET_PORT_FIRST + 1)

@@ -6,11 +6,9 @@
 #include "netstack-shim/core/control.h"
 #include "netstack-shim/core/interfaces.h"
 #include "netstack-shim/core/stream.h"
-#include "netstack-shim/inet/errors.h"
-#include "netstack-shim/inet/host_port.h"
 #include "netstack-shim/inet/multicast.h"
 #include "netstack-shim/inet/ports.h"
-#include "netstack-shim/inet/tcp_host.h"
+#include "netstack-shim/inet/udp.h"
 #include "vfs/io/arena.h"
 
 void tcp_set_closed(struct socket *socket, int error)

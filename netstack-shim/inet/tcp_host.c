@@ -1,4 +1,4 @@
-#include "netstack-shim/inet/tcp_host.h"
+#include "netstack-shim/inet/tcp.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -10,7 +10,6 @@
 #include "base/heap.h"
 #include "netstack-shim/core/interfaces.h"
 #include "netstack-shim/dns/resolver.h"
-#include "netstack-shim/inet/tcp.h"
 #include "vfs/io/arena.h"
 #include "vfs/stream/host_io.h"
 

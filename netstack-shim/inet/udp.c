@@ -10,11 +10,8 @@
 #include "netstack-shim/core/stream.h"
 #include "netstack-shim/dns/dns.h"
 #include "netstack-shim/dns/resolver.h"
-#include "netstack-shim/inet/errors.h"
-#include "netstack-shim/inet/host_port.h"
 #include "netstack-shim/inet/multicast.h"
 #include "netstack-shim/inet/ports.h"
-#include "netstack-shim/inet/udp_host.h"
 
 #define PAYLOAD_MAX_V4    65507
 #define PAYLOAD_MAX_V6    65527

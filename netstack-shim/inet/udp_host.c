@@ -1,4 +1,4 @@
-#include "netstack-shim/inet/udp_host.h"
+#include "netstack-shim/inet/udp.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -9,7 +9,6 @@
 #include "base/heap.h"
 #include "base/loop.h"
 #include "netstack-shim/dns/resolver.h"
-#include "netstack-shim/inet/udp.h"
 
 #define RELAYS_PER_SOCKET 64 /* past that, the one that has been idle longest goes */
 

@@ -1,4 +1,4 @@
-#include "netstack-shim/unix/names.h"
+#include "netstack-shim/unix/unix.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "netstack-shim/unix/rights.h"
+#include "netstack-shim/unix/unix.h"
 
 #include <errno.h>
 #include <sys/resource.h>
@@ -6,7 +6,6 @@
 #include "base/heap.h"
 #include "netstack-shim/core/control.h"
 #include "netstack-shim/core/packet.h"
-#include "netstack-shim/unix/unix.h"
 #include "vfs/core/caller.h"
 #include "vfs/core/fd_table.h"
 

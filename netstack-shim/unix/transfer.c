@@ -1,4 +1,4 @@
-#include "netstack-shim/unix/transfer.h"
+#include "netstack-shim/unix/unix.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -7,8 +7,6 @@
 #include "netstack-shim/core/control.h"
 #include "netstack-shim/core/packet.h"
 #include "netstack-shim/core/stream.h"
-#include "netstack-shim/unix/names.h"
-#include "netstack-shim/unix/rights.h"
 #include "vfs/core/caller.h"
 
 #define OVERFLOW_ID       65534

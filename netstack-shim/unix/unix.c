@@ -6,9 +6,6 @@
 #include "base/call.h"
 #include "netstack-shim/core/packet.h"
 #include "netstack-shim/core/stream.h"
-#include "netstack-shim/unix/names.h"
-#include "netstack-shim/unix/rights.h"
-#include "netstack-shim/unix/transfer.h"
 #include "vfs/core/caller.h"
 
 static struct ucred caller_creds(void)
