@@ -1,6 +1,5 @@
 #include "base/host/words.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -5,7 +5,6 @@
 #include <sys/file.h>
 #include <time.h>
 
-#include "abi/plan/options.h"
 #include "abi/stored/pack_seal.h"
 #include "abi/stored/pack_store.h"
 #include "base/host/descriptor.h"

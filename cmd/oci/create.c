@@ -11,7 +11,6 @@
 
 #include "base/host/message.h"
 #include "base/host/resolve.h"
-#include "cmd/address.h"
 #include "cmd/oci/console.h"
 #include "cmd/oci/facade.h"
 #include "cmd/oci/hooks.h"

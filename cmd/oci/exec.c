@@ -1,10 +1,7 @@
 /* exec. What the engine takes for the new process stands in for it, as `cordon exec` does. */
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "base/host/message.h"
 #include "cmd/live/client.h"
 #include "cmd/oci/console.h"
 #include "cmd/oci/log.h"

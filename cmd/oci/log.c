@@ -12,7 +12,6 @@
 
 #include "base/host/message.h"
 #include "base/host/status.h"
-#include "cmd/oci/config.h"
 
 static int log_file = -1, parent = -1, child = -1;
 static bool as_json;

@@ -1,11 +1,9 @@
 /* The cordon-oci command: an OCI runtime with runc's command line. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/host/message.h"
-#include "cmd/oci/config.h"
 #include "cmd/oci/log.h"
 #include "cmd/plan/plan.h"
 

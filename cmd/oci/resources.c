@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "abi/plan/view.h"
 #include "abi/warden/oom.h"
 #include "base/host/message.h"
 #include "base/host/procfs.h"

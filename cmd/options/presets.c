@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "abi/plan/view.h"
 #include "base/host/message.h"
 #include "base/host/resolve.h"
 #include "cmd/options/options.h"

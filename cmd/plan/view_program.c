@@ -1,5 +1,4 @@
 /* Shares the program that the user named, when the view would not hold it otherwise. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>

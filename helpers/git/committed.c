@@ -7,7 +7,6 @@
  */
 #include <fcntl.h>
 #include <ftw.h>
-#include <git2/sys/odb_backend.h>
 #include <git2/sys/repository.h>
 
 #include "abi/stored/change_set.h"

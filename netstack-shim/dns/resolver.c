@@ -1,7 +1,5 @@
 #include "netstack-shim/dns/resolver.h"
 
-#include <errno.h>
-
 #include "abi/net/rule.h"
 #include "abi/warden/client.h"
 #include "base/call.h"

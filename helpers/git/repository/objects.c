@@ -5,7 +5,6 @@
  */
 #include <git2/sys/mempack.h>
 #include <git2/sys/odb_backend.h>
-#include <git2/sys/repository.h>
 
 #include "helpers/git/repository/repository.h"
 

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/heap.h"
-#include "base/sort.h"
 #include "sentry/control/live/operation.h"
 #include "sentry/task/capability.h"
 #include "vfs/core/fd_table.h"
