@@ -10,6 +10,7 @@ where less of that matters. All are instances of harness.driver.Cordon.
 
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -20,6 +21,13 @@ from harness.terminal import Terminal
 
 USERS = ["caller", "unprivileged"]
 MODES = [f"{user}-{paths}" for user in USERS for paths in ("fast", "slow")]
+
+
+def pytest_configure():
+    """A shell's `&` and nohup leave signals ignored, which what the tests start would inherit."""
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,7 @@ LAYERS = {
 
     # A helper has one authority, so it shares no code with another but the libraries here.
     "helpers/confine": ("base", "."),
-    "helpers/archive": ("base", "."),
+    "helpers/archive": ("base helpers/confine", "."),
     "helpers/commit": ("base abi helpers/confine", "share guard write repository output run ."),
     "helpers/git": ("base abi helpers/confine", ". repository"),
     "helpers/import": ("base abi helpers/confine helpers/archive", "."),
