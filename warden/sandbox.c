@@ -28,7 +28,7 @@
 /* And how long one that is asked to stop has to answer. */
 #define STOP_WORDS (10 * SECOND)
 
-static bool never_started;
+static bool never_started, finishing, output_lost;
 static const char *misconduct; /* of the sentry. It overrules any verdict */
 
 /* The warden has asked the sentry to end the run, and waits for its changes and its last words. */
@@ -52,6 +52,7 @@ static struct ending failure(int status, const char *why)
 /* Says why the run is over, after the terminal is restored. */
 static _Noreturn void finish(struct ending ending)
 {
+    finishing = true;
     if (misconduct)
         ending = failure(STATUS_FAILED, misconduct);
     ending.never_started = never_started || !guests_sentry();
@@ -65,7 +66,7 @@ static _Noreturn void finish(struct ending ending)
     changes_secure(&ending);
     if (ending.why)
         complain(0, "%s", ending.why);
-    if (!changes_finish(&ending))
+    if (!changes_finish(&ending) || output_lost)
         ending.status = STATUS_FAILED;
     helpers_stop();
     if (audit_close(&ending))
@@ -183,11 +184,22 @@ static void limit_exceeded(enum outcome outcome)
     ask_to_end(ending_at_limit(outcome), false);
 }
 
+/* cordon-net may still have something to log while the run finishes. */
 static void end_unrecorded(const char *why)
 {
-    if (!guests_sentry() || !changes_awaited())
+    if (finishing)
+        complain(0, "%s", why);
+    else if (guests_sentry() && changes_awaited())
+        ask_to_end(failure(STATUS_FAILED, why), false);
+    else
         sandbox_abort(why);
-    ask_to_end(failure(STATUS_FAILED, why), false);
+}
+
+/* Otherwise the user would type blind, into a terminal that the guest may have made raw. */
+static void end_unshown(void)
+{
+    output_lost = true;
+    ask_to_end(failure(STATUS_FAILED, NULL), false);
 }
 
 /* Once the hand-over has begun, there is no guest left to take the signal. */
@@ -334,6 +346,7 @@ void sandbox_prepare(const struct options *given)
 {
     options = given;
     audit_failed = end_unrecorded;
+    terminal_output_lost = end_unshown;
 }
 
 void sandbox_run(const struct plan *made)

@@ -5,6 +5,8 @@ import json
 import os
 import re
 import resource
+import select
+import socket
 
 import pytest
 
@@ -171,6 +173,22 @@ def test_a_log_that_fills_up_ends_the_run_and_stays_whole(cordon_once, share):
     resource.prlimit(run.pid, resource.RLIMIT_FSIZE, (5000, 5000))
     assert "the run was ended" in run.communicate("\n", timeout=30)[1]
     assert run.returncode == 125 and events(cordon_once)[-1]["event"] == "open"
+
+
+def test_a_log_that_fills_up_at_a_connection_ends_the_run_without_it(cordon_once):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        run = cordon_once.start(
+            "--audit=log", f"--allow=host.cordon.internal:{port}", "python3", "-uc",
+            f"import socket; to = socket.gethostbyname('host.cordon.internal'), {port};"
+            "print('ready'); input(); socket.socket().connect(to)")
+        assert run.stdout.readline() == "ready\n"
+        size = (cordon_once.scratch / "log").stat().st_size
+        resource.prlimit(run.pid, resource.RLIMIT_FSIZE, (size, size))
+        # cordon-net awaits the answer to its call, and would be given 30 s to finish.
+        assert "the run was ended" in run.communicate("\n", timeout=25)[1]
+        assert run.returncode == 125 and events(cordon_once)[-1]["event"] == "lookup"
+        assert not select.select([server], [], [], 0)[0]
 
 
 def test_a_reader_that_stalls_does_not_lift_the_time_limit(cordon_once, share):

@@ -1,6 +1,11 @@
 """cordon on a terminal, driven through tmux as a person would drive it."""
 
+import os
+import signal
+
 import pytest
+
+from harness.walls import children, read_proc
 
 
 def test_bash_controls_jobs(any_users_terminal):
@@ -140,3 +145,17 @@ def test_tty_option_makes_a_terminal_of_pipes(cordon_as_each_user):
     script = "tty; stty size; cat >/tmp/typed; wc -c </tmp/typed"
     shown = cordon_as_each_user.output("-t", "sh", "-c", script, input=b"ab\x7fc", text=False)
     assert shown.replace(b"ab\b \bc", b"") == b"/dev/pts/0\r\n24 80\r\n2\r\n"
+
+
+@pytest.mark.parametrize("rest", ["true", "exec sleep 99"])
+def test_the_death_of_the_filter_fails_the_run(terminal, rest):
+    terminal.line(f"box sh -c 'stty raw -echo; echo started; head -c1; echo lost; {rest}'; echo status $?")
+    terminal.expect("started")
+    family = [int(terminal.tmux("display-message", "-p", "#{pane_pid}"))]
+    for pid in family:
+        family += children(pid)
+    (helper,) = [pid for pid in family if read_proc(f"/proc/{pid}/comm") == "cordon-terminal\n"]
+    os.kill(helper, signal.SIGKILL)
+    terminal.keys("x")
+    terminal.wait(lambda lines: "status 125" in map(str.strip, lines))
+    assert any("cordon-terminal failed" in line for line in terminal.lines())

@@ -119,6 +119,17 @@ static bool forge_surroundings(void)
     return await_the_end();
 }
 
+/* It takes no answer, so the warden would have to keep them all. */
+static bool hoard_answers(void)
+{
+    struct net_report report = {.attempt = {.kind = ATTEMPT_TCP, .name = "b.test"}};
+
+    for (; report.connection < 20000; report.connection++)
+        if (warden_call(CALL_ASK, &report, sizeof report))
+            return false;
+    return true;
+}
+
 // clang-format off
 static const struct intrusion attempts[] = {
     ATTEMPT(read_by_path), ATTEMPT(read_by_old_call), ATTEMPT(write_file), ATTEMPT(create_file),
@@ -128,7 +139,7 @@ static const struct intrusion attempts[] = {
     ATTEMPT(reach_memory), ATTEMPT(send_to_unix_socket), ATTEMPT(send_from_pair),
     ATTEMPT(bind_port), ATTEMPT(connect_socket), ATTEMPT(ask_for_file), ATTEMPT(forge_name),
     ATTEMPT(forge_rule), ATTEMPT(forge_question), ATTEMPT(pass_file), ATTEMPT(forge_wait),
-    ATTEMPT(forge_surroundings),
+    ATTEMPT(forge_surroundings), ATTEMPT(hoard_answers),
 };
 // clang-format on
 

@@ -38,12 +38,12 @@ def scene(cordon_once):
         yield SimpleNamespace(cordon=cordon, tree=tree, server=server, process=process)
 
 
-def attempt(scene, walls, name, path=None):
+def attempt(scene, walls, name, path=None, options=()):
     """Returns why the warden says that the helper failed. The guest's look-up is what starts it."""
     number = scene.server.getsockname()[1] if name == "connect_socket" else scene.process.pid
     orders = scene.cordon.stage.cordon.with_name("intruder")
     orders.write_text(f"{walls} {name} {path or scene.tree / 'decoy'} {number}")
-    result = scene.cordon.run("--allow=a.test", "getent", "ahostsv4", "a.test")
+    result = scene.cordon.run(*options, "--allow=a.test", "getent", "ahostsv4", "a.test")
     assert (result.returncode, result.stdout) == (2, ""), result.stderr
     assert SECRET not in result.stderr and "\033" not in result.stderr
     return result.stderr.removeprefix("cordon: the network is down: cordon-net failed: ").strip()
@@ -85,3 +85,8 @@ def test_the_warden_opens_only_the_resolvers_files(scene):
 def test_a_forgery_ends_the_helper(scene):
     for name in FORGERIES:
         assert attempt(scene, "both", name) == "it broke the protocol", name
+
+
+def test_it_cannot_have_the_warden_keep_answers_without_end(scene):
+    options = ["--quiet", "--ask-net", "--approver=echo always"]
+    assert attempt(scene, "both", "hoard_answers", options=options) == "refused"

@@ -151,7 +151,8 @@ static int ask(const struct net_report *report)
     bool local =
         attempt->resolved ? !ip_is_public(attempt->to.ip) : strcmp(attempt->name, HOST_ALIAS) == 0;
 
-    if (net_topic.count == QUESTIONS_MAX)
+    /* An answer waits as a job until the helper takes it. */
+    if (net_topic.count + net_worker.jobs >= QUESTIONS_MAX)
         return -ENOBUFS;
     approval_ask(
         &(struct question){&net_topic, report->connection,

@@ -15,6 +15,7 @@
 #include "base/host/message.h"
 #include "warden/net/net.h"
 #include "warden/net/reports.h"
+#include "warden/oversight/audit.h"
 #include "warden/services/plan.h"
 
 #define REQUEST_BYTES_MAX (32 * MIB) /* that wait for the helper */
@@ -136,7 +137,11 @@ void serve_net(struct request *request)
     }
 }
 
-/* The helper gets the time that the relays' bytes take at --net-rate, and no more. */
+/*
+ * The helper gets the time that the relays' bytes take at --net-rate, and no more. It gets none if
+ * the audit log has failed: that may have ended the run in the midst of a call, which it still
+ * awaits.
+ */
 void net_finish(void)
 {
     uint64_t rate = net_worker.runs ? options->net_rate : 0;
@@ -144,7 +149,8 @@ void net_finish(void)
     nanos began = time_now();
 
     worker_submit(&net_worker, (struct job){ORDER_FINISH, .fd = -1});
-    while (net_worker.jobs && (uint64_t)((time_now() - began) / SECOND) < seconds) {
+    while (net_worker.jobs && !audit_has_failed() &&
+           (uint64_t)((time_now() - began) / SECOND) < seconds) {
         struct pollfd ready[] = {{calls.fd, POLLIN, 0}, {net_worker.channel.fd, POLLIN, 0}};
 
         poll(ready, ARRAY_SIZE(ready), SECOND / MILLISECOND);

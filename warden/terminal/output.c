@@ -9,6 +9,7 @@
 #include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "base/loop.h"
+#include "warden/terminal/terminal.h"
 
 #define CHUNK_BYTES (16 * KIB)
 
@@ -17,6 +18,7 @@ static struct output {
     struct watch pipe, room; /* the pipe's is -1 once it has ended */
 } outputs[3];
 
+void (*terminal_output_lost)(void);
 static size_t output_count;
 static bool held;
 
@@ -36,6 +38,8 @@ static void advance(struct output *output)
     if (watch_set(&output->room, behind ? EPOLLOUT : 0) || (error && !behind) ||
         watch_set(&output->pipe, reads ? EPOLLIN : 0))
         close_pipe(output);
+    if (output->screen.pending.failed)
+        terminal_output_lost();
 }
 
 static size_t read_pipe(struct output *output)

@@ -28,6 +28,8 @@ void terminal_modes_resume(int fd);
 
 /* Finds it among the plan's streams, and puts a marker in its place. On failure, says why. */
 MUST_CHECK int terminal_start(void);
+/* Is called, perhaps again and again, once a filter has failed and so nothing more can be shown. */
+extern void (*terminal_output_lost)(void);
 /* The shell is about to have it. */
 void terminal_release(void);
 void terminal_resume(void);
