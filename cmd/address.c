@@ -4,15 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "cmd/output.h"
 #include "warden/live/connection.h"
@@ -67,17 +65,14 @@ bool address_name_valid(const char *name)
 static int place_open(struct place *place, const char *sandbox, bool create)
 {
     const char *slash = strrchr(sandbox, '/'), *name = slash ? slash + 1 : sandbox;
-    char parent[PATH_MAX];
 
-    if (!slash) {
+    if (!slash)
         place->directory = address_open_directory(create);
-    } else if (create) {
+    else if (create)
         place->directory = output_open_parent(sandbox, O_RDONLY);
-    } else {
-        snprintf(parent, sizeof parent, "%.*s", (int)(name - sandbox), sandbox);
-        if ((place->directory = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
-            return -errno;
-    }
+    else
+        place->directory =
+            open_formatted(O_RDONLY | O_DIRECTORY, "%.*s", (int)(name - sandbox), sandbox);
     if (place->directory < 0)
         return place->directory;
 
@@ -89,8 +84,7 @@ static int place_open(struct place *place, const char *sandbox, bool create)
 
 static void place_close(struct place *place)
 {
-    if (place->directory >= 0)
-        close(place->directory);
+    fd_close_at(&place->directory);
 }
 
 static int place_connect(const struct place *place, int flags)
@@ -122,10 +116,8 @@ static void remove_if_stale(const struct place *place)
 
     if (lstat(place->address.sun_path, &st) || !S_ISSOCK(st.st_mode))
         return;
-    int fd = place_connect(place, SOCK_NONBLOCK);
-    if (fd >= 0)
-        close(fd);
-    else if (fd == -ECONNREFUSED)
+    AUTO_CLOSE int fd = place_connect(place, SOCK_NONBLOCK);
+    if (fd == -ECONNREFUSED)
         unlink(place->address.sun_path);
 }
 

@@ -1,14 +1,6 @@
 /* The commands that have a file of their own. Each takes the words after its name. */
 #pragma once
 
-#include <stddef.h>
-
-struct command {
-    const char *name;
-    int (*run)(char **words);
-    const char *help; /* NULL for another spelling */
-};
-
 int command_images(char **words);
 int command_doctor(char **words);
 int command_start(char **words);

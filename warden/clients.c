@@ -83,9 +83,10 @@ static void serve_unpause(struct connection *connection)
     connection_reply(connection);
 }
 
-static void serve_wait(struct connection *connection)
+/* For these the end is the answer. For any other it is a failure. */
+static bool awaits_end(const struct connection *connection)
 {
-    connection->awaits_end = true;
+    return connection_asks(connection, "wait") || connection_asks(connection, "stop");
 }
 
 static void serve_stop(struct connection *connection)
@@ -94,7 +95,6 @@ static void serve_stop(struct connection *connection)
 
     if (messages >= 0)
         dup2(messages, STDERR_FILENO);
-    connection->awaits_end = true;
     live_stop(fields_number(connection->request, "kill", 0) ? SIGKILL : 0);
 }
 
@@ -108,13 +108,12 @@ static void serve_client(struct connection *connection)
         {"timeout", serve_timeout},
         {"pause", serve_pause},
         {"unpause", serve_unpause},
-        {"wait", serve_wait},
         {"stop", serve_stop},
         {"attend", clients_serve_attend},
         {"answer", clients_serve_answer},
     };
 
-    if (stopping && !connection_asks(connection, "wait") && !connection_asks(connection, "stop"))
+    if (connection_asks(connection, "wait") || (stopping && !awaits_end(connection)))
         return; /* live_finish answers it */
     for (size_t i = 0; i < ARRAY_SIZE(own); i++) {
         if (connection_asks(connection, own[i].op)) {
@@ -171,7 +170,7 @@ void live_finish(const struct ending *ending)
         fields_add_number(&connection->reply, "exit", ending->status);
         if (ending->why)
             fields_add(&connection->reply, "message", ending->why);
-        if (connection->awaits_end)
+        if (awaits_end(connection))
             connection_reply(connection);
         else
             connection_fail(connection, -ESHUTDOWN, NULL);

@@ -122,10 +122,10 @@ static const struct permit permits[] = {
     {ALL(PROC_FILE), RUNNING | ENDING, NULL, EXACTLY(struct proc_file_request), serve_proc_file},
     {ALL(MEMORY_LIMITS), RUNNING, NULL, EXACTLY(struct memory_limits_request), serve_memory_limits},
     {ALL(THAWED_TIME), RUNNING, NULL, EMPTY, serve_thawed_time},
-    {ONE(OOM, OOM_SCORES), RUNNING, NULL, AT_LEAST(uint32_t), serve_oom},
-    {ONE(OOM, OOM_KILLED), RUNNING, NULL, EXACTLY(struct oom_killed), serve_oom},
-    {ONE(OOM, OOM_RELEASED), RUNNING | ENDING, NULL, EXACTLY(uint32_t), serve_oom},
-    {ONE(OOM, OOM_SPARE), ALWAYS, NULL, EXACTLY(uint32_t), serve_oom},
+    {ONE(OOM, OOM_SCORES), RUNNING, NULL, AT_LEAST(uint32_t), serve_oom_scores},
+    {ONE(OOM, OOM_KILLED), RUNNING, NULL, EXACTLY(struct oom_killed), serve_oom_killed},
+    {ONE(OOM, OOM_RELEASED), RUNNING | ENDING, NULL, EXACTLY(uint32_t), serve_oom_released},
+    {ONE(OOM, OOM_SPARE), ALWAYS, NULL, EXACTLY(uint32_t), serve_oom_spare},
 
     /* Files that the sentry can read already. */
     {ALL(REWRITE), RUNNING, rewrites, DESCRIPTOR, serve_rewrite},

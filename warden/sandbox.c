@@ -8,6 +8,7 @@
 
 #include "base/host/descriptor.h"
 #include "base/host/message.h"
+#include "base/host/signals.h"
 #include "warden/changes/changes.h"
 #include "warden/confine/cgroup.h"
 #include "warden/confine/confine.h"
@@ -202,12 +203,9 @@ static void end_unshown(void)
     ask_to_end(failure(STATUS_FAILED, NULL), false);
 }
 
-/* Once the hand-over has begun, there is no guest left to take the signal. */
-bool sandbox_end_urged(int signal)
+void sandbox_cut_short(int signal)
 {
-    if (changes_handed_over())
-        ask_to_end(ending_by_status(W_EXITCODE(0, signal)), false);
-    return changes_handed_over();
+    ask_to_end(ending_by_status(W_EXITCODE(0, signal)), false);
 }
 
 static _Noreturn void finish_unexecuted(int error)

@@ -15,7 +15,6 @@ void live_on_ready(void (*ready)(void));
 _Noreturn void sandbox_run(const struct plan *made);
 /* Ends it at once. */
 _Noreturn void sandbox_abort(const char *why);
-bool signal_urges_end(int signal);
 
 /* ---- Between the files of this folder. ---- */
 
@@ -23,8 +22,9 @@ bool signal_urges_end(int signal);
 void sandbox_stop(int signal);
 /* The same, for a sentry that has broken the rules. The run fails, however else it ends. */
 void sandbox_distrust(const char *why);
-/* True if it has dealt with a signal that urges the end, which otherwise goes to the guest. */
-bool sandbox_end_urged(int signal);
+/* For a signal that urges the end once the hand-over has begun, when no guest is left to take it.
+ */
+void sandbox_cut_short(int signal);
 void sandbox_check_sentry(void); /* after each SIGCHLD */
 _Noreturn void serve_exit(struct request *request);
 
@@ -33,8 +33,6 @@ void monitor_serve(struct request *request);
 
 /* Call it before the launch, so that none is lost. */
 MUST_CHECK int signals_start(void);
-/* One that urges the end is waiting for the event loop. */
-bool signals_urge_end(void);
 
 MUST_CHECK int live_start(void); /* on failure, says why */
 void live_stop(int signal);

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "base/host/helper.h"
+#include "base/host/signals.h"
+#include "warden/changes/changes.h"
 #include "warden/confine/guests.h"
 #include "warden/oversight/oversight.h"
 #include "warden/sandbox.h"
@@ -12,17 +14,15 @@
 #include "warden/terminal/terminal.h"
 
 /* For the terminal, job control and children; and each that would end a run, and lose its work. */
-static const int caught[] = {SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT,  SIGCHLD, SIGHUP,
-                             SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,  SIGALRM, SIGABRT,
-                             SIGXCPU,  SIGPWR,  SIGPROF, SIGIO,   SIGVTALRM};
+static const int caught[] = {SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT,   SIGCHLD, SIGHUP,
+                             SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,   SIGALRM, SIGABRT,
+                             SIGXCPU,  SIGPWR,  SIGPROF, SIGIO,   SIGVTALRM, 0};
 
 /* A stopped warden checks no limit, so the sandbox stops first. Returns once continued. */
 static void suspend(int signal)
 {
-    sigset_t stop;
+    sigset_t stop = SIGNAL_SET(signal);
 
-    sigemptyset(&stop);
-    sigaddset(&stop, signal);
     guests_freeze(FREEZE_JOB_CONTROL);
     if (run_approver() == &terminal_approver)
         approval_postpone();
@@ -34,13 +34,6 @@ static void suspend(int signal)
     guests_thaw(FREEZE_JOB_CONTROL);
 }
 
-/* Under nohup, or in a script's background, a program would not have had it either. */
-static bool caller_ignores(int signal)
-{
-    struct sigaction action;
-    return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
 static void signal_ready(struct watch *watch, unsigned events)
 {
     struct signalfd_siginfo info;
@@ -48,19 +41,21 @@ static void signal_ready(struct watch *watch, unsigned events)
     if (read(watch->fd, &info, sizeof info) != sizeof info)
         return;
     int signal = (int)info.ssi_signo;
+    sigset_t ending = SIGNAL_SET(ENDING_SIGNALS);
     if (signal == SIGCHLD) {
         helpers_check();
         return sandbox_check_sentry();
     }
-    if (caller_ignores(signal) || (signal == SIGWINCH && terminal_resized()))
+    /* A program would not have had one that the caller ignores. */
+    if (signal_is_ignored(signal) || (signal == SIGWINCH && terminal_resized()))
         return;
     /* Ctrl-C at the prompt means no, and then goes on to the guest. */
     if (signal == SIGINT && run_approver() == &terminal_approver)
         approval_answer(ANSWER_NO);
-    if (signal_urges_end(signal) && !options->command[0]) {
+    if (sigismember(&ending, signal) && !options->command[0]) {
         live_stop(0);
-    } else if (signal_urges_end(signal) && sandbox_end_urged(signal)) {
-        return;
+    } else if (sigismember(&ending, signal) && changes_handed_over()) {
+        sandbox_cut_short(signal);
     } else if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) {
         suspend(signal);
     } else {
@@ -70,28 +65,11 @@ static void signal_ready(struct watch *watch, unsigned events)
     }
 }
 
-bool signal_urges_end(int signal)
-{
-    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
-}
-
-bool signals_urge_end(void)
-{
-    sigset_t pending;
-
-    sigpending(&pending);
-    return sigismember(&pending, SIGTERM) || sigismember(&pending, SIGINT) ||
-           sigismember(&pending, SIGHUP);
-}
-
 int signals_start(void)
 {
     static struct watch signal_watch = {.ready = signal_ready};
-    sigset_t set;
+    sigset_t set = signal_set(caught);
 
-    sigemptyset(&set);
-    for (size_t i = 0; i < ARRAY_SIZE(caught); i++)
-        sigaddset(&set, caught[i]);
     signal_watch.fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 
     sigaddset(&set, SIGPIPE);

@@ -9,6 +9,7 @@
 
 #include "base/host/descriptor.h"
 #include "base/host/message.h"
+#include "base/host/signals.h"
 #include "base/host/status.h"
 
 static struct list running;
@@ -48,12 +49,11 @@ int helper_start(struct helper *helper, int input, int output)
     const char *name = helper->args[0];
     AUTO_CLOSE int program =
         helper->kind == HELPER_USERS ? open_formatted(O_PATH, "%s", name) : helper_open(name);
-    struct sigaction action;
 
     if (program < 0)
         return complain_errno(program, "cannot open %s", name);
     /* Our caller may have left it ignored. To set it in any case would discard a pending one. */
-    if (sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+    if (signal_is_ignored(SIGCHLD))
         signal(SIGCHLD, SIG_DFL);
     helper->refusal = memfd_holding(NULL, 0);
 

@@ -1,2 +1,2 @@
 base_sources += files('acceptor.c', 'cache.c', 'descriptor.c', 'file_identity.c', 'helper.c',
-  'helper_open.c', 'message.c', 'procfs.c', 'resolve.c', 'table.c', 'words.c')
+  'helper_open.c', 'message.c', 'procfs.c', 'resolve.c', 'signals.c', 'table.c', 'words.c')

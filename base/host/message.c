@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,6 +10,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/host/signals.h"
 #include "base/text.h"
 #include "base/timer.h"
 
@@ -33,10 +33,8 @@ ssize_t write_briefly(int fd, const void *bytes, size_t len)
 {
     static const struct itimerval on = {{0, STALL_MICROS}, {0, STALL_MICROS}}, off;
     struct sigaction action;
-    sigset_t alarm, mask;
+    sigset_t alarm = SIGNAL_SET(SIGALRM), mask;
 
-    sigemptyset(&alarm);
-    sigaddset(&alarm, SIGALRM);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, &action);
     sigprocmask(SIG_UNBLOCK, &alarm, &mask);
     setitimer(ITIMER_REAL, &on, NULL);
@@ -63,7 +61,7 @@ int write_patiently(int fd, const char *bytes, size_t len)
             break;
     }
     int error = written < 0 ? -errno : len ? -ETIMEDOUT : 0;
-    if (stalled)
+    if (stalled && messaging.done_waiting)
         messaging.done_waiting();
     return error;
 }
@@ -88,7 +86,7 @@ bool receive_patiently(int socket, void *bytes, size_t len)
         if (!messaging.keep_waiting() && time_now() - start > RECEIVE_PATIENCE)
             break;
     }
-    if (stalled)
+    if (stalled && messaging.done_waiting)
         messaging.done_waiting();
     return !len;
 }

@@ -112,11 +112,10 @@ int proc_children(pid_t pid, pid_t tid, struct text *pids)
     char path[64];
 
     (void)snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, tid);
-    FILE *file = fopen(path, "re");
+    AUTO_STREAM FILE *file = fopen(path, "re");
     if (!file)
         return -errno;
     for (pid_t child; fscanf(file, "%d", &child) == 1;)
         text_append(pids, &child, sizeof child);
-    (void)fclose(file);
     return pids->failed ? -ENOMEM : 0;
 }

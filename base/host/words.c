@@ -104,7 +104,7 @@ int word_index(const char *word, const char *const *choices)
     return -1;
 }
 
-const char *word_printable(const char *word)
+char *word_printable(const char *word)
 {
     char *copy = word_printf("%s", word);
 

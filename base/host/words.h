@@ -34,4 +34,4 @@ int word_index(const char *word, const char *const *choices);
 #define word_among(word, ...) (word_index(word, (const char *const[]){__VA_ARGS__, NULL}) >= 0)
 
 /* With a ? for each byte that is not printable ASCII. */
-const char *word_printable(const char *word);
+char *word_printable(const char *word);

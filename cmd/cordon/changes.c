@@ -116,16 +116,12 @@ int command_diff(char **words)
 
 int command_commit(char **words)
 {
-    AUTO_TEXT struct text options = {0};
+    AUTO_CALL struct live_call call = live_call_new(NULL, "commit");
 
-    take_option(words, "--release", false, &options);
+    take_option(words, "--release", false, &call.request);
     usage_check(words, 1, 1, "commit [--release GLOB] SANDBOX",
                 "Writes a live sandbox's changes to its workspace and its :rw volumes.");
-
-    AUTO_CALL struct live_call call = live_call_new(words[0], "commit");
-
-    fields_for_each(glob, fields_of(&options), "release")
-        fields_add(&call.request, "release", glob);
+    call.sandbox = words[0];
 
     int error = live_ask(&call);
 

@@ -64,13 +64,12 @@ static void print_bash_values(void)
     puts("    *) return 1 ;;\n    esac\n}\n");
 }
 
-static void print_bash(const struct command *commands, size_t count)
+static void print_bash(void)
 {
     print_bash_values();
     fputs("_cordon() {\n    local commands='", stdout);
-    for (size_t i = 0; i < count; i++)
-        if (commands[i].help)
-            printf(" %s", commands[i].name);
+    commands_for_each(command)
+        printf(" %s", command->name);
     fputs("'\n    local options='", stdout);
     options_for_each(row)
         if (row->name)
@@ -119,12 +118,11 @@ static void print_zsh_option(const struct option_row *row, const char *spelling)
     puts("'");
 }
 
-static void print_zsh(const struct command *commands, size_t count)
+static void print_zsh(void)
 {
     puts("#compdef cordon\n\nlocal -a subcommands=(");
-    for (size_t i = 0; i < count; i++)
-        if (commands[i].help)
-            printf("    '%s:%s'\n", commands[i].name, quoted(commands[i].help, ""));
+    commands_for_each(command)
+        printf("    '%s:%s'\n", command->name, quoted(command->help, ""));
     puts(")\nlocal -a flags=(");
     options_for_each(row) {
         if (row->name)
@@ -146,17 +144,16 @@ static void print_zsh(const struct command *commands, size_t count)
          "fi");
 }
 
-static void print_fish(const struct command *commands, size_t count)
+static void print_fish(void)
 {
     static const char *const actions[] = {[COMPLETE_NOTHING] = " -x",
                                           [COMPLETE_DIRECTORY] =
                                               " -xa '(__fish_complete_directories)'",
                                           [COMPLETE_FILE] = " -rF"};
 
-    for (size_t i = 0; i < count; i++)
-        if (commands[i].help)
-            printf("complete -c cordon -n __fish_use_subcommand -fa %s -d '%s'\n", commands[i].name,
-                   quoted(commands[i].help, "\\"));
+    commands_for_each(command)
+        printf("complete -c cordon -n __fish_use_subcommand -fa %s -d '%s'\n", command->name,
+               quoted(command->help, "\\"));
     puts("complete -c cordon -n '__fish_seen_subcommand_from kept' -f -l prune -d 'remove them'");
     options_for_each(row) {
         if (!row->name)
@@ -173,14 +170,14 @@ static void print_fish(const struct command *commands, size_t count)
     }
 }
 
-int manual_print_completion(const char *shell, const struct command *commands, size_t count)
+int command_completion(char **words)
 {
-    if (word_among(shell, "bash"))
-        print_bash(commands, count);
-    else if (word_among(shell, "zsh"))
-        print_zsh(commands, count);
-    else if (word_among(shell, "fish"))
-        print_fish(commands, count);
+    if (word_among(words[0], "bash"))
+        print_bash();
+    else if (word_among(words[0], "zsh"))
+        print_zsh();
+    else if (word_among(words[0], "fish"))
+        print_fish();
     else
         return complain(STATUS_FAILED, "completion needs a shell: bash, zsh or fish");
     return 0;

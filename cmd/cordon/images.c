@@ -10,6 +10,7 @@
 #include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "base/host/status.h"
+#include "base/host/words.h"
 #include "cmd/commands.h"
 
 #define SHORT_ID 12

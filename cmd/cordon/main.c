@@ -56,8 +56,6 @@ static int command_syscalls(char **words)
 }
 
 static int command_help(char **words);
-static int command_manual(char **words);
-static int command_completion(char **words);
 
 static int command_version(char **words)
 {
@@ -65,7 +63,7 @@ static int command_version(char **words)
     return 0;
 }
 
-static const struct command commands[] = {
+const struct command commands[] = {
     {"run", command_run, "run a program in a new sandbox"},
     {"start", command_start, "start a sandbox that lasts across commands"},
     {"exec", command_exec, "run a program in one"},
@@ -89,18 +87,15 @@ static const struct command commands[] = {
     {"manual", command_manual, "print the man page"},
     {"completion", command_completion, "print the completion script for bash, zsh or fish"},
     {"version", command_version, "print the version"},
-    {"--version", command_version, NULL},
     {"help", command_help, "print this help"},
-    {"--help", command_help, NULL},
-    {"-h", command_help, NULL},
+    {0},
 };
 
 static void print_usage(FILE *out)
 {
     fputs("usage: cordon COMMAND [ARG...]\n\n", out);
-    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        if (commands[i].help)
-            fprintf(out, "  %-12s%s\n", commands[i].name, commands[i].help);
+    commands_for_each(command)
+        fprintf(out, "  %-12s%s\n", command->name, command->help);
     fputs("\n`cordon run --help` lists the options of a sandbox, with examples.\n", out);
 }
 
@@ -110,25 +105,18 @@ static int command_help(char **words)
     return 0;
 }
 
-static int command_manual(char **words)
-{
-    manual_print_page(commands, ARRAY_SIZE(commands));
-    return 0;
-}
-
-static int command_completion(char **words)
-{
-    return manual_print_completion(words[0], commands, ARRAY_SIZE(commands));
-}
-
 int main(int argc, char **argv)
 {
     if (argc < 2) {
         print_usage(stderr);
         return STATUS_FAILED;
     }
-    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        if (strcmp(argv[1], commands[i].name) == 0)
-            return commands[i].run(argv + 2);
+    if (word_among(argv[1], "--help", "-h"))
+        return command_help(argv + 2);
+    if (word_among(argv[1], "--version"))
+        return command_version(argv + 2);
+    commands_for_each(command)
+        if (strcmp(argv[1], command->name) == 0)
+            return command->run(argv + 2);
     return complain(STATUS_FAILED, "unknown command '%s'; see cordon --help", argv[1]);
 }

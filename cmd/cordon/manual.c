@@ -102,16 +102,15 @@ static void print_levels(void)
         print_item(strsep(&names, "|"), NULL, level_flags(level));
 }
 
-void manual_print_page(const struct command *commands, size_t count)
+int command_manual(char **words)
 {
     puts(".TH CORDON 1 \"\" \"cordon " CORDON_VERSION "\"\n.nh\n.ad l\n"
          ".SH NAME\ncordon \\- run untrusted programs on a user-space kernel\n"
          ".SH SYNOPSIS\n\\fBcordon run\\fR [\\fIOPTIONS\\fR] [\\fB\\-\\-\\fR] \\fIPROGRAM\\fR "
          "[\\fIARG\\fR...]\n.br\n\\fBcordon\\fR \\fICOMMAND\\fR [\\fIARG\\fR...]\n"
          ".SH DESCRIPTION\n" SUMMARY "\n.SH COMMANDS");
-    for (size_t i = 0; i < count; i++)
-        if (commands[i].help)
-            print_item(commands[i].name, NULL, commands[i].help);
+    commands_for_each(command)
+        print_item(command->name, NULL, command->help);
     print_options();
     puts(".SH POLICY FILES\nOne JSON object, whose keys are the long names of options.\n"
          "One that can be repeated takes a list. A relative path counts from the file.");
@@ -119,4 +118,5 @@ void manual_print_page(const struct command *commands, size_t count)
     print_entries(".SH EXIT STATUS\nThe program's, or one of these:", statuses,
                   ARRAY_SIZE(statuses));
     print_entries(".SH EXAMPLES", examples, ARRAY_SIZE(examples));
+    return 0;
 }

@@ -1,10 +1,15 @@
-/* The help of `cordon run` and the man page, from the tables of options and commands. */
+/* What is made from the tables of commands and of options: help, the man page and completions. */
 #pragma once
 
-#include "cmd/commands.h"
+extern const struct command {
+    const char *name;
+    int (*run)(char **words);
+    const char *help;
+} commands[];
+
+#define commands_for_each(command)                                                                 \
+    for (const struct command *command = commands; (command)->name; (command)++)
 
 void manual_print_run_help(void);
-void manual_print_page(const struct command *commands, size_t count);
-
-/* The script for bash, zsh or fish. Returns the exit status. */
-int manual_print_completion(const char *shell, const struct command *commands, size_t count);
+int command_manual(char **words);
+int command_completion(char **words);

@@ -2,18 +2,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "base/host/message.h"
+#include "base/host/signals.h"
 #include "base/host/status.h"
 #include "cmd/live/attend.h"
-#include "warden/sandbox.h"
 #include "warden/services/services.h"
 #include "warden/terminal/screen.h"
 
@@ -44,16 +42,9 @@ static void note_signal(int signal)
 /* They are let in only during a wait, which they interrupt. */
 static void catch_signals(void)
 {
-    static const int passed[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM,
-                                 SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP};
-    struct sigaction before, note = {.sa_handler = note_signal};
-
-    for (size_t i = 0; i < ARRAY_SIZE(passed); i++)
-        sigaddset(&caught, passed[i]);
+    caught = SIGNAL_SET(ENDING_SIGNALS, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP);
     sigprocmask(SIG_BLOCK, &caught, &callers_mask);
-    for (size_t i = 0; i < ARRAY_SIZE(passed); i++)
-        if (sigaction(passed[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            sigaction(passed[i], &note, NULL);
+    signals_catch(caught, note_signal, 0);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGTTIN, SIG_IGN); /* in the background, a terminal has no input to give */
 }
@@ -248,10 +239,6 @@ static bool keep_waiting(void)
     return !interrupted() && !signals_urge_end();
 }
 
-static void done_waiting(void)
-{
-}
-
 static void take_terminal(void)
 {
     raw = raw && tcgetattr(STDIN_FILENO, &callers_modes) == 0;
@@ -352,7 +339,6 @@ static int follow(struct live_call *call, struct live_call *news, pid_t pid)
     bool relays_input = flows[STDIN_FILENO].pipe;
 
     messaging.keep_waiting = keep_waiting;
-    messaging.done_waiting = done_waiting;
     if (flows[STDOUT_FILENO].screen)
         filter_start(&screens[STDOUT_FILENO].filter);
     take_terminal();
@@ -395,6 +381,5 @@ int live_attach(struct live_call *call, const struct live_attachment *how)
         return live_complain_of_exec(call, error);
     if (!hears_notices && fields_number(call->reply, "oom_kills", 0))
         notice("out of memory (--memory): a process was killed while this command ran");
-    int status = (int)fields_number(call->reply, "status", SIGKILL);
-    return status_in_shell(status);
+    return status_in_shell((int)fields_number(call->reply, "status", SIGKILL));
 }

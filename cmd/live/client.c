@@ -3,11 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "base/host/status.h"
 #include "cmd/address.h"
@@ -25,8 +24,7 @@ struct live_call live_call_new(const char *sandbox, const char *op)
 
 void live_call_release(struct live_call *call)
 {
-    if (call->socket >= 0)
-        close(call->socket);
+    fd_close_at(&call->socket);
     text_release(&call->request);
     text_release(&call->received);
 }

@@ -4,8 +4,8 @@
 #include <fts.h>
 #include <limits.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/timer.h"
 #include "cmd/live/copy.h"
 
@@ -44,7 +44,7 @@ static void send_file(struct copy *copy, const FTSENT *source, const char *targe
 {
     AUTO_CALL struct live_call call = call_with_mode(copy, "write", target, S_IRUSR | S_IWUSR);
     int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC | (source->fts_level ? O_NOFOLLOW : 0);
-    int file = open(source->fts_path, flags);
+    AUTO_CLOSE int file = open(source->fts_path, flags);
     if (copy_check_host(copy, source->fts_path, file < 0 ? -errno : 0))
         return;
 
@@ -54,7 +54,6 @@ static void send_file(struct copy *copy, const FTSENT *source, const char *targe
         close(pipe);
         error = live_receive(&call);
     }
-    close(file);
     if (!copy_check_call(copy, &call, error))
         set_attributes(copy, target, source->fts_statp);
 }

@@ -10,13 +10,13 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
+#include "base/host/signals.h"
 #include "base/host/status.h"
 #include "base/host/words.h"
 #include "base/random.h"
@@ -198,24 +198,10 @@ static void take_item(struct copy *copy, const struct item *item)
 /* Such as /dev/stdout, which the user has named, and which must not be replaced. */
 static void take_into_stream(struct copy *copy, const struct item *item)
 {
-    int stream = output_open(item->shown, O_WRONLY | O_APPEND, 0);
+    AUTO_CLOSE int stream = output_open(item->shown, O_WRONLY | O_APPEND, 0);
 
-    if (copy_check_host(copy, item->shown, MIN(stream, 0)))
-        return;
-    fetch(copy, item, stream, false);
-    close(stream);
-}
-
-static void prepare(void)
-{
-    static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
-    struct sigaction before, clean_up = {.sa_handler = interrupted, .sa_flags = SA_RESETHAND};
-
-    allowed_modes = ACCESSPERMS & ~umask(0);
-    snprintf(draft, sizeof draft, ".cordon-%016lx", random_u64());
-    for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-        if (sigaction(endings[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            sigaction(endings[i], &clean_up, NULL);
+    if (!copy_check_host(copy, item->shown, MIN(stream, 0)))
+        fetch(copy, item, stream, false);
 }
 
 void copy_out_of_sandbox(struct copy *copy, const char *source, struct fields entry,
@@ -225,14 +211,15 @@ void copy_out_of_sandbox(struct copy *copy, const char *source, struct fields en
     const char *name = basename(word_printf("%s", target));
     struct item top = {source, target, .name = name, .entry = entry};
 
-    prepare();
+    allowed_modes = ACCESSPERMS & ~umask(0);
+    snprintf(draft, sizeof draft, ".cordon-%016lx", random_u64());
+    signals_catch(SIGNAL_SET(ENDING_SIGNALS), interrupted, SA_RESETHAND);
     if (output_is_stream(target) && S_ISREG(fields_number(entry, "mode", 0))) {
         take_into_stream(copy, &top);
         return;
     }
     top.directory = output_open(word_printf("%s/.", parent), O_PATH | O_DIRECTORY, 0);
-    if (copy_check_host(copy, parent, MIN(top.directory, 0)))
-        return;
-    take_item(copy, &top);
-    close(top.directory);
+    if (!copy_check_host(copy, parent, MIN(top.directory, 0)))
+        take_item(copy, &top);
+    fd_close_at(&top.directory);
 }

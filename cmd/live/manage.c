@@ -116,10 +116,11 @@ int command_extend(char **words)
     return ask(&call);
 }
 
-static int ask_each(char **sandboxes, const char *op)
+static int ask_each(char **sandboxes, const char *op, const char *help)
 {
     int status = 0;
 
+    usage_check(sandboxes, 1, SIZE_MAX, word_printf("%s SANDBOX...", op), help);
     for (; *sandboxes; sandboxes++) {
         AUTO_CALL struct live_call call = live_call_new(*sandboxes, op);
         if (strcmp(op, "stop") == 0)
@@ -131,18 +132,15 @@ static int ask_each(char **sandboxes, const char *op)
 
 int command_pause(char **words)
 {
-    usage_check(words, 1, SIZE_MAX, "pause SANDBOX...", "Freezes every process in each.");
-    return ask_each(words, "pause");
+    return ask_each(words, "pause", "Freezes every process in each.");
 }
 
 int command_unpause(char **words)
 {
-    usage_check(words, 1, SIZE_MAX, "unpause SANDBOX...", "Undoes `cordon pause`.");
-    return ask_each(words, "unpause");
+    return ask_each(words, "unpause", "Undoes `cordon pause`.");
 }
 
 int command_stop(char **words)
 {
-    usage_check(words, 1, SIZE_MAX, "stop SANDBOX...", "Kills the processes in each, and ends it.");
-    return ask_each(words, "stop");
+    return ask_each(words, "stop", "Kills the processes in each, and ends it.");
 }

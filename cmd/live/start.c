@@ -1,5 +1,4 @@
 /* cordon start. */
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -27,11 +26,9 @@ static void close_inherited(void)
 {
     AUTO_DIR DIR *open_fds = proc_open_directory(getpid(), "fd");
 
-    for (const struct dirent *entry; open_fds && (entry = readdir(open_fds));) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
+    for (int fd; (fd = proc_next_number(open_fds)) >= 0;)
         if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
             close(fd);
-    }
 }
 
 static void announce(void)

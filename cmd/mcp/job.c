@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "cmd/mcp/session.h"
 
 #define PIPE_BYTES (64 * KIB)
@@ -28,8 +28,7 @@ struct job job_new(const char *sandbox, const char *op, struct answer *answer)
 
 static void close_pipe(struct job *job, enum job_pipe pipe)
 {
-    if (job->pipes[pipe] >= 0)
-        close(job->pipes[pipe]);
+    fd_close_at(&job->pipes[pipe]);
     job->pipes[pipe] = -1;
 }
 

@@ -62,14 +62,9 @@ static pid_t fork_warden(int *ready, int *messages)
     return pid;
 }
 
-static void pass_on(const char *bytes, size_t len)
-{
-    fwrite(bytes, 1, len, stderr);
-}
-
 static void hear_warden(const char *bytes, size_t len)
 {
-    pass_on(bytes, len);
+    fwrite(bytes, 1, len, stderr);
     text_append(&notices, bytes, MIN(len, NOTICES_MAX - notices.len));
 }
 
@@ -120,7 +115,7 @@ static int stop_warden(pid_t pid, int messages)
 
     kill(pid, SIGTERM);
     for (ssize_t count; (count = read(messages, block, sizeof block)) > 0;)
-        pass_on(block, (size_t)count);
+        hear_warden(block, (size_t)count);
     waitpid(pid, &status, 0);
     return WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_FAILED;
 }

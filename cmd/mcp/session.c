@@ -1,11 +1,11 @@
 #include "cmd/mcp/session.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/host/signals.h"
 #include "base/text.h"
 
 #define LINE_MAX_BYTES (64 * MIB)
@@ -287,20 +287,14 @@ static void leave(int signal)
 
 void session_start(json_t *tools, const char *instructions)
 {
-    static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
     static char buffer[64 * KIB];
-    sigset_t blocked;
+    sigset_t endings = SIGNAL_SET(ENDING_SIGNALS);
 
     tool_list = tools;
     guidance = instructions;
     queue = json_array();
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     signal(SIGPIPE, SIG_IGN);
-    sigemptyset(&blocked);
-    for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-        if (signal(endings[i], leave) == SIG_IGN)
-            signal(endings[i], SIG_IGN);
-        else
-            sigaddset(&blocked, endings[i]);
-    sigprocmask(SIG_BLOCK, &blocked, &waiting_mask);
+    sigprocmask(SIG_BLOCK, &endings, &waiting_mask);
+    signals_catch(endings, leave, SA_RESTART);
 }

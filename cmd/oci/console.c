@@ -41,12 +41,11 @@ static int send_master(const char *path, int master)
 int console_attach(const char *socket_path, const struct process_spec *process)
 {
     struct winsize size = {.ws_row = process->rows, .ws_col = process->columns};
-    int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+    AUTO_CLOSE int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
     int slave = master < 0 || unlockpt(master) ? -1 : ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY);
 
     if (slave < 0 || ioctl(slave, TIOCSWINSZ, &size) || login_tty(slave))
         return complain_errno(-errno, "cannot make a terminal");
     int error = send_master(socket_path, master);
-    close(master);
     return error ? complain_errno(error, "--console-socket %s", socket_path) : 0;
 }

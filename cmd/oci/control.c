@@ -75,15 +75,6 @@ static int parse_signal(const char *text)
     return -1;
 }
 
-static struct live_call signal_call(const struct record *record, int signal, bool all)
-{
-    struct live_call call = live_call_new(record_socket(record), "signal");
-
-    fields_add_number(&call.request, "pid", all ? -1 : CONTAINER_FIRST_PID);
-    fields_add_number(&call.request, "signal", signal);
-    return call;
-}
-
 /* The warden bounds the wait for the sentry, and takes as long as the last writes need. */
 static bool await_last_writes(const struct record *record)
 {
@@ -125,7 +116,9 @@ int oci_kill(struct record *record, const struct invocation *given)
         return 0;
     }
 
-    AUTO_CALL struct live_call call = signal_call(record, signal, given->all);
+    AUTO_CALL struct live_call call = live_call_new(record_socket(record), "signal");
+    fields_add_number(&call.request, "pid", given->all ? -1 : CONTAINER_FIRST_PID);
+    fields_add_number(&call.request, "signal", signal);
     int error = live_ask(&call);
     if (error == -ESRCH || error == -ECONNREFUSED)
         return complain(OCI_FAILED, "container not running: %s is ending", record->id);

@@ -3,7 +3,6 @@
  * with the first program's status, and passes signals on to it.
  */
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -11,6 +10,7 @@
 
 #include "base/host/message.h"
 #include "base/host/resolve.h"
+#include "base/host/signals.h"
 #include "cmd/oci/console.h"
 #include "cmd/oci/facade.h"
 #include "cmd/oci/hooks.h"
@@ -199,14 +199,9 @@ int oci_create(const struct invocation *given)
 /* Waits for the warden, which is our child, and passes it our signals. */
 static int follow(pid_t warden)
 {
-    static const int passed[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM,
-                                 SIGUSR1, SIGUSR2, SIGWINCH, SIGCHLD};
-    sigset_t set;
+    sigset_t set = SIGNAL_SET(ENDING_SIGNALS, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGCHLD);
     int status = 0;
 
-    sigemptyset(&set);
-    for (size_t i = 0; i < ARRAY_SIZE(passed); i++)
-        sigaddset(&set, passed[i]);
     sigprocmask(SIG_BLOCK, &set, NULL);
     while (waitpid(warden, &status, WNOHANG) == 0) {
         int signal = sigwaitinfo(&set, NULL);

@@ -1,5 +1,4 @@
 /* exec. What the engine takes for the new process stands in for it, as `cordon exec` does. */
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "cmd/live/client.h"

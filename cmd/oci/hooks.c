@@ -1,17 +1,15 @@
 #include "cmd/oci/hooks.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
 
 #define OUTPUT_SHOWN 512
@@ -84,7 +82,7 @@ static const char *await(pid_t pid, int64_t timeout)
 
 static int run(const struct hook *hook, const char *stage, json_t *state)
 {
-    int input = memfd_create("state", MFD_CLOEXEC), output = memfd_create("output", MFD_CLOEXEC);
+    AUTO_CLOSE int input = memfd_holding(NULL, 0), output = memfd_holding(NULL, 0);
     bool ready = output >= 0 && json_dumpfd(state, input, 0) == 0 && lseek(input, 0, SEEK_SET) == 0;
     pid_t pid = ready ? spawn(hook, input, output) : -errno;
     const char *problem =
@@ -92,8 +90,6 @@ static int run(const struct hook *hook, const char *stage, json_t *state)
     char said[OUTPUT_SHOWN];
     ssize_t len = pread(output, said, sizeof said, 0);
 
-    close(input);
-    close(output);
     if (!problem)
         return 0;
     return complain(-ECANCELED, "the %s hook %s %s%s%.*s", stage, hook->path, problem,

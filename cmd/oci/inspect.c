@@ -1,6 +1,5 @@
 /* The commands that only print: state, ps, list and features. */
 #include <errno.h>
-#include <stdlib.h>
 
 #include "arch/cpu.h"
 #include "base/host/message.h"

@@ -95,10 +95,9 @@ static int join(const char *path, int type)
 static int make_network(void)
 {
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
-    int fd = unshare(CLONE_NEWNET) ? -1 : socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int fd = unshare(CLONE_NEWNET) ? -1 : socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     int error = fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) ? -errno : 0;
 
-    close(fd);
     return error ? complain_errno(error, "cannot make a network namespace") : 0;
 }
 

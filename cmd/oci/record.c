@@ -4,16 +4,15 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "base/host/procfs.h"
-#include "cmd/oci/config.h"
+#include "base/host/words.h"
 
 #define STATE_FILE       "state.json"
 #define SOCKET_FILE      "socket"
@@ -61,12 +60,12 @@ static json_int_t start_time(pid_t pid)
 
 static int open_directory(struct record *record, const char *root, const char *id)
 {
-    int fd = open(word_printf("%s/%s", root, id), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = open_formatted(O_RDONLY | O_DIRECTORY, "%s/%s", root, id);
 
     *record = (struct record){.root = root, .id = id, .directory = fd, .warden = -1};
-    if (fd < 0 && errno == ENOENT)
+    if (fd == -ENOENT)
         return complain(-ENOENT, "container %s does not exist", id);
-    return fd < 0 ? complain_errno(-errno, "cannot open %s/%s", root, id) : 0;
+    return fd < 0 ? complain_errno(fd, "cannot open %s/%s", root, id) : 0;
 }
 
 static void make_root(const char *root)
@@ -124,8 +123,7 @@ int record_open(struct record *record, const char *root, const char *id)
 void record_close(struct record *record)
 {
     close(record->directory);
-    if (record->warden >= 0)
-        close(record->warden);
+    fd_close_at(&record->warden);
     json_decref(record->saved);
 }
 

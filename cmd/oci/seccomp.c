@@ -79,8 +79,7 @@ static int read_rule(json_t *rule, struct summary *summary, struct text *attribu
         fields_add_number(attributes, "syscall", nr);
         if (action)
             fields_add_number(attributes, "fails", action);
-        if (conditions.len)
-            text_append(attributes, conditions.data, conditions.len);
+        text_append(attributes, conditions.data, conditions.len);
     }
     return 0;
 }

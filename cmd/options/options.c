@@ -11,11 +11,6 @@
 
 #define HELP_COLUMN 30
 
-struct unit {
-    const char *name;
-    double scale;
-};
-
 /* Reads a plain decimal number. Returns what follows it, or NULL. */
 static const char *read_decimal(const char *text, double *out)
 {
@@ -133,7 +128,10 @@ static const char *parse_COUNT(const char *text, void *field)
 
 static double time_scale(const char *name, size_t len)
 {
-    static const struct unit units[] = {
+    static const struct {
+        const char *name;
+        double scale;
+    } units[] = {
         {"ms", MILLISECOND},  {"s", SECOND},         {"m", 60 * SECOND},
         {"h", 3600 * SECOND}, {"d", 86400 * SECOND},
     };

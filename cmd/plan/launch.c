@@ -8,7 +8,7 @@ static launch_string add_string(struct text *strings, const char *string)
 {
     launch_string start = strings->len;
 
-    text_append(strings, string, strlen(string) + 1);
+    text_append_string(strings, string);
     return start;
 }
 
@@ -41,8 +41,8 @@ static void describe_process(struct launch *launch, struct text *strings, const 
     launch->gid = plan->user.gid;
     umask(launch->umask = umask(0));
     launch->groups = strings->len;
-    if ((launch->group_count = plan->user.group_count))
-        text_append(strings, plan->user.groups, plan->user.group_count * sizeof(gid_t));
+    launch->group_count = plan->user.group_count;
+    text_append(strings, plan->user.groups, plan->user.group_count * sizeof(gid_t));
     launch->hostname = add_string(strings, plan->hostname);
     launch->workdir = add_string(strings, plan->view.workdir);
     launch->program = add_string(strings, plan->view.program);
@@ -80,8 +80,7 @@ void plan_describe_launch(struct plan *plan)
 
     describe_process(&launch, &strings, plan);
     launch.container = (struct launch_list){.first = strings.len, .len = plan->container.len};
-    if (plan->container.len)
-        text_append(&strings, plan->container.data, plan->container.len);
+    text_append(&strings, plan->container.data, plan->container.len);
     for (size_t i = 0; i < plan->view.count; i++) {
         struct launch_entry entry = plan->view.entries[i].launch;
         entry.path = add_string(&strings, plan->view.entries[i].path);
@@ -89,7 +88,7 @@ void plan_describe_launch(struct plan *plan)
         text_append(&entries, &entry, sizeof entry);
     }
     text_append(&plan->launch, &launch, offsetof(struct launch, entries));
-    text_append(&plan->launch, entries.data ?: "", entries.len);
-    text_append(&plan->launch, strings.data ?: "", strings.len);
+    text_append(&plan->launch, entries.data, entries.len);
+    text_append(&plan->launch, strings.data, strings.len);
     plan->launch.failed |= entries.failed || strings.failed;
 }

@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #include "abi/stored/pack_seal.h"
 #include "abi/stored/pack_store.h"
 #include "base/checksum.h"
+#include "base/host/descriptor.h"
 #include "base/host/file_identity.h"
 #include "base/host/message.h"
 #include "base/random.h"
@@ -58,18 +58,14 @@ static int identify(struct source *source)
         strcmp(source->origin->kind, "image") != 0)
         return name_link(source, source->fd);
 
-    int index = openat(source->fd, "index.json", O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int index = openat(source->fd, "index.json", O_PATH | O_CLOEXEC);
 
     if (index < 0)
         return complain(-errno,
                         "--image %s is not an OCI layout (index.json: %s); --rootfs takes an "
                         "unpacked tree",
                         source->origin->path, strerror(errno));
-
-    int error = name_link(source, index);
-
-    close(index);
-    return error;
+    return name_link(source, index);
 }
 
 /* PATH, or for an image PATH:NAME, where the name may have colons too. */

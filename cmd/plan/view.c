@@ -32,13 +32,13 @@ const char *view_host_path(const struct view *view, const char *path,
 {
     for (size_t i = view->count; i-- > 0;) {
         const struct view_entry *entry = &view->entries[i];
-        size_t len = entry->path[1] ? strlen(entry->path) : 0;
+        const char *top = entry->path[1] ? entry->path : "";
 
-        if (strncmp(path, entry->path, len) != 0 || (path[len] && path[len] != '/'))
+        if (!path_is_within(path, top))
             continue;
         *share = entry;
         if (entry->launch.kind == ENTRY_HOST)
-            return word_printf("%s%s", entry->host_path, path + len);
+            return word_printf("%s%s", entry->host_path, path + strlen(top));
         if (entry->launch.kind == ENTRY_MEMORY)
             break;
     }

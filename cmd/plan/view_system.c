@@ -1,5 +1,4 @@
 /* The default view: the host's system directories, and as little of its /etc as programs need. */
-#include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -7,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/host/procfs.h"
 #include "cmd/plan/view.h"
 
 /* In a user namespace, root's files show this owner. */
@@ -131,11 +131,9 @@ void view_add_system(struct view *view, const struct user *user, bool read_only)
     for (size_t i = 0; i < ARRAY_SIZE(system_directories); i++)
         add_public(view, system_directories[i], read_only);
 
-    DIR *etc = opendir("/etc");
+    AUTO_DIR DIR *etc = opendir("/etc");
     for (const struct dirent *entry; etc && (entry = readdir(etc));)
         add_if_needed(view, entry->d_name, read_only);
-    if (etc)
-        closedir(etc);
 
     add_text(view, "/etc/passwd", user->passwd);
     add_text(view, "/etc/group", user->group);

@@ -6,10 +6,10 @@
  */
 #include <errno.h>
 #include <nss.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "arch/trap.h"
+#include "base/host/signals.h"
 #include "base/loop.h"
 #include "helpers/confine/confine.h"
 #include "helpers/confine/refuse.h"
@@ -29,10 +29,8 @@ static void open_through_warden(int signal, siginfo_t *info, void *context)
 static int prepare_resolver(void)
 {
     const struct sigaction trap = {.sa_sigaction = open_through_warden, .sa_flags = SA_SIGINFO};
-    sigset_t traps;
+    sigset_t traps = SIGNAL_SET(SIGSYS);
 
-    sigemptyset(&traps);
-    sigaddset(&traps, SIGSYS);
     /* Any other source of names is a library to load, or a Unix socket. */
     bool failed = __nss_configure_lookup("hosts", "files dns") || sigaction(SIGSYS, &trap, NULL) ||
                   sigprocmask(SIG_UNBLOCK, &traps, NULL);

@@ -5,7 +5,6 @@
  * and its output before it looks at the file, so a file that subverts it decides only its own
  * image.
  */
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -14,6 +13,7 @@
 
 #include "abi/warden/oom.h"
 #include "base/host/procfs.h"
+#include "base/host/signals.h"
 #include "helpers/confine/confine.h"
 #include "loader/rewrite/rewrite.h"
 
@@ -23,9 +23,8 @@
 /* The filter leaves no way to put the alarm off. */
 static bool set_deadline(void)
 {
-    sigset_t alarm_only;
-    sigemptyset(&alarm_only);
-    sigaddset(&alarm_only, SIGALRM);
+    sigset_t alarm_only = SIGNAL_SET(SIGALRM);
+
     if (signal(SIGALRM, SIG_DFL) == SIG_ERR || sigprocmask(SIG_UNBLOCK, &alarm_only, NULL) < 0)
         return false;
     alarm(SECONDS_MAX);

@@ -183,23 +183,23 @@ static void announce(const struct oom_killed *killed)
            killed->pid, (int)sizeof killed->name, killed->name);
 }
 
-static int hear_of_kill(const struct request *request)
+void serve_oom_killed(struct request *request)
 {
     const struct oom_killed *killed = request->payload;
 
     if (!claim_kill(killed))
-        return -ESRCH;
+        return link_answer(request, -ESRCH);
     oom_toll.kills += killed->pid != 0;
     if (killed->first)
         oom_toll.ended_run = true;
     else if (killed->pid)
         announce(killed);
-    return 0;
+    link_answer(request, 0);
 }
 
 /* ---- The sentry's other messages. ---- */
 
-static void take_scores(const struct request *request)
+void serve_oom_scores(struct request *request)
 {
     memcpy(&adjusted, request->payload, request->len);
     adjusted_count = (request->len - offsetof(struct oom_scores, scores)) / sizeof *adjusted.scores;
@@ -207,7 +207,7 @@ static void take_scores(const struct request *request)
         at->adjustment = MIN(MAX(at->adjustment, -2 * OOM_SCORE_MAX), OOM_SCORE_MAX);
 }
 
-static uint64_t spare_memory(void)
+void serve_oom_spare(struct request *request)
 {
     uint64_t limit = plan.limits.memory;
     uint64_t usable = limit - MIN(MIN(MAX(limit / 16, RESERVE_MIN), RESERVE_MAX), limit / 4);
@@ -219,22 +219,10 @@ static uint64_t spare_memory(void)
         if (used > usable - limit / 16)
             used = usage_memory(guests, EXACT);
     }
-    return usable - MIN(used, usable);
+    link_reply(request, 0, &(uint64_t){usable - MIN(used, usable)}, sizeof(uint64_t), -1);
 }
 
-void serve_oom(struct request *request)
+void serve_oom_released(struct request *request)
 {
-    switch (*(const uint32_t *)request->payload) {
-    case OOM_SCORES:
-        take_scores(request);
-        break;
-    case OOM_KILLED:
-        link_answer(request, hear_of_kill(request));
-        break;
-    case OOM_RELEASED:
-        reclaim.unreleased -= reclaim.unreleased > 0;
-        break;
-    default: /* OOM_SPARE */
-        link_reply(request, 0, &(uint64_t){spare_memory()}, sizeof(uint64_t), -1);
-    }
+    reclaim.unreleased -= reclaim.unreleased > 0;
 }

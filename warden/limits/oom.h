@@ -18,4 +18,7 @@ extern struct oom_toll {
 /* The host has killed something in the sandbox's cgroup that the sentry has not reported. */
 bool oom_kill_unclaimed(void);
 
-void serve_oom(struct request *request);
+void serve_oom_killed(struct request *request);
+void serve_oom_released(struct request *request);
+void serve_oom_scores(struct request *request);
+void serve_oom_spare(struct request *request);

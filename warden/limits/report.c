@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <stdarg.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "warden/limits/oom.h"
 #include "warden/services/plan.h"
@@ -29,14 +30,12 @@ int report_start(int fd)
     return 0;
 }
 
-static void tally(json_t *counts, char *name, uint64_t count)
+static void tally(json_t *counts, const char *given, uint64_t count)
 {
     if (!file)
         return;
-    for (char *at = name; *at; at++)
-        if (*at < ' ' || *at > '~')
-            *at = '?';
 
+    AUTO_BYTES char *name = word_printable(given);
     bool fits = json_object_get(counts, name) || json_object_size(counts) < NAMES_MAX;
     const char *key = fits ? name : "(others)";
     count = MIN(count, COUNT_MAX) + json_integer_value(json_object_get(counts, key));

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -85,9 +84,8 @@ static dev_t memfd_device(void)
     static struct stat st;
 
     if (!st.st_ino) {
-        int fd = memfd_create("probe", MFD_CLOEXEC);
+        AUTO_CLOSE int fd = memfd_holding(NULL, 0);
         fstat(fd, &st);
-        close(fd);
     }
     return st.st_dev;
 }
@@ -180,12 +178,9 @@ static uint64_t size_of_mappings(pid_t pid, struct memfd *memfds, size_t count)
     uint64_t total = 0;
 
     snprintf(text, sizeof text, "/proc/%d/task/%d/maps", pid, tid);
-    FILE *maps = fopen(text, "re");
-    if (!maps)
-        return 0;
-    for (size_t room = 0; getline(&line, &room, maps) > 0;)
+    AUTO_STREAM FILE *maps = fopen(text, "re");
+    for (size_t room = 0; maps && getline(&line, &room, maps) > 0;)
         total += MAPPING_BYTES + shared_bytes(line, pid, memfds, count);
-    fclose(maps);
     return total;
 }
 

@@ -16,7 +16,7 @@ struct connection {
     void (*abandoned)(struct connection *connection); /* as it is freed, unless it was answered */
     struct text reply;
     unsigned replies_due; /* from the sentry, at most */
-    bool awaits_end, awaits_changes;
+    bool awaits_changes;
     bool answered; /* its last reply is on the way */
 
     /* Private. */

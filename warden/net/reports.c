@@ -79,20 +79,15 @@ static json_t *describe(const struct attempt *attempt, bool with_kind)
 /* Programs retry, so each line is shown once. */
 static void tell_user(const char *kind, const char *destination, const char *reason)
 {
-    static char *shown[NOTICES_MAX];
-    static size_t count;
-    char *line;
+    static json_t *shown; /* a set */
+    AUTO_BYTES char *line = word_printf("refused %s %s: %s", kind, destination, reason);
 
-    if (count == NOTICES_MAX || asprintf(&line, "refused %s %s: %s", kind, destination, reason) < 0)
+    shown = shown ?: json_object();
+    if (json_object_size(shown) == NOTICES_MAX || json_object_get(shown, line))
         return;
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(shown[i], line) == 0) {
-            free(line);
-            return;
-        }
-    shown[count++] = line;
+    json_object_set_new_nocheck(shown, line, json_true());
     notice("%s", line);
-    if (count == NOTICES_MAX)
+    if (json_object_size(shown) == NOTICES_MAX)
         notice("further network refusals are not shown; --report lists them");
 }
 

@@ -14,7 +14,6 @@ static struct list waiting;
 static struct list covered; /* by an earlier "always", so they need not wait their turn */
 static struct hash_table by_id;
 static struct question *posed; /* the first that waits, or NULL */
-static json_t *remembered;     /* a set */
 static size_t remembered_bytes;
 
 static void proceed(struct timer *timer);
@@ -29,18 +28,15 @@ const struct approver *run_approver(void)
 
 static bool is_remembered(const struct question *question)
 {
-    return json_object_get(json_object_get(remembered, question->topic->verb), question->subject);
+    return json_object_get(question->topic->always, question->subject);
 }
 
 static void remember(const struct question *question)
 {
     if ((remembered_bytes += strlen(question->subject)) > REMEMBERED_BYTES_MAX)
         return;
-    remembered = remembered ?: json_object();
-    if (!json_object_get(remembered, question->topic->verb))
-        json_object_set_new(remembered, question->topic->verb, json_object());
-    json_object_set_new(json_object_get(remembered, question->topic->verb), question->subject,
-                        json_true());
+    question->topic->always = question->topic->always ?: json_object();
+    json_object_set_new(question->topic->always, question->subject, json_true());
 
     list_for_each(other, &waiting, struct question, link) {
         if (is_remembered(other)) {

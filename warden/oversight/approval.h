@@ -34,6 +34,7 @@ struct topic {
     /* Called from the event loop, with NULL or with why it is refused. */
     void (*answered)(struct question *question, const char *refusal);
     size_t count, bytes; /* of its questions that are open */
+    json_t *always;      /* private: the set of subjects that have had that answer */
 };
 
 /* Frees its subject, its request and its detail. */

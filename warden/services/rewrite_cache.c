@@ -100,14 +100,11 @@ int rewrite_cache_open(const struct rewrite_key *key, int source, uint64_t *len)
     struct name name = name_of(key);
     if (!cache_path(path, "/cordon/", name.text))
         return -ENOENT;
-    int entry = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-    if (entry < 0)
-        return -errno;
-    if (!is_genuine(entry, key, source, len)) {
-        close(entry);
-        return -ESTALE;
-    }
-    return entry;
+    int entry = open_formatted(O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY, "%s", path);
+    if (entry < 0 || is_genuine(entry, key, source, len))
+        return entry;
+    close(entry);
+    return -ESTALE;
 }
 
 /* The entry that was used longest ago, if there is no room for `len` more bytes; or else "". */

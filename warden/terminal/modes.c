@@ -1,7 +1,7 @@
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/host/signals.h"
 #include "warden/terminal/terminal.h"
 
 static struct termios2 original, wanted;
@@ -15,10 +15,7 @@ bool terminal_in_foreground(int fd)
 
 bool terminal_stop_job(int signal)
 {
-    struct sigaction action;
-    if (orphaned || sigaction(signal, NULL, &action) || action.sa_handler == SIG_IGN)
-        return false;
-    return kill(0, signal) == 0;
+    return !orphaned && !signal_is_ignored(signal) && kill(0, signal) == 0;
 }
 
 /*

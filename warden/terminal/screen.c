@@ -11,9 +11,9 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "abi/warden/terminal.h"
+#include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "base/host/procfs.h"
 #include "base/timer.h"
@@ -45,8 +45,7 @@ static int keep_if_same(int own, int fd)
 {
     if (own >= 0 && same_terminal(own, fd))
         return own;
-    if (own >= 0)
-        close(own);
+    fd_close_at(&own);
     return -ENXIO;
 }
 

@@ -59,8 +59,7 @@ int terminal_open_own(void)
 {
     if (terminal >= 0)
         return reopen_terminal(terminal, O_RDWR);
-    int fd = open("/dev/tty", O_RDWR | O_NONBLOCK | O_CLOEXEC);
-    return fd < 0 ? -errno : fd;
+    return open_formatted(O_RDWR | O_NONBLOCK, "/dev/tty");
 }
 
 void terminal_borrow(void)
