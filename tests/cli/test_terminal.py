@@ -149,7 +149,8 @@ def test_tty_option_makes_a_terminal_of_pipes(cordon_as_each_user):
 
 @pytest.mark.parametrize("rest", ["true", "exec sleep 99"])
 def test_the_death_of_the_filter_fails_the_run(terminal, rest):
-    terminal.line(f"box sh -c 'stty raw -echo; echo started; head -c1; echo lost; {rest}'; echo status $?")
+    script = f"stty raw -echo; echo started; head -c1; echo lost; {rest}"
+    terminal.line(f"box sh -c '{script}'; echo status $?")
     terminal.expect("started")
     family = [int(terminal.tmux("display-message", "-p", "#{pane_pid}"))]
     for pid in family:

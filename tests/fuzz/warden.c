@@ -198,6 +198,11 @@ static void plan_share(enum keeping keeping)
 }
 
 /* As sandbox_run does, but for the launch. */
+/* The sentry may go on asking until the run has ended. */
+static void go_on_unshown(void)
+{
+}
+
 static bool start(const struct setting *setting)
 {
     static struct options given;
@@ -228,6 +233,7 @@ static bool start(const struct setting *setting)
         live_on_ready(announce);
     }
     audit_failed = sandbox_abort;
+    terminal_output_lost = go_on_unshown;
     if ((given.report && report_start(open(given.report, O_WRONLY))) ||
         (given.audit && audit_start(open(given.audit, O_WRONLY))) || plan_network(&plan) ||
         plan.net_setup.failed || loop_init() || live_start() || terminal_start() || changes_start())
