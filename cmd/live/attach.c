@@ -30,7 +30,7 @@ struct flow {
 static struct flow flows[STREAM_COUNT];
 static struct screen screens[STREAM_COUNT];
 static struct termios callers_modes;
-static bool raw;
+static bool raw, output_lost;
 static volatile sig_atomic_t pending[NSIG];
 static sigset_t caught, callers_mask;
 
@@ -223,7 +223,7 @@ static long flow_step(struct flow *flow, size_t most)
 
     if (count <= 0 && count != -EAGAIN && count != -EINTR) {
         if (writing && count != -EPIPE)
-            complain_errno((int)count, "cannot pass the output on");
+            output_lost = complain_errno((int)count, "cannot pass the output on");
         close_flow(flow);
     }
     return count;
@@ -348,8 +348,10 @@ static int follow(struct live_call *call, struct live_call *news, pid_t pid)
     flush_output(&flows[STDERR_FILENO]);
     return_input(&flows[STDIN_FILENO], relays_input);
     release_terminal();
-    for (int fd = STDOUT_FILENO; fd < STREAM_COUNT; fd++)
+    for (int fd = STDOUT_FILENO; fd < STREAM_COUNT; fd++) {
+        output_lost |= screens[fd].pending.failed;
         filter_stop(&screens[fd].filter);
+    }
     return error;
 }
 
@@ -381,5 +383,6 @@ int live_attach(struct live_call *call, const struct live_attachment *how)
         return live_complain_of_exec(call, error);
     if (!hears_notices && fields_number(call->reply, "oom_kills", 0))
         notice("out of memory (--memory): a process was killed while this command ran");
-    return status_in_shell((int)fields_number(call->reply, "status", SIGKILL));
+    int status = status_in_shell((int)fields_number(call->reply, "status", SIGKILL));
+    return !status && output_lost ? STATUS_FAILED : status;
 }

@@ -31,6 +31,13 @@ def test_files_and_processes_last_across_commands(cordon):
     assert box.warden.wait() == 0 and not box.path.exists()
 
 
+def test_output_that_is_lost_is_a_failure(cordon_once):
+    box = Box(cordon_once)
+    with open("/dev/full", "w") as full:
+        client = box.spawn("exec", "box", "echo", "lost", stdout=full)
+    assert client.wait() == 125 and "No space left" in client.stderr.read()
+
+
 def test_start_returns_once_it_is_ready_and_holds_none_of_the_callers_streams(cordon_as_each_user):
     cordon = cordon_as_each_user
     cordon.env["CORDON_RUNTIME_DIR"] = str(cordon.scratch / ("long" * 40))
