@@ -108,7 +108,7 @@ void dentry_leave(struct dentry *dentry)
 void dentry_pin(struct dentry *dentry)
 {
     if (!dentry->pinned)
-        dentry->refs++;
+        dentry_get(dentry);
     dentry->pinned = dentry->precious = true;
     while ((dentry = dentry->parent) && !dentry->precious)
         dentry->precious = true;
