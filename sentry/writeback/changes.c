@@ -15,6 +15,7 @@
 #include "sentry/mm/mapped_files.h"
 #include "sentry/writeback/exporter.h"
 #include "vfs/core/freeze.h"
+#include "vfs/core/version.h"
 #include "vfs/writeback/rebase.h"
 
 /* How long a change to a share that is kept in step may wait, and how much of the time that takes.
@@ -137,9 +138,12 @@ static void pipe_came(struct warden_query *query, long result, const void *reply
     share->exporter.export =
         (struct export){.root = share->root, .wants_receipts = share->step != CHANGES_FINAL};
     share->sent = share->wanted;
-    if (share->exporter.export.wants_receipts) {
+    if (share->exporter.export.wants_receipts)
         each_change(share, writeback_before_commit);
-        journals_replay(); /* what was promised under the leases that have just ended */
+    /* No write may be promised to a frozen share, even to a file that has lost its name there. */
+    if (share->step == CHANGES_ASKED) {
+        versions_outdate_all();
+        journals_replay();
     }
     filesystem_freeze(&overlay_of(share)->fs);
     if (pipe >= 0)

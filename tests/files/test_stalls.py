@@ -15,6 +15,7 @@ from test_changes import GIT, own_state, workspace  # noqa: F401
 
 # Once the test has stopped somebody, a child makes the call, and its parent goes on making others.
 GUEST = """import os, sys, termios
+def meanwhile(): pass
 exec(sys.argv[1])
 entered, entering = os.pipe()
 child = os.fork()
@@ -28,6 +29,7 @@ os.read(entered, 1)
 for _ in range(3000):
     os.sched_yield()
     assert os.waitpid(child, os.WNOHANG) == (0, 0)
+meanwhile()
 os.write(2, b"alive\\n")
 sys.exit(os.wait()[1] != 0)"""
 
@@ -86,6 +88,28 @@ def test_a_change_set_that_fills_its_pipe(cordon_once, ending):
     call = "os.write(fd, bytes(range(251)) * 20000); os.fsync(fd)"
     stall(cordon_once, ["-v", f"{work}:/v:through"], before, call, "cordon-commit")
     assert (work / "big").read_bytes() == bytes(range(251)) * 20000
+
+
+def test_a_store_behind_a_paused_set_by_a_process_that_then_ends(cordon_once):
+    work = workspace(cordon_once, {})
+    before = """import mmap
+fd = os.open('/v/a', os.O_CREAT | os.O_RDWR)
+os.write(fd, b'.' * (4 << 20))
+os.link('/v/a', '/v/b')
+(mapped, mapping), (told, telling) = os.pipe(), os.pipe()
+mapper = os.fork()
+if not mapper:
+    view = mmap.mmap(fd, 0)
+    os.write(mapping, b'x')
+    os.read(told, 1)
+    view[0] = ord('!')
+    os._exit(0)
+os.read(mapped, 1)
+def meanwhile():
+    os.write(telling, b'x')
+    os.waitpid(mapper, 0)"""
+    stall(cordon_once, ["-v", f"{work}:/v:through"], before, "os.fsync(fd)", "cordon-commit")
+    assert (work / "a").read_text()[:2] == (work / "b").read_text()[:2] == "!."
 
 
 def test_the_mending_of_a_pack(cordon_once):

@@ -279,7 +279,10 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
 
     if (!writeback_can_send(node))
         return false;
-    if (S_ISREG(mode))
+
+    bool is_sent = !S_ISDIR(mode) && node->writeback->export_serial >= writer->first_serial;
+
+    if (S_ISREG(mode) && !is_sent)
         node->writeback->sent_mapped = node->contents.mappers;
     inode_refresh(&node->inode);
 
@@ -297,7 +300,6 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
     if (S_ISREG(mode) && node->contents.mappers && entry->original && copy)
         node->writeback->host_wrote |= stamp_of(&file.st) != node->writeback->seen;
 
-    bool is_sent = !S_ISDIR(mode) && node->writeback->export_serial >= writer->first_serial;
     bool is_kept = !is_sent && (!error || error == -EACCES) && keeps_data(&file);
     long size = !file.path ? -ENAMETOOLONG : is_kept ? 0 : error ?: prepare(writer, node);
 

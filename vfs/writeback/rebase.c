@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "vfs/core/version.h"
 #include "vfs/host/stacked.h"
 #include "vfs/overlay/identity.h"
 #include "vfs/overlay/listing.h"
@@ -37,16 +36,22 @@ static void writeback_rebase(struct dentry *entry, const struct change_receipt *
     node->writeback->edits.joins = false;
 
     bool owner_is_guests = !node->host || node->chowned || node->writeback->owner_differs;
-    bool was_unread = basis_awaits_read(node);
+    /* A file's stamp also changes when a commit gives it a second name, or takes that away. */
+    bool was_unread =
+        basis_awaits_read(node) && !stamp_matches(node->writeback->last_read, node->host->stamp);
 
     if (!entry->is_root && !move_host(entry))
         return;
     entry->original = entry->covers_host = true;
     call_hiding(node, adopt, entry);
-    basis_on_commit(entry, was_unread ? STAMP_UNSEEN : receipt->now, receipt->merged);
     if (entry->is_root && node->host)
         host_refresh(node->host);
-    if (node->host && !receipt->merged && node->host->stamp == receipt->now)
+
+    bool is_as_written = node->host && stamp_matches(receipt->now, node->host->stamp);
+    file_stamp now = is_as_written ? node->host->stamp : receipt->now;
+
+    basis_on_commit(entry, was_unread ? STAMP_UNSEEN : now, receipt->merged);
+    if (is_as_written && !receipt->merged)
         node->host_ctime = timespec_to_nanos(node->host->ctime);
     node->writeback->found_mode = node->inode.mode;
     node->writeback->refusal = 0;
@@ -195,9 +200,6 @@ void writeback_before_commit(struct dentry *entry)
 {
     struct node *dir = directory_at(entry);
 
-    /* From here on, a write must come to the sentry, and so counts for the next set. */
-    if (entry->inode && S_ISREG(entry->inode->mode) && dentry_node(entry)->inode.writers)
-        inode_outdate(entry->inode, ASPECT_TERMS);
     if (dir && !dir->writeback->quiet)
         dir->writeback->quiet = host_ctime_now(dir->host) == dir->host_ctime;
 }

@@ -128,8 +128,10 @@ static bool can_move(struct share *share, const struct change_set *set, const st
     /* The host's edits must stay on disk until the merged file replaces them. */
     if (source->merged && !change_has(change, KEEPS_DATA))
         return false;
-    if (!S_ISDIR(source->host_type) ||
-        (follows_parent(set, change) && change_set_parent_of(set, change)->moves))
+    /* To rename a file to another of its own names would leave both. */
+    if (!S_ISDIR(source->host_type))
+        return source->host_stamp != change->host_stamp;
+    if (follows_parent(set, change) && change_set_parent_of(set, change)->moves)
         return true;
     /* What the guest could not see goes along, but is not removed. */
     return is_free_to_go(share, set, source, false) && is_free_to_go(share, set, change, true);
