@@ -190,7 +190,7 @@ void change_write_piece(FILE *out, struct piece piece);
 void change_write_whole(FILE *out, struct change_record head, const char *path, const char *bytes);
 /* A change's WAS and ORIGIN, which a layer's members have no room for. */
 void change_write_history(FILE *out, const struct change *change);
-/* A stream on a copy of `fd`, with the magic written; or NULL. Closing writes the end. */
+/* A stream on a copy of `fd`, with the magic written. Closing writes the end. */
 MUST_CHECK FILE *change_write_open(int fd);
 MUST_CHECK int change_write_close(FILE *out);
 /*

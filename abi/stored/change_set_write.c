@@ -34,10 +34,9 @@ void change_write_whole(FILE *out, struct change_record head, const char *path, 
 
 FILE *change_write_open(int fd)
 {
-    FILE *out = fd < 0 ? NULL : fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w");
+    FILE *out = must_allocate(fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w"));
 
-    if (out)
-        (void)fputs(CHANGE_SET_MAGIC, out);
+    (void)fputs(CHANGE_SET_MAGIC, out);
     return out;
 }
 
@@ -108,9 +107,6 @@ int change_set_write(const struct change_set *set, unsigned fates, base_chooser 
                      void *context, int fd)
 {
     FILE *out = change_write_open(fd);
-
-    if (!out)
-        return -ENOMEM;
 
     /* For each record that has been copied, how many had been written with it. */
     size_t *counts = word_alloc_zeroed((set->record_count + 1) * sizeof *counts), count = 0;

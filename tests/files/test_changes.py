@@ -124,7 +124,7 @@ def test_a_commit_that_is_cut_short_at_any_step_loses_nothing(cordon_once, sign)
     cordon = with_programs(
         cordon, cordon_commit=cordon.stage.program("tests/security/interrupted-commit"))
 
-    for step in itertools.count(2):  # the first saves the changes
+    for step in itertools.count(3):  # the first two save the changes
         work = workspace(cordon, BEFORE, f"work{step}")
         result = sh(cordon, work, SCRIPT, "--commit",
                     env={"GIT_TEST_STEP": str(sign * step)})

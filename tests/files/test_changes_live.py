@@ -2,13 +2,15 @@
 
 import os
 import random
+import shlex
 import sqlite3
 import time
 
 import pytest
 
+from harness.driver import TIMEOUT
 from harness.trees import Link, describe, make, texts
-from test_changes import SHUFFLE, own_state, workspace  # noqa: F401
+from test_changes import SHUFFLE, kept_sets, own_state, workspace  # noqa: F401
 
 
 @pytest.fixture
@@ -83,7 +85,54 @@ def test_what_a_commit_leaves_stays_in_the_sandbox(cordon, box):
     succeed(cordon, "commit", "box", "--release", ".envrc")
     assert texts(work) == {"both": "guest", "mine": "host", ".envrc": "guest"}
     run("rm", "mine")
-    assert "threw away" in cordon.command("stop", "box").stderr
+    assert "threw away" in cordon.command("stop", "box").stderr and not kept_sets(cordon)
+
+
+@pytest.mark.parametrize("options", [[], ["--diff"], ["--commit"]], ids=str)
+def test_what_the_last_commit_left_is_kept_once_at_the_end(cordon, box, options):
+    work = workspace(cordon, {"both": "old"})
+    run = box(work, *options)
+    for version in "first", "second":
+        run("sh", "-c", f"printf {version} | tee both .envrc")
+        make(work, {"both": "host"})
+        assert cordon.command("commit", "box").returncode == 125
+    said = cordon.command("stop", "box").stderr
+    (kept,) = kept_sets(cordon)
+    assert f"is kept: cordon apply {shlex.join([str(kept), str(work)])}" in said
+    succeed(cordon, "apply", "--force", "--release=**", kept, work)
+    assert texts(work) == {"both": "second", ".envrc": "second"}
+
+
+@pytest.mark.parametrize("steps", [
+    "mkdir s; echo 1 > s/a | mv s t | echo 2 >> t/a",
+    "echo 1 > b | mv b a; ln a b | echo 2 > a",
+    "echo 1 > b; ln b a; echo 2 > c | mv c a | rm b",
+    "echo 1 > a; echo 2 > c | ln a b | rm b; mv a d; ln d a; mv c d"])
+def test_a_file_can_be_changed_again_after_a_commit_has_moved_or_linked_it(cordon, box, steps):
+    native, work = workspace(cordon, {}, "native"), workspace(cordon, {})
+    run = box(work)
+    for step in steps.split("|"):
+        run("sh", "-ec", step)
+        assert cordon.native("sh", "-ec", step, cwd=native).returncode == 0
+        succeed(cordon, "commit", "box")
+        assert describe(work) == describe(native)
+
+
+def test_a_writer_of_a_nameless_file_outlives_commits(cordon, box):
+    run = box(workspace(cordon, {}))
+    writer = cordon.spawn(cordon.argv("exec", "box", "/usr/bin/python3", "-ISc", """if True:
+        import os
+        fd = os.open("scratch", os.O_CREAT | os.O_RDWR)
+        os.unlink("scratch")
+        print(flush=True)
+        while not os.path.exists("/tmp/enough"):
+            for _ in range(1000):
+                os.pwrite(fd, b"x", 0)"""))
+    assert writer.stdout.readline() == "\n"
+    for _ in range(20):
+        succeed(cordon, "commit", "box")
+    run("touch", "/tmp/enough")
+    assert writer.wait(TIMEOUT) == 0
 
 
 WRITER = """

@@ -1,14 +1,17 @@
 """cordon-commit is started only when needed, and the warden and the guests do not wait for it."""
 
 import os
+import resource
 import signal
 from pathlib import Path
+from subprocess import Popen
 
 import pytest
 
 from harness.driver import TIMEOUT, Cordon
+from harness.endings import apply_kept
 from harness.trees import texts
-from harness.walls import children, is_commit_helper, with_programs
+from harness.walls import children, is_commit_helper, read_proc, with_programs
 from test_changes import own_state, sh, workspace  # noqa: F401
 
 
@@ -49,3 +52,37 @@ def test_the_sandbox_goes_on_while_a_commit_is_stuck(cordon_once: Cordon, fate: 
     guest.communicate("\n", TIMEOUT)
     assert guest.returncode == 0
     assert texts(work) == {"one": "one\n", "two": "two\n", "three": "three\n"}
+
+
+def start_with_helper(cordon: Cordon, work: Path, script: str) -> tuple[Popen[str], int]:
+    """A run that has a helper by now, and that runs the script and ends once it is given a line."""
+    guest = cordon.start("--workspace", work, "--commit", "-v",
+                         f"{workspace(cordon, {}, 'through')}:/v:through", "sh", "-c",
+                         f"touch /v/one; sync /v/one; echo started; read go; {script}")
+    assert guest.stdout.readline() == "started\n"
+    (helper,) = filter(is_commit_helper, children(guest.pid))
+    return guest, helper
+
+
+def test_work_is_kept_though_the_broker_has_died(cordon_once: Cordon) -> None:
+    work = workspace(cordon_once, {})
+    guest, helper = start_with_helper(cordon_once, work, "printf new > file; exit 1")
+    (broker,) = children(helper)
+    os.kill(broker, signal.SIGKILL)
+    guest.communicate("\n", TIMEOUT)
+    apply_kept(cordon_once, work)
+    assert texts(work) == {"file": "new"}
+
+
+@pytest.mark.parametrize("count, size", [(1, 5 << 20), *((200 * n, 1) for n in range(1, 6))])
+def test_work_is_written_or_kept_though_the_helper_runs_out_of_memory(
+        cordon_once: Cordon, count: int, size: int) -> None:
+    work = workspace(cordon_once, {})
+    guest, helper = start_with_helper(
+        cordon_once, work, f"yes | tr -d '\\n' | head -c {size} | tee $(seq {count}) > /dev/null")
+    mapped = int(read_proc(f"/proc/{helper}/statm").split()[0]) * resource.getpagesize()
+    resource.prlimit(helper, resource.RLIMIT_AS, (mapped + (256 << 10),) * 2)
+    guest.communicate("\n", TIMEOUT)
+    if guest.returncode:
+        apply_kept(cordon_once, work)
+    assert texts(work) == {str(n + 1): "y" * size for n in range(count)}

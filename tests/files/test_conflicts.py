@@ -330,7 +330,7 @@ def test_moves_that_were_cut_short_are_finished(cordon_once, sign, script):
     on_host(cordon, native, script)
     cordon = with_programs(
         cordon, cordon_commit=cordon.stage.program("tests/security/interrupted-commit"))
-    for step in range(2, 14):
+    for step in range(3, 15):
         work, env = workspace(cordon, files, f"work{step}"), {"GIT_TEST_STEP": str(sign * step)}
         said = sh(cordon, work, script, "--commit", env=env).stderr
         for kept in kept_sets(cordon):

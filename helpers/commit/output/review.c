@@ -3,6 +3,8 @@
 #include "helpers/commit/repository/repository.h"
 #include "helpers/commit/write/conflict.h"
 
+#define REST_IS_KEPT "what was not written is kept"
+
 static void add_path(struct text *out, const char *key, const char *prefix,
                      const struct change *change)
 {
@@ -89,12 +91,6 @@ bool review_commit(const struct change_set *set, const char *prefix, struct text
     return whole;
 }
 
-static void tell_kept(const struct kept *kept, const struct share *share)
-{
-    complain(0, "what was not written is kept: cordon apply %s %s", shell_word(kept->path),
-             shell_word(share->path));
-}
-
 static bool keep_rest(struct share *share, struct change_set *set, struct fields left)
 {
     struct kept rest;
@@ -102,8 +98,8 @@ static bool keep_rest(struct share *share, struct change_set *set, struct fields
 
     if (error)
         complain_errno(error, "cannot keep what was not written");
-    else if (*rest.path && !(left.len && is_only_held(set)))
-        tell_kept(&rest, share);
+    else if (!(left.len && is_only_held(set)))
+        store_tell(&rest, share, REST_IS_KEPT);
     held_tell(left, "apply",
               error ? NULL : word_printf("%s %s", shell_word(rest.path), shell_word(share->path)));
     store_release(&rest, true);
@@ -123,8 +119,8 @@ bool commit_and_tell(struct share *share, struct change_set *set, const char *pr
 
     bool kept = keep_rest(share, set, fields_of(&left));
 
-    if (!kept && *journal->path)
-        tell_kept(journal, share);
+    if (!kept)
+        store_tell(journal, share, REST_IS_KEPT);
     store_release(journal, !kept);
     return whole && !error;
 }

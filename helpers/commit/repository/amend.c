@@ -39,8 +39,6 @@ int repository_amend(struct repository *repo, enum advice one, enum advice other
     AUTO_CLOSE int fd = memfd_holding(NULL, 0);
     FILE *out = change_write_open(fd);
 
-    if (!out)
-        return -ENOMEM;
     advice_for_each(item, repo)
         if ((item.head.advice == one || item.head.advice == other) && may_amend(repo, &item))
             write_amendment(out, repo, &item);

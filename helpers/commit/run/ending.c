@@ -137,17 +137,34 @@ static bool tell_lost(const struct intake *intake)
 
 static bool tell_kept(struct intake *intake)
 {
-    const char *kept = intake->journal.path, *path = intake->share.path;
+    const char *kept = intake->journal.path;
 
     if (intake->keep_error)
-        complain_errno(intake->keep_error, "cannot keep the changes to %s", path);
+        complain_errno(intake->keep_error, "cannot keep the changes to %s", intake->share.path);
     else if (*kept && intake->role == ROLE_ROOT)
         complain(0, "the layer is kept elsewhere: cordon run --layer %s", shell_word(kept));
-    else if (*kept)
-        complain(0, "the changes were not written, and are kept: cordon apply %s %s",
-                 shell_word(kept), shell_word(path));
+    else
+        store_tell(&intake->journal, &intake->share, "the changes were not written, and are kept");
     store_release(&intake->journal, true);
     return !intake->keep_error;
+}
+
+/* Where memory has run out. To keep a set as it came takes none, and `cordon apply` judges it. */
+static void keep_unjudged(struct intake *intake)
+{
+    bool is_whole = intake->has_last && (!intake->error || intake->error == -ENOMEM);
+
+    if (is_whole && intake->spool.size && !*intake->journal.path && share_of(intake) &&
+        !run.is_container &&
+        store_with(&intake->journal, KEPT_UNWRITTEN, NULL, &intake->share, NULL, &intake->spool) ==
+            0)
+        tell_kept(intake);
+}
+
+void ending_at_exit(void)
+{
+    intakes_for_each(intake)
+        keep_unjudged(intake);
 }
 
 int ending_save(int fd)
@@ -163,8 +180,11 @@ static bool conclude(struct intake *intake, int save_error)
 {
     bool well = !intake->saves || !save_error;
 
-    if (intake->error)
-        return !complain_errno(intake->error, "cannot take the changes to %s", intake->share.path);
+    if (intake->error) {
+        complain_errno(intake->error, "cannot take the changes to %s", intake->share.path);
+        keep_unjudged(intake);
+        return false;
+    }
     if (run.diff && intake->role != ROLE_VOLUME)
         print_diff(intake);
     if (!well && !intake->commits && !*intake->journal.path)
@@ -204,6 +224,8 @@ int ending_finish(int save_error)
         else if (intake->has_last)
             well &= conclude(intake, save_error);
         spool_release(&intake->spool);
+        store_tell(&intake->left, &intake->share, "what the last commit left is kept");
+        store_release(&intake->left, true);
     }
     well &= commit_repository();
     intakes_for_each(intake)

@@ -45,7 +45,7 @@ int live_preview(struct change_set *set)
     return -ENODATA;
 }
 
-/* The sandbox keeps what is left. The journal is for a run that is killed. */
+/* What is left stays in the sandbox, and so is in the next set, which replaces this one. */
 int live_write(struct intake *intake, struct change_set *set)
 {
     struct share *share = &intake->share;
@@ -60,6 +60,10 @@ int live_write(struct intake *intake, struct change_set *set)
     int error = repositories_commit(share, set);
 
     share->worktree = NULL;
+    store_release(&intake->left, false);
+    if (!run.commit && intake->role != ROLE_VOLUME &&
+        store_set(&intake->left, KEPT_UNWRITTEN, share, set, NULL))
+        notice("cannot keep what was not written");
     store_release(&intake->journal, false);
     review_commit(set, intake->prefix, &reply);
     return error;

@@ -23,6 +23,8 @@ struct intake {
     uint64_t size_limit;
     int error;
 
+    struct kept left; /* by a client's last commit, unless the run's end will take that up */
+
     /* The last. */
     bool has_last, commits, saves;
     struct change_set last;
@@ -62,3 +64,5 @@ int live_answer(int fd);
 int ending_secure(const struct commit_ending *ending);
 int ending_save(int fd);
 int ending_finish(int save_error);
+/* If an allocation ends the process, keeps what is not yet safe. */
+void ending_at_exit(void);

@@ -195,6 +195,7 @@ int run_serve(void)
     static _Alignas(max_align_t) char payload[MESSAGE_PAYLOAD_MAX];
 
     messaging.divert = relay_message;
+    (void)atexit(ending_at_exit);
     for (struct message_header job = {0}; job.type != COMMIT_FINISH;) {
         int fd;
 

@@ -218,8 +218,11 @@ int broker_finish(void)
     return fd < 0 ? -EMFILE : fd;
 }
 
+/* Where the wall allows it is done here, so that work can be kept though the broker has died. */
 int broker_open_nameless(size_t choice)
 {
+    if (confined.keeps && !confined.is_traceless)
+        return open_nameless(choice);
     return ask(OPEN_NAMELESS, choice, (struct text){0}, -1) ?: broker_finish();
 }
 

@@ -88,8 +88,6 @@ static int write_fetched(int fd, struct share *share, struct change_set *set, ui
 {
     FILE *out = change_write_open(fd);
 
-    if (!out)
-        return -ENOMEM;
     changes_for_each(change, set)
         if (lacks_data(change, limit) && (change->error = fetch_one(out, share, change)))
             change->fate = FATE_LOST;

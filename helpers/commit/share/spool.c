@@ -38,7 +38,7 @@ static int append(int fd, const char *bytes, size_t len)
     return write(fd, bytes, len) == (ssize_t)len ? 0 : -errno;
 }
 
-static int copy(int fd, const struct spool *spool)
+int spool_copy(int fd, const struct spool *spool)
 {
     for (off_t at = 0; (uint64_t)at < spool->size;)
         if (sendfile(fd, spool->fd, &at, spool->size - at) <= 0)
@@ -67,7 +67,8 @@ long spool_fill(struct spool *spool, int fd)
         spool->size += len;
         return len;
     }
-    for (int error = -ENOSPC; error; error = copy(moved.fd, spool) ?: append(moved.fd, bytes, len))
+    for (int error = -ENOSPC; error;
+         error = spool_copy(moved.fd, spool) ?: append(moved.fd, bytes, len))
         if (!spool_next(&moved))
             return error;
     spool_release(spool);

@@ -17,6 +17,8 @@ struct spool {
 MUST_CHECK long spool_fill(struct spool *spool, int fd);
 /* Adds all that is left of `fd`. 0, or -errno; -EFBIG past `limit`. */
 MUST_CHECK int spool_fill_all(struct spool *spool, int fd, uint64_t limit);
+/* Writes its bytes to `fd`. 0 or -errno. */
+MUST_CHECK int spool_copy(int fd, const struct spool *spool);
 void spool_release(struct spool *spool);
 #define AUTO_SPOOL CLEANUP(spool_release)
 

@@ -42,7 +42,8 @@ int store_with(struct kept *out, enum kept_kind kind, store_writer *writer, stru
     for (size_t i = 0; error && kept_place(i); i++) {
         AUTO_CLOSE int fd = broker_open_nameless(i);
 
-        error = fd < 0 ? fd : writer(fd, share, set) ?: give_name(out, fd, i, kind, directory);
+        error = fd < 0 ? fd : writer ? writer(fd, share, set) : spool_copy(fd, arrived);
+        error = error ?: give_name(out, fd, i, kind, directory);
         /* It holds even what is hidden, which `cordon apply` judges again. */
         if (error && arrived && arrived->next_choice == i + 1)
             error = give_name(out, arrived->fd, i, kind, directory) ? error : 0;
@@ -80,6 +81,13 @@ int store_set(struct kept *out, enum kept_kind kind, struct share *share, struct
             change->fate != FATE_NEEDED && !broker_leaves_no_trace())
             return store_with(out, kind, write_set, share, set, arrived);
     return 0;
+}
+
+void store_tell(const struct kept *kept, const struct share *share, const char *what)
+{
+    if (*kept->path)
+        complain(0, "%s: cordon apply %s %s", what, shell_word(kept->path),
+                 shell_word(share->path));
 }
 
 void store_release(struct kept *kept, bool keep)

@@ -21,10 +21,12 @@ MUST_CHECK int store_set(struct kept *out, enum kept_kind kind, struct share *sh
 
 /* Fills an empty file, and may be asked again with another. 0 or -errno. */
 typedef int store_writer(int fd, struct share *share, struct change_set *set);
-/* The same with whatever `writer` makes. A root's layer has no `share`. */
+/* The same with whatever `writer` makes, or with NULL all that `arrived`. A root has no `share`. */
 MUST_CHECK int store_with(struct kept *out, enum kept_kind kind, store_writer *writer,
                           struct share *share, struct change_set *set, const struct spool *arrived);
 
+/* Says `what`, and the command that applies it to `share`; or nothing, if nothing is kept. */
+void store_tell(const struct kept *kept, const struct share *share, const char *what);
 /* Lets go of one. Unless `keep` that removes it, and otherwise older ones may make way for it. */
 void store_release(struct kept *kept, bool keep);
 

@@ -32,8 +32,6 @@ static int add_obstacles(struct share *share, struct change_set *set)
     AUTO_CLOSE int fd = memfd_holding(NULL, 0);
     FILE *out = change_write_open(fd);
 
-    if (!out)
-        return -ENOMEM;
     changes_for_each(change, set) {
         bool is_due = change->fate == FATE_OPEN || change->fate == FATE_CONFLICT;
 
@@ -85,8 +83,6 @@ static int write_undoings(int fd, struct share *share, struct change_set *set)
     FILE *out = change_write_open(fd);
     int error = 0;
 
-    if (!out)
-        return -ENOMEM;
     changes_for_each(change, set)
         if (!error && is_replaced(change))
             error = write_undoing(out, share, change);
@@ -105,8 +101,7 @@ static int keep_hosts_side(struct share *share, struct change_set *set)
 
     if (error || !any)
         return error;
-    complain(0, "what --force replaces is kept: cordon apply %s %s", shell_word(kept.path),
-             shell_word(share->path));
+    store_tell(&kept, share, "what --force replaces is kept");
     store_release(&kept, true);
     return 0;
 }

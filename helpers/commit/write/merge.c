@@ -113,8 +113,6 @@ int merge_conflicts(struct share *share, struct change_set *set)
     AUTO_CLOSE int merged = memfd_holding(NULL, 0);
     FILE *out = change_write_open(merged);
 
-    if (!out)
-        return -ENOMEM;
     changes_for_each(change, set) {
         ask(&batch, share, change, out);
         if (batch.count == ARRAY_SIZE(batch.questions) || batch.texts.len >= BATCH_BYTES)
