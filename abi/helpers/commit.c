@@ -43,16 +43,10 @@ int compare_path_hashes(const void *a, const void *b)
     return memcmp(a, b, sizeof(uint64_t));
 }
 
-int path_hashes_add(void **tree, uint64_t hash)
+bool path_hashes_add(void **tree, uint64_t hash)
 {
-    uint64_t *copy = malloc(sizeof *copy), **kept = NULL;
-
-    if (copy) {
-        *copy = hash;
-        kept = tsearch(copy, tree, compare_path_hashes);
-    }
-    if (kept && *kept == copy)
-        return 1;
-    free(copy);
-    return kept ? 0 : -ENOMEM;
+    if (tfind(&hash, tree, compare_path_hashes))
+        return false;
+    return must_allocate(
+        tsearch(memcpy(word_alloc(sizeof hash), &hash, sizeof hash), tree, compare_path_hashes));
 }

@@ -66,6 +66,6 @@ enum commit_word {
 /* The directory at an absolute path, or if that is a file's, the one that it is in. Or -errno. */
 MUST_CHECK int open_share_root(const char *path, bool *is_file);
 
-/* For a tree of tsearch's. Adding returns 1, or 0 if it was there already, or -ENOMEM. */
+/* For a tree of tsearch's. Adding returns false if it was there already. */
 int compare_path_hashes(const void *a, const void *b);
-MUST_CHECK int path_hashes_add(void **tree, uint64_t hash);
+bool path_hashes_add(void **tree, uint64_t hash);

@@ -198,7 +198,7 @@ long sys_msync(struct task *t, const union arg *a)
         return -EBUSY;
     mm_note_stores(t->process->mm, a[0].ul, a[0].ul + a[1].ul);
     long error = require_mapped(t, a[0].ul, a[1].ul) ?: call_check_answers();
-    return error || !(flags & MS_SYNC) ? error : changes_sync_mappings();
+    return error || !(flags & MS_SYNC) ? error : changes_sync(true);
 }
 
 long sys_mincore(struct task *t, const union arg *a)

@@ -42,12 +42,12 @@ long sys_fsync(struct task *t, const union arg *a)
 
 long sys_sync(struct task *t, const union arg *a)
 {
-    return changes_sync();
+    return changes_sync(false);
 }
 
 long sys_syncfs(struct task *t, const union arg *a)
 {
-    return fd_lookup(t->caller.fds, a[0].i) ? changes_sync() : -EBADF;
+    return fd_lookup(t->caller.fds, a[0].i) ? changes_sync(false) : -EBADF;
 }
 
 long sys_sync_file_range(struct task *t, const union arg *a)

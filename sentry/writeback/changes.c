@@ -345,24 +345,15 @@ static int flush(struct flusher *flusher)
     return call_wait_for_thaw();
 }
 
-static int require_everywhere(enum need need)
+int changes_sync(bool only_mappings)
 {
+    enum need need = only_mappings ? NEED_MAPPINGS_SYNCED : NEED_ALL_SYNCED;
     int error = 0;
 
     list_for_each(share, &shares, struct share, link)
         if (share->keeping == KEEP_IN_STEP)
             error = error ?: require(share, need, NULL);
     return error;
-}
-
-int changes_sync(void)
-{
-    return require_everywhere(NEED_ALL_SYNCED);
-}
-
-int changes_sync_mappings(void)
-{
-    return require_everywhere(NEED_MAPPINGS_SYNCED);
 }
 
 uint64_t changes_flush(void)

@@ -9,8 +9,7 @@ MUST_CHECK int changes_track(struct dentry *root, uint32_t number, enum keeping 
                              bool is_live);
 
 /* For sync and msync, on the shares that are written through. The call gets the host's error. */
-MUST_CHECK int changes_sync(void);
-MUST_CHECK int changes_sync_mappings(void);
+MUST_CHECK int changes_sync(bool only_mappings);
 
 /*
  * Has the host write, though not sync, all that is now due to those shares. That is done when

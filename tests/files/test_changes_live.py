@@ -103,17 +103,27 @@ def test_what_the_last_commit_left_is_kept_once_at_the_end(cordon, box, options)
     assert texts(work) == {"both": "second", ".envrc": "second"}
 
 
+STEPS = """from os import *
+def put(path, text): write(open(path, O_CREAT | O_WRONLY | O_APPEND), text); closerange(3, 9)
+while step := read(0, 999):
+    exec(step.strip())
+    write(1, b"\\n")"""
+
+
 @pytest.mark.parametrize("steps", [
-    "mkdir s; echo 1 > s/a | mv s t | echo 2 >> t/a",
-    "echo 1 > b | mv b a; ln a b | echo 2 > a",
-    "echo 1 > b; ln b a; echo 2 > c | mv c a | rm b",
-    "echo 1 > a; echo 2 > c | ln a b | rm b; mv a d; ln d a; mv c d"])
+    "mkdir('s'); put('s/a', b'1') | rename('s', 't') | put('t/a', b'2')",
+    "put('b', b'1') | rename('b', 'a'); link('a', 'b') | put('a', b'2')",
+    "put('c', b'1'); put('b', b'2'); link('b', 'a') | rename('c', 'a') | rename('a', 'b')",
+    "put('a', b'1'); put('c', b'2') | link('a', 'b') |"
+    "remove('b'); rename('a', 'd'); link('d', 'a'); rename('c', 'd')"], ids=range(4))
 def test_a_file_can_be_changed_again_after_a_commit_has_moved_or_linked_it(cordon, box, steps):
     native, work = workspace(cordon, {}, "native"), workspace(cordon, {})
-    run = box(work)
+    box(work)
+    python = ["/usr/bin/python3", "-ISc", STEPS]
+    guest = cordon.spawn(cordon.argv("exec", "box", *python))
     for step in steps.split("|"):
-        run("sh", "-ec", step)
-        assert cordon.native("sh", "-ec", step, cwd=native).returncode == 0
+        print(step, file=guest.stdin, flush=True)
+        assert guest.stdout.readline() == cordon.native(*python, input=step, cwd=native).stdout
         succeed(cordon, "commit", "box")
         assert describe(work) == describe(native)
 

@@ -25,7 +25,7 @@ void serve_hidden(struct request *request)
     static size_t count;
     uint64_t hash = XXH3_64bits(request->payload, request->len);
 
-    if (changes_tracked() && count < REPORTS_MAX && path_hashes_add(&reported, hash) > 0)
+    if (changes_tracked() && count < REPORTS_MAX && path_hashes_add(&reported, hash))
         count += pwrite(hidden_list(), &hash, sizeof hash, (off_t)(count * sizeof hash)) > 0;
 }
 

@@ -11,14 +11,12 @@
 
 static void *reported; /* a tree of the hashes of paths */
 
-int hidden_catch_up(int list)
+void hidden_catch_up(int list)
 {
     static off_t taken;
 
     for (uint64_t hash; pread(list, &hash, sizeof hash, taken) == sizeof hash; taken += sizeof hash)
-        if (path_hashes_add(&reported, hash) < 0)
-            return -ENOMEM;
-    return 0;
+        path_hashes_add(&reported, hash);
 }
 
 bool hidden_was_reported(const struct share *share, const char *path)

@@ -3,8 +3,8 @@
 
 #include "helpers/commit/share/share.h"
 
-/* Takes in what has been added to the warden's list (see COMMIT_CONFINE). 0 or -ENOMEM. */
-MUST_CHECK int hidden_catch_up(int list);
+/* Takes in what has been added to the warden's list (see COMMIT_CONFINE). */
+void hidden_catch_up(int list);
 /* Has the sentry hidden this path, or one above it, or shown the guest something else there? */
 bool hidden_was_reported(const struct share *share, const char *path);
 /* Has the host's file a key in it, or tokens that git needs? */

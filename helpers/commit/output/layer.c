@@ -40,10 +40,8 @@ int layer_of_root(int fd, struct share *share, struct change_set *set)
 /* Another tool's whiteout stands for a whole tree, and the guard must see each file of it. */
 static int spell_out_whiteouts(struct change_set *set, int fd, struct share *share)
 {
-    FILE *out = fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w");
+    FILE *out = must_allocate(fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w"));
 
-    if (!out)
-        return -errno;
     (void)fseek(out, -(long)(sizeof(struct change_record) + 1), SEEK_END);
     changes_for_each(change, set)
         if (change->gone && change->gone->head.base == STAMP_ANY &&

@@ -57,11 +57,12 @@ static void keep(struct intake *intake, enum kept_kind kind)
 
 static void secure(struct intake *intake, const struct commit_ending *ending)
 {
-    if (!intake->error && intake->role != ROLE_ROOT)
-        intake->error =
-            share_of(intake) ? run_judge(intake, &intake->last, false) : intake->share.root;
+    if (!share_of(intake) && intake->role != ROLE_ROOT)
+        intake->error = intake->error ?: intake->share.root;
     if (intake->error)
         return;
+    if (share_of(intake))
+        run_judge(intake, &intake->last, false);
     intake->commits = is_committed(intake, ending);
     intake->saves = is_saved(intake, ending);
     if (intake->commits && !intake->share.in_step)
@@ -149,22 +150,17 @@ static bool tell_kept(struct intake *intake)
     return !intake->keep_error;
 }
 
-/* Where memory has run out. To keep a set as it came takes none, and `cordon apply` judges it. */
-static void keep_unjudged(struct intake *intake)
+/* To keep a set as it came takes no memory, and `cordon apply` will judge it. */
+void ending_keep_unjudged(void)
 {
-    bool is_whole = intake->has_last && (!intake->error || intake->error == -ENOMEM);
+    intakes_for_each(intake) {
+        bool is_whole = intake->has_last && (!intake->error || intake->error == -ENOMEM);
 
-    if (is_whole && intake->spool.size && !*intake->journal.path && share_of(intake) &&
-        !run.is_container &&
-        store_with(&intake->journal, KEPT_UNWRITTEN, NULL, &intake->share, NULL, &intake->spool) ==
-            0)
-        tell_kept(intake);
-}
-
-void ending_at_exit(void)
-{
-    intakes_for_each(intake)
-        keep_unjudged(intake);
+        if (is_whole && intake->spool.size && !*intake->journal.path && share_of(intake) &&
+            !store_with(&intake->journal, KEPT_UNWRITTEN, NULL, &intake->share, NULL,
+                        &intake->spool))
+            tell_kept(intake);
+    }
 }
 
 int ending_save(int fd)
@@ -180,11 +176,8 @@ static bool conclude(struct intake *intake, int save_error)
 {
     bool well = !intake->saves || !save_error;
 
-    if (intake->error) {
-        complain_errno(intake->error, "cannot take the changes to %s", intake->share.path);
-        keep_unjudged(intake);
-        return false;
-    }
+    if (intake->error)
+        return !complain_errno(intake->error, "cannot take the changes to %s", intake->share.path);
     if (run.diff && intake->role != ROLE_VOLUME)
         print_diff(intake);
     if (!well && !intake->commits && !*intake->journal.path)
@@ -223,10 +216,12 @@ int ending_finish(int save_error)
             tell_of_volume(intake);
         else if (intake->has_last)
             well &= conclude(intake, save_error);
-        spool_release(&intake->spool);
+        if (intake->error != -ENOMEM)
+            spool_release(&intake->spool);
         store_tell(&intake->left, &intake->share, "what the last commit left is kept");
         store_release(&intake->left, true);
     }
+    ending_keep_unjudged();
     well &= commit_repository();
     intakes_for_each(intake)
         if (intake->commits && intake->role != ROLE_REPOSITORY)

@@ -53,7 +53,7 @@ struct intake *intake_in_role(enum share_role role); /* the first, or NULL */
 /* serve.c */
 void run_tell(enum commit_word word, uint64_t id, const char *text, size_t len);
 /* guard_judge, with all that the sentry has hidden so far, and perhaps what a client releases. */
-MUST_CHECK int run_judge(struct intake *intake, struct change_set *set, bool for_client);
+void run_judge(struct intake *intake, struct change_set *set, bool for_client);
 
 /* live.c and ending.c: each does the job of its name, and returns that job's status. */
 int live_request(int fd);
@@ -64,5 +64,5 @@ int live_answer(int fd);
 int ending_secure(const struct commit_ending *ending);
 int ending_save(int fd);
 int ending_finish(int save_error);
-/* If an allocation ends the process, keeps what is not yet safe. */
-void ending_at_exit(void);
+/* For when memory has run out: keeps each last set that is still only in its spool. */
+void ending_keep_unjudged(void);

@@ -31,16 +31,13 @@ static bool relay_message(const char *line, bool is_notice)
     return true;
 }
 
-int run_judge(struct intake *intake, struct change_set *set, bool for_client)
+void run_judge(struct intake *intake, struct change_set *set, bool for_client)
 {
-    int error = hidden_catch_up(run.hidden);
-
+    hidden_catch_up(run.hidden);
     intakes_for_each(each)
         each->share.release =
             (struct globs){run.release.items, for_client ? run.release.count : run.standing};
-    if (!error)
-        guard_judge(&intake->share, set);
-    return error;
+    guard_judge(&intake->share, set);
 }
 
 static void stop_reading(struct intake *intake)
@@ -106,12 +103,12 @@ static int write_receipts(const struct change_set *set, int fd)
 static int take_set(struct intake *intake, enum commit_job job, int receipts)
 {
     AUTO_SET struct change_set set = {0};
-    int error = end_set(intake, &set)
-                    ?: run_judge(intake, &set, job == COMMIT_PREVIEW || job == COMMIT_WRITE);
+    int error = end_set(intake, &set);
 
     spool_release(&intake->spool);
     if (error)
         return error;
+    run_judge(intake, &set, job == COMMIT_PREVIEW || job == COMMIT_WRITE);
     if (job == COMMIT_DIFF || job == COMMIT_PREVIEW)
         return job == COMMIT_DIFF ? live_diff(intake, &set) : live_preview(&set);
     if (job == COMMIT_WRITE)
@@ -195,7 +192,7 @@ int run_serve(void)
     static _Alignas(max_align_t) char payload[MESSAGE_PAYLOAD_MAX];
 
     messaging.divert = relay_message;
-    (void)atexit(ending_at_exit);
+    (void)atexit(ending_keep_unjudged);
     for (struct message_header job = {0}; job.type != COMMIT_FINISH;) {
         int fd;
 

@@ -36,7 +36,7 @@ int store_with(struct kept *out, enum kept_kind kind, store_writer *writer, stru
                struct change_set *set, const struct spool *arrived)
 {
     const char *directory = share ? share->path : "/root";
-    int error = -ENOSPC;
+    int error = broker_leaves_no_trace() ? 0 : -ENOSPC;
 
     *out->path = '\0';
     for (size_t i = 0; error && kept_place(i); i++) {
@@ -78,7 +78,7 @@ int store_set(struct kept *out, enum kept_kind kind, struct share *share, struct
     *out->path = '\0';
     changes_for_each(change, set)
         if ((WORTH_KEEPING & 1U << change->fate) && change->fate != FATE_OCCUPIED &&
-            change->fate != FATE_NEEDED && !broker_leaves_no_trace())
+            change->fate != FATE_NEEDED)
             return store_with(out, kind, write_set, share, set, arrived);
     return 0;
 }

@@ -89,33 +89,27 @@ static int write_undoings(int fd, struct share *share, struct change_set *set)
     return change_write_close(out) ?: error;
 }
 
-static int keep_hosts_side(struct share *share, struct change_set *set)
+static int keep_hosts_side(struct kept *out, struct share *share, struct change_set *set)
 {
-    struct kept kept;
-    bool any = false;
-
     changes_for_each(change, set)
-        any |= is_replaced(change);
-
-    int error = any ? store_with(&kept, KEPT_UNWRITTEN, write_undoings, share, set, NULL) : 0;
-
-    if (error || !any)
-        return error;
-    store_tell(&kept, share, "what --force replaces is kept");
-    store_release(&kept, true);
+        if (is_replaced(change))
+            return store_with(out, KEPT_UNWRITTEN, write_undoings, share, set, NULL);
     return 0;
 }
 
 int force_conflicts(struct share *share, struct change_set *set)
 {
+    struct kept kept = {0};
     int error = add_obstacles(share, set);
 
     if (error)
         return error;
-    if ((error = keep_hosts_side(share, set))) {
+    if ((error = keep_hosts_side(&kept, share, set))) {
         complain_errno(error, "cannot keep what --force would replace");
         return 0;
     }
+    store_tell(&kept, share, "what --force replaces is kept");
+    store_release(&kept, true);
     changes_for_each(change, set) {
         if (change->fate != FATE_CONFLICT)
             continue;
