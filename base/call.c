@@ -83,8 +83,14 @@ int call_yield(void)
     nanos now = time_now();
 
     call->turn_began = call->turn_began ?: now;
-    call->yielding = now - call->turn_began > TURN;
-    return call->yielding ? -EWAIT : 0;
+    call->retry_at = now - call->turn_began > TURN ? now : 0;
+    return call->retry_at ? -EWAIT : 0;
+}
+
+int call_wait_briefly(void)
+{
+    current_call->retry_at = time_now() + MILLISECOND;
+    return -EWAIT_UNINTERRUPTIBLE;
 }
 
 void call_begin(struct call *call)
@@ -95,9 +101,8 @@ void call_begin(struct call *call)
 void call_park(struct call *call)
 {
     call->retried = true;
-    timer_arm(&call->timer, call->yielding ? 0 : call->deadline);
-    call->yielding = false;
-    call->turn_began = 0;
+    timer_arm(&call->timer, call->retry_at ?: call->deadline);
+    call->retry_at = call->turn_began = 0;
 }
 
 void call_unpark(struct call *call)
@@ -139,7 +144,7 @@ void call_end(struct call *call)
     call_drop_notes(call);
 }
 
-void call_run(struct call *call, int (*attempt)(struct call *call))
+bool call_run(struct call *call, int (*attempt)(struct call *call))
 {
     struct call *outer = current_call;
 
@@ -148,11 +153,14 @@ void call_run(struct call *call, int (*attempt)(struct call *call))
         call_begin(call);
     call->attempt = attempt;
     current_call = call;
-    if (call_is_wait(attempt(call)) || call->lacks_answer)
+    int result = attempt(call);
+    bool parked = result != -EDONE && (call_is_wait(result) || call->lacks_answer);
+    if (parked)
         call_park(call);
-    else
+    else if (result != -EDONE)
         call_end(call);
     current_call = outer;
+    return parked;
 }
 
 void calls_set_retry(void (*retry)(struct call *call))

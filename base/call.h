@@ -39,14 +39,15 @@ struct call {
 
     /* This attempt has gone on without an answer of the warden's, and its result does not count. */
     bool lacks_answer;
+    bool polls;         /* it has only looked at files so far, so their `poll` may set that */
+    unsigned questions; /* that the warden has yet to answer */
 
     /* Private to call.c. */
     int (*attempt)(struct call *call); /* of an internal call that is under way */
     nanos since;
     struct list subscriptions, notes, ready_link;
     struct timer timer;
-    nanos turn_began;
-    bool yielding;
+    nanos turn_began, retry_at;
     uint64_t round; /* of calls_retry_woken, and the attempts in it */
     unsigned attempts;
 };
@@ -64,11 +65,13 @@ MUST_CHECK static inline int call_wait_no_restart(struct wait_queue *queue, unsi
     return result == -EWAIT ? -EWAIT_NO_RESTART : result;
 }
 
-/* The same for one that no signal handler does. */
-MUST_CHECK static inline int call_wait_uninterruptible(struct wait_queue *queue, unsigned events)
+/* For what nothing announces: the current call is tried again in a moment. */
+MUST_CHECK int call_wait_briefly(void);
+
+/* For one that no signal handler interrupts. It cannot fail: without memory, the call polls. */
+MUST_CHECK static inline int call_wait_uninterruptible(struct wait_queue *queue)
 {
-    int result = call_wait(queue, events);
-    return result == -EWAIT ? -EWAIT_UNINTERRUPTIBLE : result;
+    return call_wait(queue, WAIT_ANY) == -EWAIT ? -EWAIT_UNINTERRUPTIBLE : call_wait_briefly();
 }
 
 /* What code below a handler remembers from one attempt to the next. It is dropped with the call. */
@@ -107,9 +110,10 @@ MUST_CHECK int call_yield(void);
 
 /*
  * Makes an attempt at an internal call now, and others on each wake-up until one returns no wait.
- * `call` is zeroed at first, and may be under way already. call_end cancels it.
+ * `call` is zeroed at first, and may be under way already. call_end cancels it. An attempt that has
+ * ended and freed its call returns -EDONE. True if the call is parked.
  */
-void call_run(struct call *call, int (*attempt)(struct call *call));
+bool call_run(struct call *call, int (*attempt)(struct call *call));
 
 /* For the dispatcher. */
 void call_begin(struct call *call);

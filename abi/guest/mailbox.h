@@ -182,6 +182,7 @@ struct mailbox {
     /* From the stub, for /proc and the CPU clocks. */
     uint32_t awaiting;  /* a reply, or its start: the host calls that sleep, and /proc must not */
     int64_t cpu_before; /* the host thread's CPU time less its task's; negative after exec */
+    int64_t cpu_seen;   /* its task's, as the guest last read it */
 
     /* For leases, memos and the journal. */
     uint32_t leased_calls;

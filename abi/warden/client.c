@@ -144,13 +144,15 @@ static void awaited_answered(struct warden_query *query, long result, const void
     else
         awaited->fd = fd;
     memcpy(awaited->reply, reply, MAX(awaited->result, 0));
-    call_wake(awaited->call);
+    if (--awaited->call->questions == 0)
+        call_wake(awaited->call);
 }
 
 static void awaited_drop(struct call_note *note)
 {
     struct awaited *awaited = container_of(note, struct awaited, note);
 
+    awaited->call->questions -= awaited->query.is_open;
     warden_query_cancel(&awaited->query);
     if (awaited->fd >= 0)
         close(awaited->fd);
@@ -177,6 +179,7 @@ long warden_await(enum request_type type, const struct warden_exchange *exchange
                                     .reply_size = exchange->reply_size};
         call_since();
         call_add_note(&awaited->note);
+        current_call->questions++;
         warden_query_send(&awaited->query, type, exchange->request, exchange->request_len,
                           exchange->request_fd ? *exchange->request_fd : -1);
     }

@@ -34,7 +34,7 @@ MUST_CHECK long warden_ask(enum request_type type, const struct warden_exchange 
 /*
  * The same for a handler, without waiting: it returns -EWAIT_UNINTERRUPTIBLE until the reply has
  * come. Each later attempt of the call that makes the same request gets that reply, though only the
- * first gets its descriptor.
+ * first gets its descriptor. A call that has asked several things is woken by the last reply.
  */
 MUST_CHECK long warden_await(enum request_type type, const struct warden_exchange *exchange);
 

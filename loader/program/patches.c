@@ -181,7 +181,7 @@ int patches_wait(struct file *file)
         return 0;
     list_remove(&answer->link);
     list_append(&by_age, &answer->link);
-    return answer->query.is_open ? call_wait_uninterruptible(&patches_answered, WAIT_ANY) : 0;
+    return answer->query.is_open ? call_wait_uninterruptible(&patches_answered) : 0;
 }
 
 const struct patches *patches_find(struct file *file)

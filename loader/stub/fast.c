@@ -39,14 +39,14 @@ static bool change_action(struct mailbox *mailbox, const uint64_t a[6])
     return true;
 }
 
-static bool read_thread_clock(const struct mailbox *mailbox, const uint64_t a[6])
+static bool read_thread_clock(struct mailbox *mailbox, const uint64_t a[6])
 {
     const int32_t by_tid = (int32_t)(~(uint32_t)mailbox->tid << 3 | 6); /* pthread_getcpuclockid */
     int64_t time[2];
     if (((int32_t)a[0] != CLOCK_THREAD_CPUTIME_ID && (int32_t)a[0] != by_tid) ||
         HOST(clock_gettime, CLOCK_THREAD_CPUTIME_ID, time))
         return false;
-    int64_t used = time[0] * SECOND + time[1] - mailbox->cpu_before;
+    int64_t used = mailbox->cpu_seen = time[0] * SECOND + time[1] - mailbox->cpu_before;
     time[0] = used / SECOND;
     time[1] = used % SECOND;
     return guest_copy((void *)a[1], time, sizeof time);

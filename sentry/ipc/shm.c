@@ -300,6 +300,7 @@ long sys_shmctl(struct task *t, const union arg *a)
 {
     int id = a[0].i, command = a[1].i;
 
+    t->call.retried = false; /* it waits for no segment, so one that is gone gives EINVAL */
     if (command == IPC_STAT)
         recount(t->process, id);
     if (command != SHM_LOCK && command != SHM_UNLOCK)

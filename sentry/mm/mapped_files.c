@@ -73,6 +73,7 @@ void mapped_files_release(struct mapped_files *mapped)
 {
     files_for_each(file, mapped)
         drop(mapped, file);
+    wait_queue_close(&mapped->checked);
 }
 
 static struct mapped_file *find_or_add(struct mapped_files *mapped, struct path path,
@@ -187,44 +188,47 @@ static bool all_seen(const struct mapped_files *mapped, nanos since)
 }
 
 /* Keeps whatever has been seen, or mapped, since the call began to ask. */
-static void check(struct mm *mm)
+static int check(struct call *call)
 {
+    struct mm *mm = container_of(call, struct mm, checking);
     struct mapped_files *mapped = &mm->files;
     nanos since = call_since();
+    bool known = !mm->host.halting; /* what it is being given instead is not among any orders */
 
-    if (mm->host.halting) /* what it is being given instead is not among any orders */
-        return;
-    mapped->weight_kept = mapped->weight;
     /* A file that a thread is about to map may be missing from the host's list. */
     files_for_each(file, mapped) {
         if (fd_cache_pins(&mm->host, file->backing_id))
             file->seen = time_now();
     }
     /* So may one that mremap moves while the list is read. */
-    for (unsigned reading = 0; reading < 2 && !all_seen(mapped, since); reading++) {
-        if (!see_all(mm, reading))
-            return;
-    }
+    for (unsigned reading = 0; known && reading < 2 && !all_seen(mapped, since); reading++)
+        known = see_all(mm, reading);
 
     files_for_each(file, mapped) {
-        if (file->seen < since)
+        if (known && file->seen < since)
             drop(mapped, file);
     }
     mapped->weight_kept = mapped->weight;
+    if (call_check_answers())
+        return -EWAIT_UNINTERRUPTIBLE;
+    mapped->checked_at = since;
+    wait_wake(&mapped->checked, WAIT_ANY);
+    return 0;
 }
 
+/* One at a time, and shared by all who wait, so that the warden's channel never fills. */
 int mapped_files_check(node_test *test, const void *context)
 {
-    mm_for_each(mm) {
-        if (mapped_files_any(&mm->files, false, test, context))
-            check(mm);
-    }
-    return call_check_answers();
-}
+    nanos since = call_since();
 
-static int check_unasked(struct call *call)
-{
-    check(container_of(call, struct mm, checking));
+    mm_for_each(mm) {
+        while (mm->files.checked_at < since && mapped_files_any(&mm->files, false, test, context)) {
+            if (!current_call)
+                check(&mm->checking);
+            else if (call_run(&mm->checking, check))
+                return call_wait_uninterruptible(&mm->files.checked);
+        }
+    }
     return 0;
 }
 
@@ -232,7 +236,7 @@ bool mapped_files_check_grown(struct mm *mm)
 {
     bool grown = mm->files.weight >= 2 * mm->files.weight_kept + UNCHECKED_WEIGHT;
     if (grown)
-        call_run(&mm->checking, check_unasked);
+        call_run(&mm->checking, check);
     return grown;
 }
 

@@ -14,6 +14,8 @@ struct mm;
 struct mapped_files {
     struct list files;
     uint64_t weight, weight_kept; /* now, and after the last check */
+    nanos checked_at;             /* when that began */
+    struct wait_queue checked;
 };
 
 MUST_CHECK int mapped_files_add(struct mapped_files *mapped, struct path path,

@@ -168,8 +168,7 @@ int mm_order_map(struct host_thread *host, struct order map, struct file *file)
     if (error != -EBUSY)
         return error;
     host->pinned_fds = 0; /* a parked call's orders are dropped */
-    current_call->deadline = time_now() + MILLISECOND;
-    return -EWAIT_UNINTERRUPTIBLE;
+    return call_wait_briefly();
 }
 
 long mm_map(struct host_thread *host, uint64_t address, uint64_t len, int prot, int flags,

@@ -152,5 +152,5 @@ int remap_to_copy(struct dentry *dentry)
     timer_arm(&summons, time_now());
 
     /* A writer outside the sandbox has no call to park, and the mappings follow within moments. */
-    return current_call ? call_wait_uninterruptible(&remapped, WAIT_ANY) : 0;
+    return current_call ? call_wait_uninterruptible(&remapped) : 0;
 }

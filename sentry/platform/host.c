@@ -170,7 +170,7 @@ int host_check_room(void)
         start_recount(false);
     if (!recount.query.is_open)
         return at_thread_limit() ? -EAGAIN : 0;
-    return current_call ? call_wait_uninterruptible(&recount.done, WAIT_ANY) : -EAGAIN;
+    return current_call ? call_wait_uninterruptible(&recount.done) : -EAGAIN;
 }
 
 int host_thread_new(struct host_process *process, long stack, struct host_thread **out)

@@ -116,9 +116,11 @@ static int carry_out(struct file *file, const struct iocb *request, long *result
 
     off_t pos = request->aio_offset;
     *result = writing ? file_write(file, &io, &pos) : file_read(file, &io, &pos);
+    if (*result == -EWAIT_UNINTERRUPTIBLE)
+        return (int)*result;
     if (*result <= -EWAIT)
         *result = -EAGAIN;
-    return call_check_answers();
+    return 0;
 }
 
 static int submit(struct task *t, struct aio_context *context, guest_ptr at)
@@ -165,7 +167,7 @@ long sys_io_submit(struct task *t, const union arg *a)
         if (!error && ++*done < a[1].ul && call_yield())
             return -EWAIT;
     }
-    return *done ? (long)*done : error;
+    return *done && !call_is_wait(error) ? (long)*done : error;
 }
 
 /* No request is ever under way. */

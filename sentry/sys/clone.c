@@ -248,10 +248,5 @@ long stub_clone_failed(struct task *t, const union arg *a)
 long stub_vfork_wait(struct task *t, const union arg *a)
 {
     struct process *child = process_find(a[0].i);
-    if (!child || child->vfork_parent != t->tid)
-        return 0;
-    /* The child is on the parent's stack, so the parent must not go on, even without memory. */
-    if (call_wait(&child->exited, WAIT_ANY) != -EWAIT)
-        t->call.deadline = time_now() + MILLISECOND;
-    return -EWAIT_UNINTERRUPTIBLE;
+    return child && child->vfork_parent == t->tid ? call_wait_uninterruptible(&child->exited) : 0;
 }

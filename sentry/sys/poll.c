@@ -54,7 +54,8 @@ static long poll_entries(struct task *t, struct pollfd *entries, size_t count, u
 {
     long ready = 0;
 
-    for (struct pollfd *entry = entries; count && entry < entries + count; entry++) {
+    t->call.polls = true;
+    for (struct pollfd *entry = entries; entry < entries + count; entry++) {
         struct file *file = fd_lookup(t->caller.fds, entry->fd);
         if (file)
             entry->revents = (short)(file_poll(file) & ((uint16_t)entry->events | always));
@@ -62,13 +63,14 @@ static long poll_entries(struct task *t, struct pollfd *entries, size_t count, u
             entry->revents = entry->fd < 0 ? 0 : POLLNVAL;
         ready += entry->revents != 0;
     }
+    if (call_check_answers())
+        return -EWAIT_UNINTERRUPTIBLE;
     /* A signal that is due comes before the timeout. */
     if (ready || ((!timeout || call_timed_out(timeout)) && !t->call.interrupted))
         return ready;
 
     int result = -EWAIT_NO_RESTART;
-    for (struct pollfd *entry = entries; count && entry < entries + count && call_is_wait(result);
-         entry++)
+    for (struct pollfd *entry = entries; entry < entries + count && call_is_wait(result); entry++)
         result = subscribe(fd_lookup(t->caller.fds, entry->fd), (uint16_t)entry->events | always);
     return result;
 }
@@ -192,6 +194,7 @@ static long do_epoll_wait(struct task *t, const union arg *a, nanos timeout)
     struct io events = io_guest(a[1].ptr, (size_t)a[2].i * sizeof(struct epoll_event));
     if (!guest_range_valid(a[1].ptr, events.left))
         return -EFAULT;
+    t->call.polls = true;
     long count = epoll_collect(file, &events);
     if (!count && timeout && !call_timed_out(timeout))
         return subscribe(file, READABLE);

@@ -68,7 +68,7 @@ static int take_news(struct process *child, struct wait_request *request)
     bool dead = child->state == PROCESS_ZOMBIE;
     /* Its peak memory is known only to the host, which is about to finish with it. */
     if (dead && request->rusage.raw && child->unreaped_mms)
-        return call_wait_uninterruptible(&child->parent->child_changed, WAIT_ANY);
+        return call_wait_uninterruptible(&child->parent->child_changed);
 
     struct rusage rusage;
     if (request->rusage.raw) {

@@ -129,6 +129,8 @@ static void kill_heaviest_mapper(const struct node *node)
 
 static int enforce(struct call *call)
 {
+    if (call->questions) /* each attempt reads every answer that it has */
+        return -EWAIT_UNINTERRUPTIBLE;
     count();
     if (any_overdrawn() && mapped_files_reclaim())
         return -EWAIT_UNINTERRUPTIBLE;

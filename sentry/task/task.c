@@ -221,7 +221,7 @@ void task_attach(struct task *t, struct host_thread *host, sigmask blocked)
     mailbox->fds = t->caller.fds->shared;
     mailbox->blocked = blocked;
     mailbox->pending = t->signals.pending.set;
-    mailbox->clear_tid = mailbox->robust_list = 0;
+    mailbox->clear_tid = mailbox->robust_list = mailbox->cpu_seen = 0;
     mailbox->altstack = (struct signal_stack){0};
     publish_ids(t);
     if ((signal_pending(t) & ~blocked) || t->process->state == PROCESS_STOPPED)

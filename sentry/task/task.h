@@ -111,7 +111,7 @@ struct task {
     struct exec_plan *exec; /* while a blank maps its new program */
     struct schedule schedule;
     nanos born;
-    nanos cpu_time;                 /* as the warden last told it */
+    nanos cpu_time;                 /* as it was last read */
     nanos cpu_surveyed, cpu_credit; /* for busy_thread.c */
     int parent_death_signal;
     bool no_new_privs;
@@ -197,7 +197,7 @@ struct usage host_usage(const struct process *process, struct task *thread);
 nanos process_cpu_time(const struct process *process);
 /* With several threads this asks the warden, as sentry/mm/status.h does. */
 nanos task_cpu_time(struct task *t);
-nanos task_last_cpu_time(const struct task *t); /* asks nothing */
+nanos task_last_cpu_time(const struct task *t); /* asks nothing, and is behind no reading */
 void usage_add(struct usage *total, const struct usage *more);
 struct rusage usage_to_rusage(const struct usage *usage);
 

@@ -67,21 +67,21 @@ static bool has_process_clock(const struct task *t)
 
 nanos task_last_cpu_time(const struct task *t)
 {
-    return has_process_clock(t) ? process_cpu_time(t->process) : t->cpu_time;
+    nanos seen = LOAD_SHARED(t->host->mailbox->cpu_seen);
+    return has_process_clock(t) ? process_cpu_time(t->process) : MAX(t->cpu_time, seen);
 }
 
 nanos task_cpu_time(struct task *t)
 {
     AUTO_TEXT struct text text = {0};
 
-    if (has_process_clock(t))
-        return t->cpu_time = process_cpu_time(t->process);
-    if (t->host->tid && !mm_read_proc(t->process->mm, t->host, PROC_FILE_SCHEDSTAT, 0, &text)) {
+    if (!has_process_clock(t) && t->host->tid &&
+        !mm_read_proc(t->process->mm, t->host, PROC_FILE_SCHEDSTAT, 0, &text)) {
         nanos total = strtoll(text.data, NULL, 10),
               before = LOAD_SHARED(t->host->mailbox->cpu_before);
-        t->cpu_time = time_add(total, -MIN(MAX(before, -NEVER), total));
+        t->cpu_time = MAX(t->cpu_time, time_add(total, -MIN(MAX(before, -NEVER), total)));
     }
-    return t->cpu_time;
+    return t->cpu_time = task_last_cpu_time(t);
 }
 
 void usage_add(struct usage *total, const struct usage *more)

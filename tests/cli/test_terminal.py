@@ -1,6 +1,7 @@
 """cordon on a terminal, driven through tmux as a person would drive it."""
 
 import os
+import pty
 import signal
 
 import pytest
@@ -160,3 +161,32 @@ def test_the_death_of_the_filter_fails_the_run(terminal, rest):
     terminal.keys("x")
     terminal.wait(lambda lines: "status 125" in map(str.strip, lines))
     assert any("cordon-terminal failed" in line for line in terminal.lines())
+
+
+POLLER = """import os, select
+watcher = select.epoll()
+watcher.register(1, select.EPOLLIN)
+poller = select.poll()
+poller.register(1, select.POLLIN)
+asks = dict(select=lambda: select.select([1], [], [], 0)[0], poll=lambda: poller.poll(0),
+            epoll=lambda: watcher.poll(0))
+while how := os.read(0, 9).decode():
+    os.write(2, b"%d\\n" % len(select.select([1], [], [])[0] if how == "wait" else asks[how]()))"""
+
+
+@pytest.mark.parametrize("how", ["select", "poll", "epoll"])
+@pytest.mark.parametrize("native", [True, False], ids=["native", "cordon"])
+def test_input_that_another_reader_took_is_not_reported(cordon_once, native, how):
+    master, slave = pty.openpty()
+    with open(master, "wb", 0) as keyboard, open(slave, "rb", 0) as rival:
+        argv = ["/usr/bin/python3", "-ISc", POLLER]
+        run = cordon_once.spawn(argv if native else cordon_once.run_argv(*argv), stdout=slave)
+
+        def ask(word):
+            os.write(run.stdin.fileno(), word.encode())
+            return run.stderr.readline()
+
+        keyboard.write(b"typed\n")
+        assert (ask("wait"), ask(how)) == ("1\n", "1\n")
+        assert rival.read(9) == b"typed\n"
+        assert ask(how) == "0\n"

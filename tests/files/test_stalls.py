@@ -127,3 +127,13 @@ def test_the_mending_of_a_pack(cordon_once):
 
     stall(cordon_once, ["--layer=layer"], "", "assert open('/a').read() == 'good'",
           meanwhile=damage)
+
+
+def test_an_asynchronous_write_that_is_the_first_to_a_pipe(cordon_once):
+    before = """import ctypes, struct
+call = ctypes.CDLL(None).syscall
+context, data = ctypes.c_ulong(), ctypes.create_string_buffer(b"first", 5)
+request = struct.pack("QIiHhIQQqQII", 0, 0, 0, 1, 0, 1, ctypes.addressof(data), 5, 0, 0, 0, 0)"""
+    submit = """call(206, 1, ctypes.byref(context))  # io_setup
+assert call(209, context, 1, ctypes.byref(ctypes.c_char_p(request))) == 1  # io_submit"""
+    assert stall(cordon_once, [], before, submit) == "first"

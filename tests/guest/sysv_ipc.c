@@ -32,6 +32,16 @@ TEST(a_removed_segment_lasts_until_its_last_detach)
     CHECK_ERRNO(shmctl(id, IPC_STAT, &status), EINVAL);
 }
 
+TEST(a_removed_segment_goes_with_its_last_mapping)
+{
+    struct shmid_ds status;
+    int id = CHECK_OK(shmget(IPC_PRIVATE, PAGE_BYTES, 0600));
+    char *place = CHECK_OK(shmat(id, NULL, 0));
+    CHECK_OK(shmctl(id, IPC_RMID, NULL));
+    CHECK_OK(munmap(place, PAGE_BYTES));
+    CHECK_ERRNO(shmctl(id, IPC_STAT, &status), EINVAL);
+}
+
 TEST(attaching_over_a_mapping_needs_shm_remap)
 {
     int id = CHECK_OK(shmget(IPC_PRIVATE, PAGE_BYTES, 0600));

@@ -274,5 +274,5 @@ TEST(a_threads_timer_counts_the_periods_that_pass_while_its_signal_waits)
     arm(make_timer(CLOCK_THREAD_CPUTIME_ID, (struct sigevent){.sigev_signo = SIGUSR1}), 0, MS, MS);
     spin_until(CLOCK_THREAD_CPUTIME_ID, read_clock(CLOCK_THREAD_CPUTIME_ID) + 200 * MS);
     CHECK_EQ(sigwaitinfo(&set, &info), SIGUSR1);
-    CHECK(info.si_overrun >= 20);
+    CHECK(info.si_overrun >= 199);
 }

@@ -79,3 +79,64 @@ def test_others_are_served_while_the_cause_of_a_kill_is_awaited(cordon_once):
         assert say(run, "p") == "alive\n"
     assert say(run, "w") == f"{signal.SIGKILL:d}\n"
     assert (*run.communicate(timeout=60), run.returncode) == ("", "", 0)
+
+
+OUTLIVED = """import os, signal
+open("/made", "w").close()
+os.write(1, b"a")
+os.read(0, 1)
+if os.fork():
+    signal.pause()
+os.write(1, b"b")
+os.read(0, 1)
+os.write(1, bytes(2000))"""
+
+
+def test_the_cause_of_a_kill_does_not_end_a_run_that_is_ending(cordon_once):
+    """The first process is killed, and its child passes a limit before the warden has said why."""
+    run = cordon_once.start("--save-changes=layer", "--max-output=1k",
+                            "/usr/bin/python3", "-ISc", OUTLIVED)
+    assert run.stdout.read(1) == "a"
+    (first,) = guests_of(run.pid, Path("/usr/bin/python3"))
+    os.write(run.stdin.fileno(), b"x")
+    assert run.stdout.read(1) == "b"
+    with stopped(run):
+        os.kill(first, signal.SIGKILL)
+        wait_until(lambda: not Path(f"/proc/{first}").exists(), "the sentry has reaped it")
+        os.write(run.stdin.fileno(), b"x")
+        assert len(run.stdout.read(1022)) == 1022
+    said = run.communicate(timeout=60)[1]
+    assert (run.returncode, said.count("\n")) == (137, 1) and "--max-output" in said, said
+    assert cordon_once.output("--layer=layer", "ls", "/made") == "/made\n"
+
+
+SHARERS = """import mmap, os, sys, threading
+shared = mmap.mmap(-1, 4096)
+alive, holding = os.pipe()
+for _ in range(400):
+    if not os.fork():
+        os.close(holding)
+        os._exit(len(os.read(alive, 1)))
+askers = [threading.Thread(target=os.statvfs, args=["/tmp"]) for _ in range(400)]
+print("ready", flush=True)
+os.read(0, 1)
+print("asking", flush=True)
+os.read(0, 1)
+for asker in askers:
+    asker.start()
+print("asked", flush=True)
+for asker in askers:
+    asker.join()"""
+
+
+def test_those_who_ask_what_is_mapped_share_one_question(cordon_once):
+    """statfs looks for deleted files in every process. A question each would fill the socket."""
+    run = cordon_once.start("/usr/bin/python3", "-ISc", SHARERS)
+    assert run.stdout.readline() == "ready\n"
+    os.write(run.stdin.fileno(), b"x")
+    assert run.stdout.readline() == "asking\n"
+    with stopped(run):
+        os.write(run.stdin.fileno(), b"x")
+        assert select.select([run.stdout], [], [], 30)[0], "the sandbox is held up"
+        assert run.stdout.readline() == "asked\n"
+    assert (*run.communicate(timeout=60), run.returncode) == ("", "", 0)

@@ -294,8 +294,8 @@ static void race_arguments(char **args)
 }
 
 /*
- * process|thread unasked|granted|denied: makes children that never report. It asks for no grant,
- * or for one each time, or also claims each time that the clone failed.
+ * process|thread unasked|granted|denied [ROUNDS]: makes children that never report. It asks for no
+ * grant, or for one each time, or also claims each time that the clone failed.
  */
 static void make_strays(char **args)
 {
@@ -306,7 +306,7 @@ static void make_strays(char **args)
     int made = 0;
     GATE(rt_sigprocmask, SIG_BLOCK, &kick, NULL, sizeof kick);
     gate_mailbox()->window_count = 0;
-    for (int i = 0; i < STRAYS_MAX; i++) {
+    for (int i = 0; i < (args[2] ? MIN(strtol(args[2], NULL, 10), STRAYS_MAX) : STRAYS_MAX); i++) {
         if (strcmp(args[1], "unasked") != 0)
             gate_ask(SYS_clone, request);
         for (int use = 0; use < 2; use++)

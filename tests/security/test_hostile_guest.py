@@ -5,6 +5,7 @@ import mmap
 import os
 import re
 import select
+import signal
 import stat
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 
 from harness import seccomp
 from harness.driver import BUILD
+from harness.live import Box, eventually
 from harness.walls import (
     SECRET,
     children,
@@ -200,6 +202,17 @@ def test_children_that_never_report_still_count(cordon_as_each_user, hostile, ki
     assert (int(line.split()[0]) == 0) == (grant == "unasked")
     assert host_threads(run.pid) <= limit + sentrys_own
     assert_nothing_outlives(run)
+
+
+def test_a_clients_exec_waits_for_the_count_of_children_that_never_reported(cordon_once, hostile):
+    """They fill the limit and its 128 spares, and then die without the sentry knowing whose."""
+    box = Box(cordon_once, "--pids-limit=9", "-v", f"{hostile.parent}:/tests:ro")
+    run = box.spawn("exec", "box", f"/tests/{hostile.name}", "strays", "process", "denied", "68")
+    assert run.stdout.readline() == "136 made\n"
+    for stray in guests_of(box.warden.pid, hostile)[1:]:
+        os.kill(stray, signal.SIGKILL)
+    eventually(lambda: host_threads(box.warden.pid) < 9)
+    assert box.sh("echo served") == "served\n"
 
 
 @pytest.mark.parametrize("trick", ["report-for-others", "behind-the-dead"])

@@ -21,7 +21,7 @@ bool filesystems_any_frozen(void);
 /* Parks the current call until the next thaw. Returns what its handler should. */
 MUST_CHECK static inline int call_wait_for_thaw(void)
 {
-    return call_wait_uninterruptible(&filesystem_thawed, WAIT_ANY);
+    return call_wait_uninterruptible(&filesystem_thawed);
 }
 
 /* 0 if the current call, if there is one, may use this inode now. Otherwise as above. */

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 
+#include "base/call.h"
 #include "base/hash.h"
 #include "base/heap.h"
 #include "vfs/core/event_file.h"
@@ -238,6 +239,9 @@ long epoll_collect(struct file *file, struct io *to)
     size_t total = 0, found, delivered;
     do {
         found = find_ready(epoll, events, MIN(BATCH, to->left / sizeof *events));
+        if (call_check_answers())
+            return -EWAIT_UNINTERRUPTIBLE;
+        current_call->polls = false; /* what is delivered cannot be taken back */
         long bytes = found ? io_put(to, events, found * sizeof *events) : 0;
         delivered = (size_t)MAX(bytes, 0) / sizeof *events;
         for (size_t i = 0; i < delivered; i++)

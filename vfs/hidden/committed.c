@@ -91,7 +91,7 @@ static int await_answer(bool may_park)
 
         if (may_park) {
             timer_arm(&patience, current.deadline);
-            return call_wait_uninterruptible(&helper_ready, WAIT_ANY);
+            return call_wait_uninterruptible(&helper_ready);
         }
         ppoll(&ready, 1, &left, NULL);
     }

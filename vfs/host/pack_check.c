@@ -65,5 +65,5 @@ int pack_check_mend(const struct stack_place *place)
         level_in_hand = level;
         warden_query_send(&query, REQUEST_MEND_PACK, &level, sizeof level, -1);
     }
-    return call_wait_uninterruptible(&mending_over, WAIT_ANY);
+    return call_wait_uninterruptible(&mending_over);
 }

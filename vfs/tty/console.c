@@ -8,9 +8,10 @@
  * Once a guest does job control of its own, the keys are no longer for the caller's job. The
  * caller's terminal becomes raw, and each byte goes through our line discipline as it is typed.
  *
- * Only the warden touches that terminal, and nothing here waits for it after boot. A poll cannot be
- * parked, so each request is followed by a probe, whose answer says whether there is input. It also
- * shows that the request has been served, so the call that made it is held until then.
+ * Only the warden touches that terminal, and nothing here waits for it after boot. Each request is
+ * followed by a probe, whose answer says whether there is input. It also shows that the request has
+ * been served, so the call that made it is held until then. The warden tells of input that comes,
+ * but not of input that another reader takes, so a call that polls believes only its own probe.
  */
 #include "vfs/tty/console.h"
 
@@ -37,6 +38,7 @@ static struct {
     bool at_end;         /* of a stream that --tty reads */
     bool read_is_edited; /* the one under way began while it was a mirror */
     struct warden_query reading, probing;
+    nanos probed_at;
     struct wait_queue answered;
     struct host_stream stream;
     struct wait_queue host_queue;
@@ -82,16 +84,19 @@ void console_flush(void)
     }
 }
 
-static void request_input(struct warden_query *query, size_t len)
+/* With a `len` of 0, it is a probe. */
+static void request_input(size_t len)
 {
     struct terminal_request request = {.op = TERMINAL_READ, .len = (uint32_t)len};
+    struct warden_query *query = len ? &console.reading : &console.probing;
+    console.probed_at = len ? console.probed_at : time_now();
     warden_query_cancel(query);
     warden_query_send(query, REQUEST_TERMINAL, &request, sizeof request, -1);
 }
 
 static int await_probe(void)
 {
-    return console.probing.is_open ? call_wait_uninterruptible(&console.answered, WAIT_ANY) : 0;
+    return console.probing.is_open ? call_wait_uninterruptible(&console.answered) : 0;
 }
 
 static long hold_call(struct call_note *note)
@@ -113,7 +118,7 @@ static void order(struct terminal_request request)
     }
     /* Its reply is of no use, and names no query. */
     warden_tell(REQUEST_TERMINAL, REPLY_AS_EVENT, &request, sizeof request);
-    request_input(&console.probing, 0);
+    request_input(0);
 }
 
 static void fetch(size_t len)
@@ -122,9 +127,9 @@ static void fetch(size_t len)
         console.tty->hung_up)
         return;
     console.read_is_edited = console.mirrors;
-    request_input(&console.reading, len);
+    request_input(len);
     if (console.mirrors)
-        request_input(&console.probing, 0);
+        request_input(0);
 }
 
 static void pass_keys(struct tty *tty)
@@ -168,12 +173,22 @@ static void probe_answered(struct warden_query *query, long result, const void *
     pass_keys(console.tty);
 }
 
+static bool has_input(void)
+{
+    if (console.has_input && current_call && current_call->polls) {
+        if (console.probed_at < call_since())
+            request_input(0);
+        current_call->lacks_answer |= await_probe() != 0;
+    }
+    return console.has_input;
+}
+
 static int input_wanted(struct tty *tty, size_t len)
 {
     size_t room = MAX(tty_input_room(tty), 0);
     pass_keys(tty);
     if (!console.mirrors || !len)
-        return console.mirrors && console.has_input;
+        return console.mirrors && has_input();
     fetch(MIN(len, MIN(room, TERMINAL_READ_MAX)));
     return await_probe();
 }
@@ -249,7 +264,7 @@ static void hear_warden(const struct message_header *header, const void *payload
     } else {
         console.awaits_ready = false;
         if (console.mirrors) {
-            request_input(&console.probing, 0);
+            request_input(0);
             wait_wake(&tty->queue, READABLE);
         }
         pass_keys(tty);

@@ -64,6 +64,7 @@ static void op_free(struct live_op *op)
         if (op->fds[i] >= 0)
             close(op->fds[i]);
     list_remove(&op->link);
+    call_end(&op->call);
     text_release(&op->request);
     text_release(&op->reply);
     heap_free(op);
@@ -120,35 +121,36 @@ static int handle(struct live_op *op)
     return -EOPNOTSUPP;
 }
 
-static void serve(struct live_op *op)
+/* A handler cannot be begun again, so all the waiting comes first, and it has no call to park. */
+static int serve(struct call *call)
 {
-    if ((op->deferred = filesystems_any_frozen()))
-        return;
+    struct live_op *op = container_of(call, struct live_op, call);
+
+    if (filesystems_any_frozen())
+        return call_wait_for_thaw();
+    if (strcmp(op_text(op, "op") ?: "", "exec") == 0 && call_is_wait(host_check_room()))
+        return -EWAIT_UNINTERRUPTIBLE;
+    current_call = NULL;
 
     int error = handle(op);
     if (!op->cancel) {
         op_finish(op, error);
-        return;
+        return -EDONE;
     }
     send_reply(op->id, op->reply.data, op->reply.failed ? 0 : op->reply.len, LIVE_INTERIM);
     text_release(&op->reply);
     text_release(&op->request);
+    return 0;
 }
 
-static void resume_all(struct work *work)
+static int finish_if_flushed(struct call *call)
 {
-    list_for_each(op, &operations, struct live_op, link)
-        if (op->deferred)
-            serve(op);
-        else if (op->flush && changes_are_flushed(op->flush))
-            op_finish(op, op->error);
-}
+    struct live_op *op = container_of(call, struct live_op, call);
 
-static void thawed(struct waiter *waiter, unsigned events)
-{
-    static struct work resuming = {.run = resume_all};
-
-    loop_schedule(&resuming);
+    if (!changes_are_flushed(op->flush))
+        return call_wait_for_thaw();
+    op_finish(op, op->error);
+    return -EDONE;
 }
 
 void op_finish_when_flushed(struct live_op *op, int error)
@@ -156,8 +158,7 @@ void op_finish_when_flushed(struct live_op *op, int error)
     op->cancel = NULL;
     op->error = error;
     op->flush = changes_flush();
-    if (changes_are_flushed(op->flush))
-        op_finish(op, error);
+    call_run(&op->call, finish_if_flushed);
 }
 
 static struct live_op *find_op(uint64_t id)
@@ -212,14 +213,11 @@ static void piece_arrived(const struct message_header *header, const void *paylo
     if (header->status > 0)
         op->fds[op->fd_count++] = fd;
     if (piece->step == LIVE_LAST)
-        serve(op);
+        call_run(&op->call, serve);
 }
 
 void live_start(const struct launch *launch)
 {
-    static struct waiter on_thaw = {.events = WAIT_ANY, .wake = thawed};
-
-    wait_add(&filesystem_thawed, &on_thaw);
     defaults = launch;
     warden_on_event(EVENT_LIVE, piece_arrived);
     send_reply(0, NULL, 0, LIVE_LAST);

@@ -3,6 +3,7 @@
 
 #include "abi/warden/launch.h"
 #include "abi/warden/live.h"
+#include "base/call.h"
 #include "base/fields.h"
 #include "base/list.h"
 #include "vfs/core/caller.h"
@@ -22,7 +23,7 @@ struct live_op {
     void (*cancel)(struct live_op *op);
 
     /* Private: it waits to be served, or for this flush before it ends with this error. */
-    bool deferred;
+    struct call call;
     uint64_t flush;
     int error;
 };
