@@ -130,7 +130,10 @@ void call_drop_notes(struct call *call)
 {
     list_for_each(note, &call->notes, struct call_note, link) {
         list_remove(&note->link);
-        note->drop(note);
+        if (note->drop)
+            note->drop(note);
+        else
+            heap_free(note);
     }
 }
 

@@ -78,7 +78,7 @@ MUST_CHECK static inline int call_wait_uninterruptible(struct wait_queue *queue)
 struct call_note {
     struct list link;
     uint64_t key;
-    void (*drop)(struct call_note *note);
+    void (*drop)(struct call_note *note); /* if null, heap_free */
     /* Optional. Once the handler has its result: 0, a wait, or an error to give in its place. */
     long (*finish)(struct call_note *note);
 };

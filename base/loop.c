@@ -11,7 +11,8 @@
 #include "arch/cpu.h"
 #include "base/call.h"
 
-#define BATCH_MAX 64
+#define BATCH_MAX   64
+#define STACK_BYTES (512 * KIB) /* unlocking retries woken calls, on this stack */
 
 /* The lock is mostly held for less time than it takes to sleep and be woken. */
 #define LOCK_SPINS 500
@@ -84,6 +85,18 @@ static bool lock_by_spinning(void)
         cpu_relax();
     }
     return false;
+}
+
+int loop_start_thread(void *(*run)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int error = pthread_create(&thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
+    return -error;
 }
 
 void loop_lock(void)

@@ -13,6 +13,9 @@ MUST_CHECK int loop_init(void);
 _Noreturn void loop_run(void); /* call with the lock held */
 void loop_turn(void);          /* likewise: one wait, which a signal cuts short */
 
+/* A thread that lasts as long as the process. It starts without the lock, and may take it. */
+MUST_CHECK int loop_start_thread(void *(*run)(void *), void *argument);
+
 void loop_lock(void);
 /* Names the one function that is called each time the lock has been taken. */
 void loop_on_lock(void (*hook)(void));

@@ -30,7 +30,7 @@ struct tcp_host {
 
 /* A send has passed `len` bytes to the helper, and waits for the verdict on them. */
 struct sent_note {
-    struct call_note note;
+    struct call_note note; /* first, so that it is freed with this */
     size_t len;
 };
 
@@ -161,18 +161,13 @@ static void on_judged(struct warden_query *query, long result, const void *reply
         tcp_host_finish(host);
 }
 
-static void drop_note(struct call_note *note)
-{
-    heap_free(container_of(note, struct sent_note, note));
-}
-
 /* The bytes go on the first attempt, and count as sent on the one after the verdict. */
 static long send_guarded(struct tcp_host *host, struct io *from, struct sent_note *sent)
 {
     if (!sent) {
         if (!(sent = heap_new(struct sent_note)))
             return -ENOBUFS;
-        sent->note = (struct call_note){.key = host->id, .drop = drop_note};
+        sent->note.key = host->id;
         call_add_note(&sent->note);
     }
     if (!sent->len && !host->query.is_open) {

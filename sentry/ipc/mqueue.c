@@ -110,11 +110,6 @@ static long read_status(struct file *file, struct io *to, off_t *pos)
     return count;
 }
 
-static off_t seek_status(struct file *file, off_t pos, off_t offset, int whence)
-{
-    return seek_position(pos, offset, whence, STATUS_BYTES);
-}
-
 static unsigned poll_queue(struct file *file)
 {
     const struct mqueue *queue = queue_of(file);
@@ -131,7 +126,7 @@ static void descriptor_release(struct file *file)
 
 static const struct file_ops descriptor_ops = {
     .read = read_status,
-    .seek = seek_status,
+    .seek = seek_by_size,
     .poll = poll_queue,
     .release = descriptor_release,
 };

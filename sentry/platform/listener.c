@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,8 +14,7 @@
 #define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1
 #endif
 
-#define THREAD_STACK_BYTES (512 * KIB)
-#define CONTINUE           INT64_MIN /* in place of a value */
+#define CONTINUE INT64_MIN /* in place of a value */
 
 /* How long a lane's other guests wait for one that is slow to take a descriptor. */
 #define SEND_PATIENCE (10 * MILLISECOND)
@@ -158,23 +156,12 @@ static void *run_listener(void *first_lane)
     return NULL;
 }
 
-int sentry_thread_start(void *(*run)(void *), void *argument)
-{
-    pthread_attr_t attributes;
-    pthread_t thread;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-    int error = pthread_create(&thread, &attributes, run, argument);
-    pthread_attr_destroy(&attributes);
-    return -error;
-}
-
 int listener_start(struct lane *lane)
 {
     struct listener *idle = list_first(&idle_listeners, struct listener, link);
     set_sync_wake(lane->listener, true);
     if (!idle)
-        return sentry_thread_start(run_listener, lane);
+        return loop_start_thread(run_listener, lane);
     list_remove(&idle->link);
     idle->next_lane = lane;
     STORE_SHARED(idle->idle, false);

@@ -17,6 +17,3 @@ MUST_CHECK bool listener_begin_send(void);
 void listener_end_send(void);
 /* Without the lock: installs `fd` as descriptor `at` in the process that made the notification. */
 MUST_CHECK int listener_send_fd(int listener, uint64_t notification, int fd, int at);
-
-/* A thread that lasts as long as the sentry. It starts without the lock. */
-MUST_CHECK int sentry_thread_start(void *(*run)(void *), void *argument);

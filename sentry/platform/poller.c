@@ -117,7 +117,7 @@ void poller_note_call(void)
     last_look = now;
     if (!rush || LOAD_SHARED(on_duty) || now < absent_until)
         return;
-    hired = hired || sentry_thread_start(run_poller, NULL) == 0;
+    hired = hired || loop_start_thread(run_poller, NULL) == 0;
     STORE_SHARED(on_duty, hired);
     loop_wake_futex(&on_duty);
 }

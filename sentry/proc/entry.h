@@ -90,7 +90,6 @@ extern const struct proc_family proc_processes;
 /* Where an open file of /proc is; -ESRCH if its process has gone. */
 MUST_CHECK int proc_file_view(const struct file *file, struct proc_view *view);
 void proc_file_release(struct file *file);
-off_t proc_file_seek(struct file *file, off_t pos, off_t offset, int whence);
 
 /* Files that are long enough to have a source file of their own. */
 proc_show proc_show_stat, proc_show_statm, proc_show_status, proc_show_limits;

@@ -118,11 +118,6 @@ static int inode_new(struct filesystem *fs, const struct proc_entry *entry, stru
     return 0;
 }
 
-static void inode_release(struct inode *inode)
-{
-    heap_free(proc_inode_of(inode));
-}
-
 /* The entry after `entry` (NULL to begin) in a directory's table, and any that this continues in.
  */
 static const struct proc_entry *next_child(const struct proc_entry *directory,
@@ -284,12 +279,6 @@ static int list(struct file *file, struct dir_sink *sink, off_t *pos)
     return 0;
 }
 
-/* Every file here has a size of zero. */
-off_t proc_file_seek(struct file *file, off_t pos, off_t offset, int whence)
-{
-    return seek_position(pos, offset, whence, 0);
-}
-
 void proc_file_release(struct file *file)
 {
     text_release(&open_file_of(file)->snapshot);
@@ -299,12 +288,12 @@ void proc_file_release(struct file *file)
 static const struct file_ops text_ops = {
     .read = read_text,
     .write = write_text,
-    .seek = proc_file_seek,
+    .seek = seek_by_size,
     .release = proc_file_release,
 };
 
 static const struct file_ops directory_ops = {
-    .seek = proc_file_seek,
+    .seek = seek_by_size,
     .list = list,
     .release = proc_file_release,
 };
@@ -329,13 +318,8 @@ static int open_entry(struct dentry *dentry, int flags, struct file **out)
     if ((flags & O_ACCMODE) != O_RDONLY && !(entry->mode & S_IWUSR))
         return -EACCES; /* even for root */
 
-    struct proc_open_file *open = heap_new(struct proc_open_file);
-    if (!open)
-        return -ENOMEM;
     const struct file_ops *ops = S_ISDIR(entry->mode) ? &directory_ops : &text_ops;
-    file_init(&open->file, entry->file_ops ? entry->file_ops : ops, dentry_get(dentry), flags);
-    *out = &open->file;
-    return 0;
+    return file_new(sizeof(struct proc_open_file), entry->file_ops ?: ops, dentry, flags, out);
 }
 
 static int jump(struct inode *link, struct path *out)
@@ -387,14 +371,14 @@ static const struct inode_ops plain_ops = {
     .open = open_entry,
     .readlink = read_link,
     .refresh = refresh,
-    .release = inode_release,
+    .release = inode_free,
 };
 
 static const struct inode_ops jump_ops = {
     .readlink = read_link,
     .jump = jump,
     .refresh = refresh,
-    .release = inode_release,
+    .release = inode_free,
 };
 
 static int mount_tree(struct filesystem *fs, const struct proc_entry *root)

@@ -181,7 +181,7 @@ static long write_memory(struct file *file, struct io *from, off_t *pos)
 static const struct file_ops memory_ops = {
     .read = read_memory,
     .write = write_memory,
-    .seek = proc_file_seek,
+    .seek = seek_by_size,
     .release = proc_file_release,
 };
 

@@ -11,9 +11,7 @@
 #include <sys/utsname.h>
 
 #include "base/account.h"
-#include "base/random.h"
 #include "sentry/sys/syscall.h"
-#include "vfs/core/mount.h"
 
 #define PERSONALITY_QUERY 0xffffffff
 #define NAME_BYTES        65
@@ -98,21 +96,6 @@ long sys_sysfs(struct task *t, const union arg *a)
     return len < 0 ? len : -EINVAL;
 }
 
-long sys_ustat(struct task *t, const union arg *a)
-{
-    list_for_each(mount, &all_mounts, struct mount, link) {
-        if (dentry_inode(mount->root)->dev != a[0].u)
-            continue;
-        if (mapped_files_reclaim())
-            return -EWAIT_UNINTERRUPTIBLE;
-        struct statfs usage;
-        mount_statfs(mount, dentry_inode(mount->root)->fs, &usage);
-        uint64_t free_blocks_and_inodes[4] = {(uint32_t)usage.f_bfree, usage.f_ffree};
-        return copy_out(a[1].ptr, free_blocks_and_inodes, sizeof free_blocks_and_inodes);
-    }
-    return -EINVAL;
-}
-
 long sys_getrandom(struct task *t, const union arg *a)
 {
     unsigned flags = a[2].u, exclusive = GRND_RANDOM | GRND_INSECURE;
@@ -120,12 +103,5 @@ long sys_getrandom(struct task *t, const union arg *a)
         return -EINVAL;
 
     struct io to = io_guest(a[0].ptr, MIN(a[1].ul, RANDOM_BYTES_MAX));
-    while (to.left) {
-        char chunk[16 * KIB];
-        size_t len = MIN(to.left, sizeof chunk);
-        random_fill(chunk, len);
-        if (io_put(&to, chunk, len) != (long)len)
-            return to.done ? (long)to.done : -EFAULT;
-    }
-    return (long)to.done;
+    return io_put_random(&to);
 }

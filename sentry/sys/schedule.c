@@ -221,10 +221,9 @@ long sys_sched_setparam(struct task *t, const union arg *a)
 long sys_sched_getscheduler(struct task *t, const union arg *a)
 {
     struct task *target;
-    int error = find_target(t, a[0].i, &target);
-    if (error)
-        return error;
-    return target->schedule.policy | (target->schedule.reset_on_fork ? SCHED_RESET_ON_FORK : 0);
+    return find_target(t, a[0].i, &target)
+               ?: target->schedule.policy |
+                      (target->schedule.reset_on_fork ? SCHED_RESET_ON_FORK : 0);
 }
 
 long sys_sched_getparam(struct task *t, const union arg *a)
@@ -307,9 +306,7 @@ long sys_sched_rr_get_interval(struct task *t, const union arg *a)
     int error = find_target(t, a[0].i, &target);
     if (error)
         return error;
-    struct timespec slice = {0};
-    if (target->schedule.policy == SCHED_RR)
-        slice.tv_nsec = 100 * MILLISECOND;
+    struct timespec slice = {0, target->schedule.policy == SCHED_RR ? 100 * MILLISECOND : 0};
     return copy_out(a[1].ptr, &slice, sizeof slice);
 }
 

@@ -1,5 +1,6 @@
 /* The calls that ask about a file, and change nothing. */
 #include <linux/securebits.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -27,9 +28,9 @@ static long put_stat(struct inode *inode, guest_ptr to)
 long sys_newfstatat(struct task *t, const union arg *a)
 {
     AUTO_PATH struct path found = {0};
-    int error = stat_target(t, a[0].i, a[1].ptr, a[3].i, &found);
 
-    return error ? error : put_stat(path_inode(found), a[2].ptr);
+    return stat_target(t, a[0].i, a[1].ptr, a[3].i, &found)
+               ?: put_stat(path_inode(found), a[2].ptr);
 }
 
 long sys_fstat(struct task *t, const union arg *a)
@@ -131,27 +132,39 @@ long sys_name_to_handle_at(struct task *t, const union arg *a)
     return error ?: fits ? 0 : -EOVERFLOW;
 }
 
-static long put_statfs(struct path path, guest_ptr to)
+static long put_statfs(const struct task *t, struct path path, guest_ptr to)
 {
     struct statfs st;
 
     if (mapped_files_reclaim())
         return -EWAIT_UNINTERRUPTIBLE;
     mount_statfs(path.mount, path_inode(path)->fs, &st);
-    return copy_out(to, &st, sizeof st);
+
+    uint64_t ustat[4] = {(uint32_t)st.f_bfree, st.f_ffree};
+
+    return t->nr == SYS_ustat ? copy_out(to, ustat, sizeof ustat) : copy_out(to, &st, sizeof st);
 }
 
 long sys_statfs(struct task *t, const union arg *a)
 {
     AUTO_PATH struct path found = {0};
-    return path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &found) ?: put_statfs(found, a[1].ptr);
+    return path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &found) ?: put_statfs(t, found, a[1].ptr);
 }
 
 long sys_fstatfs(struct task *t, const union arg *a)
 {
     const struct file *file = fd_lookup_any(t->caller.fds, a[0].i);
 
-    return file ? put_statfs(file_path(file), a[1].ptr) : -EBADF;
+    return file ? put_statfs(t, file_path(file), a[1].ptr) : -EBADF;
+}
+
+long sys_ustat(struct task *t, const union arg *a)
+{
+    list_for_each(mount, &all_mounts, struct mount, link) {
+        if (dentry_inode(mount->root)->dev == a[0].u)
+            return put_statfs(t, (struct path){mount, mount->root}, a[1].ptr);
+    }
+    return -EINVAL;
 }
 
 /* What the caller could do with its real ids: a new reference, or NULL. */

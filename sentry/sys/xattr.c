@@ -52,7 +52,7 @@ static long list(struct path found, const union arg *a)
 static long erase(struct path found, const union arg *a)
 {
     char name[XATTR_NAME_MAX + 1];
-    return read_name(name, a[0].ptr) ?: xattr_remove(found, name);
+    return read_name(name, a[0].ptr) ?: xattr_set(found, name, NULL, 0, XATTR_REPLACE);
 }
 
 static long serve(struct task *t, const union arg *a, int flags, xattr_operation *operation)

@@ -72,7 +72,7 @@ void exporter_start(struct exporter *exporter, int pipe, bool may_pause)
     if (may_pause && !exporter->has_thread) {
         sem_init(&exporter->resumed, 0, 0);
         sem_init(&exporter->paused, 0, 0);
-        exporter->has_thread = sentry_thread_start(write_sets, exporter) == 0;
+        exporter->has_thread = loop_start_thread(write_sets, exporter) == 0;
     }
     exporter->pipe = (struct watch){.fd = pipe, .ready = resume};
     exporter->is_writing = true;

@@ -162,23 +162,16 @@ struct dentry *dentry_unlinked(const char *name, struct inode *inode)
     return dentry_new(NULL, name, inode);
 }
 
-static void anonymous_release(struct inode *inode)
-{
-    heap_free(inode);
-}
-
 struct dentry *dentry_anonymous(struct filesystem *fs, const char *label, mode_t mode)
 {
-    static const struct inode_ops ops = {.release = anonymous_release};
+    static const struct inode_ops ops = {.release = inode_free};
     struct inode *inode = heap_new(struct inode);
+    struct dentry *dentry;
 
     if (!inode)
         return NULL;
     inode_init(inode, &ops, fs, mode);
-    struct dentry *dentry = dentry_new(NULL, label, inode);
-
-    inode_put(inode);
-    if (dentry)
+    if (dentry_splice(NULL, label, inode, &dentry) == 0)
         dentry->anonymous = true;
     return dentry;
 }

@@ -157,6 +157,11 @@ off_t seek_position(off_t pos, off_t offset, int whence, off_t end)
     return __builtin_add_overflow(pos, offset, &pos) || pos < 0 ? -EINVAL : pos;
 }
 
+off_t seek_by_size(struct file *file, off_t pos, off_t offset, int whence)
+{
+    return seek_position(pos, offset, whence, file_inode(file)->size);
+}
+
 int file_seals(struct file *file, const unsigned *added)
 {
     if (added && !file_writable(file))

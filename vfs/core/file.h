@@ -122,6 +122,8 @@ MUST_CHECK long file_write(struct file *file, struct io *from, off_t *pos);
 MUST_CHECK off_t file_seek(struct file *file, off_t offset, int whence);
 /* lseek's arithmetic, for SEEK_SET, SEEK_CUR and SEEK_END. */
 off_t seek_position(off_t pos, off_t offset, int whence, off_t end);
+/* The `seek` of a file that has no holes, and ends where its inode says. */
+off_t seek_by_size(struct file *file, off_t pos, off_t offset, int whence);
 MUST_CHECK int file_seals(struct file *file, const unsigned *added);
 unsigned file_poll(struct file *file);
 MUST_CHECK int file_backing(struct file *file, bool shared_write, struct backing *out);

@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "vfs/core/caller.h"
 #include "vfs/core/version.h"
 
@@ -48,6 +49,11 @@ void inode_put(struct inode *inode)
 {
     if (inode && --inode->refs == 0 && inode->ops->release)
         inode->ops->release(inode);
+}
+
+void inode_free(struct inode *inode)
+{
+    heap_free(inode);
 }
 
 void inode_refresh(struct inode *inode)

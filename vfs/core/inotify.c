@@ -326,12 +326,11 @@ int inotify_watch(struct file *file, struct dentry *dentry, uint32_t mask)
 
 int inotify_unwatch(struct file *file, int wd)
 {
-    hash_for_each_match(watch, &instance_of(file)->by_wd, hash_number(wd), struct inotify_watch,
-                        by_wd) {
-        if (watch->wd == wd) {
-            watch_end(watch);
-            return 0;
-        }
-    }
-    return -EINVAL;
+    struct inotify_watch *watch =
+        hash_find_number(&instance_of(file)->by_wd, wd, struct inotify_watch, by_wd);
+
+    if (!watch)
+        return -EINVAL;
+    watch_end(watch);
+    return 0;
 }

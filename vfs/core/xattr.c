@@ -61,11 +61,6 @@ int xattr_set(struct path path, const char *name, const void *value, size_t size
     return error;
 }
 
-int xattr_remove(struct path path, const char *name)
-{
-    return xattr_set(path, name, NULL, 0, XATTR_REPLACE);
-}
-
 long xattr_get(struct path path, const char *name, guest_ptr to, size_t size)
 {
     struct inode *inode = path_inode(path);

@@ -3,10 +3,9 @@
 
 #include "vfs/core/mount.h"
 
-/* `flags` may hold XATTR_CREATE and XATTR_REPLACE. `value` is not NULL. */
+/* `flags` may hold XATTR_CREATE and XATTR_REPLACE. A NULL `value` removes it. */
 MUST_CHECK int xattr_set(struct path path, const char *name, const void *value, size_t size,
                          int flags);
-MUST_CHECK int xattr_remove(struct path path, const char *name);
 
 /* Each returns the length. With a `size` of 0 nothing is copied. */
 MUST_CHECK long xattr_get(struct path path, const char *name, guest_ptr to, size_t size);

@@ -5,7 +5,6 @@
 #include <linux/random.h>
 #include <sys/sysmacros.h>
 
-#include "base/random.h"
 #include "vfs/core/event_file.h"
 #include "vfs/core/ready.h"
 #include "vfs/core/special.h"
@@ -27,13 +26,7 @@ static long read_zeroes(struct file *file, struct io *to, off_t *pos)
 
 static long read_random(struct file *file, struct io *to, off_t *pos)
 {
-    char bytes[4 * PAGE_BYTES];
-    long total = 0, count = 0;
-    for (; to->left && count >= 0; total += MAX(count, 0)) {
-        random_fill(bytes, MIN(to->left, sizeof bytes));
-        count = io_put(to, bytes, sizeof bytes);
-    }
-    return total ?: count;
+    return io_put_random(to);
 }
 
 static long write_away(struct file *file, struct io *from, off_t *pos)

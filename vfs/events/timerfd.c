@@ -136,9 +136,7 @@ static nanos monotonic_deadline(clockid_t clock, nanos time)
 {
     if (clock == CLOCK_MONOTONIC)
         return time;
-    struct timespec reading = {0};
-    clock_gettime(clock, &reading);
-    nanos left = time - timespec_to_nanos(reading), now = time_now();
+    nanos left = time - time_on(clock), now = time_now();
     return left < 0 ? now + left : time_add(now, left);
 }
 

@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 
 #include "base/heap.h"
+#include "base/random.h"
 
 struct io io_local(void *buffer, size_t len)
 {
@@ -127,6 +128,17 @@ long io_put_zeroes(struct io *io, size_t len)
     while ((size_t)moved < len && (count = io_put(io, zeroes, MIN(len - moved, sizeof zeroes))) > 0)
         moved += count;
     return moved ?: count;
+}
+
+long io_put_random(struct io *io)
+{
+    char bytes[4 * PAGE_BYTES];
+    long total = 0, count = 0;
+    for (; io->left && count >= 0; total += MAX(count, 0)) {
+        random_fill(bytes, MIN(io->left, sizeof bytes));
+        count = io_put(io, bytes, sizeof bytes);
+    }
+    return total ?: count;
 }
 
 void io_seek(struct io *io, size_t done)

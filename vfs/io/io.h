@@ -34,6 +34,7 @@ void io_release(struct io *io);
  */
 MUST_CHECK long io_put(struct io *io, const void *src, size_t len);
 MUST_CHECK long io_put_zeroes(struct io *io, size_t len);
+MUST_CHECK long io_put_random(struct io *io); /* in all that is left */
 MUST_CHECK long io_get(struct io *io, void *dst, size_t len);
 /* Skips the next `len` bytes and returns them, if the sentry's own memory has them; else NULL. */
 const void *io_take_local(struct io *io, size_t len);

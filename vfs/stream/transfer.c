@@ -1,14 +1,11 @@
 #include "vfs/stream/transfer.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <unistd.h>
 
 #include "base/heap.h"
 #include "base/loop.h"
 #include "vfs/core/ready.h"
-
-#define STACK_BYTES (512 * KIB) /* unlocking retries woken calls, on this stack */
 
 /* Outside the lock. The caller may have made the descriptor non-blocking after all. */
 static long move_bytes(struct transfer *transfer)
@@ -70,14 +67,7 @@ struct transfer *transfer_new(int fd, bool writing, struct wait_queue *queue)
     transfer->queue = queue;
     sem_init(&transfer->started, 0, 0);
     sem_init(&transfer->ended, 0, 0);
-
-    pthread_t thread;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    int err = pthread_create(&thread, &attributes, work, transfer);
-    pthread_attr_destroy(&attributes);
-    return err ? NULL : TAKE(transfer);
+    return loop_start_thread(work, transfer) ? NULL : TAKE(transfer);
 }
 
 void transfer_start(struct transfer *transfer, size_t len)

@@ -104,16 +104,11 @@ static long hold_call(struct call_note *note)
     return await_probe();
 }
 
-static void free_note(struct call_note *note)
-{
-    heap_free(note);
-}
-
 static void order(struct terminal_request request)
 {
     struct call_note *note = current_call ? heap_new(struct call_note) : NULL;
     if (note) {
-        *note = (struct call_note){.drop = free_note, .finish = hold_call};
+        *note = (struct call_note){.finish = hold_call};
         call_add_note(note);
     }
     /* Its reply is of no use, and names no query. */
