@@ -145,7 +145,8 @@ struct changes_request {
 struct change_receipt {
     file_stamp now; /* of what the host has at the path */
     int32_t error;  /* 0 if that is what the guest has, or else -errno */
-    uint16_t owner_differs;
-    uint16_t merged;   /* the host has the guest's changes, but with its own among them */
+    uint8_t owner_differs;
+    uint8_t merged;    /* the host has the guest's changes, but with its own among them */
+    uint16_t begun;    /* in spite of the error, the path has the guest's own file, or none */
     uint64_t appended; /* bytes of the tail that were written, even after an error */
 };

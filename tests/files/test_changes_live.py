@@ -103,6 +103,15 @@ def test_what_the_last_commit_left_is_kept_once_at_the_end(cordon, box, options)
     assert texts(work) == {"both": "second", ".envrc": "second"}
 
 
+def test_a_held_file_follows_its_directory_once_it_is_released(cordon, box):
+    work = workspace(cordon, {"s/.held": "1", "s/plain": "2"})
+    box(work)("mv", "s", "t")
+    succeed(cordon, "commit", "box")
+    assert texts(work) == {"s/.held": "1", "t/plain": "2"}
+    succeed(cordon, "commit", "box", "--release=.held")
+    assert texts(work) == {"t/.held": "1", "t/plain": "2"} and os.listdir(work) == ["t"]
+
+
 STEPS = """from os import *
 def put(path, text): write(open(path, O_CREAT | O_WRONLY | O_APPEND), text); closerange(3, 9)
 while step := read(0, 999):

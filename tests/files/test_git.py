@@ -135,6 +135,11 @@ def test_packed_refs_merge_by_name(repo):
     assert repo.host("git branch --format='%(refname:short)'").split() == ["g", "h", "main", "r"]
 
 
+def test_a_new_worktree_is_no_conflict_with_the_hosts_packing(repo):
+    assert repo.guest("git worktree add -q w", meanwhile="git pack-refs --all") == 0, repo.said
+    assert repo.host("git -C w status --short --branch") == "## w\n"
+
+
 @pytest.mark.parametrize("packed", ["", "git pack-refs --all"])
 @pytest.mark.parametrize("guest, host, status", [
     ("true", "echo 2 > b; git commit -qam host", ""),

@@ -230,6 +230,25 @@ def test_what_a_full_through_volume_refuses_is_kept_and_written_once(cordon_once
     assert result.returncode == 0 and result.stderr.count("is kept") == 2, result
 
 
+@pytest.mark.parametrize("then", ["mv a b", "rm a; cp /tmp/copy b"])
+def test_a_write_that_a_full_volume_broke_off_is_not_taken_for_the_hosts(cordon_once, then):
+    result = with_mounts(cordon_once, {"work": "1m"}, f"""
+        touch work/a
+        ! cordon run -v $PWD/work:/v:through -w /v sh -c '
+            seq 500000 | tee /tmp/copy >> a; sync; {then}; sync; ls; cmp b /tmp/copy && echo same'""")
+    assert result.stdout == "b\nsame\n" and "after the sandbox" not in result.stderr, result
+
+
+def test_a_commit_that_a_full_disk_broke_off_is_finished_by_the_next(cordon_once):
+    result = with_mounts(cordon_once, {"work": "1m"}, """
+        echo old > work/a
+        cordon start --socket ./box --die-with $$ --workspace work > /dev/null
+        cordon exec ./box sh -c 'mv a b; seq 500000 > a'; ! cordon commit ./box
+        mount -o remount,size=9m work; cordon commit ./box; cordon stop ./box
+        seq 500000 | cmp - work/a; cat work/b""")
+    assert (result.returncode, result.stdout) == (0, "old\n"), result.stderr
+
+
 def keep(cordon: Cordon, *options: object) -> tuple[Path, str]:
     stderr = cordon.run(*options, "sh", "-c", FAILS).stderr
     return Path(advice(stderr)[1]), stderr

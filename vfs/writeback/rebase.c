@@ -11,23 +11,25 @@
 #include "vfs/writeback/spending.h"
 #include "vfs/writeback/stores.h"
 
+/* Makes `entry` an original again, if the host has such a file at its path. */
 static bool move_host(struct dentry *entry)
 {
     struct node *node = dentry_node(entry);
-    struct host_file *dir = dentry_node(entry->parent)->host;
+    struct host_file *dir = entry->is_root ? NULL : dentry_node(entry->parent)->host;
     AUTO_HOST struct host_file *host = NULL;
     struct stat st;
 
-    if (!entry->parent->original || !dir || stacked_lookup(dir, entry->name, &host, &st) || !host ||
+    if (!dir || !entry->parent->original || stacked_lookup(dir, entry->name, &host, &st) || !host ||
         host->type != (node->inode.mode & S_IFMT))
-        return false;
+        return entry->is_root;
     node_index_links(node, &st);
     identity_set_host(node, TAKE(host));
-    node->rebased = true;
+    node->writeback->found_mode = node->writeback->found_mode ?: st.st_mode;
+    entry->original = entry->covers_host = node->rebased = true;
     return true;
 }
 
-/* The host now has `entry` as the guest does. Makes it an original again, if its file is found. */
+/* The host now has `entry` as the guest does. */
 static void writeback_rebase(struct dentry *entry, const struct change_receipt *receipt)
 {
     struct node *node = dentry_node(entry);
@@ -40,9 +42,8 @@ static void writeback_rebase(struct dentry *entry, const struct change_receipt *
     bool was_unread =
         basis_awaits_read(node) && !stamp_matches(node->writeback->last_read, node->host->stamp);
 
-    if (!entry->is_root && !move_host(entry))
+    if (!move_host(entry))
         return;
-    entry->original = entry->covers_host = true;
     call_hiding(node, adopt, entry);
     if (entry->is_root && node->host)
         host_refresh(node->host);
@@ -88,9 +89,13 @@ static void writeback_refuse(struct dentry *entry, const struct change_receipt *
     off_t rest = edits->tail - (off_t)receipt->appended;
 
     /* Its directory may have found a new place on the host, where this entry is not. */
-    if (!entry->is_root && node->host && !node->hard_linked &&
-        node->host->parent != dentry_node(entry->parent)->host)
+    if (!entry->is_root &&
+        (receipt->begun || (node->host && !node->hard_linked &&
+                            node->host->parent != dentry_node(entry->parent)->host)))
         entry->original = false;
+    /* The next try goes on from what this one has left, which is no work of the host's. */
+    if (receipt->begun && receipt->now != STAMP_ABSENT && move_host(entry))
+        basis_on_commit(entry, receipt->now, false);
     edits->replaces |= receipt->error == -ESTALE;
     if (receipt->appended) {
         edits_clear(edits);
@@ -105,7 +110,7 @@ static void settle_taken(struct export *export, struct exported about,
 {
     struct dentry *entry = about.entry;
 
-    if (about.departure && !receipt->error)
+    if (about.departure && (!receipt->error || receipt->begun))
         departure_free(about.departure);
     if (!entry || receipt->error)
         return;
@@ -134,15 +139,16 @@ static void settle_refused(struct export *export, struct exported about,
     }
 }
 
-/* A directory that was copied to its new place has still to leave the old, if that was refused. */
+/* What is in a moved directory has still to leave its old place, if that was refused. */
 static void note_refusal(struct export *export, struct exported about,
                          const struct change_receipt *receipt)
 {
     struct dentry *entry = about.entry;
 
     writeback_of(dentry_node(export->root))->met_refusal |= receipt->error != 0;
-    if (entry && !receipt->error && export->origin_stays && entry->original &&
-        S_ISDIR(entry->inode->mode))
+    if (entry && export->origin_stays && entry->original &&
+        (S_ISDIR(entry->inode->mode) ? !receipt->error
+                                     : receipt->error && !identity_is_in_place(entry)))
         (void)!call_writeback(dentry_node(entry), depart, entry);
     if (entry || about.is_origin)
         export->origin_stays = about.is_origin && receipt->error;

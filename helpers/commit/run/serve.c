@@ -92,8 +92,14 @@ static int write_receipts(const struct change_set *set, int fd)
 
     for (size_t i = 0; i < set->record_count; i++) {
         const struct change *change = set->records[i].change;
-        struct change_receipt receipt = {change->host_stamp, receipt_error(change),
-                                         change->owner_differs, change->amended, change->appended};
+        bool begun = change->fate == FATE_FAILED &&
+                     (change->arrived || (change->vacated && !change->host_type));
+        struct change_receipt receipt = {change->host_stamp,
+                                         receipt_error(change),
+                                         change->owner_differs,
+                                         change->amended,
+                                         begun,
+                                         change->appended};
 
         text_append(&all, &receipt, sizeof receipt);
     }

@@ -54,17 +54,12 @@ int store_with(struct kept *out, enum kept_kind kind, store_writer *writer, stru
 /* Edits that the host broke off go on from the file as they left it. */
 static file_stamp base_to_keep(void *share, const struct change *change)
 {
-    struct stat st;
-
     /* The rename that took the old file away is not kept, to account for its absence. */
     if (change->vacated && change->destination && change->destination->fate == FATE_DONE)
         return STAMP_ABSENT;
-
-    bool broke_off =
-        change->fate == FATE_FAILED && change->file && change->file->head.kind == RECORD_PATCH;
-
-    return broke_off && share_stat(share, change->path, &st) == 0 ? stamp_of(&st)
-                                                                  : change_base(change);
+    return change->fate == FATE_FAILED && change->file && change->file->head.kind == RECORD_PATCH
+               ? change->host_stamp
+               : change_base(change);
 }
 
 static int write_set(int fd, struct share *share, struct change_set *set)

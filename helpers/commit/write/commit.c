@@ -59,9 +59,9 @@ static void fail(struct commit *commit, struct change *change, int error)
 
 static void settle(struct commit *commit, struct change *change, int error)
 {
-    struct stat st;
+    int unseen = change_observe(commit->share, change, &(struct stat){0});
 
-    if ((error = error ?: change_observe(commit->share, change, &st)))
+    if ((error = error ?: unseen))
         fail(commit, change, error);
     else
         change->fate = FATE_DONE;

@@ -218,6 +218,7 @@ static int patch(struct placing *placing)
     int unowned =
         attributes_set(placing->share, placing->change, before, (struct spot){old, ""}, true);
 
+    placing->change->arrived = true; /* as far as it goes, if there was an error */
     /* Only its owner can set a file's time, but anyone may be allowed to write to it. */
     return error ?: mode == attributes_mode(placing->share, placing->change, before) ? 0 : unowned;
 }

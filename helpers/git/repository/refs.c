@@ -51,6 +51,8 @@ static const char *base_value(const struct ref *ref, bool packed_is_known)
 
     if (base == BASE_HOST || base == BASE_SAVED)
         return read_line(BASE, ref->name);
+    /* git packs no symbolic ref, so the host's packing cannot have taken one away. */
+    packed_is_known |= !ref->host && after(ref->guest, SYMBOLIC);
     return base == BASE_ABSENT && packed_is_known ? ref->packed[BASE] : guess_base(ref);
 }
 
