@@ -83,7 +83,6 @@ static bool is_shortage(int error)
 struct resolution {
     char path[PATH_MAX], rest[PATH_MAX];
     size_t len;
-    struct host_file *file; /* at `path`, or NULL */
 };
 
 /* Yields NULL if nothing is there, or it is in no share. */
@@ -108,10 +107,10 @@ static int find_by_path(char *path, struct host_file **out)
 }
 
 /* Puts the target of the link that has been reached in front of `rest`. */
-static bool enter_link(struct resolution *at, const char *rest)
+static bool enter_link(struct resolution *at, struct host_file *link, const char *rest)
 {
     char target[PATH_MAX];
-    long len = host_readlink(at->file, target, sizeof target);
+    long len = host_readlink(link, target, sizeof target);
 
     if (len <= 0 || len + strlen(rest) + 2 > sizeof target)
         return false;
@@ -135,8 +134,11 @@ static bool step(struct resolution *at, const char *name)
     return true;
 }
 
-/* 0, a shortage, or -ELOOP if it leads nowhere. What it leads to need not exist yet. */
-static int resolve(struct host_file *link, struct resolution *at)
+/*
+ * 0, a shortage, or -ELOOP if it leads nowhere. What it leads to need not exist yet; if it does,
+ * it is left in `*file`, which the caller must put in any case.
+ */
+static int resolve(struct host_file *link, struct resolution *at, struct host_file **file)
 {
     struct host_path path;
     char *rest = NULL;
@@ -144,10 +146,10 @@ static int resolve(struct host_file *link, struct resolution *at)
     if (host_path_of(link, NULL, &path) || path.len >= sizeof at->path)
         return -ELOOP;
     memcpy(at->path, path.text, path.len + 1);
-    at->file = host_get(link);
+    *file = host_get(link);
     for (int links = 0;;) {
-        if (at->file && S_ISLNK(at->file->type)) {
-            if (++links > LINKS_MAX || !enter_link(at, rest ?: ""))
+        if (*file && S_ISLNK((*file)->type)) {
+            if (++links > LINKS_MAX || !enter_link(at, *file, rest ?: ""))
                 return -ELOOP;
             rest = at->rest;
         }
@@ -155,18 +157,13 @@ static int resolve(struct host_file *link, struct resolution *at)
             return 0;
         if (!step(at, strsep(&rest, "/")))
             return -ELOOP;
-        host_put(TAKE(at->file));
+        host_put(TAKE(*file));
 
-        int error = find_by_path(at->path, &at->file);
+        int error = find_by_path(at->path, file);
 
         if (error)
             return error;
     }
-}
-
-static void resolution_release(struct resolution *at)
-{
-    host_put(at->file);
 }
 
 int aliases_note(struct host_file *file, bool hard_linked, enum alias alias)
@@ -176,8 +173,9 @@ int aliases_note(struct host_file *file, bool hard_linked, enum alias alias)
     if (!S_ISLNK(file->type))
         return set_mark(&by_number, hash_bytes(&file->ino, sizeof file->ino, file->dev), alias);
 
-    CLEANUP(resolution_release) struct resolution target = {0};
-    int error = resolve(file, &target);
+    AUTO_HOST struct host_file *end = NULL;
+    struct resolution target = {0};
+    int error = resolve(file, &target, &end);
 
     if (error)
         return error == -ELOOP ? 0 : error;
@@ -221,13 +219,13 @@ static int enqueue(struct search *search, struct host_file *dir, enum secrecy se
 /* With `.docker -> dotfiles/docker`, it is dotfiles/docker/config.json that must be hidden. */
 static int search_through(struct search *search, struct host_file *link)
 {
-    CLEANUP(resolution_release) struct resolution target = {0};
-    int error = resolve(link, &target);
+    AUTO_HOST struct host_file *end = NULL;
+    int error = resolve(link, &(struct resolution){0}, &end);
 
-    if (error || !target.file || !S_ISDIR(target.file->type))
+    if (error || !end || !S_ISDIR(end->type))
         return is_shortage(error) ? error : 0;
-    return enqueue(search, target.file,
-                   secrecy_by_name(&search->path, search->current->secrecy, true), true);
+    return enqueue(search, end, secrecy_by_name(&search->path, search->current->secrecy, true),
+                   true);
 }
 
 static int consider(struct search *search, struct host_file *file, const struct stat *st,

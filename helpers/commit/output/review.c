@@ -3,8 +3,6 @@
 #include "helpers/commit/repository/repository.h"
 #include "helpers/commit/write/conflict.h"
 
-#define REST_IS_KEPT "what was not written is kept"
-
 static void add_path(struct text *out, const char *key, const char *prefix,
                      const struct change *change)
 {
@@ -91,21 +89,6 @@ bool review_commit(const struct change_set *set, const char *prefix, struct text
     return whole;
 }
 
-static bool keep_rest(struct share *share, struct change_set *set, struct fields left)
-{
-    struct kept rest;
-    int error = store_set(&rest, KEPT_UNWRITTEN, share, set, NULL);
-
-    if (error)
-        complain_errno(error, "cannot keep what was not written");
-    else if (!(left.len && is_only_held(set)))
-        store_tell(&rest, share, REST_IS_KEPT);
-    held_tell(left, "apply",
-              error ? NULL : word_printf("%s %s", shell_word(rest.path), shell_word(share->path)));
-    store_release(&rest, true);
-    return !error;
-}
-
 bool commit_and_tell(struct share *share, struct change_set *set, const char *prefix,
                      struct kept *journal)
 {
@@ -117,11 +100,17 @@ bool commit_and_tell(struct share *share, struct change_set *set, const char *pr
         complain_errno(error, "cannot commit to %s", share->path);
     listing_tell_left(fields_of(&left));
 
-    bool kept = keep_rest(share, set, fields_of(&left));
+    struct kept rest;
+    int unkept = store_set(&rest, KEPT_UNWRITTEN, share, set, NULL);
 
-    if (!kept)
-        store_tell(journal, share, REST_IS_KEPT);
-    store_release(journal, !kept);
+    if (unkept) /* the journal then stands in for it */
+        complain_errno(unkept, "cannot keep what was not written");
+    if (unkept || !left.len || !is_only_held(set))
+        store_tell(unkept ? journal : &rest, share, "what was not written is kept");
+    held_tell(fields_of(&left), "apply",
+              unkept ? NULL : word_printf("%s %s", shell_word(rest.path), shell_word(share->path)));
+    store_release(&rest, true);
+    store_release(journal, unkept);
     return whole && !error;
 }
 
