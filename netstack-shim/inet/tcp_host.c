@@ -1,3 +1,14 @@
+/*
+ * A connection to the outside goes through up to three states.
+ *
+ *   asking    NET_CONNECT is open: the rules, or the user, have yet to allow it
+ *   guarded   the descriptor leads to a relay in cordon-net. What the guest sends goes there as
+ *             NET_OPENING requests, until the helper has seen the server's name in it
+ *   direct    the helper has handed the connection over, and it is read and written here
+ *
+ * Reads go through the socket's own ring, so that it can be lent to the stub, and so that what a
+ * relay held is not lost when its descriptor is replaced. This trusts the warden's events.
+ */
 #include "netstack-shim/inet/tcp.h"
 
 #include <errno.h>

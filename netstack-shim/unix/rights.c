@@ -1,3 +1,9 @@
+/*
+ * A queued descriptor holds a reference to its file, so Unix sockets can keep each other alive with
+ * no process left to receive them. As in Linux, a collector subtracts the references that come from
+ * sockets in flight, keeps whatever can be reached from one that still has others, and empties the
+ * queues of the rest.
+ */
 #include "netstack-shim/unix/unix.h"
 
 #include <errno.h>

@@ -1,3 +1,8 @@
+/*
+ * A stream's bytes are in the receiver's ring. Descriptors and credentials travel beside them in
+ * *marks*: empty packets that name a stretch of the stream. A read stops at the edges of a mark
+ * where Linux's would stop at those of a buffer. A datagram is a packet that carries its own.
+ */
 #include "netstack-shim/unix/unix.h"
 
 #include <errno.h>

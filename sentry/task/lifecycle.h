@@ -1,4 +1,4 @@
-/* What the layers above tasks must hear, since they keep state of their own for a process. */
+/* What the folders above task/ must hear, since they keep state of their own for a process. */
 #pragma once
 
 #include "sentry/task/task.h"

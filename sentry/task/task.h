@@ -81,7 +81,7 @@ struct process {
     bool is_first;     /* the run ends with it */
     bool has_execed, subreaper, undumpable, huge_pages_disabled;
 
-    /* Owned by the layers above (lifecycle.h); NULL until they need them. */
+    /* Owned by the code above (lifecycle.h); NULL until they need them. */
     struct process_timers *timers;
     struct list shm_attachments, sem_undos, aio_contexts;
 };
@@ -150,7 +150,7 @@ MUST_CHECK int process_new(struct process *parent, struct process **out);
 void process_set_parent(struct process *process, struct process *parent);
 void process_free(struct process *process);
 
-/* For whom the sentry is acting, as the layers below it find out. */
+/* For whom the sentry is acting, as the code below it finds out. */
 struct ambient {
     struct caller *caller;
     struct call *call;

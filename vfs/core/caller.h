@@ -57,7 +57,7 @@ struct caller {
 /* NULL in timers and host events. */
 extern struct caller *caller;
 
-/* What the layers below the sentry need of processes. The sentry fills this in at start. */
+/* What the code below the sentry needs of processes. The sentry fills this in at start. */
 struct process_hooks {
     void (*signal_caller)(int signal); /* SIGPIPE, SIGXFSZ */
     /* `who` is a pid, or minus a process group. `info` needs si_signo and si_code. */

@@ -24,7 +24,7 @@ struct dentry {
     struct mount *mounts;  /* that cover it, by their `next_here` */
     char *name;            /* a root's is only for messages */
     struct hash_node by_name;
-    struct list link; /* on the idle list; or, if pinned, on its layer's `changes` */
+    struct list link; /* on the idle list; or, if pinned, on its overlay's `changes` */
 
     /* Kept by a file system that caches its names here. */
     RB_ENTRY(dentry) by_position;

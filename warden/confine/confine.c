@@ -127,7 +127,7 @@ static bool shares_root(const struct view *view)
 
 /*
  * A root is often a stranger's archive, unpacked with its device nodes, and Landlock would let
- * those be read like any file. This is a layer for hosts that grant mounts.
+ * those be read like any file. This is a defence for hosts that grant mounts.
  */
 static int disable_devices(struct attempt *attempt)
 {
