@@ -203,7 +203,7 @@ static void changes_asked(const struct message_header *header, const void *paylo
 {
     list_for_each(share, &shares, struct share, link) {
         if (len == sizeof share->number && memcmp(payload, &share->number, len) == 0) {
-            share->asked = true;
+            share->asked = share->unchecked = true;
             loop_schedule(&share->start);
         }
     }

@@ -137,6 +137,21 @@ def test_a_file_can_be_changed_again_after_a_commit_has_moved_or_linked_it(cordo
         assert describe(work) == describe(native)
 
 
+def test_a_file_that_is_no_longer_mapped_is_the_hosts_again_after_a_commit(cordon, box):
+    work = workspace(cordon, {"a": "old"})
+    run = box(work)
+    guest = cordon.spawn(cordon.argv("exec", "box", "/usr/bin/python3", "-ISc", """if True:
+        import mmap
+        with open("a", "r+b") as file, mmap.mmap(file.fileno(), 0) as view:
+            view[:] = b"new"
+        input("\\n")"""))
+    assert guest.stdout.readline() == "\n"
+    succeed(cordon, "commit", "box")
+    assert texts(work) == {"a": "new"}
+    make(work, {"a": "the host's"})
+    assert run("cat", "a") == "the host's"
+
+
 def test_a_writer_of_a_nameless_file_outlives_commits(cordon, box):
     run = box(workspace(cordon, {}))
     writer = cordon.spawn(cordon.argv("exec", "box", "/usr/bin/python3", "-ISc", """if True:

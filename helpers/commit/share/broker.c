@@ -34,7 +34,7 @@ static struct confinement confined;
 static int channel = -1;
 static pid_t broker;
 
-/* ---- In the broker. ---- */
+/* ---- In the broker, though open_nameless serves both. ---- */
 
 static char complaint[4 * KIB];
 
