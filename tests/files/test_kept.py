@@ -235,7 +235,8 @@ def test_a_write_that_a_full_volume_broke_off_is_not_taken_for_the_hosts(cordon_
     result = with_mounts(cordon_once, {"work": "1m"}, f"""
         touch work/a
         ! cordon run -v $PWD/work:/v:through -w /v sh -c '
-            seq 500000 | tee /tmp/copy >> a; sync; {then}; sync; ls; cmp b /tmp/copy && echo same'""")
+            seq 500000 | tee /tmp/copy >> a; sync; {then}; sync
+            ls; cmp b /tmp/copy && echo same'""")
     assert result.stdout == "b\nsame\n" and "after the sandbox" not in result.stderr, result
 
 

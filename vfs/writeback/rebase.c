@@ -39,8 +39,8 @@ static void writeback_rebase(struct dentry *entry, const struct change_receipt *
 
     bool owner_is_guests = !node->host || node->chowned || node->writeback->owner_differs;
     /* A file's stamp also changes when a commit gives it a second name, or takes that away. */
-    bool was_unread =
-        basis_awaits_read(node) && !stamp_matches(node->writeback->last_read, node->host->stamp);
+    bool was_unread = node->host && basis_awaits_read(node) &&
+                      !stamp_matches(node->writeback->last_read, node->host->stamp);
 
     if (!move_host(entry))
         return;
