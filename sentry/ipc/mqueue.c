@@ -49,7 +49,7 @@ struct mqueue {
     char name[NAME_MAX + 1];
     uid_t charged_user;
     struct list messages; /* by falling priority, then by age */
-    long count, capacity, message_size;
+    struct mq_attr attr;  /* without the flags, which are each descriptor's own */
     size_t bytes;
     struct wait_queue changed, receivers;
     struct notification notification;
@@ -113,8 +113,8 @@ static long read_status(struct file *file, struct io *to, off_t *pos)
 static unsigned poll_queue(struct file *file)
 {
     const struct mqueue *queue = queue_of(file);
-    return (queue->count ? POLLIN | POLLRDNORM : 0) |
-           (queue->count < queue->capacity ? POLLOUT | POLLWRNORM : 0);
+    return (queue->attr.mq_curmsgs ? POLLIN | POLLRDNORM : 0) |
+           (queue->attr.mq_curmsgs < queue->attr.mq_maxmsg ? POLLOUT | POLLWRNORM : 0);
 }
 
 static void descriptor_release(struct file *file)
@@ -131,9 +131,9 @@ static const struct file_ops descriptor_ops = {
     .release = descriptor_release,
 };
 
-static uint64_t queue_cost(long capacity, long message_size)
+static uint64_t queue_cost(const struct mq_attr *shape)
 {
-    return capacity * (message_size + MESSAGE_OVERHEAD);
+    return shape->mq_maxmsg * (shape->mq_msgsize + MESSAGE_OVERHEAD);
 }
 
 static int check_room(const struct task *t, const struct mq_attr *shape)
@@ -143,14 +143,14 @@ static int check_room(const struct task *t, const struct mq_attr *shape)
     list_for_each(queue, &all_queues, struct mqueue, link) {
         count++;
         if (queue->charged_user == t->caller.cred->uid)
-            cost += queue_cost(queue->capacity, queue->message_size);
+            cost += queue_cost(&queue->attr);
     }
     if (count >= MQUEUE_QUEUES_MAX)
         return -ENOSPC;
     if (shape->mq_maxmsg <= 0 || shape->mq_maxmsg > MQUEUE_MESSAGES_MAX || shape->mq_msgsize <= 0 ||
         shape->mq_msgsize > MQUEUE_BYTES_MAX)
         return -EINVAL;
-    cost += queue_cost(shape->mq_maxmsg, shape->mq_msgsize);
+    cost += queue_cost(shape);
     return cost > t->process->limits[RLIMIT_MSGQUEUE].rlim_cur ? -EMFILE : 0;
 }
 
@@ -170,8 +170,8 @@ static int queue_new(const struct task *t, const char *name, mode_t mode,
     queue->inode.size = STATUS_BYTES;
     memcpy(queue->name, name, strlen(name) + 1);
     queue->charged_user = t->caller.cred->uid;
-    queue->capacity = shape->mq_maxmsg;
-    queue->message_size = shape->mq_msgsize;
+    queue->attr.mq_maxmsg = shape->mq_maxmsg;
+    queue->attr.mq_msgsize = shape->mq_msgsize;
     list_append(&all_queues, &queue->link);
     *out = queue;
     return 0;
@@ -280,7 +280,8 @@ static void enqueue(const struct task *sender, struct mqueue *queue, struct queu
     }
     list_insert_after(after, &message->link);
     queue->bytes += message->len;
-    if (queue->count++ == 0 && queue->notification.owner && list_empty(&queue->receivers.waiters))
+    if (queue->attr.mq_curmsgs++ == 0 && queue->notification.owner &&
+        list_empty(&queue->receivers.waiters))
         notify(sender, queue);
     wait_wake(&queue->receivers, POLLIN);
     wait_wake(&queue->changed, POLLIN | POLLRDNORM);
@@ -295,7 +296,7 @@ long sys_mq_timedsend(struct task *t, const union arg *a)
     if (!file || !file_writable(file))
         return -EBADF;
     struct mqueue *queue = queue_of(file);
-    if (a[2].ul > (uint64_t)queue->message_size)
+    if (a[2].ul > (uint64_t)queue->attr.mq_msgsize)
         return -EMSGSIZE;
 
     AUTO_FREE struct queued_message *message = heap_alloc(sizeof *message + a[2].ul);
@@ -303,7 +304,7 @@ long sys_mq_timedsend(struct task *t, const union arg *a)
         return -ENOMEM;
     if (copy_in(message->bytes, a[1].ptr, a[2].ul))
         return -EFAULT;
-    if (queue->count == queue->capacity)
+    if (queue->attr.mq_curmsgs == queue->attr.mq_maxmsg)
         return wait_until(file, &queue->changed, POLLOUT, deadline);
     message->len = a[2].ul;
     message->priority = a[3].u;
@@ -320,7 +321,7 @@ long sys_mq_timedreceive(struct task *t, const union arg *a)
     if (!file || !file_readable(file))
         return -EBADF;
     struct mqueue *queue = queue_of(file);
-    if (a[2].ul < (uint64_t)queue->message_size)
+    if (a[2].ul < (uint64_t)queue->attr.mq_msgsize)
         return -EMSGSIZE;
     AUTO_FREE struct queued_message *message =
         list_first(&queue->messages, struct queued_message, link);
@@ -328,7 +329,7 @@ long sys_mq_timedreceive(struct task *t, const union arg *a)
         return wait_until(file, &queue->receivers, POLLIN, deadline);
 
     list_remove(&message->link);
-    queue->count--;
+    queue->attr.mq_curmsgs--;
     queue->bytes -= message->len;
     wait_wake(&queue->changed, POLLOUT | POLLWRNORM);
     if (copy_optional_out(a[3].ptr, &message->priority, sizeof message->priority))
@@ -398,13 +399,8 @@ long sys_mq_getsetattr(struct task *t, const union arg *a)
     if (!file)
         return -EBADF;
 
-    const struct mqueue *queue = queue_of(file);
-    struct mq_attr old = {
-        .mq_flags = file->flags & O_NONBLOCK,
-        .mq_maxmsg = queue->capacity,
-        .mq_msgsize = queue->message_size,
-        .mq_curmsgs = queue->count,
-    };
+    struct mq_attr old = queue_of(file)->attr;
+    old.mq_flags = file->flags & O_NONBLOCK;
     if (a[1].ptr.raw)
         file->flags = (file->flags & ~O_NONBLOCK) | (int)wanted.mq_flags;
     return copy_optional_out(a[2].ptr, &old, sizeof old);

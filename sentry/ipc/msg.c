@@ -20,9 +20,6 @@ struct message {
 struct msg_queue {
     struct ipc_object object;
     struct list messages;
-    uint64_t count, bytes, capacity;
-    pid_t last_sender, last_receiver;
-    time_t sent, received;
     struct wait_queue waiters;
 };
 
@@ -38,24 +35,10 @@ static int queue_create(key_t key, uint64_t size, struct ipc_object **out)
     struct msg_queue *queue = heap_new(struct msg_queue);
     if (!queue)
         return -ENOMEM;
-    queue->capacity = MSG_QUEUE_BYTES;
+    queue->object.status.msg.msg_qbytes = MSG_QUEUE_BYTES;
+    queue->object.changed = &queue->object.status.msg.msg_ctime;
     *out = &queue->object;
     return 0;
-}
-
-static void describe(const struct ipc_object *object, union ipc_status *out)
-{
-    const struct msg_queue *queue = queue_of(object);
-    out->msg = (struct msqid_ds){
-        .msg_stime = queue->sent,
-        .msg_rtime = queue->received,
-        .msg_ctime = object->changed,
-        .msg_cbytes = queue->bytes,
-        .msg_qnum = queue->count,
-        .msg_qbytes = queue->capacity,
-        .msg_lspid = queue->last_sender,
-        .msg_lrpid = queue->last_receiver,
-    };
 }
 
 static void queue_free(struct ipc_object *object)
@@ -65,8 +48,7 @@ static void queue_free(struct ipc_object *object)
     list_for_each(message, &queue->messages, struct message, link)
         heap_free(message);
     wait_queue_close(&queue->waiters);
-    ipc_remove(&queues, &queue->object);
-    heap_free(queue);
+    ipc_free(&queues, object);
 }
 
 long sys_msgget(struct task *t, const union arg *a)
@@ -93,16 +75,17 @@ long sys_msgsnd(struct task *t, const union arg *a)
     if (error)
         return error;
     struct msg_queue *queue = queue_of(object);
-    if (queue->bytes + len > queue->capacity || queue->count >= queue->capacity)
+    struct msqid_ds *status = &object->status.msg;
+    if (status->msg_cbytes + len > status->msg_qbytes || status->msg_qnum >= status->msg_qbytes)
         return a[3].i & IPC_NOWAIT ? -EAGAIN : call_wait_no_restart(&queue->waiters, POLLOUT);
 
     message->type = type;
     message->len = len;
     list_append(&queue->messages, &TAKE(message)->link);
-    queue->count++;
-    queue->bytes += len;
-    queue->last_sender = t->process->ids.pid;
-    queue->sent = ipc_time();
+    status->msg_qnum++;
+    status->msg_cbytes += len;
+    status->msg_lspid = t->process->ids.pid;
+    status->msg_stime = ipc_time();
     wait_wake(&queue->waiters, POLLIN);
     return 0;
 }
@@ -144,10 +127,11 @@ long sys_msgrcv(struct task *t, const union arg *a)
     size_t len = MIN(message->len, a[2].ul);
     error = copy_out(a[1].ptr, &message->type, sizeof message->type + len);
     if (!(flags & MSG_COPY)) {
-        queue->count--;
-        queue->bytes -= message->len;
-        queue->last_receiver = t->process->ids.pid;
-        queue->received = ipc_time();
+        struct msqid_ds *status = &object->status.msg;
+        status->msg_qnum--;
+        status->msg_cbytes -= message->len;
+        status->msg_lrpid = t->process->ids.pid;
+        status->msg_rtime = ipc_time();
         list_remove(&message->link);
         heap_free(message);
         wait_wake(&queue->waiters, POLLOUT);
@@ -162,8 +146,8 @@ static int report_info(bool totals, guest_ptr to)
     };
     uint64_t messages = 0, bytes = 0;
     for (const struct ipc_object *object = NULL; (object = ipc_next(&queues, object));) {
-        messages += queue_of(object)->count;
-        bytes += queue_of(object)->bytes;
+        messages += object->status.msg.msg_qnum;
+        bytes += object->status.msg.msg_cbytes;
     }
     struct msginfo info;
     memset(&info, 0, sizeof info);
@@ -190,7 +174,7 @@ static int reconfigure(int id, guest_ptr from)
     error = ipc_set_owner(object, &wanted.msg_perm);
     if (error)
         return error;
-    queue_of(object)->capacity = wanted.msg_qbytes;
+    object->status.msg.msg_qbytes = wanted.msg_qbytes;
     wait_wake(&queue_of(object)->waiters, WAIT_ANY);
     return 0;
 }
@@ -201,7 +185,6 @@ static struct ipc_registry queues = {
     .stat_command = MSG_STAT,
     .status_bytes = sizeof(struct msqid_ds),
     .create = queue_create,
-    .describe = describe,
     .put_info = report_info,
     .remove = queue_free,
 };
@@ -218,11 +201,12 @@ void msg_show(struct text *out)
                 "msqid", "perms", "cbytes", "qnum", "lspid", "lrpid", "uid", "gid", "cuid", "cgid",
                 "stime", "rtime", "ctime");
     for (const struct ipc_object *object = NULL; (object = ipc_next(&queues, object));) {
-        const struct msg_queue *queue = queue_of(object);
+        const struct msqid_ds *status = &object->status.msg;
         ipc_show_name(object, out);
-        text_printf(out, "  %10lu %10lu %5d %5d", queue->bytes, queue->count, queue->last_sender,
-                    queue->last_receiver);
+        text_printf(out, "  %10lu %10lu %5d %5d", status->msg_cbytes, status->msg_qnum,
+                    status->msg_lspid, status->msg_lrpid);
         ipc_show_owners(object, out);
-        text_printf(out, " %10ld %10ld %10ld\n", queue->sent, queue->received, object->changed);
+        text_printf(out, " %10ld %10ld %10ld\n", status->msg_stime, status->msg_rtime,
+                    status->msg_ctime);
     }
 }

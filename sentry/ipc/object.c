@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 #include <string.h>
 
+#include "base/heap.h"
 #include "sentry/ipc/sysv.h"
 #include "sentry/task/lifecycle.h"
 
@@ -17,18 +18,19 @@ time_t ipc_time(void)
     return time_on(CLOCK_REALTIME_COARSE) / SECOND;
 }
 
-static bool owns(const struct ipc_object *object)
+static bool owns(const struct ipc_perm *perm)
 {
-    return caller->cred->euid == object->perm.uid || caller->cred->euid == object->perm.cuid;
+    return caller->cred->euid == perm->uid || caller->cred->euid == perm->cuid;
 }
 
 static int check_access(const struct ipc_object *object, int access)
 {
     const struct cred *cred = caller->cred;
-    unsigned granted = object->perm.mode;
-    if (owns(object))
+    const struct ipc_perm *perm = &object->status.perm;
+    unsigned granted = perm->mode;
+    if (owns(perm))
         granted >>= 6;
-    else if (cred_in_group(cred, object->perm.gid) || cred_in_group(cred, object->perm.cgid))
+    else if (cred_in_group(cred, perm->gid) || cred_in_group(cred, perm->cgid))
         granted >>= 3;
     unsigned wanted = (access >> 6 | access >> 3 | access) & 7;
     return (wanted & ~granted) && !cred_capable(cred, CAP_IPC_OWNER) ? -EACCES : 0;
@@ -48,12 +50,13 @@ static int create(struct ipc_registry *registry, key_t key, uint64_t size, int f
     registry->slots_used = MAX(registry->slots_used, slot + 1);
 
     object->id = registry->sequence << SLOT_BITS | slot;
-    object->changed = ipc_time();
-    object->perm.__key = key;
-    object->perm.__seq = registry->sequence;
-    object->perm.uid = object->perm.cuid = caller->cred->euid;
-    object->perm.gid = object->perm.cgid = caller->cred->egid;
-    object->perm.mode = flags & 0777;
+    *object->changed = ipc_time();
+    object->size = size;
+    object->status.perm.__key = key;
+    object->status.perm.__seq = registry->sequence;
+    object->status.perm.uid = object->status.perm.cuid = caller->cred->euid;
+    object->status.perm.gid = object->status.perm.cgid = caller->cred->egid;
+    object->status.perm.mode = flags & 0777;
     registry->slots[slot] = object;
     registry->count++;
     if (key != IPC_PRIVATE)
@@ -71,7 +74,7 @@ int ipc_get(struct ipc_registry *registry, key_t key, uint64_t size, int flags)
                                                          : -ENOENT;
     if ((flags & IPC_CREAT) && (flags & IPC_EXCL))
         return -EEXIST;
-    if (registry->holds && !registry->holds(object, size))
+    if (size > object->size)
         return -EINVAL;
     return check_access(object, flags & 0777) ?: object->id;
 }
@@ -92,9 +95,8 @@ int ipc_find(const struct ipc_registry *registry, int id, int access, struct ipc
 
 int ipc_find_owned(const struct ipc_registry *registry, int id, struct ipc_object **out)
 {
-    return ipc_find(registry, id, 0, out)
-               ?: owns(*out) || cred_capable(caller->cred, CAP_SYS_ADMIN) ? 0
-                                                                          : -EPERM;
+    int error = ipc_find(registry, id, 0, out);
+    return error || owns(&(*out)->status.perm) || caller_capable(CAP_SYS_ADMIN) ? error : -EPERM;
 }
 
 struct ipc_object *ipc_next(const struct ipc_registry *registry, const struct ipc_object *after)
@@ -110,21 +112,11 @@ int ipc_set_owner(struct ipc_object *object, const struct ipc_perm *wanted)
 {
     if (wanted->uid == (uid_t)-1 || wanted->gid == (gid_t)-1)
         return -EINVAL;
-    object->perm.uid = wanted->uid;
-    object->perm.gid = wanted->gid;
-    object->perm.mode = (object->perm.mode & ~0777u) | (wanted->mode & 0777);
-    object->changed = ipc_time();
+    object->status.perm.uid = wanted->uid;
+    object->status.perm.gid = wanted->gid;
+    object->status.perm.mode = (object->status.perm.mode & ~0777u) | (wanted->mode & 0777);
+    *object->changed = ipc_time();
     return 0;
-}
-
-static int put_status(const struct ipc_registry *registry, const struct ipc_object *object,
-                      guest_ptr to)
-{
-    union ipc_status status;
-
-    registry->describe(object, &status);
-    status.perm = object->perm;
-    return copy_out(to, &status, registry->status_bytes);
 }
 
 int ipc_control(struct ipc_registry *registry, int id, int command, guest_ptr buffer)
@@ -137,10 +129,14 @@ int ipc_control(struct ipc_registry *registry, int id, int command, guest_ptr bu
         return -EINVAL;
     if (command == IPC_INFO || command == info)
         return registry->put_info(command == info, buffer) ?: MAX(registry->slots_used - 1, 0);
-    if (object && (command == stat || command == stat_any)) /* these take a slot */
-        return check_access(object, command == stat ? IPC_READ : 0) ?: put_status(registry, object, buffer) ?: object->id;
-    if (command == IPC_STAT)
-        return ipc_find(registry, id, IPC_READ, &object) ?: put_status(registry, object, buffer);
+    if (command == IPC_STAT || (object && (command == stat || command == stat_any))) {
+        bool by_slot = command != IPC_STAT;
+        int access = command == stat_any ? 0 : IPC_READ;
+        int error =
+            by_slot ? check_access(object, access) : ipc_find(registry, id, access, &object);
+        error = error ?: copy_out(buffer, &object->status, registry->status_bytes);
+        return error || !by_slot ? error : object->id;
+    }
     if (command == IPC_SET)
         return copy_in(&wanted, buffer, registry->status_bytes) ?: ipc_find_owned(registry, id, &object) ?: ipc_set_owner(object, &wanted.perm);
 
@@ -152,12 +148,12 @@ int ipc_control(struct ipc_registry *registry, int id, int command, guest_ptr bu
 
 void ipc_forget_key(struct ipc_registry *registry, struct ipc_object *object)
 {
-    if (object->perm.__key != IPC_PRIVATE)
+    if (object->status.perm.__key != IPC_PRIVATE)
         hash_remove(&registry->keys, &object->by_key);
-    object->perm.__key = IPC_PRIVATE;
+    object->status.perm.__key = IPC_PRIVATE;
 }
 
-void ipc_remove(struct ipc_registry *registry, struct ipc_object *object)
+void ipc_free(struct ipc_registry *registry, struct ipc_object *object)
 {
     int slot = object->id & SLOT_MASK;
     ipc_forget_key(registry, object);
@@ -167,16 +163,18 @@ void ipc_remove(struct ipc_registry *registry, struct ipc_object *object)
         registry->slots_used--;
     registry->count--;
     registry->sequence++;
+    heap_free(object);
 }
 
 void ipc_show_name(const struct ipc_object *object, struct text *out)
 {
-    text_printf(out, "%10d %10d  %4o", object->perm.__key, object->id, object->perm.mode);
+    const struct ipc_perm *perm = &object->status.perm;
+    text_printf(out, "%10d %10d  %4o", perm->__key, object->id, perm->mode);
 }
 
 void ipc_show_owners(const struct ipc_object *object, struct text *out)
 {
-    const struct ipc_perm *perm = &object->perm;
+    const struct ipc_perm *perm = &object->status.perm;
     text_printf(out, " %5u %5u %5u %5u", perm->uid, perm->gid, perm->cuid, perm->cgid);
 }
 

@@ -9,18 +9,20 @@
 #include "base/text.h"
 #include "sentry/task/task.h"
 
-struct ipc_object {
-    int id;
-    struct ipc_perm perm;
-    time_t changed;
-    struct hash_node by_key; /* unless its key is IPC_PRIVATE */
-};
-
 union ipc_status {
     struct ipc_perm perm;
     struct shmid_ds shm;
     struct semid_ds sem;
     struct msqid_ds msg;
+};
+
+/* It begins a block of the heap, which holds the rest of what its kind needs. */
+struct ipc_object {
+    int id;
+    uint64_t size;           /* in bytes or in semaphores; 0 for a queue */
+    union ipc_status status; /* kept as IPC_STAT reports it */
+    time_t *changed;         /* the ctime in `status` */
+    struct hash_node by_key; /* unless its key is IPC_PRIVATE */
 };
 
 /* Set all but the last group of fields, which start as zeroes. */
@@ -30,12 +32,8 @@ struct ipc_registry {
     int stat_command;    /* such as MSG_STAT, which MSG_INFO and MSG_STAT_ANY follow */
     size_t status_bytes; /* of its member of ipc_status */
 
-    /* A new object of `size`, zeroed apart from what its kind needs. */
+    /* A new object of `size`, zeroed apart from `changed` and what its kind needs. */
     int (*create)(key_t key, uint64_t size, struct ipc_object **out);
-    /* Is an existing object as large as `size`? NULL for a kind that has no size. */
-    bool (*holds)(const struct ipc_object *object, uint64_t size);
-    /* For IPC_STAT: fills in all but `perm`. */
-    void (*describe)(const struct ipc_object *object, union ipc_status *out);
     /* Copies out the limits, for IPC_INFO, or else the totals. */
     int (*put_info)(bool totals, guest_ptr to);
     void (*remove)(struct ipc_object *object); /* IPC_RMID */
@@ -70,7 +68,7 @@ MUST_CHECK int ipc_control(struct ipc_registry *registry, int id, int command, g
 
 MUST_CHECK int ipc_set_owner(struct ipc_object *object, const struct ipc_perm *wanted);
 void ipc_forget_key(struct ipc_registry *registry, struct ipc_object *object);
-void ipc_remove(struct ipc_registry *registry, struct ipc_object *object);
+void ipc_free(struct ipc_registry *registry, struct ipc_object *object);
 
 time_t ipc_time(void);
 

@@ -26,9 +26,7 @@ struct semaphore {
 
 struct sem_set {
     struct ipc_object object;
-    time_t operated;
     struct list undos;
-    int count;
     struct semaphore semaphores[];
 };
 
@@ -53,23 +51,10 @@ static int set_create(key_t key, uint64_t count, struct ipc_object **out)
     struct sem_set *set = heap_alloc(sizeof *set + count * sizeof set->semaphores[0]);
     if (!set)
         return -ENOMEM;
-    set->count = (int)count;
+    set->object.status.sem.sem_nsems = count;
+    set->object.changed = &set->object.status.sem.sem_ctime;
     *out = &set->object;
     return 0;
-}
-
-static bool set_holds(const struct ipc_object *object, uint64_t count)
-{
-    return count <= (uint64_t)set_of(object)->count;
-}
-
-static void describe(const struct ipc_object *object, union ipc_status *out)
-{
-    out->sem = (struct semid_ds){
-        .sem_otime = set_of(object)->operated,
-        .sem_ctime = object->changed,
-        .sem_nsems = set_of(object)->count,
-    };
 }
 
 static void undo_free(struct undo *undo)
@@ -85,10 +70,9 @@ static void set_free(struct ipc_object *object)
 
     list_for_each(undo, &set->undos, struct undo, in_set)
         undo_free(undo);
-    for (int i = 0; i < set->count; i++)
+    for (size_t i = 0; i < set->object.size; i++)
         wait_queue_close(&set->semaphores[i].queue);
-    ipc_remove(&sets, &set->object);
-    heap_free(set);
+    ipc_free(&sets, object);
 }
 
 static struct undo *undo_for(struct process *process, struct sem_set *set)
@@ -97,7 +81,7 @@ static struct undo *undo_for(struct process *process, struct sem_set *set)
         if (undo->set == set)
             return undo;
     }
-    struct undo *undo = heap_alloc(sizeof *undo + set->count * sizeof undo->adjustments[0]);
+    struct undo *undo = heap_alloc(sizeof *undo + set->object.size * sizeof undo->adjustments[0]);
     if (undo) {
         undo->set = set;
         list_prepend(&process->sem_undos, &undo->in_process);
@@ -123,13 +107,13 @@ static void store_value(struct semaphore *semaphore, int value, pid_t pid)
 void sem_undo_all(struct process *process)
 {
     list_for_each(undo, &process->sem_undos, struct undo, in_process) {
-        for (int i = 0; i < undo->set->count; i++) {
+        for (size_t i = 0; i < undo->set->object.size; i++) {
             struct semaphore *semaphore = &undo->set->semaphores[i];
             int value = semaphore->value + undo->adjustments[i];
             if (undo->adjustments[i])
                 store_value(semaphore, MIN(MAX(value, 0), VALUE_MAX), process->ids.pid);
         }
-        undo->set->operated = ipc_time();
+        undo->set->object.status.sem.sem_otime = ipc_time();
         undo_free(undo);
     }
 }
@@ -174,7 +158,7 @@ static int perform(struct sem_set *set, struct undo *undo, const struct sembuf *
     }
     for (size_t i = 0; i < count; i++)
         announce(&set->semaphores[ops[i].sem_num], ops[i].sem_op, caller->ids->pid);
-    set->operated = ipc_time();
+    set->object.status.sem.sem_otime = ipc_time();
     return 0;
 }
 
@@ -202,7 +186,7 @@ long sys_semtimedop(struct task *t, const union arg *a)
 
     struct ipc_object *object;
     int error = ipc_find(&sets, a[0].i, access, &object);
-    if ((!error || error == -EACCES) && highest >= set_of(object)->count)
+    if ((!error || error == -EACCES) && (size_t)highest >= object->size)
         return -EFBIG;
     if (error)
         return error;
@@ -226,17 +210,17 @@ static int count_waiters(const struct semaphore *semaphore, unsigned event)
     return count;
 }
 
-static void assign(struct sem_set *set, int index, int value)
+static void assign(struct sem_set *set, size_t index, int value)
 {
     list_for_each(undo, &set->undos, struct undo, in_set)
         undo->adjustments[index] = 0;
     store_value(&set->semaphores[index], value, caller->ids->pid);
-    set->object.changed = ipc_time();
+    *set->object.changed = ipc_time();
 }
 
-static int control_one(struct sem_set *set, int index, int command, int value)
+static int control_one(struct sem_set *set, unsigned index, int command, int value)
 {
-    if (index < 0 || index >= set->count)
+    if (index >= set->object.size)
         return -EINVAL;
 
     switch (command) {
@@ -254,22 +238,22 @@ static int control_one(struct sem_set *set, int index, int command, int value)
 
 static int control_all(struct sem_set *set, int command, guest_ptr array)
 {
-    AUTO_FREE uint16_t *values = heap_alloc_array(set->count, sizeof *values);
+    AUTO_FREE uint16_t *values = heap_alloc_array(set->object.size, sizeof *values);
     if (!values)
         return -ENOMEM;
 
     if (command == GETALL) {
-        for (int i = 0; i < set->count; i++)
+        for (size_t i = 0; i < set->object.size; i++)
             values[i] = set->semaphores[i].value;
-        return copy_out(array, values, set->count * sizeof *values);
+        return copy_out(array, values, set->object.size * sizeof *values);
     }
-    if (copy_in(values, array, set->count * sizeof *values))
+    if (copy_in(values, array, set->object.size * sizeof *values))
         return -EFAULT;
-    for (int i = 0; i < set->count; i++) {
+    for (size_t i = 0; i < set->object.size; i++) {
         if (values[i] > VALUE_MAX)
             return -ERANGE;
     }
-    for (int i = 0; i < set->count; i++)
+    for (size_t i = 0; i < set->object.size; i++)
         assign(set, i, values[i]);
     return 0;
 }
@@ -292,7 +276,7 @@ static int report_info(bool totals, guest_ptr to)
         .semaem = totals ? 0 : VALUE_MAX,
     };
     for (const struct ipc_object *object = NULL; totals && (object = ipc_next(&sets, object));)
-        info.semaem += set_of(object)->count;
+        info.semaem += (int)object->size;
     return copy_out(to, &info, sizeof info);
 }
 
@@ -302,8 +286,6 @@ static struct ipc_registry sets = {
     .stat_command = SEM_STAT,
     .status_bytes = sizeof(struct semid_ds),
     .create = set_create,
-    .holds = set_holds,
-    .describe = describe,
     .put_info = report_info,
     .remove = set_free,
 };
@@ -323,7 +305,7 @@ long sys_semctl(struct task *t, const union arg *a)
         return error;
     return command == GETALL || command == SETALL
                ? control_all(set_of(object), command, a[3].ptr)
-               : control_one(set_of(object), a[1].i, command, a[3].i);
+               : control_one(set_of(object), a[1].u, command, a[3].i);
 }
 
 void sem_show(struct text *out)
@@ -332,8 +314,8 @@ void sem_show(struct text *out)
                 "nsems", "uid", "gid", "cuid", "cgid", "otime", "ctime");
     for (const struct ipc_object *object = NULL; (object = ipc_next(&sets, object));) {
         ipc_show_name(object, out);
-        text_printf(out, " %10d", set_of(object)->count);
+        text_printf(out, " %10lu", object->size);
         ipc_show_owners(object, out);
-        text_printf(out, " %10ld %10ld\n", set_of(object)->operated, object->changed);
+        text_printf(out, " %10ld %10ld\n", object->status.sem.sem_otime, *object->changed);
     }
 }

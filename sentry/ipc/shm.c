@@ -23,9 +23,6 @@
 struct shm_segment {
     struct ipc_object object;
     struct file *file;
-    uint64_t size, attach_count;
-    pid_t creator, last_user;
-    time_t attached, detached;
 };
 
 /* All of one process's mappings of one segment. */
@@ -56,62 +53,44 @@ static int segment_create(key_t key, uint64_t size, struct ipc_object **out)
     int error = memory_file_new(name, (off_t)page_up(size), &segment->file);
     if (error)
         return error;
-    segment->size = size;
-    segment->creator = caller->ids->pid;
+    segment->object.status.shm.shm_segsz = size;
+    segment->object.status.shm.shm_cpid = caller->ids->pid;
+    segment->object.changed = &segment->object.status.shm.shm_ctime;
     *out = &TAKE(segment)->object;
     return 0;
 }
 
-static bool segment_holds(const struct ipc_object *object, uint64_t size)
+static void free_if_finished(struct ipc_object *object)
 {
-    return size <= segment_of(object)->size;
-}
-
-static void describe(const struct ipc_object *object, union ipc_status *out)
-{
-    const struct shm_segment *segment = segment_of(object);
-    out->shm = (struct shmid_ds){
-        .shm_segsz = segment->size,
-        .shm_atime = segment->attached,
-        .shm_dtime = segment->detached,
-        .shm_ctime = object->changed,
-        .shm_cpid = segment->creator,
-        .shm_lpid = segment->last_user,
-        .shm_nattch = segment->attach_count,
-    };
-}
-
-static void free_if_finished(struct shm_segment *segment)
-{
-    if (segment->attach_count || !(segment->object.perm.mode & SHM_DEST))
+    if (object->status.shm.shm_nattch || !(object->status.perm.mode & SHM_DEST))
         return;
-    ipc_remove(&segments, &segment->object);
-    file_put(segment->file);
-    heap_free(segment);
+    file_put(segment_of(object)->file);
+    ipc_free(&segments, object);
 }
 
 static void segment_remove(struct ipc_object *object)
 {
     ipc_forget_key(&segments, object);
-    object->perm.mode |= SHM_DEST;
-    free_if_finished(segment_of(object));
+    object->status.perm.mode |= SHM_DEST;
+    free_if_finished(object);
 }
 
 /* Zero frees the attachment, and perhaps its segment. */
 static void set_count(const struct process *process, struct attachment *attachment, uint64_t count)
 {
-    struct shm_segment *segment = attachment->segment;
+    struct ipc_object *object = &attachment->segment->object;
+    struct shmid_ds *status = &object->status.shm;
     if (count != attachment->count) {
-        *(count > attachment->count ? &segment->attached : &segment->detached) = ipc_time();
-        segment->last_user = process->ids.pid;
+        *(count > attachment->count ? &status->shm_atime : &status->shm_dtime) = ipc_time();
+        status->shm_lpid = process->ids.pid;
     }
-    segment->attach_count += count - attachment->count;
+    status->shm_nattch += count - attachment->count;
     attachment->count = count;
     if (count)
         return;
     list_remove(&attachment->link);
     heap_free(attachment);
-    free_if_finished(segment);
+    free_if_finished(object);
 }
 
 static struct attachment *find_attachment(const struct process *process, const struct dentry *file)
@@ -151,12 +130,12 @@ void shm_detach_all(struct process *process)
 }
 
 /* Of those that nothing has attached and that `user` had last, the one in the highest slot. */
-static struct shm_segment *last_left_by(pid_t user)
+static struct ipc_object *last_left_by(pid_t user)
 {
-    struct shm_segment *last = NULL;
-    for (const struct ipc_object *object = NULL; (object = ipc_next(&segments, object));) {
-        if (!segment_of(object)->attach_count && segment_of(object)->last_user == user)
-            last = segment_of(object);
+    struct ipc_object *last = NULL;
+    for (struct ipc_object *object = NULL; (object = ipc_next(&segments, object));) {
+        if (!object->status.shm.shm_nattch && object->status.shm.shm_lpid == user)
+            last = object;
     }
     return last;
 }
@@ -167,8 +146,8 @@ void shm_shed(pid_t victim)
     size_t count = 0;
     if (quota_memory_room() > wanted / 2)
         return;
-    for (struct shm_segment *left; quota_memory_room() < wanted && (left = last_left_by(victim));) {
-        segment_remove(&left->object);
+    for (struct ipc_object *left; quota_memory_room() < wanted && (left = last_left_by(victim));) {
+        segment_remove(left);
         count++;
     }
     if (count)
@@ -220,7 +199,7 @@ long sys_shmat(struct task *t, const union arg *a)
         return error;
 
     struct shm_segment *segment = segment_of(object);
-    uint64_t len = page_up(segment->size);
+    uint64_t len = page_up(object->size);
     if (address && !(flags & SHM_REMAP) && !range_is_free(t->process, address, len))
         return -EINVAL;
     struct attachment *attachment =
@@ -279,7 +258,7 @@ static int report_info(bool totals, guest_ptr to)
     memset(&info, 0, sizeof info);
     info.used_ids = segments.count;
     for (const struct ipc_object *object = NULL; (object = ipc_next(&segments, object));)
-        info.shm_tot += page_up(segment_of(object)->size) / PAGE_BYTES;
+        info.shm_tot += page_up(object->size) / PAGE_BYTES;
     info.shm_rss = info.shm_tot;
     return copy_out(to, &info, sizeof info);
 }
@@ -290,8 +269,6 @@ static struct ipc_registry segments = {
     .stat_command = SHM_STAT,
     .status_bytes = sizeof(struct shmid_ds),
     .create = segment_create,
-    .holds = segment_holds,
-    .describe = describe,
     .put_info = report_info,
     .remove = segment_remove,
 };
@@ -311,10 +288,10 @@ long sys_shmctl(struct task *t, const union arg *a)
     int error = ipc_find_owned(&segments, id, &object);
     if (error)
         return error;
-    if (command == SHM_LOCK && segment_of(object)->size > limit &&
-        !cred_capable(t->caller.cred, CAP_IPC_LOCK))
+    if (command == SHM_LOCK && object->size > limit && !cred_capable(t->caller.cred, CAP_IPC_LOCK))
         return limit ? -ENOMEM : -EPERM;
-    object->perm.mode = (object->perm.mode & ~SHM_LOCKED) | (command == SHM_LOCK ? SHM_LOCKED : 0);
+    object->status.perm.mode &= ~SHM_LOCKED;
+    object->status.perm.mode |= command == SHM_LOCK ? SHM_LOCKED : 0;
     return 0;
 }
 
@@ -324,12 +301,12 @@ void shm_show(struct text *out)
                 "key", "shmid", "perms", "size", "cpid", "lpid", "nattch", "uid", "gid", "cuid",
                 "cgid", "atime", "dtime", "ctime", "rss", "swap");
     for (const struct ipc_object *object = NULL; (object = ipc_next(&segments, object));) {
-        const struct shm_segment *segment = segment_of(object);
+        const struct shmid_ds *status = &object->status.shm;
         ipc_show_name(object, out);
-        text_printf(out, " %21lu %5d %5d  %5lu", segment->size, segment->creator,
-                    segment->last_user, segment->attach_count);
+        text_printf(out, " %21lu %5d %5d  %5lu", status->shm_segsz, status->shm_cpid,
+                    status->shm_lpid, status->shm_nattch);
         ipc_show_owners(object, out);
-        text_printf(out, " %10ld %10ld %10ld %21lu %21d\n", segment->attached, segment->detached,
-                    object->changed, page_up(segment->size), 0);
+        text_printf(out, " %10ld %10ld %10ld %21lu %21d\n", status->shm_atime, status->shm_dtime,
+                    status->shm_ctime, page_up(status->shm_segsz), 0);
     }
 }
