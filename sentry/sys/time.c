@@ -144,7 +144,7 @@ static int sleep_begin(struct task *t, clockid_t id, bool absolute, guest_ptr re
     t->call.state = sleep;
     t->call.drop_state = sleep_free;
     *sleep = (struct sleep){{.clock = clock, .ring = sleep_over}, &t->call};
-    alarm_set(&sleep->alarm, absolute ? time : time_add(now, time));
+    alarm_set(&sleep->alarm, absolute ? time : time_add(now, time), false);
     return 0;
 }
 

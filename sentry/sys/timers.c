@@ -18,11 +18,6 @@ long sys_alarm(struct task *t, const union arg *a)
     return left ? MAX(time_add(left, SECOND / 2) / SECOND, 1) : 0;
 }
 
-static bool itimer_exists(int which)
-{
-    return which == ITIMER_REAL || which == ITIMER_VIRTUAL || which == ITIMER_PROF;
-}
-
 static int put_itimerval(guest_ptr to, struct timer_setting setting)
 {
     struct itimerval out = {
@@ -34,7 +29,7 @@ static int put_itimerval(guest_ptr to, struct timer_setting setting)
 
 long sys_getitimer(struct task *t, const union arg *a)
 {
-    if (!itimer_exists(a[0].i))
+    if (a[0].u > ITIMER_PROF)
         return -EINVAL;
     struct signal_timer *timer = itimer_of(t->process, a[0].i);
     return timer ? put_itimerval(a[1].ptr, signal_timer_get(timer)) : -ENOMEM;
@@ -47,7 +42,7 @@ long sys_setitimer(struct task *t, const union arg *a)
         return -EFAULT;
     struct timer_setting setting = {timeval_to_nanos(in.it_value),
                                     timeval_to_nanos(in.it_interval)};
-    if (setting.value < 0 || setting.interval < 0 || !itimer_exists(a[0].i))
+    if (setting.value < 0 || setting.interval < 0 || a[0].u > ITIMER_PROF)
         return -EINVAL;
 
     struct signal_timer *timer = itimer_of(t->process, a[0].i);

@@ -5,16 +5,6 @@
 #define SURVEYED_MAX 16
 #define SURVEY_REST  (2 * MILLISECOND)
 
-/* Credits the thread with the time that it has used since it was last looked at. */
-static nanos credit(struct task *t)
-{
-    nanos used = MAX(t->cpu_time - t->cpu_surveyed, 0);
-    t->cpu_surveyed += used;
-    used = MIN(used, SECOND / 10); /* the first look sees its whole life */
-    t->cpu_credit += used;
-    return used;
-}
-
 pid_t busy_thread_choose(struct busy_thread *busy, const struct process *process)
 {
     if (process->task_count < 2 || time_now() - busy->chosen_at < SURVEY_REST)
@@ -36,7 +26,11 @@ pid_t busy_thread_choose(struct busy_thread *busy, const struct process *process
     nanos total = 0;
     while (found) {
         struct task *t = surveyed[--found];
-        nanos used = credit(t);
+        /* Each is credited with the time that it has used since it was last looked at. */
+        nanos used = MAX(t->cpu_time - t->cpu_surveyed, 0);
+        t->cpu_surveyed += used;
+        used = MIN(used, SECOND / 10); /* the first look sees its whole life */
+        t->cpu_credit += used;
         total += used;
         if (used && (!richest || t->cpu_credit > richest->cpu_credit))
             richest = t;

@@ -62,16 +62,10 @@ int clock_resolve(const struct task *t, clockid_t id, struct clock *out)
 
 int clock_resolve_timed(const struct task *t, clockid_t id, struct clock *out)
 {
-    switch (id) {
-    case CLOCK_MONOTONIC_RAW:
-    case CLOCK_REALTIME_COARSE:
-    case CLOCK_MONOTONIC_COARSE:
-    case CLOCK_REALTIME_ALARM:
-    case CLOCK_BOOTTIME_ALARM:
+    if (id == CLOCK_MONOTONIC_RAW || id == CLOCK_REALTIME_COARSE || id == CLOCK_MONOTONIC_COARSE ||
+        id == CLOCK_REALTIME_ALARM || id == CLOCK_BOOTTIME_ALARM)
         return -EOPNOTSUPP;
-    default:
-        return clock_resolve(t, id, out);
-    }
+    return clock_resolve(t, id, out);
 }
 
 nanos clock_read(struct clock clock)
@@ -138,7 +132,7 @@ static void check_due(struct timer *timer)
     call_run(&container_of(timer, struct alarm, timer)->checking, check_alarm);
 }
 
-static void arm(struct alarm *alarm, nanos target, bool polling)
+void alarm_set(struct alarm *alarm, nanos target, bool lazy)
 {
     alarm_cancel(alarm);
     alarm->target = target;
@@ -146,19 +140,9 @@ static void arm(struct alarm *alarm, nanos target, bool polling)
     if (target == NEVER || now < 0)
         return;
     alarm->timer.fire = check_due;
-    alarm->polling = polling;
-    polling_alarms += polling;
+    alarm->polling = lazy || alarm->clock.source != CLOCK_OF_HOST;
+    polling_alarms += alarm->polling;
     schedule_check(alarm, now);
-}
-
-void alarm_set(struct alarm *alarm, nanos target)
-{
-    arm(alarm, target, alarm->clock.source != CLOCK_OF_HOST);
-}
-
-void alarm_set_lazily(struct alarm *alarm, nanos target)
-{
-    arm(alarm, target, true);
 }
 
 void alarm_cancel(struct alarm *alarm)

@@ -40,13 +40,12 @@ struct alarm {
     bool polling;
 };
 
-/* Arms or moves an alarm. It rings from the event loop, never from here. */
-void alarm_set(struct alarm *alarm, nanos target);
 /*
- * The same, for an alarm that the guest can keep ringing at no cost to itself. It may be late: all
- * such alarms together wake the sentry at a bounded rate.
+ * Arms or moves an alarm. It rings from the event loop, never from here. `lazy` is for one that the
+ * guest can keep ringing at no cost to itself. That may be late: all such alarms together wake the
+ * sentry at a bounded rate.
  */
-void alarm_set_lazily(struct alarm *alarm, nanos target);
+void alarm_set(struct alarm *alarm, nanos target, bool lazy);
 void alarm_cancel(struct alarm *alarm);
 
 /* The guest's timespec at `at`; NEVER for a null pointer; or -EFAULT or -EINVAL. */

@@ -62,10 +62,7 @@ static void signal_left_queue(struct queued_signal *signal)
     if (timer->id >= 0)
         signal->info.si_overrun = timer->overruns;
     timer->expiry = next_expiry(timer, now);
-    if (sending)
-        alarm_set_lazily(&timer->alarm, timer->expiry);
-    else
-        alarm_set(&timer->alarm, timer->expiry);
+    alarm_set(&timer->alarm, timer->expiry, sending);
 }
 
 static int timer_expired(struct alarm *alarm)
@@ -84,7 +81,7 @@ static int timer_expired(struct alarm *alarm)
         timer->expiry = 0;
     /* Taking a signal cannot wait for a thread's clock, so that is watched until then. */
     if (timer->interval && alarm->clock.source == CLOCK_OF_THREAD && !target_gone)
-        alarm_set_lazily(alarm, next_expiry(timer, clock_last_read(alarm->clock)));
+        alarm_set(alarm, next_expiry(timer, clock_last_read(alarm->clock)), true);
     if (target_gone || pending)
         return 0;
 
@@ -103,13 +100,14 @@ static int timer_expired(struct alarm *alarm)
 }
 
 static void timer_init(struct signal_timer *timer, struct process *process, struct clock clock,
-                       int id)
+                       int signal)
 {
     timer->process = process;
     timer->clock = timer->alarm.clock = clock;
     timer->alarm.ring = timer_expired;
     timer->signal.dequeued = signal_left_queue;
-    timer->id = id;
+    timer->notice.signal = signal;
+    timer->id = -1;
 }
 
 static void timer_stop(struct signal_timer *timer)
@@ -151,7 +149,7 @@ int signal_timer_set(struct signal_timer *timer, struct timer_setting setting, b
     timer->interval = setting.value ? setting.interval : 0;
     timer->expiry = absolute || !setting.value ? setting.value : time_add(now, setting.value);
     if (timer->expiry && timer->notice.signal)
-        alarm_set(&timer->alarm, timer->expiry);
+        alarm_set(&timer->alarm, timer->expiry, false);
     return 0;
 }
 
@@ -160,28 +158,23 @@ int signal_timer_overruns(const struct signal_timer *timer)
     return timer->overruns;
 }
 
-static nanos limit_to_nanos(rlim_t seconds)
+static void watch_cpu_limit(struct process *process)
 {
-    return seconds >= (rlim_t)(NEVER / SECOND) ? NEVER : (nanos)seconds * SECOND;
-}
-
-static void watch_cpu_limit(struct process_timers *timers)
-{
-    const struct rlimit *limit = &timers->process->limits[RLIMIT_CPU];
-    alarm_set(&timers->cpu_limit, limit_to_nanos(limit->rlim_cur));
+    rlim_t seconds = process->limits[RLIMIT_CPU].rlim_cur;
+    nanos target = seconds >= (rlim_t)(NEVER / SECOND) ? NEVER : (nanos)seconds * SECOND;
+    alarm_set(&process->timers->cpu_limit, target, false);
 }
 
 /* As on Linux, SIGXCPU comes once a second because the soft limit itself moves on. */
 static int cpu_limit_reached(struct alarm *alarm)
 {
-    struct process_timers *timers = container_of(alarm, struct process_timers, cpu_limit);
-    struct process *process = timers->process;
+    struct process *process = container_of(alarm, struct process_timers, cpu_limit)->process;
     struct rlimit *limit = &process->limits[RLIMIT_CPU];
     siginfo_t info = {.si_signo = SIGKILL, .si_code = SI_KERNEL};
     if (limit->rlim_cur < limit->rlim_max) {
         info.si_signo = SIGXCPU;
         limit->rlim_cur++;
-        watch_cpu_limit(timers);
+        watch_cpu_limit(process);
     }
     signal_process(process, &info);
     return 0;
@@ -197,12 +190,9 @@ static struct process_timers *timers_of(struct process *process)
 
     struct clock cpu = {.source = CLOCK_OF_PROCESS, .id = process->ids.pid};
     struct clock user = {CLOCK_OF_PROCESS, process->ids.pid, true};
-    timer_init(&timers->itimers[ITIMER_REAL], process, MONOTONIC_CLOCK, -1);
-    timer_init(&timers->itimers[ITIMER_VIRTUAL], process, user, -1);
-    timer_init(&timers->itimers[ITIMER_PROF], process, cpu, -1);
-    timers->itimers[ITIMER_REAL].notice.signal = SIGALRM;
-    timers->itimers[ITIMER_VIRTUAL].notice.signal = SIGVTALRM;
-    timers->itimers[ITIMER_PROF].notice.signal = SIGPROF;
+    timer_init(&timers->itimers[ITIMER_REAL], process, MONOTONIC_CLOCK, SIGALRM);
+    timer_init(&timers->itimers[ITIMER_VIRTUAL], process, user, SIGVTALRM);
+    timer_init(&timers->itimers[ITIMER_PROF], process, cpu, SIGPROF);
     timers->cpu_limit = (struct alarm){.clock = cpu, .ring = cpu_limit_reached};
     timers->process = process;
     process->timers = timers;
@@ -220,10 +210,9 @@ int timers_apply_cpu_limit(struct process *process)
     bool unlimited = process->limits[RLIMIT_CPU].rlim_cur == RLIM_INFINITY;
     if (process->state >= PROCESS_DYING || (unlimited && !process->timers))
         return 0;
-    struct process_timers *timers = timers_of(process);
-    if (!timers)
+    if (!timers_of(process))
         return -ENOMEM;
-    watch_cpu_limit(timers);
+    watch_cpu_limit(process);
     return 0;
 }
 
@@ -237,16 +226,6 @@ struct signal_timer *posix_timer_find(const struct process *process, int id)
     return hash_find_number(&posix_timers, timer_key(process, id), struct signal_timer, by_id);
 }
 
-static int take_free_id(struct process_timers *timers)
-{
-    int id;
-    do {
-        id = timers->next_id;
-        timers->next_id = id == INT_MAX ? 0 : id + 1;
-    } while (posix_timer_find(timers->process, id));
-    return id;
-}
-
 int posix_timer_new(struct process *process, struct clock clock, const struct timer_notice *notice)
 {
     if (posix_timers.count >= process->limits[RLIMIT_SIGPENDING].rlim_cur)
@@ -256,13 +235,16 @@ int posix_timer_new(struct process *process, struct clock clock, const struct ti
     if (!timer)
         return -EAGAIN;
 
-    int id = take_free_id(timers);
-    timer_init(timer, process, clock, id);
-    timer->notice =
-        notice ? *notice : (struct timer_notice){.signal = SIGALRM, .value.sival_int = id};
+    timer_init(timer, process, clock, SIGALRM);
+    do {
+        timer->id = timers->next_id;
+        timers->next_id = timer->id == INT_MAX ? 0 : timer->id + 1;
+    } while (posix_timer_find(process, timer->id));
+    timer->notice.value.sival_int = timer->id;
+    timer->notice = notice ? *notice : timer->notice;
     list_append(&timers->posix, &timer->link);
-    hash_insert(&posix_timers, &timer->by_id, hash_number(timer_key(process, id)));
-    return id;
+    hash_insert(&posix_timers, &timer->by_id, hash_number(timer_key(process, timer->id)));
+    return timer->id;
 }
 
 void posix_timer_free(struct signal_timer *timer)
