@@ -20,17 +20,12 @@ void cpu_set_show_mask(const uint64_t *set, struct text *out)
 
 void cpu_set_show_list(const uint64_t *set, struct text *out)
 {
-    const char *separator = "";
+    size_t start = out->len;
     for (unsigned cpu = 0; cpu < machine_cpus(); cpu++) {
-        if (!has_cpu(set, cpu))
-            continue;
-        text_printf(out, "%s%u", separator, cpu);
-        separator = ",";
-        if (!has_cpu(set, cpu + 1))
-            continue;
-        while (has_cpu(set, cpu + 1))
-            cpu++;
-        text_printf(out, "-%u", cpu);
+        if (has_cpu(set, cpu) && !has_cpu(set, cpu - 1))
+            text_printf(out, "%s%u", out->len > start ? "," : "", cpu);
+        else if (has_cpu(set, cpu) && !has_cpu(set, cpu + 1))
+            text_printf(out, "-%u", cpu);
     }
     text_printf(out, "\n");
 }

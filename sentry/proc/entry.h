@@ -33,8 +33,9 @@ struct proc_family {
     const char *(*name)(int number);
 };
 
+typedef void proc_show(const struct proc_view *view, struct text *out);
 /* Each returns 0 or -errno. */
-typedef int proc_show(const struct proc_view *view, struct text *out);
+typedef int proc_try_show(const struct proc_view *view, struct text *out);
 typedef int proc_store(const struct proc_view *view, const char *text);
 /* Borrowed; none if the link leads nowhere. */
 typedef struct path proc_jump(const struct proc_view *view);
@@ -48,6 +49,7 @@ struct proc_entry {
     /* A file's content, or a link's target, is one of these. */
     const char *text;
     proc_show *show;
+    proc_try_show *try_show;
     void (*show_global)(struct text *out);
     proc_jump *jump;
     const struct file_ops *file_ops;
@@ -73,10 +75,9 @@ struct proc_entry {
 
 /* Defines a proc_show for a file of one line. Its values may name `view`. */
 #define DEFINE_SHOW(name, format, ...)                                                             \
-    static int name(const struct proc_view *view, struct text *out)                                \
+    static void name(const struct proc_view *view, struct text *out)                               \
     {                                                                                              \
         text_printf(out, format "\n", __VA_ARGS__);                                                \
-        return 0;                                                                                  \
     }
 
 void proc_add_member(struct proc_listing *listing, int number);
@@ -93,7 +94,7 @@ void proc_file_release(struct file *file);
 
 /* Files that are long enough to have a source file of their own. */
 proc_show proc_show_stat, proc_show_statm, proc_show_status, proc_show_limits;
-proc_show proc_show_maps, proc_show_smaps, proc_show_smaps_rollup;
+proc_try_show proc_show_maps, proc_show_smaps, proc_show_smaps_rollup;
 proc_show proc_show_mounts, proc_show_mountinfo;
 
 /* Appends the path of `found`, with each byte that is in `escaped` as an octal escape. */

@@ -79,7 +79,7 @@ static const char *restrictions_of(const struct mount *mount)
 }
 
 /* The source of a mount is its type: the host's path is none of the guest's business. */
-int proc_show_mounts(const struct proc_view *view, struct text *out)
+void proc_show_mounts(const struct proc_view *view, struct text *out)
 {
     list_for_each(mount, &all_mounts, struct mount, link) {
         const char *type = dentry_inode(mount->root)->fs->type;
@@ -88,10 +88,9 @@ int proc_show_mounts(const struct proc_view *view, struct text *out)
         proc_append_path(out, (struct path){mount, mount->root}, MOUNT_ESCAPES);
         text_printf(out, " %s %s%s,relatime 0 0\n", type, access, restrictions_of(mount));
     }
-    return 0;
 }
 
-int proc_show_mountinfo(const struct proc_view *view, struct text *out)
+void proc_show_mountinfo(const struct proc_view *view, struct text *out)
 {
     list_for_each(mount, &all_mounts, struct mount, link) {
         const char *type = dentry_inode(mount->root)->fs->type;
@@ -107,5 +106,4 @@ int proc_show_mountinfo(const struct proc_view *view, struct text *out)
         text_printf(out, " %s%s,relatime - %s %s %s\n", access, restrictions_of(mount), type, type,
                     access);
     }
-    return 0;
 }

@@ -175,8 +175,10 @@ static int render(const struct proc_entry *entry, const struct proc_view *view, 
         text_append(out, entry->text, strlen(entry->text));
     else if (entry->show_global)
         entry->show_global(out);
+    else if (entry->show)
+        entry->show(view, out);
     else
-        error = entry->show(view, out);
+        error = entry->try_show(view, out);
     return call_check_answers() ?: !error && out->failed ? -ENOMEM : error;
 }
 

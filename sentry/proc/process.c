@@ -29,33 +29,30 @@ static void append_memory(const struct process *process, uint64_t start, uint64_
     }
 }
 
-static int show_cmdline(const struct proc_view *view, struct text *out)
+static void show_cmdline(const struct proc_view *view, struct text *out)
 {
     const struct image_layout *layout = process_layout(view->process);
     if (pid_is_stand_in(view->place.pid))
         text_append(out, view->process->name, strlen(view->process->name) + 1);
     append_memory(view->process, layout->stack.arg_start, layout->stack.arg_end, out);
     if (!out->len || out->data[out->len - 1] == '\0')
-        return 0;
+        return;
     /* The program has written a title over its arguments, which may run on into its environment. */
     append_memory(view->process, layout->stack.env_start,
                   MIN(layout->stack.env_end, layout->stack.env_start + PAGE_BYTES), out);
     out->len = MIN(out->len, strlen(out->data) + 1);
-    return 0;
 }
 
-static int show_environ(const struct proc_view *view, struct text *out)
+static void show_environ(const struct proc_view *view, struct text *out)
 {
     const struct image_layout *layout = process_layout(view->process);
     append_memory(view->process, layout->stack.env_start, layout->stack.env_end, out);
-    return 0;
 }
 
-static int show_auxv(const struct proc_view *view, struct text *out)
+static void show_auxv(const struct proc_view *view, struct text *out)
 {
     const struct image_layout *layout = process_layout(view->process);
     append_memory(view->process, layout->stack.auxv_start, layout->stack.auxv_end, out);
-    return 0;
 }
 
 DEFINE_SHOW(show_comm, "%s", view->place.tid && view->task ? view->task->name : view->process->name)
@@ -130,14 +127,13 @@ static int store_coredump_filter(const struct proc_view *view, const char *text)
 
 DEFINE_SHOW(show_personality, "%08x", view->process->personality)
 
-static int show_children(const struct proc_view *view, struct text *out)
+static void show_children(const struct proc_view *view, struct text *out)
 {
     /* Children belong to the process, so one of its threads lists them all. */
     if (view->task != process_any_task(view->process))
-        return 0;
+        return;
     list_for_each(child, &view->process->children, struct process, sibling)
         text_printf(out, "%d ", child->ids.pid);
-    return 0;
 }
 
 DEFINE_SHOW(show_schedstat, "%ld 0 0", view->task ? task_cpu_time(view->task) : 0)
@@ -258,7 +254,7 @@ static const struct proc_entry fd_entries[] = {
 };
 
 static const struct proc_entry fdinfo_entries[] = {
-    {"", S_IFREG | 0444, .private = true, .family = &descriptors, .show = show_fdinfo},
+    {"", S_IFREG | 0444, .private = true, .family = &descriptors, .try_show = show_fdinfo},
     {0},
 };
 
@@ -290,9 +286,9 @@ static const struct proc_entry common_entries[] = {
     {"exe", S_IFLNK | 0777, .private = true, .jump = jump_to_exe},
     {"cwd", S_IFLNK | 0777, .private = true, .jump = jump_to_cwd},
     {"root", S_IFLNK | 0777, .private = true, .jump = jump_to_root},
-    {"maps", S_IFREG | 0444, .private = true, .show = proc_show_maps},
-    {"smaps", S_IFREG | 0444, .private = true, .show = proc_show_smaps},
-    {"smaps_rollup", S_IFREG | 0444, .private = true, .show = proc_show_smaps_rollup},
+    {"maps", S_IFREG | 0444, .private = true, .try_show = proc_show_maps},
+    {"smaps", S_IFREG | 0444, .private = true, .try_show = proc_show_smaps},
+    {"smaps_rollup", S_IFREG | 0444, .private = true, .try_show = proc_show_smaps_rollup},
     {"environ", S_IFREG | 0400, .private = true, .show = show_environ},
     {"auxv", S_IFREG | 0400, .private = true, .show = show_auxv},
     {"personality", S_IFREG | 0400, .private = true, .show = show_personality},
@@ -328,7 +324,7 @@ static const struct proc_entry thread_entries[] = {
 
 const struct proc_entry proc_process_entries[] = {
     PROC_TREE("task", PROC_FAMILY("", threads, thread_entries)),
-    {"timerslack_ns", S_IFREG | 0666, .show = show_timer_slack, .store = store_timer_slack},
+    {"timerslack_ns", S_IFREG | 0666, .try_show = show_timer_slack, .store = store_timer_slack},
     {"coredump_filter", S_IFREG | 0644, .show = show_coredump_filter,
      .store = store_coredump_filter},
     {.children = common_entries},

@@ -144,10 +144,9 @@ static bool select_net_file(const struct proc_view *view, int number, struct pro
     return netstack_file_name(number);
 }
 
-static int show_net_file(const struct proc_view *view, struct text *out)
+static void show_net_file(const struct proc_view *view, struct text *out)
 {
     netstack_file_show(view->place.number, out);
-    return 0;
 }
 
 static const struct proc_family net_files = {.select = select_net_file, .name = netstack_file_name};
@@ -158,8 +157,8 @@ const struct proc_entry proc_net[] = {
 };
 
 const struct proc_entry proc_root[] = {
-    {"self", S_IFLNK | 0777, .show = show_self},
-    {"thread-self", S_IFLNK | 0777, .show = show_thread_self},
+    {"self", S_IFLNK | 0777, .try_show = show_self},
+    {"thread-self", S_IFLNK | 0777, .try_show = show_thread_self},
     PROC_LINK("mounts", "self/mounts"),
     PROC_LINK("net", "self/net"),
     PROC_DIR("sys", proc_settings),

@@ -54,17 +54,7 @@ static struct summary summarize(const struct proc_view *view)
     return summary;
 }
 
-static void append_stat_usage(const struct proc_view *view, struct text *out)
-{
-    struct usage own = host_usage(view->process, view->place.tid ? view->task : NULL);
-    const struct usage *children = &view->process->children_usage;
-    text_printf(out, " %ld %ld %ld %ld %ld %ld %ld %ld", own.minor_faults, children->minor_faults,
-                own.major_faults, children->major_faults, own.user / CLOCK_TICK,
-                own.system / CLOCK_TICK, children->user / CLOCK_TICK,
-                children->system / CLOCK_TICK);
-}
-
-int proc_show_stat(const struct proc_view *view, struct text *out)
+void proc_show_stat(const struct proc_view *view, struct text *out)
 {
     enum {
         FORKED_WITHOUT_EXEC = 0x40,
@@ -80,7 +70,12 @@ int proc_show_stat(const struct proc_view *view, struct text *out)
                 view->place.tid ? view->place.tid : view->place.pid, s.name, s.state[0], s.parent,
                 process->ids.pgid, process->ids.sid, (int)terminal, foreground,
                 process->has_execed ? 0 : FORKED_WITHOUT_EXEC);
-    append_stat_usage(view, out);
+    struct usage own = host_usage(view->process, view->place.tid ? view->task : NULL);
+    const struct usage *children = &view->process->children_usage;
+    text_printf(out, " %ld %ld %ld %ld %ld %ld %ld %ld", own.minor_faults, children->minor_faults,
+                own.major_faults, children->major_faults, own.user / CLOCK_TICK,
+                own.system / CLOCK_TICK, children->user / CLOCK_TICK,
+                children->system / CLOCK_TICK);
     text_printf(out, " %d %d %zu 0 %ld %lu %lu %lu",
                 s.schedule.priority ? -1 - s.schedule.priority : 20 + s.schedule.nice,
                 s.schedule.nice, s.threads,
@@ -94,7 +89,6 @@ int proc_show_stat(const struct proc_view *view, struct text *out)
                 s.schedule.priority, s.schedule.policy, at.brk_start, at.stack.arg_start,
                 at.stack.arg_end, at.stack.env_start, at.stack.env_end,
                 s.task ? 0 : process->exit_status);
-    return 0;
 }
 
 static uint64_t code_kib(const struct process *process)
@@ -103,14 +97,13 @@ static uint64_t code_kib(const struct process *process)
     return (page_up(at->code_end) - page_down(at->code_start)) / KIB;
 }
 
-int proc_show_statm(const struct proc_view *view, struct text *out)
+void proc_show_statm(const struct proc_view *view, struct text *out)
 {
     struct mm_status host = mm_status(view->process->mm, NULL);
     text_printf(out, "%lu %lu %lu %lu 0 %lu 0\n", host.size_kib / KIB_PER_PAGE,
                 mm_resident_kib(&host) / KIB_PER_PAGE,
                 (host.file_kib + host.shared_kib) / KIB_PER_PAGE,
                 code_kib(view->process) / KIB_PER_PAGE, host.data_kib / KIB_PER_PAGE);
-    return 0;
 }
 
 static void append_identity(const struct summary *s, pid_t id, struct text *out)
@@ -180,7 +173,7 @@ static void append_signals(const struct summary *s, struct text *out)
                 s->caught);
 }
 
-int proc_show_status(const struct proc_view *view, struct text *out)
+void proc_show_status(const struct proc_view *view, struct text *out)
 {
     struct summary s = summarize(view);
     append_identity(&s, view->place.tid ? view->place.tid : view->place.pid, out);
@@ -199,7 +192,6 @@ int proc_show_status(const struct proc_view *view, struct text *out)
     text_printf(out, "Mems_allowed:\t00000000,00000001\nMems_allowed_list:\t0\n");
     text_printf(out, "voluntary_ctxt_switches:\t%lu\nnonvoluntary_ctxt_switches:\t%lu\n",
                 s.host.voluntary_switches, s.host.involuntary_switches);
-    return 0;
 }
 
 static void append_limit(rlim_t value, struct text *out)
@@ -210,7 +202,7 @@ static void append_limit(rlim_t value, struct text *out)
         text_printf(out, "%-20lu ", value);
 }
 
-int proc_show_limits(const struct proc_view *view, struct text *out)
+void proc_show_limits(const struct proc_view *view, struct text *out)
 {
     static const struct {
         const char *name, *unit;
@@ -239,5 +231,4 @@ int proc_show_limits(const struct proc_view *view, struct text *out)
         append_limit(view->process->limits[resource].rlim_max, out);
         text_printf(out, "%-*s\n", *limits[resource].unit ? 10 : 0, limits[resource].unit);
     }
-    return 0;
 }

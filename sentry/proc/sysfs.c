@@ -28,16 +28,14 @@ static void show_all_list(struct text *out)
     cpu_set_show_list(NULL, out);
 }
 
-static int show_sharing_mask(const struct proc_view *view, struct text *out)
+static void show_sharing_mask(const struct proc_view *view, struct text *out)
 {
     cpu_set_show_mask(sharing_cpus(view, (uint64_t[CPUS_MAX / 64]){0}), out);
-    return 0;
 }
 
-static int show_sharing_list(const struct proc_view *view, struct text *out)
+static void show_sharing_list(const struct proc_view *view, struct text *out)
 {
     cpu_set_show_list(sharing_cpus(view, (uint64_t[CPUS_MAX / 64]){0}), out);
-    return 0;
 }
 
 DEFINE_SHOW(show_core_id, "%d", view->place.cpu)
