@@ -81,14 +81,13 @@ long sys_remap_file_pages(struct task *t, const union arg *a)
         !find_shared(t->process->mm, start, start + len, &vma))
         return -EINVAL;
 
-    int prot = vma.prot;
     AUTO_FILE struct file *file = NULL;
-    int error = dentry_open(vma.file, prot & PROT_WRITE ? O_RDWR : O_RDONLY, &file);
+    int error = dentry_open(vma.file, vma.prot & PROT_WRITE ? O_RDWR : O_RDONLY, &file);
     if (error)
         return error;
     struct order map = {.address = start,
                         .len = len,
-                        .prot = prot,
+                        .prot = vma.prot,
                         .flags = MAP_SHARED | MAP_FIXED,
                         .offset = offset};
     return mm_order_map(t->host, map, file);

@@ -1,7 +1,7 @@
 /*
- * The calls that another's handler serves. An ALIAS is a newer call with some arguments fixed; any
- * that are left out are 0. A SHARED one takes the same arguments, and the handler tells the two
- * apart by `t->nr`.
+ * The calls that another's handler serves. An ALIAS is a more general call with some arguments
+ * fixed; any that are left out are 0. A SHARED one passes its arguments on as they are. Where the
+ * two calls differ in more than that, the handler tells them apart by `t->nr`.
  */
 #include <fcntl.h>
 #include <sched.h>
@@ -44,9 +44,14 @@ ALIAS(utimes,       futimesat,       CWD, a[0], a[1])
 /* Descriptors. */
 ALIAS(readv,        preadv2,         a[0], a[1], a[2], FIXED(-1))
 ALIAS(writev,       pwritev2,        a[0], a[1], a[2], FIXED(-1))
+ALIAS(preadv,       preadv2,         a[0], a[1], a[2], a[3])
+ALIAS(pwritev,      pwritev2,        a[0], a[1], a[2], a[3])
+ALIAS(fchmod,       fchmodat2,       a[0], FIXED(0), a[1])
+ALIAS(fchown,       fchownat,        a[0], FIXED(0), a[1], a[2])
 ALIAS(fdatasync,    fsync,           a[0])
 ALIAS(pipe,         pipe2,           a[0])
 ALIAS(accept,       accept4,         a[0], a[1], a[2])
+ALIAS(sendmmsg,     recvmmsg,        a[0], a[1], a[2], a[3])
 ALIAS(eventfd,      eventfd2,        a[0])
 ALIAS(signalfd,     signalfd4,       a[0], a[1], a[2])
 ALIAS(inotify_init, inotify_init1,   FIXED(0))
@@ -59,16 +64,23 @@ ALIAS(execve,       execveat,        CWD, a[0], a[1], a[2])
 ALIAS(getpgrp,      getpgid,         FIXED(0))
 ALIAS(getrlimit,    prlimit64,       FIXED(0), a[0], FIXED(0), a[1])
 ALIAS(setrlimit,    prlimit64,       FIXED(0), a[0], a[1])
+ALIAS(tkill,        tgkill,          FIXED(0), a[0], a[1])
+ALIAS(mprotect,     pkey_mprotect,   a[0], a[1], a[2], FIXED(-1))
 ALIAS(mlock,        mlock2,          a[0], a[1])
 ALIAS(semop,        semtimedop,      a[0], a[1], a[2])
 ALIAS(nanosleep,    clock_nanosleep, FIXED(CLOCK_MONOTONIC), FIXED(0), a[0], a[1])
 ALIAS(adjtimex,     clock_adjtime,   FIXED(CLOCK_REALTIME), a[0])
+ALIAS(sched_setparam, sched_setscheduler, a[0], FIXED(0), a[1])
 
 SHARED(write,                  read)
-SHARED(pwrite64,               pread64)
-SHARED(pwritev,                preadv)
+SHARED(pread64,                read)
+SHARED(pwrite64,               read)
 SHARED(pwritev2,               preadv2)
 SHARED(sendmsg,                recvmsg)
+SHARED(epoll_pwait2,           epoll_pwait)
+SHARED(chroot,                 chdir)
+SHARED(getgid,                 getuid)
+SHARED(getegid,                geteuid)
 SHARED(setgid,                 setuid)
 SHARED(setregid,               setreuid)
 SHARED(setresgid,              setresuid)

@@ -1,6 +1,7 @@
 /* The calls that change a file's mode, owner and times. */
 #include "vfs/core/attributes.h"
 
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <utime.h>
 
@@ -8,54 +9,35 @@
 
 static const struct timespec now = {.tv_nsec = UTIME_NOW};
 
-#define LOOKUP_FLAGS (AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)
-
-static long chmod_at(struct task *t, int dir_fd, guest_ptr path, mode_t mode, int flags)
+/* Finds what a call is to change: an open file, which takes no flags, or else what a path names. */
+static int find_file(struct task *t, bool is_open, int fd, guest_ptr path, int flags,
+                     struct path *out)
 {
-    AUTO_PATH struct path found = {0};
-    return path_arg_lookup(t, dir_fd, path, flags, &found) ?: vfs_chmod(found, mode);
-}
-
-long sys_fchmod(struct task *t, const union arg *a)
-{
-    return chmod_at(t, a[0].i, NO_PATH, a[1].u, AT_DESCRIPTOR);
+    if (flags & ~(is_open ? 0 : AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH))
+        return -EINVAL;
+    return path_arg_lookup(t, fd, path, is_open ? AT_DESCRIPTOR : flags, out);
 }
 
 long sys_fchmodat2(struct task *t, const union arg *a)
 {
-    return a[3].i & ~LOOKUP_FLAGS ? -EINVAL : chmod_at(t, a[0].i, a[1].ptr, a[2].u, a[3].i);
-}
-
-/* `ids` are the user and the group. */
-static long chown_at(struct task *t, int dir_fd, guest_ptr path, const union arg *ids, int flags)
-{
     AUTO_PATH struct path found = {0};
-    return path_arg_lookup(t, dir_fd, path, flags, &found) ?: vfs_chown(found, ids[0].u, ids[1].u);
-}
-
-long sys_fchown(struct task *t, const union arg *a)
-{
-    return chown_at(t, a[0].i, NO_PATH, &a[1], AT_DESCRIPTOR);
+    int error = find_file(t, t->nr == SYS_fchmod, a[0].i, a[1].ptr, a[3].i, &found);
+    return error ?: vfs_chmod(found, a[2].u);
 }
 
 long sys_fchownat(struct task *t, const union arg *a)
 {
-    return a[4].i & ~LOOKUP_FLAGS ? -EINVAL : chown_at(t, a[0].i, a[1].ptr, &a[2], a[4].i);
+    AUTO_PATH struct path found = {0};
+    int error = find_file(t, t->nr == SYS_fchown, a[0].i, a[1].ptr, a[4].i, &found);
+    return error ?: vfs_chown(found, a[2].u, a[3].u);
 }
 
 static long set_times_at(struct task *t, int dir_fd, guest_ptr path, const struct timespec *times,
                          int flags)
 {
-
-    bool by_descriptor = !path.raw && dir_fd != AT_FDCWD;
-
-    if (flags & ~(by_descriptor ? 0 : LOOKUP_FLAGS))
-        return -EINVAL;
-
     AUTO_PATH struct path found = {0};
-    int error = path_arg_lookup(t, dir_fd, path, by_descriptor ? AT_DESCRIPTOR : flags, &found);
-
-    return error ? error : vfs_utimes(found, times);
+    int error = find_file(t, !path.raw && dir_fd != AT_FDCWD, dir_fd, path, flags, &found);
+    return error ?: vfs_utimes(found, times);
 }
 
 long sys_utimensat(struct task *t, const union arg *a)

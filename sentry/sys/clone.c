@@ -1,4 +1,4 @@
-/* fork, vfork and threads. */
+/* fork, vfork and threads. Every request is put as clone3 puts it. */
 #include <linux/capability.h>
 #include <linux/sched.h>
 
@@ -12,18 +12,12 @@
 #include "sentry/time/timers.h"
 #include "vfs/core/lease.h"
 
-struct clone_request {
-    uint64_t flags, sp, tls;
-    guest_ptr parent_tid, child_tid, pidfd;
-    int exit_signal;
-};
-
 static bool has_all(uint64_t flags, uint64_t wanted)
 {
     return (flags & wanted) == wanted;
 }
 
-static int check_flags(const struct task *t, const struct clone_request *request)
+static int check_flags(const struct task *t, const struct clone_args *request)
 {
     uint64_t flags = request->flags;
     if (has_all(flags, CLONE_NEWNS | CLONE_FS) || has_all(flags, CLONE_NEWUSER | CLONE_FS) ||
@@ -77,14 +71,7 @@ static int find_host_thread(struct task *t, uint64_t flags, struct host_thread *
     return error;
 }
 
-static void adopt_mm(struct process *process, struct mm *mm)
-{
-    process->mm = mm;
-    if (mm->users++ == 0)
-        mm->owner = process->ids.pid;
-}
-
-static void inherit(struct task *child, const struct task *t, const struct clone_request *request)
+static void inherit(struct task *child, const struct task *t, const struct clone_args *request)
 {
     child->schedule = t->schedule;
     schedule_on_fork(&child->schedule);
@@ -95,14 +82,14 @@ static void inherit(struct task *child, const struct task *t, const struct clone
     if ((request->flags & (CLONE_VM | CLONE_VFORK)) != CLONE_VM)
         mailbox->altstack = t->host->mailbox->altstack;
     if (request->flags & CLONE_CHILD_CLEARTID)
-        mailbox->clear_tid = request->child_tid.raw;
+        mailbox->clear_tid = request->child_tid;
     if ((request->flags & (CLONE_SIGHAND | CLONE_THREAD)) == CLONE_SIGHAND)
         signals_share_actions(child->process, t->process);
     if (request->flags & CLONE_CLEAR_SIGHAND)
         signals_on_exec(child);
 }
 
-static void order_clone(struct task *t, struct task *child, const struct clone_request *request)
+static void order_clone(struct task *t, struct task *child, const struct clone_args *request)
 {
     struct host_thread *host = child->host;
     uint64_t flags = request->flags;
@@ -111,33 +98,22 @@ static void order_clone(struct task *t, struct task *child, const struct clone_r
                                                : CHILD_NEW_THREAD;
     if (kind != CHILD_RESTING_THREAD)
         clone_grant(t->host, host);
-    t->host->mailbox->clone = (struct clone_order){
-        .mailbox = host->mailbox,
-        .sp = request->sp,
-        .tls = request->tls,
-        .parent_tid = flags & CLONE_PARENT_SETTID ? request->parent_tid.raw : 0,
-        .child_tid = flags & CLONE_CHILD_SETTID ? request->child_tid.raw : 0,
-        .tid = child->tid,
-        .stack = host->stack,
-        .kind = kind,
-        .set_tls = !!(flags & CLONE_SETTLS),
-        .vfork = child->process->vfork_parent == t->tid};
+    t->host->mailbox->clone =
+        (struct clone_order){.mailbox = host->mailbox,
+                             .sp = request->stack + request->stack_size,
+                             .tls = request->tls,
+                             .parent_tid = flags & CLONE_PARENT_SETTID ? request->parent_tid : 0,
+                             .child_tid = flags & CLONE_CHILD_SETTID ? request->child_tid : 0,
+                             .tid = child->tid,
+                             .stack = host->stack,
+                             .kind = kind,
+                             .set_tls = !!(flags & CLONE_SETTLS),
+                             .vfork = child->process->vfork_parent == t->tid};
     host_order(t->host, (struct order){.kind = ORDER_CLONE});
 }
 
-static int give_pidfd(struct process *process, guest_ptr where)
-{
-    int fd = pidfd_create(process, 0);
-    if (fd < 0)
-        return fd;
-    int error = copy_out(where, &fd, sizeof fd);
-    if (error)
-        fd_close(caller->fds, fd);
-    return error ?: fd;
-}
-
 /* Makes the child's task in `process`, with a host thread to run on. */
-static long make_child(struct task *t, struct process *process, const struct clone_request *request)
+static long make_child(struct task *t, struct process *process, const struct clone_args *request)
 {
     CLEANUP(caller_release) struct caller context = {0};
     struct task *child;
@@ -147,27 +123,32 @@ static long make_child(struct task *t, struct process *process, const struct clo
         return error;
     context = (struct caller){0};
 
-    bool wants_pidfd = request->flags & CLONE_PIDFD;
-    int pidfd = wants_pidfd ? give_pidfd(process, request->pidfd) : 0;
+    int pidfd = -1;
+    if (request->flags & CLONE_PIDFD) {
+        pidfd = pidfd_create(process, 0);
+        error = pidfd < 0 ? pidfd : copy_out_int((guest_ptr){request->pidfd}, pidfd);
+    }
     struct host_thread *host = NULL;
-    error = MIN(pidfd, 0) ?: find_host_thread(t, request->flags, &host);
+    error = error ?: find_host_thread(t, request->flags, &host);
     if (error) {
-        if (wants_pidfd)
-            fd_close(t->caller.fds, pidfd);
+        fd_close(t->caller.fds, pidfd);
         task_free(child);
         return error;
     }
-    if (process != t->process)
-        adopt_mm(process, mm_of(host->process));
+    if (process != t->process) {
+        process->mm = mm_of(host->process);
+        if (process->mm->users++ == 0)
+            process->mm->owner = process->ids.pid;
+    }
     task_attach(child, host, signal_blocked(t));
     inherit(child, t, request);
     order_clone(t, child, request);
     if (t->tracing)
-        ptrace_on_clone(t, child, request->flags, request->exit_signal);
+        ptrace_on_clone(t, child, request->flags, (int)request->exit_signal);
     return child->tid;
 }
 
-static long clone_task(struct task *t, const struct clone_request *request)
+static long clone_task(struct task *t, const struct clone_args *request)
 {
     int error = check_flags(t, request);
     if (error)
@@ -180,7 +161,7 @@ static long clone_task(struct task *t, const struct clone_request *request)
     error = process_new(t->process, &process);
     if (error)
         return error;
-    process->exit_signal = request->exit_signal <= SIGNAL_MAX ? request->exit_signal : 0;
+    process->exit_signal = request->exit_signal <= SIGNAL_MAX ? (int)request->exit_signal : 0;
     process->maker = t->tid;
     if (request->flags & CLONE_PARENT) {
         process_set_parent(process, t->process->parent);
@@ -202,13 +183,13 @@ long sys_clone(struct task *t, const union arg *a)
 {
     if (has_all(a[0].u, CLONE_PIDFD | CLONE_PARENT_SETTID))
         return -EINVAL;
-    return clone_task(t, &(struct clone_request){.flags = a[0].u & ~CSIGNAL,
-                                                 .exit_signal = a[0].i & CSIGNAL,
-                                                 .sp = a[1].ul,
-                                                 .parent_tid = a[2].ptr,
-                                                 .pidfd = a[2].ptr,
-                                                 .child_tid = a[3].ptr,
-                                                 .tls = a[4].ul});
+    return clone_task(t, &(struct clone_args){.flags = a[0].u & ~CSIGNAL,
+                                              .exit_signal = a[0].i & CSIGNAL,
+                                              .stack = a[1].ul,
+                                              .parent_tid = a[2].ul,
+                                              .pidfd = a[2].ul,
+                                              .child_tid = a[3].ul,
+                                              .tls = a[4].ul});
 }
 
 long sys_clone3(struct task *t, const union arg *a)
@@ -230,13 +211,7 @@ long sys_clone3(struct task *t, const union arg *a)
         return args.set_tid_size > 1 ? -EINVAL : -EPERM;
     if (args.flags & CLONE_INTO_CGROUP)
         return -EBADF;
-    return clone_task(t, &(struct clone_request){.flags = args.flags,
-                                                 .exit_signal = (int)args.exit_signal,
-                                                 .sp = args.stack + args.stack_size,
-                                                 .parent_tid = {args.parent_tid},
-                                                 .pidfd = {args.pidfd},
-                                                 .child_tid = {args.child_tid},
-                                                 .tls = args.tls});
+    return clone_task(t, &args);
 }
 
 long stub_clone_failed(struct task *t, const union arg *a)

@@ -53,12 +53,61 @@ static int set_owner(struct file *file, int fd, struct f_owner_ex who)
     return async_set_owner(file, (struct async_owner){who, async_owner(file).signal, fd});
 }
 
-/* The commands that concern pipes and signal-driven I/O; -EINVAL for any other. */
-static long fcntl_stream(struct task *t, struct file *file, int command, union arg arg)
+static long lock_record(struct task *t, struct file *file, int command, guest_ptr arg)
+{
+    bool of_file = command == F_OFD_GETLK || command == F_OFD_SETLK || command == F_OFD_SETLKW;
+    const struct fd_table *table = of_file ? NULL : t->caller.fds;
+    struct flock request;
+
+    /* If the descriptor was closed during the wait, no close is left to drop the lock. */
+    if (table && t->call.retried && fd_lookup(table, t->args[0].i) != file)
+        return -EBADF;
+    if (copy_in(&request, arg, sizeof request))
+        return -EFAULT;
+    if (command == F_GETLK || command == F_OFD_GETLK)
+        return lock_test_record(file, table, &request) ?: copy_out(arg, &request, sizeof request);
+    return lock_set_record(file, table, &request, command == F_SETLKW || command == F_OFD_SETLKW);
+}
+
+static long set_write_hint(struct inode *inode, guest_ptr arg)
+{
+    uint64_t hint;
+
+    if (copy_in(&hint, arg, sizeof hint))
+        return -EFAULT;
+    if (hint > RWH_WRITE_LIFE_EXTREME)
+        return -EINVAL;
+    inode->write_hint = hint;
+    return 0;
+}
+
+/* The commands on the open file. They may park the call, so `file` is pinned. */
+static long fcntl_file(struct task *t, struct file *file, int command, union arg arg)
 {
     int fd = t->args[0].i;
     struct f_owner_ex who;
     switch (command) {
+    case F_GETLK:
+    case F_SETLK:
+    case F_SETLKW:
+    case F_OFD_GETLK:
+    case F_OFD_SETLK:
+    case F_OFD_SETLKW:
+        return lock_record(t, file, command, arg.ptr);
+    case F_SETLEASE:
+        return file_lease_set(file, fd, arg.i);
+    case F_GETLEASE:
+        return file_lease_get(file);
+    case F_NOTIFY:
+        return dnotify_set(file, fd, arg.u);
+    case F_GET_RW_HINT:
+        return copy_out(arg.ptr, &(uint64_t){file_inode(file)->write_hint}, sizeof(uint64_t));
+    case F_SET_RW_HINT:
+        return set_write_hint(file_inode(file), arg.ptr);
+    case F_ADD_SEALS:
+        return file_seals(file, &arg.u);
+    case F_GET_SEALS:
+        return file_seals(file, NULL);
     case F_GETPIPE_SZ:
     case F_SETPIPE_SZ:
         return pipe_size(file, command == F_SETPIPE_SZ, arg.u);
@@ -93,8 +142,8 @@ static long ioctl_owner(struct task *t, struct file *file, unsigned request, gue
     if (!S_ISSOCK(file_inode(file)->mode))
         return -ENOTTY;
     if (request == FIOSETOWN || request == SIOCSPGRP)
-        return copy_in(&owner.i, arg, sizeof owner.i) ?: fcntl_stream(t, file, F_SETOWN, owner);
-    owner.i = (int)fcntl_stream(t, file, F_GETOWN, owner);
+        return copy_in(&owner.i, arg, sizeof owner.i) ?: fcntl_file(t, file, F_SETOWN, owner);
+    owner.i = (int)fcntl_file(t, file, F_GETOWN, owner);
     return copy_out(arg, &owner.i, sizeof owner.i);
 }
 
@@ -120,64 +169,6 @@ long sys_flock(struct task *t, const union arg *a)
     struct file *file = task_pin_file(t, 0, a[0].i);
 
     return file ? lock_whole_file(file, a[1].i) : -EBADF;
-}
-
-static long lock_record(struct task *t, struct file *file, int command, guest_ptr arg)
-{
-    bool of_file = command == F_OFD_GETLK || command == F_OFD_SETLK || command == F_OFD_SETLKW;
-    const struct fd_table *table = of_file ? NULL : t->caller.fds;
-    struct flock request;
-
-    /* If the descriptor was closed during the wait, no close is left to drop the lock. */
-    if (table && t->call.retried && fd_lookup(table, t->args[0].i) != file)
-        return -EBADF;
-    if (copy_in(&request, arg, sizeof request))
-        return -EFAULT;
-    if (command == F_GETLK || command == F_OFD_GETLK)
-        return lock_test_record(file, table, &request) ?: copy_out(arg, &request, sizeof request);
-    return lock_set_record(file, table, &request, command == F_SETLKW || command == F_OFD_SETLKW);
-}
-
-static long set_write_hint(struct inode *inode, guest_ptr arg)
-{
-    uint64_t hint;
-
-    if (copy_in(&hint, arg, sizeof hint))
-        return -EFAULT;
-    if (hint > RWH_WRITE_LIFE_EXTREME)
-        return -EINVAL;
-    inode->write_hint = hint;
-    return 0;
-}
-
-/* The commands that belong to the file system. They may park the call, so `file` is pinned. */
-static long fcntl_file(struct task *t, struct file *file, int command, union arg arg)
-{
-    switch (command) {
-    case F_GETLK:
-    case F_SETLK:
-    case F_SETLKW:
-    case F_OFD_GETLK:
-    case F_OFD_SETLK:
-    case F_OFD_SETLKW:
-        return lock_record(t, file, command, arg.ptr);
-    case F_SETLEASE:
-        return file_lease_set(file, t->args[0].i, arg.i);
-    case F_GETLEASE:
-        return file_lease_get(file);
-    case F_NOTIFY:
-        return dnotify_set(file, t->args[0].i, arg.u);
-    case F_GET_RW_HINT:
-        return copy_out(arg.ptr, &(uint64_t){file_inode(file)->write_hint}, sizeof(uint64_t));
-    case F_SET_RW_HINT:
-        return set_write_hint(file_inode(file), arg.ptr);
-    case F_ADD_SEALS:
-        return file_seals(file, &arg.u);
-    case F_GET_SEALS:
-        return file_seals(file, NULL);
-    default:
-        return fcntl_stream(t, file, command, arg);
-    }
 }
 
 #define SETTABLE_FLAGS (O_APPEND | O_ASYNC | O_DIRECT | O_NOATIME | O_NONBLOCK)

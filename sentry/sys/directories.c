@@ -70,17 +70,17 @@ long sys_getdents64(struct task *t, const union arg *a)
     return (long)records.len;
 }
 
-/* `held` is the caller's root or its working directory. */
-static long enter(struct path *held, struct path dir)
+/* Makes `dir` the caller's root, for chroot, and otherwise its working directory. */
+static long enter(struct task *t, struct path dir)
 {
     struct inode *inode = path_inode(dir);
     int error = S_ISDIR(inode->mode) ? inode_permission(inode, X_OK) : -ENOTDIR;
 
     if (error)
         return error;
-    if (held == &caller->fs->root && !cred_capable(caller->cred, CAP_SYS_CHROOT))
+    if (t->nr == SYS_chroot && !cred_capable(caller->cred, CAP_SYS_CHROOT))
         return -EPERM;
-    fs_context_set(held, dir);
+    fs_context_set(t->nr == SYS_chroot ? &caller->fs->root : &caller->fs->cwd, dir);
     memo_update_views(caller->fs);
     return 0;
 }
@@ -88,20 +88,14 @@ static long enter(struct path *held, struct path dir)
 long sys_chdir(struct task *t, const union arg *a)
 {
     AUTO_PATH struct path dir = {0};
-    return path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &dir) ?: enter(&t->caller.fs->cwd, dir);
+    return path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &dir) ?: enter(t, dir);
 }
 
 long sys_fchdir(struct task *t, const union arg *a)
 {
     const struct file *file = fd_lookup_any(t->caller.fds, a[0].i);
 
-    return file ? enter(&t->caller.fs->cwd, file_path(file)) : -EBADF;
-}
-
-long sys_chroot(struct task *t, const union arg *a)
-{
-    AUTO_PATH struct path dir = {0};
-    return path_arg_lookup(t, AT_FDCWD, a[0].ptr, 0, &dir) ?: enter(&t->caller.fs->root, dir);
+    return file ? enter(t, file_path(file)) : -EBADF;
 }
 
 long sys_getcwd(struct task *t, const union arg *a)

@@ -16,7 +16,8 @@ struct ids {
 static bool of_user(const struct task *t)
 {
     return t->nr == SYS_setuid || t->nr == SYS_setreuid || t->nr == SYS_setresuid ||
-           t->nr == SYS_getresuid || t->nr == SYS_setfsuid;
+           t->nr == SYS_getresuid || t->nr == SYS_setfsuid || t->nr == SYS_getuid ||
+           t->nr == SYS_geteuid;
 }
 
 static struct ids ids_of(const struct task *t)
@@ -125,22 +126,12 @@ long sys_setfsuid(struct task *t, const union arg *a)
 
 long sys_getuid(struct task *t, const union arg *a)
 {
-    return t->caller.cred->uid;
+    return ids_of(t).real;
 }
 
 long sys_geteuid(struct task *t, const union arg *a)
 {
-    return t->caller.cred->euid;
-}
-
-long sys_getgid(struct task *t, const union arg *a)
-{
-    return t->caller.cred->gid;
-}
-
-long sys_getegid(struct task *t, const union arg *a)
-{
-    return t->caller.cred->egid;
+    return ids_of(t).effective;
 }
 
 long sys_getgroups(struct task *t, const union arg *a)

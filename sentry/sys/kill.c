@@ -1,6 +1,7 @@
 /* Sending signals. */
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/syscall.h>
 
 #include "sentry/proc/proc.h"
 #include "sentry/sys/syscall.h"
@@ -68,16 +69,11 @@ long sys_kill(struct task *t, const union arg *a)
     return result;
 }
 
-long sys_tkill(struct task *t, const union arg *a)
-{
-    siginfo_t info = signal_info_from(t, a[1].i, SI_TKILL);
-    return a[0].i <= 0 ? -EINVAL : send_to_thread(t, 0, a[0].i, &info);
-}
-
 long sys_tgkill(struct task *t, const union arg *a)
 {
     siginfo_t info = signal_info_from(t, a[2].i, SI_TKILL);
-    return a[0].i <= 0 || a[1].i <= 0 ? -EINVAL : send_to_thread(t, a[0].i, a[1].i, &info);
+    bool valid = a[1].i > 0 && (a[0].i > 0 || t->nr == SYS_tkill);
+    return valid ? send_to_thread(t, a[0].i, a[1].i, &info) : -EINVAL;
 }
 
 /* Only to itself may a thread pose as the kernel, or as kill. */

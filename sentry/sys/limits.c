@@ -11,13 +11,6 @@
 #include "sentry/time/timers.h"
 #include "vfs/core/version.h"
 
-static int enforce(struct process *process, unsigned resource)
-{
-    if (resource == RLIMIT_CPU)
-        return timers_apply_cpu_limit(process);
-    return resource == RLIMIT_AS || resource == RLIMIT_DATA ? limits_apply_to_mm(process) : 0;
-}
-
 static int set_limit(struct task *t, struct process *process, unsigned resource,
                      struct rlimit limit)
 {
@@ -35,7 +28,11 @@ static int set_limit(struct task *t, struct process *process, unsigned resource,
         journals_replay();
     }
     process->limits[resource] = limit;
-    int error = limit.rlim_cur == old.rlim_cur ? 0 : enforce(process, resource);
+    if (limit.rlim_cur == old.rlim_cur)
+        return 0;
+    int error = resource == RLIMIT_CPU ? timers_apply_cpu_limit(process) : 0;
+    if (resource == RLIMIT_AS || resource == RLIMIT_DATA)
+        error = limits_apply_to_mm(process);
     if (error) {
         process->limits[resource] = old;
         return error;

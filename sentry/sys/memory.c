@@ -93,12 +93,14 @@ long sys_mmap(struct task *t, const union arg *a)
     return result == -ENOSPC || result == -EFBIG ? -ENOMEM : result;
 }
 
-long sys_mprotect(struct task *t, const union arg *a)
+/* There are no protection keys, so the key must be -1. */
+long sys_pkey_mprotect(struct task *t, const union arg *a)
 {
     const struct image_layout *layout = &t->process->mm->layout;
     uint64_t start = a[0].ul;
     uint64_t len = a[1].ul;
-    if (start % PAGE_BYTES || (a[2].ul & ~(uint64_t)(PROT_ACCESS | PROT_ATOMIC | PROT_GROWSDOWN)))
+    if (a[3].i != -1 || start % PAGE_BYTES ||
+        (a[2].ul & ~(uint64_t)(PROT_ACCESS | PROT_ATOMIC | PROT_GROWSDOWN)))
         return -EINVAL;
     if (a[2].i & PROT_GROWSDOWN) {
         if (start < layout->stack_bottom || start >= layout->stack.top)
@@ -107,11 +109,6 @@ long sys_mprotect(struct task *t, const union arg *a)
         start = layout->stack_bottom;
     }
     return mm_host_call(t->host, SYS_mprotect, start, len, a[2].i & PROT_ACCESS);
-}
-
-long sys_pkey_mprotect(struct task *t, const union arg *a)
-{
-    return a[3].i == -1 ? sys_mprotect(t, a) : -EINVAL;
 }
 
 /* Only flags that the filter does not know come here. */

@@ -69,14 +69,6 @@ static bool mapped(const struct task *t, guest_ptr address)
     return mm_read(t->process->mm, &byte, address, 1) == 1;
 }
 
-static int put_nodes(guest_ptr mask, uint64_t count, bool our_node)
-{
-    uint64_t words[NODE_BITS_MAX / 64] = {our_node};
-    if (count - 1 > NODE_BITS_MAX)
-        return -EINVAL;
-    return copy_out(mask, words, align_up(count - 1, 64) / 8);
-}
-
 long sys_get_mempolicy(struct task *t, const union arg *a)
 {
     uint64_t flags = a[4].ul;
@@ -95,8 +87,11 @@ long sys_get_mempolicy(struct task *t, const union arg *a)
     int answer = flags & MPOL_F_NODE ? 0 : policy;
     if (copy_optional_out(a[0].ptr, &answer, sizeof answer))
         return -EFAULT;
+    if (a[1].ptr.raw && a[2].ul - 1 > NODE_BITS_MAX)
+        return -EINVAL;
     bool our_node = flags == MPOL_F_MEMS_ALLOWED || (mode != MPOL_DEFAULT && mode != MPOL_LOCAL);
-    return a[1].ptr.raw ? put_nodes(a[1].ptr, a[2].ul, our_node) : 0;
+    uint64_t words[NODE_BITS_MAX / 64] = {our_node};
+    return copy_optional_out(a[1].ptr, words, align_up(a[2].ul - 1, 64) / 8);
 }
 
 static int check_move_flags(const struct task *t, unsigned flags, unsigned known)

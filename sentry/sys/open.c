@@ -28,18 +28,11 @@
 static long open_at(struct task *t, int dir_fd, guest_ptr path, const struct open_how *how)
 {
     struct path_arg arg;
-    int error = path_arg_read(t, dir_fd, path, 0, &arg);
+    int error =
+        path_arg_read(t, dir_fd, path, how->resolve & RESOLVE_IN_ROOT ? AT_IN_ROOT : 0, &arg);
 
     if (error)
         return error;
-    /* In its own root, even an absolute path starts from the descriptor. */
-    if ((how->resolve & RESOLVE_IN_ROOT) && dir_fd != AT_FDCWD) {
-        const struct file *dir = fd_lookup_any(t->caller.fds, dir_fd);
-
-        if (!dir)
-            return -EBADF;
-        arg.start = file_path(dir);
-    }
 
     /* Nothing is created or truncated for a caller that has no descriptor left. */
     int fd = fd_find_free(t->caller.fds, 0);

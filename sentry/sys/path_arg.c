@@ -10,7 +10,7 @@ int path_arg_read(struct task *t, int dir_fd, guest_ptr path, int flags, struct 
     if (len == 0 && !(flags & AT_EMPTY_PATH))
         return -ENOENT;
     out->start = FROM_CWD;
-    if (dir_fd == AT_FDCWD || out->text[0] == '/')
+    if (dir_fd == AT_FDCWD || (out->text[0] == '/' && !(flags & AT_IN_ROOT)))
         return 0;
 
     const struct file *dir = fd_lookup_any(t->caller.fds, dir_fd);

@@ -23,4 +23,5 @@ MUST_CHECK int path_arg_lookup(struct task *t, int dir_fd, guest_ptr path, int f
 /* And for stat: with AT_EMPTY_PATH, a null pointer is an empty path. */
 #define AT_NULL_IS_EMPTY (1 << 29)
 
-#define NO_PATH ((guest_ptr){0})
+/* And for RESOLVE_IN_ROOT: even an absolute path starts from the descriptor. */
+#define AT_IN_ROOT (1 << 28)

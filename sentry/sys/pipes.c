@@ -20,8 +20,7 @@ int install_pair(struct task *t, struct file *ends[2], bool cloexec, guest_ptr a
     }
     error = error ?: copy_out(at, fds, sizeof fds);
     for (int i = 0; error && i < 2; i++)
-        if (fds[i] >= 0)
-            fd_close(t->caller.fds, fds[i]);
+        fd_close(t->caller.fds, fds[i]);
     return error;
 }
 

@@ -1,6 +1,7 @@
 /* poll, select, and waiting on epoll. */
 #include <limits.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "base/heap.h"
 #include "sentry/sys/syscall.h"
@@ -114,12 +115,6 @@ static const unsigned set_events[SET_COUNT] = {
     POLLPRI,
 };
 
-/* What an entry is in the sets for is told by the events that only one set has. */
-static bool is_in_set(const struct pollfd *entry, int set)
-{
-    return entry->events & set_events[set] & ~BROKEN;
-}
-
 /* `a` holds the count and the three sets, which are polled as a list of entries. */
 static long do_select(struct task *t, const union arg *a, nanos timeout)
 {
@@ -153,9 +148,10 @@ static long do_select(struct task *t, const union arg *a, nanos timeout)
     for (int set = 0; set < SET_COUNT; set++) {
         memset(sets, 0, bytes);
         for (size_t i = 0; i < count; i++) {
+            /* What an entry is in the sets for is told by the events that only one set has. */
+            bool in_set = entries[i].events & set_events[set] & ~BROKEN;
             /* One that is closed during the wait, or is O_PATH, is ready for everything. */
-            bool is_ready =
-                is_in_set(&entries[i], set) && (entries[i].revents & (set_events[set] | POLLNVAL));
+            bool is_ready = in_set && (entries[i].revents & (set_events[set] | POLLNVAL));
             sets[entries[i].fd / 64] |= (uint64_t)is_ready << (entries[i].fd % 64);
             ready += is_ready;
         }
@@ -183,9 +179,13 @@ long sys_pselect6(struct task *t, const union arg *a)
     return err ?: report_time_left(t, do_select(t, a, timeout), a[4].ptr, 1);
 }
 
-/* `a` holds the descriptor, the buffer and its count. */
-static long do_epoll_wait(struct task *t, const union arg *a, nanos timeout)
+long sys_epoll_pwait(struct task *t, const union arg *a)
 {
+    nanos timeout =
+        t->nr == SYS_epoll_pwait2 ? timeout_copy_in(a[3].ptr) : from_milliseconds(a[3].i);
+    long err = timeout < 0 ? timeout : signal_mask_during_call(t, a[4].ptr, a[5].ul);
+    if (err)
+        return err;
     struct file *file = task_pin_file(t, 0, a[0].i);
     if (!file)
         return -EBADF;
@@ -199,17 +199,4 @@ static long do_epoll_wait(struct task *t, const union arg *a, nanos timeout)
     if (!count && timeout && !call_timed_out(timeout))
         return subscribe(file, READABLE);
     return count;
-}
-
-long sys_epoll_pwait(struct task *t, const union arg *a)
-{
-    int err = signal_mask_during_call(t, a[4].ptr, a[5].ul);
-    return err ? err : do_epoll_wait(t, a, from_milliseconds(a[3].i));
-}
-
-long sys_epoll_pwait2(struct task *t, const union arg *a)
-{
-    nanos timeout = timeout_copy_in(a[3].ptr);
-    long err = timeout < 0 ? timeout : signal_mask_during_call(t, a[4].ptr, a[5].ul);
-    return err ? err : do_epoll_wait(t, a, timeout);
 }

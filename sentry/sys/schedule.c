@@ -62,23 +62,20 @@ static struct task *task_or_stand_in(struct task *t, pid_t tid)
     return &stand_in;
 }
 
-static bool privileged(void)
-{
-    return cred_capable(caller->cred, CAP_SYS_NICE);
-}
-
 static bool may_schedule(const struct task *target)
 {
     const struct cred *mine = caller->cred, *its = target->caller.cred;
     bool same_owner = mine->euid == its->euid || mine->euid == its->uid;
     if (pid_is_stand_in(target->process->ids.pid))
         return false;
-    return privileged() || (same_owner && !(its->cap_permitted & ~mine->cap_permitted));
+    return caller_capable(CAP_SYS_NICE) ||
+           (same_owner && !(its->cap_permitted & ~mine->cap_permitted));
 }
 
 static bool may_be_nice(const struct task *target, int nice)
 {
-    return privileged() || (rlim_t)(20 - nice) <= target->process->limits[RLIMIT_NICE].rlim_cur;
+    return caller_capable(CAP_SYS_NICE) ||
+           (rlim_t)(20 - nice) <= target->process->limits[RLIMIT_NICE].rlim_cur;
 }
 
 static int clamp_nice(int nice)
@@ -141,7 +138,7 @@ long sys_ioprio_get(struct task *t, const union arg *a)
 long sys_ioprio_set(struct task *t, const union arg *a)
 {
     int class = IOPRIO_PRIO_CLASS(a[2].i), level = IOPRIO_PRIO_DATA(a[2].i);
-    if (class == IOPRIO_CLASS_RT && !privileged())
+    if (class == IOPRIO_CLASS_RT && !caller_capable(CAP_SYS_NICE))
         return -EPERM;
     if (class > IOPRIO_CLASS_IDLE || (class == IOPRIO_CLASS_NONE && level) ||
         (class != IOPRIO_CLASS_IDLE && level >= IOPRIO_NR_LEVELS))
@@ -182,40 +179,31 @@ static int change_schedule(struct task *target, const struct schedule *wanted)
     if (!policy_exists(wanted->policy) || (unsigned)wanted->priority > REAL_TIME_PRIORITY_MAX ||
         real_time(wanted->policy) != (wanted->priority != 0))
         return -EINVAL;
-    if (wanted->policy == SCHED_DEADLINE || (needs_privilege(target, wanted) && !privileged()))
+    if (wanted->policy == SCHED_DEADLINE ||
+        (needs_privilege(target, wanted) && !caller_capable(CAP_SYS_NICE)))
         return -EPERM;
     target->schedule = *wanted;
     return 0;
 }
 
-/* A negative `policy` keeps the present one. */
-static int set_policy(struct task *t, pid_t tid, int policy, guest_ptr parameters)
+/* It serves sched_setparam too, which keeps the present policy. */
+long sys_sched_setscheduler(struct task *t, const union arg *a)
 {
-    int priority;
+    int policy = a[1].i, priority;
     struct task *target;
-    if (!parameters.raw || tid < 0)
+    if (a[0].i < 0 || policy < 0 || !a[2].ptr.raw)
         return -EINVAL;
-    int error = copy_in(&priority, parameters, sizeof priority) ?: find_target(t, tid, &target);
+    int error = copy_in(&priority, a[2].ptr, sizeof priority) ?: find_target(t, a[0].i, &target);
     if (error)
         return error;
 
     struct schedule wanted = target->schedule;
     wanted.priority = priority;
-    if (policy >= 0) {
+    if (t->nr == SYS_sched_setscheduler) {
         wanted.policy = policy & ~SCHED_RESET_ON_FORK;
         wanted.reset_on_fork = policy & SCHED_RESET_ON_FORK;
     }
     return wanted.policy == SCHED_DEADLINE ? -EINVAL : change_schedule(target, &wanted);
-}
-
-long sys_sched_setscheduler(struct task *t, const union arg *a)
-{
-    return a[1].i < 0 ? -EINVAL : set_policy(t, a[0].i, a[1].i, a[2].ptr);
-}
-
-long sys_sched_setparam(struct task *t, const union arg *a)
-{
-    return set_policy(t, a[0].i, -1, a[1].ptr);
 }
 
 long sys_sched_getscheduler(struct task *t, const union arg *a)
@@ -346,17 +334,13 @@ long sys_sched_setaffinity(struct task *t, const union arg *a)
 /* Threads are dealt over the CPUs of their masks, so that per-CPU data is not all in one place. */
 static int nominal_cpu(const struct task *t)
 {
-    const uint64_t *mask = t->schedule.affinity;
-    int count = 0;
-    for (size_t word = 0; word < ARRAY_SIZE(t->schedule.affinity); word++)
-        count += __builtin_popcountll(mask[word]);
-
-    int cpu = -1;
-    for (int skipped = t->tid % MAX(count, 1); count && skipped >= 0;) {
-        cpu++;
-        skipped -= (int)(mask[cpu / 64] >> (cpu % 64) & 1);
+    const cpu_set_t *set = (const cpu_set_t *)t->schedule.affinity;
+    int skipped = t->tid % MAX(CPU_COUNT(set), 1);
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (CPU_ISSET(cpu, set) && skipped-- == 0)
+            return cpu;
     }
-    return MAX(cpu, 0);
+    return 0;
 }
 
 long sys_getcpu(struct task *t, const union arg *a)

@@ -95,32 +95,25 @@ static int header_copy_in(guest_ptr at, struct msghdr *header, struct io *data)
     return io_guest_vector(data, as_guest(header->msg_iov), header->msg_iovlen);
 }
 
-static long send_header(struct socket *socket, guest_ptr at, int flags, size_t *progress)
+static long send_header(struct socket *socket, const struct msghdr *header, struct message message,
+                        size_t *progress)
 {
-    struct msghdr header;
     struct address to;
-    AUTO_IO struct io data = {0};
     AUTO_FREE char *control = NULL;
 
-    int error = header_copy_in(at, &header, &data)
-                    ?: address_copy_in(&to, as_guest(header.msg_name),
-                                       (int)MIN(header.msg_namelen, sizeof to.storage));
+    int error = address_copy_in(&to, as_guest(header->msg_name),
+                                (int)MIN(header->msg_namelen, sizeof to.storage));
     if (error)
         return error;
-    if (header.msg_controllen) {
-        if (header.msg_controllen >= NET_OPTMEM_MAX ||
-            !(control = heap_alloc(header.msg_controllen)))
+    if (header->msg_controllen) {
+        if (header->msg_controllen >= NET_OPTMEM_MAX ||
+            !(control = heap_alloc(header->msg_controllen)))
             return -ENOBUFS;
-        if (copy_in(control, as_guest(header.msg_control), header.msg_controllen))
+        if (copy_in(control, as_guest(header->msg_control), header->msg_controllen))
             return -EFAULT;
     }
-
-    struct message message = {
-        .data = &data,
-        .flags = flags,
-        .address = to.len ? &to : NULL,
-        .control = {.data = control, .len = header.msg_controllen},
-    };
+    message.address = to.len ? &to : NULL;
+    message.control = (struct text){.data = control, .len = header->msg_controllen};
     return send_message(socket, &message, progress);
 }
 
@@ -140,21 +133,22 @@ static int results_copy_out(guest_ptr at, const struct msghdr *header, struct me
     return error ?: copy_out(FIELD(at, msg_flags), &flags, sizeof flags);
 }
 
-static long receive_header(struct socket *socket, guest_ptr at, int flags, size_t *progress)
+/* Sends or receives, as the call's number says, the message whose msghdr is at `at`. */
+static long transfer(struct socket *socket, guest_ptr at, int flags, size_t *progress)
 {
     struct msghdr header;
     struct address from = {0};
     AUTO_IO struct io data = {0};
+    struct message message = {.data = &data, .flags = flags};
 
     int error = header_copy_in(at, &header, &data);
     if (error)
         return error;
-    struct message message = {
-        .data = &data,
-        .flags = flags,
-        .address = &from,
-        .control_room = header.msg_control ? header.msg_controllen : 0,
-    };
+    if (current_task()->nr == SYS_sendmsg || current_task()->nr == SYS_sendmmsg)
+        return send_header(socket, &header, message, progress);
+
+    message.address = &from;
+    message.control_room = header.msg_control ? header.msg_controllen : 0;
     long result = receive_message(socket, &message, progress);
     if (result >= 0)
         result = results_copy_out(at, &header, &message) ?: result;
@@ -165,9 +159,7 @@ static long receive_header(struct socket *socket, guest_ptr at, int flags, size_
 long sys_recvmsg(struct task *t, const union arg *a)
 {
     struct socket *socket;
-    return socket_at(t, a[0].i, &socket)
-               ?: (t->nr == SYS_sendmsg ? send_header : receive_header)(socket, a[1].ptr, a[2].i,
-                                                                        &t->call.progress);
+    return socket_at(t, a[0].i, &socket) ?: transfer(socket, a[1].ptr, a[2].i, &t->call.progress);
 }
 
 /* Messages are counted in `call.progress`, and the bytes of the one under way in `call.state`. */
@@ -189,7 +181,7 @@ static long transfer_batch(struct task *t, const union arg *a, nanos timeout)
         guest_ptr at = guest_offset(a[1].ptr, call->progress * sizeof(struct mmsghdr));
         if ((flags & MSG_WAITFORONE) && call->progress)
             flags |= MSG_DONTWAIT;
-        result = (t->nr == SYS_sendmmsg ? send_header : receive_header)(socket, at, flags, bytes);
+        result = transfer(socket, at, flags, bytes);
         if (call_is_wait(result) && !(call->interrupted && *bytes))
             return result;
 
@@ -207,11 +199,6 @@ static long transfer_batch(struct task *t, const union arg *a, nanos timeout)
             return -EWAIT;
     }
     return call->progress ? (long)call->progress : result;
-}
-
-long sys_sendmmsg(struct task *t, const union arg *a)
-{
-    return transfer_batch(t, a, NEVER);
 }
 
 long sys_recvmmsg(struct task *t, const union arg *a)

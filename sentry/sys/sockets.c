@@ -35,14 +35,6 @@ int address_copy_out(const struct address *address, guest_ptr to, guest_ptr len_
                ?: copy_out(len_at, &address->len, sizeof address->len);
 }
 
-static int install(struct task *t, struct socket *socket, int flags)
-{
-    int fd = fd_install(t->caller.fds, &socket->file, flags & SOCK_CLOEXEC);
-    if (fd >= 0 && (flags & SOCK_NONBLOCK))
-        socket->file.flags |= O_NONBLOCK;
-    return fd;
-}
-
 long sys_socket(struct task *t, const union arg *a)
 {
     struct socket *socket;
@@ -52,9 +44,9 @@ long sys_socket(struct task *t, const union arg *a)
     int error = socket_create(a[0].i, a[1].i & TYPE_BITS, a[2].i, &socket);
     if (error)
         return error;
-    int fd = install(t, socket, a[1].i);
-    socket_put(socket);
-    return fd;
+    AUTO_FILE struct file *file = &socket->file;
+    file->flags |= a[1].i & SOCK_NONBLOCK;
+    return fd_install(t->caller.fds, file, a[1].i & SOCK_CLOEXEC);
 }
 
 long sys_socketpair(struct task *t, const union arg *a)
@@ -90,7 +82,6 @@ long sys_listen(struct task *t, const union arg *a)
 long sys_accept4(struct task *t, const union arg *a)
 {
     struct socket *listener, *connection;
-    struct address peer;
 
     int result = socket_at(t, a[0].i, &listener);
     if (result != -EBADF && (a[3].i & ~SOCKET_FLAGS))
@@ -103,10 +94,11 @@ long sys_accept4(struct task *t, const union arg *a)
         return result == -EAGAIN ? file_wait(&listener->file, POLLIN) : result;
 
     if (a[1].ul) {
-        peer = socket_peer_at_accept(connection);
+        struct address peer = socket_peer_at_accept(connection);
         result = address_copy_out(&peer, a[1].ptr, a[2].ptr);
     }
-    result = result ?: install(t, connection, a[3].i);
+    connection->file.flags |= a[3].i & SOCK_NONBLOCK;
+    result = result ?: fd_install(t->caller.fds, &connection->file, a[3].i & SOCK_CLOEXEC);
     socket_accepted(listener, connection);
     return result;
 }

@@ -45,13 +45,23 @@ static struct statx_timestamp timestamp(struct timespec time)
     return (struct statx_timestamp){.tv_sec = time.tv_sec, .tv_nsec = time.tv_nsec};
 }
 
-static struct statx describe(struct path found)
+long sys_statx(struct task *t, const union arg *a)
 {
+    AUTO_PATH struct path found = {0};
+
+    if ((a[3].u & STATX__RESERVED) || (a[2].i & AT_STATX_SYNC_TYPE) == AT_STATX_SYNC_TYPE)
+        return -EINVAL;
+
+    int error = stat_target(t, a[0].i, a[1].ptr, a[2].i, &found);
+
+    if (error)
+        return error;
+
     struct stat st;
     nanos born = path_inode(found)->born;
 
     inode_stat(path_inode(found), &st);
-    return (struct statx){
+    struct statx description = {
         .stx_mask = STATX_BASIC_STATS | STATX_MNT_ID | (born ? STATX_BTIME : 0),
         .stx_btime = timestamp(nanos_to_timespec(born)),
         .stx_blksize = st.st_blksize,
@@ -73,21 +83,6 @@ static struct statx describe(struct path found)
         .stx_dev_minor = minor(st.st_dev),
         .stx_mnt_id = found.mount->id,
     };
-}
-
-long sys_statx(struct task *t, const union arg *a)
-{
-    AUTO_PATH struct path found = {0};
-
-    if ((a[3].u & STATX__RESERVED) || (a[2].i & AT_STATX_SYNC_TYPE) == AT_STATX_SYNC_TYPE)
-        return -EINVAL;
-
-    int error = stat_target(t, a[0].i, a[1].ptr, a[2].i, &found);
-
-    if (error)
-        return error;
-
-    struct statx description = describe(found);
 
     return copy_out(a[4].ptr, &description, sizeof description);
 }

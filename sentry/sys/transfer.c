@@ -74,8 +74,9 @@ static int find_file(struct task *t, int fd, const off_t *pos, struct file **out
     return able || S_ISDIR(file_inode(file)->mode) ? 0 : -EINVAL;
 }
 
-static long transfer_buffer(struct task *t, const union arg *a, off_t *pos)
+long sys_read(struct task *t, const union arg *a)
 {
+    off_t *pos = t->nr == SYS_pread64 || t->nr == SYS_pwrite64 ? &(off_t){a[3].l} : NULL;
     struct file *file;
     int error = find_file(t, a[0].i, pos, &file);
     if (error)
@@ -90,8 +91,12 @@ static long transfer_buffer(struct task *t, const union arg *a, off_t *pos)
     return transfer(t, file, &io, pos, true);
 }
 
-static long transfer_vector(struct task *t, const union arg *a, off_t *pos, int flags)
+/* An offset of -1 is the file's own position, except to preadv and pwritev. */
+long sys_preadv2(struct task *t, const union arg *a)
 {
+    off_t *pos =
+        a[3].l != -1 || t->nr == SYS_preadv || t->nr == SYS_pwritev ? &(off_t){a[3].l} : NULL;
+    int flags = a[5].i;
     struct file *file;
     AUTO_IO struct io io = {0};
     int error = find_file(t, a[0].i, pos, &file) ?: io_guest_vector(&io, a[1].ptr, a[2].ul);
@@ -108,26 +113,6 @@ static long transfer_vector(struct task *t, const union arg *a, off_t *pos, int 
     long result = transfer(t, file, &io, pos, !(flags & RWF_NOWAIT));
     file->flags = file_flags;
     return result;
-}
-
-long sys_read(struct task *t, const union arg *a)
-{
-    return transfer_buffer(t, a, NULL);
-}
-
-long sys_pread64(struct task *t, const union arg *a)
-{
-    return transfer_buffer(t, a, &(off_t){a[3].l});
-}
-
-long sys_preadv(struct task *t, const union arg *a)
-{
-    return transfer_vector(t, a, &(off_t){a[3].l}, 0);
-}
-
-long sys_preadv2(struct task *t, const union arg *a)
-{
-    return transfer_vector(t, a, a[3].l == -1 ? NULL : &(off_t){a[3].l}, a[5].i);
 }
 
 long sys_lseek(struct task *t, const union arg *a)

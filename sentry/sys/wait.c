@@ -130,20 +130,17 @@ static int wait_for_child(struct process *process, struct wait_request *request)
     bool any = false;
     if (take_trace_stop(process, request, &any))
         return 0;
-    if (request->type == P_PID) {
-        struct process *child = process_find(request->id);
-        bool own = child && child->parent == process && matches(child, request);
-        if (own && has_news(child, request->options))
+
+    /* One that is named is found without a walk. */
+    bool named = request->type == P_PID;
+    struct process *child =
+        named ? process_find(request->id) : list_first(&process->children, struct process, sibling);
+    for (; child; child = named ? NULL : list_next(&process->children, child, sibling)) {
+        if (child->parent != process || !matches(child, request))
+            continue;
+        if (has_news(child, request->options))
             return take_news(child, request);
-        any |= own;
-    } else {
-        list_for_each(child, &process->children, struct process, sibling) {
-            if (!matches(child, request))
-                continue;
-            if (has_news(child, request->options))
-                return take_news(child, request);
-            any = true;
-        }
+        any = true;
     }
     if (!any)
         return -ECHILD;
