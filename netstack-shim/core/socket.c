@@ -131,11 +131,11 @@ void *socket_new(size_t size, const struct socket_ops *ops, int domain, int type
 {
     static struct filesystem sockfs = {.type = "sockfs", .magic = SOCKFS_MAGIC};
     AUTO_DENTRY struct dentry *dentry = dentry_anonymous(&sockfs, "socket", S_IFSOCK | 0777);
-    struct socket *socket = dentry ? heap_alloc(size) : NULL;
-    if (!socket)
+    struct file *file;
+    if (!dentry || file_new(size, &socket_file_ops, dentry, O_RDWR, &file))
         return NULL;
 
-    file_init(&socket->file, &socket_file_ops, TAKE(dentry), O_RDWR);
+    struct socket *socket = socket_of(file);
     socket->file.queue = &socket->changed;
     socket->ops = ops;
     socket->domain = domain;

@@ -208,10 +208,10 @@ static int check_reopening(struct mqueue *queue, int flags)
 static int open_descriptor(struct task *t, struct mqueue *queue, int flags)
 {
     AUTO_DENTRY struct dentry *dentry = dentry_unlinked(queue->name, &queue->inode);
-    AUTO_FILE struct file *file = dentry ? heap_new(struct file) : NULL;
-    if (!file)
+    AUTO_FILE struct file *file = NULL;
+    if (!dentry ||
+        file_new(sizeof *file, &descriptor_ops, dentry, flags & (O_ACCMODE | O_NONBLOCK), &file))
         return -ENOMEM;
-    file_init(file, &descriptor_ops, TAKE(dentry), flags & (O_ACCMODE | O_NONBLOCK));
     file->queue = &queue->changed;
     return fd_install(t->caller.fds, file, true);
 }

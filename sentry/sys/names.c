@@ -59,7 +59,7 @@ long sys_unlinkat(struct task *t, const union arg *a)
 
     if (error)
         return error;
-    return a[2].i ? path_rmdir(arg.start, arg.text) : path_unlink(arg.start, arg.text);
+    return path_remove(arg.start, arg.text, a[2].i);
 }
 
 static int locate_entry(struct task *t, int dir_fd, guest_ptr path, struct location *out)

@@ -69,12 +69,12 @@ Test(mounts, each_forbids_only_its_own)
     cr_assert_eq(vfs_chmod(at("/b/dir/file"), 0755), 0);
     at("/b").mount->read_only = at("/b").mount->no_exec = true;
     cr_assert_eq(path_open(FROM_CWD, "/b/dir/file", O_WRONLY, 0, &file), -EROFS);
-    cr_assert_eq(path_unlink(FROM_CWD, "/b/dir/file"), -EROFS);
+    cr_assert_eq(path_remove(FROM_CWD, "/b/dir/file", false), -EROFS);
     cr_assert_eq(dentry_open_exec(at("/b/dir/file"), &program), -EACCES);
     cr_assert_eq(path_open(FROM_CWD, "/b/dir/file", O_RDONLY, 0, &file), 0);
     cr_assert_eq(vfs_chmod(file_path(file), 0), -EROFS);
     cr_assert_eq(dentry_open_exec(at("/a/sub/dir/file"), &program), 0);
-    cr_assert_eq(path_unlink(FROM_CWD, "/a/sub/dir/file"), 0);
+    cr_assert_eq(path_remove(FROM_CWD, "/a/sub/dir/file", false), 0);
 }
 
 Test(mounts, what_is_covered_stays_and_is_busy)
@@ -84,7 +84,7 @@ Test(mounts, what_is_covered_stays_and_is_busy)
     cr_assert_eq(mount_memory("/b/dir", 0755, 0), 0);
     cr_assert_eq(path_lookup(FROM_CWD, "/b/dir/file", 0, &none), -ENOENT);
     cr_assert_eq(path_inode(at("/a/sub/dir/file"))->size, 4);
-    cr_assert_eq(path_rmdir(FROM_CWD, "/b/dir"), -EBUSY);
+    cr_assert_eq(path_remove(FROM_CWD, "/b/dir", true), -EBUSY);
     cr_assert_eq(move("/a/sub/dir", "/a/other"), -EBUSY);
 }
 

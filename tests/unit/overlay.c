@@ -136,7 +136,7 @@ Test(overlay, forgotten_names_give_their_memory_back)
 
 Test(overlay, changes_outlast_the_cache)
 {
-    cr_assert_eq(path_unlink(FROM_CWD, "/many/1"), 0);
+    cr_assert_eq(path_remove(FROM_CWD, "/many/1", false), 0);
     cr_assert_eq(append("/many/2", "guest"), 5);
     cr_assert_eq(move("/dir", "/many/moved"), 0);
     churn();
@@ -148,11 +148,11 @@ Test(overlay, changes_outlast_the_cache)
 
 Test(overlay, a_new_directory_hides_the_hosts_of_that_name)
 {
-    cr_assert_eq(path_rmdir(FROM_CWD, "/dir"), -ENOTEMPTY);
+    cr_assert_eq(path_remove(FROM_CWD, "/dir", true), -ENOTEMPTY);
     cr_assert_eq(move("/dir", "/old"), 0);
     cr_assert_eq(path_mknod(FROM_CWD, "/dir", S_IFDIR | 0755, 0, NULL), 0);
     cr_assert_eq(look_up("/dir/file"), -ENOENT);
-    cr_assert_eq(path_rmdir(FROM_CWD, "/dir"), 0);
+    cr_assert_eq(path_remove(FROM_CWD, "/dir", true), 0);
     cr_assert_eq(look_up("/dir"), -ENOENT);
 }
 
@@ -160,10 +160,10 @@ Test(overlay, a_change_reaches_a_hard_link_that_was_never_looked_up)
 {
     cr_assert_eq(link("dir/file", "twin"), 0);
     cr_assert_eq(append("/dir/file", "+guest"), 6);
-    cr_assert_eq(path_unlink(FROM_CWD, "/dir/file"), 0);
+    cr_assert_eq(path_remove(FROM_CWD, "/dir/file", false), 0);
     churn();
     cr_assert_str_eq(text_at("/twin"), "host+guest");
-    cr_assert_eq(path_unlink(FROM_CWD, "/twin"), 0);
+    cr_assert_eq(path_remove(FROM_CWD, "/twin", false), 0);
     cr_assert_eq(account_used(ACCOUNT_DISK), 0);
 }
 
@@ -175,7 +175,7 @@ Test(overlay, only_what_changed_is_listed_as_a_change)
     cr_assert_eq(tree_add_text("/etc/furniture", "text"), 0);
     cr_assert_str_eq(text_at("/dir/file"), "host");
     cr_assert_eq(append("/many/2", "x"), 1);
-    cr_assert_eq(path_unlink(FROM_CWD, "/many/3"), 0);
+    cr_assert_eq(path_remove(FROM_CWD, "/many/3", false), 0);
     list_for_each(change, &overlay->changes, struct dentry, link)
         end = stpcpy(stpcpy(end, change->name), " ");
     cr_assert_str_eq(names, "2 many 3 ");

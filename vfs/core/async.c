@@ -17,7 +17,7 @@ struct async {
     bool awaits_room;
 };
 
-static void async_closed(struct close_hook *hook, struct file *file)
+static void async_closed(struct close_hook *hook)
 {
     struct async *async = container_of(hook, struct async, hook);
     wait_remove(&async->waiter);

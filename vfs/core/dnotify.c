@@ -16,25 +16,21 @@ struct dnotify {
 /* One list will do, for hardly anything asks. */
 static struct list requests;
 
-static void cancel(struct dnotify *request)
+static void cancel(struct close_hook *hook)
 {
+    struct dnotify *request = container_of(hook, struct dnotify, hook);
     list_remove(&request->link);
     list_remove(&request->hook.link);
     heap_free(request);
 }
 
-static void directory_closed(struct close_hook *hook, struct file *file)
-{
-    cancel(container_of(hook, struct dnotify, hook));
-}
-
 int dnotify_set(struct file *file, int fd, unsigned events)
 {
-    struct dnotify *request = (struct dnotify *)file_find_hook(file, directory_closed);
+    struct dnotify *request = (struct dnotify *)file_find_hook(file, cancel);
 
     if (!(events & ~DN_MULTISHOT)) {
         if (request)
-            cancel(request);
+            cancel(&request->hook);
         return 0;
     }
     if (!S_ISDIR(file_inode(file)->mode))
@@ -46,7 +42,7 @@ int dnotify_set(struct file *file, int fd, unsigned events)
         if (!request)
             return -ENOMEM;
         request->file = file;
-        request->hook.closed = directory_closed;
+        request->hook.closed = cancel;
         list_append(&file->close_hooks, &request->hook.link);
         list_append(&requests, &request->link);
     }
@@ -61,6 +57,6 @@ void dnotify_report(const struct inode *dir, unsigned event)
             continue;
         async_signal(request->file, POLL_MSG);
         if (!(request->events & DN_MULTISHOT))
-            cancel(request);
+            cancel(&request->hook);
     }
 }

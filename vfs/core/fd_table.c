@@ -9,6 +9,7 @@
 #include "vfs/core/caller.h"
 #include "vfs/core/lease.h"
 #include "vfs/core/lock.h"
+#include "vfs/core/version.h"
 #include "vfs/io/arena.h"
 
 #define FIRST_SIZE 16
@@ -39,7 +40,8 @@ static int make_room(struct fd_table *table, int fd)
 
 static void hold(struct file *file)
 {
-    lease_on_sharing(file);
+    if (file->lease && file->lease->has_credit) /* which is only for a sole holder */
+        inode_outdate(file_inode(file), ASPECT_TERMS);
     file_get(file)->descriptors++;
 }
 

@@ -11,23 +11,20 @@
 #include "vfs/core/lease.h"
 #include "vfs/core/mount.h"
 
-void file_init(struct file *file, const struct file_ops *ops, struct dentry *dentry, int flags)
-{
-    *file = (struct file){
-        .ops = ops, .refs = 1, .flags = flags, .dentry = dentry, .mount = &internal_mount};
-}
-
 int file_new(size_t size, const struct file_ops *ops, struct dentry *dentry, int flags,
              struct file **out)
 {
     if (!(*out = heap_alloc(size)))
         return -ENOMEM;
-    file_init(*out, ops, dentry_get(dentry), flags);
+    **out = (struct file){.ops = ops,
+                          .refs = 1,
+                          .flags = flags,
+                          .dentry = dentry_get(dentry),
+                          .mount = &internal_mount};
     return 0;
 }
 
-struct close_hook *file_find_hook(const struct file *file,
-                                  void (*closed)(struct close_hook *, struct file *))
+struct close_hook *file_find_hook(const struct file *file, void (*closed)(struct close_hook *))
 {
     list_for_each(hook, &file->close_hooks, struct close_hook, link)
         if (hook->closed == closed)
@@ -46,7 +43,7 @@ static void destroy(struct file *file)
     struct close_hook *hook;
     while ((hook = list_first(&file->close_hooks, struct close_hook, link))) {
         list_remove(&hook->link);
-        hook->closed(hook, file);
+        hook->closed(hook);
     }
     struct dentry *dentry = file->dentry;
     if (file->lease)
@@ -94,15 +91,18 @@ bool file_writable(const struct file *file)
     return mode == O_WRONLY || mode == O_RDWR;
 }
 
+/* A guest may have moved it under a lease, so it is taken back first. */
 off_t file_pos(struct file *file)
 {
-    lease_recall_position(file);
+    int64_t lent = file->lease ? SWAP_SHARED(file->lease->shared->position, POSITION_RECALLED) : -1;
+    if (lent >= 0)
+        file->pos = lent;
     return file->pos;
 }
 
 void file_set_pos(struct file *file, off_t pos)
 {
-    lease_recall_position(file);
+    file_pos(file); /* takes it back */
     file->pos = pos;
 }
 

@@ -84,16 +84,14 @@ struct file {
 /* Lets epoll, locks and the like let go of a file, without holding a reference to it. */
 struct close_hook {
     struct list link; /* on `close_hooks`; unlinked before the call */
-    void (*closed)(struct close_hook *hook, struct file *file);
+    void (*closed)(struct close_hook *hook);
 };
 
 /* The first of the file's hooks that has this function, or NULL. */
-struct close_hook *file_find_hook(const struct file *file,
-                                  void (*closed)(struct close_hook *, struct file *));
+struct close_hook *file_find_hook(const struct file *file, void (*closed)(struct close_hook *));
 
-/* Starts with one reference, and takes over the caller's reference to `dentry`. */
-void file_init(struct file *file, const struct file_ops *ops, struct dentry *dentry, int flags);
-/* The same for `size` zeroed bytes that begin with a file, which takes a reference of its own. */
+/* Allocates `size` zeroed bytes that begin with a file. It has one reference, and one to `dentry`.
+ */
 MUST_CHECK int file_new(size_t size, const struct file_ops *ops, struct dentry *dentry, int flags,
                         struct file **out);
 struct file *file_get(struct file *file);

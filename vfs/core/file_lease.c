@@ -35,7 +35,7 @@ static void change(struct file_lease *lease, int type)
     heap_free(lease);
 }
 
-static void lease_closed(struct close_hook *hook, struct file *file)
+static void lease_closed(struct close_hook *hook)
 {
     change(container_of(hook, struct file_lease, hook), F_UNLCK);
 }
@@ -101,23 +101,19 @@ int file_lease_get(struct file *file)
     return lease ? lease->due : F_UNLCK;
 }
 
-static void begin_break(struct file_lease *lease, int due)
-{
-    if (lease->due == F_UNLCK || lease->due == due)
-        return;
-    lease->due = due;
-    timer_arm(&lease->timer, time_now() + LEASE_BREAK_SECONDS * SECOND);
-    async_signal(lease->file, POLL_MSG);
-}
-
 int file_leases_break(struct inode *inode, bool to_write, bool nonblocking)
 {
     struct file_lease *in_the_way = NULL;
+    int due = to_write ? F_UNLCK : F_RDLCK;
 
     list_for_each(lease, &inode->file_leases, struct file_lease, link) {
-        if (to_write || lease->type == F_WRLCK) {
-            begin_break(lease, to_write ? F_UNLCK : F_RDLCK);
-            in_the_way = lease;
+        if (!to_write && lease->type != F_WRLCK)
+            continue;
+        in_the_way = lease;
+        if (lease->due != F_UNLCK && lease->due != due) {
+            lease->due = due;
+            timer_arm(&lease->timer, time_now() + LEASE_BREAK_SECONDS * SECOND);
+            async_signal(lease->file, POLL_MSG);
         }
     }
     if (!in_the_way)

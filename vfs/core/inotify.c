@@ -89,13 +89,6 @@ static void queue_overflow(struct inotify *instance)
     }
 }
 
-static bool repeats_last(const struct inotify *instance, const struct queued_event *event)
-{
-    const struct queued_event *last = list_last(&instance->events, struct queued_event, link);
-
-    return last && last->size == event->size && memcmp(last->bytes, event->bytes, last->size) == 0;
-}
-
 static void enqueue(struct inotify *instance, int wd, const struct report *report)
 {
     if (instance->overflowed && instance->event_count < QUEUED_MAX)
@@ -104,9 +97,11 @@ static void enqueue(struct inotify *instance, int wd, const struct report *repor
     bool room = !instance->overflowed && instance->event_count < QUEUED_MAX;
     AUTO_FREE struct queued_event *event = room ? event_new(wd, report) : NULL;
 
+    const struct queued_event *last = list_last(&instance->events, struct queued_event, link);
     if (!event)
         instance->overflowed = true;
-    else if (!repeats_last(instance, event))
+    else if (!last || last->size != event->size ||
+             memcmp(last->bytes, event->bytes, last->size) != 0)
         append(instance, TAKE(event));
     wait_wake(&instance->base.queue, POLLIN | POLLRDNORM);
 }

@@ -22,16 +22,12 @@ void leases_count_users(struct fd_table *table)
 
 static bool create_lease(struct file *file)
 {
-    struct lease *lease = heap_new(struct lease);
+    AUTO_FREE struct lease *lease = heap_new(struct lease);
     size_t extents = S_ISREG(file_inode(file)->mode) ? EXTENT_COUNT * sizeof(struct extent) : 0;
-    struct shared_lease *shared = lease ? arena_alloc(sizeof *shared + extents) : NULL;
-    if (!shared) {
-        heap_free(lease);
+    if (!lease || !(lease->shared = arena_alloc(sizeof *lease->shared + extents)))
         return false;
-    }
-    *shared = (struct shared_lease){.position = POSITION_RECALLED};
-    lease->shared = shared;
-    file->lease = lease;
+    *lease->shared = (struct shared_lease){.position = POSITION_RECALLED};
+    file->lease = TAKE(lease);
     return true;
 }
 
@@ -65,20 +61,6 @@ const struct lease *lease_offer(struct fd_table *table, int fd, off_t reached)
     /* Another thread may just have closed the descriptor. */
     REPLACE_SHARED(table->shared->leases[fd], 0, arena_ref_of(file->lease->shared));
     return file->lease;
-}
-
-void lease_on_sharing(struct file *file)
-{
-    if (file->lease && file->lease->has_credit)
-        inode_outdate(file_inode(file), ASPECT_TERMS);
-}
-
-void lease_recall_position(struct file *file)
-{
-    int64_t position = file->lease ? SWAP_SHARED(file->lease->shared->position, POSITION_RECALLED)
-                                   : POSITION_RECALLED;
-    if (position >= 0)
-        file->pos = position;
 }
 
 void lease_grant(struct file *file, uint32_t rights)

@@ -28,11 +28,6 @@ void lease_grant(struct file *file, uint32_t rights);
 void lease_grant_rings(struct file *file, struct ring_name in, struct ring_name out,
                        uint32_t rights);
 
-/* The file is about to have another descriptor. */
-void lease_on_sharing(struct file *file);
-
-/* Takes the position back from the guest, into `file->pos`. */
-void lease_recall_position(struct file *file);
 void lease_release(struct file *file);
 
 /* The table has a new user. */

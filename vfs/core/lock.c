@@ -124,11 +124,11 @@ static void settle(struct inode *inode)
     heap_free(TAKE(inode->locks));
 }
 
-static void owner_closed(struct close_hook *hook, struct file *file)
+static void owner_closed(struct close_hook *hook)
 {
-    struct inode *inode = file_inode(file);
-
-    lock_free(inode->locks, container_of(hook, struct lock, hook));
+    struct lock *lock = container_of(hook, struct lock, hook);
+    struct inode *inode = file_inode(lock->range.owner);
+    lock_free(inode->locks, lock);
     settle(inode);
 }
 
@@ -224,23 +224,15 @@ void locks_on_close(struct file *file, const struct fd_table *table)
     release_all(file_inode(file), LOCK_OF_PROCESS, table);
 }
 
-static const struct range *what_blocks(const void *owner)
-{
-    hash_for_each_match(blocked, &blocked_calls, hash_number((uintptr_t)owner), struct blocked,
-                        by_owner) {
-        if (blocked->wanted.owner == owner)
-            return find(blocked->inode, &blocked->wanted, conflict);
-    }
-    return NULL;
-}
-
 /* As in Linux, only locks of processes take part: an open file is not one thread of control. */
 static bool would_deadlock(const struct range *wanted, const struct range *holder)
 {
     for (int i = 0; i < DEADLOCK_STEPS_MAX && holder && holder->kind == LOCK_OF_PROCESS; i++) {
         if (holder->owner == wanted->owner)
             return true;
-        holder = what_blocks(holder->owner);
+        const struct blocked *next =
+            hash_find_number(&blocked_calls, (uintptr_t)holder->owner, struct blocked, by_owner);
+        holder = next ? find(next->inode, &next->wanted, conflict) : NULL;
     }
     return false;
 }
@@ -311,14 +303,14 @@ static int parse_request(struct file *file, const struct fd_table *table,
     off_t base = 0, start, len = request->l_len;
     short type = request->l_type;
 
-    if (request->l_whence == SEEK_END)
+    if (request->l_whence == SEEK_END) {
         inode_refresh(file_inode(file));
-    if (request->l_whence == SEEK_CUR)
-        base = file_pos(file);
-    else if (request->l_whence == SEEK_END)
         base = file_inode(file)->size;
-    else if (request->l_whence != SEEK_SET)
+    } else if (request->l_whence == SEEK_CUR) {
+        base = file_pos(file);
+    } else if (request->l_whence != SEEK_SET) {
         return -EINVAL;
+    }
     if (__builtin_add_overflow(base, request->l_start, &start))
         return -EOVERFLOW;
     if (start < 0 || (len < 0 && start + len < 0))
@@ -375,28 +367,23 @@ int lock_test_record(struct file *file, const struct fd_table *table, struct flo
     return 0;
 }
 
-static void show_lock(const struct inode *inode, const struct range *held, struct text *out)
+void locks_show(struct text *out)
 {
     static const char *const kinds[] = {
         [LOCK_OF_PROCESS] = "POSIX", [LOCK_OF_FILE] = "OFDLCK", [LOCK_WHOLE] = "FLOCK"};
-
-    text_printf(out, "%-6s ADVISORY  %s %d %02x:%02x:%lu %ld ", kinds[held->kind],
-                held->type == F_WRLCK ? "WRITE" : "READ", held->pid, major(inode->dev),
-                minor(inode->dev), inode->ino, held->first);
-    if (held->last == END_OF_FILE)
-        text_printf(out, "EOF\n");
-    else
-        text_printf(out, "%ld\n", held->last);
-}
-
-void locks_show(struct text *out)
-{
     size_t number = 0;
 
     list_for_each(set, &all_sets, struct lock_set, link) {
         list_for_each(lock, &set->locks, struct lock, link) {
-            text_printf(out, "%zu: ", ++number);
-            show_lock(set->inode, &lock->range, out);
+            const struct range *held = &lock->range;
+            text_printf(out, "%zu: %-6s ADVISORY  %s %d %02x:%02x:%lu %ld ", ++number,
+                        kinds[held->kind], held->type == F_WRLCK ? "WRITE" : "READ", held->pid,
+                        major(set->inode->dev), minor(set->inode->dev), set->inode->ino,
+                        held->first);
+            if (held->last == END_OF_FILE)
+                text_printf(out, "EOF\n");
+            else
+                text_printf(out, "%ld\n", held->last);
         }
     }
 }

@@ -18,19 +18,6 @@ struct list all_mounts;
 struct mount internal_mount;
 static struct path top;
 
-static void cover(struct dentry *point, struct mount *mount)
-{
-    mount->next_here = point->mounts;
-    point->mounts = mount;
-    dentry_pin(point);
-    /* A synthetic directory's names are not cached, but the way to a mount must be. */
-    for (; !point->entered && point->parent; point = point->parent) {
-        dentry_enter(point);
-        dentry_pin(point);
-    }
-    paths_outdate();
-}
-
 struct mount *mount_new(struct path point, struct dentry *root)
 {
     static int last_id;
@@ -41,12 +28,21 @@ struct mount *mount_new(struct path point, struct dentry *root)
     *mount = (struct mount){.id = ++last_id, .root = dentry_get(root)};
     list_append(&all_mounts, &mount->link);
     dentry_pin(root);
-    if (point.dentry) {
-        mount->point = path_get(point);
-        cover(point.dentry, mount);
-    } else {
+    if (!point.dentry) {
         top = (struct path){mount, root};
+        return mount;
     }
+
+    mount->point = path_get(point);
+    mount->next_here = point.dentry->mounts;
+    point.dentry->mounts = mount;
+    dentry_pin(point.dentry);
+    /* A synthetic directory's names are not cached, but the way to a mount must be. */
+    for (struct dentry *at = point.dentry; !at->entered && at->parent; at = at->parent) {
+        dentry_enter(at);
+        dentry_pin(at);
+    }
+    paths_outdate();
     return mount;
 }
 

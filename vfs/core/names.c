@@ -40,18 +40,14 @@ static int may_create(const struct location *at, bool directory)
     return may_change_names(at->dir);
 }
 
-static bool sticky_forbids(const struct inode *dir, const struct inode *victim)
-{
-    return (dir->mode & S_ISVTX) && !caller_owns(victim) && !caller_owns(dir);
-}
-
 static int may_remove(const struct location *at, bool directory)
 {
     int error = may_change_names(at->dir);
 
     if (error)
         return error;
-    if (sticky_forbids(path_inode(at->dir), path_inode(at->found)))
+    const struct inode *dir = path_inode(at->dir);
+    if ((dir->mode & S_ISVTX) && !caller_owns(path_inode(at->found)) && !caller_owns(dir))
         return -EPERM;
     if (directory != is_directory(at->found.dentry))
         return directory ? -ENOTDIR : -EISDIR;
@@ -168,7 +164,7 @@ static int check_present(const struct location *at)
     return at->found.dentry ? 0 : -ENOENT;
 }
 
-static int remove_name(struct path start, const char *path, bool directory)
+int path_remove(struct path start, const char *path, bool directory)
 {
     static const int not_a_name[] = {
         [LAST_DOT] = -EINVAL, [LAST_DOT_DOT] = -ENOTEMPTY, [LAST_NONE] = -EBUSY};
@@ -194,16 +190,6 @@ static int remove_name(struct path start, const char *path, bool directory)
     inotify_report_if_gone(inode);
     inotify_report_name(dir, at.name, inode->mode, IN_DELETE, 0);
     return 0;
-}
-
-int path_unlink(struct path start, const char *path)
-{
-    return remove_name(start, path, false);
-}
-
-int path_rmdir(struct path start, const char *path)
-{
-    return remove_name(start, path, true);
 }
 
 /* What can be told from the two paths alone. */

@@ -187,11 +187,6 @@ static const char *skip_slashes(const char *path)
     return path;
 }
 
-static bool follows_last(const struct walk *walk)
-{
-    return !(walk->flags & PATH_ENTRY) && (walk->to->slash || !(walk->flags & PATH_NOFOLLOW));
-}
-
 static int walk_path(struct walk *walk)
 {
     struct location *to = walk->to;
@@ -207,7 +202,9 @@ static int walk_path(struct walk *walk)
         to->slash = last && *walk->rest;
         if (!to->found.dentry)
             return last ? 0 : -ENOENT;
-        if (S_ISLNK(to->found.dentry->inode->mode) && (!last || follows_last(walk))) {
+        bool follows_last =
+            !(walk->flags & PATH_ENTRY) && (to->slash || !(walk->flags & PATH_NOFOLLOW));
+        if (S_ISLNK(to->found.dentry->inode->mode) && (!last || follows_last)) {
             AUTO_DENTRY struct dentry *link = TAKE(to->found.dentry);
 
             error = follow(walk, link->inode);

@@ -67,8 +67,8 @@ MUST_CHECK int path_mknod(struct path start, const char *path, mode_t mode, dev_
 
 MUST_CHECK int path_symlink(struct path start, const char *path, const char *target);
 MUST_CHECK int path_link(struct path start, const char *path, struct path existing);
-MUST_CHECK int path_unlink(struct path start, const char *path);
-MUST_CHECK int path_rmdir(struct path start, const char *path);
+/* rmdir if it is to be a `directory`, and otherwise unlink. */
+MUST_CHECK int path_remove(struct path start, const char *path, bool directory);
 /* Both locations were found with PATH_ENTRY. `flags` are renameat2's, already checked. */
 MUST_CHECK int location_rename(const struct location *from, const struct location *to,
                                unsigned flags);

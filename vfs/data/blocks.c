@@ -48,13 +48,6 @@ long blocks_read(const struct blocks *blocks, struct io *to, uint64_t offset, si
     return done ?: moved;
 }
 
-static void free_block(struct blocks *blocks, struct block *block)
-{
-    RB_REMOVE(block_tree, &blocks->tree, block);
-    arena_retire(block->bytes);
-    heap_free(block);
-}
-
 /* Gives back these pages, and the block with the last of them. */
 static void drop_pages(struct blocks *blocks, struct block *block, uint32_t bits)
 {
@@ -63,8 +56,11 @@ static void drop_pages(struct blocks *blocks, struct block *block, uint32_t bits
     quota_refund(blocks->quota, count * PAGE_BYTES);
     blocks->page_count -= count;
     block->pages &= ~bits;
-    if (!block->pages)
-        free_block(blocks, block);
+    if (block->pages)
+        return;
+    RB_REMOVE(block_tree, &blocks->tree, block);
+    arena_retire(block->bytes);
+    heap_free(block);
 }
 
 static bool widen(struct block *block, size_t needed)
@@ -87,17 +83,6 @@ static bool widen(struct block *block, size_t needed)
     return true;
 }
 
-static struct block *find_or_add(struct blocks *blocks, uint64_t offset)
-{
-    struct block *block = blocks_at(blocks, offset);
-
-    if (!block && (block = heap_new(struct block))) {
-        block->start = align_down(offset, BLOCK_BYTES);
-        RB_INSERT(block_tree, &blocks->tree, block);
-    }
-    return block;
-}
-
 /* A write's hold on part of one block. */
 struct claim {
     struct block *block;
@@ -107,12 +92,16 @@ struct claim {
 
 static bool claim_pages(struct blocks *blocks, uint64_t offset, size_t len, struct claim *out)
 {
-    struct block *block = find_or_add(blocks, offset);
+    struct block *block = blocks_at(blocks, offset);
     size_t start = offset % BLOCK_BYTES, end = page_down(start);
     uint32_t added = 0;
 
-    if (!block)
-        return false;
+    if (!block) {
+        if (!(block = heap_new(struct block)))
+            return false;
+        block->start = offset - start;
+        RB_INSERT(block_tree, &blocks->tree, block);
+    }
     len = MIN(len, BLOCK_BYTES - start);
     for (; end < start + len; end += PAGE_BYTES) {
         uint32_t bit = page_bits(end, end + PAGE_BYTES) & ~block->pages;
@@ -204,17 +193,9 @@ void blocks_punch(struct blocks *blocks, uint64_t start, uint64_t end)
     }
 }
 
-void blocks_release_keeping(struct blocks *blocks, uint64_t bytes)
-{
-    quota_refund(blocks->quota, blocks->page_count * PAGE_BYTES - bytes);
-    blocks->page_count = 0;
-    while (!RB_EMPTY(&blocks->tree))
-        free_block(blocks, RB_ROOT(&blocks->tree));
-}
-
 void blocks_release(struct blocks *blocks)
 {
-    blocks_release_keeping(blocks, 0);
+    blocks_punch(blocks, 0, UINT64_MAX);
 }
 
 /* The first byte from `offset` that is in one of these pages of `block`, or the block's end. */

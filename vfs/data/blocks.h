@@ -44,8 +44,6 @@ MUST_CHECK int blocks_reserve(struct blocks *blocks, uint64_t start, uint64_t en
 /* Makes a range zeroes, and gives back its whole pages. */
 void blocks_punch(struct blocks *blocks, uint64_t start, uint64_t end);
 void blocks_release(struct blocks *blocks);
-/* The same, but `bytes` of the quota stay charged, and are the caller's to refund. */
-void blocks_release_keeping(struct blocks *blocks, uint64_t bytes);
 
 /* The first offset from `offset` that is in a hole, or that is not (UINT64_MAX if none). */
 uint64_t blocks_next_hole(const struct blocks *blocks, uint64_t offset);

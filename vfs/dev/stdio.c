@@ -36,8 +36,8 @@
 /* One of the three, which stays for the whole run; or an adopted pipe. */
 struct standard {
     struct inode inode;
-    int fd, flags;  /* `fd` is -1 once it has been closed on the host */
-    unsigned twins; /* a bit for each host descriptor that it stands for */
+    int fd, flags;     /* `fd` is -1 once it has been closed on the host */
+    unsigned host_fds; /* a bit for each host descriptor that it stands for */
     unsigned open_files;
     struct timer closing;
     dev_t host_dev;
@@ -166,7 +166,7 @@ static void close_on_host(struct timer *timer)
     if (standard->stream.watch.fd != standard->fd)
         close(standard->stream.watch.fd);
     for (int fd = 0; fd < STREAM_COUNT; fd++) {
-        if (standard->twins >> fd & 1) {
+        if (standard->host_fds >> fd & 1) {
             close(fd);
             /* Its reply is of no use, and names no query. */
             warden_tell(REQUEST_STDIO, REPLY_AS_EVENT,
@@ -181,7 +181,7 @@ static void stdio_release(struct file *file)
 {
     struct standard *standard = standard_of(file);
     bool closable =
-        standard->is_stream && !standard->adopted && !(standard->twins >> STDERR_FILENO);
+        standard->is_stream && !standard->adopted && !(standard->host_fds >> STDERR_FILENO);
     if (!--standard->open_files && closable) {
         standard->closing.fire = close_on_host;
         timer_arm(&standard->closing, time_now() + CLOSING_DELAY);
@@ -313,7 +313,7 @@ static const struct inode_ops standard_ops = {
 };
 
 /* Two descriptors for one pipe must queue their output in one place, to keep its order. */
-static struct standard *find_twin(const struct stat *status, int flags)
+static struct standard *find_same_stream(const struct stat *status, int flags)
 {
     for (struct standard *other = standards; other < standards + STREAM_COUNT; other++)
         if (other->is_stream && other->host_dev == status->st_dev &&
@@ -371,10 +371,10 @@ static int wrap(int fd, const struct stat *status, struct file **out)
         return -errno;
     if ((flags & O_PATH) && S_ISCHR(status->st_mode) && console_open(out) == 0)
         return 0;
-    struct standard *standard = find_twin(status, flags);
+    struct standard *standard = find_same_stream(status, flags);
     if (!standard)
         standard = describe(&standards[fd], fd, status, flags);
-    standard->twins |= 1u << fd;
+    standard->host_fds |= 1u << fd;
     AUTO_DENTRY struct dentry *dentry = name_standard(standard);
     return dentry ? open_standard(dentry, flags & ~O_ASYNC, false, out) : -ENOMEM;
 }

@@ -81,7 +81,7 @@ static void watch_free(struct epoll_watch *watch)
     heap_free(watch);
 }
 
-static void target_closed(struct close_hook *hook, struct file *file)
+static void target_closed(struct close_hook *hook)
 {
     watch_free(container_of(hook, struct epoll_watch, hook));
 }

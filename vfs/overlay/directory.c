@@ -152,21 +152,6 @@ void directory_yield(struct dentry *entry)
     forget_removed(entry);
 }
 
-/* On a share that is written through, a change must start from the host as it is now. */
-static void expect_change(struct dentry *dir, const char *name)
-{
-    struct node *node = dentry_node(dir);
-
-    if (likely(!node_overlay(node)->writes_through || !node->host))
-        return;
-
-    const struct dentry *entry = dentry_cached(dir, name);
-
-    host_expire_one(node->host);
-    if (entry && entry->inode && !entry->mounts && dentry_node(entry)->host)
-        host_expire_one(dentry_node(entry)->host);
-}
-
 int directory_find(struct dentry *dir, const char *name, bool may_park, struct dentry **out)
 {
     catch_up(dir);
@@ -198,8 +183,15 @@ int directory_find(struct dentry *dir, const char *name, bool may_park, struct d
 
 int directory_lookup(struct dentry *dir, const char *name, bool to_change, struct dentry **out)
 {
-    if (to_change)
-        expect_change(dir, name);
+    struct node *node = dentry_node(dir);
+
+    /* On a share that is written through, a change must start from the host as it is now. */
+    if (unlikely(to_change && node_overlay(node)->writes_through && node->host)) {
+        const struct dentry *entry = dentry_cached(dir, name);
+        host_expire_one(node->host);
+        if (entry && entry->inode && !entry->mounts && dentry_node(entry)->host)
+            host_expire_one(dentry_node(entry)->host);
+    }
     return directory_find(dir, name, true, out);
 }
 

@@ -255,7 +255,8 @@ int memfd_from_blocks(struct blocks *blocks, off_t size, struct memfd **out)
         return error;
     }
     /* The blocks' pages are handed over, so that a mount that is full can still map its files. */
-    blocks_release_keeping(blocks, held);
+    blocks_release(blocks);
+    quota_overdraw(memfd->quota, held);
     memfd->charged = memfd->reserved = held;
     recount(memfd, held);
     *out = memfd;

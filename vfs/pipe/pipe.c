@@ -31,7 +31,7 @@ struct packet {
 
 struct side {
     unsigned open;   /* files that are open now */
-    unsigned opened; /* files that have ever been */
+    uint64_t opened; /* files that have ever been */
 };
 
 struct pipe {
@@ -46,16 +46,9 @@ struct pipe {
 
 struct pipe_file {
     struct file file;
-    /* If the other side was absent at open: its `opened` then. Until that changes, it is not gone.
-     */
-    bool alone;
-    unsigned others_opened;
+    /* If the other side was absent at open, it is not gone before its `opened` has reached this. */
+    uint64_t awaited;
 };
-
-static struct pipe_file *pipe_file_of(const struct file *file)
-{
-    return container_of(file, struct pipe_file, file);
-}
 
 static struct pipe *pipe_of(const struct file *file)
 {
@@ -196,8 +189,7 @@ static const struct side *other_side(const struct file *file)
 
 static bool awaits_other_side(const struct file *file)
 {
-    return pipe_file_of(file)->alone &&
-           other_side(file)->opened == pipe_file_of(file)->others_opened;
+    return other_side(file)->opened < container_of(file, struct pipe_file, file)->awaited;
 }
 
 static unsigned pipe_poll(struct file *file)
@@ -318,8 +310,8 @@ static int open_end(struct dentry *dentry, int flags, bool named, struct file **
     pipe->readers.opened += file_readable(file);
     pipe->writers.open += file_writable(file);
     pipe->writers.opened += file_writable(file);
-    pipe_file_of(file)->alone = pipe->named && !other_side(file)->open;
-    pipe_file_of(file)->others_opened = other_side(file)->opened;
+    if (pipe->named && !other_side(file)->open)
+        container_of(file, struct pipe_file, file)->awaited = other_side(file)->opened + 1;
     return 0;
 }
 
@@ -327,12 +319,9 @@ int pipe_create(int flags, struct file *ends[2])
 {
     static struct filesystem pipefs = {.type = "pipefs", .magic = PIPEFS_MAGIC};
     AUTO_DENTRY struct dentry *dentry = dentry_anonymous(&pipefs, "pipe", S_IFIFO | 0600);
-    if (!dentry)
+    if (!dentry || open_end(dentry, O_RDONLY | (flags & O_NONBLOCK), false, &ends[0]))
         return -ENOMEM;
-    int err = open_end(dentry, O_RDONLY | (flags & O_NONBLOCK), false, &ends[0]);
-    if (err)
-        return err;
-    err = open_end(dentry, O_WRONLY | flags, false, &ends[1]);
+    int err = open_end(dentry, O_WRONLY | flags, false, &ends[1]);
     if (err)
         file_put(TAKE(ends[0]));
     return err;

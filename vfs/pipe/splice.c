@@ -15,12 +15,6 @@ bool splice_is_pipe(const struct file *file)
     return S_ISFIFO(file_inode(file)->mode);
 }
 
-/* Can bytes be read from it on approval? */
-static bool can_take_back(const struct file *file)
-{
-    return is_pipe(file) || is_stdio_stream(file) || file->ops->seek;
-}
-
 static long fetch(struct splice *splice, size_t len)
 {
     struct io to = io_local(chunk, len);
@@ -71,7 +65,9 @@ static long move_chunk(struct splice *splice, size_t len, bool *whole)
 
 long splice_move(struct splice *splice, size_t len)
 {
-    if (!can_take_back(splice->in) && !is_pipe(splice->out))
+    bool can_take_back =
+        is_pipe(splice->in) || is_stdio_stream(splice->in) || splice->in->ops->seek;
+    if (!can_take_back && !is_pipe(splice->out))
         return -EINVAL;
     size_t total = 0;
     for (bool whole = true; whole && total < len;) {

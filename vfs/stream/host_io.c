@@ -30,9 +30,10 @@ static int watch_host(struct host_stream *stream)
     return stream->watch.events ? 0 : watch_set(&stream->watch, ALL_EVENTS | EPOLLET);
 }
 
-static long not_ready(struct host_stream *stream)
+/* Passes on the result of a transfer. If that must wait, the host is watched. */
+static long watch_if_stalled(struct host_stream *stream, long count)
 {
-    return watch_host(stream) ? -ENOMEM : -EAGAIN;
+    return count == -EAGAIN && watch_host(stream) ? -ENOMEM : count;
 }
 
 void host_stream_init(struct host_stream *stream, int fd, enum host_kind kind,
@@ -131,7 +132,7 @@ static long host_transfer(struct host_stream *stream, size_t len, bool writing)
         count = plain_transfer(stream->watch.fd, len, writing, NULL);
     else
         count = shared_transfer(stream, len, writing);
-    return count == -EAGAIN ? not_ready(stream) : count;
+    return watch_if_stalled(stream, count);
 }
 
 static bool is_busy(const struct transfer *transfer)
@@ -163,9 +164,7 @@ long host_stream_read(struct host_stream *stream, struct io *to, int flags)
         return -EAGAIN;
     if (peek && stream->kind == HOST_SOCKET) {
         long count = socket_transfer(stream->watch.fd, bounce, len, false, MSG_PEEK);
-        if (count == -EAGAIN)
-            return not_ready(stream);
-        return count > 0 ? io_put(to, bounce, (size_t)count) : count;
+        return count > 0 ? io_put(to, bounce, (size_t)count) : watch_if_stalled(stream, count);
     }
 
     long count = host_transfer(stream, len, false);
@@ -185,7 +184,7 @@ long host_socket_fill(struct host_stream *stream, struct ring *ring, size_t len)
     long count = recvmsg(stream->watch.fd, &message, MSG_DONTWAIT);
     count = count < 0 ? -errno : count;
     ring_commit(ring, MAX(count, 0));
-    return count == -EAGAIN ? not_ready(stream) : count;
+    return watch_if_stalled(stream, count);
 }
 
 void host_stream_consume(struct host_stream *stream, size_t len)
@@ -218,7 +217,7 @@ long host_stream_write(struct host_stream *stream, struct io *from, off_t *pos)
         return write_chunks(stream, from, pos);
     long count = socket_transfer(stream->watch.fd, bytes, from->left, true, 0);
     io_seek(from, from->done + (size_t)MAX(count, 0));
-    return count == -EAGAIN ? not_ready(stream) : count;
+    return watch_if_stalled(stream, count);
 }
 
 long host_file_read(int fd, struct io *to, off_t *pos, size_t len)

@@ -1,4 +1,5 @@
 /* The line discipline's way in: special keys, line editing and echo. */
+#include <ctype.h>
 #include <string.h>
 
 #include "vfs/core/ready.h"
@@ -41,7 +42,7 @@ static void echo_text(struct tty *tty, const char *text)
 
 static unsigned echo_width(const struct tty *tty, unsigned char c)
 {
-    if (tty_is_control(c))
+    if (iscntrl(c))
         return TTY_LFLAG(tty, ECHOCTL) ? 2 : 0;
     return !tty_is_continuation(tty, c);
 }
@@ -94,8 +95,7 @@ static void echo_erasure(struct tty *tty, size_t end, int key)
 
 static bool is_word_byte(unsigned char c)
 {
-    unsigned char lower = c | 0x20;
-    return (lower >= 'a' && lower <= 'z') || (c >= '0' && c <= '9') || c == '_' || c >= 0xc0;
+    return isalnum(c) || c == '_' || c >= 0xc0;
 }
 
 /* `key` is VERASE, VWERASE or VKILL. */
@@ -220,8 +220,8 @@ static void receive(struct tty *tty, unsigned char c)
 {
     if (TTY_IFLAG(tty, ISTRIP))
         c &= 0x7f;
-    if (TTY_IFLAG(tty, IUCLC) && TTY_LFLAG(tty, IEXTEN) && c >= 'A' && c <= 'Z')
-        c += 'a' - 'A';
+    if (TTY_IFLAG(tty, IUCLC) && TTY_LFLAG(tty, IEXTEN))
+        c = tolower(c);
     if (TTY_LFLAG(tty, EXTPROC)) {
         append(tty, c, false);
         return;

@@ -99,7 +99,7 @@ void terminal_session_ended(pid_t sid)
         leader_leaves(tty, tty->hung_up);
 }
 
-static int make_controlling(struct tty *tty, struct file *file, bool steal)
+int tty_make_controlling(struct tty *tty, struct file *file, bool steal)
 {
     struct job_ids *ids = caller->ids;
     bool leader = ids->pid == ids->sid, admin = cred_capable(caller->cred, CAP_SYS_ADMIN);
@@ -148,7 +148,7 @@ long tty_job_ioctl(struct tty *tty, struct file *file, unsigned request, guest_p
     bool may_ask = is_master(file) || tty_controls_caller(tty);
     switch (request) {
     case TIOCSCTTY:
-        return make_controlling(tty, file, (int)arg.raw == 1);
+        return tty_make_controlling(tty, file, (int)arg.raw == 1);
     case TIOCNOTTY:
         return is_master(file) ? -ENOTTY : detach(tty);
     case TIOCSPGRP:

@@ -1,4 +1,5 @@
 /* The line discipline's way out: expansion, the cursor's column, and flow control. */
+#include <ctype.h>
 #include <errno.h>
 
 #include "vfs/core/ready.h"
@@ -38,9 +39,9 @@ static unsigned char *expand(struct tty *tty, unsigned char c, unsigned char *ou
         tty->column -= tty->column > 0;
         break;
     default:
-        if (TTY_OFLAG(tty, OLCUC) && c >= 'a' && c <= 'z')
-            c -= 'a' - 'A';
-        tty->column += !tty_is_control(c) && !tty_is_continuation(tty, c);
+        if (TTY_OFLAG(tty, OLCUC))
+            c = toupper(c);
+        tty->column += !iscntrl(c) && !tty_is_continuation(tty, c);
         break;
     }
     *out++ = c;
@@ -117,10 +118,7 @@ void tty_set_flow(struct tty *tty, bool stopped, bool suspended)
     tty->suspended = suspended;
     if (was_held == (stopped || suspended))
         return;
-    if (was_held) {
-        tty_report(tty, TIOCPKT_START, TIOCPKT_STOP);
+    tty_report(tty, was_held ? TIOCPKT_START : TIOCPKT_STOP, TIOCPKT_START | TIOCPKT_STOP);
+    if (was_held)
         wait_wake(&tty->queue, WRITABLE);
-    } else {
-        tty_report(tty, TIOCPKT_STOP, TIOCPKT_START);
-    }
 }

@@ -78,13 +78,6 @@ pid_t terminal_foreground(struct file *file)
     return file->ops == &slave_ops ? tty_of(file)->foreground : -ENOTTY;
 }
 
-/* A session leader that has no terminal gets the first free one that it opens for reading. */
-static bool becomes_controlling(const struct tty *tty, const struct file *file)
-{
-    return caller && caller->ids->pid == caller->ids->sid && !tty->session && file_readable(file) &&
-           !tty_controls_caller(tty_of_session(caller->ids->sid));
-}
-
 int slave_open(struct tty *tty, struct dentry *dentry, int flags, struct file **out)
 {
     if (tty->locked || tty->hung_up)
@@ -97,7 +90,8 @@ int slave_open(struct tty *tty, struct dentry *dentry, int flags, struct file **
     inode_get(&tty->inode);
     tty->slave_count++;
     tty->slaves_gone = false;
-    if (!(flags & O_NOCTTY) && becomes_controlling(tty, *out))
-        tty_take_control(tty, caller->ids);
+    /* A session leader that has no terminal gets the first free one that it opens for reading. */
+    if (caller && !(flags & O_NOCTTY) && file_readable(*out))
+        tty_make_controlling(tty, *out, false);
     return 0;
 }

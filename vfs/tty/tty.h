@@ -81,11 +81,6 @@ static inline long tty_input_room(const struct tty *tty)
     return TTY_INPUT_BYTES - 1 - (long)(tty->input.head - tty->input.tail);
 }
 
-static inline bool tty_is_control(unsigned char c)
-{
-    return c < ' ' || c == 0x7f;
-}
-
 /* A byte of UTF-8 that takes no column of its own. */
 static inline bool tty_is_continuation(const struct tty *tty, unsigned char c)
 {
@@ -134,6 +129,7 @@ MUST_CHECK int tty_check_foreground(struct tty *tty, int signal);
 void tty_signal_foreground(struct tty *tty, int signal);
 void tty_resize(struct tty *tty, struct winsize size);
 void tty_take_control(struct tty *tty, struct job_ids *leader);
+int tty_make_controlling(struct tty *tty, struct file *file, bool steal); /* as TIOCSCTTY */
 void tty_hang_up(struct tty *tty);
 /* -ENOTTY if the request is not about job control. */
 MUST_CHECK long tty_job_ioctl(struct tty *tty, struct file *file, unsigned request, guest_ptr arg);

@@ -149,8 +149,8 @@ int op_change(struct live_op *op)
 
 int op_remove(struct live_op *op)
 {
-    int error = path_unlink(FROM_CWD, path_of(op));
-    return error == -EISDIR ? path_rmdir(FROM_CWD, path_of(op)) : error;
+    int error = path_remove(FROM_CWD, path_of(op), false);
+    return error == -EISDIR ? path_remove(FROM_CWD, path_of(op), true) : error;
 }
 
 static void transfer_ended(void *context, int error, uint64_t moved)
