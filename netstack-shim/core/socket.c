@@ -109,7 +109,6 @@ static void socket_release(struct file *file)
     packets_clear(socket);
     ring_release(&socket->bytes);
     wait_queue_close(&socket->changed);
-    heap_free(socket);
 }
 
 static const struct file_ops socket_file_ops = {

@@ -94,7 +94,6 @@ static void queue_release(struct inode *inode)
     wait_queue_close(&queue->changed);
     wait_queue_close(&queue->receivers);
     list_remove(&queue->link);
-    heap_free(queue);
 }
 
 static long read_status(struct file *file, struct io *to, off_t *pos)
@@ -121,7 +120,6 @@ static void descriptor_release(struct file *file)
 {
     if (queue_of(file)->notification.registered_on == file)
         end_notification(queue_of(file), COOKIE_REMOVED);
-    heap_free(file);
 }
 
 static const struct file_ops descriptor_ops = {

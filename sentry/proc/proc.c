@@ -284,7 +284,6 @@ static int list(struct file *file, struct dir_sink *sink, off_t *pos)
 void proc_file_release(struct file *file)
 {
     text_release(&open_file_of(file)->snapshot);
-    heap_free(open_file_of(file));
 }
 
 static const struct file_ops text_ops = {
@@ -373,14 +372,12 @@ static const struct inode_ops plain_ops = {
     .open = open_entry,
     .readlink = read_link,
     .refresh = refresh,
-    .release = inode_free,
 };
 
 static const struct inode_ops jump_ops = {
     .readlink = read_link,
     .jump = jump,
     .refresh = refresh,
-    .release = inode_free,
 };
 
 static int mount_tree(struct filesystem *fs, const struct proc_entry *root)

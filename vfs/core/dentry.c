@@ -164,7 +164,7 @@ struct dentry *dentry_unlinked(const char *name, struct inode *inode)
 
 struct dentry *dentry_anonymous(struct filesystem *fs, const char *label, mode_t mode)
 {
-    static const struct inode_ops ops = {.release = inode_free};
+    static const struct inode_ops ops;
     struct inode *inode = heap_new(struct inode);
     struct dentry *dentry;
 

@@ -22,7 +22,6 @@ void *event_file_new(size_t size, const struct file_ops *ops, const char *label,
 void event_file_release(struct file *file)
 {
     wait_queue_close(file->queue);
-    heap_free(file);
 }
 
 off_t seek_nowhere(struct file *file, off_t pos, off_t offset, int whence)

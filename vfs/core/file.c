@@ -45,14 +45,12 @@ static void destroy(struct file *file)
         list_remove(&hook->link);
         hook->closed(hook);
     }
-    struct dentry *dentry = file->dentry;
-    if (file->lease)
-        lease_release(file);
     if (file->ops->release)
         file->ops->release(file);
-    else
-        heap_free(file);
-    dentry_put(dentry);
+    if (file->lease)
+        lease_release(file);
+    dentry_put(file->dentry);
+    heap_free(file);
 }
 
 void file_put(struct file *file)

@@ -54,14 +54,13 @@ struct file_ops {
     bool (*lendable)(struct file *file, struct backing *out);
     /* Fills in `file->lease`: see vfs/core/lease.h. */
     void (*lease)(struct file *file, off_t reached);
-    void (*end_lease)(struct file *file); /* before that is freed */
     /* F_ADD_SEALS, if `added` is not NULL; otherwise F_GET_SEALS. Empty: EINVAL. */
     int (*seals)(struct file *file, const unsigned *added);
     /* How long a blocking read or write may wait (SO_RCVTIMEO). Empty: for ever. */
     nanos (*timeout)(struct file *file, bool writing);
     /* Appends its own lines of /proc/PID/fdinfo. */
     void (*describe)(struct file *file, struct text *out);
-    /* The last reference is gone: free the object that embeds the file. Empty: heap_free. */
+    /* The last reference is gone. The file, and what embeds it, is freed afterwards. */
     void (*release)(struct file *file);
 };
 

@@ -47,12 +47,10 @@ struct inode *inode_get(struct inode *inode)
 
 void inode_put(struct inode *inode)
 {
-    if (inode && --inode->refs == 0 && inode->ops->release)
+    if (!inode || --inode->refs)
+        return;
+    if (inode->ops->release)
         inode->ops->release(inode);
-}
-
-void inode_free(struct inode *inode)
-{
     heap_free(inode);
 }
 

@@ -116,7 +116,7 @@ struct inode_ops {
     int (*watch)(struct dentry *dentry);
     void (*notified)(struct inode *inode, const char *name); /* of a change to it, or to `name` */
 
-    /* The last reference is gone: free the object that embeds the inode. */
+    /* The last reference is gone. The block of the heap that it begins is freed afterwards. */
     void (*release)(struct inode *inode);
 };
 
@@ -151,7 +151,6 @@ void inode_init(struct inode *inode, const struct inode_ops *ops, struct filesys
                 mode_t mode);
 struct inode *inode_get(struct inode *inode);
 void inode_put(struct inode *inode);
-void inode_free(struct inode *inode); /* the `release` of one that begins a block of the heap */
 void inode_refresh(struct inode *inode);
 /* Comes before its attributes change: revokes what guests were told of them, and sets ctime. */
 void inode_begin_change(struct inode *inode);

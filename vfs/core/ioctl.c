@@ -55,15 +55,14 @@ long file_ioctl(struct file *file, unsigned request, guest_ptr arg)
 long stored_file_ioctl(struct file *file, unsigned request, guest_ptr arg)
 {
     struct inode *inode = file_inode(file);
-    struct stat status;
 
-    inode_stat(inode, &status);
+    inode_refresh(inode);
     switch (request) {
     case FIONREAD:
-        return S_ISREG(inode->mode) ? copy_out_int(arg, (int)(status.st_size - file_pos(file)))
+        return S_ISREG(inode->mode) ? copy_out_int(arg, (int)(inode->size - file_pos(file)))
                                     : -ENOTTY;
     case FIOQSIZE:
-        return copy_out(arg, &(off_t){status.st_blocks * S_BLKSIZE}, sizeof(off_t));
+        return copy_out(arg, &(off_t){inode->blocks * S_BLKSIZE}, sizeof(off_t));
     case FS_IOC_GETFLAGS:
         return copy_out_int(arg, 0);
     case FS_IOC_SETFLAGS:

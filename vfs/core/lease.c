@@ -33,8 +33,6 @@ static bool create_lease(struct file *file)
 
 void lease_release(struct file *file)
 {
-    if (file->ops->end_lease)
-        file->ops->end_lease(file);
     struct lease *lease = TAKE(file->lease);
     STORE_SHARED(lease->shared->rights, 0);
     arena_retire(lease->head);

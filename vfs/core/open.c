@@ -25,7 +25,6 @@ static int observed(struct path found, int flags, int error)
 static void handle_release(struct file *file)
 {
     dentry_unhold(file->dentry, HOLD_PATH);
-    heap_free(file);
 }
 
 /* O_PATH: a file that only stands for its dentry. */

@@ -186,7 +186,6 @@ static void stdio_release(struct file *file)
         standard->closing.fire = close_on_host;
         timer_arm(&standard->closing, time_now() + CLOSING_DELAY);
     }
-    heap_free(file);
 }
 
 static const struct file_ops stream_ops = {
@@ -303,7 +302,6 @@ static void standard_release(struct inode *inode)
     wait_queue_close(&standard->queue);
     host_stream_release(&standard->stream);
     close(standard->fd);
-    heap_free(standard);
 }
 
 static const struct inode_ops standard_ops = {

@@ -220,17 +220,6 @@ static size_t find_ready(struct epoll *epoll, struct epoll_event *events, size_t
     return count;
 }
 
-/* The first candidate has been reported. A level-triggered one stays, by way of `again`. */
-static void retire_first(struct epoll *epoll, struct list *again)
-{
-    struct epoll_watch *watch = list_first(&epoll->candidates, struct epoll_watch, candidate);
-    list_remove(&watch->candidate);
-    if (watch->mode & EPOLLONESHOT)
-        watch->waiter.events = 0;
-    else if (!(watch->mode & EPOLLET))
-        list_append(again, &watch->candidate);
-}
-
 long epoll_collect(struct file *file, struct io *to)
 {
     struct epoll *epoll = epoll_of(file);
@@ -244,8 +233,16 @@ long epoll_collect(struct file *file, struct io *to)
         current_call->polls = false; /* what is delivered cannot be taken back */
         long bytes = found ? io_put(to, events, found * sizeof *events) : 0;
         delivered = (size_t)MAX(bytes, 0) / sizeof *events;
-        for (size_t i = 0; i < delivered; i++)
-            retire_first(epoll, &again);
+        /* Of those that were reported, the level-triggered ones stay, by way of `again`. */
+        for (size_t i = 0; i < delivered; i++) {
+            struct epoll_watch *watch =
+                list_first(&epoll->candidates, struct epoll_watch, candidate);
+            list_remove(&watch->candidate);
+            if (watch->mode & EPOLLONESHOT)
+                watch->waiter.events = 0;
+            else if (!(watch->mode & EPOLLET))
+                list_append(&again, &watch->candidate);
+        }
         total += delivered;
     } while (delivered == BATCH);
 

@@ -89,10 +89,9 @@ static unsigned char type_of(int dir_fd, const struct dirent64 *entry)
 {
     struct stat st;
 
-    if (entry->d_type != DT_UNKNOWN)
+    if (entry->d_type != DT_UNKNOWN ||
+        fstatat(dir_fd, entry->d_name, &st, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
         return entry->d_type;
-    if (fstatat(dir_fd, entry->d_name, &st, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
-        return DT_UNKNOWN;
     return IFTODT(st.st_mode);
 }
 

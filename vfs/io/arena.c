@@ -38,7 +38,7 @@ struct chunk {
 
 static int memfd = -1;
 static struct chunk **chunks;
-static size_t chunk_count, chunk_room, warm_count;
+static size_t chunk_count, warm_count;
 static struct list partial[SHIFT_MAX + 1], warm, cold;
 
 int arena_init(void)
@@ -58,25 +58,16 @@ int arena_init(void)
     return memfd = fd;
 }
 
-static bool extend_file(void)
-{
-    size_t room = chunk_room + GROWTH_CHUNKS;
-    if (room > CHUNK_MAX)
-        return false;
-    struct chunk **table = heap_resize(chunks, room * sizeof(struct chunk *));
-    if (!table)
-        return false;
-    chunks = table;
-    if (ftruncate(memfd, (off_t)(room * CHUNK_BYTES)) < 0)
-        return false;
-    chunk_room = room;
-    return true;
-}
-
 static struct chunk *create_chunk(void)
 {
-    if (chunk_count == chunk_room && !extend_file())
-        return NULL;
+    if (chunk_count % GROWTH_CHUNKS == 0) { /* the table and the file are full */
+        size_t room = chunk_count + GROWTH_CHUNKS;
+        struct chunk **table =
+            room <= CHUNK_MAX ? heap_resize(chunks, room * sizeof(struct chunk *)) : NULL;
+        chunks = table ?: chunks;
+        if (!table || ftruncate(memfd, (off_t)(room * CHUNK_BYTES)) < 0)
+            return NULL;
+    }
     struct chunk *chunk = heap_new(struct chunk);
     if (chunk) {
         chunk->index = chunk_count;

@@ -178,19 +178,13 @@ int copy_extensible_in(void *dst, size_t size, size_t min, guest_ptr src, size_t
     return 0;
 }
 
-/* How much of a string to fetch next: the rest of its window, or else a modest piece. */
-static size_t string_piece(uint64_t address, size_t so_far)
-{
-    const struct window *window = selected ? find_window(address, 1) : NULL;
-    if (window && window->readable)
-        return window->len - (address - window->address);
-    return MAX(so_far, 256);
-}
-
 long copy_string_in(char *dst, guest_ptr src, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        size_t piece = string_piece(src.raw + done, done);
+        /* Fetch the rest of its window, or else a modest piece. */
+        const struct window *window = selected ? find_window(src.raw + done, 1) : NULL;
+        size_t piece = window && window->readable ? window->address + window->len - (src.raw + done)
+                                                  : MAX(done, 256);
         size_t count = copy_in_some(dst + done, guest_offset(src, done), MIN(piece, size - done));
         if (!count)
             return -EFAULT;

@@ -54,15 +54,6 @@ static int move_to_new_buffer(struct ring *ring, size_t size)
 
 /* ---- Lending. ---- */
 
-static void wake_sleepers(uint32_t *word)
-{
-    uint32_t seen = LOAD_SHARED(*word);
-    if (seen % 2) {
-        STORE_SHARED(*word, seen + 1);
-        loop_wake_futex(word);
-    }
-}
-
 void ring_recall(struct ring *ring)
 {
     struct shared_ring *shared = ring->shared;
@@ -79,7 +70,12 @@ void ring_recall(struct ring *ring)
     ring->used = MIN((uint32_t)(head - tail), ring->size);
     /* A writer that was caught half way will not be counted, but its copy may yet land. */
     ring->haunted = head & CURSOR_BUSY;
-    wake_sleepers(&shared->asleep);
+
+    uint32_t asleep = LOAD_SHARED(shared->asleep);
+    if (asleep % 2) {
+        STORE_SHARED(shared->asleep, asleep + 1);
+        loop_wake_futex(&shared->asleep);
+    }
 }
 
 static void lend(struct work *work)

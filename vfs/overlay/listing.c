@@ -185,7 +185,6 @@ static void listing_release(struct file *file)
             unspare(entry);
     }
     node_closed(file);
-    heap_free(listing);
 }
 
 static const struct file_ops listing_ops = {

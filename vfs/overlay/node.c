@@ -104,7 +104,6 @@ static void node_release(struct inode *inode)
     xattrs_release(node);
     identity_release(node);
     host_put(node->host);
-    heap_free(node);
 }
 
 int node_vet(struct node *node)

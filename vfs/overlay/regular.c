@@ -204,16 +204,12 @@ static int regular_seals(struct file *file, const unsigned *added)
                          *added | (seals_program ? F_SEAL_SHRINK | F_SEAL_GROW | WRITE_SEALS : 0));
 }
 
-static void regular_end_lease(struct file *file)
-{
-    data_lease_set_credit(file, false);
-}
-
 static void regular_release(struct file *file)
 {
+    if (file->lease)
+        data_lease_set_credit(file, false);
     file_node(file)->inode.writers -= file_writable(file);
     node_closed(file);
-    heap_free(file);
 }
 
 static const struct file_ops regular_ops = {
@@ -224,7 +220,6 @@ static const struct file_ops regular_ops = {
     .backing = regular_backing,
     .lendable = regular_lendable,
     .lease = data_lease_renew,
-    .end_lease = regular_end_lease,
     .seals = regular_seals,
     .release = regular_release,
 };

@@ -22,12 +22,6 @@ static struct xattr *find(const struct node *node, const char *name)
     return NULL;
 }
 
-static void xattr_free(struct xattr *xattr)
-{
-    list_remove(&xattr->link);
-    heap_free(xattr);
-}
-
 long node_getxattr(struct inode *inode, const char *name, const void **value)
 {
     const struct xattr *xattr = find(node_of(inode), name);
@@ -63,7 +57,8 @@ int node_setxattr(struct dentry *dentry, const char *name, const void *value, si
     }
     dentry_change(dentry, CHANGE_ATTRIBUTES);
     if (old)
-        xattr_free(old);
+        list_remove(&old->link);
+    heap_free(old);
     return 0;
 }
 
@@ -80,5 +75,5 @@ const char *node_listxattr(struct inode *inode, const char *previous)
 void xattrs_release(struct node *node)
 {
     list_for_each(xattr, &node->xattrs, struct xattr, link)
-        xattr_free(xattr);
+        heap_free(xattr);
 }

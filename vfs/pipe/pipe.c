@@ -230,7 +230,6 @@ static void pipe_release(struct file *file)
         ring_release(&pipe->ring);
         heap_free(TAKE(file_inode(file)->endpoint));
     }
-    heap_free(file);
 }
 
 static uint64_t pipe_terms(struct ring *ring)

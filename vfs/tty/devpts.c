@@ -53,7 +53,6 @@ static void tty_release(struct inode *inode)
     wait_queue_close(&tty->far_queue);
     ring_release(&tty->typed);
     ring_release(&tty->output);
-    heap_free(tty);
 }
 
 static const struct inode_ops node_ops = {.release = tty_release};

@@ -106,7 +106,6 @@ static void master_release(struct file *file)
     tty_hang_up(tty);
     tty->inode.nlink = 0;
     inode_put(&tty->inode);
-    heap_free(file);
 }
 
 static const struct file_ops master_ops = {

@@ -74,24 +74,18 @@ bool tty_writable(struct tty *tty)
     return !tty->stopped && !tty->suspended && ring_used(&tty->output) < TTY_OUTPUT_BYTES;
 }
 
-static long write_chunk(struct tty *tty, struct io *from)
-{
-    unsigned char bytes[CHUNK];
-    if (!tty_writable(tty))
-        return -EAGAIN;
-    long count = io_get(from, bytes, sizeof bytes);
-    if (count > 0 && queue_output(tty, bytes, (size_t)count)) {
-        io_seek(from, from->done - (size_t)count);
-        return -ENOMEM;
-    }
-    return count;
-}
-
 long tty_write(struct tty *tty, struct io *from)
 {
+    unsigned char bytes[CHUNK];
     long total = 0, count = 0;
-    while (from->left && (count = write_chunk(tty, from)) > 0)
-        total += count;
+
+    for (; from->left && count >= 0; total += MAX(count, 0)) {
+        count = tty_writable(tty) ? io_get(from, bytes, sizeof bytes) : -EAGAIN;
+        if (count > 0 && queue_output(tty, bytes, (size_t)count)) {
+            io_seek(from, from->done - (size_t)count);
+            count = -ENOMEM;
+        }
+    }
     if (total)
         tty->driver->output_queued(tty);
     return total ? total : count;

@@ -60,7 +60,6 @@ static void slave_release(struct file *file)
         wait_wake(&tty->far_queue, WAIT_ANY);
     }
     inode_put(&tty->inode);
-    heap_free(file);
 }
 
 static const struct file_ops slave_ops = {
