@@ -55,10 +55,14 @@ static FILE *open_accounts(const char *rootfs, const char *path)
         fd = open_resolving(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY,
                             rootfs ? RESOLVE_AS_ROOT : 0);
     }
-    if (fstat(fd, &st) == 0 && S_ISREG(st.st_mode) && (uint64_t)st.st_size < 16 * MIB)
-        return fdopen(fd, "r");
-    close(fd);
-    return NULL;
+    bool usable = fstat(fd, &st) == 0 && S_ISREG(st.st_mode) && (uint64_t)st.st_size < 16 * MIB;
+    FILE *file = usable ? fdopen(fd, "r") : NULL;
+
+    if (file)
+        rewind(file); /* or stdio would ask the kernel for the position of each line */
+    else
+        close(fd);
+    return file;
 }
 
 static bool is_fixed(id_t id)

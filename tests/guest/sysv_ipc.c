@@ -200,3 +200,34 @@ TEST(read_only_attachment_cannot_be_made_writable)
     CHECK_EQ(*reading, 7);
     CHECK_OK(shmdt(reading));
 }
+
+/* Has the table a private row with this id, mode 640 and this first figure? */
+static bool is_listed(const char *path, int id, long figure)
+{
+    char line[512], wanted[64];
+    bool found = false;
+    FILE *table = fopen(path, "r");
+    CHECK(table);
+    snprintf(wanted, sizeof wanted, "0 %d 640 %ld", id, figure);
+    while (fgets(line, sizeof line, table)) {
+        char row[64] = "", *rest = line;
+        for (int i = 0; i < 4; i++)
+            snprintf(row + strlen(row), 16, "%s%s", i ? " " : "", strtok_r(rest, " ", &rest));
+        found |= strcmp(row, wanted) == 0;
+    }
+    fclose(table);
+    return found;
+}
+
+TEST(proc_lists_each_kind)
+{
+    int segment = CHECK_OK(shmget(IPC_PRIVATE, 5000, 0640));
+    int set = CHECK_OK(semget(IPC_PRIVATE, 3, 0640)), queue = CHECK_OK(msgget(IPC_PRIVATE, 0640));
+    bool listed = is_listed("/proc/sysvipc/shm", segment, 5000) &&
+                  is_listed("/proc/sysvipc/sem", set, 3) &&
+                  is_listed("/proc/sysvipc/msg", queue, 0);
+    CHECK_OK(shmctl(segment, IPC_RMID, NULL));
+    CHECK_OK(semctl(set, 0, IPC_RMID));
+    CHECK_OK(msgctl(queue, IPC_RMID, NULL));
+    CHECK(listed && !is_listed("/proc/sysvipc/sem", set, 3));
+}
