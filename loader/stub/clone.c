@@ -44,14 +44,9 @@ static bool store_tid(uint64_t address, int32_t tid)
     return !address || guest_copy((void *)address, &tid, sizeof tid);
 }
 
-static bool has_task(const void *thread)
-{
-    return LOAD_SHARED(((const struct thread *)thread)->has_task) == TASK_GIVEN;
-}
-
 void thread_rest(struct thread *thread)
 {
-    while (!has_task(thread)) {
+    while (LOAD_SHARED(thread->has_task) != TASK_GIVEN) {
         REPLACE_SHARED(thread->has_task, NO_TASK, NO_TASK_ASLEEP);
         HOST(futex, &thread->has_task, FUTEX_WAIT_PRIVATE, NO_TASK_ASLEEP, NULL);
     }

@@ -45,8 +45,8 @@ void thread_set_current(struct thread *thread);
 /* The guest's thread pointer. */
 uint64_t tls_get(void);
 void tls_set(uint64_t address);
-/* False unless it is a syscall that only this processor has, and that needs no sentry. */
-bool arch_answer(uint32_t nr, const uint64_t args[6], long *result);
+/* UNANSWERED unless it is a syscall that only this processor has, and that needs no sentry. */
+int64_t arch_answer(uint32_t nr, const uint64_t args[6]);
 
 extern const char host_futex_wait_end[], stub_exit_end[], guarded_start[], guarded_end[],
     guarded_fault[];

@@ -12,8 +12,7 @@ static bool load(uint32_t *word, uint32_t *value)
     return guest_copy(value, word, sizeof *value);
 }
 
-/* Returns 1 if the word held `*seen`, 0 with `*seen` updated if not, or -EFAULT. */
-static int replace(uint32_t *word, uint32_t *seen, uint32_t desired)
+int futex_replace(uint32_t *word, uint32_t *seen, uint32_t desired)
 {
     uint32_t expected = *seen;
     return guest_exchange(word, seen, desired) ? *seen == expected : -EFAULT;
@@ -30,7 +29,7 @@ static long lock(uint32_t *word, uint32_t tid, bool wait, int clock, uint64_t de
             return -EDEADLK;
         if (owner && !wait)
             return -EAGAIN;
-        long done = replace(word, &seen, seen | (owner ? FUTEX_WAITERS : tid | others));
+        long done = futex_replace(word, &seen, seen | (owner ? FUTEX_WAITERS : tid | others));
         if (done < 0 || (done && !owner))
             return MIN(done, 0);
         if (!done)
@@ -49,7 +48,7 @@ static long unlock(uint32_t *word, uint32_t tid)
     uint32_t seen;
     int done = load(word, &seen) ? 0 : -EFAULT;
     while (!done)
-        done = (seen & FUTEX_TID_MASK) == tid ? replace(word, &seen, 0) : -EPERM;
+        done = (seen & FUTEX_TID_MASK) == tid ? futex_replace(word, &seen, 0) : -EPERM;
     if (done > 0 && (seen & FUTEX_WAITERS))
         HOST(futex, word, FUTEX_WAKE, 1);
     return MIN(done, 0);

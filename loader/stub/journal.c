@@ -27,19 +27,6 @@ static bool is_paid_for(const struct shared_lease *lease, int64_t offset, size_t
            read_extents(lease, NULL, len, offset);
 }
 
-/* The next entry, with the guest's bytes after it. NULL if there is no room, or on a fault. */
-static struct journal_entry *draft(struct mailbox *mailbox, const void *bytes, size_t len)
-{
-    char *journal = LOAD_SHARED(mailbox->journal);
-    uint32_t used = mailbox->journal_used;
-    /* A journal keeps the order of one thread only. */
-    if (!journal || LOAD_SHARED(mailbox->fds->has_company) ||
-        used + journal_entry_size(len) > JOURNAL_BYTES)
-        return NULL;
-    struct journal_entry *entry = (struct journal_entry *)(journal + used);
-    return guest_copy(entry + 1, bytes, len) ? entry : NULL;
-}
-
 int64_t journal_write(const struct holding *held, uint32_t nr, const uint64_t a[6])
 {
     struct shared_lease *lease = held->lease;
@@ -49,13 +36,18 @@ int64_t journal_write(const struct holding *held, uint32_t nr, const uint64_t a[
     if (!(SHARED_GLOBALS->fast_paths_of[nr] & FAST_JOURNAL) || !(held->rights & LEASE_WRITE) ||
         start < 0 || !len || a[2] > JOURNAL_BYTES || !is_paid_for(lease, start, len))
         return UNANSWERED;
-    struct journal_entry *entry = draft(held->mailbox, (void *)a[1], len);
-    if (!entry || (!positioned && !REPLACE_SHARED(lease->position, start, start + len)))
+    char *journal = LOAD_SHARED(held->mailbox->journal);
+    uint32_t used = held->mailbox->journal_used, end = used + journal_entry_size(len);
+    /* A journal keeps the order of one thread only. */
+    if (!journal || LOAD_SHARED(held->mailbox->fds->has_company) || end > JOURNAL_BYTES)
+        return UNANSWERED;
+    struct journal_entry *entry = (struct journal_entry *)(journal + used);
+    if (!guest_copy(entry + 1, (void *)a[1], len) ||
+        (!positioned && !REPLACE_SHARED(lease->position, start, start + len)))
         return UNANSWERED;
 
     *entry = (struct journal_entry){.offset = start, .ticks = cpu_ticks(), .fd = a[0], .len = len};
-    STORE_SHARED(held->mailbox->journal_used,
-                 held->mailbox->journal_used + journal_entry_size(len));
+    STORE_SHARED(held->mailbox->journal_used, end);
     submit(held, lease);
     int64_t result = SWAP_SHARED(entry->fate, ENTRY_PROMISED) == ENTRY_MADE ? entry->result : len;
     if (!positioned && result != len)

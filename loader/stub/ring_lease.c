@@ -1,13 +1,15 @@
 /* Pipes and stream sockets, read and written in place. */
 #include <linux/futex.h>
 
+#include "arch/cpu.h"
 #include "loader/stub/lease.h"
 
 #define MSG_DONTWAIT 0x40
 #define MSG_WAITALL  0x100
 #define MSG_NOSIGNAL 0x4000
 
-#define SPIN_TICKS 20000
+#define SPIN_TICKS       20000
+#define SPIN_BACKOFF_MAX 256
 
 /* In place of a count: the ring has too few bytes, or too little room. */
 #define MUST_WAIT (UNANSWERED + 1)
@@ -83,10 +85,27 @@ static int64_t write_ring(const struct transfer *t)
                : UNANSWERED;
 }
 
-static bool ring_changed(const void *transfer)
+static bool ring_changed(const struct transfer *t)
 {
-    const struct transfer *t = transfer;
     return LOAD_SHARED(t->ring->head) != t->head || LOAD_SHARED(t->ring->tail) != t->tail;
+}
+
+/* Polls before a sleep: for about what sleeping costs, and ever more rarely while that fails. */
+static bool spin_for_change(const struct transfer *t, struct thread *thread)
+{
+    if (thread->spins_to_skip) {
+        thread->spins_to_skip--;
+        return false;
+    }
+    for (uint64_t start = cpu_ticks(); cpu_ticks() - start < SPIN_TICKS; cpu_relax()) {
+        if (ring_changed(t)) {
+            thread->spin_backoff = 0;
+            return true;
+        }
+    }
+    thread->spins_to_skip = thread->spin_backoff =
+        MIN(2 * thread->spin_backoff + 1, SPIN_BACKOFF_MAX);
+    return false;
 }
 
 /* False if the sentry should take the call over: it alone knows what to do about a signal. */
@@ -94,7 +113,7 @@ static bool await_change(const struct transfer *t, struct holding *held, unsigne
 {
     if (LOAD_SHARED(held->mailbox->attention))
         return false;
-    if (spin_until(held->thread, SPIN_TICKS, ring_changed, t))
+    if (spin_for_change(t, held->thread))
         return true;
     /* Only the sentry can keep the file open if another thread closes the descriptor. */
     if (LOAD_SHARED(held->mailbox->fds->has_company))

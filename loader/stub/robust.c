@@ -15,18 +15,13 @@ static void release(uint64_t address, uint32_t tid, bool being_taken)
     uint32_t seen;
     if (address % sizeof *word || !guest_copy(&seen, word, sizeof seen))
         return;
+
     /* The thread may have died between unlocking and waking. */
-    bool wake = being_taken && !(seen & FUTEX_TID_MASK);
-    while ((seen & FUTEX_TID_MASK) == tid) {
-        uint32_t expected = seen;
-        if (!guest_exchange(word, &seen, (expected & FUTEX_WAITERS) | FUTEX_OWNER_DIED))
-            return;
-        if (seen == expected) {
-            wake = seen & FUTEX_WAITERS;
-            break;
-        }
-    }
-    if (wake)
+    bool unlocked = being_taken && !(seen & FUTEX_TID_MASK);
+    int done = 0;
+    while (!done && (seen & FUTEX_TID_MASK) == tid)
+        done = futex_replace(word, &seen, (seen & FUTEX_WAITERS) | FUTEX_OWNER_DIED);
+    if (unlocked || (done > 0 && (seen & FUTEX_WAITERS)))
         HOST(futex, word, FUTEX_WAKE, 1);
 }
 

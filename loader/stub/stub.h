@@ -9,7 +9,7 @@
 #pragma GCC visibility push(hidden) /* see entry.h */
 
 /* syscall.c */
-void serve_trapped(struct thread *thread, uint32_t nr);
+void serve_call(struct thread *thread, uint32_t nr, enum call_path path);
 
 /* call.c: makes a call, follows the orders in the reply, and returns the result. */
 long call_sentry(struct thread *thread, uint32_t nr, const uint64_t args[6]);
@@ -28,10 +28,8 @@ _Noreturn void thread_rest(struct thread *thread);
 
 /* futex.c: -EINTR means that the call should be made again, after any signal handler. */
 long local_futex(struct thread *thread, const uint64_t args[6]);
-
-/* spin.c: false if the caller must sleep after all. */
-bool spin_until(struct thread *thread, uint64_t ticks, bool (*done)(const void *),
-                const void *what);
+/* Returns 1 if the word held `*seen`, 0 with `*seen` updated if not, or -EFAULT. */
+int futex_replace(uint32_t *word, uint32_t *seen, uint32_t desired);
 
 /* robust.c */
 void robust_list_release(uint64_t head, uint32_t tid);

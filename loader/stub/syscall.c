@@ -9,14 +9,6 @@ static void rewind_call(struct regs *regs, uint64_t nr)
     regs->REG_IP -= SYSCALL_BYTES;
 }
 
-static void ask_sentry(struct thread *thread, uint32_t nr, const uint64_t args[6])
-{
-    thread->regs.REG_RESULT = call_sentry(thread, MIN(nr, SYSCALL_LIMIT), args);
-    if (thread->mailbox->restart)
-        rewind_call(&thread->regs, nr);
-    deliver_signal(thread);
-}
-
 static int64_t answer_locally(struct thread *thread, uint32_t nr, const uint64_t args[6])
 {
     if (nr >= SYSCALL_LIMIT || !LOAD_SHARED(SHARED_GLOBALS->fast_paths))
@@ -29,7 +21,7 @@ static int64_t answer_locally(struct thread *thread, uint32_t nr, const uint64_t
                                                        : result;
 }
 
-static void serve(struct thread *thread, uint32_t nr, enum call_path path)
+void serve_call(struct thread *thread, uint32_t nr, enum call_path path)
 {
     struct regs *regs = &thread->regs;
     uint64_t args[6] = REGS_ARGUMENTS(regs);
@@ -39,7 +31,7 @@ static void serve(struct thread *thread, uint32_t nr, enum call_path path)
         return_from_signal(thread);
     } else if (nr == __NR_brk) {
         regs->REG_RESULT = break_move(args[0]);
-    } else if (arch_answer(nr, args, &result)) {
+    } else if ((result = arch_answer(nr, args)) != UNANSWERED) {
         regs->REG_RESULT = result;
     } else if (nr == __NR_futex) {
         regs->REG_RESULT = result = local_futex(thread, args);
@@ -53,13 +45,11 @@ static void serve(struct thread *thread, uint32_t nr, enum call_path path)
             ADD_SHARED(SHARED_GLOBALS->local_counts[nr], 1);
     } else {
         thread->mailbox->path = path;
-        ask_sentry(thread, nr, args);
+        regs->REG_RESULT = call_sentry(thread, MIN(nr, SYSCALL_LIMIT), args);
+        if (thread->mailbox->restart)
+            rewind_call(regs, nr);
+        deliver_signal(thread);
     }
-}
-
-void serve_trapped(struct thread *thread, uint32_t nr)
-{
-    serve(thread, nr, PATH_TRAPPED);
 }
 
 /* The filter lets these through from anywhere, if their arguments are the ordinary ones. */
@@ -87,5 +77,5 @@ void serve_rewritten(struct thread *thread)
     if (is_for_the_host(&thread->regs))
         rewind_call(&thread->regs, thread->regs.REG_CALL);
     else
-        serve(thread, thread->regs.REG_CALL, PATH_REWRITTEN);
+        serve_call(thread, thread->regs.REG_CALL, PATH_REWRITTEN);
 }

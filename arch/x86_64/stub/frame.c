@@ -13,7 +13,6 @@
 #define FLAG_DIRECTION 0x400
 #define FLAGS_GUEST    0x40cd5 /* the arithmetic flags, direction and alignment check */
 
-#define FPU_LEGACY_BYTES  512
 #define FPU_HEADER_BYTES  64
 #define FPU_LAYOUT_OFFSET 464
 #define FEATURE_PKRU      ((uint64_t)1 << 9)
@@ -29,7 +28,7 @@ void fpu_learn_layout(const void *host_area)
     if (host->magic1 == FP_XSTATE_MAGIC1)
         layout = *host;
     else
-        layout.extended_size = FPU_LEGACY_BYTES;
+        layout.extended_size = FPU_STATE_BYTES;
 }
 
 void fpu_load_host_area(const void *host_area)
@@ -50,7 +49,7 @@ static bool save_fpu(char *area)
     static const uint32_t end_mark = FP_XSTATE_MAGIC2;
     if (!layout.xfeatures)
         return guest_save_fpu(area, 0);
-    return guest_zero(area + FPU_LEGACY_BYTES, FPU_HEADER_BYTES) &&
+    return guest_zero(area + FPU_STATE_BYTES, FPU_HEADER_BYTES) &&
            guest_save_fpu(area, layout.xfeatures) &&
            guest_copy(area + FPU_LAYOUT_OFFSET, &layout, sizeof layout) &&
            guest_copy(area + layout.xstate_size, &end_mark, sizeof end_mark);

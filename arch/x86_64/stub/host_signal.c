@@ -106,7 +106,8 @@ static void on_signal(int signal, siginfo_t *info, struct context *context)
         on_fault(thread, info, context);
     } else {
         take_over(thread, context);
-        serve_trapped(thread, info->si_arch == AUDIT_ARCH_X86_64 ? info->si_syscall : -1);
+        serve_call(thread, info->si_arch == AUDIT_ARCH_X86_64 ? info->si_syscall : -1,
+                   PATH_TRAPPED);
         stub_exit();
     }
 }

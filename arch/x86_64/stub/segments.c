@@ -20,15 +20,17 @@ void tls_set(uint64_t address)
     HOST(arch_prctl, ARCH_SET_FS, address);
 }
 
-static long local_arch_prctl(uint64_t code, uint64_t address)
+int64_t arch_answer(uint32_t nr, const uint64_t args[6])
 {
     static const uint64_t unset = 0;
-    switch ((int)code) {
+    if (nr != __NR_arch_prctl)
+        return UNANSWERED;
+    switch ((int)args[0]) {
     case ARCH_SET_FS:
     case ARCH_GET_FS:
-        return HOST(arch_prctl, (int)code, address);
+        return HOST(arch_prctl, (int)args[0], args[1]);
     case ARCH_GET_GS:
-        return guest_copy((void *)address, &unset, sizeof unset) ? 0 : -EFAULT;
+        return guest_copy((void *)args[1], &unset, sizeof unset) ? 0 : -EFAULT;
     case ARCH_SET_GS: /* GS is the stub's */
         return -EPERM;
     case ARCH_GET_CPUID:
@@ -38,12 +40,4 @@ static long local_arch_prctl(uint64_t code, uint64_t address)
     default:
         return -EINVAL;
     }
-}
-
-bool arch_answer(uint32_t nr, const uint64_t args[6], long *result)
-{
-    if (nr != __NR_arch_prctl)
-        return false;
-    *result = local_arch_prctl(args[0], args[1]);
-    return true;
 }
