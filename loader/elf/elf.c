@@ -70,9 +70,9 @@ bool elf_parse_table(struct elf *elf, struct cursor table, uint64_t file_size)
     return elf->load_count > 0;
 }
 
-bool elf_parse(struct elf *elf, struct cursor file)
+bool elf_parse(struct elf *elf, struct cursor head, uint64_t file_size)
 {
-    return elf_parse_header(elf, file) &&
-           elf_parse_table(elf, cursor_slice(file, elf->header.e_phoff, elf_table_bytes(elf)),
-                           file.len);
+    return elf_parse_header(elf, head) &&
+           elf_parse_table(elf, cursor_slice(head, elf->header.e_phoff, elf_table_bytes(elf)),
+                           file_size);
 }

@@ -30,5 +30,5 @@ size_t elf_table_bytes(const struct elf *elf);
 /* Completes `elf` from that table. */
 MUST_CHECK bool elf_parse_table(struct elf *elf, struct cursor table, uint64_t file_size);
 
-/* Both steps, for a file that is all in memory. */
-MUST_CHECK bool elf_parse(struct elf *elf, struct cursor file);
+/* Both steps, where `head` holds the table too. */
+MUST_CHECK bool elf_parse(struct elf *elf, struct cursor head, uint64_t file_size);

@@ -1,11 +1,8 @@
 #include "loader/elf/script.h"
 
-#define BLANKS " \t"
+#include <ctype.h>
 
-static bool is_blank(char c)
-{
-    return c == ' ' || c == '\t';
-}
+#define BLANKS " \t"
 
 bool script_parse(struct script *script, struct cursor head)
 {
@@ -22,7 +19,7 @@ bool script_parse(struct script *script, struct cursor head)
             return false;
         end = line + SCRIPT_LINE_BYTES - 1;
     }
-    while (is_blank(end[-1]))
+    while (isblank((unsigned char)end[-1]))
         end--;
     if (name >= end)
         return false;

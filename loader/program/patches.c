@@ -62,9 +62,7 @@ static bool is_candidate(struct file *file)
     long len = file_read(file, &to, &(off_t){0});
     struct cursor head = cursor_over(page, (size_t)MAX(len, 0));
     struct elf elf;
-    if (!elf_parse_header(&elf, head) ||
-        !elf_parse_table(&elf, cursor_slice(head, elf.header.e_phoff, elf_table_bytes(&elf)),
-                         INT64_MAX))
+    if (!elf_parse(&elf, head, INT64_MAX))
         return false;
     bool stands_alone = elf.interpreter.p_type == PT_NULL && elf.header.e_entry != 0;
     return stands_alone || memmem(page, head.len, GO_BUILD_ID_NOTE, sizeof GO_BUILD_ID_NOTE - 1);
@@ -141,7 +139,8 @@ static struct answer *recall(const struct backing *backing)
     return hash_find_number(&answers, backing->id, struct answer, node);
 }
 
-static bool make_room(void)
+/* NULL for want of memory. The file then keeps trapping. */
+static struct answer *ask(struct file *file, uint64_t id)
 {
     list_for_each(oldest, &by_age, struct answer, link) {
         if (answers.count < ANSWER_MAX)
@@ -149,13 +148,7 @@ static bool make_room(void)
         if (!oldest->query.is_open)
             forget(oldest);
     }
-    return answers.count < ANSWER_MAX;
-}
-
-/* NULL for want of memory. The file then keeps trapping. */
-static struct answer *ask(struct file *file, uint64_t id)
-{
-    struct answer *answer = make_room() ? heap_new(struct answer) : NULL;
+    struct answer *answer = answers.count < ANSWER_MAX ? heap_new(struct answer) : NULL;
     struct backing backing;
 
     if (!answer)

@@ -27,32 +27,22 @@ _Static_assert(GUEST_PIE_BASE + GUEST_RANDOM_BYTES + MOVABLE_BYTES_MAX + 16 * GI
 /* A file with its first bytes, which nearly always hold everything that exec needs to read. */
 struct object {
     struct file *file; /* borrowed */
-    uint8_t head[1024];
-    size_t head_len;
+    uint8_t bytes[1024];
+    struct cursor head; /* over those that it has */
     struct elf elf;
     uint64_t bias; /* added to the file's addresses */
 };
-
-static long read_at(struct file *file, void *buffer, size_t len, uint64_t offset)
-{
-    if (offset > INT64_MAX - len)
-        return -EINVAL;
-    struct io to = io_local(buffer, len);
-    off_t pos = (off_t)offset;
-    return file_read(file, &to, &pos);
-}
 
 static int object_open(struct object *object, struct path found, struct file **file)
 {
     int error = dentry_open_exec(found, file);
     if (error)
         return error;
-    long len = read_at(*file, object->head, sizeof object->head, 0);
-    if (len < 0)
-        return (int)len;
+    struct io to = io_local(object->bytes, sizeof object->bytes);
+    long len = file_read(*file, &to, &(off_t){0});
     object->file = *file;
-    object->head_len = (size_t)len;
-    return 0;
+    object->head = cursor_over(object->bytes, (size_t)MAX(len, 0));
+    return (int)MIN(len, 0);
 }
 
 static int object_open_path(struct object *object, const char *path, struct file **file)
@@ -64,17 +54,13 @@ static int object_open_path(struct object *object, const char *path, struct file
     return error ? error : object_open(object, found, file);
 }
 
-static struct cursor object_head(const struct object *object)
-{
-    return cursor_over(object->head, object->head_len);
-}
-
 static int object_read(const struct object *object, void *buffer, size_t len, uint64_t offset)
 {
-    struct cursor held = cursor_slice(object_head(object), offset, len);
+    struct cursor held = cursor_slice(object->head, offset, len);
     if (cursor_copy(&held, buffer, len))
         return 0;
-    long got = read_at(object->file, buffer, len, offset);
+    struct io to = io_local(buffer, len);
+    long got = offset > INT64_MAX - len ? -EINVAL : file_read(object->file, &to, &(off_t){offset});
     if (got < 0)
         return (int)got;
     return (size_t)got == len ? 0 : -EIO;
@@ -83,7 +69,7 @@ static int object_read(const struct object *object, void *buffer, size_t len, ui
 static int object_parse(struct object *object)
 {
     struct elf *elf = &object->elf;
-    if (!elf_parse_header(elf, object_head(object)))
+    if (!elf_parse_header(elf, object->head))
         return -ENOEXEC;
     size_t len = elf_table_bytes(elf);
     AUTO_FREE void *table = heap_alloc(len);
@@ -187,11 +173,10 @@ static int plan_interpreter(struct program *program, const struct object *execut
     error = object_open_path(&interpreter, path, &program->interpreter);
     if (error)
         return error;
-    if (interpreter.head_len < sizeof(Elf64_Ehdr))
+    if (interpreter.head.len < sizeof(Elf64_Ehdr))
         return -EIO;
-    error = object_parse(&interpreter);
-    if (!error)
-        error = plan_object(program, &interpreter, GUEST_INTERP_BASE, randomize);
+    error = object_parse(&interpreter)
+                ?: plan_object(program, &interpreter, GUEST_INTERP_BASE, randomize);
     if (error)
         return error == -ENOEXEC ? -ELIBBAD : error;
     program->interpreter_base = interpreter.bias;
@@ -238,7 +223,7 @@ static int follow_scripts(struct program *program, struct object *object, const 
                           struct text *argv)
 {
     struct script script;
-    for (int depth = 1; script_parse(&script, object_head(object)); depth++) {
+    for (int depth = 1; script_parse(&script, object->head); depth++) {
         if (!name)
             return -ENOENT;
         int error = splice_arguments(argv, &script, name);

@@ -22,12 +22,10 @@ struct cursor binary_at(const struct binary *binary, uint64_t address)
     return (struct cursor){.failed = true};
 }
 
-static bool holds_string(struct cursor strings, uint64_t offset, const char *string)
+bool bytes_are_at(struct cursor whole, uint64_t pos, const void *bytes, size_t len)
 {
-    size_t len = strlen(string) + 1;
-    cursor_seek(&strings, offset);
-    const uint8_t *found = cursor_take(&strings, len);
-    return found && memcmp(found, string, len) == 0;
+    struct cursor found = cursor_slice(whole, pos, len);
+    return !found.failed && memcmp(found.data, bytes, len) == 0;
 }
 
 static Elf64_Shdr section_header(const struct binary *binary, size_t index)
@@ -47,7 +45,7 @@ static struct extent find_section(const struct binary *binary, const char *name)
     struct cursor names = cursor_slice(binary->file, index.sh_offset, index.sh_size);
     for (size_t i = 0; i < binary->elf.header.e_shnum; i++) {
         Elf64_Shdr section = section_header(binary, i);
-        if (holds_string(names, section.sh_name, name))
+        if (bytes_are_at(names, section.sh_name, name, strlen(name) + 1))
             return (struct extent){
                 cursor_slice(binary_at(binary, section.sh_addr), 0, section.sh_size),
                 section.sh_addr};
@@ -74,38 +72,28 @@ static bool find_code(struct binary *binary)
            binary->text.bytes.len > 0 && binary->text.address - code->p_vaddr < code->p_filesz;
 }
 
-static bool dynamic_value(const struct binary *binary, int64_t tag, uint64_t *value)
+/* All zeroes if there is none. */
+static Elf64_Dyn dynamic_entry(const struct binary *binary, int64_t tag)
 {
     const Elf64_Phdr *dynamic = &binary->elf.dynamic;
     struct cursor entries = cursor_slice(binary->file, dynamic->p_offset, dynamic->p_filesz);
-    Elf64_Dyn entry;
-    while (cursor_copy(&entries, &entry, sizeof entry) && entry.d_tag != DT_NULL) {
-        if (entry.d_tag == tag) {
-            *value = entry.d_un.d_val;
-            return true;
-        }
+    for (Elf64_Dyn entry; cursor_copy(&entries, &entry, sizeof entry) && entry.d_tag != DT_NULL;) {
+        if (entry.d_tag == tag)
+            return entry;
     }
-    return false;
+    return (Elf64_Dyn){0};
 }
 
 static bool is_shared_glibc(const struct binary *binary)
 {
     static const char *const names[] = {"libc.so.6", "libpthread.so.0", GLIBC_LOADER};
-    uint64_t strings, name;
-    if (!dynamic_value(binary, DT_STRTAB, &strings) || !dynamic_value(binary, DT_SONAME, &name))
-        return false;
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        if (holds_string(binary_at(binary, strings), name, names[i]))
+    Elf64_Dyn table = dynamic_entry(binary, DT_STRTAB), name = dynamic_entry(binary, DT_SONAME);
+    struct cursor strings = binary_at(binary, table.d_un.d_ptr);
+    for (size_t i = 0; table.d_tag && name.d_tag && i < ARRAY_SIZE(names); i++) {
+        if (bytes_are_at(strings, name.d_un.d_val, names[i], strlen(names[i]) + 1))
             return true;
     }
     return false;
-}
-
-static bool is_program(const struct binary *binary)
-{
-    uint64_t flags = 0;
-    return binary->elf.header.e_type == ET_EXEC ||
-           (dynamic_value(binary, DT_FLAGS_1, &flags) && (flags & DF_1_PIE));
 }
 
 static bool identify(struct binary *binary)
@@ -124,7 +112,8 @@ static bool identify(struct binary *binary)
         return true;
     if (binary->elf.interpreter.p_type == PT_INTERP)
         return false;
-    binary->has_own_code = is_program(binary);
+    binary->has_own_code = binary->elf.header.e_type == ET_EXEC ||
+                           (dynamic_entry(binary, DT_FLAGS_1).d_un.d_val & DF_1_PIE);
     if (!find_section(binary, ".note.ABI-tag").bytes.failed)
         return binary->has_own_code;
 
@@ -136,7 +125,6 @@ static bool identify(struct binary *binary)
 bool binary_open(struct binary *binary, struct cursor file)
 {
     *binary = (struct binary){.file = file};
-    uint64_t unused;
-    return elf_parse(&binary->elf, file) && find_code(binary) &&
-           !dynamic_value(binary, DT_TEXTREL, &unused) && identify(binary);
+    return elf_parse(&binary->elf, file, file.len) && find_code(binary) &&
+           !dynamic_entry(binary, DT_TEXTREL).d_tag && identify(binary);
 }

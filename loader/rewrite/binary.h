@@ -31,3 +31,5 @@ MUST_CHECK bool binary_open(struct binary *binary, struct cursor file);
 struct extent binary_segment(const struct binary *binary, const Elf64_Phdr *load);
 /* The bytes from `address` to the end of its segment. */
 struct cursor binary_at(const struct binary *binary, uint64_t address);
+
+bool bytes_are_at(struct cursor whole, uint64_t pos, const void *bytes, size_t len);

@@ -91,9 +91,7 @@ static bool is_go_runtime(struct cursor name)
     static const char *const prefixes[] = {"runtime.", "runtime/", "internal/", "syscall.",
                                            "time."};
     for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-        size_t len = strlen(prefixes[i]);
-        struct cursor start = cursor_slice(name, name.pos, len);
-        if (!start.failed && memcmp(start.data, prefixes[i], len) == 0)
+        if (bytes_are_at(name, name.pos, prefixes[i], strlen(prefixes[i])))
             return true;
     }
     return false;

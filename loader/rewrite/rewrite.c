@@ -19,6 +19,7 @@ struct plan {
     size_t detour_count;
     struct patch_image_header header;
     uint8_t *image;
+    uint16_t marks[]; /* the survey's */
 };
 
 static void choose_detours(struct plan *plan)
@@ -157,15 +158,11 @@ int rewrite(const void *file, size_t len, struct rewritten *out)
         return 0;
 
     struct cursor text = binary.text.bytes;
-    struct plan *plan = calloc(1, sizeof *plan);
-    uint16_t *marks = calloc(text.len, sizeof *marks);
-    int error = -ENOMEM;
-    if (plan && marks) {
-        plan->survey =
-            (struct survey){.binary = &binary, .text = text.data, .len = text.len, .marks = marks};
-        error = carry_out(plan, out);
-    }
-    free(marks);
+    struct plan *plan = calloc(1, sizeof *plan + text.len * sizeof *plan->marks);
+    if (!plan)
+        return -ENOMEM;
+    plan->survey = (struct survey){&binary, text.data, text.len, .marks = plan->marks};
+    int error = carry_out(plan, out);
     free(plan);
     return error;
 }

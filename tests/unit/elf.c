@@ -26,7 +26,7 @@ static void make_sound(void)
 
 static bool parse(void)
 {
-    return elf_parse(&elf, cursor_over(&file, sizeof file));
+    return elf_parse(&elf, cursor_over(&file, sizeof file), sizeof file);
 }
 
 TestSuite(elf, .init = make_sound);

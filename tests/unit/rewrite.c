@@ -119,7 +119,7 @@ static void check_contract(const char *path, size_t least_sites)
     rewrite_file(path);
     cr_assert_geq(result.site_count, least_sites);
     struct elf elf;
-    cr_assert(elf_parse(&elf, cursor_over(original, file_len)));
+    cr_assert(elf_parse(&elf, cursor_over(original, file_len), file_len));
     uint64_t trampolines = header.text_offset + header.trampoline_distance;
     cr_assert_eq(trampolines + header.trampoline_len, elf.loads[0].p_offset);
 

@@ -157,12 +157,6 @@ static unsigned classify(const struct decoder *decoder)
     }
 }
 
-static bool branches_directly(const struct decoder *decoder)
-{
-    return in_group(decoder, X86_GRP_BRANCH_RELATIVE) &&
-           decoder->instruction->detail->x86.operands[0].type == X86_OP_IMM;
-}
-
 /* Marks the instructions in [start, end). False if they do not fill it exactly. */
 static bool sweep(struct survey *survey, struct decoder *decoder, size_t start, size_t end)
 {
@@ -179,7 +173,8 @@ static bool sweep(struct survey *survey, struct decoder *decoder, size_t start, 
         reached = proved && (marks & MARK_MOVABLE);
         survey->marks[at] |= MARK_INSTRUCTION | (proved ? marks : marks & MARK_FILLER);
 
-        if (branches_directly(decoder) && (uint64_t)operand->imm < survey->len)
+        if (in_group(decoder, X86_GRP_BRANCH_RELATIVE) && operand->type == X86_OP_IMM &&
+            (uint64_t)operand->imm < survey->len)
             survey->marks[operand->imm] |= MARK_BRANCHED;
         track_constants(decoder);
     }

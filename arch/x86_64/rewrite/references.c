@@ -81,20 +81,17 @@ static void scan_code(struct survey *survey, struct extent code)
     }
 }
 
-/* Finds pointers, and with them exported symbols, relocations and tables of absolute targets. */
-static void scan_data(struct survey *survey, struct extent data)
-{
-    cursor_take(&data.bytes, -data.address % 8);
-    while (cursor_left(&data.bytes) >= 8)
-        mark_address(survey, cursor_le(&data.bytes, 8), MARK_EXPOSED);
-}
-
 void survey_references(struct survey *survey)
 {
     const struct binary *binary = survey->binary;
     scan_code(survey, binary_segment(binary, &binary->code));
-    for (size_t i = 0; i < binary->elf.load_count; i++)
-        scan_data(survey, binary_segment(binary, &binary->elf.loads[i]));
+    /* Pointers, and with them exported symbols, relocations and tables of absolute targets. */
+    for (size_t i = 0; i < binary->elf.load_count; i++) {
+        struct extent data = binary_segment(binary, &binary->elf.loads[i]);
+        cursor_take(&data.bytes, -data.address % 8);
+        while (cursor_left(&data.bytes) >= 8)
+            mark_address(survey, cursor_le(&data.bytes, 8), MARK_EXPOSED);
+    }
 }
 
 /* Too many bytes look like a short jump to take them all for one, so decoded code is exempt. */

@@ -3,18 +3,13 @@
 
 #define FUNCTION_ALIGNMENT 16
 
-static bool holds(const struct survey *survey, size_t at, const char *bytes, size_t len)
-{
-    struct cursor found = cursor_slice(survey->binary->text.bytes, at, len);
-    return !found.failed && memcmp(found.data, bytes, len) == 0;
-}
-
-#define AFTER_SITE(bytes)  holds(survey, site + SYSCALL_BYTES, bytes, sizeof(bytes) - 1)
-#define BEFORE_SITE(bytes) holds(survey, site - (sizeof(bytes) - 1), bytes, sizeof(bytes) - 1)
+#define AFTER_SITE(bytes)  bytes_are_at(text, site + SYSCALL_BYTES, bytes, sizeof(bytes) - 1)
+#define BEFORE_SITE(bytes) bytes_are_at(text, site + 1 - sizeof(bytes), bytes, sizeof(bytes) - 1)
 
 /* Is the code round this site unmistakably libc's? Mostly it turns the result into errno. */
 static bool is_libc_wrapper(const struct survey *survey, size_t site, bool uses_thread_local)
 {
+    struct cursor text = survey->binary->text.bytes;
     if (survey->binary->runtime == RUNTIME_MUSL)
         return AFTER_SITE("\x48\x89\xc7\xe8") || /* mov %rax, %rdi; call __syscall_ret */
                BEFORE_SITE("\x4c\x8b\x4c\x24\x10\x4c\x89\x5c\x24\x08");    /* __syscall_cp_asm */
