@@ -79,14 +79,13 @@ void sandbox_start(const struct launch *launch)
 
     first_program = (struct spawn){
         .caller.cred = boot_allocated(cred_new(0, 0)),
-        .caller.fs = boot_allocated(heap_new(struct fs_context)),
+        .caller.fs = boot_allocated(fs_context_copy(&(struct fs_context){.umask = 022})),
         .caller.fds = boot_allocated(fd_table_new()),
         .caller.ids = &no_ids,
         .prepare = container_prepare_process,
         .attributes = container,
         .exited = program_exited,
     };
-    *first_program.caller.fs = (struct fs_context){.refs = 1, .umask = 022};
     boot_build_tree(launch);
     container_restrict_tree(container);
     container_load_profile(container);

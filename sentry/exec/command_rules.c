@@ -5,22 +5,7 @@
 
 #include "base/text.h"
 
-/* The line is `name` and the strings from `rest` on. 0 if it matches, -ENOENT or -ENOMEM. */
-static int match_line(const char *glob, const char *name, const char *rest, const char *end)
-{
-    AUTO_TEXT struct text line = {0}, with_more = {0};
-
-    text_printf(&with_more, "%s *", glob);
-    text_append(&line, name, strlen(name));
-    for (; rest < end; rest = command_next(rest))
-        text_printf(&line, " %s", rest);
-    if (line.failed || with_more.failed)
-        return -ENOMEM;
-    return fnmatch(glob, line.data ?: "", 0) && fnmatch(with_more.data, line.data ?: "", 0)
-               ? -ENOENT
-               : 0;
-}
-
+/* 0 if it matches the line under any of the command's names, -ENOENT or -ENOMEM. */
 static int match_glob(const struct guest_command *command, const char *glob)
 {
     const struct {
@@ -30,11 +15,19 @@ static int match_glob(const struct guest_command *command, const char *glob)
         {command->program, command->argv}, {basename(command->program), command->argv},
         {command->path, command->called},  {basename(command->path), command->called},
     };
-    int result = -ENOENT;
-
-    for (size_t i = 0; result == -ENOENT && i < ARRAY_SIZE(names); i++)
-        result = match_line(glob, names[i].name, command_next(names[i].replaces), command->end);
-    return result;
+    AUTO_TEXT struct text with_more = {0};
+    text_printf(&with_more, "%s *", glob);
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        AUTO_TEXT struct text line = {0};
+        text_append(&line, names[i].name, strlen(names[i].name));
+        for (const char *arg = names[i].replaces; (arg = command_next(arg)) < command->end;)
+            text_printf(&line, " %s", arg);
+        if (line.failed || with_more.failed)
+            return -ENOMEM;
+        if (!fnmatch(glob, line.data, 0) || !fnmatch(with_more.data, line.data, 0))
+            return 0;
+    }
+    return -ENOENT;
 }
 
 int command_rules_match(const struct guest_command *command, const char *globs, unsigned count)

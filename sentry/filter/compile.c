@@ -58,6 +58,8 @@ static void add_table(scmp_filter_ctx filter, const struct table *table, uint32_
 {
     for (size_t i = 0; i < table->count; i++) {
         const struct rule *rule = &table->rules[i];
+        if (!rule->why || !*rule->why)
+            errx(1, "%s is allowed without a reason", rule->name);
         uint32_t action = rule->verdict == ANSWER   ? SCMP_ACT_ERRNO(rule->error)
                           : rule->verdict == NOTIFY ? notify
                                                     : SCMP_ACT_ALLOW;

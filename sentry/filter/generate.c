@@ -15,20 +15,8 @@ static void print_program(const char *name, void (*compile)(struct program *))
     puts("};");
 }
 
-static void check_reasons(const struct table *table)
+static void check_reach(void)
 {
-    for (const struct rule *rule = table->rules; rule < table->rules + table->count; rule++)
-        if (!rule->why || !*rule->why)
-            errx(1, "%s is allowed without a reason", rule->name);
-}
-
-static void check_tables(void)
-{
-    check_reasons(&guest_anywhere);
-    check_reasons(&guest_gate);
-    check_reasons(&zygote_extra);
-    check_reasons(&sentry_calls);
-
     struct reach reach = reach_count();
     if (reach.zygote > GUEST_CALLS_MAX)
         errx(1, "wall 1 lets %u host calls through; the limit is %d", reach.zygote,
@@ -42,7 +30,7 @@ int main(int argc, char **argv)
     bool stub = argc == 2 && !strcmp(argv[1], "stub");
     if (!stub && (argc != 2 || strcmp(argv[1], "sentry") != 0))
         errx(2, "usage: generate stub|sentry");
-    check_tables();
+    check_reach();
 
     puts("/* Generated from the tables in sentry/filter. */\n"
          "#pragma once\n\n#include <linux/filter.h>");

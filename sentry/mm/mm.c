@@ -79,14 +79,6 @@ static bool may_be_patched(const struct order *map)
            (map->flags & (MAP_TYPE | MAP_FIXED)) == (MAP_PRIVATE | MAP_FIXED);
 }
 
-static const struct patches *patches_for(const struct order *map, struct file *file)
-{
-    const struct patches *patches = may_be_patched(map) ? patches_find(file) : NULL;
-    bool fits = patches && patches->header.text_offset == map->offset &&
-                patches->header.text_len == page_up(map->len);
-    return fits ? patches : NULL;
-}
-
 /* If the trampolines' place is taken, the stub maps the file as it is, and its calls trap. */
 static int order_patched_map(struct host_thread *host, struct order map, struct file *file,
                              const struct patches *patches)
@@ -154,8 +146,9 @@ static int order_map(struct host_thread *host, struct order map, struct file *fi
                                           NULL, shared);
     if (error)
         return error;
-    const struct patches *patches = patches_for(&map, file);
-    if (patches)
+    const struct patches *patches = may_be_patched(&map) ? patches_find(file) : NULL;
+    if (patches && patches->header.text_offset == map.offset &&
+        patches->header.text_len == page_up(map.len))
         return order_patched_map(host, map, file, patches);
     host_order(host, map);
     return 0;

@@ -51,6 +51,7 @@ struct mm_status mm_status(const struct mm *mm, struct host_thread *thread)
         .peak_kib = less(status_field(&text, "\nVmPeak:"), OWN_ADDRESS_BYTES),
         .size_kib = less(status_field(&text, "\nVmSize:"), OWN_ADDRESS_BYTES),
         .high_water_kib = status_field(&text, "\nVmHWM:"),
+        .resident_kib = status_field(&text, "\nVmRSS:"),
         .anon_kib = status_field(&text, "\nRssAnon:"),
         .file_kib = status_field(&text, "\nRssFile:"),
         .shared_kib = status_field(&text, "\nRssShmem:"),
@@ -61,11 +62,6 @@ struct mm_status mm_status(const struct mm *mm, struct host_thread *thread)
         .voluntary_switches = status_field(&text, "\nvoluntary_ctxt_switches:"),
         .involuntary_switches = status_field(&text, "\nnonvoluntary_ctxt_switches:"),
     };
-}
-
-uint64_t mm_resident_kib(const struct mm_status *status)
-{
-    return status->anon_kib + status->file_kib + status->shared_kib;
 }
 
 static long stat_field(const struct text *stat, int number)

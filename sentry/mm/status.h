@@ -19,13 +19,12 @@ MUST_CHECK int mm_read_proc(const struct mm *mm, const struct host_thread *threa
 /* The fields of the host's `status`, without the address space that cordon itself reserves. */
 struct mm_status {
     bool running;
-    uint64_t peak_kib, size_kib, high_water_kib, anon_kib, file_kib, shared_kib;
+    uint64_t peak_kib, size_kib, high_water_kib, resident_kib, anon_kib, file_kib, shared_kib;
     uint64_t data_kib, library_kib, page_tables_kib, swap_kib;
     uint64_t voluntary_switches, involuntary_switches;
 };
 
 struct mm_status mm_status(const struct mm *mm, struct host_thread *thread);
-uint64_t mm_resident_kib(const struct mm_status *status);
 
 /* All but the times. */
 struct usage mm_counters(const struct mm *mm, struct host_thread *thread);

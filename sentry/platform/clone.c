@@ -58,7 +58,7 @@ static int let_through(struct call *call)
     child->cloned = true;
     if (is_process(child))
         child->process->fds = parent->process->fds;
-    lane_continue(parent->process->lane, parent->cloning_in);
+    lane_answer(parent->process->lane, parent->cloning_in, ANSWER_CONTINUE);
     return 0;
 }
 

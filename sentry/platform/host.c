@@ -90,15 +90,6 @@ static bool is_gone(const struct host_thread *host)
     return tgkill(host->process->pid, host->tid, 0) < 0 && errno == ESRCH;
 }
 
-/* Frees the records of threads that the host says are gone. */
-static void sweep_exited(void)
-{
-    list_for_each(host, &exiting, struct host_thread, state_link) {
-        if (is_gone(host))
-            host_thread_free(host);
-    }
-}
-
 static bool at_thread_limit(void)
 {
     size_t count = thread_count + stray_count;
@@ -164,7 +155,10 @@ int host_check_room(void)
 {
     nanos since = call_since();
 
-    sweep_exited();
+    list_for_each(host, &exiting, struct host_thread, state_link) {
+        if (is_gone(host))
+            host_thread_free(host);
+    }
     recount.query.answered = recounted;
     if (!recount.query.is_open && at_thread_limit() && stray_count && recount.ended < since)
         start_recount(false);

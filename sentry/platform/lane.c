@@ -159,7 +159,7 @@ void lane_on_template_filled(struct lane *lane)
         return;
     lane->template_waiting = false;
     lane->blank_forking = true;
-    lane_continue(lane, lane->template_clone);
+    lane_answer(lane, lane->template_clone, ANSWER_CONTINUE);
 }
 
 static void fork_blank(struct lane *lane)

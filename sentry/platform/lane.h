@@ -44,9 +44,9 @@ extern struct lane_report lane_facts;
 /* Executes the zygote, whose first template becomes the first lane. */
 MUST_CHECK int lanes_init(int stub_fd, int arena_fd);
 
-/* Answer a notification: with a value or -errno, or by having the host make the call. */
+/* Answers a notification: with a value or -errno, or by having the host make the call. */
+#define ANSWER_CONTINUE INT64_MIN
 void lane_answer(struct lane *lane, uint64_t notification, long value);
-void lane_continue(struct lane *lane, uint64_t notification);
 
 /*
  * Gives a thread that has not started, and its process, the blank of a lane that is not busy.

@@ -14,8 +14,6 @@
 #define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1
 #endif
 
-#define CONTINUE INT64_MIN /* in place of a value */
-
 /* How long a lane's other guests wait for one that is slow to take a descriptor. */
 #define SEND_PATIENCE (10 * MILLISECOND)
 #define RELIEVED_MAX  LANE_MAX
@@ -52,7 +50,7 @@ static void respond_here(const struct deferred *call)
 {
     long value = (long)call->words[2];
     struct seccomp_notif_resp response = {.id = call->words[1]};
-    if (value == CONTINUE)
+    if (value == ANSWER_CONTINUE)
         response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
     else if (value < 0)
         response.error = (int)value;
@@ -74,11 +72,6 @@ void lane_answer(struct lane *lane, uint64_t notification, long value)
     bool here = notification == at_hand || notification == brought;
     loop_defer((struct deferred){here ? respond_here : respond_elsewhere,
                                  {lane->listener, notification, value}});
-}
-
-void lane_continue(struct lane *lane, uint64_t notification)
-{
-    lane_answer(lane, notification, CONTINUE);
 }
 
 static void relieve(struct timer *timer)

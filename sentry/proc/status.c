@@ -80,7 +80,7 @@ void proc_show_stat(const struct proc_view *view, struct text *out)
                 s.schedule.priority ? -1 - s.schedule.priority : 20 + s.schedule.nice,
                 s.schedule.nice, s.threads,
                 (machine_uptime() - (time_now() - process->started)) / CLOCK_TICK,
-                s.host.size_kib * KIB, mm_resident_kib(&s.host) / KIB_PER_PAGE,
+                s.host.size_kib * KIB, s.host.resident_kib / KIB_PER_PAGE,
                 process->limits[RLIMIT_RSS].rlim_cur);
     text_printf(out, " %lu %lu %lu 0 0 %lu %lu %lu %lu 0 0 0", at.code_start, at.code_end,
                 at.stack.sp, s.pending & OLD_SIGNALS, s.blocked & OLD_SIGNALS,
@@ -101,8 +101,7 @@ void proc_show_statm(const struct proc_view *view, struct text *out)
 {
     struct mm_status host = mm_status(view->process->mm, NULL);
     text_printf(out, "%lu %lu %lu %lu 0 %lu 0\n", host.size_kib / KIB_PER_PAGE,
-                mm_resident_kib(&host) / KIB_PER_PAGE,
-                (host.file_kib + host.shared_kib) / KIB_PER_PAGE,
+                host.resident_kib / KIB_PER_PAGE, (host.file_kib + host.shared_kib) / KIB_PER_PAGE,
                 code_kib(view->process) / KIB_PER_PAGE, host.data_kib / KIB_PER_PAGE);
 }
 
@@ -145,7 +144,7 @@ static void append_memory(const struct summary *s, struct text *out)
         {"VmLck", locked_bytes(s->task->process->mm, 0, UINT64_MAX) / KIB},
         {"VmPin", 0},
         {"VmHWM", host->high_water_kib},
-        {"VmRSS", mm_resident_kib(host)},
+        {"VmRSS", host->resident_kib},
         {"RssAnon", host->anon_kib},
         {"RssFile", host->file_kib},
         {"RssShmem", host->shared_kib},

@@ -12,18 +12,14 @@
 #include "sentry/task/lifecycle.h"
 
 static bool any_adjusted;
-static uint64_t kill_count, releases_owed;
-
-static void tell(uint32_t step)
-{
-    warden_tell(REQUEST_OOM, 0, &step, sizeof step);
-}
+static uint64_t releases_owed;
+uint64_t oom_kill_count;
 
 static void send_releases(struct work *work)
 {
     malloc_trim(0); /* or the heap that a victim made the sentry use would cost another its life */
     for (; releases_owed; releases_owed--)
-        tell(OOM_RELEASED);
+        warden_tell(REQUEST_OOM, 0, &(uint32_t){OOM_RELEASED}, sizeof(uint32_t));
 }
 
 /* The blocks of files are freed by work that has only been scheduled so far. This follows it. */
@@ -119,7 +115,7 @@ static void cause_told(struct warden_query *query, long result, const void *repl
 
     free(inquest);
     if (process && result == 0) {
-        kill_count++;
+        oom_kill_count++;
         lifecycle_notify(oom_killed, process->ids.pid);
     }
     if (process)
@@ -146,9 +142,4 @@ void oom_on_killed(pid_t host_pid, struct host_process *host)
     }
     if (host)
         mm_ended(host, SIGKILL, true);
-}
-
-uint64_t oom_kill_count(void)
-{
-    return kill_count;
 }

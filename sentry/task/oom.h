@@ -14,4 +14,4 @@ void oom_on_new_process(void);
 /* Ends the address space, if any, of a host process that died of SIGKILL, and tells the warden. */
 void oom_on_killed(pid_t host_pid, struct host_process *host);
 /* How many guests have been killed for want of memory. */
-uint64_t oom_kill_count(void);
+extern uint64_t oom_kill_count;

@@ -26,14 +26,14 @@
 static void look(struct timer *timer);
 
 static struct timer next_look = {.fire = look};
-static nanos next_look_due, count_expires;
+static nanos count_expires;
 static pid_t victim; /* the host's id of the last that was killed, until it is seen to be gone */
 
 static void look_within(nanos interval)
 {
     nanos due = time_now() + MIN(MAX(interval, INTERVAL_MIN), INTERVAL_MAX);
-    if (!next_look.armed || due < next_look_due)
-        timer_arm(&next_look, next_look_due = due);
+    if (!next_look.armed || due < next_look.deadline)
+        timer_arm(&next_look, due);
 }
 
 /*

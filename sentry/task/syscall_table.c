@@ -14,21 +14,17 @@ const struct syscall *syscall_find(unsigned nr)
     return nr < SYSCALL_LIMIT && table->calls[nr].name[0] ? &table->calls[nr] : NULL;
 }
 
-static long refuse(struct task *t, const union arg *a)
+static long handle(struct task *t, unsigned nr)
 {
-    const struct syscall *call = syscall_find(t->nr);
-    int error = call ? call->error : ENOSYS;
-    if (error == ENOSYS)
-        syscalls_unsupported[MIN(t->nr, SYSCALL_LIMIT)]++;
-    return -error;
-}
+    if (nr < SYSCALL_LIMIT && table->calls[nr].handler)
+        return table->calls[nr].handler(t, t->args);
+    if (nr - CALL_SIGNALS < ARRAY_SIZE(table->stub_calls))
+        return table->stub_calls[nr - CALL_SIGNALS](t, t->args);
 
-static syscall_handler *handler_for(unsigned nr)
-{
-    if (nr < SYSCALL_LIMIT)
-        return table->calls[nr].handler ?: refuse;
-    return nr - CALL_SIGNALS < ARRAY_SIZE(table->stub_calls) ? table->stub_calls[nr - CALL_SIGNALS]
-                                                             : refuse;
+    int error = syscall_find(nr) ? table->calls[nr].error : ENOSYS;
+    if (error == ENOSYS)
+        syscalls_unsupported[MIN(nr, SYSCALL_LIMIT)]++;
+    return -error;
 }
 
 static int await_thaws(const struct task *t)
@@ -58,7 +54,7 @@ long syscall_invoke(struct task *t, unsigned nr, const union arg args[6],
     if (!result && unlikely(filesystems_any_frozen()))
         result = await_thaws(t);
     if (!result)
-        result = handler_for(nr)(t, t->args);
+        result = handle(t, nr);
     if (result != -EDONE) {
         result = call_check_answers() ?: result;
         t->trail = lookup_trail;

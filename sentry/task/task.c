@@ -95,8 +95,7 @@ void process_set_parent(struct process *process, struct process *parent)
     process->parent = parent;
     if (parent)
         list_append(&parent->children, &process->sibling);
-    if (process->signals.shared)
-        STORE_SHARED(process->signals.shared->parent_pid, process_parent_pid(process));
+    STORE_SHARED(process->signals.shared->parent_pid, process_parent_pid(process));
 }
 
 static void inherit(struct process *process, const struct process *parent)
@@ -284,11 +283,9 @@ void task_set_fds(struct task *t, struct fd_table *fds)
 
 void task_set_name(struct task *t, const char *name)
 {
-    char padded[sizeof t->name] = {0};
-    memcpy(padded, name, strnlen(name, sizeof padded - 1));
-    memcpy(t->name, padded, sizeof padded);
+    strncpy(t->name, name, sizeof t->name - 1);
     if (is_leader(t))
-        memcpy(t->process->name, padded, sizeof padded);
+        memcpy(t->process->name, t->name, sizeof t->name);
 }
 
 struct file *task_pin_file(struct task *t, int which, int fd)

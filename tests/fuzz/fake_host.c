@@ -337,16 +337,11 @@ int sentry_thread_start(void *(*run)(void *), void *argument)
 void lane_answer(struct lane *lane, uint64_t notification, long value)
 {
     struct fake_thread *thread = find(notification);
-    if (thread)
-        thread->answer = value;
-}
-
-void lane_continue(struct lane *lane, uint64_t notification)
-{
-    struct fake_thread *thread = find(notification);
-    if (thread)
+    if (thread && value == ANSWER_CONTINUE)
         thread->continued = true;
-    host.blank_wanted |= notification == TEMPLATE;
+    else if (thread)
+        thread->answer = value;
+    host.blank_wanted |= value == ANSWER_CONTINUE && notification == TEMPLATE;
 }
 
 bool listener_begin_send(void)

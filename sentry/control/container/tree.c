@@ -28,8 +28,7 @@ static int mask(const char *path)
 
     if (path_lookup(mount_root(), path, 0, &found))
         return 0;
-    bool is_directory = S_ISDIR(path_inode(found)->mode);
-    if (is_directory)
+    if (S_ISDIR(path_inode(found)->mode))
         return mount_memory(path, 0755, 0) ?: mount_make_read_only(path);
     return path_lookup(mount_root(), "/dev/null", 0, &null) ?: mount_bind(path, null.dentry);
 }

@@ -43,7 +43,7 @@ static void report(struct command *command)
 {
     struct live_op *op = command->op;
     int status = command->status;
-    uint64_t oom_kills = oom_kill_count() - command->earlier_oom_kills;
+    uint64_t oom_kills = oom_kill_count - command->earlier_oom_kills;
 
     command_free(command);
     if (op) {
@@ -113,7 +113,7 @@ static int start_pump(struct command *command, const char *key, bool outward)
     struct pump **pump = outward ? &command->showing : &command->typing;
 
     if (setup.fd < 0)
-        return setup.fd == -ENOENT && !outward ? 0 : -EBADF;
+        return outward || op_text(command->op, key) ? -EBADF : 0;
     return (*pump = pump_new(setup)) ? 0 : -ENOMEM;
 }
 
@@ -230,7 +230,7 @@ int op_exec(struct live_op *op)
     if (!command)
         return -ENOMEM;
     command->op = op;
-    command->earlier_oom_kills = oom_kill_count();
+    command->earlier_oom_kills = oom_kill_count;
     command->detached = op_number(op, "detach", 0);
 
     int error = op_number(op, "terminal", 0) ? install_terminal(command) : install_streams(op);

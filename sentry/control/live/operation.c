@@ -87,8 +87,6 @@ void op_finish(struct live_op *op, int error)
 
 int op_take_fd(struct live_op *op, const char *key)
 {
-    if (!op_text(op, key))
-        return -ENOENT;
     uint64_t index = (uint64_t)op_number(op, key, -1);
     int fd = index < op->fd_count ? op->fds[index] : -1;
     if (fd < 0)

@@ -41,7 +41,7 @@ op_handler op_read, op_write, op_stat, op_list, op_mkdir, op_symlink, op_rename,
 void op_finish(struct live_op *op, int error);
 /* The same, once the shares that are written through have all that has been done so far. */
 void op_finish_when_flushed(struct live_op *op, int error);
-/* The pipe that the field `key` names, which is now the caller's; -ENOENT if none, or -EBADF. */
+/* The pipe that the field `key` names, which is now the caller's; or -EBADF. */
 MUST_CHECK int op_take_fd(struct live_op *op, const char *key);
 
 static inline const char *op_text(const struct live_op *op, const char *key)
