@@ -36,10 +36,7 @@ struct fd_transfer {
 
 static size_t queued_count;
 
-static struct {
-    uint64_t id;
-    int fd;
-} popular[POPULAR_MAX];
+static struct backing popular[POPULAR_MAX];
 static size_t popular_count;
 static uint64_t lent_once[128];
 
@@ -172,8 +169,7 @@ static void note_popularity(const struct backing *backing)
         account_refund(ACCOUNT_HOST_FDS, 1);
         return;
     }
-    popular[popular_count].id = backing->id;
-    popular[popular_count++].fd = fd;
+    popular[popular_count++] = (struct backing){.fd = fd, .id = backing->id, .on_host = true};
 }
 
 bool fd_cache_fill_template(struct lane *lane)

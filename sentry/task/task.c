@@ -1,6 +1,7 @@
 #include "sentry/task/task.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <string.h>
 
 #include "base/account.h"
@@ -230,13 +231,11 @@ void task_attach(struct task *t, struct host_thread *host, sigmask blocked)
 static bool holds_futexes(struct host_thread *host)
 {
     guest_ptr head = {LOAD_SHARED(host->mailbox->robust_list)};
-    struct {
-        uint64_t first, futex_offset, pending;
-    } list;
+    struct robust_list_head list;
     if (!head.raw || host->wait == NOT_IN_CALL)
         return head.raw; /* it may yet take one */
     return mm_read(mm_of(host->process), &list, head, sizeof list) == sizeof list &&
-           (list.first != head.raw || list.pending);
+           ((uint64_t)list.list.next != head.raw || list.list_op_pending);
 }
 
 void task_detach(struct task *t)

@@ -29,32 +29,21 @@ struct decoder {
 /* The number of the general register that an operand is, or UNKNOWN. */
 static int register_number(const cs_x86_op *operand)
 {
-#define NAMED(q, d, w, b)                                                                          \
-    {                                                                                              \
-        X86_REG_##q, X86_REG_##d, X86_REG_##w, X86_REG_##b                                         \
-    }
-#define NUMBERED(n) NAMED(R##n, R##n##D, R##n##W, R##n##B)
-    static const x86_reg names[REGISTER_COUNT][4] = {
-        NAMED(RAX, EAX, AX, AL),
-        NAMED(RCX, ECX, CX, CL),
-        NAMED(RDX, EDX, DX, DL),
-        NAMED(RBX, EBX, BX, BL),
-        NAMED(RSP, ESP, SP, SPL),
-        NAMED(RBP, EBP, BP, BPL),
-        NAMED(RSI, ESI, SI, SIL),
-        NAMED(RDI, EDI, DI, DIL),
-        NUMBERED(8),
-        NUMBERED(9),
-        NUMBERED(10),
-        NUMBERED(11),
-        NUMBERED(12),
-        NUMBERED(13),
-        NUMBERED(14),
-        NUMBERED(15),
+    static const x86_reg named[8][4] = {
+        {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL},
+        {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL},
+        {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL},
+        {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL},
+        {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL},
+        {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL},
+        {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
+        {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
     };
+    /* In each width, capstone lists r9 to r15 straight after r8. */
+    static const x86_reg r8[4] = {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B};
     for (int number = 0; operand->type == X86_OP_REG && number < REGISTER_COUNT; number++) {
-        for (size_t width = 0; width < ARRAY_SIZE(names[0]); width++) {
-            if (names[number][width] == operand->reg)
+        for (size_t width = 0; width < ARRAY_SIZE(r8); width++) {
+            if (operand->reg == (number < 8 ? named[number][width] : r8[width] + number - 8))
                 return number;
         }
     }
