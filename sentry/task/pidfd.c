@@ -29,7 +29,6 @@ static unsigned pidfd_poll(struct file *file)
 static void pidfd_release(struct file *file)
 {
     wait_remove(&container_of(file, struct pidfd, base.file)->waiter);
-    event_file_release(file);
 }
 
 static void pidfd_describe(struct file *file, struct text *out)

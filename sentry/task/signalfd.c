@@ -148,7 +148,6 @@ static void signals_release(struct file *file)
 {
     list_for_each(relay, &signal_file_of(file)->relays, struct relay, link)
         relay_free(relay);
-    event_file_release(file);
 }
 
 static void signals_describe(struct file *file, struct text *out)

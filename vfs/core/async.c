@@ -14,7 +14,6 @@ struct async {
     struct waiter waiter;
     struct file *file;
     struct async_owner owner;
-    bool awaits_room;
 };
 
 static void async_closed(struct close_hook *hook)
@@ -65,8 +64,8 @@ static void async_woken(struct waiter *waiter, unsigned events)
     if (file_readable(file) && (events & (POLLIN | BROKEN))) {
         async_signal(file, POLL_IN);
     } else if (file_writable(file) && (events & (POLLOUT | BROKEN)) &&
-               (async->awaits_room || S_ISFIFO(mode))) {
-        async->awaits_room = false;
+               (file->awaits_room || S_ISFIFO(mode))) {
+        file->awaits_room = false;
         async_signal(file, POLL_OUT);
     }
 }
@@ -91,6 +90,7 @@ int async_set_owner(struct file *file, struct async_owner owner)
         if (!async)
             return -ENOMEM;
         async->file = file;
+        file->awaits_room = false; /* there was nobody to tell */
         async->hook.closed = async_closed;
         async->waiter = (struct waiter){.events = WAIT_ANY, .wake = async_woken};
         list_prepend(&file->close_hooks, &async->hook.link);
@@ -115,11 +115,4 @@ int async_claim(struct file *file, int fd)
 void async_signal_urgent(struct file *file)
 {
     send_to_owner(async_owner(file), &(siginfo_t){.si_signo = SIGURG, .si_code = SI_KERNEL});
-}
-
-void async_await_room(struct file *file)
-{
-    struct async *async = async_of(file);
-    if (async)
-        async->awaits_room = true;
 }

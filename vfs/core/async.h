@@ -21,5 +21,3 @@ MUST_CHECK int async_claim(struct file *file, int fd);
 /* Signals the owner, with or without O_ASYNC. `code` is POLL_IN or the like. */
 void async_signal(struct file *file, int code);
 void async_signal_urgent(struct file *file); /* likewise, with SIGURG */
-/* A write has found no room, so the owner is to hear when there is some. */
-void async_await_room(struct file *file);

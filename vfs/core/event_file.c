@@ -16,12 +16,8 @@ void *event_file_new(size_t size, const struct file_ops *ops, const char *label,
     if (!dentry || file_new(size, ops, dentry, O_RDWR | (flags & O_NONBLOCK), &file))
         return NULL;
     file->queue = &container_of(file, struct event_file, file)->queue;
+    file->owns_queue = true;
     return file;
-}
-
-void event_file_release(struct file *file)
-{
-    wait_queue_close(file->queue);
 }
 
 off_t seek_nowhere(struct file *file, off_t pos, off_t offset, int whence)

@@ -17,7 +17,6 @@ struct event_file {
  */
 MUST_CHECK void *event_file_new(size_t size, const struct file_ops *ops, const char *label,
                                 int flags);
-void event_file_release(struct file *file);
 /* Seeking succeeds, and moves nothing. */
 off_t seek_nowhere(struct file *file, off_t pos, off_t offset, int whence);
 /* Hands a reader one 64-bit counter. Returns its size, or -EFAULT. */

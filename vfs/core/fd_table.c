@@ -96,9 +96,8 @@ struct file *fd_lookup(const struct fd_table *table, int fd)
 
 int fd_limit(void)
 {
-    uint64_t limit = FD_LIMIT_MAX;
-    if (caller && process_hooks.caller_limit)
-        limit = process_hooks.caller_limit(RLIMIT_NOFILE);
+    bool is_limited = caller && process_hooks.caller_limit;
+    uint64_t limit = is_limited ? process_hooks.caller_limit(RLIMIT_NOFILE) : FD_LIMIT_MAX;
     return (int)MIN(limit, FD_LIMIT_MAX);
 }
 
@@ -116,9 +115,8 @@ int fd_find_free(struct fd_table *table, int min)
 
 int fd_install_at(struct fd_table *table, int fd, struct file *file, bool cloexec)
 {
-    int error = make_room(table, fd);
-    if (error)
-        return error;
+    if (make_room(table, fd))
+        return -ENOMEM;
     hold(file);
     fd_close(table, fd);
     table->entries[fd] = (struct fd_entry){.file = file, .cloexec = cloexec};

@@ -7,7 +7,6 @@
 
 #include "base/call.h"
 #include "base/heap.h"
-#include "vfs/core/async.h"
 #include "vfs/core/lease.h"
 #include "vfs/core/mount.h"
 
@@ -47,6 +46,8 @@ static void destroy(struct file *file)
     }
     if (file->ops->release)
         file->ops->release(file);
+    if (file->owns_queue)
+        wait_queue_close(file->queue);
     if (file->lease)
         lease_release(file);
     dentry_put(file->dentry);
@@ -180,7 +181,7 @@ int file_backing(struct file *file, bool shared_write, struct backing *out)
 int file_wait(struct file *file, unsigned events)
 {
     if ((file->flags & O_ASYNC) && (events & POLLOUT))
-        async_await_room(file);
+        file->awaits_room = true;
     if ((file->flags & O_NONBLOCK) || !file->queue)
         return -EAGAIN;
     nanos timeout = file->ops->timeout ? file->ops->timeout(file, events & POLLOUT) : NEVER;

@@ -73,6 +73,8 @@ struct file {
     struct dentry *dentry;    /* owned, never NULL; pipes and the like have an anonymous one */
     struct mount *mount;      /* that it was opened through; never NULL */
     struct wait_queue *queue; /* woken when `poll` may have changed; NULL without `poll` */
+    bool owns_queue;          /* which is then closed with the file */
+    bool awaits_room;         /* a write found none, so the owner is to hear of some: async.h */
     struct list close_hooks;
     struct list closing_link;
     unsigned descriptors;

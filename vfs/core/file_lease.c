@@ -56,23 +56,6 @@ static bool is_contested(const struct inode *inode, const struct file *file, int
     return type == F_RDLCK ? inode->writers > 0 : inode->open_files > 1;
 }
 
-static int lease_new(struct inode *inode, struct file *file, int fd, int type)
-{
-    inode_note_lock(inode);
-
-    struct file_lease *lease = async_claim(file, fd) < 0 ? NULL : heap_new(struct file_lease);
-
-    if (!lease)
-        return -ENOMEM;
-    lease->file = file;
-    lease->type = lease->due = type;
-    lease->timer.fire = lease_expired;
-    lease->hook.closed = lease_closed;
-    list_append(&inode->file_leases, &lease->link);
-    list_append(&file->close_hooks, &lease->hook.link);
-    return 0;
-}
-
 int file_lease_set(struct file *file, int fd, int type)
 {
     struct inode *inode = file_inode(file);
@@ -88,9 +71,21 @@ int file_lease_set(struct file *file, int fd, int type)
 
     if (type == F_UNLCK ? !lease : is_contested(inode, file, type))
         return -EAGAIN;
-    if (!lease)
-        return lease_new(inode, file, fd, type);
-    change(lease, type);
+    if (lease) {
+        change(lease, type);
+        return 0;
+    }
+
+    inode_note_lock(inode);
+    if (async_claim(file, fd) < 0 || !(lease = heap_new(struct file_lease)))
+        return -ENOMEM;
+    *lease = (struct file_lease){.file = file,
+                                 .type = type,
+                                 .due = type,
+                                 .timer.fire = lease_expired,
+                                 .hook.closed = lease_closed};
+    list_append(&inode->file_leases, &lease->link);
+    list_append(&file->close_hooks, &lease->hook.link);
     return 0;
 }
 

@@ -104,13 +104,8 @@ bool caller_keeps_setgid(gid_t gid)
 
 static bool mode_allows(const struct inode *inode, const struct cred *cred, int access)
 {
-    mode_t granted = inode->mode;
-
-    if (cred->fsuid == inode->uid)
-        granted >>= 6;
-    else if (cred_in_group(cred, inode->gid))
-        granted >>= 3;
-    return (access & ~granted) == 0;
+    int shift = cred->fsuid == inode->uid ? 6 : cred_in_group(cred, inode->gid) ? 3 : 0;
+    return (access & ~(inode->mode >> shift)) == 0;
 }
 
 static bool capability_allows(const struct inode *inode, int access)

@@ -55,7 +55,8 @@ static size_t instance_count;
 
 static struct queued_event *event_new(int wd, const struct report *report)
 {
-    size_t name_len = report->name ? strlen(report->name) : 0;
+    const char *name = report->name ?: "";
+    size_t name_len = strlen(name);
     struct inotify_event header = {
         .wd = wd,
         .mask = report->mask,
@@ -67,9 +68,7 @@ static struct queued_event *event_new(int wd, const struct report *report)
     if (!event)
         return NULL;
     event->size = sizeof header + header.len;
-    memcpy(event->bytes, &header, sizeof header);
-    if (name_len)
-        memcpy(event->bytes + sizeof header, report->name, name_len);
+    memcpy(mempcpy(event->bytes, &header, sizeof header), name, name_len);
     return event;
 }
 
@@ -244,7 +243,6 @@ static void inotify_release(struct file *file)
     list_for_each(event, &instance->events, struct queued_event, link)
         heap_free(event);
     instance_count--;
-    event_file_release(file);
 }
 
 static void inotify_describe(struct file *file, struct text *out)

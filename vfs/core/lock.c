@@ -100,16 +100,6 @@ static void lock_free(struct lock_set *set, struct lock *lock)
     heap_free(lock);
 }
 
-static bool add_set(struct inode *inode)
-{
-    inode->locks = heap_new(struct lock_set);
-    if (!inode->locks)
-        return false;
-    inode->locks->inode = inode;
-    list_append(&all_sets, &inode->locks->link);
-    return true;
-}
-
 /* After a change: lets waiters try again, and frees a set that is empty. */
 static void settle(struct inode *inode)
 {
@@ -202,8 +192,14 @@ static int apply(struct inode *inode, struct range wanted)
     AUTO_FREE struct lock *rest = may_split ? heap_new(struct lock) : NULL;
     struct range tail = {.type = F_UNLCK};
 
-    if ((locks && !lock) || (may_split && !rest) || (!inode->locks && !add_set(inode)))
+    if ((locks && !lock) || (may_split && !rest))
         return -ENOLCK;
+    if (!inode->locks) {
+        if (!(inode->locks = heap_new(struct lock_set)))
+            return -ENOLCK;
+        inode->locks->inode = inode;
+        list_append(&all_sets, &inode->locks->link);
+    }
     carve(inode->locks, &wanted, &tail);
     if (rest && tail.type != F_UNLCK)
         insert(inode->locks, TAKE(rest), &tail);

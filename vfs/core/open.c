@@ -39,20 +39,13 @@ static int open_handle(struct path found, int flags, struct file **out)
     return 0;
 }
 
-static int open_by_type(struct dentry *dentry, int flags, struct file **out)
-{
-    struct inode *inode = dentry->inode;
-
-    if (inode->ops->open)
-        return inode->ops->open(dentry, flags, out);
-    if (S_ISCHR(inode->mode))
-        return device_open(dentry, flags, out);
-    return S_ISFIFO(inode->mode) ? fifo_open(dentry, flags, out) : -ENXIO;
-}
-
 static int open_permitted(struct path found, int flags, struct file **out)
 {
-    int error = open_by_type(found.dentry, flags, out);
+    const struct inode *inode = path_inode(found);
+    int error = inode->ops->open        ? inode->ops->open(found.dentry, flags, out)
+                : S_ISCHR(inode->mode)  ? device_open(found.dentry, flags, out)
+                : S_ISFIFO(inode->mode) ? fifo_open(found.dentry, flags, out)
+                                        : -ENXIO;
 
     if (!error) {
         (*out)->mount = found.mount;
@@ -61,21 +54,11 @@ static int open_permitted(struct path found, int flags, struct file **out)
     return observed(found, flags, error);
 }
 
-static int access_needed(int flags)
-{
-    int access = flags & O_TRUNC ? W_OK : 0;
-
-    if ((flags & O_ACCMODE) != O_WRONLY)
-        access |= R_OK;
-    if ((flags & O_ACCMODE) != O_RDONLY)
-        access |= W_OK;
-    return access;
-}
-
 int dentry_open(struct path found, int flags, struct file **out)
 {
     struct inode *inode = path_inode(found);
-    int access = access_needed(flags);
+    bool writes = flags & (O_ACCMODE | O_TRUNC);
+    int access = ((flags & O_ACCMODE) != O_WRONLY ? R_OK : 0) | (writes ? W_OK : 0);
 
     if ((flags & O_DIRECTORY) && !S_ISDIR(inode->mode))
         return -ENOTDIR;
@@ -83,7 +66,7 @@ int dentry_open(struct path found, int flags, struct file **out)
         return open_handle(found, flags, out);
     if (S_ISLNK(inode->mode))
         return -ELOOP;
-    if (S_ISDIR(inode->mode) && ((access & W_OK) || (flags & O_CREAT)))
+    if (S_ISDIR(inode->mode) && (writes || (flags & O_CREAT)))
         return -EISDIR;
 
     int error = path_permission(found, access);

@@ -224,14 +224,12 @@ static int walk_path(struct walk *walk)
 int path_locate(struct path start, const char *path, unsigned flags, struct location *out)
 {
     bool absolute = path[0] == '/';
-    struct path from = start;
+    struct path from = start.dentry ? start : caller ? caller->fs->cwd : mount_root();
 
     if (!path[0] && !(flags & PATH_EMPTY))
         return -ENOENT;
     if (absolute && (flags & PATH_BENEATH))
         return -EXDEV;
-    if (!from.dentry)
-        from = caller ? caller->fs->cwd : caller_root();
 
     struct walk walk = {
         .to = out,

@@ -74,10 +74,9 @@ static bool widen(struct block *block, size_t needed)
 
     if (!bytes)
         return false;
-    if (block->bytes) {
+    if (block->used)
         memcpy(bytes, block->bytes, block->used);
-        arena_retire(block->bytes);
-    }
+    arena_retire(block->bytes);
     block->bytes = bytes;
     block->capacity = capacity;
     return true;

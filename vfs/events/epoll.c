@@ -264,7 +264,6 @@ static void epoll_release(struct file *file)
 {
     list_for_each(watch, &epoll_of(file)->watches, struct epoll_watch, link)
         watch_free(watch);
-    event_file_release(file);
 }
 
 static void epoll_describe(struct file *file, struct text *out)

@@ -67,7 +67,6 @@ static const struct file_ops counter_ops = {
     .seek = seek_nowhere,
     .poll = counter_poll,
     .describe = counter_describe,
-    .release = event_file_release,
 };
 
 struct file *eventfd_new(unsigned count, int flags)

@@ -32,14 +32,9 @@ static nanos catch_up(struct alarm *alarm)
     nanos now = time_now();
     if (now < alarm->next)
         return now;
-    if (alarm->interval) {
-        nanos late = now - alarm->next;
-        alarm->ticks += (uint64_t)(late / alarm->interval) + 1;
-        alarm->next = time_add(now - late % alarm->interval, alarm->interval);
-    } else {
-        alarm->ticks++;
-        alarm->next = NEVER;
-    }
+    nanos late = now - alarm->next, interval = alarm->interval;
+    alarm->ticks += 1 + (uint64_t)(interval ? late / interval : 0);
+    alarm->next = interval ? time_add(now - late % interval, interval) : NEVER;
     return now;
 }
 
@@ -86,7 +81,6 @@ static long alarm_ioctl(struct file *file, unsigned request, guest_ptr arg)
 static void alarm_release(struct file *file)
 {
     timer_cancel(&alarm_of(file)->timer);
-    event_file_release(file);
 }
 
 static void alarm_describe(struct file *file, struct text *out)

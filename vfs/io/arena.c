@@ -43,19 +43,12 @@ static struct list partial[SHIFT_MAX + 1], warm, cold;
 
 int arena_init(void)
 {
-    if (memfd >= 0)
-        return memfd;
-    int fd = memfd_create("cordon-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd < 0)
-        return -errno;
-    if (fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) < 0 ||
+    memfd = memfd_create("cordon-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (memfd < 0 || fcntl(memfd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) < 0 ||
         mmap((void *)ARENA_BASE, ARENA_BYTES, PROT_READ | PROT_WRITE,
-             MAP_SHARED | MAP_FIXED_NOREPLACE | MAP_NORESERVE, fd, 0) == MAP_FAILED) {
-        int error = -errno;
-        close(fd);
-        return error;
-    }
-    return memfd = fd;
+             MAP_SHARED | MAP_FIXED_NOREPLACE | MAP_NORESERVE, memfd, 0) == MAP_FAILED)
+        return -errno;
+    return memfd;
 }
 
 static struct chunk *create_chunk(void)

@@ -12,7 +12,7 @@
 #define ARENA_BLOCK_MIN ((size_t)64)
 #define ARENA_BLOCK_MAX ((size_t)256 * 1024)
 
-/* Maps the arena. Returns its memfd, which stays the arena's own, or -errno. */
+/* Maps the arena, once. Returns its memfd, which stays the arena's own, or -errno. */
 MUST_CHECK int arena_init(void);
 
 /*

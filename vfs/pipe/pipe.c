@@ -128,31 +128,25 @@ long pipe_room(struct file *file)
     return (long)(file->flags & O_DIRECT ? PIPE_BUF : space);
 }
 
-static long write_packet(struct pipe *pipe, struct io *from)
-{
-    size_t len = MIN(from->left, PIPE_BUF), start = ring_used(&pipe->ring);
-    if (free_space(pipe) < len)
-        return -EAGAIN;
-    AUTO_FREE struct packet *packet = heap_new(struct packet);
-    if (!packet)
-        return -ENOMEM;
-    long count = ring_write(&pipe->ring, from, len);
-    if (count <= 0)
-        return count;
-    packet->gap = start - pipe->packets_end;
-    packet->len = (size_t)count;
-    pipe->packets_end = start + packet->len;
-    pipe->packet_count++;
-    list_append(&pipe->packets, &TAKE(packet)->link);
-    return count;
-}
-
 static long write_packets(struct pipe *pipe, struct io *from)
 {
-    long total = 0, count = 0;
-    while (from->left && (count = write_packet(pipe, from)) > 0)
+    long total = 0;
+    while (from->left) {
+        size_t len = MIN(from->left, PIPE_BUF), start = ring_used(&pipe->ring);
+        if (free_space(pipe) < len)
+            return total ?: -EAGAIN;
+        AUTO_FREE struct packet *packet = heap_new(struct packet);
+        long count = packet ? ring_write(&pipe->ring, from, len) : -ENOMEM;
+        if (count <= 0)
+            return total ?: count;
+        packet->gap = start - pipe->packets_end;
+        packet->len = (size_t)count;
+        pipe->packets_end = start + packet->len;
+        pipe->packet_count++;
+        list_append(&pipe->packets, &TAKE(packet)->link);
         total += count;
-    return total ?: count;
+    }
+    return total;
 }
 
 static long write_bytes(struct pipe *pipe, struct io *from)

@@ -125,10 +125,8 @@ int mount_bind(const char *path, struct dentry *root)
 int mount_inode(const char *path, struct inode *inode)
 {
     AUTO_DENTRY struct dentry *root = NULL;
-    int error = dentry_splice(NULL, basename(path), inode, &root);
-
-    if (error)
-        return error;
+    if (dentry_splice(NULL, basename(path), inode, &root))
+        return -ENOMEM;
     root->is_root = true;
     return mount_bind(path, root);
 }

@@ -139,17 +139,10 @@ static long line_ioctl(struct tty *tty, bool master, unsigned request, guest_ptr
     }
 }
 
-static int set_size(struct tty *tty, guest_ptr arg)
-{
-    struct winsize size;
-    if (copy_in(&size, arg, sizeof size))
-        return -EFAULT;
-    tty_resize(tty, size);
-    return 0;
-}
-
 long tty_ioctl(struct tty *tty, struct file *file, unsigned request, guest_ptr arg)
 {
+    struct winsize size;
+
     switch (request) {
     case TCGETA:
         return get_modes(tty, arg, LAYOUT_TERMIO);
@@ -166,7 +159,10 @@ long tty_ioctl(struct tty *tty, struct file *file, unsigned request, guest_ptr a
     case TIOCGWINSZ:
         return copy_out(arg, &tty->size, sizeof tty->size);
     case TIOCSWINSZ:
-        return set_size(tty, arg);
+        if (copy_in(&size, arg, sizeof size))
+            return -EFAULT;
+        tty_resize(tty, size);
+        return 0;
     case TCFLSH:
     case TCXONC:
     case TIOCSETD:
