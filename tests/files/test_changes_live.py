@@ -124,7 +124,9 @@ while step := read(0, 999):
     "put('b', b'1') | rename('b', 'a'); link('a', 'b') | put('a', b'2')",
     "put('c', b'1'); put('b', b'2'); link('b', 'a') | rename('c', 'a') | rename('a', 'b')",
     "put('a', b'1'); put('c', b'2') | link('a', 'b') |"
-    "remove('b'); rename('a', 'd'); link('d', 'a'); rename('c', 'd')"], ids=range(4))
+    "remove('b'); rename('a', 'd'); link('d', 'a'); rename('c', 'd')",
+    "put('c', b'1'); link('c', 'b'); link('c', 'd') | put('a', b'2'); rename('a', 'c');"
+    "link('d', 'a'); rename('b', 'e'); rename('c', 'b'); rename('e', 'c')"], ids=range(5))
 def test_a_file_can_be_changed_again_after_a_commit_has_moved_or_linked_it(cordon, box, steps):
     native, work = workspace(cordon, {}, "native"), workspace(cordon, {})
     box(work)
@@ -135,6 +137,37 @@ def test_a_file_can_be_changed_again_after_a_commit_has_moved_or_linked_it(cordo
         assert guest.stdout.readline() == cordon.native(*python, input=step, cwd=native).stdout
         succeed(cordon, "commit", "box")
         assert describe(work) == describe(native)
+
+
+def test_a_commit_that_removes_one_name_makes_no_conflict_for_another(cordon, box):
+    work = workspace(cordon, {"a": "old"})
+    os.link(work / "a", work / "b")
+    run = box(work)
+    for step in "rm b", "printf new > a":
+        run("sh", "-c", step)
+        succeed(cordon, "commit", "box")
+    assert texts(work) == {"a": "new"}
+
+
+def test_a_file_keeps_its_link_count_as_its_names_go_through_to_the_host(cordon):
+    work = workspace(cordon, {})
+    steps = "echo > d", "ln d c", "ln c b", "ln b a", "rm b", "rm a", "mv c b", "ln b a"
+    script = "".join(f"{step}; sync .; " for step in steps) + "stat -c %h a b d"
+    assert cordon.output("-v", f"{work}:/v:through", "-w/v", "sh", "-ec", script) == "3\n" * 3
+    assert [first for _, _, first in describe(work).values()] == ["a"] * 3
+
+
+def test_no_other_file_shows_the_number_of_one_that_a_commit_replaced(cordon, box):
+    work = workspace(cordon, {"a": "old"})
+    os.link(work / "a", outside := cordon.scratch / "outside")
+    run = box(work)
+    guest = cordon.spawn(cordon.argv("exec", "box", "sh", "-c",
+                                     "exec 3>> a; printf er >&3; echo; read go"))
+    assert guest.stdout.readline() == "\n"
+    succeed(cordon, "commit", "box")
+    outside.rename(work / "b")  # as if the host had used the number again
+    run("sh", "-c", "! [ a -ef b ]")
+    assert run("cat", "a", "b") == "olderold"
 
 
 def test_a_file_that_is_no_longer_mapped_is_the_hosts_again_after_a_commit(cordon, box):

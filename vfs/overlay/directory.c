@@ -127,9 +127,12 @@ static void catch_up(struct dentry *dir)
     call_writeback(node, directory_changed, dir);
 }
 
-static bool is_current(const struct dentry *entry)
+static bool is_current(struct dentry *entry)
 {
-    if (!entry->inode || entry->mounts || node_recheck(dentry_node(entry)))
+    if (!entry->inode || entry->mounts)
+        return true;
+    call_writeback(dentry_node(entry), revalidate, entry);
+    if (node_recheck(dentry_node(entry)))
         return true;
     /* What the guest has written there is shown in the host's new directory of that name. */
     if (entry->precious && !entry->placed && S_ISDIR(entry->inode->mode))

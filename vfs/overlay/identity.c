@@ -45,6 +45,10 @@ void identity_set_host(struct node *node, struct host_file *host)
 
     inode_outdate(&node->inode, ASPECT_TERMS);
     node->host = host;
+    if (old && old->ino != host->ino && !node->replaced) {
+        hash_insert(&node_overlay(node)->replaced, &node->by_number, hash_number(node->inode.ino));
+        node->replaced = true;
+    }
     if (S_ISREG(node->inode.mode))
         node->contents.host_mtime = host->mtime;
     if (node->holds && keeps_host(node)) {

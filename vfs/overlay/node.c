@@ -95,6 +95,8 @@ static void node_release(struct inode *inode)
 
     if (node->hard_linked)
         hash_remove(&node_overlay(node)->hard_links, &node->by_host_ino);
+    if (node->replaced)
+        hash_remove(&node_overlay(node)->replaced, &node->by_number);
     call_writeback(node, release, node);
     heap_free(node->hiding);
     if (S_ISREG(inode->mode))
@@ -281,9 +283,12 @@ static struct node *find_hard_link(struct overlay *overlay, const struct stat *s
 {
     hash_for_each_match(node, &overlay->hard_links, hash_number(st->st_ino), struct node,
                         by_host_ino) {
+        /* A commit may have taken its other name; but the host may also have reused its number. */
+        bool is_same = st->st_nlink > 1 || node->host->pinned ||
+                       stamp_matches(node->host->stamp, stamp_of(st));
+
         if ((!node->host->gone || node->changed) && node->host->dev == st->st_dev &&
-            node->host->ino == st->st_ino && node->host->type == (st->st_mode & S_IFMT) &&
-            (st->st_nlink > 1 || node->host->pinned)) /* a commit may have taken its other name */
+            node->host->ino == st->st_ino && node->host->type == (st->st_mode & S_IFMT) && is_same)
             return node;
     }
     return NULL;
@@ -314,7 +319,13 @@ struct node *node_from_host(struct overlay *overlay, struct host_file *host, con
         host_put(host);
         return NULL;
     }
+
+    ino_t spare = node->inode.ino + FIRST_INO_OVER_HOST;
+
     take_attributes(node, st);
+    node->rebased = hash_find(&overlay->replaced, hash_number(st->st_ino), NULL);
+    if (node->rebased)
+        node->inode.ino = spare;
     if (host)
         node_index_links(node, st);
     return node;

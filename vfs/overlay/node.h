@@ -48,6 +48,7 @@ struct overlay {
     bool has_host;
     struct host_mount host;
     struct hash_table hard_links; /* the nodes of host files that have several names */
+    struct hash_table replaced;   /* those whose number the host is free to give to another file */
     struct {
         dev_t host, guest;
     } devices[OVERLAY_DEVICES_MAX]; /* a host tree may span devices, each with its own numbers */
@@ -78,16 +79,17 @@ struct contents {
 struct node {
     struct inode inode;
     struct host_file *host; /* NULL if it was made in memory */
-    struct hash_node by_host_ino;
+    struct hash_node by_host_ino, by_number;
     struct list xattrs;
     struct watched *watched; /* see host_events.h */
     unsigned holds;          /* see identity.h */
     bool held_for_name;      /* one of them is for a name that the guest gave it */
     bool changed;            /* it differs from the host's file, or has none */
     bool hard_linked;        /* it is in `hard_links` */
+    bool replaced;           /* it is in `replaced` */
     bool kept;               /* it holds itself, for host names of it that are not in the cache */
     bool secret;             /* withheld for good, left out of listings, and never written back */
-    bool rebased;            /* `host` came after it, and has no say in its number or owner */
+    bool rebased;            /* `host` has no say in its number or owner */
     bool chowned, chmodded, dated; /* the guest has set its owner, its mode, its mtime */
     nanos host_ctime;              /* the host's, as far as its own times account for */
 

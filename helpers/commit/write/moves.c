@@ -130,7 +130,7 @@ static bool can_move(struct share *share, const struct change_set *set, const st
         return false;
     /* To rename a file to another of its own names would leave both. */
     if (!S_ISDIR(source->host_type))
-        return source->host_stamp != change->host_stamp;
+        return source->host_stamp != change->host_stamp || change_has(change, KEEPS_DATA);
     if (follows_parent(set, change) && change_set_parent_of(set, change)->moves)
         return true;
     /* What the guest could not see goes along, but is not removed. */
@@ -204,8 +204,21 @@ static int park(struct share *share, struct change_set *set, struct change *sour
     return error;
 }
 
+/* Where one name of a file is to replace another, it seems to have arrived before that has left. */
+static void await_sources(const struct change *change)
+{
+    for (struct change *source;
+         change->fate == FATE_OPEN && !change->arrived && (source = change->source) &&
+         source->arrived && !source->vacated && source->source &&
+         source->origin->head.base == change->origin->head.base;
+         change = source)
+        source->arrived = false;
+}
+
 void moves_prepare(struct share *share, struct change_set *set, struct sources *sources)
 {
+    changes_for_each(change, set)
+        await_sources(change);
     changes_for_each(change, set)
         change->moves = can_move(share, set, change);
 
