@@ -45,6 +45,12 @@ enum commit_job {
     COMMIT_FINISH, /* the status is why the layer was not saved, or 0 */
 };
 
+/*
+ * The status of a THROUGH or a WRITE whose helper died. Until there are receipts, the job's file
+ * has a copy of the set, unless that is large.
+ */
+#define COMMIT_AGAIN 1
+
 struct commit_ending {
     bool exited, succeeded, never_started, layer_exists;
 };

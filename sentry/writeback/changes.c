@@ -455,7 +455,7 @@ void changes_send_last(void)
             tell(share, CHANGES_NONE);
         else if (share->keeping != KEEP_ON_REQUEST)
             ask(share, CHANGES_FINAL, pipe_came);
-        else if (export_is_due(share->root))
+        else if (export_is_due(share->root) && !share->writeback.all_offered) /* and so kept */
             tell(share, CHANGES_DROPPED);
         warden_query_wait(&share->query);
     }

@@ -98,6 +98,7 @@ def test_what_the_last_commit_left_is_kept_once_at_the_end(cordon, box, options)
         assert cordon.command("commit", "box").returncode == 125
     said = cordon.command("stop", "box").stderr
     (kept,) = kept_sets(cordon)
+    assert options or "threw away" not in said
     assert f"is kept: cordon apply {shlex.join([str(kept), str(work)])}" in said
     succeed(cordon, "apply", "--force", "--release=**", kept, work)
     assert texts(work) == {"both": "second", ".envrc": "second"}

@@ -3,6 +3,8 @@
 import os
 import resource
 import signal
+import time
+from collections.abc import Callable
 from pathlib import Path
 from subprocess import Popen
 
@@ -86,3 +88,41 @@ def test_work_is_written_or_kept_though_the_helper_runs_out_of_memory(
     if guest.returncode:
         apply_kept(cordon_once, work)
     assert texts(work) == {str(n + 1): "y" * size for n in range(count)}
+
+
+def kill_helper_when(warden: int, has_begun: Callable[[], object]) -> None:
+    (helper,) = filter(is_commit_helper, children(warden))
+    deadline = time.monotonic() + TIMEOUT
+    while not has_begun():
+        assert time.monotonic() < deadline
+    os.kill(helper, signal.SIGKILL)
+
+
+# An unsent change to x.git makes a :through volume gather changes, as it does while git is at work.
+BATCH = """import os
+git = open("x.git", "w")
+os.fsync(top := os.open(".", os.O_RDONLY))
+input("\\n")
+with open("log", "a") as log:
+    log.write("new")
+for old, new in "su", "ts", "ut":
+    os.rename(old, new)
+for n in range(1000):
+    os.mkdir(f"m{n}")
+    os.mknod(f"m{n}/file")
+os.fsync(top)"""
+
+
+@pytest.mark.parametrize("sign", ["m0", "m0/file"], ids=["in mid-rename", "after an append"])
+def test_a_new_helper_finishes_the_batch_of_one_that_was_killed(cordon_once: Cordon,
+                                                                sign: str) -> None:
+    work = workspace(cordon_once, {"log": "old ", "s/a": "1", "t/b": "2"})
+    guest = cordon_once.start("-v", f"{work}:/v:through", "-w/v", "/usr/bin/python3", "-ISc", BATCH)
+    assert guest.stdout.readline() == "\n"
+    print(file=guest.stdin, flush=True)
+    kill_helper_when(guest.pid, (work / sign).exists)
+    _, said = guest.communicate(timeout=TIMEOUT)
+    assert guest.returncode == 0, said
+    assert {path: text for path, text in texts(work).items() if text} == {
+        "log": "old new", "t/a": "1", "s/b": "2"}
+    assert len(texts(work)) == 1004

@@ -178,6 +178,7 @@ int export_settle(struct export *export, int receipts)
     int error = settle_each(export, receipts, note_refusal) ?: settle_each(export, receipts, settle_taken) ?: settle_each(export, receipts, settle_refused);
 
     writeback_of(dentry_node(export->root))->links_changed = false;
+    writeback_of(dentry_node(export->root))->all_offered = !error;
     return error;
 }
 
@@ -280,6 +281,8 @@ void writeback_retire(struct dentry *entry)
         list_remove(&entry->link); /* it stays pinned, since only memory has it */
         return;
     }
+    if (S_ISREG(node->inode.mode) && node->contents.stores_unseen)
+        writeback_of(node)->all_offered = false;
     if (is_mapped_and_sent(entry, node))
         stores_follow_host(node);
     if (!entry->original || node->secret || writeback_differs(entry))

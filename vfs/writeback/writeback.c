@@ -202,7 +202,7 @@ static void join(struct node *node, const struct node *found)
 
 static void dirty(struct node *node, bool under_all_names)
 {
-    node->writeback->written_back = false;
+    node->writeback->written_back = writeback_of(node)->all_offered = false;
     if (under_all_names && node->hard_linked && node->inode.nlink && !node->secret)
         writeback_of(node)->links_changed = true;
 }

@@ -33,6 +33,7 @@ struct writeback {
     bool exporting;     /* a set that is being sent refers to its departures */
     bool links_changed; /* a host file that has several names has been changed */
     bool met_refusal;   /* the host has ever failed to take a change */
+    bool all_offered;   /* nothing can have changed since the last commit */
     nanos shared_at;
     uint64_t last_serial; /* see writer.h */
     uint64_t low_water;   /* the least `quota.used` since the flusher was last hurried */

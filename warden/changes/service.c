@@ -116,10 +116,15 @@ static void set_done(const struct job *job, const struct request *reply)
 {
     struct share *share = share_numbered(job->id);
 
+    /* Only the very same set can finish what a helper that died has begun. */
+    if (!committer.runs && job->fd >= 0 && !job->status && share->role != ROLE_REPOSITORY)
+        return job_submit((struct job){job->type, COMMIT_AGAIN, .id = job->id, .fd = dup(job->fd),
+                                       .done = set_done, .asker = job->asker});
     share->set = SET_NONE;
     link_reply(&job->asker, reply->status, NULL, 0, reply->status ? -1 : job->fd);
     if (share->step == CHANGES_ASKED)
-        TAKE(share->asker)(share, reply->status == -ENODATA ? 0 : reply->status);
+        TAKE(share->asker)
+    (share, job->status ? -EIO : reply->status == -ENODATA ? 0 : reply->status);
 }
 
 static void end_set(struct share *share, const struct request *request)

@@ -100,7 +100,7 @@ static int lay_new(struct asking *asking, const struct change *member)
     if (fd < 0)
         return fd;
     if (is_append(member))
-        return append_pieces(fd, member->file, 0, &(uint64_t){0});
+        return append_pieces(fd, -1, member->file, 0, &(uint64_t){0});
     return write_pieces(fd, member->file, UINT64_MAX, member->file->head.size);
 }
 

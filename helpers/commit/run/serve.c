@@ -75,6 +75,14 @@ static int end_set(struct intake *intake, struct change_set *set)
                                        : change_set_load(set, intake->spool.fd);
 }
 
+static int take_copy(struct intake *intake, int fd, struct change_set *set)
+{
+    return lseek(fd, 0, SEEK_SET) || spool_fill_all(&intake->spool, fd, FEW_BYTES) ||
+                   change_set_load(set, intake->spool.fd)
+               ? -EIO
+               : 0;
+}
+
 static int receipt_error(const struct change *change)
 {
     static const int errors[ARRAY_SIZE(fates)] = {
@@ -106,11 +114,14 @@ static int write_receipts(const struct change_set *set, int fd)
     return all.failed || pwrite(fd, all.data, all.len, 0) != (ssize_t)all.len ? -ENOMEM : 0;
 }
 
-static int take_set(struct intake *intake, enum commit_job job, int receipts)
+static int take_set(struct intake *intake, enum commit_job job, bool again, int receipts)
 {
     AUTO_SET struct change_set set = {0};
-    int error = end_set(intake, &set);
+    int error = again ? take_copy(intake, receipts, &set) : end_set(intake, &set);
 
+    if (!error && !again && intake->spool.size <= FEW_BYTES &&
+        (job == COMMIT_THROUGH || job == COMMIT_WRITE))
+        (void)!spool_copy(receipts, &intake->spool);
     spool_release(&intake->spool);
     if (error)
         return error;
@@ -144,7 +155,9 @@ static int do_share_job(struct intake *intake, struct message_header job, const 
         error = share_sync(&intake->share, payload);
         share_leave(&intake->share);
     } else {
-        error = take_set(intake, job.type, fd);
+        intake->share.again |= job.status == COMMIT_AGAIN;
+        error = take_set(intake, job.type, job.status == COMMIT_AGAIN, fd);
+        intake->share.again &= error != 0;
     }
     return error;
 }

@@ -348,13 +348,23 @@ int write_pieces(int fd, const struct record *file, uint64_t end, uint64_t size)
     return error ?: lseek(fd, 0, SEEK_END) < (off_t)size && ftruncate(fd, (off_t)size) ? -errno : 0;
 }
 
-int append_pieces(int fd, const struct record *file, uint64_t start, uint64_t *done)
+int append_pieces(int fd, int earlier, const struct record *file, uint64_t start, uint64_t *done)
 {
+    off_t size = earlier < 0 ? 0 : lseek(earlier, 0, SEEK_END);
     int error = 0;
 
-    for (struct piece piece = {0}; !error && record_next_piece(file, &piece);)
-        if (piece.offset >= start)
-            error = write_piece(fd, piece, RWF_APPEND, done);
+    for (struct piece piece = {0}; !error && record_next_piece(file, &piece);) {
+        if (piece.offset < start)
+            continue;
+
+        uint64_t had = MIN((uint64_t)MAX(size - (off_t)piece.offset, 0), piece.len);
+
+        if (had && !range_is(earlier, piece.offset, piece.offset + had, piece.bytes))
+            had = size = 0;
+        *done += had;
+        error = write_piece(fd, (struct piece){.len = piece.len - had, .bytes = piece.bytes + had},
+                            RWF_APPEND, done);
+    }
     return error;
 }
 

@@ -19,6 +19,7 @@ struct share {
     const char *path, *guest_path;
     size_t root_len; /* of `path`, before the slash of what is in it: 0 for /. Set by opening */
     bool in_step; /* it is written through: there are no conflicts, and files are edited in place */
+    bool again;   /* a helper that died may have written part of these changes */
     bool force;   /* the guest's side wins conflicts */
 
     /* See guard.h. */
@@ -100,7 +101,11 @@ MUST_CHECK int share_sync(struct share *share, const char *path);
 
 /* Writes those that start before `end`. The file is then at least `size` long. 0 or -errno. */
 MUST_CHECK int write_pieces(int fd, const struct record *file, uint64_t end, uint64_t size);
-/* Appends the others, and adds the bytes that it writes to `*done`. 0 or -errno. */
-MUST_CHECK int append_pieces(int fd, const struct record *file, uint64_t start, uint64_t *done);
+/*
+ * Appends the others, and adds their bytes to `*done`. Unless `earlier` is -1 it reads the same
+ * file, and what that already has in its place is passed over. 0 or -errno.
+ */
+MUST_CHECK int append_pieces(int fd, int earlier, const struct record *file, uint64_t start,
+                             uint64_t *done);
 /* Names a file that was opened with O_TMPFILE. */
 MUST_CHECK int link_nameless(int fd, int dir, const char *name);

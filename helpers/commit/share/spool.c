@@ -10,8 +10,6 @@
 #include "abi/stored/kept.h"
 #include "helpers/commit/share/broker.h"
 
-#define FEW_BYTES (2 * MIB) /* in a container, this process's memory counts against the limit */
-
 /* A broken sentry must not fill the host's memory by way of a full disk. */
 static bool fits_in_memory(uint64_t size)
 {

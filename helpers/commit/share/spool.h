@@ -3,6 +3,8 @@
 
 #include "helpers/commit/share/share.h"
 
+#define FEW_BYTES (2 * MIB) /* in a container, this process's memory counts against the limit */
+
 /* Bytes in memory while they are few, and then wherever there is room. */
 struct spool {
     int fd; /* -1 until the first are added */

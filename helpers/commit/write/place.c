@@ -25,7 +25,7 @@ int place_check(const struct share *share, const struct change *change, struct s
     return share->in_step || stamp_matches(change->host_stamp, stamp_of(st)) ? 0 : -ESTALE;
 }
 
-static int write_edits(int fd, struct change *change)
+static int write_edits(int fd, int earlier, struct change *change)
 {
     const struct change_edits *edits = &change->file->head.edits;
     uint64_t size = edits->reach == edits->cut ? 0 : edits->reach;
@@ -33,7 +33,7 @@ static int write_edits(int fd, struct change *change)
     if (edits->cut != EDITS_NO_CUT && ftruncate(fd, (off_t)edits->cut))
         return -errno;
     return write_pieces(fd, change->file, edits->tail, size)
-               ?: append_pieces(fd, change->file, edits->tail, &change->appended);
+               ?: append_pieces(fd, earlier, change->file, edits->tail, &change->appended);
 }
 
 static int copy_data(int from, int to, off_t size)
@@ -213,7 +213,8 @@ static int patch(struct placing *placing)
         return -errno;
 
     AUTO_CLOSE int fd = open(path_printf("/proc/self/fd/%d", old).text, O_WRONLY | O_CLOEXEC);
-    int error = fd < 0 ? -errno : write_edits(fd, placing->change);
+    int error =
+        fd < 0 ? -errno : write_edits(fd, placing->share->again ? old : -1, placing->change);
     const struct stat *before = is_new ? &(struct stat){0} : &placing->old;
     int unowned =
         attributes_set(placing->share, placing->change, before, (struct spot){old, ""}, true);
