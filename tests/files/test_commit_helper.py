@@ -5,6 +5,7 @@ import resource
 import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from subprocess import Popen
 
@@ -90,12 +91,12 @@ def test_work_is_written_or_kept_though_the_helper_runs_out_of_memory(
     assert texts(work) == {str(n + 1): "y" * size for n in range(count)}
 
 
-def kill_helper_when(warden: int, has_begun: Callable[[], object]) -> None:
-    (helper,) = filter(is_commit_helper, children(warden))
+def kill_when(helper: int, has_begun: Callable[[], object]) -> None:
     deadline = time.monotonic() + TIMEOUT
     while not has_begun():
         assert time.monotonic() < deadline
-    os.kill(helper, signal.SIGKILL)
+    with suppress(ProcessLookupError):  # it was quicker
+        os.kill(helper, signal.SIGKILL)
 
 
 # An unsent change to x.git makes a :through volume gather changes, as it does while git is at work.
@@ -119,10 +120,24 @@ def test_a_new_helper_finishes_the_batch_of_one_that_was_killed(cordon_once: Cor
     work = workspace(cordon_once, {"log": "old ", "s/a": "1", "t/b": "2"})
     guest = cordon_once.start("-v", f"{work}:/v:through", "-w/v", "/usr/bin/python3", "-ISc", BATCH)
     assert guest.stdout.readline() == "\n"
+    (helper,) = filter(is_commit_helper, children(guest.pid))
     print(file=guest.stdin, flush=True)
-    kill_helper_when(guest.pid, (work / sign).exists)
+    kill_when(helper, (work / sign).exists)
     _, said = guest.communicate(timeout=TIMEOUT)
     assert guest.returncode == 0, said
     assert {path: text for path, text in texts(work).items() if text} == {
         "log": "old new", "t/a": "1", "s/b": "2"}
     assert len(texts(work)) == 1004
+
+
+def test_a_second_try_does_not_move_the_file_that_took_a_moved_ones_name(
+        cordon_once: Cordon) -> None:
+    work = workspace(cordon_once, {"b": "1", "c": "2"})
+    guest, helper = start_with_helper(cordon_once, work,
+                                      "mv c d; mv b c; printf 3 >> d; touch $(seq -f m%g 2000)")
+    print(file=guest.stdin, flush=True)
+    kill_when(helper, (work / "m1").exists)
+    guest.communicate(timeout=TIMEOUT)
+    if guest.returncode:
+        apply_kept(cordon_once, work)
+    assert {path: text for path, text in texts(work).items() if text} == {"c": "1", "d": "23"}

@@ -34,7 +34,9 @@ const char *moves_source(const struct change *change)
         return NULL;
     if (source->parked)
         return source->parked;
-    return source->vacated || (source->fate == FATE_DONE && source->file) ? NULL : source->path;
+    return source->vacated || source->arrived || (source->fate == FATE_DONE && source->file)
+               ? NULL
+               : source->path;
 }
 
 /* The host's file has left this path, and with it all that was below. */
@@ -115,6 +117,16 @@ static bool is_free_to_go(struct share *share, const struct change_set *set,
     return true;
 }
 
+/* Has an earlier try already moved the file from here, and put the next in its place? */
+static bool has_successor(struct share *share, const struct change *source)
+{
+    struct stat st;
+
+    return source->arrived || (source->file && share_stat(share, source->path, &st) == 0 &&
+                               st.st_ino != source->destination->origin->head.base &&
+                               S_ISREG(st.st_mode) && share_has_contents(share, source, &st));
+}
+
 static bool can_move(struct share *share, const struct change_set *set, const struct change *change)
 {
     const struct change *source = change->source;
@@ -123,7 +135,8 @@ static bool can_move(struct share *share, const struct change_set *set, const st
         return false;
     if (source->vacated)
         return true;
-    if (source->fate != FATE_OPEN || source->host_type != change_new_type(change))
+    if (source->fate != FATE_OPEN || source->host_type != change_new_type(change) ||
+        has_successor(share, source))
         return false;
     /* The host's edits must stay on disk until the merged file replaces them. */
     if (source->merged && !change_has(change, KEEPS_DATA))
