@@ -130,14 +130,17 @@ def test_a_new_helper_finishes_the_batch_of_one_that_was_killed(cordon_once: Cor
     assert len(texts(work)) == 1004
 
 
-def test_a_second_try_does_not_move_the_file_that_took_a_moved_ones_name(
-        cordon_once: Cordon) -> None:
-    work = workspace(cordon_once, {"b": "1", "c": "2"})
-    guest, helper = start_with_helper(cordon_once, work,
-                                      "mv c d; mv b c; printf 3 >> d; touch $(seq -f m%g 2000)")
+@pytest.mark.parametrize("script, after", [
+    ("mv c d; mv b c; printf 5 >> d", {"c": "1", "d": "25", "s/a": "3", "t/a": "4"}),
+    ("mv s u; rm u/a; mkdir s; printf 5 > s/a", {"b": "1", "c": "2", "s/a": "5", "t/a": "4"})],
+    ids=["a file", "a directory"])
+def test_a_second_try_knows_that_what_was_moved_has_left_its_name_to_another(
+        cordon_once: Cordon, script: str, after: dict[str, str]) -> None:
+    work = workspace(cordon_once, {"b": "1", "c": "2", "s/a": "3", "t/a": "4"})
+    guest, helper = start_with_helper(cordon_once, work, script + "; touch $(seq -f m%g 2000)")
     print(file=guest.stdin, flush=True)
     kill_when(helper, (work / "m1").exists)
     guest.communicate(timeout=TIMEOUT)
     if guest.returncode:
         apply_kept(cordon_once, work)
-    assert {path: text for path, text in texts(work).items() if text} == {"c": "1", "d": "23"}
+    assert {path: text for path, text in texts(work).items() if text} == after

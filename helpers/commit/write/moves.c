@@ -61,6 +61,22 @@ static bool follows_parent(const struct change_set *set, const struct change *ch
            strcmp(basename(change->path), basename(change->source->path)) == 0;
 }
 
+static bool is_at(struct share *share, const struct change *source, const char *path)
+{
+    struct stat st;
+
+    return share_stat(share, path, &st) == 0 &&
+           st.st_ino == source->destination->origin->head.base &&
+           (st.st_mode & S_IFMT) == change_old_type(source);
+}
+
+/* What was not to go along with a directory is removed before that is renamed. */
+static void recover_removals(struct share *share, struct change_set *set, struct change *top)
+{
+    for (struct change *at = change_set_end_of(set, top); --at > top;)
+        at->vacated |= at->gone && at->file && !at->destination && !share_mode(share, at->path);
+}
+
 void moves_recover(struct share *share, struct change_set *set)
 {
     changes_for_each(source, set) {
@@ -68,14 +84,16 @@ void moves_recover(struct share *share, struct change_set *set)
             continue;
 
         AUTO_BYTES char *path = parking_place(set, source);
-        struct stat st;
 
-        if (share_stat(share, path, &st) == 0 &&
-            st.st_ino == source->destination->origin->head.base &&
-            (st.st_mode & S_IFMT) == change_old_type(source)) {
+        if (is_at(share, source, path)) {
             vacate(set, source);
             free(source->parked);
             source->parked = TAKE(path);
+        } else if (S_ISDIR(change_old_type(source)) &&
+                   is_at(share, source, source->destination->path)) {
+            vacate(set, source);
+        } else {
+            recover_removals(share, set, source);
         }
     }
 }
