@@ -458,10 +458,3 @@ nanos __wrap_time_now(void)
 {
     return host.now += MICROSECOND;
 }
-
-/* Only the host's standard streams need a thread, and the fake sandbox has none. */
-int world_pthread_create(pthread_t *thread, const void *attributes, void *(*run)(void *),
-                         void *argument)
-{
-    return EAGAIN;
-}

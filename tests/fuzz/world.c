@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sanitizer/lsan_interface.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -276,6 +277,13 @@ ssize_t __wrap_getrandom(uint8_t *out, size_t len, unsigned flags)
     for (size_t i = 0; i < len; i++)
         out[i] = (random_state = random_state * MIXER + 1) >> 56;
     return (ssize_t)len;
+}
+
+/* No thread can start, unless the target has a way to run one. */
+__attribute__((weak)) int world_pthread_create(pthread_t *thread, const void *attributes,
+                                               void *(*run)(void *), void *argument)
+{
+    return EAGAIN;
 }
 
 static jmp_buf loop_idle;

@@ -152,7 +152,7 @@ Test(other_protocols, are_never_held)
 }
 
 #define QUERY_HEADER "\x12\x34\1\0\0\1\0\0\0\0\0\0"
-#define ASKING(name)  QUERY_HEADER name "\0\0\1\0\1", sizeof(QUERY_HEADER name) + 4
+#define ASKING(name) QUERY_HEADER name "\0\0\1\0\1", sizeof(QUERY_HEADER name) + 4
 
 Test(dns, answer_echoes_the_question)
 {
