@@ -31,9 +31,7 @@ def watch(number: int) -> None:
 
 
 def lock(number: int) -> None:
-    if number % 100 == 0:
-        locked.append(os.open("/tmp", os.O_TMPFILE | os.O_RDWR))
-    fcntl.lockf(locked[-1], fcntl.LOCK_EX, 1, 2 * number)
+    fcntl.lockf(locked[number % len(locked)], fcntl.LOCK_EX, 1, 2 * number)
 
 
 watchers: list[int] = []
@@ -55,6 +53,8 @@ for limit in resource.RLIMIT_NOFILE, resource.RLIMIT_SIGPENDING:
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGRTMIN])
 for number in range(2000 if sys.argv[1] == "watches" else 0):
     os.mkdir(f"/tmp/{number}")  # which asks the warden whether there is room
+for _ in range(1000 if sys.argv[1] == "locks" else 0):  # so that only a lock can be refused
+    locked.append(os.open("/tmp", os.O_TMPFILE | os.O_RDWR))
 input()  # the first use of a stream needs the warden
 print("ready", flush=True)
 input()

@@ -112,7 +112,7 @@ FLOODS = {
     "signals": "EAGAIN",
     "timers": "EAGAIN",
     "watches": "ENOMEM ENOSPC EMFILE",
-    "locks": "ENOLCK ENOSPC",
+    "locks": "ENOLCK",
 }
 
 
