@@ -19,9 +19,10 @@
 #include "cmd/oci/namespaces.h"
 #include "cmd/oci/resources.h"
 #include "cmd/oci/seccomp.h"
-#include "cmd/plan/environment.h"
 #include "cmd/plan/plan.h"
-#include "cmd/plan/view.h"
+#include "cmd/plan/process/environment.h"
+#include "cmd/plan/process/user.h"
+#include "cmd/plan/view/view.h"
 #include "warden/sandbox.h"
 
 /* A bundle, read. */

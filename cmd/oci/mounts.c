@@ -12,7 +12,7 @@
 #include "base/host/procfs.h"
 #include "base/host/resolve.h"
 #include "cmd/options/options.h"
-#include "cmd/plan/view.h"
+#include "cmd/plan/view/view.h"
 
 enum {
     READ_ONLY = 1 << 0,

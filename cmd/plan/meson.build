@@ -1,2 +1,4 @@
-warden_sources += files('commit_setup.c', 'environment.c', 'images.c', 'launch.c', 'network.c',
-  'plan.c', 'source.c', 'user.c', 'view.c', 'view_program.c', 'view_system.c', 'worktree.c')
+warden_sources += files('commit_setup.c', 'launch.c', 'network.c', 'plan.c')
+
+subdir('process')
+subdir('view')

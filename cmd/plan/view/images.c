@@ -1,4 +1,4 @@
-#include "cmd/plan/images.h"
+#include "cmd/plan/view/images.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #include "abi/stored/pack_seal.h"
 #include "base/host/message.h"
 #include "base/host/resolve.h"
-#include "cmd/plan/source.h"
+#include "cmd/plan/view/source.h"
 #include "warden/services/services.h"
 
 #define LINKS_MAX 40

@@ -1,4 +1,4 @@
-#include "cmd/plan/source.h"
+#include "cmd/plan/view/source.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,7 @@
 /* The guest's environment: a few defaults, then the image's, then --env-file, then -e. */
 #pragma once
 
-#include "cmd/plan/user.h"
-
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#include "cmd/plan/view/view.h"
 
 /* Yields NAME=VALUE words, each name once. On failure, says why and returns -errno. */
 MUST_CHECK int environment_build(struct words *env, const struct options *options,

@@ -6,9 +6,8 @@
 
 #include "base/host/message.h"
 #include "base/host/resolve.h"
-#include "cmd/plan/environment.h"
-#include "cmd/plan/images.h"
-#include "cmd/plan/view.h"
+#include "cmd/plan/view/images.h"
+#include "cmd/plan/view/view.h"
 
 /* The first place in `search_path` where the host has a program of this name, or NULL. */
 static const char *search_host(const char *name, const char *search_path)

@@ -1,4 +1,4 @@
-#include "cmd/plan/worktree.h"
+#include "cmd/plan/view/worktree.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

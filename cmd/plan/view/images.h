@@ -1,7 +1,7 @@
 /* --image and --layer: the packs that lie over a sandbox's root. A process has one set of them. */
 #pragma once
 
-#include "cmd/plan/view.h"
+#include "cmd/plan/view/view.h"
 
 /*
  * Opens the packs, importing those that are new, and completes `options` with what the image says

@@ -1,5 +1,5 @@
 /* The part of the view that the user asks for: --rootfs, --workspace, -v, --tmpfs and -w. */
-#include "cmd/plan/view.h"
+#include "cmd/plan/view/view.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,8 +12,8 @@
 #include "base/host/message.h"
 #include "base/host/resolve.h"
 #include "cmd/options/options.h"
-#include "cmd/plan/images.h"
-#include "cmd/plan/worktree.h"
+#include "cmd/plan/view/images.h"
+#include "cmd/plan/view/worktree.h"
 
 struct view_entry *view_add(struct view *view, enum entry_kind kind, const char *path)
 {

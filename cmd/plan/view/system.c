@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/host/procfs.h"
-#include "cmd/plan/view.h"
+#include "cmd/plan/view/view.h"
 
 /* In a user namespace, root's files show this owner. */
 #define OVERFLOW_ID 65534

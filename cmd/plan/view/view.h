@@ -1,8 +1,9 @@
 /* Builds the view from the options. */
 #pragma once
 
-#include "abi/plan/view.h"
-#include "cmd/plan/user.h"
+#include "abi/plan/plan.h"
+
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 /* Opens what is shared. On failure, says why and returns -errno. */
 MUST_CHECK int view_build(struct view *view, const struct options *options,

@@ -1,5 +1,5 @@
 /* Reads passwd and group directly: NSS would load libraries, and knows nothing of --rootfs. */
-#include "cmd/plan/user.h"
+#include "cmd/plan/process/user.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@
 #include "base/host/message.h"
 #include "base/host/resolve.h"
 #include "base/text.h"
-#include "cmd/plan/images.h"
+#include "cmd/plan/view/images.h"
 
 #define NO_ID  ((id_t)-1)
 #define NOBODY 65534

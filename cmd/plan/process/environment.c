@@ -1,4 +1,4 @@
-#include "cmd/plan/environment.h"
+#include "cmd/plan/process/environment.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 
 #include "base/host/message.h"
 #include "cmd/options/text_file.h"
-#include "cmd/plan/images.h"
+#include "cmd/plan/view/images.h"
 
 #define QUOTES        "\"'`"
 #define VARIABLES_MAX 10000 /* in files; each is looked for among the others */

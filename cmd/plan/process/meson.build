@@ -1,0 +1,1 @@
+warden_sources += files('environment.c', 'user.c')

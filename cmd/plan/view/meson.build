@@ -1,0 +1,1 @@
+warden_sources += files('images.c', 'program.c', 'source.c', 'system.c', 'view.c', 'worktree.c')
