@@ -114,6 +114,7 @@ static const struct permit permits[] = {
     {ALL(NOTICE), ALWAYS, NULL, ANY_SIZE, serve_notice},
     {ALL(TRACE), ALWAYS, traces, ANY_SIZE, serve_trace},
     {ALL(MISSED), BOOTING | RUNNING, NULL, ANY_SIZE, serve_missed},
+    {ALL(WITHHELD), ALWAYS, NULL, ANY_SIZE, serve_withheld},
     {ALL(UNSUPPORTED), ENDING, NULL, EXACTLY(struct unsupported_request), serve_unsupported},
 
     /* The sandbox's own processes. A handler checks that a pid is a guest's. */

@@ -20,6 +20,7 @@
 #include "warden/net/net.h"
 #include "warden/oversight/approval.h"
 #include "warden/oversight/audit.h"
+#include "warden/oversight/learn.h"
 #include "warden/services/plan.h"
 #include "warden/services/services.h"
 #include "warden/terminal/terminal.h"
@@ -71,6 +72,8 @@ static _Noreturn void finish(struct ending ending)
         ending.status = STATUS_FAILED;
     helpers_stop();
     if (audit_close(&ending))
+        ending.status = STATUS_FAILED;
+    if (learn_finish())
         ending.status = STATUS_FAILED;
     if (report_write(&ending))
         ending.status = STATUS_FAILED;

@@ -52,6 +52,7 @@ enum request_type {
     REQUEST_OOM,           /* see oom.h */
     REQUEST_THAWED_TIME,   /* replies with nanos, on a clock that stands while guests are stopped */
     REQUEST_MEND_PACK,     /* uint32_t: this level of the stack has a damaged file */
+    REQUEST_WITHHELD,      /* the host's path of a hidden file that was asked for; no reply */
     REQUEST_HIDDEN, /* the host's path of a file that the guest does not see as it is; no reply */
     REQUEST_COMMITTED, /* see hidden.h */
     REQUEST_RUNNING,   /* booting is over, and guests are about to run; no reply */

@@ -10,7 +10,8 @@
 #include "cmd/options/options.h"
 #include "cmd/options/text_file.h"
 
-#define BLANKS " \t\n"
+#define BLANKS           " \t\n"
+#define POLICY_MEBIBYTES 1
 
 /*
  * jansson keeps no positions. So once it has accepted the whole text, we step through that again,
@@ -154,7 +155,7 @@ static int read_member(struct reader *reader, const char *key)
         spelling_consider(&spelling, "comment");
         return REFUSE(reader, "unknown key \"%s\"; the nearest is \"%s\"", key, spelling.nearest);
     }
-    if (strcmp(row->name, "policy") == 0 || strcmp(row->name, "help") == 0)
+    if (word_among(row->name, "policy", "help"))
         return REFUSE(reader, "\"%s\" is for the command line only", key);
     for (size_t i = 0; i < reader->settings->count; i++)
         if (reader->settings->items[i].row == row)
@@ -199,16 +200,36 @@ static const char *directory_of(const char *path)
     return word_printf("%.*s", (int)(slash + 1 - path), path);
 }
 
+static int read_policy(const char *path, const char *text, struct settings *out)
+{
+    struct reader reader = {path, directory_of(path), text, strchr(text, '\0'), 1, out};
+    int error = check_syntax(reader) ?: check_version(reader);
+
+    for (enter(&reader); !error && has_more(&reader);)
+        error = read_member(&reader, json_string_value(take(&reader)) ?: "");
+    return error;
+}
+
 int policy_file_read(const char *path, struct settings *out)
 {
     char *text;
-    int error = text_file_read("--policy", path, 1, &text);
-    if (error)
-        return error;
 
-    struct reader reader = {path, directory_of(path), text, strchr(text, '\0'), 1, out};
-    error = check_syntax(reader) ?: check_version(reader);
-    for (enter(&reader); !error && has_more(&reader);)
-        error = read_member(&reader, json_string_value(take(&reader)) ?: "");
+    return text_file_read("--policy", path, POLICY_MEBIBYTES, &text)
+               ?: read_policy(path, text, out);
+}
+
+int policy_file_load(const char *path, json_t *policy)
+{
+    struct settings checked = {0};
+    char *text;
+    int error = text_file_read("--learn", path, POLICY_MEBIBYTES, &text)
+                    ?: read_policy(path, text, &checked);
+    json_t *whole = error ? NULL : json_loads(text, 0, NULL), *value;
+    const char *key;
+
+    json_object_foreach(whole, key, value)
+        json_object_set(policy, option_find(key) ? option_find(key)->name : key, value);
+    json_decref(whole);
+    free(checked.items);
     return error;
 }

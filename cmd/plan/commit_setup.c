@@ -28,8 +28,8 @@ static void add_paths(struct text *out, const char *key, struct words texts, con
 
 static void add_own_files(struct text *out, const struct options *options)
 {
-    const char *const named[] = {options->audit, options->report, options->save_changes,
-                                 options->socket, options->image};
+    const char *const named[] = {options->audit,  options->report, options->save_changes,
+                                 options->socket, options->image,  options->learn};
     char *approver = word_printf("%s", options->approver ?: "");
     struct stat st;
 

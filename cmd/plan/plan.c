@@ -15,8 +15,6 @@
 #include "cmd/plan/process/environment.h"
 #include "cmd/plan/process/user.h"
 #include "cmd/plan/view/images.h"
-#include "warden/limits/report.h"
-#include "warden/oversight/audit.h"
 #include "warden/sandbox.h"
 
 #define DEFAULT_THREADS 4096
@@ -145,18 +143,6 @@ int plan_complete(struct plan *plan)
     return error ?: options_live(plan->options) ? address_listen(plan) : 0;
 }
 
-/* First, so that a bad path fails before the run, and that they record any later failure. */
-static int open_records(const struct options *options)
-{
-    int error = 0;
-
-    if (options->report)
-        error = report_start(output_open(options->report, O_WRONLY | O_CREAT | O_TRUNC, 0666));
-    if (options->audit && !error)
-        error = audit_start(output_open(options->audit, O_WRONLY | O_CREAT | O_APPEND, 0600));
-    return error;
-}
-
 void plan_and_run(const struct options *options)
 {
     static struct plan plan;
@@ -164,7 +150,7 @@ void plan_and_run(const struct options *options)
     messaging.quiet = options->quiet;
     output_mind_shares(options);
     sandbox_prepare(options);
-    if (reserve_fds(plan.closed_stdio) || open_records(options) || plan_make(&plan, options) ||
+    if (reserve_fds(plan.closed_stdio) || plan_open_records(options) || plan_make(&plan, options) ||
         plan_complete(&plan))
         sandbox_abort(NULL);
     sandbox_run(&plan);

@@ -9,6 +9,9 @@
  */
 MUST_CHECK int reserve_fds(bool closed_stdio[3]);
 
+/* First, so that a bad path fails before the run, and that they record any later failure. */
+MUST_CHECK int plan_open_records(const struct options *options);
+
 /* Applies the defaults. On failure, says why and returns -errno. */
 MUST_CHECK int limits_choose(struct limits *chosen, const struct options *options);
 

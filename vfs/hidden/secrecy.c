@@ -70,12 +70,12 @@ static bool is_packed(const struct host_file *file)
     return file->place && !file->base_mode;
 }
 
-static void tell_warden(const struct node *node)
+static void tell_warden(enum request_type news, const struct node *node)
 {
     struct host_path path;
 
     if (!is_packed(node->host) && host_path_of(node->host, NULL, &path) == 0)
-        warden_tell(REQUEST_HIDDEN, 0, path.text, path.len);
+        warden_tell(news, 0, path.text, path.len);
 }
 
 static void conceal(struct node *node)
@@ -84,7 +84,7 @@ static void conceal(struct node *node)
         return;
     inode_outdate_both(&node->inode);
     node->secret = node->inode.withheld = true;
-    tell_warden(node);
+    tell_warden(REQUEST_HIDDEN, node);
 }
 
 static void drop_stand_in(struct node *node)
@@ -120,7 +120,7 @@ static int show_committed(struct node *node, struct committed committed)
     /* With the host's time, the guest's index would have the host's git overlook the user's edit.
      */
     node->inode.mtime.tv_sec = node->host->mtime.tv_sec - 1;
-    tell_warden(node);
+    tell_warden(REQUEST_HIDDEN, node);
     if (!node->hiding->explained)
         warden_notice("%s is shown as git has committed it; --show would let your edits be read",
                       node->host->name);
@@ -141,7 +141,7 @@ static int hide(struct node *node, enum finding found, struct sample *sample, bo
         return 0;
     }
     if (found == FOUND_GIT_CONFIG)
-        tell_warden(node);
+        tell_warden(REQUEST_HIDDEN, node);
     return stand_in(node, sample->bytes, sample->len);
 }
 
@@ -441,6 +441,7 @@ static void explain(const struct dentry *entry)
     if (!node->secret || node->hiding->explained)
         return;
     node->hiding->explained = true;
+    tell_warden(REQUEST_WITHHELD, node);
     warden_notice("%s is hidden from the sandbox; --show would let it be read",
                   node->host->parent && !is_packed(node->host) ? node->host->name : entry->name);
 }

@@ -9,6 +9,7 @@
 #include "warden/limits/report.h"
 #include "warden/net/net.h"
 #include "warden/oversight/audit.h"
+#include "warden/oversight/learn.h"
 #include "warden/services/plan.h"
 
 #define NOTICES_MAX   50
@@ -111,20 +112,27 @@ int net_refuse(const struct attempt *attempt, struct verdict verdict)
         return refuse_because(attempt,
                               "too many in one minute; a higher --connect-rate would allow it");
     }
+
+    struct phrase rule = verdict.kind == VERDICT_NO_ADDRESS_RULE
+                             ? address_of(attempt->to.ip, attempt->to.port)
+                             : subject_of(attempt);
+
     if (attempt->claim[0])
         len = sprintf(reason, "it asks the server for %s; ", attempt->claim);
-    if (verdict.kind == VERDICT_DENIED)
+    if (verdict.kind == VERDICT_DENIED) {
         snprintf(reason + len, sizeof reason - len, "--deny %s forbids it",
                  options->deny.items[verdict.rule]);
-    else if (verdict.kind == VERDICT_NO_ADDRESS_RULE)
-        sprintf(reason, "%s; --allow %s would allow it",
-                attempt->kind == ATTEMPT_UDP ? "UDP needs a rule for the address"
-                                             : "the name leads to an address that is not public",
-                address_of(attempt->to.ip, attempt->to.port).text);
+        return refuse_because(attempt, reason);
+    }
+    if (verdict.kind == VERDICT_NO_ADDRESS_RULE)
+        len = sprintf(reason, "%s; ",
+                      attempt->kind == ATTEMPT_UDP
+                          ? "UDP needs a rule for the address"
+                          : "the name leads to an address that is not public");
     else if (!attempt->claim[0] && attempt->resolved && ip_is_any(attempt->to.ip))
-        strcpy(reason, "its address is the unspecified one");
-    else
-        sprintf(reason + len, "--allow %s would allow it", subject_of(attempt).text);
+        return refuse_because(attempt, "its address is the unspecified one");
+    learn_suggest("allow", rule.text);
+    sprintf(reason + len, "--allow %s would allow it", rule.text);
     return refuse_because(attempt, reason);
 }
 
@@ -149,6 +157,7 @@ static int ask(const struct net_report *report)
     /* An answer waits as a job until the helper takes it. */
     if (net_topic.count + net_worker.jobs >= QUESTIONS_MAX)
         return -ENOBUFS;
+    learn_suggest("allow", destination_of(attempt).text);
     approval_ask(
         &(struct question){&net_topic, report->connection,
                            .subject = word_printf("%s%s", destination_of(attempt).text,
