@@ -1,4 +1,4 @@
-warden_sources += files('address.c', 'output.c')
+warden_sources += files('address.c', 'output.c', 'review.c')
 
 subdir('cordon')
 subdir('live')

@@ -16,8 +16,8 @@ const char **commit_environment(void);
 
 enum commit_job {
     /*
-     * A file of fields. First the run's: `diff`, `commit`, `container` and `live`, each 0 or 1;
-     * `save`, a path; and any number of `hide`, `show`, `release`, `own` and `shared`. Then a
+     * A file of fields. First the run's: `diff`, `commit`, `review`, `container` and `live`, each 0
+     * or 1; `save`, a path; and any number of `hide`, `show`, `release`, `own` and `shared`. Then a
      * record for each `share`, by number: `keeping`, `role`, `guarded`, `path`, `guest_path`,
      * `git_directory`, and any number of `covered`.
      */
@@ -43,6 +43,25 @@ enum commit_job {
     COMMIT_SECURE, /* the payload is a `struct commit_ending` */
     COMMIT_SAVE,   /* with a file for the layer. -ENODATA if none is to be saved */
     COMMIT_FINISH, /* the status is why the layer was not saved, or 0 */
+    /* Only with --review. */
+    COMMIT_SHOW,   /* with a file to fill with the `enum review_text` that is its status */
+    COMMIT_DECIDE, /* the status is an `enum review_verdict` */
+};
+
+/* Each is lines for the user, or -ENODATA. With no summary, there is nothing to ask about. */
+enum review_text {
+    REVIEW_SUMMARY,
+    REVIEW_LIST,
+    REVIEW_PATCH,
+    REVIEW_MORE, /* of the last of those two */
+};
+
+#define REVIEW_TEXT_MAX GIB
+
+enum review_verdict {
+    REVIEW_KEEP,
+    REVIEW_WRITE,
+    REVIEW_DISCARD,
 };
 
 /*

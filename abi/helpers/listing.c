@@ -89,13 +89,10 @@ void patch_show(const char *patch)
         (void)fputs(patch, stdout);
         return;
     }
-    for (size_t len; *patch; patch += MAX(len, 1)) {
-        len = *patch == '\n' || *patch == '\t'
-                  ? 1
-                  : printable_len((const uint8_t *)patch, strnlen(patch, 4));
-        if (len)
-            (void)fwrite(patch, len, 1, stdout);
-        else
-            printf("\\x%02x", (uint8_t)*patch);
+    for (size_t len; *patch; patch += len + (patch[len] == '\n')) {
+        AUTO_TEXT struct text line = {0};
+
+        text_append_printable(&line, patch, len = strcspn(patch, "\n"));
+        printf("%s%s", line.data ?: "", patch[len] ? "\n" : "");
     }
 }

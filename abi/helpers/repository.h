@@ -65,6 +65,7 @@ enum advice {
     ADVICE_BRINGS,     /* it would give a working file `mode`; see below */
     ADVICE_TRACKS,     /* the working file that the bytes name goes with the index and refs */
     ADVICE_RESCUE,     /* if those are not written, put these bytes in this ref */
+    ADVICE_COMMIT,     /* for the user: the name and subject of a commit that it brings */
 };
 
 /* The bytes of ADVICE_BRINGS are three strings: a worktree, a path in it, and a link's target. */

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "base/host/signals.h"
-#include "base/text.h"
 #include "base/timer.h"
 
 #define LINE_BYTES       4096
@@ -109,6 +108,20 @@ size_t printable_len(const uint8_t *text, size_t left)
     }
     bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
     return code >= least[len] && !reorders ? len : 0;
+}
+
+void text_append_printable(struct text *out, const char *text, size_t len)
+{
+    for (const char *end = text + len; text < end; text++) {
+        const char *start = text;
+
+        while (text < end &&
+               (len = *text == '\t' ? 1 : printable_len((const uint8_t *)text, end - text)))
+            text += len;
+        text_append(out, start, text - start);
+        if (text < end)
+            text_printf(out, "\\x%02x", (uint8_t)*text);
+    }
 }
 
 /* A terminal in raw mode does not return to the margin by itself. */

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/compiler.h"
+#include "base/text.h"
 
 /* How this process has them written. Any function may be NULL. */
 extern struct messaging {
@@ -34,6 +34,8 @@ void message_hold(bool hold);
 
 /* The length of the well-formed, printable UTF-8 character at `text`, or 0. */
 size_t printable_len(const uint8_t *text, size_t left);
+/* Appends those, and tabs, as they are; and any other byte as \xNN. */
+void text_append_printable(struct text *out, const char *text, size_t len);
 
 /* Writes whole lines from the sentry, such as a trace, with no prefix. */
 void message_relay(const char *lines, size_t len);

@@ -81,6 +81,10 @@ int live_read_options(struct options *given, char **words, const char *command, 
     if (given->command[0] || given->entrypoint)
         return complain(STATUS_FAILED, "%s takes no program, such as '%s'; see cordon exec",
                         command, given->entrypoint ?: given->command[0]);
+    if (given->review)
+        return complain(STATUS_FAILED,
+                        "--review is for run; a live sandbox has `cordon diff --patch` "
+                        "and `cordon commit`");
     given->name = given->name ?: word_printf("%012lx", random_u64() >> 16);
     if (!address_name_valid(given->name))
         return complain(STATUS_FAILED, "--name takes up to 64 letters, digits, dots, dashes and "

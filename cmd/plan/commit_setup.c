@@ -75,6 +75,7 @@ static void add_run(struct text *out, const struct options *options)
 {
     fields_add_number(out, "diff", options->diff);
     fields_add_number(out, "commit", options->commit);
+    fields_add_number(out, "review", options->review);
     fields_add_number(out, "live", options_live(options));
     fields_add_number(out, "container", options->container);
     if (options->save_changes)

@@ -15,6 +15,8 @@
 #include "cmd/plan/process/environment.h"
 #include "cmd/plan/process/user.h"
 #include "cmd/plan/view/images.h"
+#include "cmd/review.h"
+#include "warden/changes/changes.h"
 #include "warden/sandbox.h"
 
 #define DEFAULT_THREADS 4096
@@ -148,6 +150,7 @@ void plan_and_run(const struct options *options)
     static struct plan plan;
 
     messaging.quiet = options->quiet;
+    changes_reviewer = options->review ? review_changes : NULL;
     output_mind_shares(options);
     sandbox_prepare(options);
     if (reserve_fds(plan.closed_stdio) || plan_open_records(options) || plan_make(&plan, options) ||

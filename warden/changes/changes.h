@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "abi/helpers/commit.h"
 #include "warden/limits/outcome.h"
 #include "warden/services/link.h"
 
@@ -33,6 +34,10 @@ void changes_reset_credit(void); /* when a wait begins */
 void changes_secure(const struct ending *ending);
 /* And then does what the options ask. False if that failed, and it said why. */
 MUST_CHECK bool changes_finish(const struct ending *ending);
+/* With --review, that ends by calling this, which asks for the last jobs. -EPIPE: none can be done.
+ */
+extern bool (*changes_reviewer)(void);
+MUST_CHECK int changes_review_job(enum commit_job job, int status, int fd);
 
 /* The `diff` and `commit` requests of a live sandbox. */
 void changes_serve_client(struct connection *connection);

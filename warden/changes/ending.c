@@ -88,6 +88,15 @@ static bool tell_missing(const struct share *share, const struct ending *ending)
     return failed_anyway;
 }
 
+bool (*changes_reviewer)(void);
+
+int changes_review_job(enum commit_job job, int status, int fd)
+{
+    int error = committer.runs ? job_run((struct job){job, status, .fd = fd, .lends_fd = true}) : 0;
+
+    return committer.runs ? error : -EPIPE;
+}
+
 bool changes_finish(const struct ending *ending)
 {
     bool well = true;
@@ -97,6 +106,8 @@ bool changes_finish(const struct ending *ending)
         well &= tell_missing(share, ending);
     if (committer.runs)
         well &= job_run((struct job){COMMIT_FINISH, .status = unsaved, .fd = -1}) == 0;
+    if (committer.runs && changes_reviewer)
+        well &= changes_reviewer();
     shares_for_each(share)
         if (share->end == END_SENT && !committer.runs)
             kept_remind(share->path);

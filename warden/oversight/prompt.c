@@ -1,5 +1,6 @@
 #include "warden/oversight/prompt.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,24 +12,11 @@
 #include "base/timer.h"
 #include "warden/terminal/terminal.h"
 
-/*
- * A guest can have the terminal type: it replies to queries, in sequences that may end in y or n.
- * So all input is dropped until there has been none for this long, and an answer is a whole line.
- */
-#define SILENCE (300 * MILLISECOND)
 /* A guest can withdraw a harmless question, and put another just as the user says yes. */
 #define SECOND_THOUGHTS (2 * SECOND)
 
 /* Rows that the subject may not use, so that the whole prompt is on the screen. */
 #define FRAME_ROWS 7
-
-#define RESET_TERMINAL                                                                             \
-    "\x18\e\\\x18\e\\"           /* end an unfinished sequence or string */                        \
-    "\e[4i\e<\e%G\e[?2026l"      /* no printer, VT52, other encoding or frozen screen */           \
-    "\e7\e[?69l\e[r\e8"          /* no margins; the cursor stays */                                \
-    "\e(B\x0f\e[4l\e[?7h\e[?25h" /* ASCII, overwriting, wrapping, and a visible cursor */          \
-    "\e[0m\r\n\e[J"
-#define COLOURS "\e[0;38;2;255;255;255;48;2;0;64;128m" /* which no change of palette affects */
 
 enum stage {
     STAGE_CLOSED,
@@ -114,7 +102,7 @@ static void settle(void)
     bool same = prompt.withdrawn && strcmp(prompt.withdrawn, prompt.what.subject) == 0;
 
     set_modes(false);
-    timer_arm(&prompt.silence, MAX(time_now() + SILENCE, same ? 0 : prompt.not_before));
+    timer_arm(&prompt.silence, MAX(time_now() + PROMPT_SILENCE, same ? 0 : prompt.not_before));
     enter(STAGE_SETTLING, EPOLLIN);
 }
 
@@ -133,12 +121,13 @@ static void compose(struct timer *timer)
     struct text *out = &prompt.drawing;
 
     text_release(out);
-    text_printf(out, "%s" COLOURS "cordon: the sandbox asks to %s\e[0m\n", RESET_TERMINAL,
+    text_printf(out, "%s" PROMPT_COLOURS "cordon: the sandbox asks to %s\e[0m\n", PROMPT_RESET,
                 prompt.what.verb);
-    text_printf(out, COLOURS "  %.*s\e[0m\n", (int)shown, prompt.what.subject);
+    text_printf(out, PROMPT_COLOURS "  %.*s\e[0m\n", (int)shown, prompt.what.subject);
     if (shown < len)
-        text_printf(out, COLOURS "and %zu more characters, which do not fit\e[0m\n", len - shown);
-    text_printf(out, COLOURS "Allow? [y] once, [a] always, [N] no:\e[0m ");
+        text_printf(out, PROMPT_COLOURS "and %zu more characters, which do not fit\e[0m\n",
+                    len - shown);
+    text_printf(out, PROMPT_COLOURS "Allow? [y] once, [a] always, [N] no:\e[0m ");
     prompt.drawn = 0;
     if (out->failed)
         conclude(ANSWER_NOBODY);
@@ -159,6 +148,17 @@ static void draw(void)
         enter(STAGE_READING, EPOLLIN);
 }
 
+const char *prompt_word(char *line)
+{
+    size_t len = strlen(line += strspn(line, " "));
+
+    while (len && strchr(" \n", line[len - 1]))
+        line[--len] = '\0';
+    while (len--)
+        line[len] = (char)tolower((uint8_t)line[len]);
+    return line;
+}
+
 static void interpret(char *line)
 {
     static const struct {
@@ -169,12 +169,10 @@ static void interpret(char *line)
         {"once", ANSWER_ONCE}, {"a", ANSWER_ALWAYS}, {"always", ANSWER_ALWAYS},
         {"n", ANSWER_NO},      {"no", ANSWER_NO},    {"", ANSWER_NO},
     };
-    size_t len = strlen(line += strspn(line, " "));
+    const char *word = prompt_word(line);
 
-    while (len && strchr(" \n", line[len - 1]))
-        line[--len] = '\0';
     for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-        if (strcasecmp(line, words[i].word) == 0) {
+        if (strcmp(word, words[i].word) == 0) {
             conclude(words[i].answer);
             return;
         }

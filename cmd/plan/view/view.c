@@ -98,7 +98,7 @@ static void guard(struct view_entry *entry, enum share_role role, enum keeping k
 
 static bool wants_changes(const struct options *options)
 {
-    return options->diff || options->commit || options->save_changes;
+    return options->diff || options->commit || options->review || options->save_changes;
 }
 
 /* The system directories become part of the root, so that one set has the changes to them all. */
@@ -273,8 +273,9 @@ int view_build(struct view *view, const struct options *options, const struct us
     bool own_root = options->rootfs || options->image;
 
     *view = (struct view){.workdir = own_root ? "/" : user->home};
-    if (options->commit && !options->workspace)
-        return complain(-EINVAL, "--commit needs --workspace; a volume is written back with :rw");
+    if ((options->commit || options->review) && !options->workspace)
+        return complain(-EINVAL, "--%s needs --workspace; a volume is written back with :rw",
+                        options->commit ? "commit" : "review");
     int error = add_root(view, options, user);
     if (error)
         return error;

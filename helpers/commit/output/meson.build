@@ -1,1 +1,1 @@
-commit_sources += files('layer.c', 'patch.c', 'review.c')
+commit_sources += files('layer.c', 'patch.c', 'review.c', 'summary.c')

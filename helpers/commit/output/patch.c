@@ -8,6 +8,7 @@
 
 #define TEXT_MAX    (8 * MIB) /* a larger file counts as binary */
 #define BATCH_BYTES (32 * MIB)
+#define PART_BYTES  (4 * MIB) /* for a reader who is waiting */
 
 /* One version of a file. */
 struct side {
@@ -102,9 +103,30 @@ static void print_change(struct text *out, struct share *share, const struct cha
     }
 }
 
-int patch_add(struct share *share, struct change_set *set, struct text *fields)
+static void print_why(struct text *out, const struct change *change)
+{
+    if (!change->why)
+        return;
+
+    AUTO_BYTES char *path = path_quoted("# ", change->path);
+    AUTO_BYTES char *why = path_quoted(" is held back: ", change->why);
+
+    text_printf(out, "%s%s\n", path, why);
+}
+
+/* Empties the batch. */
+static int add_hunks(struct share *share, struct text *batch, struct text *out)
 {
     const struct helper_job job = {"compare files in", share->path, {"cordon-git", "diff"}};
+    int error = batch->len || batch->failed ? broker_run(&job, batch, out) : 0;
+
+    text_release(batch);
+    share_leave(share);
+    return error;
+}
+
+int patch_add(struct share *share, struct change_set *set, struct text *fields)
+{
     AUTO_TEXT struct text patch = {0}, batch = {0};
     int error = fetch_kept_data(share, set, TEXT_MAX);
 
@@ -112,21 +134,85 @@ int patch_add(struct share *share, struct change_set *set, struct text *fields)
         const struct change *change = &set->changes[i];
         bool is_gits = strncmp(change->path, ".git/", 5) == 0 || strstr(change->path, "/.git/");
 
-        if (change->why) {
-            AUTO_BYTES char *path = path_quoted("# ", change->path);
-            AUTO_BYTES char *why = path_quoted(" is held back: ", change->why);
-
-            text_printf(&batch, "%s%s\n", path, why);
-        }
+        print_why(&batch, change);
         if (change->fate == FATE_HELD || (change->fate == FATE_OPEN && !is_gits))
             print_change(&batch, share, change);
-        if (batch.len >= BATCH_BYTES || i + 1 == set->count) {
-            error = broker_run(&job, &batch, &patch) ?: patch.len > LIVE_REPLY_MAX ? -EMSGSIZE : 0;
-            text_release(&batch);
-        }
+        if (batch.len >= BATCH_BYTES || i + 1 == set->count)
+            error = add_hunks(share, &batch, &patch) ?: patch.len > LIVE_REPLY_MAX ? -EMSGSIZE : 0;
     }
-    share_leave(share);
     if (!error)
         fields_add(fields, "patch", patch.data ?: "");
+    return error;
+}
+
+long patch_some(struct share *share, const struct changed_file *files, size_t count,
+                struct text *out)
+{
+    AUTO_TEXT struct text batch = {0};
+    size_t done = 0;
+
+    for (; done < count && batch.len < PART_BYTES; done++) {
+        print_why(&batch, files[done].change);
+        if (!(FATES_FINAL & 1U << files[done].change->fate))
+            print_change(&batch, share, files[done].change);
+    }
+    return add_hunks(share, &batch, out) ?: (long)done;
+}
+
+static size_t lines_in(const struct side *side)
+{
+    size_t count = side->len && side->text[side->len - 1] != '\n';
+
+    for (size_t i = 0; i < side->len; i++)
+        count += side->text[i] == '\n';
+    return count;
+}
+
+/* Only a file that has two texts needs comparing. Its header is its number. */
+static void count_or_ask(struct text *batch, struct share *share, struct changed_file *file,
+                         size_t number)
+{
+    CLEANUP(side_release) struct side old = read_old(share, file->change->path);
+    CLEANUP(side_release) struct side new = read_new(file->change);
+
+    file->binary = old.binary || new.binary;
+    if (file->binary)
+        return;
+    if (old.len && new.len) {
+        text_printf(batch, "=%zu\n%c%s%c%s%c", number, 0, old.text, 0, new.text, 0);
+    } else {
+        file->added = lines_in(&new);
+        file->removed = lines_in(&old);
+    }
+}
+
+static int count_batch(struct text *batch, struct share *share, struct changed_file *files,
+                       size_t count)
+{
+    AUTO_TEXT struct text hunks = {0};
+    int error = add_hunks(share, batch, &hunks);
+    struct changed_file *file = files;
+
+    for (char *rest = hunks.data, *line; (line = strsep(&rest, "\n"));) {
+        if (*line == '=')
+            file = &files[strtoul(line + 1, NULL, 10) % count];
+        file->added += *line == '+';
+        file->removed += *line == '-';
+    }
+    return error;
+}
+
+int patch_count(struct share *share, struct change_set *set, struct changed_file *files,
+                size_t count)
+{
+    AUTO_TEXT struct text batch = {0};
+    int error = fetch_kept_data(share, set, TEXT_MAX);
+
+    for (size_t i = 0; !error && i < count; i++) {
+        if (!(FATES_FINAL & 1U << files[i].change->fate))
+            count_or_ask(&batch, share, &files[i], i);
+        if (batch.len >= BATCH_BYTES || i + 1 == count)
+            error = count_batch(&batch, share, files, count);
+    }
     return error;
 }

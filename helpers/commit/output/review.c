@@ -28,18 +28,25 @@ static bool is_as_it_was(struct share *share, const struct change *change)
            change_is_moot(share, change, &st);
 }
 
+bool change_is_news(struct share *share, const struct change *change)
+{
+    return change->fate != FATE_HIDDEN && change->fate != FATE_DONE &&
+           !(change->gone && change->file && is_as_it_was(share, change));
+}
+
+const char *change_letter(const struct change *change)
+{
+    return !change->gone ? "A" : change->file || change->fate == FATE_LOST ? "C" : "D";
+}
+
 void review_list(struct share *share, const struct change_set *set, const char *prefix,
                  struct text *out)
 {
     changes_for_each(change, set) {
-        if (change->fate == FATE_HIDDEN || change->fate == FATE_DONE ||
-            (change->gone && change->file && is_as_it_was(share, change)))
+        if (!change_is_news(share, change))
             continue;
         add_path(out, "path", prefix, change);
-        fields_add(out, "change",
-                   !change->gone                               ? "A"
-                   : change->file || change->fate == FATE_LOST ? "C"
-                                                               : "D");
+        fields_add(out, "change", change_letter(change));
         if (change->fate == FATE_HELD)
             fields_add(out, "held", "1");
     }

@@ -258,8 +258,8 @@ static bool take_unexamined(struct repository *repo)
     return all;
 }
 
-/* Takes git's locks, which are held until it is released. */
-static int prepare(struct repository *repo)
+/* If it `writes`, takes git's locks, which are held until it is released. */
+static int prepare(struct repository *repo, bool writes)
 {
     struct stat st;
 
@@ -269,7 +269,8 @@ static int prepare(struct repository *repo)
         form_unit(repo);
         return 0;
     }
-    repository_lock(repo);
+    if (writes)
+        repository_lock(repo);
 
     bool examined = repository_ask(repo) == 0;
     int error = repository_amend(repo, ADVICE_WRITE, ADVICE_REMOVE);
@@ -378,7 +379,7 @@ int repositories_commit(struct share *share, struct change_set *set)
     int error = withhold(share, set), unfinished = 0;
 
     for (struct repository *repo = all; repo && !error; repo = repo->next)
-        error = prepare(repo);
+        error = prepare(repo, true);
     if (!error && !(error = commit_assess(share, set)))
         commit_write(share, set);
     for (struct repository *repo = all; repo; repo = release(repo)) {
@@ -391,6 +392,19 @@ int repositories_commit(struct share *share, struct change_set *set)
                 drop(repo, member);
     }
     return error ?: unfinished;
+}
+
+int repositories_rehearse(struct share *share, struct change_set *set, struct text *commits)
+{
+    int error = 0;
+
+    for (struct repository *repo = gather(share, set); repo; repo = release(repo)) {
+        error = error ?: prepare(repo, false);
+        advice_for_each(item, repo)
+            if (item.head.advice == ADVICE_COMMIT)
+                fields_add(commits, "commit", text_of(&item).text);
+    }
+    return error ?: commit_assess(share, set);
 }
 
 int repositories_review(struct share *share, struct change_set *set)

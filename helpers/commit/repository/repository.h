@@ -12,5 +12,11 @@
 
 /* Commits a judged set, whether or not it has a repository in it. 0 or -errno. */
 MUST_CHECK int repositories_commit(struct share *share, struct change_set *set);
+/*
+ * Writes nothing, but gives each change the fate and the contents that a commit would begin with.
+ * Adds a field `commit` for each that it would bring into a repository. 0 or -errno.
+ */
+MUST_CHECK int repositories_rehearse(struct share *share, struct change_set *set,
+                                     struct text *commits);
 /* Only holds back what a commit would, for showing a set. 0 or -errno. */
 MUST_CHECK int repositories_review(struct share *share, struct change_set *set);

@@ -1,5 +1,6 @@
 /*
- * What becomes of the changes when the run ends: --diff, --save-changes, --commit and volumes.
+ * What becomes of the changes when the run ends: --diff, --save-changes, --commit, --review and
+ * volumes.
  *
  * First everything that must not be lost is put in a file with a name, and nothing is said, since
  * stderr may be full and the user's next step a SIGKILL. Only then is anything told or written.
@@ -26,7 +27,7 @@ static bool is_committed(const struct intake *intake, const struct commit_ending
 {
     if (intake->role == ROLE_VOLUME || intake->role == ROLE_ROOT)
         return intake->role == ROLE_VOLUME && intake->keeping != KEEP_IF_SMALL;
-    return run.commit && ending->succeeded && !ending->never_started;
+    return run.commit && !run.review && ending->succeeded && !ending->never_started;
 }
 
 /*
@@ -44,7 +45,8 @@ static bool is_saved(struct intake *intake, const struct commit_ending *ending)
 
 static bool must_be_kept(const struct intake *intake)
 {
-    return intake->keeping == KEEP_IF_SMALL || run.commit || (run.save_changes && !intake->saves);
+    return intake->keeping == KEEP_IF_SMALL || run.commit || intake->reviews ||
+           (run.save_changes && !intake->saves);
 }
 
 static void keep(struct intake *intake, enum kept_kind kind)
@@ -65,6 +67,7 @@ static void secure(struct intake *intake, const struct commit_ending *ending)
         run_judge(intake, &intake->last, false);
     intake->commits = is_committed(intake, ending);
     intake->saves = is_saved(intake, ending);
+    intake->reviews = run.review && intake->role != ROLE_VOLUME;
     if (intake->commits && !intake->share.in_step)
         keep(intake, KEPT_UNFINISHED);
     else if (!intake->commits && must_be_kept(intake) && has_news(intake))
@@ -154,7 +157,8 @@ static bool tell_kept(struct intake *intake)
 void ending_keep_unjudged(void)
 {
     intakes_for_each(intake) {
-        bool is_whole = intake->has_last && (!intake->error || intake->error == -ENOMEM);
+        bool is_whole =
+            intake->has_last && !intake->reviews && (!intake->error || intake->error == -ENOMEM);
 
         if (is_whole && intake->spool.size && !*intake->journal.path && share_of(intake) &&
             !store_with(&intake->journal, KEPT_UNWRITTEN, NULL, &intake->share, NULL,
@@ -185,7 +189,7 @@ static bool conclude(struct intake *intake, int save_error)
     if (intake->commits && intake->keep_error)
         notice("cannot keep a copy of the changes while they are committed: %s",
                strerror(-intake->keep_error));
-    if (intake->commits)
+    if (intake->commits || intake->reviews)
         return well;
     tell_hidden(intake);
     if (run.commit || run.save_changes)
@@ -207,6 +211,19 @@ static bool commit_repository(void)
     return commit_and_tell(&intake->share, &intake->last, intake->prefix, &intake->journal);
 }
 
+static bool commit_all(void)
+{
+    bool well = commit_repository();
+
+    intakes_for_each(intake) {
+        if (intake->commits && intake->role != ROLE_REPOSITORY)
+            well &=
+                commit_and_tell(&intake->share, &intake->last, intake->prefix, &intake->journal);
+        intake->commits = false;
+    }
+    return well;
+}
+
 int ending_finish(int save_error)
 {
     bool well = true;
@@ -216,16 +233,47 @@ int ending_finish(int save_error)
             tell_of_volume(intake);
         else if (intake->has_last)
             well &= conclude(intake, save_error);
-        if (intake->error != -ENOMEM)
+        if (intake->error != -ENOMEM && !intake->reviews)
             spool_release(&intake->spool);
         store_tell(&intake->left, &intake->share, "what the last commit left is kept");
         store_release(&intake->left, true);
     }
     ending_keep_unjudged();
-    well &= commit_repository();
-    intakes_for_each(intake)
-        if (intake->commits && intake->role != ROLE_REPOSITORY)
-            well &=
-                commit_and_tell(&intake->share, &intake->last, intake->prefix, &intake->journal);
-    return well ? 0 : -EIO;
+    return commit_all() && well ? 0 : -EIO;
+}
+
+/* The copy that was kept for the review makes way for the journal, once there is one. */
+static void prepare_commit(struct intake *intake)
+{
+    struct kept earlier = intake->journal;
+
+    intake->commits = true;
+    keep(intake, KEPT_UNFINISHED);
+    if (intake->keep_error)
+        intake->journal = earlier;
+    else
+        store_release(&earlier, false);
+}
+
+static bool keep_reviewed(struct intake *intake)
+{
+    if (intake->keep_error)
+        keep(intake, KEPT_UNWRITTEN);
+    tell_hidden(intake);
+    return tell_lost(intake) & tell_kept(intake);
+}
+
+int ending_resume(enum review_verdict verdict)
+{
+    bool well = true;
+
+    intakes_for_each(intake) {
+        if (intake->reviews && verdict == REVIEW_WRITE)
+            prepare_commit(intake);
+        else if (intake->reviews && verdict == REVIEW_DISCARD)
+            store_release(&intake->journal, false);
+        else if (intake->reviews)
+            well &= keep_reviewed(intake);
+    }
+    return commit_all() && well ? 0 : -EIO;
 }

@@ -27,13 +27,14 @@ struct intake {
 
     /* The last. */
     bool has_last, commits, saves;
+    bool reviews; /* it waits for the user's verdict, and its spool with it */
     struct change_set last;
     struct kept journal; /* while it is committed, or because it is not */
     int keep_error;
 };
 
 extern struct run {
-    bool diff, commit, is_live, is_container;
+    bool diff, commit, review, is_live, is_container;
     const char *save_changes; /* or NULL */
     struct intake *intakes;
     size_t count;
@@ -55,7 +56,7 @@ void run_tell(enum commit_word word, uint64_t id, const char *text, size_t len);
 /* guard_judge, with all that the sentry has hidden so far, and perhaps what a client releases. */
 void run_judge(struct intake *intake, struct change_set *set, bool for_client);
 
-/* live.c and ending.c: each does the job of its name, and returns that job's status. */
+/* live.c, review.c and ending.c: each does the job of its name, and returns that job's status. */
 int live_request(int fd);
 int live_diff(struct intake *intake, struct change_set *set);
 int live_preview(struct change_set *set);
@@ -64,5 +65,9 @@ int live_answer(int fd);
 int ending_secure(const struct commit_ending *ending);
 int ending_save(int fd);
 int ending_finish(int save_error);
+int review_show(enum review_text what, int fd);
+int review_decide(enum review_verdict verdict);
+/* Finishes with the sets that were reviewed. */
+int ending_resume(enum review_verdict verdict);
 /* For when memory has run out: keeps each last set that is still only in its spool. */
 void ending_keep_unjudged(void);

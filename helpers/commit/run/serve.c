@@ -181,6 +181,10 @@ static int do_job(struct message_header job, const void *payload, int fd)
         return ending_save(fd);
     case COMMIT_FINISH:
         return ending_finish(job.status);
+    case COMMIT_SHOW:
+        return review_show(job.status, fd);
+    case COMMIT_DECIDE:
+        return review_decide(job.status);
     default:
         intakes_for_each(intake)
             if (intake->number == job.id)
@@ -206,13 +210,18 @@ static void read_until_job(void)
     }
 }
 
+static bool is_last(struct message_header job)
+{
+    return job.type == (run.review ? COMMIT_DECIDE : COMMIT_FINISH);
+}
+
 int run_serve(void)
 {
     static _Alignas(max_align_t) char payload[MESSAGE_PAYLOAD_MAX];
 
     messaging.divert = relay_message;
     (void)atexit(ending_keep_unjudged);
-    for (struct message_header job = {0}; job.type != COMMIT_FINISH;) {
+    for (struct message_header job = {0}; !is_last(job);) {
         int fd;
 
         read_until_job();
@@ -224,7 +233,7 @@ int run_serve(void)
             return STATUS_FAILED;
         if (job.type != COMMIT_ROOT && job.type != COMMIT_CONFINE && job.type != COMMIT_BEGIN)
             fd_close_at(&fd); /* those keep theirs */
-        if (job.type == COMMIT_FINISH)
+        if (is_last(job))
             broker_stop();
         send_word((struct message_header){COMMIT_DONE, status, 0}, NULL, 0);
     }

@@ -37,6 +37,7 @@ int setup_read(int fd)
         return error;
     run.diff = fields_number(all, "diff", 0);
     run.commit = fields_number(all, "commit", 0);
+    run.review = fields_number(all, "review", 0);
     run.is_live = fields_number(all, "live", 0);
     run.is_container = fields_number(all, "container", 0);
     run.save_changes = fields_get(all, "save");
@@ -53,7 +54,7 @@ static bool may_be_written(const struct intake *intake)
 {
     if (intake->role == ROLE_VOLUME)
         return intake->keeping == KEEP_AT_END || intake->keeping == KEEP_IN_STEP;
-    return run.commit || run.is_live || intake->keeping == KEEP_IN_STEP;
+    return run.commit || run.review || run.is_live || intake->keeping == KEEP_IN_STEP;
 }
 
 int setup_confine(void)

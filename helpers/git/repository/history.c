@@ -255,6 +255,26 @@ static bool find_tips(struct table *owners)
     return owners->count;
 }
 
+static void name_commit(git_commit *commit)
+{
+    advise_text(ADVICE_COMMIT, "",
+                word_printf("%.7s %.200s", hex_of(git_commit_id(commit)),
+                            git_commit_summary(commit) ?: ""));
+}
+
+/* Of a repository that the guest has made or cloned, only their dates tell which are its own. */
+static void name_recent(git_commit *commit)
+{
+    static struct table named;
+
+    while (commit && git_commit_time(commit) >= repo.since &&
+           table_add(&named, hex_of(git_commit_id(commit)), commit)) {
+        name_commit(commit);
+        commit = git_commit_parentcount(commit) ? commit_at(hex_of(git_commit_parent_id(commit, 0)))
+                                                : NULL;
+    }
+}
+
 static void check_commits(void)
 {
     struct table owners = {0};
@@ -264,8 +284,10 @@ static void check_commits(void)
     if (!find_tips(&owners))
         return;
     if (repo.is_fresh) {
-        for (size_t i = 0; i < owners.count; i++)
+        for (size_t i = 0; i < owners.count; i++) {
             check_commit(commit_at(owners.rows[i].key), &owners);
+            name_recent(commit_at(owners.rows[i].key));
+        }
         return;
     }
     checked(git_revwalk_new(&walk, repo.objects));
@@ -281,8 +303,12 @@ static void check_commits(void)
 
     int status;
 
-    while ((status = git_revwalk_next(&id, walk)) == 0)
-        check_commit(commit_at(hex_of(&id)), &owners);
+    while ((status = git_revwalk_next(&id, walk)) == 0) {
+        git_commit *commit = commit_at(hex_of(&id));
+
+        check_commit(commit, &owners);
+        name_commit(commit);
+    }
     if (status != GIT_ITEROVER)
         history_lacks(owners.rows[0].value);
 }
