@@ -50,7 +50,7 @@ endforeach
 
 # Each shared library would add to every start.
 sentry_dependencies = [dependency('libxxhash', static: true), dependency('liburing', static: true),
-  cc.find_library('resolv', static: true)]
+  dependency('libmd', static: true), cc.find_library('resolv', static: true)]
 warden_dependencies = [
   dependency('jansson', static: true),
   cc.find_library('resolv', static: true), # base64

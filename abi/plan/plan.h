@@ -48,7 +48,9 @@ struct plan {
     struct words env;
     const char *search_path; /* for the program */
     struct view view;
+    struct text trusted, spare_roots; /* as in `struct launch` */
     struct limits limits;
+    const char *authority; /* the certificate that signs for intercepted hosts, as PEM; or NULL */
     struct pack_source packs[STACK_MAX];
     size_t pack_count;
     int listener;            /* of a live sandbox; non-blocking */

@@ -66,6 +66,8 @@ struct launch {
     launch_string program; /* searched for in `search_path` if it has no slash */
     launch_string search_path;
     launch_string caller_directory; /* if it is not shared, and otherwise empty */
+    launch_string trusted;          /* PEM that is added to the guest's trust stores; or empty */
+    launch_string spare_roots;      /* the host's, for a root that has none */
     struct launch_list setup;
     struct launch_list argv, envp; /* a live sandbox has no argv */
     struct launch_list container;  /* see container.h; empty for any other sandbox */

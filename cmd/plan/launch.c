@@ -48,6 +48,8 @@ static void describe_process(struct launch *launch, struct text *strings, const 
     launch->program = add_string(strings, plan->view.program);
     launch->search_path = add_string(strings, plan->search_path);
     launch->caller_directory = add_string(strings, plan->view.caller_directory);
+    launch->trusted = add_string(strings, plan->trusted.data ?: "");
+    launch->spare_roots = add_string(strings, plan->spare_roots.data ?: "");
     launch->argv = add_list(strings, (const char *const *)command, count);
     launch->setup = add_list(strings, plan->options->setup.items, plan->options->setup.count);
     launch->hide = add_list(strings, plan->options->hide.items, plan->options->hide.count);

@@ -19,6 +19,7 @@ MUST_CHECK int limits_choose(struct limits *chosen, const struct options *option
 MUST_CHECK int plan_complete(struct plan *plan);
 /* Its parts. */
 MUST_CHECK int plan_network(struct plan *plan);
+MUST_CHECK int plan_trust(struct plan *plan);
 void plan_describe_launch(struct plan *plan);
 void plan_describe_shares(struct plan *plan);
 

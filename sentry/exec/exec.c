@@ -19,6 +19,7 @@
 #include "sentry/task/lifecycle.h"
 #include "sentry/task/limits.h"
 #include "sentry/task/ptrace.h"
+#include "sentry/trust/trust.h"
 #include "vfs/core/mount.h"
 
 #define STACK_MIN (512 * KIB)
@@ -178,7 +179,7 @@ static int prepare(struct task *t, struct exec_request *request, struct exec_pla
     int error =
         program_load(&plan->program, request->file, request->path_reachable ? request->path : NULL,
                      &request->argv, randomize);
-    if (error)
+    if (error || (trust_added && (error = trust_on_exec(t, plan->program.file, &request->envp))))
         return error;
     plan->mm = mm_new(NULL);
     error = plan->mm ? host_thread_new(&plan->mm->host, 0, &plan->host) : -ENOMEM;

@@ -1,6 +1,7 @@
 #include "sentry/mm/mapped_files.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/heap.h"
 #include "loader/program/patches.h"
@@ -148,6 +149,15 @@ struct path mapped_files_find(const struct mapped_files *mapped, dev_t host_dev,
 bool node_is(const struct node *node, const void *context)
 {
     return node == context;
+}
+
+bool mapped_files_have_name(const struct mapped_files *mapped, const char *part)
+{
+    files_for_each(file, mapped) {
+        if (strstr(file->path.dentry->name, part))
+            return true;
+    }
+    return false;
 }
 
 bool mapped_files_any(const struct mapped_files *mapped, bool shared, node_test *test,

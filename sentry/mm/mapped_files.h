@@ -31,6 +31,9 @@ void mapped_files_release(struct mapped_files *mapped);
 struct path mapped_files_find(const struct mapped_files *mapped, dev_t host_dev, ino_t host_ino,
                               uint64_t *offset, bool *on_host);
 
+/* Has one of them a name that contains `part`? */
+bool mapped_files_have_name(const struct mapped_files *mapped, const char *part);
+
 typedef bool node_test(const struct node *node, const void *context);
 node_test node_is; /* the context */
 

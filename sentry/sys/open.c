@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "sentry/sys/path_arg.h"
+#include "sentry/trust/trust.h"
 #include "vfs/core/inotify.h"
 #include "vfs/tree/memory_file.h"
 
@@ -42,6 +43,8 @@ static long open_at(struct task *t, int dir_fd, guest_ptr path, const struct ope
         return fd;
     error = path_open_confined(arg.start, arg.text, (int)how->flags, how->mode,
                                PATH_FROM_RESOLVE(how->resolve & RESOLVE_PATH_FLAGS), &file);
+    if (unlikely(trust_added) && !error)
+        error = trust_on_open(&file, (int)how->flags);
     return error ?: fd_install(t->caller.fds, file, how->flags & O_CLOEXEC);
 }
 

@@ -30,6 +30,7 @@ struct walk {
 static char spliced[(LINKS_MAX + 1) * PATH_MAX];
 
 void (*miss_observer)(const char *path);
+int (*miss_supplier)(const struct location *at, struct path *out);
 
 static void path_missed(struct path start, const char *path)
 {
@@ -258,9 +259,10 @@ int path_lookup(struct path start, const char *path, unsigned flags, struct path
 
     if (error)
         return error;
-    if (!at.found.dentry) {
-        path_missed(start, path);
-        return -ENOENT;
+    if (!at.found.dentry && (error = miss_supplier ? miss_supplier(&at, &at.found) : -ENOENT)) {
+        if (error == -ENOENT)
+            path_missed(start, path);
+        return error;
     }
     if ((at.slash || (flags & PATH_DIRECTORY)) && !S_ISDIR(at.found.dentry->inode->mode))
         return -ENOTDIR;

@@ -78,6 +78,8 @@ MUST_CHECK int location_rename(const struct location *from, const struct locatio
  * root or the working directory. It must not resolve paths itself.
  */
 extern void (*miss_observer)(const char *path);
+/* Unless it is NULL, it may find a file for a last name that is missing. 0, -ENOENT or a wait. */
+extern int (*miss_supplier)(const struct location *at, struct path *out);
 
 /* Makes the missing last component, with the caller's umask and group. `out` may be NULL. */
 MUST_CHECK int location_create(const struct location *at, struct inode_spec spec, struct path *out);

@@ -4,6 +4,7 @@
 
 #include "vfs/core/caller.h"
 #include "vfs/core/path.h"
+#include "vfs/overlay/contents.h"
 #include "vfs/overlay/regular.h"
 
 int memory_file_sealed(const char *name, mode_t mode, unsigned seals, struct file **out)
@@ -32,4 +33,16 @@ int memory_file_new(const char *name, off_t size, struct file **out)
     if (!error)
         file_inode(*out)->size = size;
     return error;
+}
+
+int memory_file_holding(const char *name, const void *bytes, size_t len, struct dentry **out)
+{
+    AUTO_FILE struct file *file = NULL;
+    struct io from = io_local((void *)bytes, len);
+
+    if (memory_file_sealed(name, S_IRUSR | S_IRGRP | S_IROTH, F_SEAL_SEAL, &file) ||
+        contents_write(dentry_node(file->dentry), &from, 0, len) != (long)len)
+        return -ENOMEM;
+    *out = dentry_get(file->dentry);
+    return 0;
 }

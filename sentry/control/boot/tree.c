@@ -7,6 +7,7 @@
 #include "netstack-shim/netstack.h"
 #include "sentry/control/boot/boot.h"
 #include "sentry/proc/proc.h"
+#include "sentry/trust/trust.h"
 #include "sentry/writeback/changes.h"
 #include "vfs/dev/devices.h"
 #include "vfs/hidden/secrecy.h"
@@ -135,5 +136,9 @@ void boot_build_tree(const struct launch *launch)
             track(launch, i);
     }
     secrecy_settle();
+    if (*launch_text(launch, launch->trusted))
+        boot_check(trust_start(launch_text(launch, launch->trusted),
+                               launch_text(launch, launch->spare_roots)),
+                   "set up its trust store", "");
     track(launch, 0); /* last, since its furniture is no change */
 }
