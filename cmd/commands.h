@@ -2,6 +2,7 @@
 #pragma once
 
 int command_images(char **words);
+int command_homes(char **words);
 int command_doctor(char **words);
 int command_start(char **words);
 int command_exec(char **words);

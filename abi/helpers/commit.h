@@ -19,7 +19,7 @@ enum commit_job {
      * A file of fields. First the run's: `diff`, `commit`, `review`, `container` and `live`, each 0
      * or 1; `save`, a path; and any number of `hide`, `show`, `release`, `own` and `shared`. Then a
      * record for each `share`, by number: `keeping`, `role`, `guarded`, `path`, `guest_path`,
-     * `git_directory`, and any number of `covered`.
+     * `git_directory`, for a home `turn`, and any number of `covered`.
      */
     COMMIT_SETUP,
     COMMIT_ROOT,    /* from open_share_root. The status is its error, or 1 for a single file */

@@ -42,6 +42,7 @@ struct options {
 #undef GROUP
     char **command;              /* what follows the options; ends in NULL */
     struct env_mark *policy_env; /* one for each of `policies` */
+    bool workspace_through;      /* `workspace` has lost that ending */
     bool container; /* cordon-oci's: it is live, has a program, and shares the warden's network */
 };
 

@@ -10,6 +10,7 @@ struct view_entry {
     const char *host_path; /* of an ENTRY_HOST; absolute */
     enum share_role role;
     bool is_directory; /* likewise */
+    const char *turn;  /* of a home: see cmd/homes/store.h */
 };
 
 struct view {

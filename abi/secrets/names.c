@@ -46,7 +46,8 @@ static const struct rule {
           ".config/configstore", ".config/netlify", ".wrangler/config", ".local/share/keyrings",
           ".subversion/auth", ".pki/nssdb", ".mozilla", ".config/chromium", ".config/google-chrome",
           ".config/rclone", ".config/hcloud", ".config/argocd", ".config/ngrok", ".config/tea",
-          ".config/anthropic", ".config/openai", ".minikube", ".lpass", ".mcp-auth", ".secrets"),
+          ".config/anthropic", ".config/openai", ".minikube", ".lpass", ".mcp-auth", ".secrets",
+          "*.cordon-home"),
 
     /* `-v ~/.aws` asks for just this. */
     NAMES(NAME_TEMPLATE, ".aws/credentials"),

@@ -41,7 +41,8 @@ struct launch_entry {
     enum keeping keeping; /* of a mount */
     /* An ENTRY_HOST with hidden and held-back files. `text` is then its host path. */
     bool guarded;
-    bool system; /* one of the system's, with hidden files; likewise */
+    bool system;  /* one of the system's, with hidden files; likewise */
+    bool is_home; /* an ENTRY_HOST for --home, which other runs may be writing through too */
 };
 
 static inline bool entry_has_fd(const struct launch_entry *entry)

@@ -16,7 +16,7 @@ enum completion {
 static enum completion completion_of(const struct option_row *row)
 {
     if (option_takes_host_path(row))
-        return strcmp(row->value, "DIR") == 0 ? COMPLETE_DIRECTORY : COMPLETE_FILE;
+        return word_among(row->value, "DIR", "DIR[:through]") ? COMPLETE_DIRECTORY : COMPLETE_FILE;
     return row->value[strspn(row->value, "abcdefghijklmnopqrstuvwxyz|")] ? COMPLETE_NOTHING
                                                                          : COMPLETE_CHOICE;
 }

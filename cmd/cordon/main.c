@@ -77,6 +77,7 @@ const struct command commands[] = {
     {"unpause", command_unpause, "let it go on"},
     {"stop", command_stop, "end one"},
     {"images", command_images, "list or prune the cache of images and layers"},
+    {"homes", command_homes, "list or remove the homes that last across runs"},
     {"mcp", command_mcp, "offer a sandbox to a model, by the Model Context Protocol on stdio"},
     {"apply", command_apply, "write saved changes to a directory"},
     {"kept", command_kept, "list the changes that were kept and not written; --prune removes them"},

@@ -278,16 +278,28 @@ static int parse_words(struct options *options, char **words)
     return 0;
 }
 
+/* Any other colon is part of the name. So is this one, if a slash ends the name. */
+static void take_workspace_mode(struct options *options)
+{
+    const char *mode = strrchr(options->workspace ?: "", ':');
+
+    options->workspace_through = word_among(mode, ":through");
+    if (options->workspace_through)
+        options->workspace =
+            word_printf("%.*s", (int)(mode - options->workspace), options->workspace);
+}
+
 int options_parse(struct options *options, char **words)
 {
     struct options stacked = *options;
     int error = parse_words(options, words);
 
-    if (error || options->help ||
-        !(options->policies.count || options->level || options->unset.count))
-        return error;
-    error = presets_apply(&stacked, options) ?: parse_words(&stacked, words);
-    *options = stacked;
+    if (!error && !options->help &&
+        (options->policies.count || options->level || options->unset.count)) {
+        error = presets_apply(&stacked, options) ?: parse_words(&stacked, words);
+        *options = stacked;
+    }
+    take_workspace_mode(options);
     return error;
 }
 

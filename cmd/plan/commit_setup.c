@@ -60,6 +60,8 @@ static void add_share(struct text *out, const struct view *view, const struct vi
     fields_add_number(out, "guarded", own->launch.guarded);
     fields_add(out, "path", view_share_path(own));
     fields_add(out, "guest_path", own->path);
+    if (own->turn)
+        fields_add(out, "turn", own->turn);
     for (const struct view_entry *entry = view->entries; entry < view->entries + view->count;
          entry++) {
         bool is_mount = entry->launch.kind == ENTRY_HOST || entry->launch.kind == ENTRY_MEMORY;

@@ -84,6 +84,17 @@ int reserve_fds(bool closed_stdio[3])
     return 0;
 }
 
+/* An image or -e may set HOME, and that is where programs will look for --home. */
+static int follow_home_variable(struct plan *plan)
+{
+    const char *home = plan->options->home ? environment_get(&plan->env, "HOME") : NULL;
+
+    if (home && (home[0] != '/' || !home[1]))
+        return complain(-EINVAL, "--home cannot be mounted at HOME, which is '%s'", home);
+    plan->user.home = home ?: plan->user.home;
+    return 0;
+}
+
 static int plan_make(struct plan *plan, const struct options *given)
 {
     struct options *options = memcpy(word_alloc(sizeof *given), given, sizeof *given);
@@ -96,6 +107,7 @@ static int plan_make(struct plan *plan, const struct options *given)
     error = error ?: images_open(options, plan);
     error = error ?: user_choose(&plan->user, options);
     error = error ?: environment_build(&plan->env, options, &plan->user, plan->hostname);
+    error = error ?: follow_home_variable(plan);
     error = error ?: view_build(&plan->view, options, &plan->user);
     plan->search_path = environment_get(&plan->env, "PATH") ?: DEFAULT_PATH;
     plan->view.program = error ? "" : options->command[0] ?: "";

@@ -22,7 +22,7 @@ LAYERS = {
                "filter platform mm task time ipc trust exec proc fast writeback sys control control/boot "
                "control/container control/live ."),
     "warden": ("arch base abi", "confine services limits terminal live oversight changes net ."),
-    "cmd": ("arch base abi warden", ". options plan/view plan/process plan live mcp oci cordon"),
+    "cmd": ("arch base abi warden", ". options homes plan/view plan/process plan live mcp oci cordon"),
     "bench": ("base abi", "common cases ."),
 
     # A helper has one authority, so it shares no code with another but the libraries here.

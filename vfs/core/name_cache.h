@@ -35,6 +35,7 @@ struct dentry {
     bool fills_gap;            /* it had no such name when the guest put this here */
     bool original;             /* it names what the host has there; see writeback.h */
     bool placed;               /* the guest has put it, or a directory above it, where it is */
+    bool furniture;            /* made at boot in a home, and nothing in it has changed since */
     bool unconfirmed;          /* the host's listing has yet to show it */
     bool spared;               /* held for a listing that is in progress */
 

@@ -73,6 +73,8 @@ void directory_furnish(struct dentry *entry)
 {
     occupy(entry, vacate(dentry_cached(entry->parent, entry->name)));
     entry->original = !dentry_node(entry)->writeback;
+    entry->furniture = node_overlay(dentry_node(entry))->host.is_home;
+    entry->fills_gap = entry->furniture && !entry->covers_host;
 }
 
 /* Links `node` under a name that is free. `out` may be NULL. */

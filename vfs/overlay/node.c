@@ -379,6 +379,8 @@ static void keep(struct dentry *dentry, bool other_names_change)
     struct node *node = node_of(inode);
 
     node->changed = true;
+    for (struct dentry *at = dentry; at->furniture; at = at->parent)
+        at->furniture = false;
     call_writeback(node, dirty, node, other_names_change);
     if (dentry->entered || dentry->is_root)
         overlay_record(node_overlay(node), dentry);

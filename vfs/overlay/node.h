@@ -31,7 +31,8 @@ struct host_mount {
     /* What to hide in it, or NULL; and its own paths, if so. These must last. */
     const struct secrets *secrets;
     const char *host_path, *guest_path;
-    bool system; /* it holds the system's programs, rather than the user's work */
+    bool system;  /* it holds the system's programs, rather than the user's work */
+    bool is_home; /* other guests, of earlier runs and of those that go on now, fill it too */
 };
 
 struct overlay {

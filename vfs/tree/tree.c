@@ -13,6 +13,8 @@
 #define PARENT_MODE 0755
 #define TEXT_MODE   0644
 
+static bool has_home;
+
 /* Puts `node` at a location for good, and makes it the location's `found`. */
 static int place(struct location *at, struct node *node)
 {
@@ -58,6 +60,19 @@ static int place_directory(struct location *at, mode_t mode, uid_t uid, gid_t gi
     return place_new(at, (struct inode_spec){.mode = S_IFDIR | (mode & ALLPERMS), .gid = gid}, uid);
 }
 
+static bool is_in_home(const struct location *at)
+{
+    return overlay_at(at) && overlay_at(at)->host.is_home;
+}
+
+static int place_parent(struct location *at)
+{
+    const struct host_mount *owner =
+        is_in_home(at) ? &overlay_at(at)->host : &(struct host_mount){0};
+
+    return place_directory(at, PARENT_MODE, owner->uid, owner->gid);
+}
+
 static int make_parents(const char *path)
 {
     AUTO_FREE char *prefix = heap_strdup(path);
@@ -69,13 +84,45 @@ static int make_parents(const char *path)
 
         *end = '\0';
 
-        int error = path_locate(mount_root(), prefix, 0, &at);
+        int error = path_locate(mount_root(), prefix, 0, &at) ?: place_parent(&at);
 
-        if (error || (error = place_directory(&at, PARENT_MODE, 0, 0)))
+        if (error)
             return error;
         *end = '/';
     }
     return 0;
+}
+
+/* The owner of the home gets a directory or a file there, unless that is what it has already. */
+static int place_in_home(const char *path, bool is_directory)
+{
+    AUTO_LOCATION struct location at = {0};
+    mode_t mode = is_directory ? S_IFDIR | PARENT_MODE : S_IFREG;
+
+    if (path_locate(mount_root(), path, PATH_ENTRY, &at) || !is_in_home(&at) ||
+        at.last != LAST_NAME)
+        return 0;
+    if (at.found.dentry && (at.found.dentry->furniture || path_is_mount_root(at.found) ||
+                            (path_inode(at.found)->mode & S_IFMT) == (mode & S_IFMT)))
+        return 0;
+
+    const struct host_mount *owner = &overlay_at(&at)->host;
+
+    return place_new(&at, (struct inode_spec){.mode = mode, .gid = owner->gid}, owner->uid);
+}
+
+/* An earlier guest may have left a link or a file on the way to `path`. Each is covered. */
+static int make_way_in_home(const char *path, bool is_directory)
+{
+    AUTO_FREE char *prefix = has_home ? heap_strdup(path) : NULL;
+    int error = has_home && !prefix ? -ENOMEM : 0;
+
+    for (char *end = prefix; !error && end && (end = strchr(end + 1, '/'));) {
+        *end = '\0';
+        error = place_in_home(prefix, true);
+        *end = '/';
+    }
+    return error || !prefix ? error : place_in_home(path, is_directory);
 }
 
 static int locate_making_parents(const char *path, unsigned flags, struct location *at)
@@ -96,7 +143,7 @@ static int locate_making_parents(const char *path, unsigned flags, struct locati
 static int find_mount_point(const char *path, struct inode *root, struct location *at)
 {
     bool is_directory = S_ISDIR(root->mode);
-    int error = locate_making_parents(path, 0, at);
+    int error = make_way_in_home(path, is_directory) ?: locate_making_parents(path, 0, at);
 
     if (error || at->last != LAST_NAME)
         return error ?: -EINVAL;
@@ -158,6 +205,7 @@ int mount_host(const char *path, const struct host_mount *host)
     struct node *root = error ? NULL : new_top(overlay, host, file, &st);
 
     error = error ?: root ? mount_inode(path, &root->inode) : -ENOMEM;
+    has_home |= host->is_home;
     return error || !host->read_only ? error : mount_make_read_only(path);
 }
 
@@ -195,7 +243,7 @@ int tree_add_directory(const char *path, mode_t mode, uid_t uid, gid_t gid)
 /* Finds the place for a non-directory. */
 static int locate_leaf(const char *path, struct location *at)
 {
-    int error = locate_making_parents(path, PATH_ENTRY, at);
+    int error = make_way_in_home(path, false) ?: locate_making_parents(path, PATH_ENTRY, at);
 
     if (error || !overlay_at(at))
         return error ?: -EPERM;

@@ -326,6 +326,9 @@ static bool put_entry(struct writer *writer, struct dentry *entry)
 
 static bool put_found(struct writer *writer, struct dentry *entry)
 {
+    if (entry->furniture && !dentry_node(entry)->host)
+        return false;
+
     int error = directory_resolve(entry);
 
     if (error == -ENOENT || (!error && !put_entry(writer, entry)))

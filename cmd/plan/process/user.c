@@ -124,10 +124,14 @@ static int join_groups(struct user *user, const char *rootfs, const char *member
 }
 
 /* The guest gets an empty home, so a system account's /bin or /nonexistent will not do. */
-static const char *choose_home(const struct user *user, bool own_root)
+static const char *choose_home(const struct user *user, bool own_root, bool is_mounted)
 {
-    if (own_root)
-        return user->home && user->home[0] == '/' ? user->home : user->uid ? "/" : "/root";
+    const char *listed = user->home && user->home[0] == '/' ? user->home
+                         : user->uid                        ? "/"
+                                                            : "/root";
+
+    if (own_root && (listed[1] || !is_mounted))
+        return listed;
     return user->uid ? word_printf("/home/%s", user->name) : "/root";
 }
 
@@ -158,7 +162,7 @@ int user_choose(struct user *user, const struct options *options)
     user->uid = who.id;
     user->gid = group.id;
     user->name = who.name ?: who.id ? "user" : "root";
-    user->home = choose_home(user, own_root);
+    user->home = choose_home(user, own_root, options->home);
 
     const char *own = word_printf("%s:x:%u:%u:%s:%s:/bin/sh\n", user->name, user->uid, user->gid,
                                   user->name, user->home);

@@ -1,4 +1,5 @@
-/* The part of the view that the user asks for: --rootfs, --workspace, -v, --tmpfs and -w. */
+/* The part of the view that the user asks for: --rootfs, --workspace, --home, -v, --tmpfs and -w.
+ */
 #include "cmd/plan/view/view.h"
 
 #include <errno.h>
@@ -11,6 +12,7 @@
 #include "base/host/file_identity.h"
 #include "base/host/message.h"
 #include "base/host/resolve.h"
+#include "cmd/homes/store.h"
 #include "cmd/options/options.h"
 #include "cmd/plan/view/images.h"
 #include "cmd/plan/view/worktree.h"
@@ -37,6 +39,8 @@ const char *view_host_path(const struct view *view, const char *path,
         if (!path_is_within(path, top))
             continue;
         *share = entry;
+        if (entry->launch.is_home) /* what a guest has put there is nothing of the host's */
+            break;
         if (entry->launch.kind == ENTRY_HOST)
             return word_printf("%s%s", entry->host_path, path + strlen(top));
         if (entry->launch.kind == ENTRY_MEMORY)
@@ -143,8 +147,29 @@ static int add_workspace(struct view *view, const struct options *options, const
         return error;
     if (!newest(view)->is_directory)
         return complain(-ENOTDIR, "--workspace %s is not a directory; -v shares a file", directory);
-    guard(newest(view), ROLE_WORKSPACE, wants_changes(options) ? KEEP_AT_END : KEEP_ON_REQUEST);
+    if (options->workspace_through && (wants_changes(options) || options->review))
+        return complain(-EINVAL,
+                        "--workspace DIR:through writes changes as they are made, which leaves "
+                        "none for --commit, --diff, --review or --save-changes");
+    guard(newest(view), ROLE_WORKSPACE,
+          options->workspace_through ? KEEP_IN_STEP
+          : wants_changes(options)   ? KEEP_AT_END
+                                     : KEEP_ON_REQUEST);
     view->workdir = newest(view)->path;
+    return 0;
+}
+
+static int add_home(struct view *view, const char *name, const struct user *user)
+{
+    struct home home;
+    int error = home_open(name, &home)
+                    ?: share_for(view, "--home", home.files, path_clean("/", user->home), user->uid,
+                                 user->gid);
+    if (error)
+        return error;
+    newest(view)->launch.keeping = KEEP_IN_STEP;
+    newest(view)->launch.is_home = true;
+    newest(view)->turn = home.turn;
     return 0;
 }
 
@@ -231,7 +256,8 @@ static int add_mounts(struct view *view, const struct options *options, const st
         error = add_volume(view, options->volumes.items[i], user);
     for (size_t i = 0; !error && i < options->tmpfs.count; i++)
         error = add_tmpfs(view, options->tmpfs.items[i]);
-    if (error || (options->workspace && (error = add_repository(view, first, user))))
+    if (error || (options->workspace && (error = add_repository(view, first, user))) ||
+        (options->home && (error = add_home(view, options->home, user))))
         return error;
 
     /* A parent sorts before whatever is mounted inside it. */
@@ -241,7 +267,8 @@ static int add_mounts(struct view *view, const struct options *options, const st
         if (!path[1])
             return complain(-EINVAL, "nothing can be mounted at /; --rootfs replaces the root");
         if (i > first && strcmp(path, view->entries[i - 1].path) == 0)
-            return complain(-EINVAL, "two things are mounted at %s", path);
+            return complain(-EINVAL, "two things are mounted at %s%s", path,
+                            options->home && !strcmp(path, user->home) ? ": one is --home" : "");
     }
     return 0;
 }

@@ -25,6 +25,8 @@ static bool has_news(struct intake *intake)
 
 static bool is_committed(const struct intake *intake, const struct commit_ending *ending)
 {
+    if (intake->keeping == KEEP_IN_STEP)
+        return true;
     if (intake->role == ROLE_VOLUME || intake->role == ROLE_ROOT)
         return intake->role == ROLE_VOLUME && intake->keeping != KEEP_IF_SMALL;
     return run.commit && !run.review && ending->succeeded && !ending->never_started;

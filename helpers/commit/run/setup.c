@@ -20,6 +20,7 @@ static void add_intake(struct fields all, struct fields own)
     intake->share = (struct share){.path = path,
                                    .guest_path = fields_get(own, "guest_path"),
                                    .in_step = intake->keeping == KEEP_IN_STEP,
+                                   .is_home = fields_get(own, "turn"),
                                    .guarded = fields_number(own, "guarded", 0),
                                    .covered = words_in(own, "covered"),
                                    .git_directory = fields_get(own, "git_directory"),

@@ -19,6 +19,7 @@ struct share {
     const char *path, *guest_path;
     size_t root_len; /* of `path`, before the slash of what is in it: 0 for /. Set by opening */
     bool in_step; /* it is written through: there are no conflicts, and files are edited in place */
+    bool is_home; /* and other runs may be writing it through too */
     bool again;   /* a helper that died may have written part of these changes */
     bool force;   /* the guest's side wins conflicts */
 

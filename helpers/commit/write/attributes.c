@@ -8,7 +8,7 @@
 /* As a container's bind mount does. Any other share drops the guest's set-ID bits too. */
 static bool takes_owners(const struct share *share)
 {
-    return share->in_step && !share->guarded;
+    return share->in_step && !share->guarded && !share->is_home;
 }
 
 /* The bits in which the guest's mode differs from the one that it found; all, if it found none. */

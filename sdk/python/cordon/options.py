@@ -7,7 +7,7 @@ from .warden import Option
 
 DEFAULT_TIMEOUT = 300
 TIMES = ("timeout", "cpu_time")
-SAY_WHERE = ("workspace", "workdir", "image", "rootfs", "read_only")
+SAY_WHERE = ("workspace", "workdir", "image", "rootfs", "read_only", "home")
 OPEN_NETWORK = ("allow", "publish", "ask_net")
 
 

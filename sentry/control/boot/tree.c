@@ -40,6 +40,7 @@ static int add_host(const struct launch *launch, const char *path, const struct 
         .gid = entry->gid,
         .secrets = entry->guarded || entry->system ? &secrets : NULL,
         .system = entry->system,
+        .is_home = entry->is_home,
         .host_path = launch_text(launch, entry->text),
         .guest_path = path,
     };

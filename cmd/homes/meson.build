@@ -1,0 +1,1 @@
+warden_sources += files('command.c', 'store.c')
