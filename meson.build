@@ -86,6 +86,11 @@ executable('cordon-oci', 'cmd/oci/main.c', oci_sources,
   dependencies: [warden_dependencies, dependency('libseccomp', static: true)],
   link_args: hardening_link, install: true)
 
+# For the guest, whose root may have no libraries.
+executable('cordon-sudo', 'cmd/sudo/main.c', sudo_sources,
+  include_directories: root, c_args: warden_args, link_args: hardening_link + ['-static-pie', '-s'],
+  override_options: ['b_sanitize=none'], install: true, install_dir: helper_dir)
+
 foreach output, parts : {
   'cordon.1': [['manual'], get_option('mandir') / 'man1'],
   'cordon.bash': [['completion', 'bash'], get_option('datadir') / 'bash-completion/completions'],

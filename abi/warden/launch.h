@@ -22,7 +22,7 @@ enum entry_kind {
     ENTRY_MEMORY,    /* mount an empty file system of `mode` and `size` */
     ENTRY_DIRECTORY, /* of `mode`, `uid` and `gid` */
     ENTRY_SYMLINK,   /* to `text` */
-    ENTRY_TEXT,      /* a file that holds `text` */
+    ENTRY_TEXT,      /* a file that holds `text`, of `mode` and `size` unless they are 0 */
     ENTRY_PACK,      /* lay the pack in `fd` over the root; these act before all others */
 };
 
@@ -34,6 +34,7 @@ struct launch_entry {
     mode_t mode;
     uint64_t size;
     bool graft;                  /* an ENTRY_HOST that is part of the root, rather than a mount */
+    bool replaces;               /* an ENTRY_DIRECTORY that is empty, whatever was there */
     bool stacked;                /* it is part of the root, so packs lie over it */
     bool read_only, public_only; /* these and the ids are as in `struct host_mount` */
     uid_t host_uid, uid;
@@ -53,7 +54,7 @@ static inline bool entry_has_fd(const struct launch_entry *entry)
 struct launch {
     bool fast_paths, rewrite, trace, stats;
     bool closed_stdio[3]; /* the caller had it closed, and the sentry has a placeholder */
-    bool audit;
+    bool audit, sudo;
     bool network; /* something may enter or leave */
     unsigned cpus;
     uint64_t memory, disk, threads, max_output, io_rate; /* 0: no limit */

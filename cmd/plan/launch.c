@@ -12,6 +12,16 @@ static launch_string add_string(struct text *strings, const char *string)
     return start;
 }
 
+static launch_string add_text(struct text *strings, const struct view_entry *entry)
+{
+    launch_string start = strings->len;
+
+    if (entry->launch.kind != ENTRY_TEXT || !entry->launch.size)
+        return add_string(strings, entry->text);
+    text_append(strings, entry->text, entry->launch.size);
+    return start;
+}
+
 static struct launch_list add_list(struct text *strings, const char *const *items, size_t count)
 {
     struct launch_list list = {.first = strings->len, .count = count};
@@ -70,6 +80,7 @@ void plan_describe_launch(struct plan *plan)
         .trace = options->trace,
         .stats = options->stats,
         .audit = options->audit != NULL,
+        .sudo = options->sudo,
         .network = options_open_network(options),
         .cpus = CPU_COUNT(&plan->limits.cpus),
         .memory = plan->limits.memory,
@@ -86,7 +97,7 @@ void plan_describe_launch(struct plan *plan)
     for (size_t i = 0; i < plan->view.count; i++) {
         struct launch_entry entry = plan->view.entries[i].launch;
         entry.path = add_string(&strings, plan->view.entries[i].path);
-        entry.text = add_string(&strings, plan->view.entries[i].text);
+        entry.text = add_text(&strings, &plan->view.entries[i]);
         text_append(&entries, &entry, sizeof entry);
     }
     text_append(&plan->launch, &launch, offsetof(struct launch, entries));

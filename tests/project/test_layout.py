@@ -19,10 +19,11 @@ LAYERS = {
     "netstack-shim": ("base abi vfs", "core dns inet netlink unix ."),
     "loader": ("arch base abi vfs/core", "elf program rewrite stub"),
     "sentry": ("arch base abi vfs netstack-shim loader/program",
-               "filter platform mm task time ipc trust exec proc fast writeback sys control control/boot "
-               "control/container control/live ."),
+               "filter platform mm task time ipc trust exec proc fast writeback sys control "
+               "control/boot control/container control/live ."),
     "warden": ("arch base abi", "confine services limits terminal live oversight changes net ."),
-    "cmd": ("arch base abi warden", ". options homes plan/view plan/process plan live mcp oci cordon"),
+    "cmd": ("arch base abi warden",
+            ". options homes plan/view plan/process plan live mcp oci cordon sudo"),
     "bench": ("base abi", "common cases ."),
 
     # A helper has one authority, so it shares no code with another but the libraries here.

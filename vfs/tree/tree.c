@@ -240,6 +240,14 @@ int tree_add_directory(const char *path, mode_t mode, uid_t uid, gid_t gid)
     return 0;
 }
 
+int tree_replace_directory(const char *path, mode_t mode)
+{
+    AUTO_LOCATION struct location at = {0};
+
+    return locate_making_parents(path, PATH_ENTRY, &at)
+               ?: place_new(&at, (struct inode_spec){.mode = S_IFDIR | (mode & ALLPERMS)}, 0);
+}
+
 /* Finds the place for a non-directory. */
 static int locate_leaf(const char *path, struct location *at)
 {
@@ -252,11 +260,10 @@ static int locate_leaf(const char *path, struct location *at)
     return at->found.dentry && S_ISDIR(path_inode(at->found)->mode) ? -EISDIR : 0;
 }
 
-static int add_leaf(const char *path, struct inode_spec spec, const char *text)
+static int add_leaf(const char *path, struct inode_spec spec, const void *bytes, size_t len)
 {
     AUTO_LOCATION struct location at = {0};
-    size_t len = strlen(text);
-    struct io from = io_local((void *)text, len);
+    struct io from = io_local((void *)bytes, len);
     int error = locate_leaf(path, &at) ?: place_new(&at, spec, 0);
 
     if (error || !len)
@@ -266,17 +273,22 @@ static int add_leaf(const char *path, struct inode_spec spec, const char *text)
 
 int tree_add_symlink(const char *path, const char *target)
 {
-    return add_leaf(path, (struct inode_spec){S_IFLNK | ACCESSPERMS, .target = target}, "");
+    return add_leaf(path, (struct inode_spec){S_IFLNK | ACCESSPERMS, .target = target}, NULL, 0);
 }
 
 int tree_add_device(const char *path, dev_t rdev)
 {
-    return add_leaf(path, (struct inode_spec){S_IFCHR | DEFFILEMODE, .rdev = rdev}, "");
+    return add_leaf(path, (struct inode_spec){S_IFCHR | DEFFILEMODE, .rdev = rdev}, NULL, 0);
+}
+
+int tree_add_file(const char *path, mode_t mode, const void *bytes, size_t len)
+{
+    return add_leaf(path, (struct inode_spec){.mode = S_IFREG | (mode & ALLPERMS)}, bytes, len);
 }
 
 int tree_add_text(const char *path, const char *text)
 {
-    return add_leaf(path, (struct inode_spec){.mode = S_IFREG | TEXT_MODE}, text);
+    return tree_add_file(path, TEXT_MODE, text, strlen(text));
 }
 
 int tree_add_graft(const char *path, const struct host_mount *host)

@@ -23,6 +23,9 @@ MUST_CHECK int mount_bind(const char *path, struct dentry *root);
 MUST_CHECK int tree_add_directory(const char *path, mode_t mode, uid_t uid, gid_t gid);
 MUST_CHECK int tree_add_symlink(const char *path, const char *target);
 MUST_CHECK int tree_add_text(const char *path, const char *text);
+MUST_CHECK int tree_add_file(const char *path, mode_t mode, const void *bytes, size_t len);
+/* An empty one of root's, in place of whatever has that name, which is no mount point. */
+MUST_CHECK int tree_replace_directory(const char *path, mode_t mode);
 /*
  * A host file or directory that is no mount, so that the guest can replace it. The mount that holds
  * it must be a memory one, and all its grafts are shown alike.

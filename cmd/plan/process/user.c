@@ -21,6 +21,10 @@
 #define NOBODY 65534
 /* Every host of a distribution has the accounts up to here, so they tell nothing. */
 #define FIXED_ID_MAX 99
+/* Packages made those up to here. dpkg will not work unless it finds them. */
+#define SYSTEM_ID_MAX 999
+
+static id_t shown_id_max;
 
 /* An account as -u names it. One of the two is known at first. */
 struct wanted {
@@ -65,9 +69,9 @@ static FILE *open_accounts(const char *rootfs, const char *path)
     return file;
 }
 
-static bool is_fixed(id_t id)
+static bool is_shown(id_t id)
 {
-    return id <= FIXED_ID_MAX || id == NOBODY;
+    return id <= shown_id_max || id == NOBODY;
 }
 
 /* Appends the accounts that the guest may see to `text`, apart from its own. */
@@ -80,7 +84,7 @@ static void read_users(const char *rootfs, struct wanted *wanted, struct user *u
         if (claim(wanted, entry->pw_name, entry->pw_uid)) {
             user->gid = entry->pw_gid;
             user->home = word_printf("%s", entry->pw_dir);
-        } else if (is_fixed(entry->pw_uid)) {
+        } else if (is_shown(entry->pw_uid)) {
             text_printf(text, "%s:x:%u:%u:%s:%s:%s\n", entry->pw_name, entry->pw_uid, entry->pw_gid,
                         entry->pw_name, entry->pw_dir, entry->pw_shell);
         }
@@ -92,7 +96,7 @@ static void read_groups(const char *rootfs, struct wanted *wanted, struct text *
     AUTO_STREAM FILE *file = open_accounts(rootfs, "/etc/group");
 
     for (const struct group *entry; file && (entry = fgetgrent(file));)
-        if (!claim(wanted, entry->gr_name, entry->gr_gid) && is_fixed(entry->gr_gid))
+        if (!claim(wanted, entry->gr_name, entry->gr_gid) && is_shown(entry->gr_gid))
             text_printf(text, "%s:x:%u:\n", entry->gr_name, entry->gr_gid);
 }
 
@@ -142,6 +146,7 @@ int user_choose(struct user *user, const struct options *options)
     char *given_group = strchr(given, ':');
     AUTO_TEXT struct text users = {0}, groups = {0};
 
+    shown_id_max = options->sudo ? SYSTEM_ID_MAX : FIXED_ID_MAX;
     if (given_group)
         *given_group++ = '\0';
     struct wanted who = options->user ? parse_wanted(given) : (struct wanted){NULL, geteuid()};

@@ -80,8 +80,7 @@ static void add_link(struct view *view, const char *path)
         view_add(view, ENTRY_SYMLINK, path)->text = word_printf("%.*s", (int)len, target);
 }
 
-/* Passes over whatever is missing, or is not for every user to read. */
-static void add_public(struct view *view, const char *path, bool read_only)
+void view_add_public(struct view *view, const char *path, bool read_only)
 {
     struct stat st;
 
@@ -99,7 +98,7 @@ static void add_public(struct view *view, const char *path, bool read_only)
     entry->host_path = entry->text = path;
     entry->is_directory = S_ISDIR(st.st_mode);
     entry->launch.fd = fd;
-    entry->launch.graft = strncmp(path, "/etc/", strlen("/etc/")) == 0;
+    entry->launch.graft = strchr(path + 1, '/') != NULL;
     entry->launch.public_only = entry->launch.system = true;
     entry->launch.read_only = read_only;
     entry->launch.host_uid = entry->launch.host_gid = OVERFLOW_ID;
@@ -115,9 +114,9 @@ static void add_if_needed(struct view *view, const char *name, bool read_only)
         if (needed[0] != name[0])
             continue;
         if (strchr(needed, '*') && fnmatch(needed, name, 0) == 0)
-            add_public(view, word_printf("/etc/%s", name), read_only);
+            view_add_public(view, word_printf("/etc/%s", name), read_only);
         else if (strncmp(needed, name, len) == 0 && (!needed[len] || needed[len] == '/'))
-            add_public(view, word_printf("/etc/%s", needed), read_only);
+            view_add_public(view, word_printf("/etc/%s", needed), read_only);
     }
 }
 
@@ -129,7 +128,7 @@ static void add_text(struct view *view, const char *path, const char *text)
 void view_add_system(struct view *view, const struct user *user, bool read_only)
 {
     for (size_t i = 0; i < ARRAY_SIZE(system_directories); i++)
-        add_public(view, system_directories[i], read_only);
+        view_add_public(view, system_directories[i], read_only);
 
     AUTO_DIR DIR *etc = opendir("/etc");
     for (const struct dirent *entry; etc && (entry = readdir(etc));)

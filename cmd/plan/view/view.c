@@ -15,6 +15,7 @@
 #include "cmd/homes/store.h"
 #include "cmd/options/options.h"
 #include "cmd/plan/view/images.h"
+#include "cmd/plan/view/sudo.h"
 #include "cmd/plan/view/worktree.h"
 
 struct view_entry *view_add(struct view *view, enum entry_kind kind, const char *path)
@@ -120,6 +121,8 @@ static int add_root(struct view *view, const struct options *options, const stru
         view_add(view, ENTRY_MEMORY, "/")->launch.mode = 0755;
         if (!options->image)
             view_add_system(view, user, options->read_only);
+        if (!options->image && options->sudo)
+            view_add_packages(view, user, options->read_only);
     } else {
         /* Whoever unpacked a root owns all of it, and stands for root if -u names another. */
         int error = share_for(view, "--rootfs", options->rootfs, "/", options->user ? 0 : user->uid,
@@ -136,7 +139,7 @@ static int add_root(struct view *view, const struct options *options, const stru
     if (wants_changes(options) && !options->workspace)
         track_root(view);
     view_add(view, ENTRY_DIRECTORY, "/tmp")->launch.mode = 01777;
-    return 0;
+    return options->sudo ? view_add_sudo(view) : 0;
 }
 
 static int add_workspace(struct view *view, const struct options *options, const struct user *user)

@@ -14,6 +14,8 @@ MUST_CHECK int view_add_program(struct view *view, const char *name, const char 
 /* For the view's own files. An entry is good until the next is added. */
 struct view_entry *view_add(struct view *view, enum entry_kind kind, const char *path);
 void view_add_system(struct view *view, const struct user *user, bool read_only);
+/* One of the system's. Passes over whatever is missing, or is not for every user to read. */
+void view_add_public(struct view *view, const char *path, bool read_only);
 /* Where the host has what the guest finds at `path`, or NULL. `*share` is the mount. */
 const char *view_host_path(const struct view *view, const char *path,
                            const struct view_entry **share);

@@ -65,7 +65,7 @@ static int add_memory(const char *path, const struct launch_entry *entry)
 
 static int add_entry(const struct launch *launch, const struct launch_entry *entry)
 {
-    const char *path = launch_text(launch, entry->path);
+    const char *path = launch_text(launch, entry->path), *text = launch_text(launch, entry->text);
 
     switch (entry->kind) {
     case ENTRY_HOST:
@@ -73,11 +73,12 @@ static int add_entry(const struct launch *launch, const struct launch_entry *ent
     case ENTRY_MEMORY:
         return add_memory(path, entry);
     case ENTRY_DIRECTORY:
-        return tree_add_directory(path, entry->mode, entry->uid, entry->gid);
+        return entry->replaces ? tree_replace_directory(path, entry->mode)
+                               : tree_add_directory(path, entry->mode, entry->uid, entry->gid);
     case ENTRY_SYMLINK:
-        return tree_add_symlink(path, launch_text(launch, entry->text));
+        return tree_add_symlink(path, text);
     case ENTRY_TEXT:
-        return tree_add_text(path, launch_text(launch, entry->text));
+        return tree_add_file(path, entry->mode ?: 0644, text, entry->size ?: strlen(text));
     case ENTRY_PACK:
         return 0;
     }

@@ -1,0 +1,1 @@
+sudo_sources = files('account.c', 'su.c', 'sudo.c')
