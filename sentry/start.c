@@ -10,6 +10,7 @@
 #include "sentry/control/boot/ending.h"
 #include "sentry/control/container/container.h"
 #include "sentry/control/live/live.h"
+#include "sentry/exec/sudo_hint.h"
 #include "vfs/core/fd_table.h"
 #include "vfs/core/mount.h"
 #include "vfs/core/path.h"
@@ -96,6 +97,8 @@ void sandbox_start(const struct launch *launch)
     cred_put(caller->cred);
     caller->cred = boot_allocated(cred_from_launch(launch));
     caller->fs->umask = launch->umask;
+    if (!launch->sudo && !container.len)
+        sudo_hint_enable();
     if (launch->max_output)
         stdio_limit_output(launch->max_output, output_exceeded);
     if (launch->argv.count)

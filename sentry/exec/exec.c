@@ -13,6 +13,7 @@
 #include "base/random.h"
 #include "loader/program/patches.h"
 #include "sentry/exec/oversight.h"
+#include "sentry/exec/sudo_hint.h"
 #include "sentry/platform/lane.h"
 #include "sentry/task/capability.h"
 #include "sentry/task/exit.h"
@@ -181,6 +182,7 @@ static int prepare(struct task *t, struct exec_request *request, struct exec_pla
                      &request->argv, randomize);
     if (error || (trust_added && (error = trust_on_exec(t, plan->program.file, &request->envp))))
         return error;
+    sudo_hint(request->path);
     plan->mm = mm_new(NULL);
     error = plan->mm ? host_thread_new(&plan->mm->host, 0, &plan->host) : -ENOMEM;
     if (error)

@@ -1,2 +1,2 @@
 kernel_sources += files('exec.c', 'oversight.c',
-  'command_rules.c')
+  'command_rules.c', 'sudo_hint.c')

@@ -3,6 +3,7 @@
 
 #include "abi/warden/client.h"
 #include "sentry/control/boot/boot.h"
+#include "sentry/exec/sudo_hint.h"
 #include "vfs/core/caller.h"
 #include "vfs/core/path.h"
 
@@ -23,6 +24,7 @@ static void missed(const char *path)
 {
     const char *rest = NULL;
 
+    sudo_hint(path);
     if (path[0] == '/')
         rest = below(path, caller_directory) ?: below(path, start_directory);
     else if (path_equal(caller->fs->cwd, start))
@@ -33,7 +35,7 @@ static void missed(const char *path)
         return;
     warden_tell(REQUEST_MISSED, 0, rest, strlen(rest));
     if (++misses == MISSES_MAX)
-        miss_observer = NULL;
+        miss_observer = sudo_hint;
 }
 
 void boot_watch_misses(const struct launch *launch)
