@@ -8,6 +8,7 @@ unprivileged one under Docker's seccomp refusals. The other `cordon_*` fixtures 
 where less of that matters. All are instances of harness.driver.Cordon.
 """
 
+import contextlib
 import os
 import shutil
 import signal
@@ -16,7 +17,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.driver import Cordon, Stage
+from harness.driver import Cordon, Stage, machine_proxies
+from harness.island import Island, is_granted
 from harness.terminal import Terminal
 
 USERS = ["caller", "unprivileged"]
@@ -24,7 +26,10 @@ MODES = [f"{user}-{paths}" for user in USERS for paths in ("fast", "slow")]
 
 
 def pytest_configure():
-    """A shell's `&` and nohup leave signals ignored, which what the tests start would inherit."""
+    """What the tests start must inherit no proxy, nor the signals that `&` and nohup ignore."""
+    for name in "http_proxy", "https_proxy", "all_proxy", "no_proxy":
+        machine_proxies.update((key, os.environ.pop(key)) for key in (name, name.upper())
+                               if key in os.environ)
     for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
@@ -64,6 +69,16 @@ def cordon_unprivileged(stage):
 @pytest.fixture
 def cordon_once(stage):
     yield from cordon_in_mode(stage, "caller-fast")
+
+
+@pytest.fixture
+def island(cordon_once):
+    """Namespaces with a name server, in which `cordon_once` then runs all that it starts."""
+    if not is_granted():
+        pytest.skip("this host grants no namespaces")
+    with contextlib.closing(Island(cordon_once.scratch)) as made:
+        cordon_once.prefix = made.enter
+        yield made
 
 
 def terminal_of(cordon):

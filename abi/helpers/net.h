@@ -10,6 +10,7 @@
 /* The warden sends these on the helper's stdin. Each gets a NET_REPLY, in order. */
 enum net_order {
     ORDER_SETUP,   /* carries a file: a struct net_settings, and the three arrays that it counts */
+    ORDER_PROXY,   /* carries a file: see abi/net/proxy.h */
     ORDER_PUBLISH, /* carries a listening socket. The id is the guest's port */
     ORDER_REQUEST, /* the sentry's struct net_request, and what follows that */
     ORDER_ANSWER,  /* the struct net_report of a CALL_ASK. The status is 0 for yes */

@@ -18,6 +18,7 @@ struct attempt {
     struct endpoint to;
     uint8_t resolved; /* `to.ip` is known: always so for a bare address */
     uint8_t approved; /* by the user, as if --allow had its name or bare address, and its port */
+    uint8_t proxied;
 };
 
 enum verdict_kind {
@@ -27,6 +28,7 @@ enum verdict_kind {
     VERDICT_NO_ADDRESS_RULE, /* the name is allowed, but that does not cover where it leads */
     VERDICT_UNREADABLE,      /* servers might find different names in what the client says */
     VERDICT_TOO_OFTEN,       /* for --connect-rate */
+    VERDICT_PROXY,           /* the user's proxy failed it: see abi/net/proxy.h */
 };
 
 struct verdict {

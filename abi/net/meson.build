@@ -1,1 +1,1 @@
-base_sources += files('attempt.c', 'bind.c', 'rule.c')
+base_sources += files('attempt.c', 'bind.c', 'proxy.c', 'rule.c')

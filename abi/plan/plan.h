@@ -67,4 +67,5 @@ struct plan {
     struct text launch;       /* to the sentry: abi/warden/launch.h */
     struct text commit_setup; /* to cordon-commit: COMMIT_SETUP */
     struct text net_setup;    /* to cordon-net: ORDER_SETUP */
+    struct text proxy_setup;  /* and ORDER_PROXY, unless it is empty */
 };

@@ -1,4 +1,4 @@
-warden_sources += files('commit_setup.c', 'launch.c', 'network.c', 'plan.c', 'trust.c', 'records.c')
+warden_sources += files('commit_setup.c', 'launch.c', 'network.c', 'plan.c', 'proxy.c', 'trust.c', 'records.c')
 
 subdir('process')
 subdir('view')

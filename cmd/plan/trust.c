@@ -10,7 +10,7 @@
 #define PEM_BEGIN        "-----BEGIN CERTIFICATE-----"
 #define PEM_END          "-----END CERTIFICATE-----"
 
-static void read_host_roots(struct text *out)
+void read_host_roots(struct text *out)
 {
     static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
                                           "/etc/pki/tls/certs/ca-bundle.crt",

@@ -5,9 +5,23 @@
 #include <sys/epoll.h>
 
 #include "base/host/descriptor.h"
+#include "base/host/words.h"
 #include "helpers/net/check.h"
+#include "helpers/net/proxy/tunnel.h"
 
 #define PATIENCE (3 * SECOND) /* with one address, while there are others to try */
+
+/* Behind a proxy the host's resolver may never answer. Once it has not, it is given less time. */
+#define RESOLVER_PATIENCE        (2 * SECOND)
+#define SILENT_RESOLVER_PATIENCE (200 * MILLISECOND)
+
+static bool resolver_is_silent;
+
+/* The last proxy that answered, so that its name need not wait behind such look-ups. */
+static struct {
+    const struct proxy *proxy;
+    struct addresses addresses;
+} answering;
 
 void tune_stream(int fd)
 {
@@ -37,9 +51,16 @@ static void drop_socket(struct dial *dial)
     fd_close_at(&(int){take_socket(dial)});
 }
 
+/* The address that is being tried. */
+static struct endpoint peer_of(const struct dial *dial)
+{
+    return (struct endpoint){dial->addresses.ips[dial->next - 1],
+                             dial->proxy ? dial->proxy->at.port : dial->attempt.to.port};
+}
+
 static int begin_connect(struct dial *dial)
 {
-    struct endpoint to = dial->attempt.to;
+    struct endpoint to = peer_of(dial);
     int type = dial->attempt.kind == ATTEMPT_TCP ? SOCK_STREAM : SOCK_DGRAM;
 
     dial->watch.fd =
@@ -52,12 +73,26 @@ static int begin_connect(struct dial *dial)
     return error && error != -EINPROGRESS ? error : watch_set(&dial->watch, EPOLLOUT);
 }
 
+static int complain_of_proxy(const struct attempt *attempt, uint32_t failure)
+{
+    int error = check_refuse(attempt, (struct verdict){VERDICT_PROXY, failure});
+    return failure == PROXY_UNREACHABLE || failure >= 500 ? -EHOSTUNREACH : error;
+}
+
+static int check_peer(struct dial *dial)
+{
+    if (dial->proxy)
+        return 0; /* the user chose it */
+    dial->attempt.to = peer_of(dial);
+    return check_rules(&dial->attempt) ?: check_record(&dial->attempt);
+}
+
 static void try_next(struct dial *dial)
 {
     drop_socket(dial);
     while (dial->next < dial->addresses.count) {
-        dial->attempt.to.ip = dial->addresses.ips[dial->next++];
-        int error = check_rules(&dial->attempt) ?: check_record(&dial->attempt) ?: begin_connect(dial);
+        dial->next++;
+        int error = check_peer(dial) ?: begin_connect(dial);
         if (!error && dial->attempt.kind == ATTEMPT_UDP)
             return dial->done(dial, take_socket(dial));
         if (!error)
@@ -65,6 +100,10 @@ static void try_next(struct dial *dial)
                              dial->next < dial->addresses.count ? time_now() + PATIENCE : NEVER);
         dial->error = dial->error ?: error;
         drop_socket(dial);
+    }
+    if (dial->proxy) {
+        answering.proxy = NULL;
+        dial->error = complain_of_proxy(&dial->attempt, PROXY_UNREACHABLE);
     }
     dial->done(dial, dial->error ?: -EHOSTUNREACH);
 }
@@ -74,6 +113,29 @@ static void on_timer(struct timer *timer)
     try_next(container_of(timer, struct dial, timer));
 }
 
+static void on_tunnelled(void *context, int result)
+{
+    struct dial *dial = context;
+
+    dial->tunnel = NULL;
+    if (result != TUNNEL_TRY_FORWARDING)
+        return dial->done(dial, result);
+    dial->forwards = true;
+    dial->next--;
+    try_next(dial);
+}
+
+static void ask_proxy(struct dial *dial)
+{
+    struct tunnel_order order = {dial->proxy,       &dial->attempt, dial->forwards,
+                                 complain_of_proxy, on_tunnelled,   dial};
+
+    answering.proxy = dial->proxy;
+    answering.addresses = (struct addresses){1, {peer_of(dial).ip}};
+    if (!(dial->tunnel = tunnel_start(take_socket(dial), order)))
+        dial->done(dial, -ENOBUFS);
+}
+
 /*
  * The second connect fetches the outcome, and matters to the wall: until it has succeeded, Linux
  * would let the socket connect elsewhere after a reset, which sendmsg can ask for.
@@ -81,14 +143,74 @@ static void on_timer(struct timer *timer)
 static void on_connected(struct watch *watch, unsigned events)
 {
     struct dial *dial = container_of(watch, struct dial, watch);
-    int error = connect_to(watch->fd, dial->attempt.to);
+    int error = connect_to(watch->fd, peer_of(dial));
 
-    if (!error) {
+    if (!error && dial->proxy) {
+        ask_proxy(dial);
+    } else if (!error) {
         dial->done(dial, take_socket(dial));
     } else if (error != -EALREADY) {
         dial->error = error;
         try_next(dial);
     }
+}
+
+static void on_proxy_resolved(void *context, const struct addresses *found)
+{
+    struct dial *dial = context;
+
+    dial->lookup = NULL;
+    dial->addresses = *found;
+    timer_arm(&dial->timer, 0);
+}
+
+static void resolve_proxy(struct dial *dial)
+{
+    if (!dial->proxy->name[0])
+        on_proxy_resolved(dial, &(struct addresses){1, {dial->proxy->at.ip}});
+    else if (dial->proxy == answering.proxy)
+        on_proxy_resolved(dial, &answering.addresses);
+    else if (!(dial->lookup = lookup_start(dial->proxy->name, on_proxy_resolved, dial)))
+        on_proxy_resolved(dial, &(struct addresses){0});
+}
+
+/* Such a name means something else on the proxy's network, so no wildcard sends it there. */
+static bool is_local_name(const char *name)
+{
+    const char *top = strrchr(name, '.');
+
+    for (size_t i = 0; i < rules.allow_count; i++)
+        if (rules.allow[i].kind == RULE_NAME && rule_matches_name(&rules.allow[i], name))
+            return false;
+    return !top || word_among(top, ".localhost", ".localdomain", ".local", ".internal", ".arpa");
+}
+
+/* Given the addresses that are left. If not, the dial goes on as it would with no proxy. */
+static bool needs_proxy(const struct dial *dial)
+{
+    for (size_t i = 0; i < dial->addresses.count; i++)
+        if (!route_is_direct(dial->addresses.ips[i]))
+            return true;
+    return !dial->addresses.count && dial->proxy->kind != PROXY_SOCKS5 &&
+           (dial->attempt.approved || !is_local_name(dial->attempt.name));
+}
+
+/* A proxy that is given the name may choose any of its addresses, so all must pass. */
+static int check_for_proxy(struct dial *dial, const struct addresses *found)
+{
+    struct attempt *attempt = &dial->attempt;
+    bool by_name = attempt->name[0] && dial->proxy->kind != PROXY_SOCKS5;
+    const struct addresses *possible = by_name ? found : &dial->addresses;
+
+    for (size_t i = by_name ? possible->count : 1; i--;) {
+        attempt->to.ip = possible->ips[i];
+        int error = check_rules(attempt);
+        if (error)
+            return error;
+    }
+    attempt->resolved = !by_name;
+    attempt->proxied = true;
+    return check_record(attempt);
 }
 
 /* Keeps the addresses that the rules allow. If there are none, one stays to be refused aloud. */
@@ -105,10 +227,33 @@ static void on_resolved(void *context, const struct addresses *found)
     }
     if (found->count && !dial->addresses.count)
         dial->addresses.ips[dial->addresses.count++] = found->ips[0];
+    timer_cancel(&dial->timer);
+    dial->timer.fire = on_timer;
+    if (dial->proxy && needs_proxy(dial)) {
+        if (!(dial->error = check_for_proxy(dial, found)))
+            return resolve_proxy(dial);
+        dial->addresses.count = 0;
+    }
+    dial->proxy = NULL;
     if (dial->attempt.kind == ATTEMPT_UDP) /* at once, since the guest may send and exit */
         try_next(dial);
     else
         timer_arm(&dial->timer, 0);
+}
+
+static void on_answered(void *context, const struct addresses *found)
+{
+    resolver_is_silent &= !found->count;
+    on_resolved(context, found);
+}
+
+static void on_resolver_silent(struct timer *timer)
+{
+    struct dial *dial = container_of(timer, struct dial, timer);
+
+    resolver_is_silent = true;
+    lookup_cancel(dial->lookup);
+    on_resolved(dial, &(struct addresses){0});
 }
 
 void dial_start(struct dial *dial)
@@ -116,22 +261,29 @@ void dial_start(struct dial *dial)
     struct addresses known = {0};
 
     dial->watch = (struct watch){.fd = -1, .ready = on_connected};
-    dial->timer.fire = on_timer;
+    dial->timer.fire = on_resolver_silent;
     if (dial->attempt.resolved)
         known.ips[known.count++] = dial->attempt.to.ip;
     for (size_t i = 0; i < rules.pin_count && known.count < ADDRESSES_MAX; i++)
         if (strcmp(rules.pins[i].name, dial->attempt.name) == 0)
             known.ips[known.count++] = rules.pins[i].ip;
 
+    if (!known.count || dial->attempt.resolved)
+        dial->proxy = route_proxy(&dial->attempt);
     if (!known.count)
-        dial->lookup = lookup_start(dial->attempt.name, on_resolved, dial);
+        dial->lookup = lookup_start(dial->attempt.name, on_answered, dial);
     if (!dial->lookup)
         on_resolved(dial, &known);
+    else if (dial->proxy && dial->proxy->kind != PROXY_SOCKS5)
+        timer_arm(&dial->timer,
+                  time_now() + (resolver_is_silent ? SILENT_RESOLVER_PATIENCE : RESOLVER_PATIENCE));
 }
 
 void dial_cancel(struct dial *dial)
 {
     if (dial->lookup)
         lookup_cancel(TAKE(dial->lookup));
+    if (dial->tunnel)
+        tunnel_cancel(TAKE(dial->tunnel));
     drop_socket(dial);
 }

@@ -1,4 +1,7 @@
-/* Resolving an admitted attempt's name, checking each address, and connecting to one. */
+/*
+ * Resolving an admitted attempt's name, checking each address, and connecting to one, or to the
+ * user's proxy. What comes of a proxy may be one end of a socket pair.
+ */
 #pragma once
 
 #include "base/loop.h"
@@ -17,6 +20,9 @@ struct dial {
 
     /* Private to dial.c. */
     struct lookup *lookup;
+    const struct proxy *proxy; /* if there is one, `addresses` are its own */
+    struct tunnel *tunnel;
+    bool forwards; /* the proxy has refused a tunnel */
     struct addresses addresses;
     size_t next;
     int error;

@@ -13,6 +13,8 @@
 #include "helpers/net/connection.h"
 #include "helpers/net/datagrams.h"
 #include "helpers/net/ports.h"
+#include "helpers/net/proxy/bridge.h"
+#include "helpers/net/proxy/route.h"
 #include "helpers/net/relay.h"
 #include "helpers/net/warden.h"
 
@@ -72,6 +74,8 @@ static int obey(const struct message_header *order, const void *payload, size_t 
     switch (order->type) {
     case ORDER_SETUP:
         return read_setup(given);
+    case ORDER_PROXY:
+        return route_setup(given);
     case ORDER_PUBLISH:
         return port_publish(given, order->id);
     case ORDER_REQUEST:
@@ -82,6 +86,7 @@ static int obey(const struct message_header *order, const void *payload, size_t 
     default:
         udp_relays_flush();
         relays_flush();
+        bridges_flush();
         return 0;
     }
 }

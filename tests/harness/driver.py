@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 NOBODY = 65534
 TIMEOUT = 120
+machine_proxies = {}  # the variables that conftest.py took away, for installing packages
 
 
 def build(target):
@@ -72,6 +73,7 @@ class Cordon:
             "HOME": str(home),
             "XDG_CACHE_HOME": str(home / ".cache"),
         }
+        self.prefix = []  # of every command line
         self._started = []
 
     def own(self, path):
@@ -122,7 +124,9 @@ class Cordon:
             process.wait()
 
     def _launcher(self, *flags):
-        return [str(self.stage.program("tests/unprivileged")), *flags] if self.unprivileged else []
+        if not self.unprivileged:
+            return self.prefix
+        return [*self.prefix, str(self.stage.program("tests/unprivileged")), *flags]
 
     def _defaults(self, options):
         """`env` adds to the environment; everything else replaces a default."""

@@ -33,7 +33,7 @@ LAYERS = {
     "helpers/git": ("base abi helpers/confine", ". repository"),
     "helpers/import": ("base abi helpers/confine helpers/archive", "."),
     "helpers/layer": ("base abi helpers/confine helpers/archive helpers/import", "."),
-    "helpers/net": ("arch base abi helpers/confine", "."),
+    "helpers/net": ("arch base abi helpers/confine", "proxy ."),
     "helpers/rewrite": ("base abi helpers/confine loader/rewrite", "."),
     "helpers/terminal": ("base abi helpers/confine", "."),
 

@@ -4,12 +4,13 @@ import base64
 import fcntl
 import filecmp
 import json
+import os
 import shutil
 import subprocess
 
 import pytest
 
-from harness.driver import BUILD, ROOT
+from harness.driver import BUILD, ROOT, machine_proxies
 from harness.guide import follow
 from harness.live import eventually, with_lying_sentry
 
@@ -26,7 +27,8 @@ def official_client():
         shutil.copytree(source, copy, dirs_exist_ok=True)
         installed = copy / "installed.json"
         if not installed.exists() or not filecmp.cmp(installed, source / "package-lock.json"):
-            subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit"], cwd=copy, check=True)
+            subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit"], cwd=copy, check=True,
+                           env={**os.environ, **machine_proxies})
             shutil.copy(source / "package-lock.json", installed)
         yield copy / "client.mjs"
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "abi/net/proxy.h"
 #include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "warden/limits/report.h"
@@ -69,12 +70,12 @@ static json_t *describe(const struct attempt *attempt, bool with_kind)
 {
     struct phrase address = address_of(attempt->to.ip, 0);
 
-    return json_pack("{ss* ss so* ss* ss*}", "kind",
-                     with_kind ? kinds[attempt->kind].in_report : NULL, "host",
-                     attempt->name[0] ? attempt->name : address.text, "port",
-                     attempt->to.port ? json_integer(attempt->to.port) : NULL, "address",
-                     attempt->resolved ? address.text : NULL, "server_name",
-                     attempt->claim[0] ? attempt->claim : NULL);
+    return json_pack(
+        "{ss* ss so* ss* ss* so*}", "kind", with_kind ? kinds[attempt->kind].in_report : NULL,
+        "host", attempt->name[0] ? attempt->name : address.text, "port",
+        attempt->to.port ? json_integer(attempt->to.port) : NULL, "address",
+        attempt->resolved ? address.text : NULL, "server_name",
+        attempt->claim[0] ? attempt->claim : NULL, "proxy", attempt->proxied ? json_true() : NULL);
 }
 
 /* Programs retry, so each line is shown once. */
@@ -107,6 +108,8 @@ int net_refuse(const struct attempt *attempt, struct verdict verdict)
 
     if (verdict.kind == VERDICT_UNREADABLE)
         return refuse_because(attempt, "the server name in its TLS or HTTP request cannot be read");
+    if (verdict.kind == VERDICT_PROXY)
+        return refuse_because(attempt, proxy_describe(verdict.rule, reason, sizeof reason));
     if (verdict.kind == VERDICT_TOO_OFTEN) {
         audit_write("limit", json_pack("{ss}", "limit", "connect-rate"));
         return refuse_because(attempt,

@@ -78,9 +78,10 @@ struct worker net_worker = {.hear = hear, .stopped = stopped, .error = -ENETDOWN
 static bool launch(void)
 {
     AUTO_CLOSE int setup = memfd_holding(plan.net_setup.data, plan.net_setup.len);
-    int ends[2];
+    const struct text *proxies = &plan.proxy_setup;
+    int ends[2], proxy = proxies->len ? memfd_holding(proxies->data, proxies->len) : 0;
 
-    if (setup < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+    if (setup < 0 || proxy < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
         return false;
 
     AUTO_CLOSE int output = ends[1];
@@ -90,6 +91,8 @@ static bool launch(void)
         return false;
     /* The first job is sent at once, so its file need not last. */
     worker_submit(&net_worker, (struct job){ORDER_SETUP, .fd = setup, .lends_fd = true});
+    if (proxies->len)
+        worker_submit(&net_worker, (struct job){ORDER_PROXY, .fd = proxy});
     for (size_t i = 0; i < plan.port_count; i++)
         worker_submit(&net_worker, (struct job){ORDER_PUBLISH, .id = plan.ports[i].guest_port,
                                                 .fd = plan.ports[i].listener});

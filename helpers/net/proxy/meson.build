@@ -1,0 +1,1 @@
+net_sources += files('bridge.c', 'forward.c', 'route.c', 'tunnel.c')
