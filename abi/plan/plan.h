@@ -12,7 +12,7 @@ struct user {
     gid_t gid;
     gid_t *groups; /* supplementary, in order */
     size_t group_count;
-    const char *name, *home;
+    const char *name, *home, *shell;
     const char *passwd, *group; /* the text of those files, for a sandbox without --rootfs */
 };
 

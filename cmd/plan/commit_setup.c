@@ -6,6 +6,7 @@
 #include "base/fields.h"
 #include "base/host/resolve.h"
 #include "cmd/plan/plan.h"
+#include "cmd/plan/view/view.h"
 
 /* `text` may be NULL. The path in it ends at any of `ends`. */
 static void add_path(struct text *out, const char *key, const char *text, const char *ends)
@@ -64,9 +65,8 @@ static void add_share(struct text *out, const struct view *view, const struct vi
         fields_add(out, "turn", own->turn);
     for (const struct view_entry *entry = view->entries; entry < view->entries + view->count;
          entry++) {
-        bool is_mount = entry->launch.kind == ENTRY_HOST || entry->launch.kind == ENTRY_MEMORY;
-
-        if (is_mount && entry > own && path_is_within(entry->path, own->path) && entry->path[len])
+        if (view_entry_is_mount(entry) && entry > own && path_is_within(entry->path, own->path) &&
+            entry->path[len])
             fields_add(out, "covered", entry->path + len + 1);
         if (entry->role == ROLE_REPOSITORY && own->role == ROLE_WORKSPACE)
             fields_add(out, "git_directory", entry->host_path);

@@ -14,6 +14,7 @@
 #include "cmd/output.h"
 #include "cmd/plan/process/environment.h"
 #include "cmd/plan/process/user.h"
+#include "cmd/plan/tools/tools.h"
 #include "cmd/plan/view/images.h"
 #include "cmd/review.h"
 #include "warden/changes/changes.h"
@@ -98,6 +99,7 @@ static int follow_home_variable(struct plan *plan)
 static int plan_make(struct plan *plan, const struct options *given)
 {
     struct options *options = memcpy(word_alloc(sizeof *given), given, sizeof *given);
+    struct tools tools;
 
     plan->options = options;
     plan->hostname = options->hostname ?: "cordon";
@@ -109,12 +111,17 @@ static int plan_make(struct plan *plan, const struct options *given)
     error = error ?: environment_build(&plan->env, options, &plan->user, plan->hostname);
     error = error ?: follow_home_variable(plan);
     error = error ?: view_build(&plan->view, options, &plan->user);
+    error = error ?: tools_add(&tools, &plan->view, options, &plan->user);
+
+    bool path_is_ours = !error && environment_offer(&plan->env, tools.variables);
+
     plan->search_path = environment_get(&plan->env, "PATH") ?: DEFAULT_PATH;
     plan->view.program = error ? "" : options->command[0] ?: "";
     /* An image may choose the command, and so must never have one shared for it. */
     if (error || !options->command[0] || options->image)
         return error;
-    return view_add_program(&plan->view, options->command[0], plan->search_path);
+    return view_add_program(&plan->view, options->command[0],
+                            path_is_ours ? plan->search_path : NULL, options->host_tools);
 }
 
 /* It is settled now, so that nothing which the guest does can lead the layer elsewhere. */

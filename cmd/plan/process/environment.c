@@ -11,6 +11,8 @@
 #define QUOTES        "\"'`"
 #define VARIABLES_MAX 10000 /* in files; each is looked for among the others */
 
+static const char default_path[] = "PATH=" DEFAULT_PATH;
+
 /* The index of the variable that `text` names, up to any '='; or the count. */
 static size_t find(const struct words *env, const char *text)
 {
@@ -129,7 +131,7 @@ int environment_build(struct words *env, const struct options *options, const st
     /* These say how to show text to the caller, and hold no secret. */
     static const char *const passed[] = {"TERM", "LANG", "LC_ALL"};
 
-    set(env, "PATH=" DEFAULT_PATH);
+    set(env, default_path);
     set(env, word_printf("HOME=%s", user->home));
     set(env, word_printf("HOSTNAME=%s", hostname));
     if (options->tty)
@@ -150,4 +152,17 @@ int environment_build(struct words *env, const struct options *options, const st
         from = to;
     }
     return error;
+}
+
+bool environment_offer(struct words *env, struct words variables)
+{
+    bool path_is_ours = env->items[find(env, "PATH")] == default_path;
+
+    for (size_t i = 0; i < variables.count; i++) {
+        size_t at = find(env, variables.items[i]);
+
+        if (at == env->count || env->items[at] == default_path)
+            set(env, variables.items[i]);
+    }
+    return path_is_ours;
 }

@@ -15,7 +15,9 @@
 #include "base/host/message.h"
 #include "base/host/resolve.h"
 #include "base/text.h"
+#include "cmd/plan/tools/places.h"
 #include "cmd/plan/view/images.h"
+#include "cmd/plan/view/route.h"
 
 #define NO_ID  ((id_t)-1)
 #define NOBODY 65534
@@ -79,8 +81,11 @@ static void read_users(const char *rootfs, struct wanted *wanted, struct user *u
                        struct text *text)
 {
     AUTO_STREAM FILE *file = open_accounts(rootfs, "/etc/passwd");
+    uid_t caller = geteuid();
 
     for (const struct passwd *entry; file && (entry = fgetpwent(file));) {
+        if (entry->pw_uid == caller && !user->shell)
+            user->shell = word_printf("%s", entry->pw_shell);
         if (claim(wanted, entry->pw_name, entry->pw_uid)) {
             user->gid = entry->pw_gid;
             user->home = word_printf("%s", entry->pw_dir);
@@ -128,15 +133,37 @@ static int join_groups(struct user *user, const char *rootfs, const char *member
 }
 
 /* The guest gets an empty home, so a system account's /bin or /nonexistent will not do. */
-static const char *choose_home(const struct user *user, bool own_root, bool is_mounted)
+static const char *choose_home(const struct user *user, bool own_root,
+                               const struct options *options)
 {
     const char *listed = user->home && user->home[0] == '/' ? user->home
                          : user->uid                        ? "/"
                                                             : "/root";
 
-    if (own_root && (listed[1] || !is_mounted))
+    /* Shims and scripts have the caller's written into them. */
+    if (options->host_tools && caller_home())
+        return caller_home();
+    if (own_root && (listed[1] || !options->home))
         return listed;
     return user->uid ? word_printf("/home/%s", user->name) : "/root";
+}
+
+static bool is_usable_shell(const char *shell, bool host_tools)
+{
+    struct route route;
+
+    return shell && shell[0] == '/' && !strpbrk(shell, ":\n") &&
+           !word_among(basename(shell), "nologin", "false") && route_find(shell, &route) &&
+           route_ends_at_program(&route) &&
+           (host_tools || (view_is_system(shell) && view_is_system(route.end)));
+}
+
+/* A directory service's accounts are in no file, and a system account has no shell. */
+static const char *choose_shell(const char *listed, bool host_tools)
+{
+    if (is_usable_shell(listed, host_tools))
+        return listed;
+    return is_usable_shell(getenv("SHELL"), host_tools) ? getenv("SHELL") : "/bin/sh";
 }
 
 int user_choose(struct user *user, const struct options *options)
@@ -167,10 +194,11 @@ int user_choose(struct user *user, const struct options *options)
     user->uid = who.id;
     user->gid = group.id;
     user->name = who.name ?: who.id ? "user" : "root";
-    user->home = choose_home(user, own_root, options->home);
+    user->home = choose_home(user, own_root, options);
+    user->shell = own_root ? "/bin/sh" : choose_shell(user->shell, options->host_tools);
 
-    const char *own = word_printf("%s:x:%u:%u:%s:%s:/bin/sh\n", user->name, user->uid, user->gid,
-                                  user->name, user->home);
+    const char *own = word_printf("%s:x:%u:%u:%s:%s:%s\n", user->name, user->uid, user->gid,
+                                  user->name, user->home, user->shell);
     const char *others = users.data ?: "";
     user->passwd = word_printf("%s%s", user->uid ? others : own, user->uid ? own : others);
     user->group =

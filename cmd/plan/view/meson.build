@@ -1,1 +1,2 @@
-warden_sources += files('images.c', 'program.c', 'source.c', 'sudo.c', 'system.c', 'view.c', 'worktree.c')
+warden_sources += files('images.c', 'program.c', 'route.c', 'source.c', 'sudo.c',
+  'system.c', 'view.c', 'worktree.c')

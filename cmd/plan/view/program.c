@@ -7,22 +7,8 @@
 #include "base/host/message.h"
 #include "base/host/resolve.h"
 #include "cmd/plan/view/images.h"
+#include "cmd/plan/view/route.h"
 #include "cmd/plan/view/view.h"
-
-/* The first place in `search_path` where the host has a program of this name, or NULL. */
-static const char *search_host(const char *name, const char *search_path)
-{
-    char *rest = word_printf("%s", search_path);
-    struct stat st;
-
-    for (const char *directory; (directory = strsep(&rest, ":"));) {
-        const char *path = word_printf("%s/%s", directory, name);
-        if (directory[0] == '/' && stat(path, &st) == 0 && S_ISREG(st.st_mode) &&
-            (st.st_mode & 0111))
-            return path;
-    }
-    return NULL;
-}
 
 /* Links in the user's shares are not followed for them: those may be a stranger's work. */
 static bool in_users_share(const struct view *view, const char *path)
@@ -64,7 +50,70 @@ static bool is_packed(const struct view *view, const char *name, const char *sea
     return false;
 }
 
-int view_add_program(struct view *view, const char *name, const char *search_path)
+/* Can the guest follow a program of a share's to its end? */
+static bool runs_from_share(const struct view *view, const char *host_path)
+{
+    struct route route;
+
+    return route_find(host_path, &route) && route_ends_at_program(&route) &&
+           (view_is_system(route.end) || view_shows(view, route.end) ||
+            view_users_share(view, route.end));
+}
+
+/* The host's path of what the guest will find, or NULL. Sets `shared` unless it is the system's. */
+static const char *search_view(const struct view *view, const char *name, const char *search_path,
+                               bool *shared)
+{
+    struct words directories = search_path_split(search_path);
+
+    for (size_t i = 0; i < directories.count; i++) {
+        const char *directory = path_clean(view->workdir, directories.items[i]);
+        const struct view_entry *share;
+        const char *path = view_host_path(view, path_clean(directory, name), &share);
+        struct route route;
+
+        /* It may be a link that the guest has too. */
+        if (!path && !view_is_system(directory) && route_find(directory, &route))
+            path = view_host_path(view, path_clean(route.end, name), &share);
+        *shared = path && !share->launch.public_only;
+        if (*shared
+                ? runs_from_share(view, path)
+                : (path || view_is_system(directory)) && (path = search_path_find(directory, name)))
+            return path;
+    }
+    *shared = false;
+    return NULL;
+}
+
+/* Python acts on where it was found, and not only on what it is. */
+static bool is_same_program(const char *callers, const char *guests)
+{
+    struct route ends[2], directories[2];
+
+    if (strcmp(callers, guests) == 0 || !route_find(callers, &ends[0]) ||
+        !route_find(guests, &ends[1]) || !route_find(path_clean(callers, ".."), &directories[0]) ||
+        !route_find(path_clean(guests, ".."), &directories[1]))
+        return true;
+    return strcmp(ends[0].end, ends[1].end) == 0 &&
+           (strcmp(directories[0].end, directories[1].end) == 0 ||
+            access(path_clean(directories[0].end, "../pyvenv.cfg"), F_OK));
+}
+
+/* Which file is meant by a name, if that is for the host to say; or NULL. */
+static const char *find_by_name(const struct view *view, const char *name, const char *search_path,
+                                bool host_tools)
+{
+    bool shared = false;
+    const char *guests = search_view(view, name, search_path, &shared);
+    const char *callers = caller_would_run(name);
+
+    if (guests && callers && !(host_tools && shared) && !is_same_program(callers, guests))
+        notice("running %s, though your shell would run %s; %s", guests, callers,
+               host_tools ? "cordon tools shows why" : "--host-tools would share that");
+    return shared ? NULL : guests ?: callers;
+}
+
+int view_add_program(struct view *view, const char *name, const char *search_path, bool host_tools)
 {
     const struct view_entry *share;
     const char *path = name;
@@ -72,13 +121,10 @@ int view_add_program(struct view *view, const char *name, const char *search_pat
     view->program = name;
     if (view->entries[0].launch.kind == ENTRY_HOST)
         return 0; /* --rootfs is all there is */
-    if (is_packed(view, name, search_path))
+    if (is_packed(view, name, search_path ?: ""))
         return 0;
-    if (!strchr(name, '/')) {
-        if (strcmp(search_path, DEFAULT_PATH) != 0)
-            return 0;
-        path = search_host(name, DEFAULT_PATH) ?: search_host(name, getenv("PATH") ?: "");
-    }
+    if (!strchr(name, '/'))
+        path = search_path ? find_by_name(view, name, search_path, host_tools) : NULL;
     if (!path || in_users_share(view, path))
         return 0;
 

@@ -1,12 +1,12 @@
 /* The default view: the host's system directories, and as little of its /etc as programs need. */
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/host/procfs.h"
+#include "cmd/plan/view/route.h"
 #include "cmd/plan/view/view.h"
 
 /* In a user namespace, root's files show this owner. */
@@ -71,13 +71,17 @@ static const char *const needed_in_etc[] = {
     "vim",
 };
 
-static void add_link(struct view *view, const char *path)
+bool view_is_system(const char *path)
 {
-    char target[PATH_MAX];
-    ssize_t len = readlink(path, target, sizeof target);
+    for (size_t i = 0; i < ARRAY_SIZE(system_directories); i++)
+        if (path_is_within(path, system_directories[i]))
+            return true;
+    return false;
+}
 
-    if (len > 0)
-        view_add(view, ENTRY_SYMLINK, path)->text = word_printf("%.*s", (int)len, target);
+bool view_is_distributions(const char *path)
+{
+    return view_is_system(path) && !path_is_within(path, "/usr/local");
 }
 
 void view_add_public(struct view *view, const char *path, bool read_only)
@@ -87,7 +91,7 @@ void view_add_public(struct view *view, const char *path, bool read_only)
     if (lstat(path, &st) || !(st.st_mode & S_IROTH))
         return;
     if (S_ISLNK(st.st_mode))
-        add_link(view, path);
+        view_add(view, ENTRY_SYMLINK, path)->text = route_link_target(path);
     if (!S_ISDIR(st.st_mode) && !S_ISREG(st.st_mode))
         return;
     int fd = open(path, O_CLOEXEC | O_NOFOLLOW | (S_ISDIR(st.st_mode) ? O_PATH : O_RDONLY));

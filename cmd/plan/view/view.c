@@ -50,18 +50,43 @@ const char *view_host_path(const struct view *view, const char *path,
     return NULL;
 }
 
+bool view_shows(const struct view *view, const char *path)
+{
+    const struct view_entry *share;
+
+    return strcmp(view_host_path(view, path, &share) ?: "", path) == 0;
+}
+
+const struct view_entry *view_users_share(const struct view *view, const char *path)
+{
+    const struct view_entry *innermost = NULL;
+
+    for (const struct view_entry *entry = view->entries; entry < view->entries + view->count;
+         entry++)
+        if (entry->launch.guarded && path_is_within(path, entry->host_path) &&
+            (!innermost || path_is_within(entry->host_path, innermost->host_path)))
+            innermost = entry;
+    return innermost;
+}
+
 int view_share(struct view *view, const char *host_path, const char *path)
 {
     const char *real = realpath(host_path, NULL);
+
+    return real ? view_share_real(view, real, path) : -errno;
+}
+
+int view_share_real(struct view *view, const char *real, const char *path)
+{
     struct stat st;
 
-    if (!real || stat(real, &st))
+    if (stat(real, &st))
         return -errno;
     if (!S_ISDIR(st.st_mode) && !S_ISREG(st.st_mode))
         return -ENOTSUP;
-    int fd = open(real, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    int fd = open_resolving(AT_FDCWD, real, O_RDONLY | O_NONBLOCK | O_NOCTTY, RESOLVE_NO_SYMLINKS);
     if (fd < 0)
-        return -errno;
+        return fd;
     if (is_kernel_file(fd)) {
         close(fd);
         return -ENOTSUP;
@@ -276,7 +301,7 @@ static int add_mounts(struct view *view, const struct options *options, const st
     return 0;
 }
 
-static void add_own_directory(struct view *view, const char *path, const struct user *user)
+void view_add_own_directory(struct view *view, const char *path, const struct user *user)
 {
     struct launch_entry *entry = &view_add(view, ENTRY_DIRECTORY, path)->launch;
 
@@ -310,13 +335,13 @@ int view_build(struct view *view, const struct options *options, const struct us
     if (error)
         return error;
     if (!own_root)
-        add_own_directory(view, user->home, user);
+        view_add_own_directory(view, user->home, user);
     if ((error = add_mounts(view, options, user)))
         return error;
 
     if (options->workdir)
         view->workdir = path_clean(view->workdir, options->workdir);
-    add_own_directory(view, view->workdir, user); /* a mount may have covered it */
+    view_add_own_directory(view, view->workdir, user); /* a mount may have covered it */
     view->caller_directory = options->workspace ? "" : unshared_caller_directory(view);
     images_add_packs(view);
     return 0;

@@ -1,0 +1,219 @@
+#include "cmd/plan/tools/places.h"
+
+#include <fnmatch.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "abi/secrets/names.h"
+#include "base/host/resolve.h"
+
+/* These, and whatever holds one of them, are broad. */
+static const char *const broad_in_home[] = {
+    ".cache", ".config", ".local/share", ".local/state", "Desktop", "Documents", "Downloads",
+};
+static const char *const broad_by_variable[] = {
+    "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "TMPDIR",
+};
+static const char *const broad_anywhere[] = {
+    "/",      "/home",      "/home/*",     "/root",       "/opt",           "/srv",   "/tmp",
+    "/mnt",   "/mnt/*",     "/media",      "/media/*",    "/var",           "/var/*", "/run",
+    "/run/*", "/media/*/*", "/var/home/*", "/run/user/*", "/run/media/*/*",
+};
+
+/* All that lies below a directory of such a name is one package manager's. */
+static const char *const stores[] = {"/nix/store", "/gnu/store"};
+
+const char *parent_of(const char *path)
+{
+    return path_clean(path, "..");
+}
+
+bool has_entry(const char *directory, const char *name)
+{
+    return access(path_clean(directory, name), F_OK) == 0;
+}
+
+const char *caller_home(void)
+{
+    static const char *home;
+    const char *given = getenv("HOME");
+
+    home = home ?: given && given[0] == '/' ? realpath(given, NULL) : NULL;
+    return home && home[1] && !strpbrk(home, ":\n") ? home : NULL;
+}
+
+static void add_broad(struct words *broad, const char *path)
+{
+    const char *real = realpath(path, NULL);
+
+    words_add(broad, path_clean("/", path));
+    if (real)
+        words_add(broad, real);
+}
+
+static const struct words *broad_places(void)
+{
+    static struct words broad;
+
+    if (broad.count)
+        return &broad;
+    words_add(&broad, "/");
+    for (size_t i = 0; caller_home() && i < ARRAY_SIZE(broad_in_home); i++)
+        add_broad(&broad, path_clean(caller_home(), broad_in_home[i]));
+    for (size_t i = 0; i < ARRAY_SIZE(broad_by_variable); i++)
+        if (getenv(broad_by_variable[i]))
+            add_broad(&broad, getenv(broad_by_variable[i]));
+    return &broad;
+}
+
+bool place_is_broad(const char *directory)
+{
+    const struct words *broad = broad_places();
+
+    for (size_t i = 0; i < broad->count; i++)
+        if (path_is_within(broad->items[i], directory))
+            return true;
+    for (size_t i = 0; i < ARRAY_SIZE(broad_anywhere); i++)
+        if (fnmatch(broad_anywhere[i], directory, FNM_PATHNAME) == 0)
+            return true;
+    return false;
+}
+
+/* Kept changes, lasting homes and images are other sandboxes' business. */
+static bool is_cordons(const char *path)
+{
+    const struct words *broad = broad_places();
+
+    for (size_t i = 0; strstr(path, "/cordon") && i < broad->count; i++)
+        if (strncmp(path, broad->items[i], strlen(broad->items[i])) == 0 &&
+            path_is_within(path + strlen(broad->items[i]), "/cordon"))
+            return true;
+    return false;
+}
+
+static bool is_hidden(const char *path, bool is_directory)
+{
+    struct shared_path part = {.text = path, .guest_root = ""};
+    enum secrecy secrecy = SECRECY_NONE;
+
+    while (shared_path_descend(&part))
+        secrecy = secrecy_by_default(secrecy, &part, is_directory || path[part.len]);
+    return secrecy == SECRECY_HIDDEN;
+}
+
+const char *place_refusal(const char *path, bool is_directory)
+{
+    if (is_directory && place_is_broad(path))
+        return "holds more than tools";
+    if (path_is_within(path, "/etc") || path_is_within(path, "/dev"))
+        return "is the host's own";
+    if (is_cordons(path))
+        return "is cordon's own";
+    return is_hidden(path, is_directory) ? "holds credentials" : NULL;
+}
+
+bool is_named_for_programs(const char *directory)
+{
+    return word_among(basename(directory), "bin", "sbin", "libexec", "shims", "condabin");
+}
+
+/* As an unpacked release is: v20.11.1, apache-maven-3.9.6. */
+static bool is_named_for_version(const char *directory)
+{
+    return fnmatch("*[0-9].[0-9]*", basename(directory), 0) == 0;
+}
+
+bool is_python(const char *program)
+{
+    const char *directory = parent_of(program), *prefix = parent_of(directory);
+    glob_t landmarks;
+
+    if (fnmatch("@(python|pypy)*([0-9.dmt])", basename(program), FNM_EXTMATCH) != 0 ||
+        strcmp(basename(directory), "bin") != 0)
+        return false;
+    if (is_named_for_version(prefix))
+        return true;
+
+    bool found = glob(path_clean(prefix, "lib*/py*/os.py"), GLOB_NOSORT, NULL, &landmarks) == 0;
+
+    globfree(&landmarks);
+    return found;
+}
+
+/* The start of `path`, up to the first `name` in it; or NULL. */
+static const char *through(const char *path, const char *name)
+{
+    for (const char *at = path; (at = strstr(at, name)); at++)
+        if (path_is_within(at, name))
+            return word_printf("%.*s%s", (int)(at - path), path, name);
+    return NULL;
+}
+
+static const char *package_tree_around(const char *directory, const char *prefix)
+{
+    const char *cellar = through(directory, "/Cellar");
+
+    for (size_t i = 0; i < ARRAY_SIZE(stores); i++)
+        if (path_is_within(directory, stores[i]))
+            return stores[i];
+    if (cellar)
+        return parent_of(cellar);
+    if (has_entry(prefix, "pyvenv.cfg") || has_entry(prefix, "conda-meta") ||
+        has_entry(prefix, "Cellar"))
+        return prefix;
+    return through(directory, "/node_modules");
+}
+
+/* pyenv, asdf, mise and their kin. */
+static bool is_version_manager(const char *prefix)
+{
+    return has_entry(prefix, "shims") &&
+           (has_entry(prefix, "versions") || has_entry(prefix, "installs"));
+}
+
+static bool is_release(const char *directory, const char *prefix)
+{
+    /* A folder of the user's own may have a number in its name too. */
+    if (is_named_for_version(prefix))
+        return prefix != directory || strstr(prefix, "/.") || has_entry(prefix, "lib");
+    return has_entry(prefix, "lib/jvm.cfg") || has_entry(prefix, "pkg/tool") ||
+           has_entry(prefix, "packages/flutter");
+}
+
+struct installation installation_around(const char *directory)
+{
+    const char *prefix = is_named_for_programs(directory) ? parent_of(directory) : directory;
+    const char *tree = package_tree_around(directory, prefix);
+
+    if (tree && !place_is_broad(tree))
+        return (struct installation){tree, .whole = true, .packaged = true};
+    if (strncmp(directory, "/opt/", strlen("/opt/")) == 0) {
+        int len = (int)(strchrnul(directory + strlen("/opt/"), '/') - directory);
+        const char *package = word_printf("%.*s", len, directory);
+
+        if (!place_is_broad(package))
+            return (struct installation){package, .whole = true};
+    }
+    return (struct installation){
+        prefix, .whole = (is_version_manager(prefix) || is_release(directory, prefix)) &&
+                         !place_is_broad(prefix)};
+}
+
+const char *path_in_home(const char *name)
+{
+    static const struct {
+        const char *usual, *variable;
+    } bases[] = {{".config", "XDG_CONFIG_HOME"},
+                 {".local/share", "XDG_DATA_HOME"},
+                 {".local/state", "XDG_STATE_HOME"}};
+
+    for (size_t i = 0; i < ARRAY_SIZE(bases); i++) {
+        const char *moved = getenv(bases[i].variable);
+
+        if (moved && moved[0] == '/' && path_is_within(name, bases[i].usual))
+            return word_printf("%s%s", moved, name + strlen(bases[i].usual));
+    }
+    return path_clean(caller_home(), name);
+}
