@@ -114,7 +114,8 @@ def test_a_package_installs_with_all_that_its_scripts_do(cordon_as_each_user):
     before = host_state()
     assert shell(cordon, f"""
         {NO_SOURCES}; {APT} install ./greeter_1.deb >&2; sudo dpkg -i greeting_1.deb >&2
-        hail; cat /run/triggered; stat -c %U /var/lib/greeter/own; /sbin/ldconfig -p | grep -c libgreet
+        hail; cat /run/triggered; stat -c %U /var/lib/greeter/own
+        /sbin/ldconfig -p | grep -c libgreet
         sudo dpkg -r greeter >&2; ls /etc/greeter.conf; sudo dpkg -P greeter >&2
         test ! -e /etc/greeter.conf; dpkg-query -Wf '${{db:Status-Status}}' bash
     """, "--workspace", here) == [
@@ -132,10 +133,10 @@ def test_apt_installs_from_a_repository_that_is_allowed(cordon_unprivileged):
     with file_server(here) as server:
         host = f"packages.test:{server.port}"
         assert shell(cordon_unprivileged, f"""
-            {NO_SOURCES}; echo 'deb [trusted=yes] http://{host} ./' | sudo tee /etc/apt/sources.list >&2
+            {NO_SOURCES}
+            echo 'deb [trusted=yes] http://{host} ./' | sudo tee /etc/apt/sources.list >&2
             sudo apt-get update >&2 && {APT} install greeter >&2; greet; apt-mark showauto words
-        """, "--add-host", "packages.test:127.0.0.1", "--allow", host,
-            "--allow", f"127.0.0.1:{server.port}") == ["hello 1", "words"]
+        """, "--add-host", "packages.test:127.0.0.1", "--allow", host) == ["hello 1", "words"]
     assert "/words_1.deb" in server.log
 
 
@@ -197,12 +198,14 @@ def test_apts_credentials_and_private_files_stay_out(cordon_as_each_user):
         "sources.list": "deb https://me:DECOY@a.test/debian stable main",
         "sources.list.d/b.sources": "Types: deb\r\nURIs: https://DECOY@b.test/\r\nSuites: ./\r",
         "sources.list.d/private.list": "deb https://c.test/DECOY stable main",
+        "sources.list.d/token.list": "deb https://me:x@d.test/DECOY stable main",
         "keyrings/private.gpg": "DECOY",
     }.items():
         (apt / name).parent.mkdir(parents=True, exist_ok=True)
         (apt / name).write_text(text + "\n")
         (apt / name).chmod(0o600 if "private" in name else 0o644)
-    seen = on_a_host_with(cordon, {"/etc/apt": cordon.own(apt)}, "sudo", "sh", "-c", """
+    seen = on_a_host_with(cordon, {"/etc/apt": cordon.own(apt)}, "--hide", "token.list",
+                          "sudo", "sh", "-c", """
         chmod -R a+r /etc/apt; grep -rs . /etc/apt; apt-config dump; apt-get update --print-uris""")
     assert "DECOY" not in seen and 'APT::Install-Recommends "false"' in seen
     assert "'https://a.test/debian/dists/stable/InRelease'" in seen and "'https://b.test/" in seen

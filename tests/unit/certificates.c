@@ -84,7 +84,7 @@ Test(certificates, either_kind_of_store_is_merged, .init = decode)
 Test(certificates, damage_makes_nothing_larger_than_its_input_allows, .init = decode)
 {
     AUTO_TEXT struct text pkcs12 = pkcs12_bag(), jks = {0};
-    const struct text der = {(char *)block.der, block.der_len};
+    const struct text der = {.data = (char *)block.der, .len = block.der_len};
     unsigned seed = 1;
 
     cr_assert(keystore_merge(cursor_over(pkcs12.data, pkcs12.len), pem, &jks));

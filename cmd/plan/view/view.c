@@ -147,7 +147,7 @@ static int add_root(struct view *view, const struct options *options, const stru
         if (!options->image)
             view_add_system(view, user, options->read_only);
         if (!options->image && options->sudo)
-            view_add_packages(view, user, options->read_only);
+            view_add_packages(view, user, options);
     } else {
         /* Whoever unpacked a root owns all of it, and stands for root if -u names another. */
         int error = share_for(view, "--rootfs", options->rootfs, "/", options->user ? 0 : user->uid,
