@@ -2,6 +2,7 @@
 #include "sentry/trust/stores.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 
 #include "base/heap.h"
@@ -45,12 +46,19 @@ static const struct process *calling_process(void)
     return process && process->mm && process->exe.dentry ? process : NULL;
 }
 
+static bool is_running(const char *glob)
+{
+    const struct process *process = calling_process();
+
+    return process && fnmatch(glob, process->exe.dentry->name, 0) == 0;
+}
+
 /* So cp, tar and sha256sum see a store as it is. git leaves TLS to its helpers. */
 static bool speaks_tls(void)
 {
     const struct process *process = calling_process();
 
-    return process && strcmp(process->exe.dentry->name, "git") != 0 &&
+    return process && !is_running("git") &&
            (path_inode(process->exe)->size >= (off_t)TLS_PROGRAM_MIN ||
             mapped_files_have_name(&process->mm->files, "ssl") ||
             mapped_files_have_name(&process->mm->files, "tls"));
@@ -60,7 +68,7 @@ static bool is_java(void)
 {
     const struct process *process = calling_process();
 
-    return process && strcmp(process->exe.dentry->name, "keytool") != 0 &&
+    return process && !is_running("keytool") &&
            mapped_files_have_name(&process->mm->files, "libjvm");
 }
 
@@ -112,20 +120,6 @@ static bool ends_with(const char *name, const char *ending)
     return len >= wanted && strcmp(name + len - wanted, ending) == 0;
 }
 
-/*
- * A package's own copy of the public roots, such as certifi's, is read by OpenSSL or one of its
- * forks. They open it without O_CLOEXEC, unlike Python, node, Go and Rust when they pack or check
- * it.
- */
-static bool is_bundle(struct path path, int flags)
-{
-    const char *name = path.dentry->name;
-
-    return (!(flags & O_CLOEXEC) && path_inode(path)->size >= (off_t)PUBLIC_BUNDLE_MIN &&
-            (ends_with(name, ".pem") || ends_with(name, ".crt"))) ||
-           is_system_bundle(path) || is_remembered(path);
-}
-
 static bool may_be_store(struct dentry *dentry)
 {
     return dentry_node(dentry) && S_ISREG(dentry->inode->mode) &&
@@ -158,6 +152,20 @@ static bool extend_bundle(struct text *store)
     return true;
 }
 
+/* A copy of the caller's own authority, as `curl --cacert` is given it. */
+static bool extend_pinned(struct text *store)
+{
+    struct pem_block first, added;
+
+    if (!store->len || !pem_next(&(const char *){store->data}, &first) ||
+        strstr(store->data, "PRIVATE KEY"))
+        return false;
+    for (const char *rest = trust_added; pem_next(&rest, &added);)
+        if (added.der_len == first.der_len && memcmp(added.der, first.der, first.der_len) == 0)
+            return extend_bundle(store);
+    return false;
+}
+
 /* GnuTLS and NSS read this on Fedora and Arch. */
 static bool extend_p11_kit(struct text *store)
 {
@@ -188,13 +196,32 @@ static int extend(struct dentry *dentry, store_extender *extender, struct dentry
     return store.failed ? -ENOMEM : memory_file_holding(dentry->name, store.data, store.len, out);
 }
 
+/*
+ * Any other file of certificates. OpenSSL and its forks open one without O_CLOEXEC, unlike Python,
+ * node, Go and Rust when they pack it or check its hash.
+ */
+static store_extender *choose_for_unnamed(const struct inode *inode, int flags)
+{
+    if (inode->size >= (off_t)PUBLIC_BUNDLE_MIN) /* a package's own public roots, like certifi's */
+        return flags & O_CLOEXEC ? NULL : extend_bundle;
+    return is_running("openssl") || ((flags & O_CLOEXEC) && is_running("python*")) ? NULL
+                                                                                   : extend_pinned;
+}
+
 static store_extender *choose_extender(struct path path, int flags)
 {
-    if (strcmp(path.dentry->name, "jssecacerts") == 0)
+    const char *name = path.dentry->name;
+    store_extender *extender = NULL;
+
+    if (strcmp(name, "jssecacerts") == 0)
         return is_java() ? extend_keystore : NULL;
-    if (ends_with(path.dentry->name, ".trust.p11-kit"))
-        return speaks_tls() ? extend_p11_kit : NULL;
-    return is_bundle(path, flags) && speaks_tls() ? extend_bundle : NULL;
+    if (ends_with(name, ".trust.p11-kit"))
+        extender = extend_p11_kit;
+    else if (is_system_bundle(path) || is_remembered(path))
+        extender = extend_bundle;
+    else if (ends_with(name, ".pem") || ends_with(name, ".crt"))
+        extender = choose_for_unnamed(path_inode(path), flags);
+    return extender && speaks_tls() ? extender : NULL;
 }
 
 int trust_on_open(struct file **file, int flags)
