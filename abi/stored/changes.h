@@ -79,6 +79,9 @@ enum record_flags {
     TAKES_UMASK = 8, /* its permissions are those that it was made with */
     KNOWS_MODE = 16, /* a GONE's `mode` has the permissions that the guest found */
     WAS_HELD = 32,   /* on a GONE or an ORIGIN: the run held it back, perhaps for its options */
+    /* These two only in a home. */
+    HAS_STORES = 64, /* some of its edits were made through a mapping */
+    LOST_NAME = 128, /* it was open when the host gave its name to another file */
 };
 
 #define EDITS_ANY_FILE UINT64_MAX
@@ -128,6 +131,7 @@ enum changes_step {
     CHANGES_FINAL,
     CHANGES_RECEIPTS,
     CHANGES_SYNC,    /* fsync of the path that follows the request; with none, syncfs */
+    CHANGES_LOCK,    /* see abi/warden/home.h */
     CHANGES_NONE,    /* in place of a CHANGES_FINAL that would be empty; no reply */
     CHANGES_DROPPED, /* a share that is KEEP_ON_REQUEST had changes at the end; no reply */
 };
@@ -141,6 +145,12 @@ struct changes_request {
 #define RECEIPT_OVERTAKEN (-ECANCELED)
 /* It stays in the sandbox until the run ends, and is then kept. */
 #define RECEIPT_HELD (-EINPROGRESS)
+
+/* Is it the host's file system that has failed, and not the one change? */
+static inline bool receipt_is_outage(int error)
+{
+    return error == -ENOSPC || error == -EDQUOT || error == -EFBIG || error == -EIO;
+}
 
 struct change_receipt {
     file_stamp now; /* of what the host has at the path */

@@ -97,6 +97,8 @@ static const struct permit for_writers[] = {
     {.call = SCMP_SYS(fsync)},
     {.call = SCMP_SYS(syncfs)},
     {.call = SCMP_SYS(flock)},
+    {SCMP_SYS(fcntl), .tests = {IS(1, F_OFD_GETLK)}},
+    {SCMP_SYS(fcntl), .tests = {IS(1, F_OFD_SETLK)}},
     /* Their names. */
     {.call = SCMP_SYS(mkdir)},
     {.call = SCMP_SYS(mkdirat)},

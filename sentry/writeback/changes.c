@@ -13,6 +13,7 @@
 #include "base/heap.h"
 #include "sentry/fast/fast_paths.h"
 #include "sentry/mm/mapped_files.h"
+#include "sentry/writeback/arbiter.h"
 #include "sentry/writeback/exporter.h"
 #include "vfs/core/freeze.h"
 #include "vfs/core/version.h"
@@ -38,6 +39,7 @@ struct share {
     enum keeping keeping;
     struct writeback writeback;
     struct flusher flusher;
+    struct arbiter arbiter; /* unused unless it has a `home` */
     struct timer timer;
     nanos delay;
     nanos paid_until; /* for the sets that were hurried */
@@ -84,7 +86,7 @@ static void ask(struct share *share, enum changes_step step,
     warden_query_send(&share->query, REQUEST_CHANGES, &request, sizeof request, -1);
 }
 
-static void finish_sending(struct share *share)
+static void thaw(struct share *share)
 {
     share->flushed = share->sent;
     filesystem_thaw(&overlay_of(share)->fs);
@@ -104,6 +106,23 @@ static void finish_sending(struct share *share)
     /* A file that is open or mapped can change without the sentry's hearing of it. */
     if (!list_empty(&overlay_of(share)->changes) && !share->timer.armed)
         timer_arm(&share->timer, now + share->delay);
+}
+
+static void arbiter_served(struct arbiter *arbiter)
+{
+    struct share *share = container_of(arbiter, struct share, arbiter);
+
+    if (arbiter->has_turn)
+        timer_arm(&share->timer, time_now() + arbiter_turn_length(arbiter));
+    thaw(share);
+}
+
+static void finish_sending(struct share *share)
+{
+    if (share->arbiter.home && !is_ending)
+        arbiter_serve(&share->arbiter, share->sent, share->error);
+    else
+        thaw(share);
 }
 
 static void receipts_came(struct warden_query *query, long result, const void *reply, int receipts)
@@ -196,6 +215,14 @@ static uint64_t want_flush(struct share *share)
 {
     loop_schedule(&share->start);
     return share->wanted = ++last_flush;
+}
+
+static uint64_t want_flush_for_arbiter(struct arbiter *arbiter, bool unmaps)
+{
+    struct share *share = container_of(arbiter, struct share, arbiter);
+
+    share->unchecked |= unmaps;
+    return want_flush(share);
 }
 
 static void changes_asked(const struct message_header *header, const void *payload, size_t len,
@@ -345,6 +372,11 @@ static int flush(struct flusher *flusher)
     return call_wait_for_thaw();
 }
 
+static int take_turn(struct flusher *flusher)
+{
+    return arbiter_take_turn(&container_of(flusher, struct share, flusher)->arbiter);
+}
+
 int changes_sync(bool only_mappings)
 {
     enum need need = only_mappings ? NEED_MAPPINGS_SYNCED : NEED_ALL_SYNCED;
@@ -405,7 +437,7 @@ static void overlay_changed(struct flusher *flusher)
     /* While it is frozen, what is recorded is not the guest's doing. */
     if (overlay_of(share)->fs.frozen || share->paid_until >= now + PROMPT_CREDIT)
         return;
-    if (git_is_at_work(share))
+    if (!share->arbiter.home && git_is_at_work(share))
         share->paid_until = now + PROMPT_CREDIT + STEP_DELAY;
     else
         hurry(flusher);
@@ -420,7 +452,7 @@ int changes_track(struct dentry *root, uint32_t number, enum keeping keeping, bo
     *share = (struct share){.root = root,
                             .number = number,
                             .keeping = keeping,
-                            .flusher = {overlay_changed, hurry, sync_entry, flush},
+                            .flusher = {overlay_changed, hurry, sync_entry, flush, take_turn},
                             .start.run = start_sending,
                             .exporter.done = set_written,
                             .timer.fire = step_due,
@@ -431,6 +463,13 @@ int changes_track(struct dentry *root, uint32_t number, enum keeping keeping, bo
         number != 0 && keeping != KEEP_IN_STEP && (keeping != KEEP_ON_REQUEST || is_live);
     if (keeping == KEEP_IN_STEP)
         share->writeback.flusher = &share->flusher;
+    if (overlay_of(share)->host.is_home) {
+        share->arbiter = (struct arbiter){.home = overlay_of(share),
+                                          .share = number,
+                                          .want_flush = want_flush_for_arbiter,
+                                          .served = arbiter_served};
+        arbiter_start(&share->arbiter);
+    }
     list_append(&shares, &share->link);
     warden_on_event(EVENT_CHANGES, changes_asked);
     return writeback_start(&share->writeback, root);
@@ -447,8 +486,10 @@ void changes_send_last(void)
 {
     current_call = NULL; /* it will never run again, so nothing below may park it */
     is_ending = true;
-    list_for_each(share, &shares, struct share, link)
+    list_for_each(share, &shares, struct share, link) {
+        arbiter_stop(&share->arbiter);
         exporter_finish(&share->exporter);
+    }
     list_for_each(share, &shares, struct share, link) {
         warden_query_wait(&share->query);
         if (share->keeping != KEEP_ON_REQUEST && !export_is_due(share->root))

@@ -20,6 +20,7 @@ struct filesystem {
     bool synthetic;   /* names come and go unannounced, so no lookup is cached */
     bool versioned;   /* each change of it is announced; see version.h */
     bool exportable;  /* an inode's number stands for it, so it has a file handle */
+    struct lock_manager *lock_manager; /* or NULL; see lock.h */
     /* Fills in the counts of blocks and files. Empty: there are none. */
     void (*statfs)(const struct filesystem *fs, struct statfs *out);
 };

@@ -18,27 +18,12 @@
 #include "vfs/core/inode.h"
 #include "vfs/core/version.h"
 
-#define END_OF_FILE INT64_MAX
 /* Bounds the time that one call can take. */
 #define LOCKS_PER_INODE_MAX 65536
 #define DEADLOCK_STEPS_MAX  1024
 
-enum lock_kind {
-    LOCK_OF_PROCESS,
-    LOCK_OF_FILE,
-    LOCK_WHOLE
-};
-
-struct range {
-    enum lock_kind kind;
-    void *owner; /* a table of descriptors for LOCK_OF_PROCESS, and otherwise an open file */
-    short type;
-    pid_t pid;
-    off_t first, last;
-};
-
 struct lock {
-    struct range range;
+    struct lock_range range;
     struct list link;       /* on its set, by `first` */
     struct close_hook hook; /* if an open file owns it */
 };
@@ -55,33 +40,33 @@ struct lock_set {
 /* A parked F_SETLKW, as an edge from its owner to the holder of the lock that is in its way. */
 struct blocked {
     struct hash_node by_owner;
-    struct range wanted;
+    struct lock_range wanted;
     const struct inode *inode; /* kept by the call's pinned file */
 };
 
 static struct list all_sets;
 static struct hash_table blocked_calls;
 
-static bool overlap(const struct range *a, const struct range *b)
+static bool overlap(const struct lock_range *a, const struct lock_range *b)
 {
     return a->first <= b->last && b->first <= a->last;
 }
 
-static bool same_owner(const struct range *a, const struct range *b)
+static bool same_owner(const struct lock_range *a, const struct lock_range *b)
 {
     return a->kind == b->kind && a->owner == b->owner;
 }
 
-static bool conflict(const struct range *a, const struct range *b)
+static bool conflict(const struct lock_range *a, const struct lock_range *b)
 {
     return (a->kind == LOCK_WHOLE) == (b->kind == LOCK_WHOLE) && !same_owner(a, b) &&
            b->type != F_UNLCK && (a->type == F_WRLCK || b->type == F_WRLCK);
 }
 
 /* The first lock that overlaps `wanted`, and is so related to it. */
-static const struct range *find(const struct inode *inode, const struct range *wanted,
-                                bool (*related)(const struct range *held,
-                                                const struct range *wanted))
+static const struct lock_range *find(const struct inode *inode, const struct lock_range *wanted,
+                                     bool (*related)(const struct lock_range *held,
+                                                     const struct lock_range *wanted))
 {
     if (!inode->locks)
         return NULL;
@@ -122,7 +107,7 @@ static void owner_closed(struct close_hook *hook)
     settle(inode);
 }
 
-static void insert(struct lock_set *set, struct lock *lock, const struct range *range)
+static void insert(struct lock_set *set, struct lock *lock, const struct lock_range *range)
 {
     struct list *at = &set->locks;
 
@@ -142,7 +127,7 @@ static void insert(struct lock_set *set, struct lock *lock, const struct range *
     }
 }
 
-static bool touch(const struct range *a, const struct range *b)
+static bool touch(const struct lock_range *a, const struct lock_range *b)
 {
     return a->first - 1 <= b->last && b->first - 1 <= a->last;
 }
@@ -151,12 +136,12 @@ static bool touch(const struct range *a, const struct range *b)
  * Clears the owner's locks out of `wanted`, which grows over those of its own type. Returns in
  * `tail` the part, if any, of a lock that reached past its end.
  */
-static void carve(struct lock_set *set, struct range *wanted, struct range *tail)
+static void carve(struct lock_set *set, struct lock_range *wanted, struct lock_range *tail)
 {
-    const struct range asked = *wanted;
+    const struct lock_range asked = *wanted;
 
     list_for_each(lock, &set->locks, struct lock, link) {
-        struct range *held = &lock->range;
+        struct lock_range *held = &lock->range;
 
         if (!same_owner(held, &asked) || !touch(held, &asked))
             continue;
@@ -178,7 +163,7 @@ static void carve(struct lock_set *set, struct range *wanted, struct range *tail
 }
 
 /* Nothing conflicts. Everything that may be needed is allocated before anything changes. */
-static int apply(struct inode *inode, struct range wanted)
+static int apply(struct inode *inode, struct lock_range wanted)
 {
     bool locks = wanted.type != F_UNLCK, may_split = wanted.last != END_OF_FILE;
 
@@ -190,7 +175,7 @@ static int apply(struct inode *inode, struct range wanted)
 
     AUTO_FREE struct lock *lock = locks ? heap_new(struct lock) : NULL;
     AUTO_FREE struct lock *rest = may_split ? heap_new(struct lock) : NULL;
-    struct range tail = {.type = F_UNLCK};
+    struct lock_range tail = {.type = F_UNLCK};
 
     if ((locks && !lock) || (may_split && !rest))
         return -ENOLCK;
@@ -212,16 +197,25 @@ static int apply(struct inode *inode, struct range wanted)
 /* It needs no memory, and so cannot fail. */
 static int release_all(struct inode *inode, enum lock_kind kind, const void *owner)
 {
-    return apply(inode, (struct range){kind, (void *)owner, F_UNLCK, .last = END_OF_FILE});
+    return apply(inode, (struct lock_range){kind, (void *)owner, F_UNLCK, .last = END_OF_FILE});
+}
+
+static struct lock_manager *manager_of(const struct file *file)
+{
+    return file_inode(file)->fs->lock_manager;
 }
 
 void locks_on_close(struct file *file, const struct fd_table *table)
 {
+    struct lock_manager *manager = manager_of(file);
+
     release_all(file_inode(file), LOCK_OF_PROCESS, table);
+    if (unlikely(manager))
+        manager->table_closed(manager, file_inode(file), table);
 }
 
 /* As in Linux, only locks of processes take part: an open file is not one thread of control. */
-static bool would_deadlock(const struct range *wanted, const struct range *holder)
+static bool would_deadlock(const struct lock_range *wanted, const struct lock_range *holder)
 {
     for (int i = 0; i < DEADLOCK_STEPS_MAX && holder && holder->kind == LOCK_OF_PROCESS; i++) {
         if (holder->owner == wanted->owner)
@@ -241,7 +235,7 @@ static void unblock(void *state)
     heap_free(blocked);
 }
 
-static int note_blocked(const struct inode *inode, const struct range *wanted)
+static int note_blocked(const struct inode *inode, const struct lock_range *wanted)
 {
     struct blocked *blocked = current_call->state;
 
@@ -258,12 +252,26 @@ static int note_blocked(const struct inode *inode, const struct range *wanted)
     return 0;
 }
 
-static int acquire(struct inode *inode, const struct range *wanted, bool wait)
+/* Nothing in the sandbox conflicts. */
+static int acquire_outside(struct file *file, const struct lock_range *wanted, bool wait)
 {
-    const struct range *holder = find(inode, wanted, conflict);
+    struct lock_manager *manager = manager_of(file);
+    int error = unlikely(manager) ? manager->set(manager, file, wanted) : 0;
+
+    if (error != -EAGAIN)
+        return error ?: apply(file_inode(file), *wanted);
+    if (wanted->kind == LOCK_WHOLE) /* a conversion that fails has given up the old lock */
+        release_all(file_inode(file), LOCK_WHOLE, file);
+    return wait ? manager->wait(manager) : error;
+}
+
+static int acquire(struct file *file, const struct lock_range *wanted, bool wait)
+{
+    struct inode *inode = file_inode(file);
+    const struct lock_range *holder = find(inode, wanted, conflict);
 
     if (!holder)
-        return apply(inode, *wanted);
+        return acquire_outside(file, wanted, wait);
     if (!wait)
         return -EAGAIN;
     if (wanted->kind == LOCK_OF_PROCESS) {
@@ -278,23 +286,25 @@ static int acquire(struct inode *inode, const struct range *wanted, bool wait)
 int lock_whole_file(struct file *file, int operation)
 {
     struct inode *inode = file_inode(file);
-    struct range wanted = {.kind = LOCK_WHOLE, .owner = file, .last = END_OF_FILE};
+    struct lock_range wanted = {.kind = LOCK_WHOLE, .owner = file, .last = END_OF_FILE};
+    const struct lock_range none = {LOCK_WHOLE, file, F_UNLCK, .last = END_OF_FILE};
 
     if ((operation & ~LOCK_NB) == LOCK_UN)
-        return release_all(inode, LOCK_WHOLE, file);
+        return acquire_outside(file, &none, false);
     if (!file_readable(file) && !file_writable(file))
         return -EBADF;
     wanted.type = operation & LOCK_EX ? F_WRLCK : F_RDLCK;
     wanted.pid = caller->ids->pid;
 
     /* A conversion gives up the old lock first, or two upgrades would wait for each other. */
-    if (find(inode, &wanted, conflict) && find(inode, &wanted, same_owner))
-        release_all(inode, LOCK_WHOLE, file);
-    return acquire(inode, &wanted, !(operation & LOCK_NB));
+    bool converts = find(inode, &wanted, conflict) && find(inode, &wanted, same_owner);
+    int error = converts ? acquire_outside(file, &none, false) : 0;
+
+    return error ?: acquire(file, &wanted, !(operation & LOCK_NB));
 }
 
 static int parse_request(struct file *file, const struct fd_table *table,
-                         const struct flock *request, struct range *out)
+                         const struct flock *request, struct lock_range *out)
 {
     off_t base = 0, start, len = request->l_len;
     short type = request->l_type;
@@ -315,7 +325,7 @@ static int parse_request(struct file *file, const struct fd_table *table,
         return -EOVERFLOW;
     if ((type != F_RDLCK && type != F_WRLCK && type != F_UNLCK) || (!table && request->l_pid))
         return -EINVAL;
-    *out = (struct range){
+    *out = (struct lock_range){
         .kind = table ? LOCK_OF_PROCESS : LOCK_OF_FILE,
         .owner = table ? (void *)table : file,
         .type = type,
@@ -329,7 +339,7 @@ static int parse_request(struct file *file, const struct fd_table *table,
 int lock_set_record(struct file *file, const struct fd_table *table, const struct flock *request,
                     bool wait)
 {
-    struct range wanted;
+    struct lock_range wanted;
     int error = parse_request(file, table, request, &wanted);
 
     if (error)
@@ -337,21 +347,27 @@ int lock_set_record(struct file *file, const struct fd_table *table, const struc
     if ((wanted.type == F_RDLCK && !file_readable(file)) ||
         (wanted.type == F_WRLCK && !file_writable(file)))
         return -EBADF;
-    return acquire(file_inode(file), &wanted, wait);
+    return acquire(file, &wanted, wait);
 }
 
 int lock_test_record(struct file *file, const struct fd_table *table, struct flock *request)
 {
     const struct inode *inode = file_inode(file);
     bool own = request->l_type == F_UNLCK; /* how an open file asks for its own lock */
-    struct range wanted;
+    struct lock_range wanted;
     int error = own && table ? -EINVAL : parse_request(file, table, request, &wanted);
 
     if (error)
         return error;
 
-    const struct range *held = find(inode, &wanted, own ? same_owner : conflict);
+    const struct lock_range *held = find(inode, &wanted, own ? same_owner : conflict);
+    struct lock_manager *manager = manager_of(file);
 
+    if (!held && manager && wanted.type != F_UNLCK) {
+        if ((error = manager->test(manager, file, &wanted)))
+            return error;
+        held = wanted.type == F_UNLCK ? NULL : &wanted;
+    }
     request->l_type = F_UNLCK;
     if (held) {
         request->l_type = held->type;
@@ -371,7 +387,7 @@ void locks_show(struct text *out)
 
     list_for_each(set, &all_sets, struct lock_set, link) {
         list_for_each(lock, &set->locks, struct lock, link) {
-            const struct range *held = &lock->range;
+            const struct lock_range *held = &lock->range;
             text_printf(out, "%zu: %-6s ADVISORY  %s %d %02x:%02x:%lu %ld ", ++number,
                         kinds[held->kind], held->type == F_WRLCK ? "WRITE" : "READ", held->pid,
                         major(set->inode->dev), minor(set->inode->dev), set->inode->ino,

@@ -21,7 +21,8 @@
 #define OPEN_LISTING   (O_RDONLY | O_NOFOLLOW | O_CLOEXEC | O_DIRECTORY)
 #define OPEN_DIRECTORY (OPEN_LISTING | O_PATH)
 
-#define SEEN_LATELY (100 * MILLISECOND)
+#define CLOCK_TICK_MAX (10 * MILLISECOND) /* of the clock that dates the host's files */
+#define SEEN_LATELY    (100 * MILLISECOND)
 
 /* What was seen in an earlier era must be looked at again. */
 static uint64_t era;
@@ -374,6 +375,13 @@ void host_refresh(struct host_file *file)
 
     if (!file->frozen && !file->packed && fstatat(file->fd, "", &st, AT_EMPTY_PATH) == 0)
         remember(file, &st);
+}
+
+bool host_is_racy(const struct host_file *file)
+{
+    nanos age = time_real() - timespec_to_nanos(file->ctime);
+
+    return age > -CLOCK_TICK_MAX && age < 2 * CLOCK_TICK_MAX;
 }
 
 nanos host_ctime_now(struct host_file *file)

@@ -99,6 +99,8 @@ bool host_recheck(struct host_file *file, struct stat *st);
 /* The same for a file that is open, at once. */
 void host_refresh(struct host_file *file);
 nanos host_ctime_now(struct host_file *file); /* opens and refreshes it, if it can */
+/* Did it change so lately that the next change may leave it the same times? */
+bool host_is_racy(const struct host_file *file);
 /* Lets a kept directory that the host has removed be replaced after all. */
 void host_revive(struct host_file *dir);
 /* Nothing that was seen before now counts as seen lately. */

@@ -116,7 +116,10 @@ static void catch_up(struct dentry *dir)
     if (!node->host || node->host->frozen || dir->deleted ||
         node->directory.host_id == node->host->id)
         return;
-    node->directory.host_id = node->host->id;
+    /* In a home another run may change it again at once, and a lock may say that it has. */
+    bool is_unsure = node_overlay(node)->host.is_home && host_is_racy(node->host);
+
+    node->directory.host_id = is_unsure ? 0 : node->host->id;
     node->directory.complete = false;
     RB_FOREACH_SAFE(entry, entry_tree, &node->directory.entries, next) {
         if (entry_exists(entry))

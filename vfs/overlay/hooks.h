@@ -39,6 +39,9 @@ struct writeback_ops {
     /* What the guest changes. */
     void (*dirty)(struct node *node, bool under_all_names);
     void (*recorded)(struct overlay *overlay); /* something is on its list of changes */
+    /* Before a name in `dir` changes, to that of `moved` unless it is NULL. 0, or it parks the
+     * call. */
+    int (*names_begin)(struct dentry *dir, struct dentry *moved);
     /* A new file, whose maker would as soon have opened one that the host has just made. */
     void (*created)(struct node *node);
     /* Before `entry` leaves its place, which it then need not do. 0 or -ENOMEM. */

@@ -93,9 +93,20 @@ static int add(struct dentry *dir, const char *name, struct node *node, struct d
     return 0;
 }
 
+static int names_begin(struct dentry *dir, struct dentry *moved)
+{
+    return call_writeback(dentry_node(dir), names_begin, dir, moved);
+}
+
 int directory_create(struct dentry *dir, const char *name, const struct inode_spec *spec,
                      struct dentry **out)
 {
+    bool is_stored = S_ISREG(spec->mode) || S_ISDIR(spec->mode) || S_ISLNK(spec->mode);
+    int wait = is_stored ? names_begin(dir, NULL) : 0;
+
+    if (wait)
+        return wait;
+
     AUTO_NODE struct node *node = node_new(node_overlay(dentry_node(dir)), spec);
 
     if (node && spec->may_exist)
@@ -119,6 +130,10 @@ int directory_tmpfile(struct dentry *dir, const struct inode_spec *spec, struct 
 
 int directory_link(struct dentry *existing, struct dentry *dir, const char *name)
 {
+    int wait = names_begin(dir, NULL);
+
+    if (wait)
+        return wait;
     /* The old name must be kept too, or the host's file would come back under it as another. */
     dentry_keep(existing);
     return add(dir, name, dentry_node(existing), NULL);
@@ -181,7 +196,7 @@ static void bury(struct dentry *entry)
 
 int directory_unlink(struct dentry *entry)
 {
-    int error = check_empty(entry) ?: take_out(entry);
+    int error = names_begin(entry->parent, NULL) ?: check_empty(entry) ?: take_out(entry);
 
     if (!error)
         bury(entry);
@@ -236,7 +251,9 @@ static int swap(struct dentry *a, struct dentry *b)
 int directory_rename(struct dentry *entry, struct dentry *dir, const char *name,
                      struct dentry *target, bool exchange)
 {
-    if (exchange)
-        return swap(entry, target);
+    int wait = names_begin(dir, entry);
+
+    if (wait || exchange)
+        return wait ?: swap(entry, target);
     return (target ? check_empty(target) : 0) ?: move(entry, dir, name);
 }

@@ -17,6 +17,7 @@
 #include "vfs/overlay/contents.h"
 #include "vfs/overlay/directory.h"
 #include "vfs/writeback/basis.h"
+#include "vfs/writeback/home.h"
 #include "vfs/writeback/stores.h"
 #include "vfs/writeback/writer.h"
 
@@ -243,6 +244,9 @@ static void put_file(struct writer *writer, const struct outgoing *file, off_t s
     /* The later writer wins a name, and such a write is none to the name. */
     if (!target && has_lost_name(file))
         record.mtime_sec = MIN(record.mtime_sec, file->st.st_ctim.tv_sec - 1);
+    if (node_overlay(node)->host.is_home)
+        record.flags |= (node->writeback->has_stores ? HAS_STORES : 0) |
+                        (!target && has_lost_name(file) ? LOST_NAME : 0);
     if (target)
         record.edits =
             (struct change_edits){target, edits->truncated ? (uint64_t)edits->cut : EDITS_NO_CUT,
@@ -384,12 +388,17 @@ static bool keep_linked(struct writer *writer, struct dentry *entry)
     return S_ISDIR(entry->inode->mode) && directory_complete(entry) == 0;
 }
 
+static bool is_due(const struct overlay *overlay, struct dentry *entry)
+{
+    return overlay->host.is_home ? home_has_news(entry) : writeback_differs(entry);
+}
+
 bool export_is_due(struct dentry *root)
 {
     struct overlay *overlay = node_overlay(dentry_node(root));
 
     list_for_each(entry, &overlay->changes, struct dentry, link)
-        if (writeback_differs(entry))
+        if (is_due(overlay, entry))
             return true;
     return !list_empty(&overlay->writeback->departures) || overlay->writeback->links_changed;
 }
@@ -407,7 +416,7 @@ static void put_changes(struct writer *writer, struct overlay *overlay)
     list_for_each(departure, &overlay->writeback->departures, struct departure, link)
         put_gone(writer, departure->path, departure->mode, departure->seen, departure);
     list_for_each(entry, &overlay->changes, struct dentry, link) {
-        if (!writeback_differs(entry))
+        if (!is_due(overlay, entry))
             continue;
 
         struct dentry *top = highest_displaced(entry);

@@ -1,2 +1,2 @@
-kernel_sources += files('basis.c', 'edits.c', 'export.c', 'rebase.c', 'shared_git.c',
+kernel_sources += files('basis.c', 'edits.c', 'export.c', 'home.c', 'rebase.c', 'shared_git.c',
   'spending.c', 'stores.c', 'writeback.c', 'writer.c')

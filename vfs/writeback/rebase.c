@@ -65,6 +65,8 @@ static void writeback_rebase(struct dentry *entry, const struct change_receipt *
     node->writeback->edits.replaces &= entry->is_root;
     node->contents.stores_unseen &= node->writeback->sent_mapped;
     node->writeback->written_back = !node->contents.stores_unseen;
+    node->writeback->only_mapped = node->contents.stores_unseen;
+    node->writeback->has_stores = false;
 }
 
 /* The host has since written to `path` itself, so the guest's change there, if any, is dropped. */
@@ -255,18 +257,6 @@ static void follow_host(struct dentry *entry, struct node *node)
     node->changed = false;
 }
 
-/* A mapped file cannot leave memory. Has the host all that it is known to have there? */
-static bool is_mapped_and_sent(const struct dentry *entry, const struct node *node)
-{
-    const struct contents *contents = &node->contents;
-    const struct edits *edits = &node->writeback->edits;
-
-    return writeback_of(node)->flusher && S_ISREG(node->inode.mode) && contents->memfd &&
-           contents->mappers && entry->original && node->host && !node->writeback->refusal &&
-           !node->secret && !contents->stands_in && edits_are_in_tail(edits) && !edits->tail &&
-           !edits->replaces;
-}
-
 void writeback_retire(struct dentry *entry)
 {
     if (!entry->inode) {
@@ -283,7 +273,7 @@ void writeback_retire(struct dentry *entry)
     }
     if (S_ISREG(node->inode.mode) && node->contents.stores_unseen)
         writeback_of(node)->all_offered = false;
-    if (is_mapped_and_sent(entry, node))
+    if (stores_may_follow(entry))
         stores_follow_host(node);
     if (!entry->original || node->secret || writeback_differs(entry))
         return;

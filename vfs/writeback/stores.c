@@ -59,11 +59,17 @@ static struct block_hashes *hashes_from(struct node *node, off_t offset)
     return RB_NFIND(hash_tree, &node->writeback->page_hashes, &key);
 }
 
-static char *new_copy(off_t start)
+/* A header is where several runs store side by side, so in a home it cannot do without one. */
+static bool needs_copy(const struct node *node, off_t start)
+{
+    return start == 0 && node_overlay(node)->host.is_home;
+}
+
+static char *new_copy(const struct node *node, off_t start)
 {
     bool fits = start < COPIED_PER_FILE && quota_memory_room() > COPIED_PER_FILE &&
                 copied_bytes < MIN(account_limit(ACCOUNT_MEMORY) / 32, COPIES_MAX);
-    char *copy = fits ? heap_alloc(BLOCK_BYTES) : NULL;
+    char *copy = fits || needs_copy(node, start) ? heap_alloc(BLOCK_BYTES) : NULL;
 
     copied_bytes += copy ? BLOCK_BYTES : 0;
     return copy;
@@ -76,7 +82,11 @@ static struct block_hashes *hashes_at(struct node *node, off_t offset)
 
     if ((!hashes || hashes->start > offset) && (hashes = heap_new(struct block_hashes))) {
         hashes->start = (off_t)align_down(offset, BLOCK_BYTES);
-        hashes->copy = new_copy(hashes->start);
+        hashes->copy = new_copy(node, hashes->start);
+        if (!hashes->copy && needs_copy(node, hashes->start)) {
+            heap_free(hashes);
+            return NULL;
+        }
         RB_INSERT(hash_tree, &node->writeback->page_hashes, hashes);
     }
     return hashes;
@@ -241,6 +251,7 @@ int stores_collect(struct node *node)
     int error = visit_pages(node, -1, note_page, &found);
     nanos now = time_real();
 
+    node->writeback->has_stores |= found;
     if (found && !node->dated && now - timespec_to_nanos(inode->ctime) > TIMES_LIFE) {
         inode_outdate(inode, ASPECT_ATTRIBUTES);
         inode->mtime = inode->ctime = nanos_to_timespec(now);
@@ -264,14 +275,20 @@ void stores_sent(struct node *node, off_t offset, const char *bytes, size_t len)
     }
 }
 
+struct taking {
+    int fd;
+    bool took;
+};
+
 /* Writes only the bytes that the host has changed, since the guest may be storing beside them. */
 static int take_page(const struct page *page, void *context)
 {
     bool is_watched = page->node->contents.stores_unseen;
     const char *base = is_watched && page->copy ? page->copy : page->bytes;
+    struct taking *taking = context;
     char theirs[PAGE_BYTES];
 
-    if (pread(*(int *)context, theirs, page->len, page->start) != (ssize_t)page->len)
+    if (pread(taking->fd, theirs, page->len, page->start) != (ssize_t)page->len)
         return -EIO;
     if (!memcmp(theirs, base, page->len) ||
         (is_watched && !page->copy && hash_page(base, page->len) != *page->hash))
@@ -284,6 +301,7 @@ static int take_page(const struct page *page, void *context)
 
         if (contents_write(page->node, &from, page->start + (off_t)at, len) != (long)len)
             return -ENOSPC;
+        taking->took = true;
     }
 
     struct page taken = *page;
@@ -292,27 +310,45 @@ static int take_page(const struct page *page, void *context)
     return remember_page(&taken, NULL);
 }
 
-void stores_follow_host(struct node *node)
+bool stores_may_follow(const struct dentry *entry)
+{
+    const struct node *node = dentry_node(entry);
+    const struct contents *contents = &node->contents;
+    const struct edits *edits = &node->writeback->edits;
+
+    return writeback_of(node)->flusher && S_ISREG(node->inode.mode) && contents->memfd &&
+           contents->mappers && entry->original && node->host && !node->writeback->refusal &&
+           !node->secret && !contents->stands_in && edits_are_in_tail(edits) && !edits->tail &&
+           !edits->replaces;
+}
+
+int stores_follow_host(struct node *node)
 {
     struct contents *contents = &node->contents;
     struct host_file *host = node->host;
     int fd = host_descriptor(host);
 
     if (fd < 0)
-        return;
+        return fd;
     host_refresh(host);
 
     /* The host's own stores leave no mark, so a small file is always compared. */
     bool is_marked = node->writeback->host_wrote || host->stamp != node->writeback->seen;
 
-    if (!is_marked && host->size > COPIED_PER_FILE)
-        return;
-    if (host->size != node->inode.size) {
+    bool may_miss_next = node_overlay(node)->host.is_home && host_is_racy(host);
+    struct taking taking = {fd, .took = host->size != node->inode.size};
+
+    if (!is_marked && !may_miss_next && host->size > COPIED_PER_FILE)
+        return 0;
+    if (taking.took) {
         if (contents_resize(node, host->size))
-            return;
+            return -ENOSPC;
         forget_from(node, host->size);
     }
-    node->writeback->host_wrote = visit_pages(node, fd, take_page, &fd) != 0;
+
+    int error = visit_pages(node, fd, take_page, &taking);
+
+    node->writeback->host_wrote = error || may_miss_next;
     node->writeback->seen = host->stamp;
     if (!contents->stores_unseen)
         stores_release(node);
@@ -321,6 +357,7 @@ void stores_follow_host(struct node *node)
         node->inode.mtime = host->mtime;
         node->inode.ctime = host->ctime;
     }
+    return error ?: taking.took;
 }
 
 void stores_release(struct node *node)

@@ -13,6 +13,8 @@ MUST_CHECK int stores_watch(struct node *node);
 MUST_CHECK int stores_collect(struct node *node);
 /* These are the bytes that went to the host, though the guest may since have stored others. */
 void stores_sent(struct node *node, off_t offset, const char *bytes, size_t len);
-/* Brings what others have written into a mapped file that has no edits. */
-void stores_follow_host(struct node *node);
+/* A mapped file cannot leave memory. Has the host all that it is known to have there? */
+bool stores_may_follow(const struct dentry *entry);
+/* If so, brings in what others have written. 1 if there was anything, or else 0 or -errno. */
+int stores_follow_host(struct node *node);
 void stores_release(struct node *node);

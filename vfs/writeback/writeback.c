@@ -12,6 +12,7 @@
 #include "vfs/overlay/directory.h"
 #include "vfs/overlay/identity.h"
 #include "vfs/writeback/basis.h"
+#include "vfs/writeback/home.h"
 #include "vfs/writeback/shared_git.h"
 #include "vfs/writeback/spending.h"
 #include "vfs/writeback/stores.h"
@@ -202,7 +203,8 @@ static void join(struct node *node, const struct node *found)
 
 static void dirty(struct node *node, bool under_all_names)
 {
-    node->writeback->written_back = writeback_of(node)->all_offered = false;
+    node->writeback->written_back = node->writeback->only_mapped = false;
+    writeback_of(node)->all_offered = false;
     if (under_all_names && node->hard_linked && node->inode.nlink && !node->secret)
         writeback_of(node)->links_changed = true;
 }
@@ -351,6 +353,7 @@ static const struct writeback_ops writeback_ops = {
     .saw = basis_on_sight,
     .dirty = dirty,
     .recorded = recorded,
+    .names_begin = home_names_begin,
     .created = created,
     .depart = depart,
     .arrive = arrive,

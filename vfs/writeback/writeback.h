@@ -20,6 +20,8 @@ struct flusher {
     int (*sync)(struct flusher *flusher, struct dentry *dentry);
     /* The call waits here for the host to be offered them. 0 once it has been, a few times over. */
     int (*flush)(struct flusher *flusher);
+    /* In a home, the call waits here until no other run can change a name. */
+    int (*take_turn)(struct flusher *flusher);
 };
 
 /* Of an overlay whose changes may be asked for. */
@@ -47,6 +49,8 @@ struct node_writeback {
     bool quiet;             /* the host had left this directory alone until the last commit */
     bool owner_differs;     /* from that of the host's copy */
     bool sent_mapped;       /* it was mapped when it was last sent */
+    bool only_mapped;       /* and since then nothing but a store can have changed it */
+    bool has_stores;        /* among its edits */
     bool host_wrote;        /* since its bytes were taken from there */
     bool opened;            /* ever, to be read */
     int refusal;            /* why the host did not take it, when it was last sent; or 0 */

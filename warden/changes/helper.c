@@ -3,6 +3,7 @@
  * escapes, or is a number that can at worst make the run wait or fail. If it dies, the next job
  * starts another.
  */
+#include "abi/warden/home.h"
 #include "base/host/message.h"
 #include "warden/changes/share.h"
 #include "warden/services/plan.h"
@@ -16,7 +17,7 @@ static bool hear(const struct request *word)
         return false;
     switch (word->type) {
     case COMMIT_DONE:
-        return !word->len;
+        return !word->len || word->len == sizeof(struct lock_span);
     case COMMIT_COMPLAINT:
         return complain(true, "%.*s", (int)word->len, text);
     case COMMIT_NOTICE:
@@ -41,9 +42,11 @@ static void stopped(const char *why)
 {
     if (why)
         complain(0, COMMIT_PROGRAM ", which writes the changes, failed or was killed");
-    shares_for_each(share)
+    shares_for_each(share) {
         if (share->end == END_SENT || share->set == SET_ARRIVING)
             share->error = -EIO;
+        share->lost_locks = share->took_locks;
+    }
 }
 
 static const char *const args[] = {COMMIT_PROGRAM, "serve", NULL};

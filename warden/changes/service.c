@@ -7,6 +7,7 @@
 #include <sys/statvfs.h>
 
 #include "abi/stored/kept.h"
+#include "abi/warden/home.h"
 #include "base/host/message.h"
 #include "warden/changes/changes.h"
 #include "warden/changes/share.h"
@@ -101,8 +102,8 @@ static int begin_set(struct share *share, enum changes_step step)
     handed_over |= step == CHANGES_FINAL;
     share->set = SET_ARRIVING;
     share->step = step;
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK))
-        return share->error = -errno;
+    if (share->lost_locks || pipe2(ends, O_CLOEXEC | O_NONBLOCK))
+        return share->error = share->lost_locks ? -ENOLCK : -errno;
     fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
     share->error = 0;
     job_submit((struct job){COMMIT_BEGIN, .id = share->number, .fd = ends[0], .payload = &limit,
@@ -117,7 +118,8 @@ static void set_done(const struct job *job, const struct request *reply)
     struct share *share = share_numbered(job->id);
 
     /* Only the very same set can finish what a helper that died has begun. */
-    if (!committer.runs && job->fd >= 0 && !job->status && share->role != ROLE_REPOSITORY)
+    if (!committer.runs && job->fd >= 0 && !job->status && share->role != ROLE_REPOSITORY &&
+        !share->took_locks)
         return job_submit((struct job){job->type, COMMIT_AGAIN, .id = job->id, .fd = dup(job->fd),
                                        .done = set_done, .asker = job->asker});
     share->set = SET_NONE;
@@ -163,6 +165,21 @@ static void sync_share(const struct share *share, const struct request *request)
                                 .len = size - slash, .done = job_pass_reply, .asker = *request});
 }
 
+/* The helper checks the rest. */
+static void pass_lock(struct share *share, const struct request *request)
+{
+    const struct changes_request *head = request->payload;
+    const struct lock_request *lock = (const void *)(head + 1);
+
+    if (!plan.view.entries[share->number].launch.is_home || share->lost_locks ||
+        committer.jobs >= SYNCS_MAX || request->len < sizeof *head + sizeof *lock)
+        return link_answer(request, -ENOLCK);
+    share->took_locks |= lock->action < LOCK_ACTION_TAKE_TURN;
+    job_submit((struct job){COMMIT_LOCK, .id = share->number, .fd = -1, .payload = lock,
+                            .len = request->len - sizeof *head, .done = job_pass_reply,
+                            .asker = *request});
+}
+
 /* The two steps by which a share ends without a set. */
 static void end_unsent(struct share *share, enum changes_step step)
 {
@@ -201,6 +218,8 @@ void serve_changes(struct request *request)
         end_set(share, request);
     else if (asked->step == CHANGES_SYNC)
         sync_share(share, request);
+    else if (asked->step == CHANGES_LOCK)
+        pass_lock(share, request);
     else
         link_reply_fd(request, begin_set(share, asked->step));
     if (handed_over) /* so that the files stand still, and --cpus does not slow it */

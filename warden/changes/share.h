@@ -26,6 +26,7 @@ struct share {
     const char *path;
     int root; /* see open_share_root; negative until it is open. The root's never is */
     bool is_file;
+    bool took_locks, lost_locks; /* they go with a helper that dies, and then nothing is written */
 
     /* The set that is arriving, or is with the helper. */
     enum {

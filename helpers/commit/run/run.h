@@ -51,6 +51,12 @@ MUST_CHECK int setup_read(int fd);
 MUST_CHECK int setup_confine(void);
 struct intake *intake_in_role(enum share_role role); /* the first, or NULL */
 
+/* locks.c */
+MUST_CHECK int turn_open(const char *path); /* before the wall is up */
+void locks_end(void);                       /* and the turn */
+MUST_CHECK int locks_serve(struct share *share, const char *payload, size_t len,
+                           struct text *reply);
+
 /* serve.c */
 void run_tell(enum commit_word word, uint64_t id, const char *text, size_t len);
 /* guard_judge, with all that the sentry has hidden so far, and perhaps what a client releases. */

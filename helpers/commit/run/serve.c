@@ -13,6 +13,8 @@
 
 #define RECEIVED_STEP (64 * KIB) /* the warden hears of no less */
 
+static struct text answer; /* the payload of the next COMMIT_DONE */
+
 /* A warden that has gone takes this process with it. */
 static void send_word(struct message_header header, const char *text, size_t len)
 {
@@ -136,7 +138,7 @@ static int take_set(struct intake *intake, enum commit_job job, bool again, int 
 }
 
 static int do_share_job(struct intake *intake, struct message_header job, const void *payload,
-                        int fd)
+                        size_t len, int fd)
 {
     int error = 0;
 
@@ -154,6 +156,8 @@ static int do_share_job(struct intake *intake, struct message_header job, const 
     } else if (job.type == COMMIT_SYNC) {
         error = share_sync(&intake->share, payload);
         share_leave(&intake->share);
+    } else if (job.type == COMMIT_LOCK) {
+        error = locks_serve(&intake->share, payload, len, &answer);
     } else {
         intake->share.again |= job.status == COMMIT_AGAIN;
         error = take_set(intake, job.type, job.status == COMMIT_AGAIN, fd);
@@ -163,7 +167,7 @@ static int do_share_job(struct intake *intake, struct message_header job, const 
 }
 
 /* `payload` is NULL if there is none. */
-static int do_job(struct message_header job, const void *payload, int fd)
+static int do_job(struct message_header job, const void *payload, size_t len, int fd)
 {
     switch (job.type) {
     case COMMIT_SETUP:
@@ -188,7 +192,7 @@ static int do_job(struct message_header job, const void *payload, int fd)
     default:
         intakes_for_each(intake)
             if (intake->number == job.id)
-                return do_share_job(intake, job, payload, fd);
+                return do_share_job(intake, job, payload, len, fd);
         return -EINVAL;
     }
 }
@@ -227,15 +231,18 @@ int run_serve(void)
         read_until_job();
 
         long len = channel_receive(STDIN_FILENO, &job, payload, sizeof payload, &fd, 0);
-        int status = len < 0 ? (int)len : do_job(job, len ? payload : NULL, fd);
+        int status = len < 0 ? (int)len : do_job(job, len ? payload : NULL, len, fd);
 
         if (len < 0 || (status && job.type <= COMMIT_CONFINE))
             return STATUS_FAILED;
         if (job.type != COMMIT_ROOT && job.type != COMMIT_CONFINE && job.type != COMMIT_BEGIN)
-            fd_close_at(&fd); /* those keep theirs */
+            fd_close_at(&fd);          /* those keep theirs */
+        if (job.type == COMMIT_FINISH) /* a review may keep this process for long */
+            locks_end();
         if (is_last(job))
             broker_stop();
-        send_word((struct message_header){COMMIT_DONE, status, 0}, NULL, 0);
+        send_word((struct message_header){COMMIT_DONE, status, 0}, answer.data, answer.len);
+        text_release(&answer);
     }
     return 0;
 }

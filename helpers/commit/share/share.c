@@ -339,12 +339,36 @@ static int write_piece(int fd, struct piece piece, int flags, uint64_t *done)
     return 0;
 }
 
-int write_pieces(int fd, const struct record *file, uint64_t end, uint64_t size)
+/* A reader that finds a new header then finds all that it tells of, even if this is cut short. */
+static int write_backwards(int fd, const struct record *file, uint64_t end)
+{
+    struct piece *pieces = NULL;
+    size_t count = 0;
+    int error = 0;
+
+    for (struct piece piece = {0}; record_next_piece(file, &piece) && piece.offset < end;) {
+        pieces = array_grow(pieces, count, sizeof *pieces);
+        pieces[count++] = piece;
+    }
+    while (!error && count)
+        error = write_piece(fd, pieces[--count], 0, &(uint64_t){0});
+    free(pieces);
+    return error;
+}
+
+static int write_forwards(int fd, const struct record *file, uint64_t end)
 {
     int error = 0;
 
     for (struct piece piece = {0}; !error && record_next_piece(file, &piece) && piece.offset < end;)
         error = write_piece(fd, piece, 0, &(uint64_t){0});
+    return error;
+}
+
+int write_pieces(int fd, const struct record *file, uint64_t end, uint64_t size)
+{
+    int error = (file->head.flags & HAS_STORES ? write_backwards : write_forwards)(fd, file, end);
+
     return error ?: lseek(fd, 0, SEEK_END) < (off_t)size && ftruncate(fd, (off_t)size) ? -errno : 0;
 }
 

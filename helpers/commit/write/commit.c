@@ -3,7 +3,8 @@
  *
  * 1. The files of each unit are written aside. If one cannot be, the unit is given up.
  * 2. Directories are made, and what was moved is renamed.
- * 3. Files are put in place, a turn at a time.
+ * 3. Files are put in place, a turn at a time. In a home, those that were changed through a mapping
+ *    follow, since other runs take such a file for an index of the rest.
  * 4. Removals come last, so that a file that is copied is at all times under one of its names.
  * 5. Directories get their modes and times, once nothing more is to be made in them.
  */
@@ -239,6 +240,30 @@ static int finish_directory(struct share *share, const struct change *change)
                           (struct spot){fd, ""}, !change->host_type);
 }
 
+static bool is_index(const struct commit *commit, const struct change *change)
+{
+    return commit->share->is_home && change_has(change, HAS_STORES) &&
+           S_ISREG(change_new_type(change));
+}
+
+/* None may tell of bytes that the host had no room for. */
+static void put_indexes(struct commit *commit)
+{
+    int outage = 0;
+
+    changes_for_each(change, commit->set)
+        if (change->fate == FATE_FAILED && receipt_is_outage(change->error))
+            outage = change->error;
+    changes_for_each(change, commit->set) {
+        if (change->fate != FATE_OPEN || !is_index(commit, change))
+            continue;
+        if (outage)
+            fail(commit, change, outage);
+        else
+            put_file(commit, change);
+    }
+}
+
 static void write_changes(struct commit *commit)
 {
     struct change_set *set = commit->set;
@@ -256,9 +281,10 @@ static void write_changes(struct commit *commit)
         abandon_broken_units(commit);
         changes_for_each(change, set)
             if (change->fate == FATE_OPEN && change->file && change->turn == turn &&
-                !S_ISDIR(change_new_type(change)))
+                !S_ISDIR(change_new_type(change)) && !is_index(commit, change))
                 put_file(commit, change);
     }
+    put_indexes(commit);
     abandon_broken_units(commit);
     changes_for_each(change, set)
         place_unstage(commit->share, change);

@@ -105,6 +105,9 @@ static bool is_overtaken(struct share *share, const struct change *change, const
 {
     const struct change_record *head = change->file ? &change->file->head : NULL;
 
+    /* In a home the runs take turns to change names, and so their changes arrive in order. */
+    if (share->is_home)
+        return change_has(change, LOST_NAME);
     if (!st->st_mode || S_ISDIR(st->st_mode) || S_ISDIR(change_new_type(change)) ||
         change->arrived || change->destination || change->vacated ||
         stamp_matches(change_base(change), change->host_stamp))

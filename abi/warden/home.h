@@ -1,0 +1,34 @@
+/*
+ * Locks in a home, which cordon-commit takes on the host for the sentry. A CHANGES_LOCK is followed
+ * by a `struct lock_request` and the file's path, with its NUL. None waits: what is in another's
+ * hands is -EAGAIN.
+ *
+ * The helper opens the file once for each holder, so the host's kernel weighs each lock against all
+ * the others. If the path no longer leads to that file, the answer is -ESTALE.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define LOCK_HOLDERS_MAX 512
+
+enum lock_action {
+    LOCK_ACTION_SET,   /* F_OFD_SETLK */
+    LOCK_ACTION_TEST,  /* F_OFD_GETLK. The reply is a `struct lock_span` */
+    LOCK_ACTION_WHOLE, /* flock */
+    LOCK_ACTION_CLOSE, /* the holder's number is then free */
+    /* The turn to change names, which one run has at a time. It has no holder, and an empty path.
+     */
+    LOCK_ACTION_TAKE_TURN,
+    LOCK_ACTION_END_TURN,
+};
+
+struct lock_span {
+    int64_t type, start, len; /* as in `struct flock` */
+};
+
+struct lock_request {
+    uint32_t action, holder;
+    uint64_t ino;
+    struct lock_span span;
+};

@@ -1,0 +1,54 @@
+/* Settles a home's locks, and the turn to change its names, with the other runs that use it. */
+#pragma once
+
+#include "abi/warden/client.h"
+#include "abi/warden/home.h"
+#include "vfs/core/lock.h"
+#include "vfs/overlay/node.h"
+
+/* A question for the host. They are asked in order, each after a flush that began after it. */
+struct appeal {
+    struct list link; /* on `appeals`, until it is answered */
+    uint64_t flush;
+    struct holder *holder; /* NULL if it is for the turn */
+    enum lock_action action;
+    struct lock_span span;
+    int result;
+    void (*answered)(struct appeal *appeal); /* or NULL */
+};
+
+struct arbiter {
+    /* The caller sets these. */
+    struct overlay *home;
+    uint32_t share;
+    /* Returns its number. With `unmaps`, what is no longer mapped is let go first. */
+    uint64_t (*want_flush)(struct arbiter *arbiter, bool unmaps);
+    void (*served)(struct arbiter *arbiter);
+
+    bool has_turn; /* until the next flush */
+
+    /* Private. */
+    struct lock_manager manager;
+    struct list holders, appeals;
+    bool number_taken[LOCK_HOLDERS_MAX];
+    struct warden_query query;
+    uint64_t flushed;
+    bool is_behind; /* that flush has failed */
+    struct appeal *asked, turn;
+    struct timer next_try;
+    nanos turn_wanted_at, contended_at; /* or 0 */
+};
+
+void arbiter_start(struct arbiter *arbiter);
+/* The run is ending. Its locks stand until its last changes are written. */
+void arbiter_stop(struct arbiter *arbiter);
+
+/* 0 if the current call may change a name now. Otherwise it waits. */
+MUST_CHECK int arbiter_take_turn(struct arbiter *arbiter);
+/* How soon after it begins there must be a flush. */
+nanos arbiter_turn_length(const struct arbiter *arbiter);
+/*
+ * The host has been offered all up to `flush`. Asks what waited for that, with the home frozen, and
+ * then calls `served`, which is to thaw it.
+ */
+void arbiter_serve(struct arbiter *arbiter, uint64_t flush, bool failed);

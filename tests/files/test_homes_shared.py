@@ -1,0 +1,229 @@
+"""Two runs in one home: locks, exclusive names and databases work as on one Linux."""
+
+import os
+import signal
+import sqlite3
+import textwrap
+
+import pytest
+
+from harness.live import eventually
+from harness.walls import children
+from test_changes_writers import PYTHON, Writer
+from test_homes import files, homes, sh  # noqa: F401
+
+ROUNDS = 60
+
+
+def program(cordon, script, *args):
+    return cordon.start("--home=a", "/usr/bin/python3", "-SEc",
+                        "import os, sys\nos.chdir(os.environ['HOME'])\n" + textwrap.dedent(script),
+                        *args)
+
+
+def race(cordon, script, runs=2):
+    """Each run is given its number. They go on from `ready()` together."""
+    start = "def ready(): print(flush=True); sys.stdin.readline()\n"
+    started = [program(cordon, start + textwrap.dedent(script), number) for number in range(runs)]
+    for run in started:
+        assert run.stdout.readline(), run.stderr.read()
+    for run in started:
+        run.stdin.write("\n")
+        run.stdin.flush()
+    for run in started:
+        assert (run.communicate(timeout=120)[1], run.returncode) == ("", 0)
+
+
+def side(cordon):
+    writer = Writer(cordon.start("--home=a", *PYTHON))
+    writer("chdir(environ['HOME']), globals().update(fcntl=__import__('fcntl'))")
+    writer("exec('def tried(f, *a):\\n try: f(*a)\\n except OSError as e: return e.errno', globals())")
+    return writer
+
+
+# Each is a way to hold a lock while `count()` runs.
+LOCKS = {
+    "flock": "with open('lock', 'w') as f: fcntl.flock(f, fcntl.LOCK_EX); count()",
+    "flock of a directory": "f = os.open('.', 0); fcntl.flock(f, fcntl.LOCK_EX); count(); os.close(f)",
+    "lockf": "fcntl.lockf(kept, fcntl.LOCK_EX); count(); fcntl.lockf(kept, fcntl.LOCK_UN)",
+    "mkdir": "spin(os.mkdir, 'lock'); count(); os.rmdir('lock')",
+    "O_EXCL": "spin(lambda: open('lock', 'x').close()); count(); os.unlink('lock')",
+    "link": "spin(os.link, own, 'lock'); count(); os.unlink('lock')",
+    "symlink": "spin(os.symlink, own, 'lock'); count(); os.unlink('lock')",
+}
+# And each of these a way to store a number.
+STORES = {
+    "in place": "open('count', 'w').write(text)",
+    "by rename": "open(own + '.new', 'w').write(text); os.rename(own + '.new', 'count')",
+}
+
+
+@pytest.mark.parametrize("store", STORES)
+@pytest.mark.parametrize("lock", LOCKS)
+def test_a_lock_guards_a_counter(cordon_as_each_user, lock, store):
+    cordon = cordon_as_each_user
+    cordon.env["XDG_DATA_HOME"] = str(cordon.scratch)
+    race(cordon, f"""
+        import fcntl, time
+        own, kept = sys.argv[1], open('kept', 'a')
+        open(own, 'w').close()
+        def spin(make, *args):
+            while True:
+                try: return make(*args)
+                except FileExistsError: time.sleep(0.001)
+        def count():
+            text = '%08d' % (int(open('count').read()) + 1 if os.path.exists('count') else 1)
+            time.sleep(0.001)
+            {STORES[store]}
+        ready()
+        for _ in range({ROUNDS}):
+            {LOCKS[lock]}
+            time.sleep(0.001)
+        """)
+    assert int(sh(cordon, "cat count")) == 2 * ROUNDS
+
+
+BANK = """
+    import sqlite3, time
+    def connect():
+        db = sqlite3.connect('db', timeout=100, isolation_level=None)
+        db.executescript('pragma synchronous = %s; pragma wal_autocheckpoint = 20; %s' % SETTINGS)
+        return db
+    def pay(db):
+        db.execute('begin immediate')
+        db.execute('update total set n = n + 1')
+        db.execute('insert into paid select n, randomblob(3000) from total')
+        db.execute('commit')
+    def audit(db):
+        n, count = db.execute('select n, (select count(*) from paid) from total').fetchone()
+        assert n == count, (n, count)
+"""
+
+
+def found_bank(cordon, mode):
+    sh(cordon, f"sqlite3 db 'pragma journal_mode = {mode}; create table total(n); "
+               "create table paid(n primary key, data); insert into total values (0)'")
+
+
+def payments(files):
+    db = sqlite3.connect(files / "db")
+    assert db.execute("pragma integrity_check").fetchall() == [("ok",)]
+    total, count = db.execute("select n, (select count(*) from paid) from total").fetchone()
+    db.close()
+    assert total == count
+    return total
+
+
+@pytest.mark.parametrize("mode, settings, reopens", [
+    ("wal", ("normal", ""), False), ("wal", ("off", ""), True),
+    ("wal", ("off", "pragma mmap_size = 100000000"), False),
+    ("delete", ("off", ""), False), ("truncate", ("normal", ""), True)])
+def test_two_runs_write_one_database(cordon, files, mode, settings, reopens):
+    found_bank(cordon, mode)
+    race(cordon, f"""
+    SETTINGS = {settings}{BANK}
+    ready()
+    child = os.fork()
+    db = connect()
+    for _ in range({ROUNDS // 2}):
+        pay(db)
+        audit(db)
+        if {reopens}:
+            db.close()
+            db = connect()
+        time.sleep(0.002)
+    sys.exit(child and os.wait()[1] != 0)
+    """)
+    assert payments(files) == 2 * ROUNDS
+
+
+def test_a_killed_run_loses_no_commit_and_leaves_no_lock(cordon, files):
+    found_bank(cordon, "wal")
+    script = f"""
+    SETTINGS = 'off', ''{BANK}
+    db = connect()
+    for line in sys.stdin:
+        for _ in range(int(line)):
+            pay(db)
+            audit(db)
+            print(flush=True)
+    """
+    survivor, told = program(cordon, script), 0
+    for rounds in 3, 7, 12:
+        victim = program(cordon, script)
+        for run, count in (survivor, 5), (victim, 1000):
+            run.stdin.write(f"{count}\n")
+            run.stdin.flush()
+        assert all(victim.stdout.readline() for _ in range(rounds)), victim.stderr.read()
+        victim.kill()
+        told += rounds + 5 + len(victim.stdout.read())
+    assert (survivor.communicate("5\n")[1], survivor.returncode) == ("", 0)
+    assert told + 5 <= payments(files) <= told + 5 + 3
+
+
+def test_locks_are_shared_tested_converted_and_dropped(cordon, files):
+    a, b = side(cordon), side(cordon)
+    for each in a, b:
+        each("(f := open('f', O_RDWR | O_CREAT))")
+    query = "__import__('struct').unpack('hhqqi4x', fcntl.fcntl(f, fcntl.F_GETLK, b'\\1' + bytes(31)))"
+    assert a("fcntl.lockf(f, fcntl.LOCK_SH, 5, 10)") == b("fcntl.lockf(f, fcntl.LOCK_SH, 1, 10)")
+    assert b(query) == "(0, 0, 10, 5, 0)"
+    assert b("tried(fcntl.lockf, f, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, 14)") == "11"
+    assert b("tried(fcntl.lockf, f, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, 15)") == "None"
+    a("close(dup(f))")
+    b.comes_to(query + "[0]", 2)
+
+    assert a("fcntl.flock(f, fcntl.LOCK_SH)") == b("fcntl.flock(f, fcntl.LOCK_SH)")
+    assert a("tried(fcntl.flock, f, fcntl.LOCK_EX | fcntl.LOCK_NB)") == "11"
+    assert b("tried(fcntl.flock, f, fcntl.LOCK_EX | fcntl.LOCK_NB)") == "None"
+
+
+def test_a_signal_ends_the_wait_for_another_runs_lock(cordon, files):
+    holder = side(cordon)
+    holder("fcntl.flock(open('f', O_RDWR | O_CREAT), fcntl.LOCK_EX)")
+    assert sh(cordon, "flock -w 0.05 f echo wrong || echo $?") == "1\n"
+    waiter = cordon.start("--home=a", "sh", "-c", "echo; flock ~/f echo got")
+    waiter.stdout.readline()
+    holder.process.kill()
+    assert waiter.communicate()[0] == "got\n"
+
+
+def test_a_file_without_a_name_is_locked_within_the_run(cordon, files):
+    a = side(cordon)
+    a("(f := open('f', O_RDWR | O_CREAT)), (g := open('f', O_RDWR)), unlink('f')")
+    assert a("tried(fcntl.flock, f, fcntl.LOCK_EX)") == "None"
+    assert a("tried(fcntl.flock, g, fcntl.LOCK_EX | fcntl.LOCK_NB)") == "11"
+
+
+def test_what_is_renamed_into_place_is_whole_and_no_line_of_a_log_is_lost(cordon, files):
+    race(cordon, """
+        import time
+        own = sys.argv[1]
+        ready()
+        for i in range(150):
+            with open(own, 'w') as draft:
+                draft.write('{')
+                draft.flush()
+                time.sleep(0.001)
+                draft.write(own * 50000 + '}')
+            os.rename(own, 'settings')
+            with open('log', 'a') as log:
+                print(own, i, file=log)
+            text = open('settings').read()
+            assert text == '{' + text[1:2] * 50000 + '}', len(text)
+        """)
+    assert sorted((files / "log").read_text().splitlines()) == sorted(
+        f"{own} {i}" for own in (0, 1) for i in range(150))
+
+
+def test_nothing_is_written_once_the_locks_are_lost(cordon, files):
+    a = side(cordon)
+    a("(f := open('f', O_RDWR | O_CREAT)), fcntl.flock(f, fcntl.LOCK_EX)")
+    helper, = (pid for pid in children(a.process.pid)
+               if open(f"/proc/{pid}/comm").read() == "cordon-commit\n")
+    os.kill(int(helper), signal.SIGKILL)
+    assert "was killed" in a.process.stderr.readline()
+    eventually(lambda: a("write(f, b'x'), tried(fsync, f)") == "(1, 37)")
+    assert a("tried(fcntl.lockf, f, fcntl.LOCK_EX)") == "37"
+    a.process.communicate()
+    assert (a.process.returncode, (files / "f").read_text()) == (125, "")
