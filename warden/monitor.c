@@ -16,6 +16,7 @@
 #include "abi/warden/oom.h"
 #include "abi/warden/oversight.h"
 #include "abi/warden/stdio.h"
+#include "abi/warden/watch.h"
 #include "base/host/procfs.h"
 #include "warden/changes/changes.h"
 #include "warden/confine/guests.h"
@@ -103,6 +104,7 @@ struct permit {
 #define DESCRIPTOR     0, 0, true
 #define ANY_SIZE       0, MESSAGE_PAYLOAD_MAX, false
 #define EXACTLY(type)  sizeof(type), sizeof(type), false
+#define WITH_FD(type)  sizeof(type), sizeof(type), true
 #define AT_LEAST(type) sizeof(type), MESSAGE_PAYLOAD_MAX, false
 
 static const struct permit permits[] = {
@@ -131,6 +133,7 @@ static const struct permit permits[] = {
     /* Files that the sentry can read already. */
     {ALL(REWRITE), RUNNING, rewrites, DESCRIPTOR, serve_rewrite},
     {ALL(MEMFD_READER), RUNNING, NULL, DESCRIPTOR, serve_memfd_reader},
+    {ALL(WATCH), RUNNING | ENDING, NULL, WITH_FD(struct watch_request), serve_watch},
     {ALL(MEND_PACK), ALWAYS, has_packs, EXACTLY(uint32_t), serve_mend_pack},
 
     /* The caller's streams and terminal. */

@@ -57,6 +57,7 @@ enum request_type {
     REQUEST_COMMITTED, /* see hidden.h */
     REQUEST_RUNNING,   /* booting is over, and guests are about to run; no reply */
     REQUEST_ENDING,    /* the changes have been sent, and only last words follow; no reply */
+    REQUEST_WATCH,     /* see watch.h */
     REQUEST_TYPE_COUNT
 };
 

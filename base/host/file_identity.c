@@ -19,6 +19,7 @@
 
 #define ZFS_MAGIC       0x2fc12fc1
 #define BCACHEFS_MAGIC  0xca451a4e
+#define VBOXSF_MAGIC    0x786f4256
 #define MOUNT_ID_UNIQUE 0x4000U /* STATX_MNT_ID_UNIQUE */
 
 static enum identity_span span_of(const struct statfs *system, const struct stat *status)
@@ -106,6 +107,20 @@ bool is_kernel_file(int fd)
         return true;
     for (size_t i = 0; i < ARRAY_SIZE(magics); i++)
         if (fs.f_type == magics[i])
+            return true;
+    return false;
+}
+
+bool is_remote_file(int fd)
+{
+    static const uint32_t remote[] = {NFS_SUPER_MAGIC,  CIFS_SUPER_MAGIC,  SMB2_SUPER_MAGIC,
+                                      FUSE_SUPER_MAGIC, V9FS_MAGIC,        CEPH_SUPER_MAGIC,
+                                      AFS_FS_MAGIC,     OCFS2_SUPER_MAGIC, VBOXSF_MAGIC};
+    struct statfs system = {0};
+
+    fstatfs(fd, &system);
+    for (size_t i = 0; i < ARRAY_SIZE(remote); i++)
+        if ((uint32_t)system.f_type == remote[i])
             return true;
     return false;
 }

@@ -30,5 +30,7 @@ nanos identity_settles_at(const struct file_identity *identity);
 /* A number that no other mount has had, in this boot or another. False before Linux 6.8. */
 MUST_CHECK bool mount_instance(int fd, uint64_t *instance);
 
+/* May another machine, or a process that serves it, change it without this kernel's knowing? */
+bool is_remote_file(int fd);
 /* Files in procfs and its kin stand for the host kernel's state, and a read can act on it. */
 bool is_kernel_file(int fd);

@@ -167,6 +167,9 @@ def warden_seeds() -> Iterator[bytes]:
     killed = guest * 2 + bytes(4) + b"n" * 16
     for step, rest in enumerate([guest * 2, killed, b"", b""]):  # of abi/warden/oom.h
         yield NETWORK + packet("OOM", struct.pack("<I", step) + rest)
+    for flags in MEMFD, DECOY:  # the steps of abi/warden/watch.h
+        yield NETWORK + b"".join(packet("WATCH", struct.pack("<Ii", step, 1), flags)
+                                 for step in range(3))
     yield COMMIT + packet("COMMITTED") * 2 + packet("HIDDEN", b"/share/file") * 2
     yield from network_seeds()
     yield from oversight_seeds()

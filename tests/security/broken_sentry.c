@@ -24,6 +24,7 @@
 #include "abi/stored/changes.h"
 #include "abi/warden/client.h"
 #include "abi/warden/net.h"
+#include "abi/warden/watch.h"
 #include "base/envelope.h"
 #include "sentry/control/boot/boot.h"
 #include "sentry/control/boot/ending.h"
@@ -116,12 +117,18 @@ static bool ask_about_file(void)
 {
     int named = open(path, O_PATH | O_NOFOLLOW), image, reader;
     struct warden_exchange exchange = {.request_fd = &named, .reply_fd = &image};
+    struct watch_request watching = {.op = WATCH_OPEN};
 
     warden_tell(REQUEST_MISSED, 0, path, strlen(path));
     warden_tell(REQUEST_HIDDEN, 0, path, strlen(path));
     bool granted = warden_ask(REQUEST_REWRITE, &exchange) >= 0;
     exchange.reply_fd = &reader;
     granted |= warden_ask(REQUEST_MEMFD_READER, &exchange) >= 0;
+    exchange = (struct warden_exchange){&watching, sizeof watching, .reply_fd = &(int){0}};
+    (void)!warden_ask(REQUEST_WATCH, &exchange);
+    watching.op = WATCH_ADD;
+    exchange.request_fd = &named;
+    granted |= warden_ask(REQUEST_WATCH, &exchange) >= 0;
     return granted || image >= 0 || reader >= 0;
 }
 

@@ -12,6 +12,8 @@ void filesystem_freeze(struct filesystem *fs)
 
 void filesystem_thaw(struct filesystem *fs)
 {
+    if (fs->thawing)
+        fs->thawing();
     frozen_count -= fs->frozen;
     fs->frozen = false;
     wait_wake(&filesystem_thawed, WAIT_ANY);

@@ -23,6 +23,7 @@ struct filesystem {
     struct lock_manager *lock_manager; /* or NULL; see lock.h */
     /* Fills in the counts of blocks and files. Empty: there are none. */
     void (*statfs)(const struct filesystem *fs, struct statfs *out);
+    void (*thawing)(void); /* comes just before it is thawed; may be empty */
 };
 
 dev_t filesystem_new_device(void);
@@ -116,6 +117,7 @@ struct inode_ops {
     /* For changes from outside the sandbox. Comes before each new inotify watch; 0 or -ENOMEM. */
     int (*watch)(struct dentry *dentry);
     void (*notified)(struct inode *inode, const char *name); /* of a change to it, or to `name` */
+    void (*unwatched)(struct inode *inode);                  /* its last watch has ended */
 
     /* The last reference is gone. The block of the heap that it begins is freed afterwards. */
     void (*release)(struct inode *inode);

@@ -105,9 +105,16 @@ static void enqueue(struct inotify *instance, int wd, const struct report *repor
     wait_wake(&instance->base.queue, POLLIN | POLLRDNORM);
 }
 
+static void tell_if_unwatched(struct inode *inode)
+{
+    if (list_empty(&inode->watches) && inode->ops->unwatched)
+        inode->ops->unwatched(inode);
+}
+
 static void watch_free(struct inotify_watch *watch)
 {
     list_remove(&watch->on_inode);
+    tell_if_unwatched(watch->dentry->inode);
     list_remove(&watch->on_instance);
     hash_remove(&watch->instance->by_wd, &watch->by_wd);
     dentry_put(watch->dentry);
@@ -305,8 +312,10 @@ int inotify_watch(struct file *file, struct dentry *dentry, uint32_t mask)
     bool has_room = instance->last_wd < INT_MAX && (!ops->watch || ops->watch(dentry) == 0);
     struct inotify_watch *watch = has_room ? heap_new(struct inotify_watch) : NULL;
 
-    if (!watch)
+    if (!watch) {
+        tell_if_unwatched(dentry->inode);
         return -ENOSPC;
+    }
     watch->instance = instance;
     watch->dentry = dentry_get(dentry);
     watch->wd = ++instance->last_wd;

@@ -433,6 +433,20 @@ static bool may_be_secret(const struct dentry *entry)
            alias_by_number(dir->host->dev, entry->listed_ino) != ALIAS_NONE;
 }
 
+static bool name_is_telling(const struct node *dir, const char *name, bool is_directory)
+{
+    struct host_path path;
+
+    if (host_path_of(dir->host, name, &path))
+        return true;
+
+    enum secrecy by_name = secrecy_by_name(&path, dir->hiding->secrecy, is_directory);
+
+    return by_name == SECRECY_HIDDEN || by_name == SECRECY_SUSPECT ||
+           secrecy_as_asked(&path, is_directory) == SECRECY_HIDDEN ||
+           alias_by_path(&path) != ALIAS_NONE;
+}
+
 /* Tells the user, once. */
 static void explain(const struct dentry *entry)
 {
@@ -462,5 +476,6 @@ const struct hiding_ops secrecy_ops = {
     .vet = vet,
     .stand_in_is_current = stand_in_is_current,
     .may_be_secret = may_be_secret,
+    .name_is_telling = name_is_telling,
     .refused = explain,
 };

@@ -298,6 +298,14 @@ void host_expire_one(struct host_file *file)
     file->seen = era - 1;
 }
 
+void host_note_change(struct host_file *file)
+{
+    if (file->frozen)
+        return;
+    file->id = host_new_id();
+    file->news = true;
+}
+
 /* Guests that answer from leases would never ask again, unless those were revoked. */
 static void expire_everywhere(struct timer *timer)
 {

@@ -106,6 +106,8 @@ void host_revive(struct host_file *dir);
 /* Nothing that was seen before now counts as seen lately. */
 void host_expire(void);
 void host_expire_one(struct host_file *file);
+/* The same, and it counts as changed, whatever its attributes say. */
+void host_note_change(struct host_file *file);
 
 /* A descriptor, borrowed until the next call of this module, or -errno. The first of a
  * pack's file may park the call. */

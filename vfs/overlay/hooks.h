@@ -71,6 +71,8 @@ struct hiding_ops {
     bool (*stand_in_is_current)(struct node *node);
     /* Could the lookup of a name that has only been listed find a secret? */
     bool (*may_be_secret)(const struct dentry *entry);
+    /* Might a file of this name in a directory of the host's have been one? It has gone again. */
+    bool (*name_is_telling)(const struct node *dir, const char *name, bool is_directory);
     void (*refused)(const struct dentry *entry); /* the guest could not open it */
 };
 

@@ -4,6 +4,7 @@
 
 #include "vfs/core/version.h"
 #include "vfs/overlay/directory.h"
+#include "vfs/overlay/host_events.h"
 
 /* How much of a moved directory is frozen. The move waits while the host is read. */
 #define FROZEN_ENTRIES_MAX 16384
@@ -56,6 +57,7 @@ void identity_set_host(struct node *node, struct host_file *host)
         host_let_go(old);
     }
     host_put(old);
+    host_events_reconsider(&node->inode);
 }
 
 static void hold_for_name(struct node *node)

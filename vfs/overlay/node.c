@@ -157,7 +157,7 @@ static void node_hold(struct inode *inode, enum hold why, int delta)
     .refresh = node_refresh, .setattr = node_setattr, .fsync = dentry_sync,                        \
     .getxattr = node_getxattr, .setxattr = node_setxattr, .listxattr = node_listxattr,             \
     .refused = node_refused, .hold = node_hold, .watch = host_events_follow,                       \
-    .notified = host_events_note, .release = node_release
+    .notified = host_events_note, .unwatched = host_events_reconsider, .release = node_release
 
 static const struct inode_ops directory_ops = {
     NODE_OPS,

@@ -1,2 +1,2 @@
 warden_sources += files('guest_requests.c', 'importer.c', 'link.c', 'notices.c', 'rewrite.c',
-  'rewrite_cache.c', 'stdio.c', 'worker.c')
+  'rewrite_cache.c', 'stdio.c', 'watch.c', 'worker.c')

@@ -18,6 +18,7 @@ void serve_rewrite(struct request *request);
 void serve_stdio(struct request *request);
 void serve_thawed_time(struct request *request);
 void serve_trace(struct request *request);
+void serve_watch(struct request *request);
 
 /* For the end of the run. */
 void give_hint(void);
