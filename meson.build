@@ -115,6 +115,7 @@ foreach name, parts : {
     [archive, warden_dependencies]],
   'layer': [[layer_sources, archive_sources, confine_sources], archive],
   'rewrite': [[rewriter_sources, 'loader/elf/elf.c', confine_sources], capstone],
+  'ssh': [[ssh_sources, confine_sources], dependency('nettle', static: true)],
   'terminal': [[terminal_sources, confine_sources], []],
 }
   libraries = [parts[1], dependency('libseccomp', static: true),

@@ -81,6 +81,11 @@ static bool oversees(void)
     return judges() || audits();
 }
 
+static bool signs(void)
+{
+    return options->ssh_agent;
+}
+
 static bool is_live(void)
 {
     return options_live(options);
@@ -169,6 +174,7 @@ static const struct permit permits[] = {
     /* What leaves the sandbox. */
     {ALL(LIVE), RUNNING, is_live, ANY_SIZE, serve_live},
     {ALL(NET), BOOTING | RUNNING, NULL, AT_LEAST(struct net_request), serve_net},
+    {ALL(SSH), RUNNING, signs, AT_LEAST(uint32_t), serve_ssh},
     {ALL(CHANGES), RUNNING | ENDING, changes_tracked, AT_LEAST(struct changes_request),
      serve_changes},
     {ALL(HIDDEN), ALWAYS, NULL, ANY_SIZE, serve_hidden},

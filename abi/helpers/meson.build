@@ -1,1 +1,1 @@
-base_sources += files('commit.c', 'held.c', 'listing.c')
+base_sources += files('commit.c', 'held.c', 'listing.c', 'ssh.c')

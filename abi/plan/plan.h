@@ -61,6 +61,7 @@ struct plan {
     /* For --save-changes: the file's directory, or else a pipe or a device that is there already.
      */
     int layer_directory, layer_stream;
+    const char *ssh_agent; /* the path of the caller's */
     struct published_port *ports;
     size_t port_count;
     /* What the warden passes on unread. */

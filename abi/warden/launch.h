@@ -55,6 +55,7 @@ struct launch {
     bool fast_paths, rewrite, trace, stats;
     bool closed_stdio[3]; /* the caller had it closed, and the sentry has a placeholder */
     bool audit, sudo;
+    bool ssh_agent;
     bool network; /* something may enter or leave */
     unsigned cpus;
     uint64_t memory, disk, threads, max_output, io_rate; /* 0: no limit */

@@ -55,6 +55,7 @@ enum request_type {
     REQUEST_WITHHELD,      /* the host's path of a hidden file that was asked for; no reply */
     REQUEST_HIDDEN, /* the host's path of a file that the guest does not see as it is; no reply */
     REQUEST_COMMITTED, /* see hidden.h */
+    REQUEST_SSH,       /* see ssh.h */
     REQUEST_RUNNING,   /* booting is over, and guests are about to run; no reply */
     REQUEST_ENDING,    /* the changes have been sent, and only last words follow; no reply */
     REQUEST_WATCH,     /* see watch.h */

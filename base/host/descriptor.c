@@ -5,8 +5,11 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 int memfd_holding(const void *bytes, size_t len)
 {
@@ -34,6 +37,23 @@ int open_formatted(int flags, const char *format, ...)
     int fd = open(path, flags | O_CLOEXEC);
 
     return fd < 0 ? -errno : fd;
+}
+
+int unix_stream_to(const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    if (strlen(path) >= sizeof address.sun_path)
+        return -ENAMETOOLONG;
+    strcpy(address.sun_path, path);
+
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int error =
+        fd < 0 || connect(fd, &address, sizeof address) || fcntl(fd, F_SETFL, 0) ? -errno : 0;
+
+    if (error)
+        fd_close_at(&fd);
+    return error ?: fd;
 }
 
 bool copy_bytes(int to, int from, uint64_t len)

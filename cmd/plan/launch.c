@@ -81,6 +81,7 @@ void plan_describe_launch(struct plan *plan)
         .stats = options->stats,
         .audit = options->audit != NULL,
         .sudo = options->sudo,
+        .ssh_agent = options->ssh_agent,
         .network = options_open_network(options),
         .cpus = CPU_COUNT(&plan->limits.cpus),
         .memory = plan->limits.memory,

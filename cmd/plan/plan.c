@@ -155,7 +155,7 @@ static int choose_stdio(struct plan *plan)
 
 int plan_complete(struct plan *plan)
 {
-    int error = choose_stdio(plan) ?: plan_network(plan) ?: plan_proxy(plan) ?: plan_trust(plan) ?: open_layer(plan);
+    int error = choose_stdio(plan) ?: plan_network(plan) ?: plan_proxy(plan) ?: plan_ssh_agent(plan) ?: plan_trust(plan) ?: open_layer(plan);
 
     plan_describe_launch(plan);
     plan_describe_shares(plan);

@@ -20,6 +20,7 @@ MUST_CHECK int plan_complete(struct plan *plan);
 /* Its parts. */
 MUST_CHECK int plan_network(struct plan *plan);
 MUST_CHECK int plan_trust(struct plan *plan);
+MUST_CHECK int plan_ssh_agent(struct plan *plan);
 MUST_CHECK int plan_proxy(struct plan *plan);
 void read_host_roots(struct text *out); /* as PEM; none if the host has no bundle */
 void plan_describe_launch(struct plan *plan);

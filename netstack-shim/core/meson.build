@@ -1,1 +1,2 @@
-kernel_sources += files('control.c', 'interfaces.c', 'lease.c', 'packet.c', 'socket.c', 'stream.c')
+kernel_sources += files('control.c', 'interfaces.c', 'lease.c', 'packet.c', 'session.c', 'socket.c',
+  'stream.c')

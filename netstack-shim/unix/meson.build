@@ -1,1 +1,1 @@
-kernel_sources += files('names.c', 'rights.c', 'transfer.c', 'unix.c')
+kernel_sources += files('names.c', 'rights.c', 'ssh_agent.c', 'transfer.c', 'unix.c')

@@ -83,3 +83,11 @@ long unix_datagram_queued(struct socket *socket, bool incoming);
 bool unix_accepts_from(const struct socket *receiver, const struct socket *sender);
 /* Wakes those who wait for room in the socket's backlog or queue. */
 void unix_wake_senders(struct socket *receiver);
+
+/*
+ * ssh_agent.c
+ *
+ * For --ssh-agent, while the guest's tree is built.
+ */
+
+MUST_CHECK int ssh_agent_listen(void);

@@ -22,6 +22,7 @@ foreach name, sources : {
   'base': base_sources,
   'kernel': [kernel_sources, sentry_sources, rewriter_sources],
   'commit': [commit_sources, confine_sources],
+  'ssh': ssh_sources,
   'warden': [warden_sources, net_sources],
 }
   worlds += {name: static_library('world-' + name, sources,
@@ -46,7 +47,9 @@ fuzz_targets = {
   'dns': [[], [], [worlds['kernel'], worlds['warden']]],
   'loader': [fake_sources, host_fakes, worlds['kernel']],
   'names': [[], [], worlds['warden']],
+  'proxy': [[], ['bridge_start', 'watch_set'], worlds['warden']],
   'rewriter': [[], [], worlds['kernel']],
+  'ssh': [[], [], worlds['ssh']],
   'syscalls': [fake_sources, host_fakes, worlds['kernel']],
   'warden': [['fake_net.c', 'fake_outside.c', 'fence.c', 'share.c'], outside_fakes, worlds['warden']],
 }

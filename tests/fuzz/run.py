@@ -23,6 +23,8 @@ AREAS = {
     "rewriter": ["loader/rewrite", "arch/x86_64/rewrite"],
     "changes": ["abi/stored/change_set.c", "helpers/commit"],
     "dns": ["netstack-shim/dns/dns.c"],
+    "proxy": ["helpers/net/proxy/forward.c", "helpers/net/proxy/tunnel.c"],
+    "ssh": ["helpers/ssh/messages.c"],
     "names": ["helpers/net/opening.c", "helpers/net/http.c", "helpers/net/tls.c"],
     "warden": ["helpers/net", "warden/net", "warden/oversight", "warden/changes",
                "warden/live/forward.c", "warden/terminal/terminal.c", "warden/monitor.c",

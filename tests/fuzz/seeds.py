@@ -88,6 +88,29 @@ def names_seeds() -> Iterator[bytes]:
     return (b"\0\x30" + opening for opening in openings())
 
 
+def proxy_seeds() -> Iterator[bytes]:
+    yield b"\7POST /a HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n"
+    yield b"\77PUT / HTTP/1.0\r\nContent-Length: 1\r\nX:\r\n\r\nxGET / HTTP/1.1\r\n\r\n"
+    yield b"\3HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 200 OK\r\nConnection: close\r\n\r\nbody"
+    yield b"\77HTTP/1.1 403 No\r\nContent-Type: text/html\r\nX-Squid-Error: x\r\n\r\nbody"
+    yield b"\0\5\2\1\0\5\0\0\3\1a\0\0"
+
+
+def ssh_seeds() -> Iterator[bytes]:
+    def strings(*parts: bytes) -> bytes:
+        return b"".join(struct.pack(">I", len(part)) + part for part in parts)
+
+    key = strings(b"ssh-rsa-cert-v01@openssh.com", b"nonce", b"e", b"n")
+    bind = b"\x1b" + strings(b"session-bind@openssh.com", key, b"id", b"signature") + b"\0"
+    login = strings(b"id") + b"\x32" + strings(b"me", b"ssh-connection")
+    for data in (b"SSHSIG" + strings(b"git", b"", b"sha512", b"hash"),
+                 login + strings(b"publickey") + b"\1" + strings(b"rsa", key),
+                 login + strings(b"publickey-hostbound-v00@openssh.com") + b"\1" +
+                 strings(b"rsa", key, key)):
+        yield strings(bind, b"\x0d" + strings(key, data) + bytes(4))
+    yield strings(b"\x0b")
+
+
 def changes_seeds() -> Iterator[bytes]:
     yield from change_sets()
 
@@ -103,5 +126,7 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "changes": changes_seeds,
     "dns": dns_seeds,
     "names": names_seeds,
+    "proxy": proxy_seeds,
+    "ssh": ssh_seeds,
     "warden": warden_seeds,
 }

@@ -35,6 +35,7 @@ LAYERS = {
     "helpers/layer": ("base abi helpers/confine helpers/archive helpers/import", "."),
     "helpers/net": ("arch base abi helpers/confine", "proxy ."),
     "helpers/rewrite": ("base abi helpers/confine loader/rewrite", "."),
+    "helpers/ssh": ("base abi helpers/confine", "."),
     "helpers/terminal": ("base abi helpers/confine", "."),
 
     # A port's back ends lie above the portable code that calls them.

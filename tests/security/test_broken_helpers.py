@@ -14,6 +14,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.driver import Cordon
+from harness.ssh import agent_at
 from harness.trees import make
 from harness.walls import SECRET, snapshot, with_programs
 
@@ -69,6 +70,11 @@ def rewrite(cordon: Command, share: Path) -> None:
     cordon("run", "true")
 
 
+def list_keys(cordon: Command, share: Path) -> None:
+    with agent_at(share.with_name("agent"), share.stat().st_uid) as env:
+        cordon("run", "--ssh-agent", "sh", "-c", "ssh-add -l | grep 'no identities'", env=env)
+
+
 def write_to_terminal(cordon: Command, share: Path) -> None:
     master, slave = pty.openpty()
     with open(master, "rb"), open(slave, "wb") as terminal:
@@ -89,6 +95,7 @@ HELPERS: dict[str, tuple[Callable[[Command, Path], object], set[str]]] = {
     "layer pack-root": (save_root, set()),
     "layer unpack": (show_patch, set()),
     "rewrite": (rewrite, set()),
+    "ssh": (list_keys, set()),
     "terminal": (write_to_terminal, set()),
 }
 

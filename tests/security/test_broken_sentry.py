@@ -217,6 +217,7 @@ def test_a_bad_request_ends_the_run(scene):
         (STAGE, ("REWRITE", 0, 0, 1, "send_request_when_ending")),
         (OPTIONS, ("TRACE", 0, 1)),
         (OPTIONS, ("LIVE", 0, 1)),
+        (OPTIONS, ("SSH", 0, 4)),
         (OPTIONS, ("MEND_PACK", 0, 4)),
         (OPTIONS, ("TERMINAL", 1, 52)),
         (OPTIONS, ("OVERSIGHT", 1, 24)),

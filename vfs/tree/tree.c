@@ -281,6 +281,11 @@ int tree_add_device(const char *path, dev_t rdev)
     return add_leaf(path, (struct inode_spec){S_IFCHR | DEFFILEMODE, .rdev = rdev}, NULL, 0);
 }
 
+int tree_add_socket(const char *path)
+{
+    return add_leaf(path, (struct inode_spec){.mode = S_IFSOCK | DEFFILEMODE}, NULL, 0);
+}
+
 int tree_add_file(const char *path, mode_t mode, const void *bytes, size_t len)
 {
     return add_leaf(path, (struct inode_spec){.mode = S_IFREG | (mode & ALLPERMS)}, bytes, len);

@@ -32,6 +32,7 @@ MUST_CHECK int tree_replace_directory(const char *path, mode_t mode);
  */
 MUST_CHECK int tree_add_graft(const char *path, const struct host_mount *host);
 MUST_CHECK int tree_add_device(const char *path, dev_t rdev); /* which anyone may open */
+MUST_CHECK int tree_add_socket(const char *path);             /* likewise */
 /* Applies to the mount that holds `path`, and not to those below it. */
 MUST_CHECK int mount_make_read_only(const char *path);
 

@@ -7,6 +7,7 @@
 #include "warden/oversight/approval.h"
 
 void serve_oversight(struct request *request);
+void serve_ssh(struct request *request);
 void serve_withheld(struct request *request);
 
 /* For a rule that exists. -EACCES, or -EINPROGRESS if an OVERSIGHT_ANSWER will follow. */

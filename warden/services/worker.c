@@ -52,7 +52,8 @@ void worker_stop(struct worker *worker, const char *why)
     }
     list_for_each(queued, &failed, struct queued, link)
         complete(worker, queued, NULL);
-    worker->stopped(why);
+    if (worker->stopped)
+        worker->stopped(why);
 }
 
 /* A failure comes back as the end of the channel. */
@@ -91,7 +92,7 @@ static bool take(struct worker *worker, const struct request *message)
     bool is_done = message->type == JOB_DONE;
 
     if (message->status > 0 || message->status < -EHWPOISON || (is_done && !worker->sent_at) ||
-        !worker->hear(message))
+        !(worker->hear ? worker->hear(message) : is_done))
         return false;
     if (is_done) {
         worker->sent_at = 0;

@@ -1,5 +1,5 @@
 /*
- * A worker is a helper that does jobs in turn: cordon-commit or cordon-net. It reads what a sentry
+ * A worker is a helper that does jobs in turn: cordon-commit, -net or -ssh. It reads what a sentry
  * or the network sends, and so may have been broken into. One that dies, or says what it may not,
  * is stopped, and its jobs fail. With one job out at a time, a send never has to wait.
  */
@@ -22,7 +22,7 @@ struct job {
     struct request asker;                                             /* for that to answer */
 };
 
-struct worker {
+struct worker { /* either function may be NULL */
     struct helper helper;
     /* Gets each message, a JOB_DONE too. Its status is 0 or -errno. False if it may not be sent. */
     bool (*hear)(const struct request *message);

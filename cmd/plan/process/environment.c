@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/warden/ssh.h"
 #include "base/host/message.h"
 #include "cmd/options/text_file.h"
 #include "cmd/plan/view/images.h"
@@ -140,6 +141,8 @@ int environment_build(struct words *env, const struct options *options, const st
         set(env, passed[i]);
     for (const char *variable = NULL; (variable = images_next_variable(variable));)
         set(env, variable);
+    if (options->ssh_agent)
+        set(env, "SSH_AUTH_SOCK=" SSH_AGENT_PATH);
 
     struct env_mark from = {0}, all = {options->env.count, options->env_files.count};
     int error = 0;

@@ -5,6 +5,7 @@
 #include "abi/secrets/names.h"
 #include "base/heap.h"
 #include "netstack-shim/netstack.h"
+#include "netstack-shim/unix/unix.h"
 #include "sentry/control/boot/boot.h"
 #include "sentry/proc/proc.h"
 #include "sentry/trust/trust.h"
@@ -99,6 +100,8 @@ static void furnish_root(const struct launch *launch)
 
     boot_check(devices_mount(), "set up ", "/dev");
     boot_check(proc_mount(), "set up ", "/proc");
+    if (launch->ssh_agent)
+        boot_check(ssh_agent_listen(), "set up ", "the SSH agent's socket");
     if (launch->container.len) /* the rest is its engine's business */
         return;
     netstack_hosts(&hosts, hostname);

@@ -1,0 +1,1 @@
+ssh_sources = files('messages.c')
