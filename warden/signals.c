@@ -34,6 +34,11 @@ static void suspend(int signal)
     guests_thaw(FREEZE_JOB_CONTROL);
 }
 
+static void suspend_flushed(void)
+{
+    suspend(SIGTSTP);
+}
+
 static void signal_ready(struct watch *watch, unsigned events)
 {
     struct signalfd_siginfo info;
@@ -57,7 +62,9 @@ static void signal_ready(struct watch *watch, unsigned events)
     } else if (sigismember(&ending, signal) && changes_handed_over()) {
         sandbox_cut_short(signal);
     } else if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) {
-        suspend(signal);
+        if (signal != SIGTSTP || !options->home || options_live(options) ||
+            !changes_flush_frozen(suspend_flushed))
+            suspend(signal);
     } else {
         /* A terminal signals the whole job, and kill only the one process. */
         int event = info.ssi_code == SI_KERNEL ? -signal : signal;

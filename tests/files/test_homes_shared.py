@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from harness.live import eventually
+from harness.live import Box, eventually
 from harness.walls import children
 from test_changes_writers import PYTHON, Writer
 from test_homes import files, homes, sh  # noqa: F401
@@ -214,6 +214,29 @@ def test_what_is_renamed_into_place_is_whole_and_no_line_of_a_log_is_lost(cordon
         """)
     assert sorted((files / "log").read_text().splitlines()) == sorted(
         f"{own} {i}" for own in (0, 1) for i in range(150))
+
+
+BUSY = "cd; echo; i=0; while :; do echo > $((i = (i + 1) % 50)); mv $i last; done"
+
+
+def test_a_run_that_is_paused_or_suspended_keeps_no_other_waiting(cordon, files):
+    box = Box(cordon, "--home=a")
+    box.spawn("exec", "box", "sh", "-c", BUSY).stdout.readline()
+    for round in range(3):
+        assert cordon.command("pause", "box").returncode == 0
+        sh(cordon, f"mkdir paused{round}")
+        assert cordon.command("unpause", "box").returncode == 0
+    cordon.command("stop", "box")
+
+    run = cordon.start("--home=a", "sh", "-c", BUSY, process_group=0)
+    run.stdout.readline()
+    for round in range(3):
+        (files / "last").unlink(missing_ok=True)
+        eventually((files / "last").exists)
+        os.killpg(run.pid, signal.SIGTSTP)
+        assert os.WIFSTOPPED(os.waitpid(run.pid, os.WUNTRACED)[1])
+        sh(cordon, f"mkdir suspended{round}")
+        os.killpg(run.pid, signal.SIGCONT)
 
 
 def test_nothing_is_written_once_the_locks_are_lost(cordon, files):

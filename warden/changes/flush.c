@@ -5,6 +5,7 @@
 #include "warden/limits/grace.h"
 
 static void (*on_done)(void); /* NULL unless it is going on */
+static bool is_flushed, has_turn;
 
 static void review(struct grace *grace)
 {
@@ -32,7 +33,16 @@ static void ask_next(struct share *done, int error)
         if (is_due && share_ask(share, COMMIT_THROUGH, ask_next) == 0)
             return;
     }
-    end();
+    is_flushed = true;
+    flush_note_turn(has_turn);
+}
+
+/* A sentry that was stopped in its turn at a home would keep the other runs waiting. */
+void flush_note_turn(bool has)
+{
+    has_turn = has;
+    if (on_done && is_flushed && !has_turn)
+        end();
 }
 
 bool changes_flush_frozen(void (*done)(void))
@@ -44,6 +54,7 @@ bool changes_flush_frozen(void (*done)(void))
     if (!any || is_going_on)
         return any;
     on_done = done;
+    is_flushed = false;
     grace.left = CHANGES_GRACE;
     changes_reset_credit();
     guests_freeze(FREEZE_FLUSHING);

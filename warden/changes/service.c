@@ -165,6 +165,13 @@ static void sync_share(const struct share *share, const struct request *request)
                                 .len = size - slash, .done = job_pass_reply, .asker = *request});
 }
 
+static void turn_settled(const struct job *job, const struct request *reply)
+{
+    job_pass_reply(job, reply);
+    if (reply->status || job->status == LOCK_ACTION_END_TURN)
+        flush_note_turn(false);
+}
+
 /* The helper checks the rest. */
 static void pass_lock(struct share *share, const struct request *request)
 {
@@ -174,10 +181,15 @@ static void pass_lock(struct share *share, const struct request *request)
     if (!plan.view.entries[share->number].launch.is_home || share->lost_locks ||
         committer.jobs >= SYNCS_MAX || request->len < sizeof *head + sizeof *lock)
         return link_answer(request, -ENOLCK);
-    share->took_locks |= lock->action < LOCK_ACTION_TAKE_TURN;
-    job_submit((struct job){COMMIT_LOCK, .id = share->number, .fd = -1, .payload = lock,
-                            .len = request->len - sizeof *head, .done = job_pass_reply,
-                            .asker = *request});
+
+    bool is_turn = lock->action >= LOCK_ACTION_TAKE_TURN;
+
+    share->took_locks |= !is_turn;
+    if (is_turn)
+        flush_note_turn(true);
+    job_submit((struct job){COMMIT_LOCK, (int)lock->action, .id = share->number, .fd = -1,
+                            .payload = lock, .len = request->len - sizeof *head,
+                            .done = is_turn ? turn_settled : job_pass_reply, .asker = *request});
 }
 
 /* The two steps by which a share ends without a set. */

@@ -67,5 +67,8 @@ int job_run(struct job job);
 /* hidden.c: the file for COMMIT_CONFINE, which is not the caller's to close; or -errno. */
 int hidden_list(void);
 
+/* flush.c */
+void flush_note_turn(bool has);
+
 /* ending.c */
 void ending_tell_dropped(const struct share *share);
