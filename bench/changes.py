@@ -2,7 +2,8 @@
 """changes.py [ROUNDS]: what --diff and --commit cost, by the size of workspace and change.
 
 Each figure is the median time of a whole `cordon run`, with the runs interleaved. The program
-rewrites the first files of the workspace. The last table is of a 4 KiB write and an fsync.
+makes or rewrites the first files of the workspace. The first table sets what --commit adds to a run
+beside `cp -a` of the same files to the same effect. The last line is of a 4 KiB write and an fsync.
 """
 
 import os
@@ -19,6 +20,8 @@ SIZES = [(1_000, 10), (100_000, 10), (100_000, 1_000), (100_000, 10_000)]
 OPTIONS: dict[str, list[str]] = {"neither": [], "--diff": ["--diff"], "--commit": ["--commit"]}
 REWRITE = f"""i=0; while [ $i -lt $1 ]; do
     echo $2 > $((i / {FILES_IN_DIRECTORY}))/$i; i=$((i + 1)); done"""
+COPIED = 10_000
+CREATE = f"mkdir -p $(seq 0 {COPIED // FILES_IN_DIRECTORY - 1}); {REWRITE}"
 SYNCS = """
 import os, time
 fd = os.open("data", os.O_RDWR)
@@ -40,29 +43,60 @@ def make_workspace(root: Path, count: int) -> Path:
     return root
 
 
-def time_run(workspace: Path, changed: int, option: str) -> float:
+def time_run(workspace: Path, changed: int, option: str, script: str = REWRITE) -> float:
     """Checks that the option did its work."""
     mark = str(time.monotonic_ns())
     command = [CORDON, "run", "-q", "--workspace", str(workspace), *OPTIONS[option],
-               "sh", "-c", REWRITE, "sh", str(changed), mark]
+               "sh", "-c", script, "sh", str(changed), mark]
     start = time.perf_counter()
     listed = subprocess.run(command, check=True, stderr=subprocess.PIPE).stderr
     seconds = time.perf_counter() - start
     last = workspace / str((changed - 1) // FILES_IN_DIRECTORY) / str(changed - 1)
     if (listed.count(b"\n") != (changed if option == "--diff" else 0)
-            or (last.read_text() == mark + "\n") != (option == "--commit")):
+            or (last.exists() and last.read_text() == mark + "\n") != (option == "--commit")):
         sys.exit(f"{option} gave the wrong result")
     return seconds
 
 
 def compare_sizes(scratch: Path, rounds: int) -> None:
     workspaces = {files: make_workspace(scratch / str(files), files) for files in dict(SIZES)}
-    print(f"{'files':>8} {'changed':>8}" + "".join(f"{option:>12}" for option in OPTIONS))
+    print(f"\n{'files':>8} {'changed':>8}" + "".join(f"{option:>12}" for option in OPTIONS))
     for files, changed in SIZES:
         samples = [[time_run(workspaces[files], changed, option) for option in OPTIONS]
                    for _ in range(rounds)]
         medians = [statistics.median(column) for column in zip(*samples)]
         print(f"{files:8} {changed:8}" + "".join(f"{1e3 * value:9.1f} ms" for value in medians))
+
+
+def time_copy(source: Path, target: Path) -> float:
+    start = time.perf_counter()
+    subprocess.run(["cp", "-aT", source, target], check=True)
+    return time.perf_counter() - start
+
+
+def copy_and_commit(source: Path, place: Path) -> list[float]:
+    """For new files and then for changed ones: `cp -a`, a plain run and one that commits."""
+    copy, workspace = place / "copy", place / "workspace"
+    workspace.mkdir(parents=True)
+    times = []
+    for script in CREATE, REWRITE:
+        os.sync()
+        times += [time_copy(source, copy), time_run(workspace, COPIED, "neither", script)]
+        os.sync()
+        times.append(time_run(workspace, COPIED, "--commit", script))
+    return times
+
+
+def compare_with_copy(scratch: Path, rounds: int) -> None:
+    source = make_workspace(scratch / "source", COPIED)
+    # Nothing is removed meanwhile: ext4 is slow to make files where it has just freed inodes.
+    samples = [copy_and_commit(source, scratch / f"round{i}") for i in range(rounds)]
+    medians = [statistics.median(column) for column in zip(*samples)]
+    print(f"{COPIED:<8}{'cp -a':>12}{'whole run':>12}{'commit':>12}{'/ cp -a':>12}{'/ new copy':>12}")
+    for kind, (copy, plain, whole) in ("new", medians[:3]), ("changed", medians[3:]):
+        commit = whole - plain
+        print(f"{kind:8}" + "".join(f"{1e3 * value:9.1f} ms" for value in (copy, whole, commit))
+              + f"{commit / copy:11.2f}x{commit / medians[0]:11.2f}x")
 
 
 def compare_syncs(scratch: Path, rounds: int) -> None:
@@ -80,6 +114,7 @@ def main() -> None:
     rounds = int(sys.argv[1]) if len(sys.argv) > 1 else 7
     with tempfile.TemporaryDirectory(prefix="cordon-bench-") as scratch:
         os.environ["XDG_STATE_HOME"] = scratch
+        compare_with_copy(Path(scratch), min(rounds, 3))
         compare_sizes(Path(scratch), rounds)
         compare_syncs(Path(scratch), rounds)
 

@@ -94,6 +94,7 @@ void share_leave(struct share *share)
     close(share->dir);
     share->dir = -1;
     share->dir_mode = 0;
+    share->is_entered = false;
 }
 
 static int locate(struct share *share, const char *path, bool make, struct spot *out)
@@ -141,10 +142,13 @@ int share_enter(struct share *share, const char *path, struct spot *out)
     struct stat st;
     int error = locate(share, path, true, out);
 
-    if (!error && !share->file_name && fstat(share->dir, &st) == 0 && !(st.st_mode & S_IWUSR) &&
+    if (error || share->file_name || share->is_entered)
+        return error;
+    share->is_entered = true;
+    if (fstat(share->dir, &st) == 0 && !(st.st_mode & S_IWUSR) &&
         fchmodat(share->dir, ".", (st.st_mode & ALLPERMS) | S_IWUSR, 0) == 0)
         share->dir_mode = st.st_mode;
-    return error;
+    return 0;
 }
 
 int share_stat(struct share *share, const char *path, struct stat *st)

@@ -45,6 +45,7 @@ struct share {
     mode_t umask;
     const char *file_name; /* of a share that is one file; `root` is then its directory */
     int dir;               /* the one last entered, or -1 */
+    bool is_entered;       /* and not only found */
     mode_t dir_mode;       /* to give it back, or 0 */
     char dir_path[PATH_MAX];
 };

@@ -52,9 +52,10 @@ static int copy_data(int from, int to, off_t size)
 static int fill(const struct placing *placing, int fd)
 {
     const char *path = placing->from ?: placing->change->path;
-    struct stat old;
+    struct stat old = placing->old;
+    bool is_known = !placing->from && !placing->change->staged; /* by place_check */
 
-    if (share_stat(placing->share, path, &old) || !S_ISREG(old.st_mode))
+    if ((!is_known && share_stat(placing->share, path, &old)) || !S_ISREG(old.st_mode))
         old = (struct stat){0};
     else
         attributes_inherit(placing->share, path, &old, fd);
@@ -112,7 +113,9 @@ static int install(struct placing *placing, int error)
 
 static int write_anew(struct placing *placing)
 {
-    AUTO_CLOSE int fd = openat(placing->spot.dir, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    /* Nobody can open it yet, so it may as well start with the mode that it is likely to keep. */
+    mode_t mode = record_permissions(placing->file) | S_IRUSR | S_IWUSR;
+    AUTO_CLOSE int fd = openat(placing->spot.dir, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
     bool nameless = fd >= 0; /* NFS, for one, has no such files */
 
     if (!nameless && (fd = open_temporary(placing)) < 0)
@@ -126,7 +129,10 @@ static int write_anew(struct placing *placing)
         return lost ?: install(placing, error);
     if (error || (!placing->old.st_mode && link_nameless(fd, spot.dir, spot.name) == 0))
         return error;
-    return install(placing, link_nameless(fd, spot.dir, clear_temporary(placing)));
+    error = link_nameless(fd, spot.dir, temporary_name(placing));
+    if (error == -EEXIST)
+        error = link_nameless(fd, spot.dir, clear_temporary(placing));
+    return install(placing, error);
 }
 
 static int make_symlink(struct placing *placing)
