@@ -131,6 +131,11 @@ cordon_net = executable('cordon-net', 'helpers/net/main.c', confine_sources,
   dependencies: [net_dependencies, dependency('libseccomp')],
   link_args: hardening_link, install: true, install_dir: helper_dir)
 
+cordon_http = executable('cordon-http', 'helpers/http/main.c', http_sources, confine_sources,
+  include_directories: root, link_with: [net, base], c_args: hardening,
+  dependencies: [http_dependencies, dependency('libseccomp', static: true)],
+  link_args: hardening_link, install: true, install_dir: helper_dir)
+
 subdir('bench')
 executable('cordon-bench', bench_sources, bench_common_sources,
   include_directories: root, dependencies: [dependency('jansson'), cc.find_library('m')],

@@ -7,3 +7,5 @@ subdir('layer')
 subdir('net')
 subdir('ssh')
 subdir('terminal')
+
+subdir('http') # with the library of net

@@ -9,7 +9,7 @@
 
 /* The warden sends these on the helper's stdin. Each gets a NET_REPLY, in order. */
 enum net_order {
-    ORDER_SETUP,   /* carries a file: a struct net_settings, and the three arrays that it counts */
+    ORDER_SETUP,   /* carries a file: a struct net_settings, and the four arrays that it counts */
     ORDER_PROXY,   /* carries a file: see abi/net/proxy.h */
     ORDER_PUBLISH, /* carries a listening socket. The id is the guest's port */
     ORDER_REQUEST, /* the sentry's struct net_request, and what follows that */
@@ -30,6 +30,7 @@ enum net_call {
     CALL_ASK,      /* struct net_report: ORDER_ANSWER follows, unless this fails */
     CALL_WITHDRAW, /* the same: its answer is no longer needed */
     CALL_OPEN,     /* a path and its NUL. Opens it to be read, if it is one of the resolver's */
+    CALL_HTTP,     /* replies with the channel to cordon-http: see http.h */
 };
 
 /* The helper's one argument, if it may bind host ports. */
@@ -39,6 +40,7 @@ struct net_settings {
     uint64_t net_rate, connect_rate; /* 0: no limit */
     bool asking, audited;
     size_t allow_count, deny_count; /* of struct rule */
+    size_t secret_count;            /* of struct rule too: the host of each --secret */
     size_t pin_count;
 };
 

@@ -1,13 +1,19 @@
 #include "abi/net/rule.h"
 
 #include <arpa/inet.h>
+#include <ctype.h>
+#include <fnmatch.h>
+#include <stdio.h>
+
+#include "abi/net/path.h"
 
 #define LABEL_MAX      63
 #define NAME_MAX_CHARS 253
 #define V4_PREFIX      96
 
-#define DIGITS "0123456789"
-#define BLANKS " \t\r\n"
+#define DIGITS  "0123456789"
+#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+#define BLANKS  " \t\r\n"
 
 /* Resolvers read "127.1" and "0x7f000001" as addresses. */
 static bool is_number(const char *label)
@@ -142,7 +148,8 @@ static const char *parse_network(const char *text, size_t len, const char *slash
     unsigned implied = memchr(text, ':', ip_len) ? 0 : V4_PREFIX;
 
     if (!ip_parse(text, ip_len, &out->ip))
-        return "a rule has no path; before a slash there must be an address, as in 10.0.0.0/8";
+        return "a path needs a method, as in 'GET example.com/docs/*', and a prefix length an "
+               "address, as in 10.0.0.0/8";
     long bits = number(slash + 1, len - ip_len - 1, 128 - implied);
     out->prefix = implied + bits;
     return bits < 0 ? "the prefix length is at most 32 for IPv4 and 128 for IPv6" : NULL;
@@ -182,6 +189,55 @@ static const char *port_colon(const char *text, size_t len)
     return NULL;
 }
 
+static const char *parse_host_and_port(const char *text, size_t len, struct rule *out)
+{
+    const char *colon = port_colon(text, len);
+
+    if (colon && !ports_parse(colon + 1, text + len - colon - 1, &out->ports))
+        return "a port is a number from 1 to 65535, or a range such as 8000-8009";
+    return parse_host(text, colon ? (size_t)(colon - text) : len, out);
+}
+
+/* "GET,HEAD" or "get, head". Returns what follows that and its blanks, or NULL. */
+static const char *parse_methods(const char *text, struct rule *out)
+{
+    for (size_t used = 0;; text += 1 + strspn(text + 1, BLANKS)) {
+        size_t len = *text == '*' ? 1 : strspn(text, LETTERS "-_");
+
+        if (!len || used + len + 1 >= sizeof out->methods)
+            return NULL;
+        while (len--)
+            out->methods[used++] = (char)toupper(*text++);
+        if (*text != ',')
+            return strspn(text, BLANKS) ? text + strspn(text, BLANKS) : NULL;
+        out->methods[used++] = ',';
+    }
+}
+
+static const char *parse_path(const char *text, size_t len, struct rule *out)
+{
+    char normal[PATH_GROWTH * RULE_PATH_BYTES], loose[sizeof normal + 1];
+
+    if (memchr(text, '?', len))
+        return "a rule matches the path, and not the query";
+    if (len < RULE_PATH_BYTES && !(path_normalise(text, len, normal) && path_loosen(normal, loose)))
+        return "that is not a path as a URL would have it";
+    if (len >= RULE_PATH_BYTES || strlen(normal) >= RULE_PATH_BYTES)
+        return "a path has at most 511 bytes";
+    strcpy(out->path, normal);
+    return NULL;
+}
+
+static const char *parse_http(const char *text, const char *end, struct rule *out)
+{
+    const char *host = parse_methods(text, out);
+    const char *path = host && host < end ? memchr(host, '/', end - host) : NULL;
+
+    if (!path || strcspn(host, BLANKS) < (size_t)(end - host))
+        return "an HTTP rule is METHOD HOST[:PORT]/PATH, as in 'GET,HEAD example.com/docs/*'";
+    return parse_host_and_port(host, path - host, out) ?: parse_path(path, end - path, out);
+}
+
 const char *rule_parse(const char *text, struct rule *out)
 {
     *out = (struct rule){.prefix = 128, .ports = {0, UINT16_MAX}};
@@ -189,13 +245,11 @@ const char *rule_parse(const char *text, struct rule *out)
     size_t len = strlen(text);
     while (len && strchr(BLANKS, text[len - 1]))
         len--;
+    snprintf(out->text, sizeof out->text, "%.*s", (int)len, text);
     if (strstr(text, "://"))
-        return "a rule is a host and perhaps a port, not a URL";
-
-    const char *colon = port_colon(text, len);
-    if (colon && !ports_parse(colon + 1, text + len - colon - 1, &out->ports))
-        return "a port is a number from 1 to 65535, or a range such as 8000-8009";
-    return parse_host(text, colon ? (size_t)(colon - text) : len, out);
+        return "a rule is a host and perhaps a port, or 'METHOD HOST/PATH', not a URL";
+    return strcspn(text, BLANKS) < len ? parse_http(text, text + len, out)
+                                       : parse_host_and_port(text, len, out);
 }
 
 bool rule_matches_name(const struct rule *rule, const char *name)
@@ -222,4 +276,40 @@ bool rule_matches_ip(const struct rule *rule, struct in6_addr ip)
         return ip_is_public(ip);
     return rule->kind == RULE_NETWORK &&
            (network_has(rule, ip) || network_has(rule, without_nat64(ip)));
+}
+
+static bool has_method(const struct rule *rule, const char *method)
+{
+    for (const char *at = rule->methods; *at; at += *at == ',') {
+        size_t len = strcspn(at, ",");
+
+        if (*at == '*' || (strncmp(at, method, len) == 0 && !method[len]))
+            return true;
+        at += len;
+    }
+    return false;
+}
+
+static bool matches_loosely(const struct rule *rule, const struct request_line *request, int flags)
+{
+    char glob[RULE_PATH_BYTES + 1];
+
+    if (!path_loosen(rule->path, glob))
+        return false;
+    if (rule->path[strlen(rule->path) - 1] == '*') /* which takes the final slash itself */
+        glob[strlen(glob) - 1] = '\0';
+    return fnmatch(glob, request->loose_path, flags) == 0;
+}
+
+bool rule_allows_request(const struct rule *rule, const struct request_line *request)
+{
+    return has_method(rule, request->method) && fnmatch(rule->path, request->path, 0) == 0 &&
+           matches_loosely(rule, request, 0);
+}
+
+bool rule_denies_request(const struct rule *rule, const struct request_line *request)
+{
+    return has_method(rule, request->method) &&
+           (fnmatch(rule->path, request->path, FNM_CASEFOLD) == 0 ||
+            matches_loosely(rule, request, FNM_CASEFOLD));
 }

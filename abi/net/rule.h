@@ -18,6 +18,9 @@ struct port_range {
 /* "80" or "8000-8009". */
 MUST_CHECK bool ports_parse(const char *text, size_t len, struct port_range *out);
 
+#define RULE_PATH_BYTES 512
+#define RULE_TEXT_BYTES 1024
+
 struct rule {
     enum {
         RULE_PUBLIC,     /* "*" */
@@ -29,6 +32,18 @@ struct rule {
     struct in6_addr ip;
     unsigned prefix; /* of 128 bits, for IPv4 too */
     struct port_range ports;
+    /* An HTTP rule has these: "*" or a list with commas, and a normalised glob. */
+    char methods[96], path[RULE_PATH_BYTES];
+    char text[RULE_TEXT_BYTES / 2]; /* as it was given, for a refusal to quote */
+};
+
+/* What an HTTP rule is matched against. See path.h for the two readings. */
+struct request_line {
+    const char *method, *path, *loose_path;
+};
+
+struct rule_text {
+    char text[RULE_TEXT_BYTES];
 };
 
 /* NULL, or what is wrong with the text. */
@@ -37,3 +52,9 @@ MUST_CHECK const char *rule_parse(const char *text, struct rule *out);
 /* These leave the port to the caller. `name` is normalised. */
 bool rule_matches_name(const struct rule *rule, const char *name);
 bool rule_matches_ip(const struct rule *rule, struct in6_addr ip);
+/*
+ * For an HTTP rule. One that allows must match however the server reads the request. One that
+ * denies need match in only one way, and in any case.
+ */
+bool rule_allows_request(const struct rule *rule, const struct request_line *request);
+bool rule_denies_request(const struct rule *rule, const struct request_line *request);

@@ -53,5 +53,6 @@ static inline bool options_live(const struct options *options)
 
 static inline bool options_open_network(const struct options *options)
 {
-    return options->allow.count || options->publish.count || options->ask_net;
+    return options->allow.count || options->secrets.count || options->publish.count ||
+           options->ask_net;
 }

@@ -1,5 +1,5 @@
 warden_sources += files('commit_setup.c', 'launch.c', 'network.c', 'plan.c', 'proxy.c', 'records.c',
-  'ssh.c', 'trust.c')
+  'secrets.c', 'ssh.c', 'trust.c')
 
 subdir('process')
 subdir('tools')

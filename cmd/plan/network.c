@@ -82,21 +82,26 @@ int plan_network(struct plan *plan)
 {
     const struct options *options = plan->options;
     struct text *setup = &plan->net_setup;
-    const struct net_settings settings = {
-        options->net_rate,           options->connect_rate, options->ask_net,
-        options->audit != NULL,      options->allow.count,  options->deny.count,
-        options->add_hosts.count + 2};
+    const struct net_settings settings = {options->net_rate,      options->connect_rate,
+                                          options->ask_net,       options->audit != NULL,
+                                          options->allow.count,   options->deny.count,
+                                          options->secrets.count, options->add_hosts.count + 2};
 
     if (options->network && strcmp(options->network, "none") != 0)
         return complain(-EINVAL,
                         "--network '%s': the only choice is none; --allow opens the network",
                         options->network);
     if (options->network && options_open_network(options))
-        return complain(-EINVAL, "--network none cannot be combined with --allow, -p or --ask-net");
+        return complain(
+            -EINVAL, "--network none cannot be combined with --allow, --secret, -p or --ask-net");
 
     text_append(setup, &settings, sizeof settings);
     int error =
         add_rules(setup, "--allow", options->allow) ?: add_rules(setup, "--deny", options->deny);
+    for (size_t i = 0; !error && i < options->secrets.count; i++)
+        error =
+            add_rules(setup, "--secret",
+                      (struct words){&(const char *){secret_host(options->secrets.items[i])}, 1});
     for (size_t i = 0; !error && i < options->add_hosts.count; i++)
         error = add_pin(setup, options->add_hosts.items[i]);
     error = error ?: add_pin(setup, HOST_ALIAS ":127.0.0.1") ?: add_pin(setup, HOST_ALIAS ":::1");

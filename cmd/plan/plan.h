@@ -15,6 +15,16 @@ MUST_CHECK int plan_open_records(const struct options *options);
 /* Applies the defaults. On failure, says why and returns -errno. */
 MUST_CHECK int limits_choose(struct limits *chosen, const struct options *options);
 
+/*
+ * For --secret and HTTP rules. Starts cordon-http, and sets `authority`. Every value is then gone
+ * from this process: the plan's environment and the command have placeholders. Fails likewise.
+ */
+MUST_CHECK int plan_secrets(struct plan *plan, struct options *options);
+/* The caller's SSL_CERT_FILE, or NULL if there is none to read. Fails likewise. */
+MUST_CHECK int read_callers_roots(char **pem);
+/* The rule for the host of NAME@HOST[:PORT], with its port. */
+const char *secret_host(const char *secret);
+
 /* The last step of any plan: opens and encodes what the warden needs. Fails in the same way. */
 MUST_CHECK int plan_complete(struct plan *plan);
 /* Its parts. */

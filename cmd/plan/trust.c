@@ -24,6 +24,16 @@ void read_host_roots(struct text *out)
     }
 }
 
+int read_callers_roots(char **pem)
+{
+    const char *path = getenv("SSL_CERT_FILE");
+
+    *pem = NULL;
+    if (!path || access(path, R_OK))
+        return 0;
+    return text_file_read("SSL_CERT_FILE", path, BUNDLE_MEBIBYTES, pem);
+}
+
 /* Certificates only: the file may hold a key too. Leaves out those that `known` has. */
 static void append_certificates(struct text *out, const char *pem, const struct text *known)
 {
@@ -40,22 +50,19 @@ static void append_certificates(struct text *out, const char *pem, const struct 
 int plan_trust(struct plan *plan)
 {
     const struct options *options = plan->options;
-    const char *callers_file = getenv("SSL_CERT_FILE");
     bool own_root = options->image || options->rootfs;
-    bool has_callers = callers_file && access(callers_file, R_OK) == 0;
     AUTO_TEXT struct text host_roots = {0};
     char *callers = NULL;
 
     if (!plan->authority)
         return 0;
-    if (own_root || has_callers)
+
+    int error = read_callers_roots(&callers);
+
+    if (own_root || callers)
         read_host_roots(own_root ? &plan->spare_roots : &host_roots);
     append_certificates(&plan->trusted, plan->authority, &(struct text){0});
-
-    int error =
-        has_callers ? text_file_read("SSL_CERT_FILE", callers_file, BUNDLE_MEBIBYTES, &callers) : 0;
-
-    if (has_callers && !error)
+    if (callers && !error)
         append_certificates(&plan->trusted, callers, &host_roots);
     plan->launch.failed |= plan->trusted.failed || plan->spare_roots.failed;
     return error;

@@ -173,6 +173,14 @@ static const struct permit for_network[] = {
 };
 // clang-format on
 
+/* Waiting for the streams that it is given, and ending them. */
+static const struct permit for_streams[] = {
+    {.call = SCMP_SYS(epoll_ctl)},       {.call = SCMP_SYS(epoll_wait)},
+    {.call = SCMP_SYS(timerfd_settime)}, {.call = SCMP_SYS(shutdown)},
+    {.call = SCMP_SYS(clock_gettime)},   {.call = SCMP_SYS(time)},
+    {.call = SCMP_SYS(getpid)}, /* OpenSSL's generator looks for a fork */
+};
+
 static const struct permit for_binding[] = {{.call = SCMP_SYS(bind)}, {.call = SCMP_SYS(listen)}};
 
 static int lower_limit(int resource, rlim_t value)
@@ -319,4 +327,15 @@ int confine_to_network(bool may_bind)
     return error
                ?: install((struct filter){{PERMITS(for_network),
                                            {for_binding, may_bind ? ARRAY_SIZE(for_binding) : 0}}});
+}
+
+/* Its one file is as above. */
+int confine_to_streams(void)
+{
+    int abi = landlock_abi();
+    AUTO_CLOSE int ruleset = abi ? landlock_ruleset(abi, false) : -1;
+    int error = lower_limit(RLIMIT_AS, HEAP_BYTES_MAX) ?: lower_limit(RLIMIT_FSIZE, MIB);
+
+    error = error ?: keep_capabilities(0) ?: abi ? enter(ruleset) : 0;
+    return error ?: install((struct filter){{PERMITS(for_one_thread), PERMITS(for_streams)}});
 }

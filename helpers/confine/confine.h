@@ -12,6 +12,9 @@
 /* It gets no descriptor but from its parent, and can make no file grow past `file_bytes`. */
 MUST_CHECK int confine_to_descriptors(uint64_t file_bytes);
 
+/* The same, with an event loop over the sockets that it is sent. It has no capability. */
+MUST_CHECK int confine_to_streams(void);
+
 /*
  * It may also look up, list and read files. Where the host has Landlock, those are only the files
  * and trees in `paths`, up to a NULL; any may be missing. It is killed after `cpu_seconds`.

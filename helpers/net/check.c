@@ -1,5 +1,8 @@
 #include "helpers/net/check.h"
 
+#include <unistd.h>
+
+#include "base/host/words.h"
 #include "base/timer.h"
 #include "helpers/net/warden.h"
 
@@ -7,6 +10,22 @@
 
 struct policy rules;
 struct net_settings net_settings;
+
+int check_setup(int fd)
+{
+    size_t size = lseek(fd, 0, SEEK_END);
+    char *setup = word_alloc(size);
+
+    if (lseek(fd, 0, SEEK_SET) || read(fd, setup, size) != (ssize_t)size)
+        _exit(1);
+    memcpy(&net_settings, setup, sizeof net_settings);
+    rules.allow = (void *)(setup + sizeof net_settings);
+    rules.deny = rules.allow + (rules.allow_count = net_settings.allow_count);
+    rules.secret_hosts = rules.deny + (rules.deny_count = net_settings.deny_count);
+    rules.pins = (void *)(rules.secret_hosts + (rules.secret_count = net_settings.secret_count));
+    rules.pin_count = net_settings.pin_count;
+    return close(fd);
+}
 
 int check_record(const struct attempt *attempt)
 {
@@ -18,6 +37,11 @@ int check_refuse(const struct attempt *attempt, struct verdict verdict)
 {
     struct net_report report = {.attempt = *attempt, .verdict = verdict};
     return warden_call(CALL_REFUSE, &report, sizeof report);
+}
+
+int check_fault(const struct attempt *attempt, enum fault fault)
+{
+    return check_refuse(attempt, (struct verdict){VERDICT_FAULT, fault});
 }
 
 int check_rules(const struct attempt *attempt)
@@ -63,4 +87,40 @@ bool check_must_ask(const struct attempt *attempt)
     return net_settings.asking && attempt->kind != ATTEMPT_UDP &&
            !(attempt->resolved && ip_is_any(attempt->to.ip)) &&
            policy_judge(&rules, attempt).kind == VERDICT_NO_RULE;
+}
+
+static bool leads_to_secret(const struct attempt *attempt)
+{
+    return policy_secrets(&rules, attempt_host(attempt).text, attempt->to.port);
+}
+
+int check_opening(const struct attempt *attempt, const void *bytes, size_t len, bool last,
+                  struct claims *claims)
+{
+    enum opening_kind kind = opening_parse(bytes, len, last, claims);
+    bool has_rules = !policy_allows_unread(&rules, attempt);
+    struct attempt claimed = *attempt;
+
+    if (kind == OPENING_MALFORMED)
+        return check_fault(attempt, FAULT_UNREADABLE);
+    if (kind != OPENING_COMPLETE)
+        return kind == OPENING_INCOMPLETE || has_rules ? COURSE_HOLD : COURSE_PROBE;
+    if (claims->protocol == SPEAKS_OTHER)
+        return has_rules && len ? check_fault(attempt, FAULT_NOT_HTTP) : COURSE_PASS;
+    if (claims->protocol == SPEAKS_TO_PROXY)
+        return COURSE_READ;
+
+    int error = 0;
+
+    if (claims->count) {
+        strcpy(claimed.claim, claims->names[0]);
+        error = check_rules(&claimed);
+    }
+    has_rules |= !policy_allows_unread(&rules, &claimed);
+    if (error || has_rules)
+        return error ?: COURSE_READ;
+    if (claims->protocol == SPEAKS_TLS)
+        return leads_to_secret(&claimed) ? COURSE_READ : COURSE_PASS;
+    /* No other request can follow one that ends within its headers. */
+    return last && opening_parse(bytes, len, false, claims) != kind ? COURSE_PASS : COURSE_READ;
 }

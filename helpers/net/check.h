@@ -5,9 +5,12 @@
  */
 #pragma once
 
+#include "abi/net/fault.h"
+#include "helpers/net/opening.h"
 #include "helpers/net/policy.h"
 
-/* The warden's first orders fill these in. */
+/* Reads the file of ORDER_SETUP into these, and closes it. */
+int check_setup(int fd);
 extern struct policy rules;
 extern struct net_settings net_settings;
 
@@ -20,3 +23,16 @@ MUST_CHECK int check_rules(const struct attempt *attempt);
 /* It has passed, and is about to be made. Returns once that is in the audit log. */
 MUST_CHECK int check_record(const struct attempt *attempt);
 int check_refuse(const struct attempt *attempt, struct verdict verdict);
+int check_fault(const struct attempt *attempt, enum fault fault);
+
+/* What is to become of a client's first bytes. */
+enum course {
+    COURSE_HOLD,  /* wait for more */
+    COURSE_PROBE, /* send them, and check again with more */
+    COURSE_PASS,  /* send them, and all that follows */
+    COURSE_READ,  /* it is for cordon-http: plain HTTP, or TLS that must be intercepted */
+};
+
+/* Returns that, or -errno. The arguments are as for opening_parse. */
+MUST_CHECK int check_opening(const struct attempt *attempt, const void *bytes, size_t len,
+                             bool last, struct claims *claims);

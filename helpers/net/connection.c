@@ -7,7 +7,7 @@
 #include "helpers/net/budget.h"
 #include "helpers/net/check.h"
 #include "helpers/net/dial.h"
-#include "helpers/net/opening.h"
+#include "helpers/net/handover.h"
 #include "helpers/net/relay.h"
 #include "helpers/net/warden.h"
 
@@ -93,6 +93,8 @@ void connection_answered(const struct net_report *question, int error)
     struct connection *connection = find(question->connection);
     struct dial *dial = connection && connection->asking ? &connection->dial : NULL;
 
+    if (question->attempt.kind == ATTEMPT_HTTP)
+        return handover_answer(question, error);
     if (!dial || strcmp(dial->attempt.name, question->attempt.name) != 0 ||
         !endpoint_equal(dial->attempt.to, question->attempt.to))
         return;
@@ -154,25 +156,25 @@ static int release(struct connection *connection)
     return 0;
 }
 
-/* 1 if the connection may be handed over, 0 if it is too early to say, or -errno. */
+/* Returns the course, having sent what that lets it send; or -errno. */
 static int judge(struct connection *connection, bool last)
 {
-    struct attempt attempt = connection->dial.attempt;
-    struct claims claims;
+    int course = check_opening(&connection->dial.attempt, connection->opening.data,
+                               connection->opening.len, last, &(struct claims){0});
 
-    enum opening_kind kind =
-        opening_parse(connection->opening.data, connection->opening.len, last, &claims);
-    if (kind == OPENING_MALFORMED)
-        return check_refuse(&attempt, (struct verdict){.kind = VERDICT_UNREADABLE});
-    if (kind == OPENING_INCOMPLETE)
-        return 0;
-    for (size_t i = 0; i < claims.count; i++) {
-        strcpy(attempt.claim, claims.names[i]);
-        int error = check_rules(&attempt);
-        if (error)
-            return error;
-    }
-    return release(connection) ?: kind == OPENING_COMPLETE;
+    return course == COURSE_PROBE || course == COURSE_PASS ? release(connection) ?: course : course;
+}
+
+/* Frees the connection, and returns what the sentry gets for it, or -errno. */
+static int hand_over(struct connection *connection, enum course course)
+{
+    const struct http_handover handover = {connection->dial.attempt, connection->sent};
+    AUTO_TEXT struct text opening = connection->opening;
+    uint64_t id = connection->id;
+
+    connection->opening.data = NULL;
+    int fd = relay_for_sentry(dissolve(connection), id);
+    return course == COURSE_READ ? handover_connection(id, fd, &opening, &handover) : fd;
 }
 
 int connection_opening(uint64_t id, const void *bytes, size_t len, bool last, int *fd)
@@ -182,8 +184,8 @@ int connection_opening(uint64_t id, const void *bytes, size_t len, bool last, in
         return -ENOTCONN;
 
     int result = hold(connection, bytes, len) ?: judge(connection, last);
-    if (result > 0)
-        result = *fd = relay_for_sentry(dissolve(connection), id);
+    if (result >= COURSE_PASS)
+        result = *fd = hand_over(connection, result);
     if (result < 0)
         cancel(id);
     return MIN(result, 0);

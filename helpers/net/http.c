@@ -9,8 +9,7 @@ struct head {
     bool has_host, in_host, ended;
 };
 
-/* "host", "host:port" or "[address]:port". */
-static bool claim_authority(const char *text, size_t len, struct claims *claims)
+bool http_parse_authority(const char *text, size_t len, char host[HOST_NAME_BYTES], uint16_t *port)
 {
     char url[2 * HOST_NAME_BYTES];
     struct http_parser_url parts = {0};
@@ -19,9 +18,16 @@ static bool claim_authority(const char *text, size_t len, struct claims *claims)
     if (url_len >= sizeof url || http_parser_parse_url(url, url_len, false, &parts) ||
         (parts.field_set & ~(1 << UF_SCHEMA | 1 << UF_HOST | 1 << UF_PORT)) || strchr(url, '@'))
         return false;
-    const char *host = url + parts.field_data[UF_HOST].off;
-    size_t bracket = host[-1] == '[';
-    return claims_add(claims, host - bracket, parts.field_data[UF_HOST].len + 2 * bracket);
+    const char *start = url + parts.field_data[UF_HOST].off;
+    size_t bracket = start[-1] == '[';
+    if (parts.field_set & 1 << UF_PORT)
+        *port = parts.port;
+    return host_normalise(start - bracket, parts.field_data[UF_HOST].len + 2 * bracket, host);
+}
+
+static bool claim_authority(const char *text, size_t len, struct claims *claims)
+{
+    return http_parse_authority(text, len, claims->names[claims->count++], &(uint16_t){0});
 }
 
 bool http_parse_target(const char *target, struct claims *out)
@@ -58,8 +64,7 @@ static int on_end(http_parser *parser)
     return -1; /* the body is not ours to read */
 }
 
-/* The library takes folded lines and some bare CRs, and servers disagree on both. */
-static bool is_ambiguous(const char *bytes, size_t len)
+bool http_lines_are_ambiguous(const char *bytes, size_t len)
 {
     for (size_t i = 0; i + 1 < len; i++)
         if (bytes[i] == '\r' ? bytes[i + 1] != '\n'
@@ -83,7 +88,8 @@ enum opening_kind http_parse_headers(const char *bytes, size_t len, bool final, 
     http_parser_init(&parser, HTTP_REQUEST);
     http_parser_execute(&parser, &callbacks, request_line, strlen(request_line));
     size_t read = http_parser_execute(&parser, &callbacks, bytes, last_line_end + 1 - bytes);
-    if ((parser.http_errno && !head.ended) || is_ambiguous(bytes, MIN(read + head.ended, len)))
+    if ((parser.http_errno && !head.ended) ||
+        http_lines_are_ambiguous(bytes, MIN(read + head.ended, len)))
         return OPENING_MALFORMED;
     return head.ended || (final && head.has_host) ? OPENING_COMPLETE : OPENING_INCOMPLETE;
 }

@@ -1,5 +1,6 @@
 net_sources = files('budget.c', 'check.c', 'connection.c', 'datagrams.c', 'dial.c',
-  'http.c', 'lookup.c', 'opening.c', 'orders.c', 'policy.c', 'ports.c', 'relay.c', 'tls.c', 'warden.c')
+  'handover.c', 'http.c', 'lookup.c', 'opening.c', 'orders.c', 'policy.c', 'ports.c',
+  'relay.c', 'tls.c', 'warden.c')
 subdir('proxy')
 net_dependencies = [dependency('libssl'), dependency('libcrypto'), cc.find_library('http_parser'),
   dependency('threads')]

@@ -13,13 +13,11 @@
 #define TLS_LAX_MAJOR_VERSION 0x0f /* some servers take any record version up to this */
 #define TLS_ALERT_BYTES       2
 
-#define METHOD_MAX  64
-#define BLANKS      " \t"
-#define TOKEN_BYTES "!#$%&'*+-.^_`|~0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+#define METHOD_MAX 64
+#define BLANKS     " \t"
 
-bool claims_add(struct claims *claims, const char *text, size_t len)
+bool host_normalise(const char *text, size_t len, char out[HOST_NAME_BYTES])
 {
-    char *out = claims->names[claims->count++];
     struct in6_addr ip;
 
     if (!ip_parse(text, len, &ip))
@@ -27,6 +25,11 @@ bool claims_add(struct claims *claims, const char *text, size_t len)
     memcpy(out, text, len);
     out[len] = '\0';
     return true;
+}
+
+bool claims_add(struct claims *claims, const char *text, size_t len)
+{
+    return host_normalise(text, len, claims->names[claims->count++]);
 }
 
 /* Is it, or could it become, a method and a blank that leave little doubt? */
@@ -80,6 +83,8 @@ static enum opening_kind parse_text(const char *bytes, size_t len, bool last, st
     *rest = '\0';
     if (!headers || !http_parse_target(target, claims))
         return OPENING_MALFORMED;
+    claims->protocol =
+        claims->count || strncasecmp(line, "CONNECT ", 8) == 0 ? SPEAKS_TO_PROXY : SPEAKS_HTTP;
     return http_parse_headers(headers, end - headers, last || full, claims);
 }
 
@@ -108,6 +113,7 @@ static enum opening_kind parse_any(const void *bytes, size_t len, bool last, str
 
 enum opening_kind opening_parse(const void *bytes, size_t len, bool last, struct claims *out)
 {
+    out->protocol = SPEAKS_OTHER;
     out->count = 0;
     enum opening_kind kind = parse_any(len ? bytes : "", len, last, out);
     bool undecided = kind == OPENING_INCOMPLETE || kind == OPENING_UNLIKELY;

@@ -3,6 +3,9 @@
 
 #include "abi/warden/net.h"
 
+/* Of an HTTP method, or a header's name. */
+#define TOKEN_BYTES "!#$%&'*+-.^_`|~0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+
 enum opening_kind {
     OPENING_INCOMPLETE, /* like TLS or HTTP so far: hold it back, and ask again with more */
     OPENING_UNLIKELY,  /* it may turn out so, but its peer may be waiting: send it, and ask again */
@@ -12,11 +15,18 @@ enum opening_kind {
 
 /* Normalised names, or addresses. An HTTP request can have one in its target and one in Host. */
 struct claims {
+    enum {
+        SPEAKS_OTHER,
+        SPEAKS_TLS,
+        SPEAKS_HTTP,
+        SPEAKS_TO_PROXY, /* HTTP whose target has a host and a port of its own */
+    } protocol;
     size_t count;
     char names[2][HOST_NAME_BYTES];
 };
 
-/* False if it is neither a name nor an address. */
+/* Each is false if it is neither a name nor an address. */
+MUST_CHECK bool host_normalise(const char *text, size_t len, char out[HOST_NAME_BYTES]);
 MUST_CHECK bool claims_add(struct claims *claims, const char *text, size_t len);
 
 /*
@@ -29,6 +39,11 @@ enum opening_kind opening_parse(const void *bytes, size_t len, bool last, struct
 enum opening_kind tls_parse(const void *bytes, size_t len, struct claims *out);
 
 /* An HTTP/1 request, as http-parser reads it. */
+/* "host", "host:port" or "[address]:port". `*port` is left alone if it has none. */
+MUST_CHECK bool http_parse_authority(const char *text, size_t len, char host[HOST_NAME_BYTES],
+                                     uint16_t *port);
+/* The library takes folded lines and some bare CRs, and servers disagree on both. */
+bool http_lines_are_ambiguous(const char *bytes, size_t len);
 /* A server believes an absolute target over Host. False if it is one, and malformed. */
 MUST_CHECK bool http_parse_target(const char *target, struct claims *out);
 /* The bytes after the request line. If they are `final`, a Host will do without the blank line. */

@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include "abi/warden/channel.h"
-#include "base/host/words.h"
 #include "base/loop.h"
 #include "helpers/net/budget.h"
 #include "helpers/net/check.h"
 #include "helpers/net/connection.h"
 #include "helpers/net/datagrams.h"
+#include "helpers/net/handover.h"
 #include "helpers/net/ports.h"
 #include "helpers/net/proxy/bridge.h"
 #include "helpers/net/proxy/route.h"
@@ -51,21 +51,6 @@ static int serve_request(const struct net_request *request, size_t more, int *fd
     return MIN(*fd, 0);
 }
 
-static int read_setup(int fd)
-{
-    size_t size = lseek(fd, 0, SEEK_END);
-    char *setup = word_alloc(size);
-
-    if (lseek(fd, 0, SEEK_SET) || read(fd, setup, size) != (ssize_t)size)
-        _exit(1);
-    memcpy(&net_settings, setup, sizeof net_settings);
-    rules.allow = (void *)(setup + sizeof net_settings);
-    rules.deny = rules.allow + (rules.allow_count = net_settings.allow_count);
-    rules.pins = (void *)(rules.deny + (rules.deny_count = net_settings.deny_count));
-    rules.pin_count = net_settings.pin_count;
-    return close(fd);
-}
-
 static int obey(const struct message_header *order, const void *payload, size_t len, int *fd)
 {
     int given = *fd;
@@ -73,7 +58,7 @@ static int obey(const struct message_header *order, const void *payload, size_t 
     *fd = -1;
     switch (order->type) {
     case ORDER_SETUP:
-        return read_setup(given);
+        return check_setup(given);
     case ORDER_PROXY:
         return route_setup(given);
     case ORDER_PUBLISH:
@@ -85,6 +70,7 @@ static int obey(const struct message_header *order, const void *payload, size_t 
         return 0;
     default:
         udp_relays_flush();
+        handover_finish();
         relays_flush();
         bridges_flush();
         return 0;

@@ -17,11 +17,27 @@ static bool has_port(const struct rule *rule, uint16_t port)
     return rule->ports.first <= port && port <= rule->ports.last;
 }
 
+/* Stands for all that might be said where nobody reads it. */
+static const struct request_line unread;
+
+static bool denies_request(const struct policy *policy, const struct rule *rule)
+{
+    return !rule->methods[0] || policy->request == &unread ||
+           (policy->request && rule_denies_request(rule, policy->request));
+}
+
+static bool allows_request(const struct policy *policy, const struct rule *rule)
+{
+    return !rule->methods[0] || !policy->request ||
+           (policy->request != &unread && rule_allows_request(rule, policy->request));
+}
+
 /* Only a rule without a port denies a look-up. */
 static const struct rule *denial(const struct policy *policy, struct target target)
 {
     for (size_t i = 0; i < policy->deny_count; i++)
-        if (matches_host(&policy->deny[i], target) && has_port(&policy->deny[i], target.port))
+        if (matches_host(&policy->deny[i], target) && has_port(&policy->deny[i], target.port) &&
+            denies_request(policy, &policy->deny[i]))
             return &policy->deny[i];
     return NULL;
 }
@@ -39,7 +55,8 @@ static bool allowed(const struct policy *policy, struct target target)
 {
     for (size_t i = 0; i < policy->allow_count; i++)
         if (matches_host(&policy->allow[i], target) &&
-            (!target.port || has_port(&policy->allow[i], target.port)))
+            (!target.port || has_port(&policy->allow[i], target.port)) &&
+            allows_request(policy, &policy->allow[i]))
             return true;
     return policy->approved && is_destination(policy->approved, target);
 }
@@ -117,10 +134,12 @@ static struct verdict judge_claim(const struct policy *policy, const struct atte
     return verdict;
 }
 
-struct verdict policy_judge(const struct policy *given, const struct attempt *attempt)
+struct verdict policy_judge_request(const struct policy *given, const struct attempt *attempt,
+                                    const struct request_line *request)
 {
     struct policy policy = *given;
 
+    policy.request = request;
     policy.approved = attempt->approved ? attempt : NULL;
     if (attempt->claim[0])
         return judge_claim(&policy, attempt);
@@ -133,10 +152,32 @@ struct verdict policy_judge(const struct policy *given, const struct attempt *at
     return verdict;
 }
 
+struct verdict policy_judge(const struct policy *given, const struct attempt *attempt)
+{
+    return policy_judge_request(given, attempt, attempt->kind == ATTEMPT_UDP ? &unread : NULL);
+}
+
+bool policy_allows_unread(const struct policy *policy, const struct attempt *attempt)
+{
+    return policy_judge_request(policy, attempt, &unread).kind == VERDICT_ALLOWED;
+}
+
+uint64_t policy_secrets(const struct policy *policy, const char *host, uint16_t port)
+{
+    struct in6_addr ip;
+    struct target target = {.name = ip_parse(host, strlen(host), &ip) ? NULL : host, .ip = &ip};
+    uint64_t found = 0;
+
+    for (size_t i = 0; i < policy->secret_count; i++)
+        if (matches_host(&policy->secret_hosts[i], target) &&
+            has_port(&policy->secret_hosts[i], port))
+            found |= (uint64_t)1 << i;
+    return found;
+}
+
+/* A denial on any port counts, since the server may be a proxy. */
 bool policy_checks_claims(const struct policy *policy, const struct attempt *attempt)
 {
-    for (size_t i = 0; i < policy->deny_count; i++)
-        if (policy->deny[i].kind != RULE_NETWORK && has_port(&policy->deny[i], attempt->to.port))
-            return true;
-    return attempt->name[0];
+    return attempt->name[0] || policy->deny_count || policy->secret_count ||
+           !policy_allows_unread(policy, attempt);
 }

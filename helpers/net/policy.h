@@ -4,14 +4,25 @@
 #include "abi/helpers/net.h"
 
 struct policy {
-    struct rule *allow, *deny;
+    struct rule *allow, *deny, *secret_hosts;
     struct pin *pins;
-    size_t allow_count, deny_count, pin_count;
-    const struct attempt *approved; /* for policy.c: counts as one more rule in `allow` */
+    size_t allow_count, deny_count, secret_count, pin_count;
+
+    /* For policy.c. */
+    const struct attempt *approved;     /* counts as one more rule in `allow` */
+    const struct request_line *request; /* NULL while each request has yet to be judged */
 };
 
 /* A verdict on a name that is not resolved yet only says that resolving it is allowed. */
 struct verdict policy_judge(const struct policy *given, const struct attempt *attempt);
 
-/* Could a claim on this connection be refused? */
+/* The same for one request on the connection. */
+struct verdict policy_judge_request(const struct policy *given, const struct attempt *attempt,
+                                    const struct request_line *request);
+/* Would it be allowed whatever is said on it? */
+bool policy_allows_unread(const struct policy *policy, const struct attempt *attempt);
+/* A bit for each --secret that is meant for this name or address, and port. */
+uint64_t policy_secrets(const struct policy *policy, const char *host, uint16_t port);
+
+/* Could a claim on this connection be refused, or lead to a secret? */
 bool policy_checks_claims(const struct policy *policy, const struct attempt *attempt);

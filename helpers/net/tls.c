@@ -46,6 +46,7 @@ enum opening_kind tls_parse(const void *bytes, size_t len, struct claims *out)
     SSL *ssl = SSL_new(context());
     int outcome = SSL_ERROR_SSL;
 
+    out->protocol = SPEAKS_TLS;
     if (ssl) {
         SSL_set_bio(ssl, BIO_new_mem_buf(bytes, (int)len), BIO_new(BIO_s_null()));
         SSL_set_app_data(ssl, out);

@@ -31,6 +31,7 @@ LAYERS = {
     "helpers/archive": ("base helpers/confine", "."),
     "helpers/commit": ("base abi helpers/confine", "share guard write repository output run ."),
     "helpers/git": ("base abi helpers/confine", ". repository"),
+    "helpers/http": ("base abi helpers/confine helpers/net", "stream secrets exchange ."),
     "helpers/import": ("base abi helpers/confine helpers/archive", "."),
     "helpers/layer": ("base abi helpers/confine helpers/archive helpers/import", "."),
     "helpers/net": ("arch base abi helpers/confine", "proxy ."),

@@ -1,1 +1,1 @@
-warden_sources += files('reports.c', 'service.c', 'surroundings.c')
+warden_sources += files('http.c', 'reports.c', 'service.c', 'surroundings.c')

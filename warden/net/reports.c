@@ -1,10 +1,10 @@
 #include "warden/net/reports.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 
-#include "abi/net/proxy.h"
+#include "abi/net/fault.h"
+#include "abi/net/reason.h"
 #include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "warden/limits/report.h"
@@ -16,66 +16,39 @@
 #define NOTICES_MAX   50
 #define QUESTIONS_MAX 16384
 
-struct phrase {
-    char text[2 * HOST_NAME_BYTES + 128];
-};
-
 static const struct {
     const char *in_report, *in_notice;
 } kinds[] = {
     [ATTEMPT_LOOKUP] = {"lookup", "a look-up of"},
     [ATTEMPT_TCP] = {"connect", "a connection to"},
     [ATTEMPT_UDP] = {"udp", "UDP to"},
+    [ATTEMPT_HTTP] = {"request", "a request for"},
 };
 
-/* A host and perhaps a port, as a rule spells them. */
-static struct phrase as_rule(const char *host, uint16_t port)
+static struct rule_text destination_of(struct attempt attempt)
 {
-    struct phrase out;
-
-    if (!port)
-        snprintf(out.text, sizeof out.text, "%s", host);
-    else if (strchr(host, ':') && host[0] != '[')
-        snprintf(out.text, sizeof out.text, "[%s]:%u", host, port);
-    else
-        snprintf(out.text, sizeof out.text, "%s:%u", host, port);
-    return out;
-}
-
-static struct phrase address_of(struct in6_addr ip, uint16_t port)
-{
-    char text[INET6_ADDRSTRLEN];
-
-    if (ip_is_v4(ip))
-        inet_ntop(AF_INET, &ip.s6_addr32[3], text, sizeof text);
-    else
-        inet_ntop(AF_INET6, &ip, text, sizeof text);
-    return as_rule(text, port);
-}
-
-static struct phrase destination_of(const struct attempt *attempt)
-{
-    return attempt->name[0] ? as_rule(attempt->name, attempt->to.port)
-                            : address_of(attempt->to.ip, attempt->to.port);
-}
-
-/* What the verdict was about. */
-static struct phrase subject_of(const struct attempt *attempt)
-{
-    return attempt->claim[0] ? as_rule(attempt->claim, attempt->to.port) : destination_of(attempt);
+    attempt.claim[0] = '\0';
+    return attempt_rule(&attempt);
 }
 
 /* For the audit log and the approver. */
 static json_t *describe(const struct attempt *attempt, bool with_kind)
 {
-    struct phrase address = address_of(attempt->to.ip, 0);
+    struct host_text address = attempt_host(&(struct attempt){.to = attempt->to});
+    json_t *secrets = attempt->secrets ? json_array() : NULL;
 
-    return json_pack(
-        "{ss* ss so* ss* ss* so*}", "kind", with_kind ? kinds[attempt->kind].in_report : NULL,
-        "host", attempt->name[0] ? attempt->name : address.text, "port",
-        attempt->to.port ? json_integer(attempt->to.port) : NULL, "address",
-        attempt->resolved ? address.text : NULL, "server_name",
-        attempt->claim[0] ? attempt->claim : NULL, "proxy", attempt->proxied ? json_true() : NULL);
+    for (size_t i = 0; i < options->secrets.count; i++)
+        if (attempt->secrets >> i & 1)
+            json_array_append_new(secrets, json_from_text(options->secrets.items[i]));
+    return json_pack("{ss* ss so* ss* ss* ss* ss* so* so*}", "kind",
+                     with_kind ? kinds[attempt->kind].in_report : NULL, "host",
+                     attempt->name[0] ? attempt->name : address.text, "port",
+                     attempt->to.port ? json_integer(attempt->to.port) : NULL, "address",
+                     attempt->resolved ? address.text : NULL, "server_name",
+                     attempt->claim[0] ? attempt->claim : NULL, "method",
+                     attempt->method[0] ? attempt->method : NULL, "path",
+                     attempt->path[0] ? attempt->path : NULL, "secrets", secrets, "proxy",
+                     attempt->proxied ? json_true() : NULL);
 }
 
 /* Programs retry, so each line is shown once. */
@@ -96,47 +69,21 @@ static void tell_user(const char *kind, const char *destination, const char *rea
 static int refuse_because(const struct attempt *attempt, const char *reason)
 {
     audit_refusal(describe(attempt, true), reason);
-    report_denied("%s %s", kinds[attempt->kind].in_report, subject_of(attempt).text);
-    tell_user(kinds[attempt->kind].in_notice, destination_of(attempt).text, reason);
+    report_denied("%s %s", kinds[attempt->kind].in_report, attempt_rule(attempt).text);
+    tell_user(kinds[attempt->kind].in_notice, destination_of(*attempt).text, reason);
     return options_open_network(options) ? -EACCES : -ENETUNREACH;
 }
 
 int net_refuse(const struct attempt *attempt, struct verdict verdict)
 {
-    char reason[4 * sizeof(struct phrase)];
-    int len = 0;
+    const char *denial = verdict.kind == VERDICT_DENIED ? options->deny.items[verdict.rule] : NULL;
+    struct reason reason = verdict_reason(attempt, verdict, denial);
 
-    if (verdict.kind == VERDICT_UNREADABLE)
-        return refuse_because(attempt, "the server name in its TLS or HTTP request cannot be read");
-    if (verdict.kind == VERDICT_PROXY)
-        return refuse_because(attempt, proxy_describe(verdict.rule, reason, sizeof reason));
-    if (verdict.kind == VERDICT_TOO_OFTEN) {
+    if (verdict.kind == VERDICT_TOO_OFTEN)
         audit_write("limit", json_pack("{ss}", "limit", "connect-rate"));
-        return refuse_because(attempt,
-                              "too many in one minute; a higher --connect-rate would allow it");
-    }
-
-    struct phrase rule = verdict.kind == VERDICT_NO_ADDRESS_RULE
-                             ? address_of(attempt->to.ip, attempt->to.port)
-                             : subject_of(attempt);
-
-    if (attempt->claim[0])
-        len = sprintf(reason, "it asks the server for %s; ", attempt->claim);
-    if (verdict.kind == VERDICT_DENIED) {
-        snprintf(reason + len, sizeof reason - len, "--deny %s forbids it",
-                 options->deny.items[verdict.rule]);
-        return refuse_because(attempt, reason);
-    }
-    if (verdict.kind == VERDICT_NO_ADDRESS_RULE)
-        len = sprintf(reason, "%s; ",
-                      attempt->kind == ATTEMPT_UDP
-                          ? "UDP needs a rule for the address"
-                          : "the name leads to an address that is not public");
-    else if (!attempt->claim[0] && attempt->resolved && ip_is_any(attempt->to.ip))
-        return refuse_because(attempt, "its address is the unspecified one");
-    learn_suggest("allow", rule.text);
-    sprintf(reason + len, "--allow %s would allow it", rule.text);
-    return refuse_because(attempt, reason);
+    if (reason.remedy.text[0])
+        learn_suggest("allow", reason.remedy.text);
+    return refuse_because(attempt, reason.text);
 }
 
 /* A question's detail is its report. */
@@ -150,6 +97,12 @@ static void answered(struct question *question, const char *refusal)
 }
 
 struct topic net_topic = {"connect to", .answered = answered};
+struct topic http_topic = {"send a request for", .answered = answered};
+
+static struct topic *topic_of(const struct net_report *report)
+{
+    return report->attempt.kind == ATTEMPT_HTTP ? &http_topic : &net_topic;
+}
 
 static int ask(const struct net_report *report)
 {
@@ -158,12 +111,12 @@ static int ask(const struct net_report *report)
         attempt->resolved ? !ip_is_public(attempt->to.ip) : strcmp(attempt->name, HOST_ALIAS) == 0;
 
     /* An answer waits as a job until the helper takes it. */
-    if (net_topic.count + net_worker.jobs >= QUESTIONS_MAX)
+    if (topic_of(report)->count + net_worker.jobs >= QUESTIONS_MAX)
         return -ENOBUFS;
-    learn_suggest("allow", destination_of(attempt).text);
+    learn_suggest("allow", destination_of(*attempt).text);
     approval_ask(
-        &(struct question){&net_topic, report->connection,
-                           .subject = word_printf("%s%s", destination_of(attempt).text,
+        &(struct question){topic_of(report), report->connection,
+                           .subject = word_printf("%s%s", destination_of(*attempt).text,
                                                   local ? " (not on the public internet)" : ""),
                            .request = describe(attempt, true),
                            .detail = memcpy(word_alloc(sizeof *report), report, sizeof *report)});
@@ -194,7 +147,8 @@ static bool is_host_or_empty(const char text[HOST_NAME_BYTES])
 static bool is_well_formed(const struct net_report *report)
 {
     return report->attempt.kind < ARRAY_SIZE(kinds) && is_host_or_empty(report->attempt.name) &&
-           is_host_or_empty(report->attempt.claim) &&
+           is_host_or_empty(report->attempt.claim) && attempt_request_is_text(&report->attempt) &&
+           (report->verdict.kind != VERDICT_FAULT || report->verdict.rule < FAULT_COUNT) &&
            (report->verdict.kind != VERDICT_DENIED || report->verdict.rule < options->deny.count);
 }
 
@@ -204,6 +158,8 @@ int net_serve_call(uint32_t call, const void *payload, size_t len)
 
     if (call == CALL_OPEN)
         return open_for_resolver(payload, len);
+    if (call == CALL_HTTP)
+        return http_release_channel();
     if (len != sizeof *report || !is_well_formed(report))
         return -EPROTO;
     switch (call) {
@@ -215,7 +171,7 @@ int net_serve_call(uint32_t call, const void *payload, size_t len)
     case CALL_ASK:
         return options->ask_net ? ask(report) : -EPROTO;
     case CALL_WITHDRAW:
-        approval_withdraw(&net_topic, report->connection);
+        approval_withdraw(topic_of(report), report->connection);
         return 0;
     default:
         return -EPROTO;

@@ -7,7 +7,7 @@
 #include "abi/helpers/net.h"
 #include "warden/oversight/approval.h"
 
-extern struct topic net_topic;
+extern struct topic net_topic, http_topic;
 
 /* Logs it and tells the user. Returns the error for the guest. */
 int net_refuse(const struct attempt *attempt, struct verdict verdict);

@@ -40,23 +40,33 @@ static bool hear(const struct request *message)
     return true;
 }
 
-static void call_ready(struct watch *watch, unsigned events)
+const char *net_take_call(int socket, bool from_http)
 {
     _Alignas(max_align_t) char payload[MESSAGE_PAYLOAD_MAX];
     struct request call;
-    int error = request_receive(watch->fd, &call, payload, MSG_DONTWAIT);
+    int error = request_receive(socket, &call, payload, MSG_DONTWAIT);
 
     if (error == -EAGAIN)
-        return;
+        return NULL;
     fd_close_at(&call.fd);
 
-    int result = error ? -EPROTO : net_serve_call(call.type, payload, call.len);
+    bool is_barred = from_http && call.type >= CALL_OPEN;
+    int result = error || is_barred ? -EPROTO : net_serve_call(call.type, payload, call.len);
     AUTO_CLOSE int fd = result ?: -1;
 
     if (result == -EPROTO ||
-        channel_send(watch->fd, &(struct message_header){.status = MIN(result, 0)}, NULL, 0, fd,
+        channel_send(socket, &(struct message_header){.status = MIN(result, 0)}, NULL, 0, fd,
                      MSG_DONTWAIT))
-        worker_stop(&net_worker, error == -EPIPE ? "it has died" : "it broke the protocol");
+        return error == -EPIPE ? "it has died" : "it broke the protocol";
+    return NULL;
+}
+
+static void call_ready(struct watch *watch, unsigned events)
+{
+    const char *why = net_take_call(watch->fd, false);
+
+    if (why)
+        worker_stop(&net_worker, why);
 }
 
 static struct watch calls = {.ready = call_ready};
@@ -69,6 +79,7 @@ static void stopped(const char *why)
         complain(0, "the network is down: cordon-net failed: %s", *own_words ? own_words : why);
     watch_stop(&calls);
     approval_withdraw_all(&net_topic);
+    approval_withdraw_all(&http_topic);
     link_event(EVENT_NET, 0, 0, &(struct net_event){.kind = NET_DOWN}, sizeof(struct net_event),
                -1);
 }
@@ -154,13 +165,17 @@ void net_finish(void)
     worker_submit(&net_worker, (struct job){ORDER_FINISH, .fd = -1});
     while (net_worker.jobs && !audit_has_failed() &&
            (uint64_t)((time_now() - began) / SECOND) < seconds) {
-        struct pollfd ready[] = {{calls.fd, POLLIN, 0}, {net_worker.channel.fd, POLLIN, 0}};
+        struct pollfd ready[] = {{calls.fd, POLLIN, 0},
+                                 {net_worker.channel.fd, POLLIN, 0},
+                                 {http_calls.events ? http_calls.fd : -1, POLLIN, 0}};
 
         poll(ready, ARRAY_SIZE(ready), SECOND / MILLISECOND);
         if (ready[0].revents)
             call_ready(&calls, EPOLLIN);
         else if (ready[1].revents)
             worker_listen(&net_worker);
+        else if (ready[2].revents)
+            http_calls.ready(&http_calls, EPOLLIN);
     }
     worker_stop(&net_worker, NULL);
 }

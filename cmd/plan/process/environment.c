@@ -30,8 +30,7 @@ const char *environment_get(const struct words *env, const char *name)
     return i < env->count ? env->items[i] + strlen(name) + 1 : NULL;
 }
 
-/* NAME=VALUE, or a bare NAME, which passes the caller's value if there is one. */
-static void set(struct words *env, const char *text)
+void environment_set(struct words *env, const char *text)
 {
     if (!strchr(text, '=')) {
         const char *value = getenv(text);
@@ -100,7 +99,7 @@ static int read_file(struct words *env, const char *path)
         if (!warned && line[name_len] && (warned = looks_quoted_or_commented(line + name_len + 1)))
             notice("--env-file %s, line %u: quotes and # are part of a value, as in Docker", path,
                    number);
-        set(env, line);
+        environment_set(env, line);
     }
     return 0;
 }
@@ -121,7 +120,7 @@ static int set_tier(struct words *env, struct words files, struct words given)
     for (size_t i = 0; i < given.count; i++) {
         if (given.items[i][0] == '=')
             return complain(-EINVAL, "--env needs a name before '%s'", given.items[i]);
-        set(env, given.items[i]);
+        environment_set(env, given.items[i]);
     }
     return 0;
 }
@@ -132,17 +131,17 @@ int environment_build(struct words *env, const struct options *options, const st
     /* These say how to show text to the caller, and hold no secret. */
     static const char *const passed[] = {"TERM", "LANG", "LC_ALL"};
 
-    set(env, default_path);
-    set(env, word_printf("HOME=%s", user->home));
-    set(env, word_printf("HOSTNAME=%s", hostname));
+    environment_set(env, default_path);
+    environment_set(env, word_printf("HOME=%s", user->home));
+    environment_set(env, word_printf("HOSTNAME=%s", hostname));
     if (options->tty)
-        set(env, "TERM=xterm");
+        environment_set(env, "TERM=xterm");
     for (size_t i = 0; i < ARRAY_SIZE(passed); i++)
-        set(env, passed[i]);
+        environment_set(env, passed[i]);
     for (const char *variable = NULL; (variable = images_next_variable(variable));)
-        set(env, variable);
+        environment_set(env, variable);
     if (options->ssh_agent)
-        set(env, "SSH_AUTH_SOCK=" SSH_AGENT_PATH);
+        environment_set(env, "SSH_AUTH_SOCK=" SSH_AGENT_PATH);
 
     struct env_mark from = {0}, all = {options->env.count, options->env_files.count};
     int error = 0;
@@ -165,7 +164,7 @@ bool environment_offer(struct words *env, struct words variables)
         size_t at = find(env, variables.items[i]);
 
         if (at == env->count || env->items[at] == default_path)
-            set(env, variables.items[i]);
+            environment_set(env, variables.items[i]);
     }
     return path_is_ours;
 }

@@ -8,5 +8,7 @@ MUST_CHECK int environment_build(struct words *env, const struct options *option
                                  const struct user *user, const char *hostname);
 /* Adds those of `variables` that the user has not set. False if the user has chosen PATH. */
 bool environment_offer(struct words *env, struct words variables);
+/* NAME=VALUE, or a bare NAME, which passes the caller's value if there is one. */
+void environment_set(struct words *env, const char *text);
 /* NULL if it is not set. */
 const char *environment_get(const struct words *env, const char *name);

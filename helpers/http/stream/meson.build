@@ -1,0 +1,1 @@
+http_sources += files('queue.c', 'wire.c')
