@@ -7,6 +7,7 @@
 #include "netstack-shim/core/interfaces.h"
 #include "netstack-shim/dns/resolver.h"
 #include "netstack-shim/inet/tcp.h"
+#include "netstack-shim/inet/udp.h"
 #include "netstack-shim/netlink/netlink.h"
 #include "netstack-shim/unix/unix.h"
 
@@ -51,6 +52,8 @@ static void on_event(const struct message_header *header, const void *payload, s
 
     if (event->kind == NET_SURROUNDINGS)
         surroundings = event->surroundings;
+    else if (event->kind == NET_PUBLISHED)
+        udp_publish(event->guest_port, fd);
     else
         tcp_host_event(header->id, header->status, event, fd);
 }

@@ -11,11 +11,13 @@
 enum net_order {
     ORDER_SETUP,   /* carries a file: a struct net_settings, and the four arrays that it counts */
     ORDER_PROXY,   /* carries a file: see abi/net/proxy.h */
-    ORDER_PUBLISH, /* carries a listening socket. The id is the guest's port */
+    ORDER_PUBLISH, /* carries a bound socket. The id is the guest's port, and PUBLISH_UDP if so */
     ORDER_REQUEST, /* the sentry's struct net_request, and what follows that */
     ORDER_ANSWER,  /* the struct net_report of a CALL_ASK. The status is 0 for yes */
     ORDER_FINISH,  /* the run is over: send on what the guest had sent, and only then reply */
 };
+
+#define PUBLISH_UDP (1U << 16)
 
 /* The helper sends these back on it. The warden passes on what is meant for the sentry. */
 enum {

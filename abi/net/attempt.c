@@ -7,7 +7,7 @@
 int attempt_from_request(const struct net_request *request, struct attempt *out)
 {
     size_t name_len = strnlen(request->name, sizeof request->name);
-    bool is_lookup = request->operation == NET_LOOKUP;
+    bool is_lookup = request->operation == NET_LOOKUP || request->operation == NET_RECORDS;
 
     *out = (struct attempt){.kind = ATTEMPT_LOOKUP};
     if ((name_len || is_lookup) && !name_normalise(request->name, name_len, out->name))

@@ -36,7 +36,7 @@ struct pack_source {
 
 struct published_port {
     int listener;
-    uint16_t guest_port;
+    uint32_t guest_port; /* as the id of ORDER_PUBLISH */
 };
 
 /* A sandbox as the options, the defaults and the host have settled it. */

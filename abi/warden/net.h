@@ -13,6 +13,8 @@
  */
 #pragma once
 
+#include <arpa/nameser.h>
+
 #include "base/endpoint.h"
 
 #define HOST_NAME_BYTES 256 /* a normalised name and its NUL */
@@ -29,6 +31,8 @@ enum net_operation {
     NET_BIND,   /* binds a host port. Replies with its uint16_t number and, for UDP, a descriptor */
     NET_LISTEN, /* NET_INCOMING follows for each connection to the host port */
     NET_UNBIND,
+    NET_RECORDS, /* as NET_LOOKUP; if there may be any, a struct net_records comes on a descriptor
+                  */
 };
 
 /* A container's network. Addresses are in host order, and 0 for none. */
@@ -52,13 +56,14 @@ struct net_request {
     uint64_t id;                /* of the connection: even if the sentry began it, else odd */
     struct endpoint to;         /* only its port counts if there is a name */
     char name[HOST_NAME_BYTES]; /* or empty */
-    uint32_t flags;             /* NET_BIND */
+    uint32_t flags;             /* NET_BIND; for NET_RECORDS, their type */
 };
 
 /* An event's header has the connection's id, and its error if it has one. */
 enum net_event_kind {
     NET_CONNECTED,    /* carries the descriptor, unless it failed */
     NET_BROKEN,       /* a relayed connection failed, after the bytes that its descriptor holds */
+    NET_PUBLISHED,    /* carries the descriptor of a published UDP port */
     NET_INCOMING,     /* carries a connection to a published port, or to a host port */
     NET_DOWN,         /* the helper has gone, and every connection is over */
     NET_SURROUNDINGS, /* for a container, ahead of each request from its engine */
@@ -74,9 +79,23 @@ struct net_event {
 
 /* A message on a descriptor for UDP, which is SOCK_SEQPACKET, in either direction. */
 struct net_datagram {
-    struct endpoint peer; /* only a host port's counts */
+    struct endpoint peer; /* only a host port's or a published port's counts */
     int32_t error;        /* to the sentry: 0, or the errno that came of sending to the peer */
     char bytes[65527];
 };
 
 #define DATAGRAM_HEADER offsetof(struct net_datagram, bytes)
+
+/* A compression pointer to the name in a DNS message's question. */
+#define DNS_QUESTION_NAME (NS_CMPRSFLGS << 8 | NS_HFIXEDSZ)
+
+/* The types of NET_RECORDS. */
+static inline bool dns_is_fetched(uint32_t type)
+{
+    return type == ns_t_mx || type == ns_t_srv || type == ns_t_txt;
+}
+
+struct net_records {
+    uint16_t code, count;    /* an ns_rcode */
+    uint8_t bytes[32 * KIB]; /* an answer section, in which each name is DNS_QUESTION_NAME */
+};

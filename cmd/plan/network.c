@@ -32,15 +32,16 @@ static int add_pin(struct text *setup, const char *text)
     return 0;
 }
 
-static int listen_on(struct plan *plan, struct endpoint at, uint16_t guest_port)
+static int listen_on(struct plan *plan, struct endpoint at, uint32_t guest_port)
 {
-    int fd = socket_bound_to(at, BIND_REUSE_ADDRESS |
+    bool is_udp = guest_port & PUBLISH_UDP;
+    int fd = socket_bound_to(at, (is_udp ? BIND_UDP : BIND_REUSE_ADDRESS) |
                                      (ip_is_v4(at.ip) ? 0 : BIND_IPV6 | BIND_IPV6_ONLY));
     if (fd < 0)
         return fd;
     plan->ports = array_grow(plan->ports, plan->port_count, sizeof *plan->ports);
     plan->ports[plan->port_count++] = (struct published_port){fd, guest_port};
-    return listen(fd, SOMAXCONN) ? -errno : 0;
+    return !is_udp && listen(fd, SOMAXCONN) ? -errno : 0;
 }
 
 static bool parse_ports(const char *spec, size_t len, struct in6_addr *ip, struct port_range *host,
@@ -64,14 +65,15 @@ static int publish(struct plan *plan, const char *spec)
     size_t len = strcspn(spec, "/");
     struct port_range host, guest;
     struct in6_addr ip;
+    uint32_t udp = strcasecmp(spec + len, "/udp") == 0 ? PUBLISH_UDP : 0;
 
-    if (spec[len] && strcmp(spec + len, "/tcp") != 0)
-        return complain(-EINVAL, "-p '%s': only TCP ports can be published", spec);
+    if (spec[len] && !udp && strcasecmp(spec + len, "/tcp") != 0)
+        return complain(-EINVAL, "-p '%s': the protocol is tcp or udp", spec);
     if (!parse_ports(spec, len, &ip, &host, &guest))
         return complain(-EINVAL, "-p '%s': expected [ADDRESS:]HOST:GUEST, as in 8080:8000", spec);
 
     for (int i = 0; i <= host.last - host.first; i++) {
-        int error = listen_on(plan, (struct endpoint){ip, host.first + i}, guest.first + i);
+        int error = listen_on(plan, (struct endpoint){ip, host.first + i}, (guest.first + i) | udp);
         if (error)
             return complain_errno(error, "-p '%s': cannot listen on port %d", spec, host.first + i);
     }

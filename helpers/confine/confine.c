@@ -159,6 +159,7 @@ static const struct permit for_network[] = {
     {SCMP_SYS(socketpair), .tests = {IS(0, AF_UNIX), TYPE_IS(SOCK_SEQPACKET)}},
     /* The resolver: its files, whether they have changed, and the host's domain. */
     {SCMP_SYS(openat), .traps = true},
+    {.call = SCMP_SYS(writev)}, /* a query over TCP, when the answer is long */
     {.call = SCMP_SYS(fstat)}, {.call = SCMP_SYS(newfstatat)}, {.call = SCMP_SYS(uname)},
     /* Its memory, its threads and the time. */
     {SCMP_SYS(mmap),

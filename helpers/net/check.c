@@ -76,6 +76,11 @@ int check_admit(const struct attempt *attempt)
     int error = check_must_ask(attempt) ? 0 : check_rules(attempt);
     if (error || attempt->kind == ATTEMPT_LOOKUP)
         return error ?: check_record(attempt);
+    return check_rate(attempt);
+}
+
+int check_rate(const struct attempt *attempt)
+{
     if (!net_settings.connect_rate || within_connect_rate())
         return 0;
     return check_refuse(attempt, (struct verdict){.kind = VERDICT_TOO_OFTEN});

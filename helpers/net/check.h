@@ -16,6 +16,8 @@ extern struct net_settings net_settings;
 
 /* A new attempt, before its name is resolved. */
 MUST_CHECK int check_admit(const struct attempt *attempt);
+/* Counts it for --connect-rate. */
+MUST_CHECK int check_rate(const struct attempt *attempt);
 /* Has an admitted attempt yet to be approved by the user? */
 bool check_must_ask(const struct attempt *attempt);
 /* The same attempt again, with an address or a claim. */

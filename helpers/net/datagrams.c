@@ -5,6 +5,7 @@
 
 #include <linux/errqueue.h>
 
+#include "abi/net/senders.h"
 #include "base/host/descriptor.h"
 #include "helpers/net/budget.h"
 #include "helpers/net/dial.h"
@@ -14,6 +15,8 @@
 struct udp_relay {
     struct list link;
     int port_family; /* 0 if its socket is its own, and connected to one destination */
+    bool is_published;
+    struct senders senders; /* if so, each with the host's address that it sent to */
     struct dial dial;
     struct watch host, pair; /* datagrams wait in the pair until the dial is done */
 };
@@ -69,10 +72,76 @@ static void on_host_ready(struct watch *watch, unsigned events)
     tell_sentry(relay, (int)control.report.ee_errno, len);
 }
 
+/* A message on a published port. It names the host's address, since an answer must come from that.
+ */
+struct addressed {
+    struct msghdr message;
+    struct iovec bytes;
+    union inet_sockaddr peer;
+    _Alignas(struct cmsghdr) char header[CMSG_LEN(0)];
+    union {
+        struct in_pktinfo v4;
+        struct in6_pktinfo v6;
+    };
+};
+
+static void addressed_init(struct addressed *made, int family, size_t len)
+{
+    bool v4 = family == AF_INET;
+    size_t info_len = v4 ? sizeof made->v4 : sizeof made->v6;
+
+    *made = (struct addressed){.message = {&made->peer, sizeof made->peer, &made->bytes, 1,
+                                           made->header, CMSG_LEN(info_len), 0},
+                               .bytes = {datagram.bytes, len}};
+    *CMSG_FIRSTHDR(&made->message) = (struct cmsghdr){
+        CMSG_LEN(info_len), v4 ? IPPROTO_IP : IPPROTO_IPV6, v4 ? IP_PKTINFO : IPV6_PKTINFO};
+}
+
+static void on_published_ready(struct watch *watch, unsigned events)
+{
+    struct udp_relay *relay = container_of(watch, struct udp_relay, host);
+    int family = relay->port_family;
+    struct addressed got;
+
+    addressed_init(&got, family, sizeof datagram.bytes);
+
+    ssize_t len = recvmsg(watch->fd, &got.message, 0);
+    struct endpoint peer = endpoint_from_sockaddr(&got.peer, family);
+    struct in6_addr own =
+        family == AF_INET ? ip_from_v4(ntohl(got.v4.ipi_spec_dst.s_addr)) : got.v6.ipi6_addr;
+
+    if (len < 0 || !within_rate(len) || !senders_add(&relay->senders, peer, own))
+        return;
+    datagram.peer.ip = peer.ip;
+    datagram.peer.port = peer.port;
+    tell_sentry(relay, 0, len);
+}
+
+/* One for a stranger is dropped: the sentry sends none unless it has been broken into. */
+static void answer_sender(struct udp_relay *relay, size_t len)
+{
+    const struct in6_addr *own = senders_find(&relay->senders, datagram.peer);
+    struct addressed answer;
+
+    if (!own)
+        return;
+    addressed_init(&answer, relay->port_family, len);
+    endpoint_to_sockaddr(datagram.peer, relay->port_family, &answer.peer);
+    if (relay->port_family == AF_INET)
+        answer.v4.ipi_spec_dst.s_addr = htonl(ip_to_v4(*own));
+    else
+        answer.v6.ipi6_addr = *own;
+    sendmsg(relay->host.fd, &answer.message, 0);
+}
+
 static bool send_out(struct udp_relay *relay, size_t len)
 {
     union inet_sockaddr to;
 
+    if (relay->is_published) {
+        answer_sender(relay, len);
+        return true;
+    }
     if (!relay->port_family)
         return send(relay->host.fd, datagram.bytes, len, 0) >= 0 || errno == EAGAIN;
 
@@ -198,4 +267,20 @@ struct udp_relay *udp_relay_port(int fd, int family, int *sentry_end)
     close(*sentry_end);
     *sentry_end = -1;
     return NULL;
+}
+
+int udp_relay_publish(int fd, int family)
+{
+    bool v4 = family == AF_INET;
+    int sentry_end;
+    struct udp_relay *relay = udp_relay_new(&sentry_end);
+
+    if (!relay)
+        return -ENOBUFS;
+    relay->port_family = family;
+    relay->is_published = true;
+    relay->host.ready = on_published_ready;
+    setsockopt(fd, v4 ? IPPROTO_IP : IPPROTO_IPV6, v4 ? IP_PKTINFO : IPV6_RECVPKTINFO, &(int){1},
+               sizeof(int));
+    return start(relay, fd) ?: sentry_end;
 }

@@ -11,6 +11,8 @@ MUST_CHECK int udp_relay_dial(const struct attempt *attempt);
 
 /* For a container's host port, which may send anywhere. `fd` stays the caller's. Or NULL. */
 MUST_CHECK struct udp_relay *udp_relay_port(int fd, int family, int *sentry_end);
+/* Takes over a port of -p, which answers only those who sent to it. Returns as the first does. */
+MUST_CHECK int udp_relay_publish(int fd, int family);
 /* Sends on what the guest had sent, and frees it. */
 void udp_relay_stop(struct udp_relay *relay);
 

@@ -8,10 +8,11 @@
 
 #define THREADS_MAX 32
 
-/* The loop's lock guards all of this, but `name`, which never changes. */
+/* The loop's lock guards all of this, but the last three, which never change. */
 struct lookup {
     struct list link;  /* on `waiting`, until it has a thread */
     lookup_done *done; /* NULL once cancelled */
+    lookup_job *job;   /* or NULL */
     void *context;
     char name[HOST_NAME_BYTES];
 };
@@ -43,7 +44,10 @@ static void *serve_lookups(void *unused)
 
         list_remove(&lookup->link);
         loop_unlock();
-        resolve(lookup->name, &found);
+        if (lookup->job)
+            lookup->job(lookup->context, lookup->name);
+        else
+            resolve(lookup->name, &found);
         loop_lock();
         if (lookup->done)
             lookup->done(lookup->context, &found);
@@ -55,6 +59,11 @@ static void *serve_lookups(void *unused)
 
 struct lookup *lookup_start(const char *name, lookup_done *done, void *context)
 {
+    return lookup_run(name, NULL, done, context);
+}
+
+struct lookup *lookup_run(const char *name, lookup_job *job, lookup_done *done, void *context)
+{
     pthread_t thread;
 
     if (threads < THREADS_MAX && pthread_create(&thread, NULL, serve_lookups, NULL) == 0) {
@@ -65,7 +74,7 @@ struct lookup *lookup_start(const char *name, lookup_done *done, void *context)
     struct lookup *lookup = threads ? malloc(sizeof *lookup) : NULL;
 
     if (lookup) {
-        *lookup = (struct lookup){.done = done, .context = context};
+        *lookup = (struct lookup){.done = done, .job = job, .context = context};
         strcpy(lookup->name, name);
         list_append(&waiting, &lookup->link);
     }

@@ -11,6 +11,7 @@
 #include "arch/trap.h"
 #include "base/host/signals.h"
 #include "base/loop.h"
+#include "base/random.h"
 #include "helpers/confine/confine.h"
 #include "helpers/confine/refuse.h"
 #include "helpers/net/orders.h"
@@ -41,6 +42,7 @@ int main(int argc, char **argv)
 {
     bool shared = argc == 2 && strcmp(argv[1], NET_SHARED_ARGUMENT) == 0;
 
+    hash_seed(random_u64());
     loop_lock();
     int error = loop_init() ?: orders_start(STDIN_FILENO, shared) ?: prepare_resolver();
     error = error ?: confine_to_network(shared);

@@ -15,6 +15,7 @@
 #include "helpers/net/ports.h"
 #include "helpers/net/proxy/bridge.h"
 #include "helpers/net/proxy/route.h"
+#include "helpers/net/records.h"
 #include "helpers/net/relay.h"
 #include "helpers/net/warden.h"
 
@@ -35,6 +36,9 @@ static int serve_request(const struct net_request *request, size_t more, int *fd
         return may_bind ? port_open(request, fd) : -EINVAL;
     case NET_LISTEN:
         return port_listen(request->id);
+    case NET_RECORDS:
+        return attempt_from_request(request, &attempt)
+                   ?: records_start(&attempt, request->flags, fd);
     case NET_UNBIND:
         port_close(request->id);
         return 0;

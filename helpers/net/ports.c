@@ -52,8 +52,21 @@ static void on_client(struct acceptor *acceptor, int fd, struct endpoint client)
     warden_event(id, 0, &event, fd);
 }
 
-int port_publish(int fd, uint16_t guest_port)
+static int publish_udp(int fd, uint16_t guest_port)
 {
+    int sentry_end = udp_relay_publish(fd, ip_is_v4(socket_own_end(fd).ip) ? AF_INET : AF_INET6);
+
+    if (sentry_end >= 0)
+        warden_event(0, 0, &(struct net_event){NET_PUBLISHED, .guest_port = guest_port},
+                     sentry_end);
+    return MIN(sentry_end, 0);
+}
+
+int port_publish(int fd, uint32_t guest_port)
+{
+    if (guest_port & PUBLISH_UDP)
+        return publish_udp(fd, guest_port & ~PUBLISH_UDP);
+
     struct port *port = word_alloc_zeroed(sizeof *port);
 
     *port = (struct port){.acceptor.accepted = on_client, .guest_port = guest_port};

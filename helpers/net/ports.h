@@ -3,8 +3,8 @@
 
 #include "abi/warden/net.h"
 
-/* Takes over a listening socket for the rest of the run, and passes on its connections. */
-MUST_CHECK int port_publish(int fd, uint16_t guest_port);
+/* Serves ORDER_PUBLISH: takes over the socket for the rest of the run. */
+MUST_CHECK int port_publish(int fd, uint32_t guest_port);
 
 /* Returns the port's number or -errno. For UDP, sets `*fd` to the sentry's descriptor. */
 MUST_CHECK int port_open(const struct net_request *request, int *fd);

@@ -101,7 +101,7 @@ void session_start(const struct service *service, struct socket *socket)
 
 void session_reply(struct session *session, const void *bytes, size_t len)
 {
-    for (size_t i = session->service->length_bytes; i--;)
+    for (size_t i = session->service->length_bytes; len && i--;)
         text_append(&session->reply, &(uint8_t){len >> 8 * i}, 1);
     text_append(&session->reply, bytes, len);
     text_release(&session->request);

@@ -3,8 +3,7 @@
 #include <arpa/inet.h>
 #include <strings.h>
 
-#define TTL_SECONDS   600
-#define QUESTION_NAME (NS_CMPRSFLGS << 8 | NS_HFIXEDSZ) /* a compression pointer */
+#define TTL_SECONDS 600
 
 int dns_parse_query(const void *message, size_t len, struct dns_query *out)
 {
@@ -86,7 +85,7 @@ size_t dns_write_reply(const struct dns_query *query, ns_rcode code,
         NS_PUT16(query->class, at);
     }
     if (record) {
-        NS_PUT16(QUESTION_NAME, at);
+        NS_PUT16(DNS_QUESTION_NAME, at);
         NS_PUT16(record->type, at);
         NS_PUT16(ns_c_in, at);
         NS_PUT32(TTL_SECONDS, at);
@@ -94,4 +93,19 @@ size_t dns_write_reply(const struct dns_query *query, ns_rcode code,
         at = mempcpy(at, record->data, record->len);
     }
     return at - out;
+}
+
+size_t dns_add_records(uint8_t *reply, size_t len, size_t max, const struct net_records *records,
+                       size_t records_len)
+{
+    HEADER header;
+
+    memcpy(&header, reply, sizeof header);
+    header.tc = len + records_len > max;
+    header.ancount = header.tc ? 0 : htons(records->count);
+    memcpy(reply, &header, sizeof header);
+    if (header.tc)
+        return len;
+    memcpy(reply + len, records->bytes, records_len);
+    return len + records_len;
 }

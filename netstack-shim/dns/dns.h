@@ -33,3 +33,6 @@ bool dns_reverse_name(const char *name, uint32_t *v4);
 /* `record` may be NULL. Returns the length of `out`. */
 size_t dns_write_reply(const struct dns_query *query, ns_rcode code,
                        const struct dns_record *record, uint8_t out[DNS_MESSAGE_MAX]);
+/* Adds them to a reply that has none, or marks it truncated if it would pass `max`. Likewise. */
+size_t dns_add_records(uint8_t *reply, size_t len, size_t max, const struct net_records *records,
+                       size_t records_len);

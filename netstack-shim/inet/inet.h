@@ -2,6 +2,7 @@
 #pragma once
 
 #include "netstack-shim/core/socket.h"
+#include "netstack-shim/dns/resolver.h"
 
 struct inet_socket {
     struct socket socket;
@@ -23,6 +24,7 @@ struct inet_socket {
 
     /* UDP */
     struct corked *corked;
+    struct resolver_client resolver;
     struct list relays; /* see udp.h */
 };
 

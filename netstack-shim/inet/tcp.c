@@ -159,11 +159,26 @@ static int tcp_listen(struct socket *socket)
     return port_free_to_listen(inet) ? host_port_listen(inet) : -EADDRINUSE;
 }
 
+static void connect_to_resolver(struct inet_socket *client)
+{
+    struct socket *server;
+
+    if (inet_create(client->socket.domain, SOCK_STREAM, 0, &server))
+        return tcp_set_closed(&client->socket, ENOBUFS);
+    inet_of(server)->local = client->remote;
+    inet_of(server)->remote = client->local;
+    stream_join(&client->socket, server);
+    tcp_set_connected(&client->socket);
+    resolver_serve_stream(server);
+}
+
 static void connect_inside(struct inet_socket *client)
 {
     struct inet_socket *listener = port_find(IPPROTO_TCP, client->local, client->remote);
 
-    if (!listener)
+    if (endpoint_equal(client->remote, resolver_endpoint()) && !surroundings.shared)
+        connect_to_resolver(client);
+    else if (!listener)
         tcp_set_closed(&client->socket, ECONNREFUSED);
     else if (socket_backlog_full(&listener->socket))
         list_append(&listener->callers, &client->caller_link);

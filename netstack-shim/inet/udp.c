@@ -71,17 +71,23 @@ void udp_report(struct inet_socket *sender, struct endpoint from, int error, str
         socket_fail(socket, error);
 }
 
-static int ask_resolver(struct inet_socket *sender, struct endpoint resolver, struct io *data)
+static void on_resolver_answer(struct resolver_client *client, void *answer, size_t len)
 {
-    uint8_t query[DNS_MESSAGE_MAX], answer[DNS_MESSAGE_MAX];
+    udp_deliver(container_of(client, struct inet_socket, resolver), resolver_endpoint(), answer,
+                len);
+}
+
+static int ask_resolver(struct inet_socket *sender, struct io *data)
+{
+    uint8_t query[DNS_MESSAGE_MAX];
 
     long len = data->left ? io_get(data, query, sizeof query) : 0;
     if (len < 0)
         return (int)len;
-    len = resolver_answer(query, len, answer);
-    if (len > 0)
-        udp_deliver(sender, resolver, answer, len);
-    return (int)MIN(len, 0);
+    sender->resolver.answered = on_resolver_answer;
+    sender->resolver.answer_max = NS_PACKETSZ;
+    resolver_ask(&sender->resolver, query, len);
+    return 0;
 }
 
 static int broadcast(const struct route *route, struct io *data)
@@ -102,7 +108,7 @@ static int broadcast(const struct route *route, struct io *data)
 static int transmit(struct inet_socket *sender, const struct route *route, struct io *data)
 {
     if (endpoint_equal(route->to, resolver_endpoint()) && !surroundings.shared)
-        return ask_resolver(sender, route->to, data);
+        return ask_resolver(sender, data);
     if (route->multicast && !route->multicast->loopback &&
         !option(&sender->socket, IP_MULTICAST_LOOP))
         return 0;
@@ -113,6 +119,10 @@ static int transmit(struct inet_socket *sender, const struct route *route, struc
     struct inet_socket *receiver = local ? port_find(IPPROTO_UDP, route->from, route->to) : NULL;
     if (receiver)
         return enqueue(receiver, route, data);
+
+    int error = udp_published_answer(route->from.port, route->to, data);
+    if (error != -ENOENT)
+        return error;
     if (!local || (surroundings.shared && !port_is_held(IPPROTO_UDP, route->to)))
         return udp_host_send(sender, route->to, data);
     udp_report(sender, route->to, ECONNREFUSED, data);
@@ -358,6 +368,7 @@ static long udp_queued(struct socket *socket, bool incoming)
 static void udp_close(struct socket *socket)
 {
     errors_clear(socket);
+    resolver_forget(&inet_of(socket)->resolver);
     udp_host_close(inet_of(socket));
     multicast_leave_all(inet_of(socket));
     port_release(inet_of(socket));

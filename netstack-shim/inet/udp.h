@@ -35,3 +35,16 @@ MUST_CHECK int udp_host_send(struct inet_socket *owner, struct endpoint to, stru
 /* Takes over `fd`, the relay of the socket's host port. */
 MUST_CHECK int udp_host_adopt(struct inet_socket *owner, int fd);
 void udp_host_close(struct inet_socket *owner);
+/* Writes one datagram to a relay's descriptor. */
+MUST_CHECK int udp_host_write(int fd, struct endpoint to, struct io *data);
+
+/*
+ * udp_published.c
+ *
+ * The UDP ports of -p.
+ */
+
+/* Takes over the relay's descriptor, which may be -1. */
+void udp_publish(uint16_t port, int fd);
+/* Sends from that port of the guest's. -ENOENT unless `to` has sent to it from outside. */
+MUST_CHECK int udp_published_answer(uint16_t port, struct endpoint to, struct io *data);

@@ -96,8 +96,6 @@ static int relay_to(struct inet_socket *owner, struct endpoint to, struct relay 
 
 int udp_host_send(struct inet_socket *owner, struct endpoint to, struct io *data)
 {
-    struct iovec whole = {&datagram, DATAGRAM_HEADER + data->left};
-    size_t len = data->left;
     struct relay *relay = NULL;
 
     int error = relay_to(owner, to, &relay);
@@ -105,13 +103,19 @@ int udp_host_send(struct inet_socket *owner, struct endpoint to, struct io *data
         return error;
     list_remove(&relay->link);
     list_prepend(&owner->relays, &relay->link);
+    return udp_host_write(relay->watch.fd, to, data);
+}
+
+int udp_host_write(int fd, struct endpoint to, struct io *data)
+{
+    struct iovec whole = {&datagram, DATAGRAM_HEADER + data->left};
+    size_t len = data->left;
 
     datagram.peer = to;
     if (len && io_get(data, datagram.bytes, len) != (long)len)
         return -EFAULT;
     /* One that the helper has no room for is lost, as in any full queue on the way. */
-    sendmsg(relay->watch.fd, &(struct msghdr){.msg_iov = &whole, .msg_iovlen = 1},
-            MSG_DONTWAIT | MSG_NOSIGNAL);
+    sendmsg(fd, &(struct msghdr){.msg_iov = &whole, .msg_iovlen = 1}, MSG_DONTWAIT | MSG_NOSIGNAL);
     return 0;
 }
 

@@ -168,14 +168,29 @@ const struct approver *__wrap_command_approver(void)
     return &approver;
 }
 
+static void require_allowed(const char *name)
+{
+    const char *suffix = name + strlen(name) - MIN(strlen(name), strlen(".sub.test"));
+    REQUIRE(outside.open || !strcmp(name, "allowed.test") || !strcmp(suffix, ".sub.test"));
+    REQUIRE(strcmp(name, "bad.sub.test") != 0);
+}
+
+int __wrap_res_query(const char *name, int class, int type, uint8_t *answer, int size)
+{
+    static const char mail[] = "\0\0\x81\x80\0\0\0\1\0\0\0\0\0\0\x0f\0\1\0\0\0\0\0\3\0\1";
+
+    if (type != ns_t_srv || *name != '_')
+        require_allowed(name);
+    memcpy(answer, mail, sizeof mail);
+    return sizeof mail;
+}
+
 int __wrap_getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
                        struct addrinfo **out)
 {
     static union inet_sockaddr addresses[2];
     static struct addrinfo found[2];
-    const char *suffix = name + strlen(name) - MIN(strlen(name), strlen(".sub.test"));
-    REQUIRE(outside.open || !strcmp(name, "allowed.test") || !strcmp(suffix, ".sub.test"));
-    REQUIRE(strcmp(name, "bad.sub.test") != 0);
+    require_allowed(name);
     for (size_t i = 0; i < ARRAY_SIZE(found); i++) {
         struct endpoint to = {ip_from_v4(i ? PUBLIC_ADDRESS : PRIVATE_ADDRESS), 0};
         found[i] = (struct addrinfo){.ai_family = AF_INET,

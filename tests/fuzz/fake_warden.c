@@ -99,6 +99,7 @@ static long answer_net(const struct warden_exchange *exchange)
         if (request->last || exchange->request_len > sizeof *request + OPENING_BYTES)
             *exchange->reply_fd = new_socket(SOCK_STREAM);
         return 0;
+    case NET_RECORDS:
     case NET_DATAGRAMS:
         *exchange->reply_fd = new_socket(SOCK_SEQPACKET);
         return 0;
@@ -210,7 +211,7 @@ static struct question {
     long result;
     int fd;
     char reply[256];
-} questions[64];
+} questions[2048];
 static size_t questions_asked, questions_answered;
 
 static void answer_next(struct timer *timer)

@@ -38,7 +38,7 @@ host_fakes = ['_exit', 'kernel_spawn', 'process_vm_readv', 'process_vm_writev', 
 outside_fakes = ['accept4', 'command_approver', 'bind', 'connect',
   'exit', 'freeaddrinfo', 'getaddrinfo', 'getifaddrs', 'getpgid', 'helper_open', 'helper_connect',
   'net_finish', 'kill', 'listen',
-  'limits_set_timeout', 'nanosleep', 'open', 'pidfd_open', 'sendto', 'socket', 'tgkill', 'time_now', 'fsync', 'syncfs',
+  'limits_set_timeout', 'nanosleep', 'open', 'pidfd_open', 'res_query', 'sendto', 'socket', 'tgkill', 'time_now', 'fsync', 'syncfs',
   'tsearch', 'SSL_CTX_new']
 
 # Each target's other sources, the functions that it fakes, and its libraries.

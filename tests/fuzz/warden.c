@@ -35,8 +35,8 @@
 #define HELD_MAX    16
 
 #define RULES                                                                                      \
-    "--allow=allowed.test:443", "--allow=*.sub.test:443", "--allow=192.0.2.0/24:53",               \
-        "--deny=bad.sub.test"
+    "--proxy=off", "--allow=allowed.test:443", "--allow=*.sub.test:443",                           \
+        "--allow=192.0.2.0/24:53", "--deny=bad.sub.test"
 #define OVERSEEN                                                                                   \
     "--deny-exec=rm *", "--ask-exec=git push*", "--audit=/dev/null", "--report=/dev/null"
 

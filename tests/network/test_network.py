@@ -267,7 +267,7 @@ def test_net_rate_slows_an_upload_and_loses_none_of_it_at_exit(cordon_once, list
 
 @pytest.mark.parametrize("option, value", [
     ("--allow", "https://a.test"), ("--allow", "a.test:99999"), ("--deny", "10.0.0.0/40"),
-    ("--add-host", "a.test"), ("-p", "80"), ("-p", "53:53/udp"), ("--network", "host"),
+    ("--add-host", "a.test"), ("-p", "80"), ("-p", "53:53/sctp"), ("--network", "host"),
 ])
 def test_bad_option_is_quoted(cordon_once, option, value):
     result = cordon_once.run(option, value, "true")
