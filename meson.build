@@ -136,6 +136,7 @@ cordon_http = executable('cordon-http', 'helpers/http/main.c', http_sources, con
   dependencies: [http_dependencies, dependency('libseccomp', static: true)],
   link_args: hardening_link, install: true, install_dir: helper_dir)
 
+subdir('agents')
 subdir('bench')
 executable('cordon-bench', bench_sources, bench_common_sources,
   include_directories: root, dependencies: [dependency('jansson'), cc.find_library('m')],

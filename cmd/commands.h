@@ -1,6 +1,7 @@
 /* The commands that have a file of their own. Each takes the words after its name. */
 #pragma once
 
+int command_agent(char **words);
 int command_images(char **words);
 int command_homes(char **words);
 int command_doctor(char **words);

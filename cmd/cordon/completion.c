@@ -79,7 +79,7 @@ static void print_bash(void)
          "    case $COMP_CWORD:${COMP_WORDS[1]} in\n"
          "    1:*) action=(-W \"$commands\") ;;\n"
          "    2:kept) action=(-W --prune) ;;\n"
-         "    *:run | *:start | *:mcp)\n"
+         "    *:agent | *:run | *:start | *:mcp)\n"
          "        # bash makes words of their own of = and :\n"
          "        while ((i < COMP_CWORD)) && [[ ${COMP_WORDS[i]} == -?* ]]; do\n"
          "            if _cordon_value \"${COMP_WORDS[i++]}\"; then\n"
@@ -133,7 +133,7 @@ static void print_zsh(void)
     puts(")\n\n"
          "if ((CURRENT == 2)); then\n"
          "    _describe command subcommands\n"
-         "elif [[ $words[2] == (run|start|mcp) ]]; then\n"
+         "elif [[ $words[2] == (agent|run|start|mcp) ]]; then\n"
          "    shift words\n"
          "    ((CURRENT--))\n"
          "    _arguments -s -S $flags '(-)1:program:_command_names -e' '(-)*:argument:_files'\n"
@@ -158,7 +158,7 @@ static void print_fish(void)
     options_for_each(row) {
         if (!row->name)
             continue;
-        printf("complete -c cordon -n '__fish_seen_subcommand_from run start mcp' -l %s",
+        printf("complete -c cordon -n '__fish_seen_subcommand_from agent run start mcp' -l %s",
                row->name);
         if (row->letter)
             printf(" -s %c", row->letter);

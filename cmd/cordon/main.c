@@ -25,9 +25,8 @@ static int command_run(char **words)
     }
     if (!options.command[0] && !options.image && !options.entrypoint)
         return complain(STATUS_FAILED, "run needs a program; see cordon run --help");
-    if (options.name || options.foreground || options.die_with || options.socket)
-        return complain(STATUS_FAILED,
-                        "--name, --foreground, --die-with and --socket are for start");
+    if (options_check_for_run(&options))
+        return STATUS_FAILED;
     plan_and_run(&options);
 }
 
@@ -64,6 +63,7 @@ static int command_version(char **words)
 }
 
 const struct command commands[] = {
+    {"agent", command_agent, "run a coding agent in this project, with your tools"},
     {"run", command_run, "run a program in a new sandbox"},
     {"start", command_start, "start a sandbox that lasts across commands"},
     {"exec", command_exec, "run a program in one"},

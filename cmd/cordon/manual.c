@@ -9,6 +9,13 @@
     "Runs PROGRAM in a sandbox that sees the host's system directories, has no network,\n"         \
     "and leaves nothing behind."
 
+#define AGENT_SUMMARY                                                                              \
+    "Runs a coding agent in the current directory, with your tools and a home of its own,\n"       \
+    "and asks at the end whether to write its changes. It is `cordon run` with\n"                  \
+    "--workspace . --host-tools --home NAME --review, and these policy files if they exist:\n"     \
+    "the preset that comes with cordon (claude, codex, gemini, opencode), and then your own\n"     \
+    "~/.config/cordon/agents/NAME.json. OPTIONS are those of run, and win over all of that."
+
 struct entry {
     const char *term, *meaning;
 };
@@ -40,6 +47,11 @@ void manual_print_run_help(void)
     puts("\nExamples:");
     for (size_t i = 0; i < ARRAY_SIZE(examples); i++)
         printf("  # %s\n  %s\n", examples[i].meaning, examples[i].term);
+}
+
+void manual_print_agent_help(void)
+{
+    puts("usage: cordon agent [OPTIONS] NAME [ARG...]\n\n" AGENT_SUMMARY);
 }
 
 static void print_roff(const char *text)
@@ -111,6 +123,8 @@ int command_manual(char **words)
          ".SH DESCRIPTION\n" SUMMARY "\n.SH COMMANDS");
     commands_for_each(command)
         print_item(command->name, NULL, command->help);
+    puts(".SH AGENTS\n\\fBcordon agent\\fR [\\fIOPTIONS\\fR] \\fINAME\\fR [\\fIARG\\fR...]\n.PP");
+    print_roff(AGENT_SUMMARY "\n");
     print_options();
     puts(".SH POLICY FILES\nOne JSON object, whose keys are the long names of options.\n"
          "One that can be repeated takes a list. A relative path counts from the file.");

@@ -11,5 +11,6 @@ extern const struct command {
     for (const struct command *command = commands; (command)->name; (command)++)
 
 void manual_print_run_help(void);
+void manual_print_agent_help(void);
 int command_manual(char **words);
 int command_completion(char **words);

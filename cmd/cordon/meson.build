@@ -1,4 +1,4 @@
-warden_sources += files('changes.c', 'completion.c', 'doctor.c', 'images.c', 'manual.c')
+warden_sources += files('agent.c', 'changes.c', 'completion.c', 'doctor.c', 'images.c', 'manual.c')
 
 # What `cordon syscalls` prints.
 warden_sources += custom_target(output: 'syscalls_text.c', capture: true,

@@ -263,7 +263,7 @@ static int parse_letters(struct options *options, const char *letters)
     return 0;
 }
 
-static int parse_words(struct options *options, char **words)
+int options_parse_flags(struct options *options, char **words)
 {
     options->command = words;
     for (const char *word; (word = *options->command) && word[0] == '-' && word[1];) {
@@ -292,15 +292,22 @@ static void take_workspace_mode(struct options *options)
 int options_parse(struct options *options, char **words)
 {
     struct options stacked = *options;
-    int error = parse_words(options, words);
+    int error = options_parse_flags(options, words);
 
     if (!error && !options->help &&
         (options->policies.count || options->level || options->unset.count)) {
-        error = presets_apply(&stacked, options) ?: parse_words(&stacked, words);
+        error = presets_apply(&stacked, options) ?: options_parse_flags(&stacked, words);
         *options = stacked;
     }
     take_workspace_mode(options);
     return error;
+}
+
+int options_check_for_run(const struct options *options)
+{
+    if (options->name || options->foreground || options->die_with || options->socket)
+        return complain(-EINVAL, "--name, --foreground, --die-with and --socket are for start");
+    return 0;
 }
 
 void options_print_help(FILE *out)

@@ -7,10 +7,14 @@
 #include "cmd/options/spelling.h"
 
 /*
- * Parses the words after the command's name, and the level and policy files that they name. On
- * failure, says why and returns -errno.
+ * Parses the words after the command's name, and the level and policy files that they name. What
+ * `options` holds already stands below those. On failure, says why and returns -errno.
  */
 MUST_CHECK int options_parse(struct options *options, char **words);
+/* The words alone. */
+MUST_CHECK int options_parse_flags(struct options *options, char **words);
+/* Refuses those that only a live sandbox has a use for. */
+MUST_CHECK int options_check_for_run(const struct options *options);
 void options_print_help(FILE *out);
 
 /* Stores `text` in a field. Returns NULL, or a description of what it should have been. */

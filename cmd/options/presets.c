@@ -167,6 +167,15 @@ static void drop_below(struct settings *settings, const struct options *tiers, s
         drop_overridden(settings, &tiers[i]);
 }
 
+/* What the command itself chose lies below every tier. */
+static void clear_unset(struct options *options, const struct options *tiers, size_t count)
+{
+    options_for_each(row)
+        for (size_t i = 0; i < count; i++)
+            if (is_unset(&tiers[i], row))
+                memset((char *)options + row->offset, 0, row->size);
+}
+
 int presets_apply(struct options *options, const struct options *flags)
 {
     size_t count = flags->policies.count;
@@ -194,6 +203,7 @@ int presets_apply(struct options *options, const struct options *flags)
     struct settings level = level_settings(chosen);
 
     drop_below(&level, tiers, count + 1);
+    clear_unset(options, tiers, count + 1);
     set_all(options, level);
     options->policy_env = word_alloc_zeroed((count + 1) * sizeof *options->policy_env);
     for (size_t i = 0; i < count; i++) {
