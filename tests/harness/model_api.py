@@ -26,7 +26,7 @@ class Request(NamedTuple):
 
 class Call(NamedTuple):
     tool: str
-    arguments: dict
+    arguments: dict | str  # text is for a tool that takes no JSON
 
 
 def anthropic_results(body):
@@ -60,8 +60,8 @@ def openai_events(call, number):
     item = {"type": "message", "role": "assistant",
             "content": [{"type": "output_text", "text": DONE}]}
     if call:
-        item = {"type": "function_call", "call_id": f"call_{number}", "name": call.tool,
-                "arguments": json.dumps(call.arguments)}
+        item = {"type": "custom_tool_call", "call_id": f"call_{number}", "name": call.tool,
+                "input": call.arguments}
     usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
     yield {"type": "response.created", "response": {"id": f"resp_{number}"}}
     yield {"type": "response.output_item.done", "item": item}
@@ -132,7 +132,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if key != self.server.key:
             return self.answer(401, "application/json", '{"error": {"message": "wrong key"}}')
         results, events = api
-        step, script = len(results(body)), self.server.script if body.get("tools") else []
+        offers_tools = any(part.get("tools") for part in [body, *body.get("input", [])])
+        step, script = len(results(body)), self.server.script if offers_tools else []
         call = script[step] if step < len(script) else None
         self.answer(200, "text/event-stream", "".join(
             (f"event: {event['type']}\n" if "type" in event else "") +
