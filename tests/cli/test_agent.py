@@ -62,7 +62,8 @@ def test_a_home_is_shared_only_on_purpose(user):
         result = agent(user, "mine", "echo ran", cwd=place)
         assert (result.returncode, result.stdout) == (125, "")
         assert "change to a project" in result.stderr
-    assert agent(user, "--workspace=.", "mine", "cat diary", cwd=user.scratch).stdout == "decoy\n"
+    result = agent(user, "--workspace=.", "--unset=home", "mine", "cat diary", cwd=user.scratch)
+    assert result.stdout == "decoy\n"
 
 
 def test_a_preset_of_ones_own_adds_to_cordons_and_flags_win(user):
