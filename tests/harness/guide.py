@@ -6,7 +6,8 @@
 | `python` | a program of its own, which must succeed and print the `text` block after it, if any |
 | anything, after `<!-- file: NAME -->` | saved under that name |
 
-Other blocks are left alone. A command must succeed, unless the next is `echo $?`.
+Other blocks are left alone. A command must succeed, unless the next is `echo $?`. One whose output
+has a line that ends in ⏎ runs on a terminal, where that line's last word is typed when it is due.
 """
 
 import re
@@ -18,6 +19,8 @@ BLOCK = re.compile(
     r"(?:^<!-- file: (?P<file>\S+) -->\n+)?^```(?P<language>\w*)\n(?P<body>.*?)^```\n"
     r"(?:\n*^```text\n(?P<printed>.*?)^```\n)?", re.M | re.S)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.M)
+TYPED = re.compile(r"^(.* )(\S+)⏎$", re.M)
+TYPIST = Path(__file__).with_name("typist.py").read_text()
 SEPARATOR = "\x1e"
 
 
@@ -30,6 +33,13 @@ def feeding(command: str, text: str) -> str:
     return f"printf %s {shlex.quote(text)} | {command}"
 
 
+def console_step(command: str, output: str) -> Step:
+    answers = [word for pair in TYPED.findall(output) for word in pair]
+    if answers:
+        command = shlex.join(["typist", command, *answers])
+    return Step(command, output.replace("⏎", ""))
+
+
 def steps_of(page: str) -> Iterator[Step]:
     for block in BLOCK.finditer(page):
         if block["file"]:
@@ -37,7 +47,7 @@ def steps_of(page: str) -> Iterator[Step]:
         elif block["language"] == "python":
             yield Step(feeding("/usr/bin/python3 -", block["body"]), block["printed"] or "...")
         elif block["language"] == "console":
-            yield from (Step(*step) for step in COMMAND.findall(block["body"]))
+            yield from (console_step(*step) for step in COMMAND.findall(block["body"]))
 
 
 def shows(expected: str, output: str) -> bool:
@@ -45,15 +55,17 @@ def shows(expected: str, output: str) -> bool:
     return bool(re.fullmatch(".*".join(map(re.escape, parts)), output.expandtabs(), re.S))
 
 
-def follow(page: Path, cordon: Any, env: dict[str, str] | None = None) -> None:
-    """Runs every step in one bash, which starts in `cordon.scratch`, its home, with no terminal."""
+def follow(page: Path, cordon: Any, env: dict[str, str] | None = None, start: str = ".") -> None:
+    """Runs every step in one bash, with no terminal. Its home is `cordon.scratch`."""
     steps = list(steps_of(page.read_text()))
     assert steps, f"{page} has no examples"
     mark = f'status=$?; printf "{SEPARATOR}$status{SEPARATOR}"; (exit $status)'
-    script = "exec 2>&1\n" + "".join(f"{step.command}\n{mark}\n" for step in steps)
+    script = f'exec 2>&1; typist() {{ /usr/bin/python3 -c {shlex.quote(TYPIST)} "$@"; }}\n'
+    script += "".join(f"{step.command}\n{mark}\n" for step in steps)
     own = {"PATH": f"{cordon.stage.directory}:{cordon.env['PATH']}", "HOME": str(cordon.scratch),
            "CORDON_RUNTIME_DIR": str(cordon.scratch / ".run")}
-    result = cordon.native("bash", "-c", script, env={**own, **(env or {})}, start_new_session=True)
+    result = cordon.native("bash", "-c", script, env={**own, **(env or {})}, start_new_session=True,
+                           cwd=cordon.scratch / start)
     parts = result.stdout.split(SEPARATOR)
 
     assert len(parts) == 2 * len(steps) + 1, result.stdout
