@@ -218,7 +218,7 @@ static const char *ask(const char *question)
         ioctl(terminal, TCFLSH, TCIFLUSH);
         ioctl(terminal, TCSETS2, &modes);
     }
-    return prompt_word(line);
+    return word_typed(line);
 }
 
 /* A job in the background stops here, until it has the terminal. */

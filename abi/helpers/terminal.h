@@ -18,9 +18,34 @@ struct terminal_debt {
     uint32_t unfenced;  /* something has been asked for since the cursor's position last was */
 };
 
+/* Who has the terminal. For any but the first, the guest's modes are undone. */
+enum terminal_holder {
+    HOLDER_GUEST,
+    HOLDER_PROMPT, /* which gets the other screen, if a program has taken one */
+    HOLDER_SHELL,
+};
+
+enum terminal_keys {
+    KEYS_BY_LINE,
+    KEYS_RAW,
+    KEYS_UNKNOWN, /* only what it draws can tell */
+};
+
+struct terminal_use {
+    uint8_t holder, keys;
+};
+
+/* What the guest makes of the screen. */
+struct terminal_picture {
+    uint8_t is_taken;     /* a program keeps it drawn, so any line of ours would spoil that */
+    uint8_t is_alternate; /* and so it is wiped when another holder has had it */
+};
+
 struct filter_message {
     struct terminal_debt debt; /* before these bytes, and in the answer after them */
     uint32_t len;
     uint16_t eight_bit; /* the terminal does not use UTF-8 */
     uint16_t attached;  /* what the terminal sends comes to cordon, so it may be asked things */
+    struct terminal_use use;
+    struct terminal_picture picture; /* in the answer */
 };

@@ -26,7 +26,11 @@ enum terminal_op {
 };
 
 struct terminal_request {
-    uint32_t op, len;
+    uint32_t op;
+    union {
+        uint32_t len;
+        uint32_t is_raw; /* to the guest, which may edit lines itself while `modes` are raw */
+    };
     struct termios2 modes;
 };
 
@@ -40,6 +44,7 @@ struct terminal_state {
 enum terminal_news {
     TERMINAL_READY,
     TERMINAL_CHANGED, /* `state` is fresh */
+    TERMINAL_WIPED,   /* what the guest had drawn is gone */
 };
 
 struct terminal_event {

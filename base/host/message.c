@@ -22,6 +22,7 @@
 struct messaging messaging;
 static bool holding;
 static struct text held;
+static size_t dropped; /* lines, past HELD_MAX */
 
 static void interrupt(int signal)
 {
@@ -132,14 +133,17 @@ static const char *line_end(void)
 }
 
 /* Writes `text` as one line or, if `many`, as the lines that it holds. */
-static void write_escaped(const char *text, size_t len, bool many)
+static void write_escaped(const char *text, size_t len, bool many, bool waits)
 {
-    const char *end = holding ? "\n" : line_end();
+    const char *end = waits ? "\n" : line_end();
     char out[LINE_BYTES];
     char *at = out;
 
-    if (!holding && messaging.catch_up && !messaging.catch_up())
+    if (waits && held.len >= HELD_MAX) {
+        for (size_t i = 0; i < len; i++)
+            dropped += text[i] == '\n' && (many || i == len - 1);
         return;
+    }
     for (size_t i = 0; i < len;) {
         size_t printable = printable_len((const uint8_t *)text + i, len - i);
         if (printable)
@@ -151,13 +155,43 @@ static void write_escaped(const char *text, size_t len, bool many)
         i += MAX(printable, 1);
 
         if (i == len || out + sizeof out - at < 8) {
-            if (!holding)
-                write_patiently(STDERR_FILENO, out, at - out);
-            else if (held.len < HELD_MAX)
+            if (waits)
                 text_append(&held, out, at - out);
+            else
+                write_patiently(STDERR_FILENO, out, at - out);
             at = out;
         }
     }
+}
+
+static bool catch_up(void)
+{
+    return holding || !messaging.catch_up || messaging.catch_up();
+}
+
+static bool must_wait(void)
+{
+    return holding || (messaging.must_wait && messaging.must_wait());
+}
+
+void message_flush(void)
+{
+    static bool is_flushing; /* catching up may come here again */
+
+    if (!held.len || is_flushing || must_wait())
+        return;
+    is_flushing = true;
+    if (catch_up() && !must_wait()) {
+        AUTO_TEXT struct text lines = held;
+
+        held = (struct text){0};
+        if (dropped)
+            text_printf(&lines, "cordon: and %zu more lines, for which there was no room\n",
+                        dropped);
+        dropped = 0;
+        write_escaped(lines.data, lines.len, true, false);
+    }
+    is_flushing = false;
 }
 
 static PRINTF(1, 0) void say(const char *format, va_list args, int error, bool is_notice)
@@ -169,8 +203,13 @@ static PRINTF(1, 0) void say(const char *format, va_list args, int error, bool i
     snprintf(line, sizeof line, "%s%s%s%s%s\n", prefix,
              messaging.locate ? messaging.locate(text) : "", text, error ? ": " : "",
              error ? strerror(-error) : "");
-    if (!messaging.divert || !messaging.divert(line + strlen(prefix), is_notice))
-        write_escaped(line, strlen(line), false);
+    if (messaging.divert && messaging.divert(line + strlen(prefix), is_notice))
+        return;
+
+    bool has_caught_up = catch_up();
+
+    message_flush();
+    write_escaped(line, strlen(line), false, !has_caught_up || held.len || must_wait());
 }
 
 int complain(int error, const char *format, ...)
@@ -206,12 +245,11 @@ void notice(const char *format, ...)
 void message_hold(bool hold)
 {
     holding = hold;
-    if (!hold && held.len)
-        write_escaped(held.data, held.len, true);
-    text_release(&held);
+    message_flush();
 }
 
 void message_relay(const char *lines, size_t len)
 {
-    write_escaped(lines, len, true);
+    if (catch_up())
+        write_escaped(lines, len, true, holding);
 }

@@ -12,8 +12,10 @@ extern struct messaging {
     const char *(*locate)(const char *message);
     /* Sees each line first, without the prefix, and returns true to keep it off stderr. */
     bool (*divert)(const char *text, bool is_notice);
-    /* Writes what must reach stderr before a message. If it fails, that is dropped. */
+    /* Writes what must reach stderr before a message. If it fails, that waits. */
     bool (*catch_up)(void);
+    /* Asked after that: would a message spoil what is on the screen? It then waits. */
+    bool (*must_wait)(void);
     /*
      * A guest can fill stderr. While a write is held up, the first is called every few milliseconds
      * and may give it up; the second follows.
@@ -29,8 +31,10 @@ PRINTF(2, 3) int complain_errno(int error, const char *format, ...);
 /* Something that the user may want to know. */
 PRINTF(1, 2) void notice(const char *format, ...);
 
-/* Keeps messages back while a prompt is on the screen. Past 1 MiB of them, the rest are dropped. */
+/* Keeps messages back while a prompt is on the screen. Past 1 MiB, the rest are only counted. */
 void message_hold(bool hold);
+/* Writes those that have waited, unless they still must. */
+void message_flush(void);
 
 /* The length of the well-formed, printable UTF-8 character at `text`, or 0. */
 size_t printable_len(const uint8_t *text, size_t left);

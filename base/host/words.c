@@ -1,5 +1,6 @@
 #include "base/host/words.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -112,4 +113,15 @@ char *word_printable(const char *word)
         if (*at < ' ' || *at > '~')
             *at = '?';
     return copy;
+}
+
+const char *word_typed(char *line)
+{
+    size_t len = strlen(line += strspn(line, " "));
+
+    while (len && strchr(" \n", line[len - 1]))
+        line[--len] = '\0';
+    while (len--)
+        line[len] = (char)tolower((uint8_t)line[len]);
+    return line;
 }

@@ -33,5 +33,8 @@ const char *show_size(uint64_t bytes);
 int word_index(const char *word, const char *const *choices);
 #define word_among(word, ...) (word_index(word, (const char *const[]){__VA_ARGS__, NULL}) >= 0)
 
+/* Trims a line that was typed as an answer, and puts it in lower case. */
+const char *word_typed(char *line);
+
 /* With a ? for each byte that is not printable ASCII. */
 char *word_printable(const char *word);

@@ -30,7 +30,9 @@ struct flow {
 static struct flow flows[STREAM_COUNT];
 static struct screen screens[STREAM_COUNT];
 static struct termios callers_modes;
+static struct screen *on_stderr;
 static bool raw, output_lost;
+static bool is_wiped; /* the process has yet to be told to draw its screen again */
 static volatile sig_atomic_t pending[NSIG];
 static sigset_t caught, callers_mask;
 
@@ -77,6 +79,9 @@ static void pass_signals(const char *sandbox, pid_t pid)
         fields_add_number(&call.request, "signal", signal);
         if (signal == SIGWINCH && !add_window_size(&call.request))
             continue;
+        if (signal == SIGWINCH && is_wiped)
+            fields_add_number(&call.request, "redraw", 1);
+        is_wiped &= signal != SIGWINCH;
         int error = live_ask(&call);
         if (error == -EBUSY)
             live_complain(&call, error);
@@ -107,8 +112,13 @@ static bool flush_screens(void)
     return flushed;
 }
 
+static bool stderr_is_taken(void)
+{
+    return screen_is_taken(on_stderr);
+}
+
 /* The process can hear a terminal's replies only if that is its input. */
-static int open_output(int fd)
+static int open_output(int fd, bool has_terminal)
 {
     struct flow *flow = &flows[fd], *input = &flows[STDIN_FILENO];
     bool answerable = input->pipe && same_terminal(fd, STDIN_FILENO);
@@ -117,11 +127,15 @@ static int open_output(int fd)
     if (error || !isatty(fd) || (error = screen_open(&screens[fd], fd, answerable)))
         return error;
     flow->screen = &screens[fd];
+    flow->screen->filter.use.keys = has_terminal ? KEYS_UNKNOWN : KEYS_BY_LINE;
     flow->to = flow->screen->fd;
     if (answerable)
         input->screen = flow->screen;
-    if (same_terminal(fd, STDERR_FILENO))
+    if (same_terminal(fd, STDERR_FILENO)) {
+        on_stderr = flow->screen;
         messaging.catch_up = flush_screens;
+        messaging.must_wait = stderr_is_taken;
+    }
     return 0;
 }
 
@@ -149,7 +163,7 @@ static int pass_streams(struct live_call *call, const struct live_attachment *ho
     /* A pipe goes as it is, so that nothing is read ahead. */
     input->far_end = readable ? reopen_pipe(STDIN_FILENO) : -1;
     int error = readable && input->far_end < 0 ? open_flow(STDIN_FILENO) : 0;
-    error = error ?: open_output(STDOUT_FILENO) ?: merged ? 0 : open_output(STDERR_FILENO);
+    error = error ?: open_output(STDOUT_FILENO, how->terminal) ?: merged ? 0 : open_output(STDERR_FILENO, false);
     if (error)
         return error;
 
@@ -249,13 +263,24 @@ static void take_terminal(void)
     }
 }
 
-static void release_terminal(void)
+static void hand_over(enum terminal_holder holder)
 {
     for (int fd = STDOUT_FILENO; fd < STREAM_COUNT; fd++)
-        if (flows[fd].screen)
-            screen_release(flows[fd].screen);
+        if (flows[fd].screen && screen_hand_over(flows[fd].screen, holder))
+            pending[SIGWINCH] = is_wiped = true;
+}
+
+static void lend_screen(bool lend)
+{
+    hand_over(lend ? HOLDER_PROMPT : HOLDER_GUEST);
+}
+
+static void release_terminal(void)
+{
+    hand_over(HOLDER_SHELL);
     if (raw)
         tcsetattr(STDIN_FILENO, TCSADRAIN, &callers_modes);
+    message_flush();
 }
 
 /* Stops this command, though not the process, and returns once it is continued. */
@@ -271,24 +296,24 @@ static void suspend(void)
     sigprocmask(SIG_BLOCK, &caught, NULL);
     sigaction(SIGTSTP, &(struct sigaction){.sa_handler = note_signal}, NULL);
     take_terminal();
-    if (input->screen) {
-        screen_add(input->screen, "", 0);
+    hand_over(HOLDER_GUEST);
+    if (input->screen)
         input->end += screen_take_replies(input->screen, input->buffer + input->end,
                                           sizeof input->buffer - input->end);
-    }
 }
 
 /* Until the process has ended. Nothing flows while a question is open. */
 static void relay(struct live_call *call, struct live_call *news, pid_t pid)
 {
-    const struct distractions distractions = {call->socket, &callers_mask, interrupted};
+    const struct distractions distractions = {call->socket, &callers_mask, interrupted,
+                                              lend_screen};
     struct pollfd entries[STREAM_COUNT + 2] = {[STREAM_COUNT] = {call->socket, POLLIN, 0}};
     struct pollfd *status = &entries[STREAM_COUNT], *heard = status + 1;
 
     while (!status->revents && !live_reply_waits(call)) {
-        pass_signals(call->sandbox, pid);
         if (pending[SIGTSTP])
             suspend();
+        pass_signals(call->sandbox, pid);
         for (int i = 0; i < STREAM_COUNT; i++)
             entries[i] = flow_interest(&flows[i]);
         *heard = (struct pollfd){news->socket, POLLIN, 0};
@@ -297,6 +322,7 @@ static void relay(struct live_call *call, struct live_call *news, pid_t pid)
         for (int i = 0; i < STREAM_COUNT; i++)
             if (entries[i].revents)
                 flow_step(&flows[i], SIZE_MAX);
+        message_flush();
         if (heard->revents)
             attend_serve(news, &distractions);
     }

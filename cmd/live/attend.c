@@ -24,7 +24,8 @@ static int terminal = -1;
 static struct {
     int64_t number; /* 0 if there is none */
     struct prompt prompt;
-    bool shown, answered;
+    const struct distractions *shown_for; /* NULL until it is shown */
+    bool answered;
     enum answer answer;
 } question;
 
@@ -54,8 +55,10 @@ static void take_answer(enum answer answer)
 static void forget_question(void)
 {
     prompt_close();
-    if (question.shown)
+    if (question.shown_for) {
+        question.shown_for->lend_screen(false);
         lock_terminal(F_ULOCK);
+    }
     message_hold(false);
     free((char *)question.prompt.verb);
     free((char *)question.prompt.subject);
@@ -127,8 +130,9 @@ static void wait_for_change(int socket, const struct distractions *distractions)
     }
     if (!has_loop || watch_set(&watches[0], EPOLLIN) || watch_set(&watches[1], EPOLLIN))
         exit(complain(STATUS_FAILED, "cannot wait for an answer"));
-    if (!question.shown && terminal_in_foreground(terminal) && lock_terminal(F_TLOCK)) {
-        question.shown = true;
+    if (!question.shown_for && terminal_in_foreground(terminal) && lock_terminal(F_TLOCK)) {
+        question.shown_for = distractions;
+        distractions->lend_screen(true);
         if (prompt_open(&question.prompt))
             take_answer(ANSWER_NO);
     }

@@ -5,11 +5,12 @@
 
 #include "cmd/live/client.h"
 
-/* What ends a prompt, besides its answer. */
+/* What ends a prompt, besides its answer; and what must make way for it. */
 struct distractions {
     int fd;                    /* once this is readable */
     const sigset_t *mask;      /* the signals that are blocked meanwhile */
     bool (*interrupted)(void); /* which means no */
+    void (*lend_screen)(bool lend);
 };
 
 /* Sends an `attend` call, if there is a terminal. Do so before whatever may lead to a question. */

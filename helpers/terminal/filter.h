@@ -3,6 +3,7 @@
  *
  * filter.c splits the bytes into text and sequences, as ECMA-48 does. rules.c
  * has the list of sequences that pass, and keeps account of what they make the terminal send.
+ * picture.c keeps account of how they leave the screen, so that it can be lent.
  */
 #pragma once
 
@@ -20,6 +21,14 @@ struct terminal_switches {
     unsigned keyboard_depth;
 };
 
+/* How the guest has left the screen. All zeroes is as a shell expects it. */
+struct terminal_drawing {
+    unsigned alternate;   /* the mode by which it went to the other screen, or 0 */
+    unsigned top, bottom; /* margins */
+    bool hides_cursor, never_wraps, inserts;
+    bool went_up; /* the cursor did, since a shell's prompt last came or went */
+};
+
 enum filter_state {
     FILTER_TEXT,
     FILTER_ESCAPE,
@@ -34,6 +43,9 @@ struct terminal_filter {
     bool attached;  /* what the terminal sends comes to us. If not, it is made to send nothing */
     struct terminal_switches switches;
     struct terminal_debt debt;
+    struct terminal_drawing drawing;
+    struct terminal_use use;
+    struct terminal_picture picture;
 
     enum filter_state state;
     bool refused; /* this sequence is being skipped */
@@ -49,6 +61,14 @@ void terminal_filter_run(struct terminal_filter *filter, const void *bytes, size
                          struct text *out);
 /* Sets `attached`, and appends what turns the guest's switches on or off to match. */
 void terminal_filter_attach(struct terminal_filter *filter, bool attached, struct text *out);
+
+/* Sets `use`, and attaches it or not. Appends what lends the screen, or takes it back, to match. */
+void terminal_filter_hand_over(struct terminal_filter *filter, struct terminal_use use,
+                               bool attached, struct text *out);
+/* Brings `picture` up to date. */
+void terminal_filter_appraise(struct terminal_filter *filter);
+/* A private mode has been set or reset. */
+void terminal_drawing_note_mode(struct terminal_drawing *drawing, unsigned number, bool on);
 
 /* Appends a whole sequence, or the part of it that is allowed. A string comes without its end. */
 void terminal_rules_apply(struct terminal_filter *filter, const char *sequence,

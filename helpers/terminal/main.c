@@ -23,8 +23,10 @@ int main(void)
 
         filter.debt = message.debt;
         filter.eight_bit = message.eight_bit;
-        terminal_filter_attach(&filter, message.attached, &out);
+        terminal_filter_hand_over(&filter, message.use, message.attached, &out);
         terminal_filter_run(&filter, bytes, message.len, &out);
+        terminal_filter_appraise(&filter);
+        message.picture = filter.picture;
         message.debt = filter.debt;
         message.len = out.len;
         if (out.failed || fwrite(&message, sizeof message, 1, stdout) != 1 ||

@@ -1,1 +1,1 @@
-terminal_sources += files('filter.c', 'rules.c')
+terminal_sources += files('filter.c', 'picture.c', 'rules.c')

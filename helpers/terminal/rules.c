@@ -149,6 +149,7 @@ static void set_mode(struct terminal_filter *filter, const struct private_mode *
     uint64_t bit = (uint64_t)1 << (mode - private_modes), *modes = &filter->switches.modes;
     bool undone = mode->kind == MODE_UNDONE || mode->kind == MODE_REPORTS;
 
+    terminal_drawing_note_mode(&filter->drawing, mode->number, on);
     if (undone)
         *modes = on ? *modes | bit : *modes & ~bit;
     /* Each screen has a stack of keyboard flags, and ours must be on the one that shows. */
@@ -167,6 +168,26 @@ typedef void control_rule(struct terminal_filter *filter, const struct control *
 
 static void draws(struct terminal_filter *filter, const struct control *control, struct text *out)
 {
+    pass(control->text, out);
+}
+
+static void goes_up(struct terminal_filter *filter, const struct control *control, struct text *out)
+{
+    filter->drawing.went_up = true;
+    pass(control->text, out);
+}
+
+static void margins(struct terminal_filter *filter, const struct control *control, struct text *out)
+{
+    filter->drawing.top = control->values[0];
+    filter->drawing.bottom = control->values[1];
+    pass(control->text, out);
+}
+
+static void soft_reset(struct terminal_filter *filter, const struct control *control,
+                       struct text *out)
+{
+    filter->drawing = (struct terminal_drawing){.alternate = filter->drawing.alternate};
     pass(control->text, out);
 }
 
@@ -189,8 +210,10 @@ static void rendition(struct terminal_filter *filter, const struct control *cont
 static void insert_mode(struct terminal_filter *filter, const struct control *control,
                         struct text *out)
 {
-    if (control->values[0] == 4)
-        pass(control->text, out);
+    if (control->values[0] != 4)
+        return;
+    filter->drawing.inserts = control->name[0] == 'h';
+    pass(control->text, out);
 }
 
 static void private_mode(struct terminal_filter *filter, const struct control *control,
@@ -272,30 +295,32 @@ static const struct {
     size_t most; /* parameters */
     control_rule *apply;
 } control_rules[] = {
-    {"", "m", ANY, rendition},       /* SGR */
-    {"", "Hf", 2, draws},            /* the cursor's position */
-    {"", "ABCDEFGIZ`ade", 1, draws}, /* its moves */
-    {"", "@JKLMPSTXbg", 1, draws},   /* insert, erase, delete, scroll, repeat, clear tabs */
-    {"", "rs", 2, draws},            /* margins; save the cursor */
-    {"", "u", 0, draws},             /* restore it */
-    {"", "hl", 1, insert_mode},      /* SM, RM */
-    {"?", "hl", ANY, private_mode},  /* DECSET, DECRST */
-    {"?", "JK", 1, draws},           /* selective erase */
-    {"\"", "q", 1, draws},           /* protection from that */
-    {" ", "@Aq", 1, draws},          /* scroll sideways; the cursor's shape */
-    {"'", "}~", 1, draws},           /* insert and delete columns */
-    {"$", "rtvxz{", 8, draws},       /* rectangles */
-    {"!", "p", 0, draws},            /* DECSTR */
-    {">", "m", 2, other_keys},       /* XTMODKEYS */
-    {">", "u", 1, keyboard},         /* kitty's keyboard protocol: push */
-    {"<", "u", 1, keyboard},         /* pop */
-    {"=", "u", 2, keyboard},         /* set */
-    {"?", "u", 0, asks},             /* ask */
-    {"", "c", 1, asks},              /* DA1 */
-    {">", "cq", 1, asks},            /* DA2, XTVERSION */
-    {"", "n", 1, asks_status},       /* DSR, CPR */
-    {"?$", "p", 1, asks_mode},       /* DECRQM */
-    {"", "t", 1, asks_size},         /* XTWINOPS */
+    {"", "m", ANY, rendition},      /* SGR */
+    {"", "Hf", 2, goes_up},         /* the cursor's position */
+    {"", "AFd", 1, goes_up},        /* its moves */
+    {"", "BCDEGIZ`ae", 1, draws},   /* those that stay on the line, or go down */
+    {"", "@JKLMPSTXbg", 1, draws},  /* insert, erase, delete, scroll, repeat, clear tabs */
+    {"", "r", 2, margins},          /* DECSTBM */
+    {"", "s", 2, draws},            /* side margins; save the cursor */
+    {"", "u", 0, draws},            /* restore it */
+    {"", "hl", 1, insert_mode},     /* SM, RM */
+    {"?", "hl", ANY, private_mode}, /* DECSET, DECRST */
+    {"?", "JK", 1, draws},          /* selective erase */
+    {"\"", "q", 1, draws},          /* protection from that */
+    {" ", "@Aq", 1, draws},         /* scroll sideways; the cursor's shape */
+    {"'", "}~", 1, draws},          /* insert and delete columns */
+    {"$", "rtvxz{", 8, draws},      /* rectangles */
+    {"!", "p", 0, soft_reset},      /* DECSTR */
+    {">", "m", 2, other_keys},      /* XTMODKEYS */
+    {">", "u", 1, keyboard},        /* kitty's keyboard protocol: push */
+    {"<", "u", 1, keyboard},        /* pop */
+    {"=", "u", 2, keyboard},        /* set */
+    {"?", "u", 0, asks},            /* ask */
+    {"", "c", 1, asks},             /* DA1 */
+    {">", "cq", 1, asks},           /* DA2, XTVERSION */
+    {"", "n", 1, asks_status},      /* DSR, CPR */
+    {"?$", "p", 1, asks_mode},      /* DECRQM */
+    {"", "t", 1, asks_size},        /* XTWINOPS */
 };
 
 /* Numbers are kept short, so that no terminal overflows and reads another than we did. */
@@ -380,6 +405,7 @@ void terminal_rules_apply(struct terminal_filter *filter, const char *sequence,
     case 'c': /* RIS, by which not every terminal turns everything off */
         send_switches(filter, false, out);
         filter->switches = (struct terminal_switches){0};
+        filter->drawing = (struct terminal_drawing){0};
         pass(sequence, out);
         break;
     default: /* save and restore the cursor, index, set a tab; character sets; sizes of lines */

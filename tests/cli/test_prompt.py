@@ -63,7 +63,8 @@ print("\r\nheard", heard, "result", open("result").read().strip(), end="\r\n")
 print("raw", not termios.tcgetattr(0)[3] & termios.ECHO, end="\r\n")
 """)
     terminal.prompt(QUESTION)
-    drawn = terminal.tmux("capture-pane", "-pe").partition("forged")[2]
+    drawn = terminal.tmux("capture-pane", "-pe")
+    assert "forged" not in drawn  # that is on the other screen
     assert "the sandbox asks to run" in drawn and "\x0e" not in drawn
     assert not re.search(r"\x1b\[8m[^\n]*asks", drawn)
     terminal.keys("y")
@@ -72,7 +73,7 @@ print("raw", not termios.tcgetattr(0)[3] & termios.ECHO, end="\r\n")
     terminal.keys("Enter")
     terminal.expect("status 0")
     assert answer_line == "  " + expr("6 '*' 7")
-    assert terminal.lines()[-4:-2] == ["heard b'' result 42", "raw True"]
+    assert terminal.lines()[-5:-3] == ["heard b'' result 42", "raw True"]
 
 
 def test_neither_the_guest_nor_earlier_keys_answer(terminal):

@@ -252,6 +252,16 @@ def test_a_job_in_the_background_asks_after_fg(review):
     assert "new" in review.names()
 
 
+def test_a_full_screen_program_that_dies_leaves_it_the_screen(review):
+    review.start(r"touch new; stty raw -echo; printf '\033[?1049h\033[?25l\033[?1003h\033[8m'; "
+                 "uname; kill -9 $$", "--deny-exec uname")
+    assert any(line.startswith("cordon: refused to run uname") for line in review.asked())
+    modes = "#{alternate_on} #{cursor_flag} #{mouse_any_flag}"
+    assert review.terminal.tmux("display-message", "-p", modes) == "0 1 0\n"
+    review.answer("w")
+    review.ends(137)
+
+
 def test_the_guests_text_stays_text(review):
     review.start(r"printf 'x\033[2J\033]2;t\007\r\302\233y\n' > $(printf 'n\033[8m')")
     assert r'A "n\033[8m" +1' in review.asked()

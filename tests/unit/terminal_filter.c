@@ -175,3 +175,24 @@ Test(terminal_filter, any_input_however_cut_gives_the_same_harmless_output)
     }
     regfree(&grammar);
 }
+
+static void check_handed(enum terminal_holder holder, const char *wanted)
+{
+    text_release(&out);
+    terminal_filter_appraise(&filter);
+    terminal_filter_hand_over(&filter, (struct terminal_use){holder, KEYS_RAW}, true, &out);
+    cr_assert_str_eq(out.data ?: "", wanted);
+}
+
+Test(terminal_filter, a_prompt_gets_the_other_screen_with_plain_keys)
+{
+    static const char drawn[] = "\e[?25l\e[?2004h\e[>5u";
+
+    check_handed(HOLDER_GUEST, "");
+    terminal_filter_run(&filter, drawn, strlen(drawn), &out);
+    check_handed(HOLDER_PROMPT, "\e[?2004l\e[<u\e[?25h\e[?1049h");
+    check_handed(HOLDER_GUEST, "\e[?1049l\e[?25l\e[?2004h\e[>5u");
+    terminal_filter_run(&filter, "\e[?47h", strlen("\e[?47h"), &out);
+    check_handed(HOLDER_PROMPT, "\e[?2004l\e[<u\e[?25h\e[?47l");
+    check_handed(HOLDER_GUEST, "\e[?47h\e[?25l\e[?2004h\e[>5u");
+}

@@ -196,7 +196,8 @@ static void input_flushed(struct tty *tty)
 
 static void send_modes(struct tty *tty)
 {
-    struct terminal_request request = {.op = TERMINAL_SET, .modes = tty->modes};
+    struct terminal_request request = {TERMINAL_SET, .is_raw = !tty_is_canonical(tty),
+                                       .modes = tty->modes};
     if (!console.real)
         return;
     if (!console.mirrors) {
@@ -256,6 +257,8 @@ static void hear_warden(const struct message_header *header, const void *payload
         return;
     if (event->news == TERMINAL_CHANGED) {
         adopt_state(tty, &event->state);
+    } else if (event->news == TERMINAL_WIPED) {
+        tty_ask_redraw(tty);
     } else {
         console.awaits_ready = false;
         if (console.mirrors) {

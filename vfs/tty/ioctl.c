@@ -157,7 +157,7 @@ long tty_ioctl(struct tty *tty, struct file *file, unsigned request, guest_ptr a
     case TCSETS2 ... TCSETSF2:
         return set_modes(tty, arg, LAYOUT_TERMIOS2, request - TCSETS2);
     case TIOCGWINSZ:
-        return copy_out(arg, &tty->size, sizeof tty->size);
+        return copy_out(arg, (struct winsize[]){tty_tell_size(tty)}, sizeof tty->size);
     case TIOCSWINSZ:
         if (copy_in(&size, arg, sizeof size))
             return -EFAULT;

@@ -12,6 +12,8 @@ static void send_signal(pid_t who, int signal)
         process_hooks.signal(who, &(siginfo_t){.si_signo = signal, .si_code = SI_KERNEL});
 }
 
+#define NARROWER_FOR (300 * MILLISECOND) /* longer than a program waits for a resize to settle */
+
 void tty_signal_foreground(struct tty *tty, int signal)
 {
     send_signal(-tty->foreground, signal);
@@ -22,6 +24,34 @@ void tty_resize(struct tty *tty, struct winsize size)
     if (memcmp(&tty->size, &size, sizeof size) != 0)
         tty_signal_foreground(tty, SIGWINCH);
     tty->size = size;
+}
+
+void tty_ask_redraw(struct tty *tty)
+{
+    tty->seems_narrower = tty->size.ws_col > 1;
+    tty_signal_foreground(tty, SIGWINCH);
+}
+
+static void widen(struct timer *timer)
+{
+    struct tty *tty = container_of(timer, struct tty, widening);
+
+    tty->seems_narrower = false;
+    tty_signal_foreground(tty, SIGWINCH);
+    inode_put(&tty->inode);
+}
+
+struct winsize tty_tell_size(struct tty *tty)
+{
+    struct winsize size = tty->size;
+
+    if (tty->seems_narrower && !tty->widening.armed) {
+        inode_get(&tty->inode);
+        tty->widening.fire = widen;
+        timer_arm(&tty->widening, time_now() + NARROWER_FOR);
+    }
+    size.ws_col -= tty->seems_narrower && size.ws_col;
+    return size;
 }
 
 static bool controls(const struct tty *tty, const struct job_ids *ids)

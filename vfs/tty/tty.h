@@ -10,6 +10,7 @@
 #include <asm/termbits.h>
 #include <sys/ioctl.h>
 
+#include "base/timer.h"
 #include "vfs/io/ring.h"
 #include "vfs/tty/terminal.h"
 
@@ -52,6 +53,8 @@ struct tty {
 
     struct termios2 modes;
     struct winsize size;
+    bool seems_narrower;   /* see tty_ask_redraw */
+    struct timer widening; /* holds a reference while it is armed */
     struct ring typed, output;
     struct tty_input input;
     unsigned column, line_column; /* of the cursor, and of the start of the line being edited */
@@ -128,6 +131,12 @@ bool tty_controls_caller(const struct tty *tty);
 MUST_CHECK int tty_check_foreground(struct tty *tty, int signal);
 void tty_signal_foreground(struct tty *tty, int signal);
 void tty_resize(struct tty *tty, struct winsize size);
+/*
+ * The screen has been wiped. Most programs draw it afresh only if its size has changed, so it seems
+ * a column narrower until a moment after one has asked.
+ */
+void tty_ask_redraw(struct tty *tty);
+struct winsize tty_tell_size(struct tty *tty);
 void tty_take_control(struct tty *tty, struct job_ids *leader);
 int tty_make_controlling(struct tty *tty, struct file *file, bool steal); /* as TIOCSCTTY */
 void tty_hang_up(struct tty *tty);

@@ -1,12 +1,13 @@
 #include "warden/oversight/prompt.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "base/host/message.h"
+#include "base/host/words.h"
 #include "base/loop.h"
 #include "base/text.h"
 #include "base/timer.h"
@@ -87,6 +88,11 @@ void prompt_close(void)
 static void conclude(enum answer answer)
 {
     shut("");
+    /* A refusal has its own notice. */
+    if ((answer == ANSWER_ONCE || answer == ANSWER_ALWAYS) && messaging.must_wait &&
+        messaging.must_wait())
+        notice("you let the sandbox %s %s (%s)", prompt.what.verb, prompt.what.subject,
+               answer_names[answer]);
     prompt.what.done(answer);
 }
 
@@ -148,17 +154,6 @@ static void draw(void)
         enter(STAGE_READING, EPOLLIN);
 }
 
-const char *prompt_word(char *line)
-{
-    size_t len = strlen(line += strspn(line, " "));
-
-    while (len && strchr(" \n", line[len - 1]))
-        line[--len] = '\0';
-    while (len--)
-        line[len] = (char)tolower((uint8_t)line[len]);
-    return line;
-}
-
 static void interpret(char *line)
 {
     static const struct {
@@ -169,7 +164,7 @@ static void interpret(char *line)
         {"once", ANSWER_ONCE}, {"a", ANSWER_ALWAYS}, {"always", ANSWER_ALWAYS},
         {"n", ANSWER_NO},      {"no", ANSWER_NO},    {"", ANSWER_NO},
     };
-    const char *word = prompt_word(line);
+    const char *word = word_typed(line);
 
     for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
         if (strcmp(word, words[i].word) == 0) {

@@ -34,5 +34,3 @@ struct prompt {
 MUST_CHECK int prompt_open(const struct prompt *what);
 /* Withdraws it, if it is open. */
 void prompt_close(void);
-/* Trims an answer's line, and puts it in lower case. */
-const char *prompt_word(char *line);

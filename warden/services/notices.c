@@ -9,10 +9,10 @@
 
 #define NOTICES_MAX 100 /* so that a guest cannot flood the user */
 
+static uint64_t count;
+
 void serve_notice(struct request *request)
 {
-    static uint64_t count;
-
     if (++count <= NOTICES_MAX)
         notice("%.*s", (int)request->len, (const char *)request->payload);
     if (count == NOTICES_MAX)
@@ -41,6 +41,8 @@ void serve_missed(struct request *request)
 
 void give_hint(void)
 {
+    if (count > NOTICES_MAX)
+        notice("%lu more notices were not shown", count - NOTICES_MAX);
     if (found[0])
         notice(
             "the program did not find %s, which is in this directory; --workspace . would share it",

@@ -49,7 +49,8 @@ static bool exchange(struct filter *filter, bool attached, const char *bytes, si
                      struct text *out)
 {
     static char filtered[FILTER_OUTPUT_MAX];
-    struct filter_message message = {filter->debt, len, locale_is_eight_bit(), attached};
+    struct filter_message message = {filter->debt, len, locale_is_eight_bit(), attached,
+                                     .use = filter->use};
     const struct iovec parts[] = {{&message, sizeof message}, {(char *)bytes, len}};
 
     filter->is_used = true;
@@ -58,6 +59,7 @@ static bool exchange(struct filter *filter, bool attached, const char *bytes, si
         message.len > sizeof filtered || !receive_patiently(filter->socket, filtered, message.len))
         return false;
     filter->debt = message.debt;
+    filter->picture = message.picture;
     text_append(out, filtered, message.len);
     return true;
 }

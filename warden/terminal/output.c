@@ -20,6 +20,7 @@ static struct output {
 
 void (*terminal_output_lost)(void);
 static size_t output_count;
+static struct screen *on_stderr;
 static bool held;
 
 static void close_pipe(struct output *output)
@@ -60,6 +61,7 @@ static void pipe_ready(struct watch *watch, unsigned events)
 
     read_pipe(output);
     advance(output);
+    message_flush();
 }
 
 static void room_ready(struct watch *watch, unsigned events)
@@ -87,6 +89,11 @@ bool terminal_output_catch_up(void)
     return caught_up;
 }
 
+static bool stderr_is_taken(void)
+{
+    return screen_is_taken(on_stderr);
+}
+
 int terminal_output_open(int fd, bool answerable, struct screen **screen)
 {
     struct output *output = &outputs[output_count];
@@ -99,34 +106,26 @@ int terminal_output_open(int fd, bool answerable, struct screen **screen)
     output->room = (struct watch){.fd = output->screen.fd, .ready = room_ready};
     output_count++;
     advance(output);
-    if (same_terminal(fd, STDERR_FILENO))
+    if (same_terminal(fd, STDERR_FILENO)) {
+        on_stderr = &output->screen;
         messaging.catch_up = terminal_output_catch_up;
+        messaging.must_wait = stderr_is_taken;
+    }
     if (screen)
         *screen = &output->screen;
     return ends[1];
 }
 
-void terminal_output_hold(bool hold)
+/* What is left in a pipe must not follow, when a message next has us catch up. */
+bool terminal_output_hand_over(enum terminal_holder holder)
 {
-    if (hold)
-        terminal_output_catch_up();
-    held = hold;
-    for (size_t i = 0; i < output_count; i++)
-        advance(&outputs[i]);
-}
+    bool wiped = false;
 
-/* What is left in a pipe must not follow the release, when a message next has us catch up. */
-void terminal_output_release(void)
-{
     terminal_output_catch_up();
-    held = true;
-    for (size_t i = 0; i < output_count; i++)
-        screen_release(&outputs[i].screen);
-}
-
-void terminal_output_resume(void)
-{
-    for (size_t i = 0; i < output_count; i++)
-        screen_add(&outputs[i].screen, "", 0);
-    terminal_output_hold(false);
+    held = holder != HOLDER_GUEST;
+    for (size_t i = 0; i < output_count; i++) {
+        wiped |= screen_hand_over(&outputs[i].screen, holder);
+        advance(&outputs[i]);
+    }
+    return wiped;
 }

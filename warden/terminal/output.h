@@ -12,9 +12,6 @@ MUST_CHECK int terminal_output_open(int fd, bool answerable, struct screen **scr
 
 /* Waits until the terminals have all that is in the pipes now. False if that was given up. */
 bool terminal_output_catch_up(void);
-/* Catches up, and then passes nothing on until it is called with false. */
-void terminal_output_hold(bool hold);
-
-/* Catches up, and then does screen_release. */
-void terminal_output_release(void);
-void terminal_output_resume(void);
+/* screen_hand_over for each. Before the guest loses them it catches up; then nothing is passed on.
+ */
+bool terminal_output_hand_over(enum terminal_holder holder);

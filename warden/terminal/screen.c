@@ -232,15 +232,27 @@ static void settle(struct screen *screen, const struct termios2 *modes)
         text_release(&screen->replies);
 }
 
-void screen_release(struct screen *screen)
+bool screen_hand_over(struct screen *screen, enum terminal_holder holder)
 {
     struct terminal_debt *debt = &screen->filter.debt;
+    bool changes = screen->filter.use.holder != holder;
     struct termios2 modes;
 
-    filter_run(&screen->filter, false, "", 0, &screen->pending);
+    screen->filter.use.holder = holder;
+    screen_add(screen, "", 0);
+    if (holder == HOLDER_GUEST)
+        return changes && screen->filter.picture.is_alternate;
     screen_flush(screen);
+    if (holder == HOLDER_PROMPT)
+        return false;
     if ((debt->replies || debt->reports) && in_foreground(screen) &&
         ioctl(screen->fd, TCGETS2, &modes) == 0)
         settle(screen, &modes);
     *debt = (struct terminal_debt){0};
+    return false;
+}
+
+bool screen_is_taken(const struct screen *screen)
+{
+    return screen->filter.picture.is_taken && screen->filter.use.holder != HOLDER_SHELL;
 }

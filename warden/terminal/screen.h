@@ -7,6 +7,8 @@
 /* The warden's end of cordon-terminal, which alone looks into the output. Zero it. */
 struct filter {
     struct terminal_debt debt;
+    struct terminal_use use;
+    struct terminal_picture picture;
     struct helper helper;
     int socket;
     bool is_used;
@@ -16,7 +18,7 @@ struct filter {
 void filter_start(struct filter *filter);
 /*
  * Appends what may pass to `out`, after whatever turns the guest's switches on or off to match
- * `attached`. If the helper fails, so does `out`.
+ * `attached` and `use`. If the helper fails, so does `out`.
  */
 void filter_run(struct filter *filter, bool attached, const char *bytes, size_t len,
                 struct text *out);
@@ -31,7 +33,7 @@ struct screen {
     struct text pending; /* filtered */
     size_t sent;
     bool given_up;       /* waiting for room, since the last byte that went */
-    struct text replies; /* that screen_release took, and that the guest is still to read */
+    struct text replies; /* that were taken from the shell, and that the guest is still to read */
 };
 
 /* Are both descriptors of one terminal? */
@@ -54,9 +56,11 @@ int screen_flush(struct screen *screen);
 void screen_note_input(struct screen *screen, const char *bytes, size_t len);
 
 /*
- * The shell is about to have the terminal. Undoes the guest's switches, and takes what the terminal
- * owes out of its input. screen_add, with bytes or without, turns the switches on again.
+ * Undoes the guest's modes, or sets them again. For the shell, it also takes what the terminal owes
+ * out of its input. True if the guest is back, and must draw its screen again.
  */
-void screen_release(struct screen *screen);
+bool screen_hand_over(struct screen *screen, enum terminal_holder holder);
+/* Would a message of ours spoil what a program has drawn? */
+bool screen_is_taken(const struct screen *screen);
 /* Moves up to `len` bytes out of `replies`, and returns their count. */
 size_t screen_take_replies(struct screen *screen, char *bytes, size_t len);

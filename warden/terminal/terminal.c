@@ -65,7 +65,16 @@ int terminal_open_own(void)
 void terminal_borrow(void)
 {
     borrowed = terminal >= 0;
-    terminal_output_hold(true);
+    terminal_output_hand_over(HOLDER_PROMPT);
+}
+
+/* Meanwhile the window may have changed, and a read may have been refused. */
+static void return_to_guest(void)
+{
+    if (terminal_output_hand_over(HOLDER_GUEST))
+        tell_sentry(TERMINAL_WIPED);
+    tell_sentry(TERMINAL_CHANGED);
+    tell_sentry(TERMINAL_READY);
 }
 
 void terminal_take_back(void)
@@ -73,9 +82,7 @@ void terminal_take_back(void)
     if (has_deferred_modes)
         terminal_modes_set(terminal, &deferred_modes);
     borrowed = has_deferred_modes = false;
-    terminal_output_hold(false);
-    tell_sentry(TERMINAL_CHANGED);
-    tell_sentry(TERMINAL_READY);
+    return_to_guest();
 }
 
 static void serve_open(struct request *request)
@@ -105,6 +112,19 @@ static void set_modes(const struct termios2 *modes)
     if (modes->c_oflag != current_state().modes.c_oflag)
         terminal_output_catch_up();
     terminal_modes_set(terminal, modes);
+}
+
+/* One program may have left the screen just before the next takes it. */
+static void set_keys(enum terminal_keys keys)
+{
+    if (!screen || screen->filter.use.keys == keys)
+        return;
+    terminal_output_catch_up();
+    message_flush();
+    screen->filter.use.keys = keys;
+    screen_add(screen, "", 0);
+    terminal_output_catch_up();
+    message_flush();
 }
 
 /* The count, which is 0 at the end of the input or if `len` is; -EAGAIN; or -EIO. */
@@ -143,6 +163,7 @@ void serve_terminal(struct request *request)
         has_deferred_modes = borrowed;
         if (terminal >= 0 && !borrowed)
             set_modes(&asked->modes);
+        set_keys(asked->is_raw ? KEYS_RAW : KEYS_BY_LINE);
         break;
     case TERMINAL_FLUSH:
         if (terminal >= 0 && !borrowed && terminal_in_foreground(terminal))
@@ -217,17 +238,15 @@ int terminal_start(void)
 
 void terminal_release(void)
 {
-    terminal_output_release();
+    terminal_output_hand_over(HOLDER_SHELL);
     terminal_modes_restore(terminal);
+    message_flush();
 }
 
-/* While the job was stopped, the window may have changed, and a read may have been refused. */
 void terminal_resume(void)
 {
     terminal_modes_resume(terminal);
-    terminal_output_resume();
-    tell_sentry(TERMINAL_CHANGED);
-    tell_sentry(TERMINAL_READY);
+    return_to_guest();
 }
 
 bool terminal_resized(void)

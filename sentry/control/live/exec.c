@@ -258,5 +258,7 @@ int op_resize(struct live_op *op)
     if (!command->master)
         return -ENOTTY;
     tty_resize(master_tty(command->master), wanted_size(op));
+    if (op_number(op, "redraw", 0))
+        tty_ask_redraw(master_tty(command->master));
     return 0;
 }
