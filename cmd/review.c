@@ -15,10 +15,10 @@
 #include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "base/host/signals.h"
+#include "base/host/terminal.h"
 #include "base/host/words.h"
 #include "warden/changes/changes.h"
 #include "warden/oversight/prompt.h"
-#include "warden/terminal/screen.h"
 #include "warden/terminal/terminal.h"
 
 #define QUESTION     "[w] write, [k] keep for later, [d] discard, [p] show the patch, [l] list all:"

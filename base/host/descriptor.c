@@ -76,3 +76,8 @@ int read_whole(int fd, size_t limit, struct text *out)
     }
     return len ? -errno : out->failed ? -ENOMEM : 0;
 }
+
+int reopen_nonblocking(int fd, int mode)
+{
+    return open_formatted(mode | O_NONBLOCK | O_NOCTTY, "/proc/self/fd/%d", fd);
+}

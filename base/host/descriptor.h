@@ -31,6 +31,8 @@ static inline void bytes_free_at(char **bytes)
 MUST_CHECK PRINTF(2, 3) int open_formatted(int flags, const char *format, ...);
 /* A blocking socket that is connected to `path`, without waiting for its backlog. Or -errno. */
 MUST_CHECK int unix_stream_to(const char *path);
+/* A description of its own for the pipe or terminal at `fd`, with this access mode. Or -errno. */
+MUST_CHECK int reopen_nonblocking(int fd, int mode);
 /* Writes the first `len` bytes of one file to another. */
 MUST_CHECK bool copy_bytes(int to, int from, uint64_t len);
 

@@ -59,7 +59,7 @@ while asker.poll() is None:
     os.write(1, b"\x1b[2J\x1b[Hforged")
     if select.select([0], [], [], 0.005)[0]:
         heard += os.read(0, 100)
-print("\r\nheard", heard, "result", open("result").read().strip(), end="\r\n")
+print("\x1b[r\r\nheard", heard, "result", open("result").read().strip(), end="\r\n")
 print("raw", not termios.tcgetattr(0)[3] & termios.ECHO, end="\r\n")
 """)
     terminal.prompt(QUESTION)

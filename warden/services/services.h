@@ -34,7 +34,5 @@ MUST_CHECK int importer_run(const struct pack_source *origin, int source, const 
 /* cordon shares its streams' descriptions with the caller, and so may not make them non-blocking.
  */
 
-/* A description of its own for the pipe or terminal at `fd`, with this access mode. Or -errno. */
-MUST_CHECK int reopen_nonblocking(int fd, int mode);
-/* The same with the access that `fd` has. -EINVAL unless it is a pipe. */
+/* reopen_nonblocking, with the access that `fd` has. -EINVAL unless it is a pipe. */
 MUST_CHECK int reopen_pipe(int fd);

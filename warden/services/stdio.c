@@ -11,11 +11,6 @@
 #include "warden/services/plan.h"
 #include "warden/services/services.h"
 
-int reopen_nonblocking(int fd, int mode)
-{
-    return open_formatted(mode | O_NONBLOCK | O_NOCTTY, "/proc/self/fd/%d", fd);
-}
-
 int reopen_pipe(int fd)
 {
     struct stat status;

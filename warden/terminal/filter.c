@@ -5,28 +5,12 @@
  */
 #include "warden/terminal/screen.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/envelope.h"
 #include "base/host/message.h"
 
 static const char *const args[] = {"cordon-terminal", NULL};
-
-/* Only a locale that names another encoding is believed: many sessions have none at all. */
-static bool locale_is_eight_bit(void)
-{
-    static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
-
-    for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
-        const char *locale = getenv(variables[i]);
-
-        if (locale && *locale)
-            return strchr(locale, '.') && !strcasestr(locale, ".utf");
-    }
-    return false;
-}
 
 void filter_start(struct filter *filter)
 {

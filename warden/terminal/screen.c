@@ -17,7 +17,6 @@
 #include "base/host/message.h"
 #include "base/host/procfs.h"
 #include "base/timer.h"
-#include "warden/services/services.h"
 
 #define FENCE "\e[6n"
 
@@ -32,33 +31,6 @@
 #define STOPPED_MILLIS 500
 /* What N_TTY holds. Past that it may have cut a reply in two, whose rest would look typed. */
 #define INPUT_QUEUE_BYTES 4095
-
-bool same_terminal(int a, int b)
-{
-    unsigned first, second;
-
-    return !ioctl(a, TIOCGDEV, &first) && !ioctl(b, TIOCGDEV, &second) && first == second;
-}
-
-/* Some devices, such as a master's, open as another terminal each time. */
-static int keep_if_same(int own, int fd)
-{
-    if (own >= 0 && same_terminal(own, fd))
-        return own;
-    fd_close_at(&own);
-    return -ENXIO;
-}
-
-/* /dev/tty opens even for a user who does not own the device. */
-int reopen_terminal(int fd, int mode)
-{
-    unsigned number;
-    bool is_master = ioctl(fd, TIOCGPTN, &number) == 0;
-    int own =
-        is_master ? -ENXIO : keep_if_same(open("/dev/tty", mode | O_NONBLOCK | O_CLOEXEC), fd);
-
-    return own >= 0 ? own : keep_if_same(reopen_nonblocking(fd, mode), fd);
-}
 
 int screen_open(struct screen *screen, int fd, bool answerable)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/host/helper.h"
+#include "base/host/terminal.h"
 #include "warden/terminal/replies.h"
 
 /* The warden's end of cordon-terminal, which alone looks into the output. Zero it. */
@@ -35,11 +36,6 @@ struct screen {
     bool given_up;       /* waiting for room, since the last byte that went */
     struct text replies; /* that were taken from the shell, and that the guest is still to read */
 };
-
-/* Are both descriptors of one terminal? */
-bool same_terminal(int a, int b);
-/* A new, non-blocking descriptor of the terminal at `fd`, with this access mode. Or -errno. */
-MUST_CHECK int reopen_terminal(int fd, int mode);
 
 /* For the terminal that `fd` can write. 0 or -errno. */
 MUST_CHECK int screen_open(struct screen *screen, int fd, bool answerable);
