@@ -151,6 +151,14 @@ def test_homes_are_listed_and_one_in_use_stays(cordon, files):
     assert box.sh("cat ~/f") == "live\n"
 
 
+def test_a_tree_can_be_copied_into_a_home(cordon, files):
+    tree = {"a/b/c": "c", "a/d": "d", "e": "e"}
+    make(cordon.scratch / "tree", tree)
+    box = Box(cordon, "--home=a")
+    assert cordon.command("cp", "tree", "box:tree").returncode == 0
+    assert box.sh("sync; ls ~") == "tree\n" and texts(files / "tree") == tree
+
+
 def test_removal_follows_no_link_and_minds_no_mode(cordon, homes, files):
     make(cordon.scratch, {"outside/decoy": ""})
     outside = cordon.own(cordon.scratch / "outside")

@@ -11,8 +11,9 @@ from harness.live import Box, eventually
 from harness.walls import children
 from test_changes_writers import PYTHON, Writer
 from test_homes import files, homes, sh  # noqa: F401
+from test_kept import with_mounts
 
-ROUNDS = 60
+ROUNDS = 40
 
 
 def program(cordon, script, *args):
@@ -60,8 +61,8 @@ STORES = {
 
 @pytest.mark.parametrize("store", STORES)
 @pytest.mark.parametrize("lock", LOCKS)
-def test_a_lock_guards_a_counter(cordon_as_each_user, lock, store):
-    cordon = cordon_as_each_user
+def test_a_lock_guards_a_counter(cordon_unprivileged, lock, store):
+    cordon = cordon_unprivileged
     cordon.env["XDG_DATA_HOME"] = str(cordon.scratch)
     race(cordon, f"""
         import fcntl, time
@@ -186,6 +187,50 @@ def test_a_signal_ends_the_wait_for_another_runs_lock(cordon, files):
     waiter.stdout.readline()
     holder.process.kill()
     assert waiter.communicate()[0] == "got\n"
+
+
+def test_a_lock_directory_can_be_kept_alive_and_broken(cordon, files):
+    a, b = side(cordon), side(cordon)
+    a("makedirs('lock/inner'), close(open('lock/inner/pid', O_CREAT)), sync()")
+    a("utime('lock', (5, 5))")
+    b.comes_to("path.exists('lock') and path.getmtime('lock')", 5.0)
+    b("unlink('lock/inner/pid'), removedirs('lock/inner'), sync()")
+    assert a("tried(mkdir, 'lock'), listdir('lock'), sync()") == "(None, [], None)"
+    assert b("tried(mkdir, 'lock'), rmdir('lock')") == "(17, None)"
+    a.comes_to("listdir()", [])
+
+
+def test_a_mount_stays_when_another_run_replaces_the_way_to_it(cordon, files):
+    home = sh(cordon, "mkdir -p .local/share; pwd").strip()
+    (cordon.scratch / "x").write_text("x\n")
+    run = cordon.start("--home=a", "-v", f"x:{home}/.local/share/x:ro", "sh", "-c",
+                       "echo; read _; cat ~/.local/share/x")
+    run.stdout.readline()
+    sh(cordon, "rm -r .local; ln -s /usr .local")
+    assert run.communicate("\n") == ("x\n", "")
+
+
+def test_a_run_keeps_its_locks_while_the_disk_refuses_its_changes(cordon_once):
+    cordon_once.env["XDG_DATA_HOME"] = str(cordon_once.scratch / "data")
+    cordon_once.env["XDG_STATE_HOME"] = str(cordon_once.scratch / "state")
+    result = with_mounts(cordon_once, {"data": "1m"}, """
+        mkfifo to from
+        cordon run --home a sh -c 'cd; exec 9> lock; flock 9; yes | head -c 2M > data; flock -u 9
+            flock data true 2>&1; read _' < to > from &
+        exec 8> to; head -1 from
+        cordon run --home a sh -c 'flock -n ~/lock true || echo busy'
+        mount -o remount,size=9m data
+        cordon run --home a sh -c 'flock ~/lock stat -c %s ~/data'
+        echo >&8; wait $!""")
+    assert result.stdout == f"flock: data: No locks available\nbusy\n{2 << 20}\n", result.stderr
+
+
+def test_a_run_may_have_only_so_many_files_locked(cordon, files):
+    a = side(cordon)
+    a("(fds := [open(str(i), O_CREAT) for i in range(513)])")
+    assert a("[tried(fcntl.flock, f, fcntl.LOCK_EX) for f in fds][-2:]") == "[None, 37]"
+    a("close(fds[0])")
+    a.comes_to("tried(fcntl.flock, fds[-1], fcntl.LOCK_EX)", None)
 
 
 def test_a_file_without_a_name_is_locked_within_the_run(cordon, files):

@@ -450,6 +450,15 @@ def test_keywords_win_over_policies(tmp_path):
         Sandbox(policy=first, deny_exec=False)
 
 
+def test_a_home_lasts_from_one_sandbox_to_the_next(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    with Sandbox(home="a") as sandbox:
+        sandbox.files.write("notes/login", "token")
+        sandbox.files.rename("notes/login", "notes/kept")
+    with Sandbox(home="a") as sandbox:
+        assert sandbox.commands.run("cat ~/notes/kept").stdout == "token"
+
+
 def test_no_internet_wins_over_a_policy(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port, policy = server.getsockname()[1], tmp_path / "policy.json"

@@ -143,12 +143,25 @@ static bool is_current(struct dentry *entry)
     return identity_outlives_name(entry);
 }
 
-/* The host has taken the name away. */
-static void forget_removed(struct dentry *entry)
+/* The first entry of a directory in which something may be pinned, or NULL. */
+static struct dentry *first_held_in(struct dentry *dir)
 {
-    if (entry->inode && dentry_node(entry)->changed)
-        node_drop_link(dentry_node(entry));
-    entry_detach(entry);
+    bool may_hold = dir->precious && dir->inode && S_ISDIR(dir->inode->mode);
+
+    return may_hold ? RB_ROOT(&directory_of(dir)->entries) : NULL;
+}
+
+/* The host has taken the name away, and so all those below it. */
+static void forget_removed(struct dentry *top)
+{
+    for (struct dentry *at = top, *next; at; at = next) {
+        if ((next = first_held_in(at)))
+            continue;
+        next = at == top ? NULL : at->parent;
+        if (at->inode && dentry_node(at)->changed)
+            node_drop_link(dentry_node(at));
+        entry_detach(at);
+    }
 }
 
 void directory_yield(struct dentry *entry)

@@ -195,14 +195,33 @@ void identity_settle(struct dentry *entry)
     identity_release(dentry_node(entry));
 }
 
-bool identity_outlives_name(const struct dentry *entry)
+static bool file_outlives_name(const struct dentry *entry)
 {
-    if (!entry->precious || !entry->inode || entry->is_root || entry->mounts ||
-        S_ISDIR(entry->inode->mode))
-        return entry->precious;
-
     const struct node *node = dentry_node(entry);
 
     /* What was only given another mode or time goes with the host's file, as it would on Linux. */
     return !is_exposed(node) || node->hard_linked || !identity_is_in_place(entry);
+}
+
+/* Is anything there that the host has never had? */
+static bool holds_guests_own(struct dentry *top)
+{
+    for (struct dentry *at = top; at;) {
+        bool is_directory = at->inode && S_ISDIR(at->inode->mode);
+
+        if (at->precious && (at->mounts || !at->original || (!is_directory && file_outlives_name(at))))
+            return true;
+        at = directory_next_below(top, at, at->precious && is_directory);
+    }
+    return false;
+}
+
+bool identity_outlives_name(const struct dentry *entry)
+{
+    if (!entry->precious || !entry->inode || entry->is_root || entry->mounts)
+        return entry->precious;
+    if (!S_ISDIR(entry->inode->mode))
+        return file_outlives_name(entry);
+    /* In a home it may be a lock, which another run has broken. */
+    return !node_overlay(dentry_node(entry))->host.is_home || holds_guests_own((struct dentry *)entry);
 }
