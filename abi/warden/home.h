@@ -10,7 +10,19 @@
 
 #include <stdint.h>
 
+#include "base/timer.h"
+
 #define LOCK_HOLDERS_MAX 512
+
+/* Nothing announces that another run has let go, so the sentry asks again, ever less often. */
+#define LOCK_RETRY_MAX (15 * MILLISECOND)
+
+static inline nanos lock_retry_time(nanos since)
+{
+    nanos now = time_now();
+
+    return now + MIN(MILLISECOND + (now - since) / 4, LOCK_RETRY_MAX);
+}
 
 enum lock_action {
     LOCK_ACTION_SET,   /* F_OFD_SETLK */

@@ -1,6 +1,6 @@
 /*
- * Each run has its own view of a home, and sends its changes to the host in batches. Two rules make
- * that one file system, for any program that would be correct on Linux.
+ * Each run has its own view of a home, and sends its changes to the host in batches. Locks and
+ * turns (turn.h) make that one file system, for a program that keeps to them.
  *
  * A lock is also taken on the host. Before it is taken or given up, the host gets all the changes
  * so far, stores through mappings too. Once it is taken, all that is cached is looked at again, and
@@ -8,9 +8,6 @@
  * write-ahead log asks one thing more, since its readers do not lock out its writer: the index that
  * they map must never be ahead of the log. So the host writes mapped files last, from the end to
  * the header, and they are read from the header on (helpers/commit/write/commit.c).
- *
- * Names change only in a run's turn, which is one more such lock, and lasts until its next batch is
- * written. So O_EXCL, mkdir and link are decided here, at the speed of memory, and still exclude.
  */
 #include "sentry/writeback/arbiter.h"
 
@@ -20,16 +17,6 @@
 #include "vfs/core/freeze.h"
 #include "vfs/core/version.h"
 #include "vfs/writeback/home.h"
-
-/* Nothing announces that another run has let go, so the host is asked again, ever less often. */
-#define RETRY_MIN MILLISECOND
-#define RETRY_MAX (20 * MILLISECOND)
-#define PATIENCE  (10 * SECOND)
-
-/* A long turn spares the host the files that come and go within it. A short one spares others. */
-#define TURN_ALONE      (100 * MILLISECOND)
-#define TURN_CONTENDED  (5 * MILLISECOND)
-#define CONTENTION_LIFE SECOND
 
 /* One owner of locks on one file. cordon-commit has a descriptor for each. */
 struct holder {
@@ -51,13 +38,6 @@ struct call_appeal {
     short type; /* that it asked for */
 };
 
-static nanos retry_time(nanos since)
-{
-    nanos now = time_now();
-
-    return now + MIN(RETRY_MIN + (now - since) / 16, RETRY_MAX);
-}
-
 static void enqueue(struct arbiter *arbiter, struct appeal *appeal, bool unmaps)
 {
     appeal->flush = arbiter->want_flush(arbiter, unmaps);
@@ -75,8 +55,7 @@ static void conclude(struct appeal *appeal, int result)
 {
     list_remove(&appeal->link);
     appeal->result = result;
-    if (appeal->answered)
-        appeal->answered(appeal);
+    appeal->answered(appeal);
 }
 
 static void ask_host(struct arbiter *arbiter, struct appeal *appeal)
@@ -87,13 +66,13 @@ static void ask_host(struct arbiter *arbiter, struct appeal *appeal)
         char path[PATH_MAX];
     } request;
     const struct holder *holder = appeal->holder;
-    const struct host_file *host = holder ? dentry_node(holder->entry)->host : NULL;
+    const struct host_file *host = dentry_node(holder->entry)->host;
     const char *path = (host ? writeback_path(holder->entry, request.path) : NULL) ?: "";
     size_t size = strlen(path += *path == '/') + 1, len = sizeof request - PATH_MAX + size;
 
     request.head = (struct changes_request){CHANGES_LOCK, arbiter->share};
-    request.lock = (struct lock_request){appeal->action, holder ? holder->number : 0,
-                                         host ? host->ino : 0, appeal->span};
+    request.lock =
+        (struct lock_request){appeal->action, holder->number, host ? host->ino : 0, appeal->span};
     memmove(request.path, path, size);
     arbiter->asked = appeal;
     warden_query_send(&arbiter->query, REQUEST_CHANGES, &request, len, -1);
@@ -105,7 +84,7 @@ static void ask_next(struct arbiter *arbiter)
     list_for_each(appeal, &arbiter->appeals, struct appeal, link) {
         if (appeal->flush > arbiter->flushed)
             break;
-        if (!arbiter->is_behind || !appeal->holder)
+        if (!arbiter->is_behind)
             return ask_host(arbiter, appeal);
         if (!gives_up(appeal))
             conclude(appeal, -ENOLCK);
@@ -127,61 +106,10 @@ static void host_answered(struct warden_query *query, long result, const void *r
     ask_next(arbiter);
 }
 
-/* ---- The turn. ---- */
-
-/* If the host cannot be asked it cannot be written either, and the call may as well go on. */
-static void turn_answered(struct appeal *appeal)
-{
-    struct arbiter *arbiter = container_of(appeal, struct arbiter, turn);
-    static bool told;
-
-    arbiter->has_turn = appeal->result != -EAGAIN;
-    if (arbiter->has_turn) {
-        arbiter->turn_wanted_at = 0;
-        return;
-    }
-    arbiter->contended_at = time_now();
-    timer_arm(&arbiter->next_try, time_now() + 2 * RETRY_MIN);
-    if (!told && (told = time_now() - arbiter->turn_wanted_at > PATIENCE))
-        warden_notice("waiting for another run that uses this home; has it been stopped?");
-}
-
-static void appeal_for_turn(struct timer *timer)
-{
-    struct arbiter *arbiter = container_of(timer, struct arbiter, next_try);
-
-    arbiter->turn = (struct appeal){.action = LOCK_ACTION_TAKE_TURN, .answered = turn_answered};
-    enqueue(arbiter, &arbiter->turn, false);
-}
-
-int arbiter_take_turn(struct arbiter *arbiter)
-{
-    if (arbiter->has_turn || !current_call)
-        return 0;
-    if (!arbiter->turn_wanted_at) {
-        arbiter->turn_wanted_at = time_now();
-        appeal_for_turn(&arbiter->next_try);
-    }
-    return call_wait_for_thaw();
-}
-
-nanos arbiter_turn_length(const struct arbiter *arbiter)
-{
-    bool is_contended =
-        arbiter->contended_at && time_now() - arbiter->contended_at < CONTENTION_LIFE;
-
-    return is_contended ? TURN_CONTENDED : TURN_ALONE;
-}
-
 void arbiter_serve(struct arbiter *arbiter, uint64_t flush, bool failed)
 {
     if (!arbiter->home->fs.frozen)
         filesystem_freeze(&arbiter->home->fs);
-    if (arbiter->has_turn) {
-        arbiter->turn = (struct appeal){.action = LOCK_ACTION_END_TURN, .span.type = F_UNLCK};
-        list_insert_after(&arbiter->appeals, &arbiter->turn.link);
-    }
-    arbiter->has_turn = false;
     arbiter->flushed = flush;
     arbiter->is_behind = failed || home_is_behind(arbiter->home);
     ask_next(arbiter);
@@ -350,7 +278,7 @@ static int wait_for_lock(struct lock_manager *manager)
 {
     static struct wait_queue never_woken;
 
-    current_call->deadline = retry_time(call_since());
+    current_call->deadline = lock_retry_time(call_since());
     return call_wait(&never_woken, WAIT_ANY);
 }
 
@@ -369,7 +297,6 @@ void arbiter_start(struct arbiter *arbiter)
     arbiter->manager = (struct lock_manager){set_lock, test_lock, wait_for_lock, table_closed};
     arbiter->home->fs.lock_manager = &arbiter->manager;
     arbiter->query.answered = host_answered;
-    arbiter->next_try.fire = appeal_for_turn;
 }
 
 void arbiter_stop(struct arbiter *arbiter)

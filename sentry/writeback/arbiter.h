@@ -1,4 +1,4 @@
-/* Settles a home's locks, and the turn to change its names, with the other runs that use it. */
+/* Settles a home's locks with the other runs that use it. */
 #pragma once
 
 #include "abi/warden/client.h"
@@ -10,11 +10,11 @@
 struct appeal {
     struct list link; /* on `appeals`, until it is answered */
     uint64_t flush;
-    struct holder *holder; /* NULL if it is for the turn */
+    struct holder *holder;
     enum lock_action action;
     struct lock_span span;
     int result;
-    void (*answered)(struct appeal *appeal); /* or NULL */
+    void (*answered)(struct appeal *appeal);
 };
 
 struct arbiter {
@@ -25,8 +25,6 @@ struct arbiter {
     uint64_t (*want_flush)(struct arbiter *arbiter, bool unmaps);
     void (*served)(struct arbiter *arbiter);
 
-    bool has_turn; /* until the next flush */
-
     /* Private. */
     struct lock_manager manager;
     struct list holders, appeals;
@@ -34,19 +32,13 @@ struct arbiter {
     struct warden_query query;
     uint64_t flushed;
     bool is_behind; /* that flush has failed */
-    struct appeal *asked, turn;
-    struct timer next_try;
-    nanos turn_wanted_at, contended_at; /* or 0 */
+    struct appeal *asked;
 };
 
 void arbiter_start(struct arbiter *arbiter);
 /* The run is ending. Its locks stand until its last changes are written. */
 void arbiter_stop(struct arbiter *arbiter);
 
-/* 0 if the current call may change a name now. Otherwise it waits. */
-MUST_CHECK int arbiter_take_turn(struct arbiter *arbiter);
-/* How soon after it begins there must be a flush. */
-nanos arbiter_turn_length(const struct arbiter *arbiter);
 /*
  * The host has been offered all up to `flush`. Asks what waited for that, with the home frozen, and
  * then calls `served`, which is to thaw it.

@@ -15,6 +15,7 @@
 #include "sentry/mm/mapped_files.h"
 #include "sentry/writeback/arbiter.h"
 #include "sentry/writeback/exporter.h"
+#include "sentry/writeback/turn.h"
 #include "vfs/core/freeze.h"
 #include "vfs/core/version.h"
 #include "vfs/writeback/rebase.h"
@@ -39,7 +40,8 @@ struct share {
     enum keeping keeping;
     struct writeback writeback;
     struct flusher flusher;
-    struct arbiter arbiter; /* unused unless it has a `home` */
+    struct arbiter arbiter; /* these two are unused unless it is a home */
+    struct turn turn;
     struct timer timer;
     nanos delay;
     nanos paid_until; /* for the sets that were hurried */
@@ -110,19 +112,15 @@ static void thaw(struct share *share)
 
 static void arbiter_served(struct arbiter *arbiter)
 {
-    struct share *share = container_of(arbiter, struct share, arbiter);
-
-    if (arbiter->has_turn)
-        timer_arm(&share->timer, time_now() + arbiter_turn_length(arbiter));
-    thaw(share);
+    thaw(container_of(arbiter, struct share, arbiter));
 }
 
 static void finish_sending(struct share *share)
 {
-    if (share->arbiter.home && !is_ending)
-        arbiter_serve(&share->arbiter, share->sent, share->error);
-    else
-        thaw(share);
+    if (!share->arbiter.home || is_ending)
+        return thaw(share);
+    turn_note_flush(&share->turn);
+    arbiter_serve(&share->arbiter, share->sent, share->error);
 }
 
 static void receipts_came(struct warden_query *query, long result, const void *reply, int receipts)
@@ -223,6 +221,11 @@ static uint64_t want_flush_for_arbiter(struct arbiter *arbiter, bool unmaps)
 
     share->unchecked |= unmaps;
     return want_flush(share);
+}
+
+static void want_flush_for_turn(struct turn *turn)
+{
+    want_flush(container_of(turn, struct share, turn));
 }
 
 static void changes_asked(const struct message_header *header, const void *payload, size_t len,
@@ -374,7 +377,7 @@ static int flush(struct flusher *flusher)
 
 static int take_turn(struct flusher *flusher)
 {
-    return arbiter_take_turn(&container_of(flusher, struct share, flusher)->arbiter);
+    return turn_take(&container_of(flusher, struct share, flusher)->turn);
 }
 
 int changes_sync(bool only_mappings)
@@ -443,6 +446,17 @@ static void overlay_changed(struct flusher *flusher)
         hurry(flusher);
 }
 
+static void join_other_runs(struct share *share)
+{
+    share->turn = (struct turn){
+        .home = overlay_of(share), .share = share->number, .want_flush = want_flush_for_turn};
+    share->arbiter = (struct arbiter){.home = overlay_of(share),
+                                      .share = share->number,
+                                      .want_flush = want_flush_for_arbiter,
+                                      .served = arbiter_served};
+    arbiter_start(&share->arbiter);
+}
+
 int changes_track(struct dentry *root, uint32_t number, enum keeping keeping, bool is_live)
 {
     struct share *share = heap_new(struct share);
@@ -463,13 +477,8 @@ int changes_track(struct dentry *root, uint32_t number, enum keeping keeping, bo
         number != 0 && keeping != KEEP_IN_STEP && (keeping != KEEP_ON_REQUEST || is_live);
     if (keeping == KEEP_IN_STEP)
         share->writeback.flusher = &share->flusher;
-    if (overlay_of(share)->host.is_home) {
-        share->arbiter = (struct arbiter){.home = overlay_of(share),
-                                          .share = number,
-                                          .want_flush = want_flush_for_arbiter,
-                                          .served = arbiter_served};
-        arbiter_start(&share->arbiter);
-    }
+    if (overlay_of(share)->host.is_home)
+        join_other_runs(share);
     list_append(&shares, &share->link);
     warden_on_event(EVENT_CHANGES, changes_asked);
     return writeback_start(&share->writeback, root);

@@ -1,1 +1,1 @@
-kernel_sources += files('arbiter.c', 'changes.c', 'exporter.c')
+kernel_sources += files('arbiter.c', 'changes.c', 'exporter.c', 'turn.c')

@@ -209,7 +209,8 @@ static bool holds_guests_own(struct dentry *top)
     for (struct dentry *at = top; at;) {
         bool is_directory = at->inode && S_ISDIR(at->inode->mode);
 
-        if (at->precious && (at->mounts || !at->original || (!is_directory && file_outlives_name(at))))
+        if (at->precious &&
+            (at->mounts || !at->original || (!is_directory && file_outlives_name(at))))
             return true;
         at = directory_next_below(top, at, at->precious && is_directory);
     }
@@ -223,5 +224,6 @@ bool identity_outlives_name(const struct dentry *entry)
     if (!S_ISDIR(entry->inode->mode))
         return file_outlives_name(entry);
     /* In a home it may be a lock, which another run has broken. */
-    return !node_overlay(dentry_node(entry))->host.is_home || holds_guests_own((struct dentry *)entry);
+    return !node_overlay(dentry_node(entry))->host.is_home ||
+           holds_guests_own((struct dentry *)entry);
 }

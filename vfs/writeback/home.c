@@ -88,7 +88,7 @@ int home_catch_up(struct overlay *home)
 
     host_expire();
     versions_outdate_all();
-    for (int i = 0; outcome && i < PASSES_MAX; i++)
+    for (int i = 0; outcome && i < PASSES_MAX && !home->writeback->exporting; i++)
         outcome = follow_mapped_files(home);
     return MIN(outcome, 0);
 }

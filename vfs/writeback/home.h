@@ -13,5 +13,8 @@ bool home_has_news(struct dentry *entry);
 
 /* Has the host failed to take a change, for want of room or the like? */
 bool home_is_behind(struct overlay *home);
-/* From now on the guest sees all that the host has. The home is frozen. 0 or -errno. */
+/*
+ * From now on the guest sees all that the host has, but in the files that it has changed since they
+ * were last sent. While a set is being sent, mappings follow when that is done. 0 or -errno.
+ */
 MUST_CHECK int home_catch_up(struct overlay *home);

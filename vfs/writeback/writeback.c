@@ -61,7 +61,8 @@ bool writeback_differs(const struct dentry *entry)
     inode_refresh(&node->inode);
     if (S_ISDIR(node->inode.mode))
         return node->inode.mode != node->writeback->found_mode || node->chowned ||
- (node->dated && node_overlay(node)->host.is_home); /* that shows a lock to be alive */
+               (node->dated &&
+                node_overlay(node)->host.is_home); /* that shows a lock to be alive */
     return node->changed && !node->writeback->written_back;
 }
 

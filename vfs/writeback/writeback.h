@@ -102,8 +102,8 @@ MUST_CHECK struct host_file *writeback_find_on_host(const struct dentry *entry);
 
 /* Sockets, FIFOs and devices stay off the host, as the host's stay out of the sandbox. */
 bool writeback_can_send(const struct node *node);
-/* Has this dentry, from the list of changes, anything to send? A directory's times do not count, unless
- * they were set in a home. */
+/* Has this dentry, from the list of changes, anything to send? A directory's times do not count,
+ * unless they were set in a home. */
 bool writeback_differs(const struct dentry *entry);
 
 /* What has left the place on the host where `entry` is, which may be a whiteout; or NULL. */

@@ -25,6 +25,7 @@ struct list shares;
 static bool handed_over;
 static uint64_t uncredited, credited; /* bytes that have come */
 static uint64_t largest_limit;
+static unsigned turn_jobs;
 
 /* What can be sent was in memory, or else was moved within the share. */
 static uint64_t size_limit(const struct share *share)
@@ -168,8 +169,7 @@ static void sync_share(const struct share *share, const struct request *request)
 static void turn_settled(const struct job *job, const struct request *reply)
 {
     job_pass_reply(job, reply);
-    if (reply->status || job->status == LOCK_ACTION_END_TURN)
-        flush_note_turn(false);
+    flush_note_turn(--turn_jobs || (job->status == LOCK_ACTION_TAKE_TURN && !reply->status));
 }
 
 /* The helper checks the rest. */
@@ -186,7 +186,7 @@ static void pass_lock(struct share *share, const struct request *request)
 
     share->took_locks |= !is_turn;
     if (is_turn)
-        flush_note_turn(true);
+        flush_note_turn(++turn_jobs);
     job_submit((struct job){COMMIT_LOCK, (int)lock->action, .id = share->number, .fd = -1,
                             .payload = lock, .len = request->len - sizeof *head,
                             .done = is_turn ? turn_settled : job_pass_reply, .asker = *request});

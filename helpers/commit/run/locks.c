@@ -2,11 +2,10 @@
 #include <sys/file.h>
 
 #include "abi/warden/home.h"
-#include "base/timer.h"
 #include "helpers/commit/run/run.h"
 
 /* How long a run that has had its turn leaves the next one to those who wait. */
-#define COURTESY (10 * MILLISECOND)
+#define COURTESY (2 * LOCK_RETRY_MAX)
 
 /* The bytes of a home's file of turns. */
 enum {

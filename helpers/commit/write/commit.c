@@ -236,8 +236,9 @@ static int finish_directory(struct share *share, const struct change *change)
     share_leave(share);
     if (fd < 0 || fstat(fd, &st) || !S_ISDIR(st.st_mode))
         return fd < 0 ? fd : -ENOTDIR;
-    return attributes_set(share, change, change->host_type ? &st : &(struct stat){0},
-                          (struct spot){fd, ""}, !change->host_type || (share->is_home && !change_has(change, KEEPS_MTIME)));
+    return attributes_set(
+        share, change, change->host_type ? &st : &(struct stat){0}, (struct spot){fd, ""},
+        !change->host_type || (share->is_home && !change_has(change, KEEPS_MTIME)));
 }
 
 static bool is_index(const struct commit *commit, const struct change *change)
