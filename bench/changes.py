@@ -3,7 +3,8 @@
 
 Each figure is the median time of a whole `cordon run`, with the runs interleaved. The program
 makes or rewrites the first files of the workspace. The first table sets what --commit adds to a run
-beside `cp -a` of the same files to the same effect. The last line is of a 4 KiB write and an fsync.
+beside `cp -a` of the same files to the same effect. The last lines are of a 4 KiB write
+and an fsync, and of what programs do in a --home.
 """
 
 import os
@@ -31,6 +32,25 @@ for i in range(200):
     os.pwrite(fd, os.urandom(4096), i * 77 * 4096)
     os.fsync(fd)
 print((time.perf_counter() - start) / 200)
+"""
+IN_HOME = """
+import os, sqlite3, tempfile, time
+os.chdir(tempfile.mkdtemp(dir=os.environ["HOME"]))
+def report(count, step):
+    start = time.perf_counter()
+    for i in range(count):
+        step(i)
+    print((time.perf_counter() - start) / count)
+def cache(i):
+    os.makedirs(str(i % 100), exist_ok=True)
+    with open("draft", "xb") as file:
+        file.write(bytes(3000))
+    os.rename("draft", f"{i % 100}/{i}")
+report(5000, cache)
+db = sqlite3.connect("db", isolation_level=None)
+db.executescript("pragma journal_mode = wal; pragma synchronous = normal; create table t(x)")
+report(300, lambda i: db.execute("insert into t values (1)"))
+report(300, lambda i: db.execute("select count(*) from t").fetchall())
 """
 
 
@@ -110,6 +130,18 @@ def compare_syncs(scratch: Path, rounds: int) -> None:
           f" :through {1e3 * sandboxed:.2f} ms")
 
 
+def compare_homes(scratch: Path, rounds: int) -> None:
+    python = ["/usr/bin/python3", "-c", IN_HOME]
+    environment = {**os.environ, "HOME": str(scratch), "XDG_DATA_HOME": str(scratch)}
+    samples = [[float(seconds) for command in (python, [CORDON, "run", "--home=bench", *python])
+                for seconds in subprocess.check_output(command, env=environment).split()]
+               for _ in range(rounds)]
+    medians = [statistics.median(column) for column in zip(*samples)]
+    for job, native, sandboxed in zip(("file", "SQLite write", "SQLite read"), medians, medians[3:]):
+        print(f"{job}: native {1e6 * native:.0f} us, --home {1e6 * sandboxed:.0f} us,"
+              f" {sandboxed / native:.1f}x")
+
+
 def main() -> None:
     rounds = int(sys.argv[1]) if len(sys.argv) > 1 else 7
     with tempfile.TemporaryDirectory(prefix="cordon-bench-") as scratch:
@@ -117,6 +149,7 @@ def main() -> None:
         compare_with_copy(Path(scratch), min(rounds, 3))
         compare_sizes(Path(scratch), rounds)
         compare_syncs(Path(scratch), rounds)
+        compare_homes(Path(scratch), min(rounds, 3))
 
 
 if __name__ == "__main__":
