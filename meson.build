@@ -111,6 +111,7 @@ helpers = {}
 archive = [dependency('libarchive'), dependency('nettle')]
 foreach name, parts : {
   'git': [[git_sources, confine_sources], [dependency('libgit2'), dependency('nettle')]],
+  'http': [[http_sources, confine_sources], [http_dependencies, declare_dependency(link_with: net)]],
   'import': [[import_sources, archive_sources, 'helpers/confine/confine.c'],
     [archive, warden_dependencies]],
   'layer': [[layer_sources, archive_sources, confine_sources], archive],
@@ -129,11 +130,6 @@ endforeach
 cordon_net = executable('cordon-net', 'helpers/net/main.c', confine_sources,
   include_directories: root, link_with: [net, base], c_args: hardening,
   dependencies: [net_dependencies, dependency('libseccomp')],
-  link_args: hardening_link, install: true, install_dir: helper_dir)
-
-cordon_http = executable('cordon-http', 'helpers/http/main.c', http_sources, confine_sources,
-  include_directories: root, link_with: [net, base], c_args: hardening,
-  dependencies: [http_dependencies, dependency('libseccomp', static: true)],
   link_args: hardening_link, install: true, install_dir: helper_dir)
 
 subdir('agents')

@@ -5,12 +5,15 @@
 #include "abi/net/fault.h"
 #include "abi/net/proxy.h"
 
-/* An HTTP rule is typed in quotes. */
+/* An HTTP rule is typed in quotes. Its path may be a guest's, and the user may paste it. */
 static void name_rule(char *out, const char *option, const char *rule, const char *effect)
 {
     const char *quote = strchr(rule, ' ') ? "'" : "";
 
-    sprintf(out, "%s %s%.*s%s %s", option, quote, RULE_TEXT_BYTES, rule, quote, effect);
+    out += sprintf(out, "%s %s", option, quote);
+    for (size_t i = 0; rule[i] && i < RULE_TEXT_BYTES; i++)
+        out = stpcpy(out, rule[i] == '\'' ? "'\\''" : (char[]){rule[i], '\0'});
+    sprintf(out, "%s %s", quote, effect);
 }
 
 /* NULL if a rule has a part in it. */

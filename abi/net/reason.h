@@ -4,7 +4,7 @@
 #include "abi/net/attempt.h"
 
 struct reason {
-    char text[2 * RULE_TEXT_BYTES];
+    char text[5 * RULE_TEXT_BYTES];
     struct rule_text remedy; /* the --allow that it names, or empty */
 };
 

@@ -16,8 +16,8 @@ MUST_CHECK int plan_open_records(const struct options *options);
 MUST_CHECK int limits_choose(struct limits *chosen, const struct options *options);
 
 /*
- * For --secret and HTTP rules. Starts cordon-http, and sets `authority`. Every value is then gone
- * from this process: the plan's environment and the command have placeholders. Fails likewise.
+ * For --secret and HTTP rules. Starts cordon-http, and sets `authority`. The plan's environment and
+ * the command then have placeholders, and this process's has no value. Fails likewise.
  */
 MUST_CHECK int plan_secrets(struct plan *plan, struct options *options);
 /* The caller's SSL_CERT_FILE, or NULL if there is none to read. Fails likewise. */

@@ -1,6 +1,6 @@
 /*
- * --secret. Each value goes from the caller's environment to cordon-http, and is then written over,
- * so that no process which the warden starts can have it.
+ * --secret. Each value goes from the caller's environment to cordon-http, and is written over
+ * there, so that no process which the warden starts can have it.
  */
 #include <errno.h>
 #include <nettle/base16.h>
@@ -73,7 +73,7 @@ static char *make_placeholder(const struct secret *secret)
 const char *secret_host(const char *secret)
 {
     const char *host = strchr(secret, '@') + 1;
-    int len = (int)strcspn(host, BLANKS);
+    int len = (int)strcspn(host += strspn(host, BLANKS), BLANKS);
     struct rule rule;
 
     if (rule_parse(host, &rule) || rule.ports.first)
@@ -93,7 +93,8 @@ static int check_option(const char *option, const char **name, struct rule *host
                                  "GITHUB_TOKEN@api.github.com");
     *name = word_printf("%.*s", (int)len, option);
 
-    const char *problem = rule_parse(secret_host(option), host);
+    const char *problem =
+        rule_parse(option + len + 1, host) ?: rule_parse(secret_host(option), host);
 
     if (!problem && (host->methods[0] || host->kind == RULE_PUBLIC || host->prefix < 128))
         problem = "give a host, *.domain or an address";
@@ -179,7 +180,6 @@ static void conceal(struct plan *plan, char **command, const struct secret *secr
             at = mempcpy(at, secret->placeholder, strlen(secret->value));
     environment_set(&plan->env, word_printf("%s=%s", secret->name, secret->placeholder));
     unsetenv(secret->name);
-    explicit_bzero(secret->value, strlen(secret->value));
 }
 
 static int add_roots(struct text *setup)
@@ -238,7 +238,5 @@ int plan_secrets(struct plan *plan, struct options *options)
         return error;
     for (size_t i = 0; i < count; i++)
         conceal(plan, options->command, &secrets[i]);
-    error = start_helper(plan, &setup);
-    explicit_bzero(setup.data, setup.len);
-    return error;
+    return start_helper(plan, &setup);
 }

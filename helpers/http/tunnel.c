@@ -37,6 +37,17 @@ static bool start_reading(struct session *session, const struct claims *claims)
     return session_enter(session, &handshake_stage);
 }
 
+static bool relay_greeting(struct session *session)
+{
+    struct wire *server = &session->server;
+
+    if (wire_is_spent(server))
+        return session_close(session, !server->was_cut);
+    return (server->has_ended ||
+            !opening_greets_in_http2(queue_data(&server->in), queue_len(&server->in))) &&
+           wire_copy(server, &session->guest);
+}
+
 /* The check that cordon-net makes of a connection. A tunnel through a proxy has had none. */
 static bool advance_opening(struct session *session)
 {
@@ -47,11 +58,8 @@ static bool advance_opening(struct session *session)
 
     /* TLS can begin only when nothing else is on its way. */
     if (!wire_is_flushed(guest) || !wire_is_flushed(&session->server) ||
-        (len == opening->judged_len && !guest->has_ended)) {
-        if (wire_is_spent(&session->server))
-            return session_close(session, !session->server.was_cut);
-        return wire_copy(&session->server, guest);
-    }
+        (len == opening->judged_len && !guest->has_ended))
+        return relay_greeting(session);
 
     int course = check_opening(&session->origin.attempt, queue_data(&guest->in), len,
                                guest->has_ended, &claims);

@@ -119,3 +119,12 @@ enum opening_kind opening_parse(const void *bytes, size_t len, bool last, struct
     bool undecided = kind == OPENING_INCOMPLETE || kind == OPENING_UNLIKELY;
     return undecided && (last || len == OPENING_MAX) ? OPENING_MALFORMED : kind;
 }
+
+/* The header of a short SETTINGS frame. */
+bool opening_greets_in_http2(const void *bytes, size_t len)
+{
+    const uint8_t *header = bytes;
+
+    return len >= HTTP2_GREETING_BYTES && !header[0] && !header[1] && header[2] % 6 == 0 &&
+           memcmp(header + 3, "\4\0\0\0\0\0", 6) == 0;
+}

@@ -35,6 +35,13 @@ MUST_CHECK bool claims_add(struct claims *claims, const char *text, size_t len);
  */
 enum opening_kind opening_parse(const void *bytes, size_t len, bool last, struct claims *out);
 
+/*
+ * Do a server's first bytes begin HTTP/2? Those are for cordon-http, so they must wait until the
+ * client has spoken, which such a client does unasked.
+ */
+#define HTTP2_GREETING_BYTES 9
+bool opening_greets_in_http2(const void *bytes, size_t len);
+
 /* A TLS ClientHello, as OpenSSL reads it. It may be spread over any number of records. */
 enum opening_kind tls_parse(const void *bytes, size_t len, struct claims *out);
 

@@ -157,9 +157,14 @@ struct verdict policy_judge(const struct policy *given, const struct attempt *at
     return policy_judge_request(given, attempt, attempt->kind == ATTEMPT_UDP ? &unread : NULL);
 }
 
+struct verdict policy_judge_unread(const struct policy *policy, const struct attempt *attempt)
+{
+    return policy_judge_request(policy, attempt, &unread);
+}
+
 bool policy_allows_unread(const struct policy *policy, const struct attempt *attempt)
 {
-    return policy_judge_request(policy, attempt, &unread).kind == VERDICT_ALLOWED;
+    return policy_judge_unread(policy, attempt).kind == VERDICT_ALLOWED;
 }
 
 uint64_t policy_secrets(const struct policy *policy, const char *host, uint16_t port)

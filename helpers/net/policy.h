@@ -19,7 +19,8 @@ struct verdict policy_judge(const struct policy *given, const struct attempt *at
 /* The same for one request on the connection. */
 struct verdict policy_judge_request(const struct policy *given, const struct attempt *attempt,
                                     const struct request_line *request);
-/* Would it be allowed whatever is said on it? */
+/* The same if nobody were to read what is said on it. */
+struct verdict policy_judge_unread(const struct policy *policy, const struct attempt *attempt);
 bool policy_allows_unread(const struct policy *policy, const struct attempt *attempt);
 /* A bit for each --secret that is meant for this name or address, and port. */
 uint64_t policy_secrets(const struct policy *policy, const char *host, uint16_t port);

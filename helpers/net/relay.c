@@ -8,6 +8,7 @@
 #include "base/loop.h"
 #include "helpers/net/budget.h"
 #include "helpers/net/check.h"
+#include "helpers/net/opening.h"
 #include "helpers/net/warden.h"
 
 #define CHUNK_BYTES    (64 * KIB)
@@ -21,6 +22,7 @@ struct relay {
     uint64_t id;
     struct watch host, pair;
     bool sending, receiving; /* as the guest sees it */
+    bool awaits_greeting;    /* it is guarded, and the server has said nothing yet */
     bool sentry_gone;
     bool sent_last; /* the directions take turns */
     int error;
@@ -66,9 +68,23 @@ static bool pump_out(struct relay *relay)
     return true;
 }
 
+static bool withholds_greeting(struct relay *relay)
+{
+    char start[HTTP2_GREETING_BYTES];
+    ssize_t len = recv(relay->host.fd, start, sizeof start, MSG_PEEK | MSG_DONTWAIT);
+
+    if (len < 0 && errno != EAGAIN)
+        relay->error = -errno;
+    relay->awaits_greeting = len < 0 ? errno == EAGAIN : opening_greets_in_http2(start, len);
+    return relay->awaits_greeting;
+}
+
 /* The end of the pair's stream would pass for a clean end, so a failure goes by an event. */
 static bool pump_in(struct relay *relay)
 {
+    if (relay->awaits_greeting && withholds_greeting(relay))
+        return false;
+
     int blame;
     long result = relay->receiving ? move(relay->host.fd, relay->pair.fd, &blame) : -EAGAIN;
     if (result > 0 || result == -EAGAIN)
@@ -154,7 +170,7 @@ struct relay *relay_incoming(int fd, uint64_t id, int *sentry_end)
     relay->id = id;
     relay->host = (struct watch){.fd = fd, .ready = on_host_ready};
     relay->pair = (struct watch){.fd = ends[0], .ready = on_pair_ready};
-    relay->receiving = true;
+    relay->receiving = relay->awaits_greeting = true;
     if (watch_set(&relay->host, events) || watch_set(&relay->pair, events)) {
         relay_stop(relay);
         close(ends[1]);
@@ -179,6 +195,7 @@ int relay_for_sentry(int fd, uint64_t id)
         return -ENOBUFS;
     }
     relay->sending = true;
+    relay->awaits_greeting = false;
     list_append(&lasting, &relay->link);
     return sentry_end;
 }

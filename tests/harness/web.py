@@ -21,8 +21,11 @@ Any other path says "ok".
 
 import contextlib
 import json
+import select
+import socket
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 H2C = "h2c"  # in place of a certificate: HTTP/2 without TLS
@@ -37,6 +40,12 @@ class WebServer:
         """The method, path, version and headers of each so far."""
         return [json.loads(line) for line in self._log.read_text().splitlines()]
 
+    def await_request(self):
+        deadline = time.monotonic() + 60
+        while not self._log.read_text().endswith("\n") and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return self.requests[0]
+
     def forget(self):
         self._log.write_text("")
 
@@ -48,3 +57,19 @@ def web_server(directory, certificate=None):
             ["node", Path(__file__).with_suffix(".js"), log.name, *filter(None, [certificate])],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield WebServer(int(process.stdout.readline()), Path(log.name))
+
+
+def relay_connect(client):
+    """For tcp_server: a proxy that takes any CONNECT to that port of the loopback."""
+    head = b""
+    while not head.endswith(b"\r\n\r\n"):
+        if not (byte := client.recv(1)):
+            return head
+        head += byte
+    port = int(head.split()[1].rpartition(b":")[2])
+    with socket.create_connection(("127.0.0.1", port)) as server, contextlib.suppress(OSError):
+        client.sendall(b"HTTP/1.1 200 Connected\r\n\r\n")
+        other = {client: server, server: client}
+        while data := (ready := select.select(other, [], [])[0][0]).recv(1 << 16):
+            other[ready].sendall(data)
+    return head

@@ -75,6 +75,10 @@ def list_keys(cordon: Command, share: Path) -> None:
         cordon("run", "--ssh-agent", "sh", "-c", "ssh-add -l | grep 'no identities'", env=env)
 
 
+def hold_secret(cordon: Command, share: Path) -> None:
+    cordon("run", "--secret", "KEY@api.test", "true", env={"KEY": "its-own-secret"})
+
+
 def write_to_terminal(cordon: Command, share: Path) -> None:
     master, slave = pty.openpty()
     with open(master, "rb"), open(slave, "wb") as terminal:
@@ -89,6 +93,7 @@ HELPERS: dict[str, tuple[Callable[[Command, Path], object], set[str]]] = {
     "git merge": (merge_edits, set()),
     "git programs": (ask_git, {"read_shared", "read_by_path", "read_by_descriptor"}),
     "git repository": (ask_git, {"read_shared"}),
+    "http": (hold_secret, set()),
     "import child": (import_layer, set()),
     "import parent": (import_layer, set()),
     "layer pack": (save_workspace, set()),

@@ -193,6 +193,7 @@ void exchange_respond(struct exchange *exchange, bool has_body)
 
     bool is_partial = exchange->range.is_widened && strcmp(status, "206") == 0;
 
+    head_set(&response->head, "alt-svc", NULL); /* no secret would be put in there */
     if ((has_body && is_encoded(&response->head)) ||
         head_get(&response->head, "sec-websocket-extensions") ||
         (is_partial && !range_narrow(&exchange->range, response)) || head_failed(&response->head))

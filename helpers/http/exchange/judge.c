@@ -84,6 +84,9 @@ static enum fault find_hosts(struct hearing *hearing)
     if (fault != NO_FAULT || !is_absolute)
         return fault;
 
+    if (hearing->origin->verified[0] && port != 443) /* it could be passed on without TLS */
+        return FAULT_TARGET;
+
     size_t len = strcspn(rest += 3, "/?#");
 
     hearing->path_at = rest + len - target;
@@ -132,7 +135,7 @@ static enum fault read_line(struct hearing *hearing)
     return head_failed(hearing->request) ? FAULT_LARGE_HEAD : NO_FAULT;
 }
 
-/* As a glob that matches it, and that can go between a shell's quotes. */
+/* As a glob that matches it alone, unless it is too long. */
 static void spell_path(const char *path, char out[RULE_PATH_BYTES])
 {
     char *end = out + RULE_PATH_BYTES - sizeof "%00*";
@@ -142,7 +145,7 @@ static void spell_path(const char *path, char out[RULE_PATH_BYTES])
 
         if (byte == '*' || byte == '[')
             out += sprintf(out, "[%c]", byte);
-        else if (byte == '\'' || byte <= ' ' || byte > '~')
+        else if (byte <= ' ' || byte > '~')
             out += sprintf(out, "%%%02X", byte);
         else
             *out++ = (char)byte;
@@ -177,7 +180,7 @@ static struct verdict judge_host(struct hearing *hearing, const struct attempt *
 {
     struct verdict verdict = policy_judge(&rules, host);
 
-    *by_path = verdict.kind == VERDICT_ALLOWED && !policy_allows_unread(&rules, host);
+    *by_path = policy_judge_unread(&rules, host).kind != verdict.kind;
     if (!*by_path)
         return verdict;
     /* What goes through a tunnel is judged there. To a host with rules it is no request. */

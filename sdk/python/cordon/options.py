@@ -8,7 +8,7 @@ from .warden import Option
 DEFAULT_TIMEOUT = 300
 TIMES = ("timeout", "cpu_time")
 SAY_WHERE = ("workspace", "workdir", "image", "rootfs", "read_only", "home")
-OPEN_NETWORK = ("allow", "publish", "ask_net")
+OPEN_NETWORK = ("allow", "secret", "publish", "ask_net")
 
 
 def without_zero_times(settings: Mapping[str, Option]) -> dict[str, Option]:
