@@ -74,9 +74,9 @@ def main() -> None:
     for count in 10, 5000:
         with tempfile.TemporaryDirectory(dir="/var/tmp") as top:
             directories = make_tree(Path(top), count)
-            ours, native = (measure(prefix, Path(top), directories, rounds)
-                            for prefix in ([CORDON, "run", "--workspace", "."], []))
-        titles = "start and watch all", "edit, median", "edit, slowest", "processor time, idle second"
+            ours = measure([CORDON, "run", "--workspace", "."], Path(top), directories, rounds)
+            native = measure([], Path(top), directories, rounds)
+        titles = "start and watch all", "edit, median", "edit, slowest", "CPU in an idle second"
         for title, mine, theirs in zip(titles, ours, native):
             ratio = f"{mine / theirs:8.1f}x" if theirs else ""
             print(f"{count:11}  {title:34}{mine:9.2f} ms{theirs:9.2f} ms{ratio}", flush=True)

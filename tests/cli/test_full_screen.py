@@ -8,8 +8,9 @@ QUESTION = "Allow? [y] once, [a] always, [N] no:"
 RULES = ["--deny-exec=uname", "--ask-exec=expr", "-w/tmp"]
 REFUSED = "cordon: refused to run uname: --deny-exec 'uname' forbids it"
 ALLOWED = "cordon: you let the sandbox run /usr/bin/expr 7 (in /tmp) (once)"
-MODES = ("#{alternate_on} #{cursor_flag} #{cursor_x},#{cursor_y} #{mouse_any_flag} #{mouse_sgr_flag} "
-         "#{keypad_cursor_flag} #{wrap_flag} #{scroll_region_upper}-#{scroll_region_lower}")
+MODES = ("#{alternate_on} #{cursor_flag} #{cursor_x},#{cursor_y} #{mouse_any_flag} "
+         "#{mouse_sgr_flag} #{keypad_cursor_flag} #{wrap_flag} "
+         "#{scroll_region_upper}-#{scroll_region_lower}")
 # As Ink does, it rubs out its last frame line by line. On the alternate screen it draws, as most
 # libraries do, only what has changed, unless the size has.
 PROGRAM = r"""

@@ -117,6 +117,28 @@ def test_a_directory_is_missed_though_its_parent_is_not_watched(cordon_once):
         "DELETE d/sub/b", "DELETE_SELF d/sub itself"]
 
 
+def test_more_is_watched_than_the_sentry_has_descriptors(cordon_once):
+    heard = []
+    for mode in "native", "cow":
+        side = Side(cordon_once, mode, setup="mkdir $(seq 200); seq 200 | split -l1 -da3 - f",
+                    launcher=["prlimit", "--nofile=256"])
+        side.guest("watch('.', *sorted(listdir()))")
+        heard.append(side.events("echo x >>f001; rm f002; mv f003 f004; touch 1/a; rmdir 2"))
+    assert sorted(heard[1]) == sorted(heard[0])
+
+
+def test_the_commit_of_a_live_sandbox_is_not_heard_again(cordon_once, start_box):
+    side = Side(cordon_once, "native")
+    box = start_box("--workspace", side.tree)
+    side.guest = Writer(cordon_once.spawn(cordon_once.argv("exec", box, *PYTHON)))
+    side.guest(f"exec({WATCHER!r}, globals()), put('f', b'mine'), put('n', b''), unlink('g')")
+    side.guest("watch('.', 'f')")
+    assert cordon_once.command("commit", box).returncode == 0
+    assert side.events() == []
+    assert set(side.events("echo x >>f")) == {
+        "MODIFY f", "MODIFY f itself", "CLOSE_WRITE f", "CLOSE_WRITE f itself"}
+
+
 def test_git_checkout(cordon_once):
     setup = (f"{SETUP}; git init -qb one; git add .; {GIT} commit -qm 1; git checkout -qb two; "
              f"echo 2 >f; git rm -qr d/sub; git mv g d/g; {GIT} commit -qam 2; git checkout -q one")
@@ -234,7 +256,8 @@ def test_the_events_account_for_the_listing_while_both_sides_work(cordon_once, s
     side.process.stdin.write(mine)
     side.process.stdin.flush()
     steps = ["echo x >>h{}", "rm -f h{}", "mv h{} h{} 2>/dev/null || :", "sleep 0.00{}"]
-    side.host(";".join(choose.choice(steps).format(*choose.sample(range(7), 2)) for _ in range(150)))
+    side.host(";".join(choose.choice(steps).format(*choose.sample(range(7), 2))
+                       for _ in range(150)))
     assert side.process.stdout.readline() == "0\n"
     names = set()
     for kind, name, *_ in map(str.split, side.events()):

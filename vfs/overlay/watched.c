@@ -278,6 +278,10 @@ static void relay_self(struct watched *watched, uint32_t mask)
 
     if (is_guests(&node->inode) || (S_ISREG(node->inode.mode) && node->contents.stands_in))
         return compare_self(watched, false, true);
+    /* With no descriptor to see it by, only the event can say that it has lost its last name. */
+    if (gone && ((mask & IN_DELETE_SELF) || ((mask & IN_ATTRIB) && !watched->gone &&
+                                             node->host->fd < 0 && node->inode.nlink == 1)))
+        node->inode.nlink = 0;
     watched->look = look_at(&node->inode);
     watched->gone = gone;
     if (gone || !(mask & IN_MOVE_SELF) || identity_is_in_place(watched->dentry))
