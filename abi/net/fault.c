@@ -9,7 +9,7 @@ const struct fault_words faults[FAULT_COUNT] = {
                                  "can name its authority"},
     [FAULT_WRONG_CERTIFICATE] = {0, "the server's certificate is for another name, or out of date"},
     [FAULT_SERVER_TLS] = {0, "the server did not complete a handshake of TLS 1.2 or later"},
-    [FAULT_GUEST_TLS] = {0, "the program does not trust /etc/cordon/authority.pem, which signs for "
+    [FAULT_GUEST_TLS] = {0, "the program does not trust /run/cordon/authority.pem, which signs for "
                             "a host that has a secret or an HTTP rule"},
 
     [FAULT_MALFORMED] = {400, "it is not well-formed HTTP"},

@@ -56,6 +56,7 @@ bool wire_start_tls(struct wire *wire, SSL_CTX *context)
                     (!len || BIO_set_buffer_read_data(buffer, queue_data(&wire->in), len) > 0);
 
     queue_release(&wire->in);
+    wire->can_read = true; /* the handshake may read past its end, and no event would say so */
     return is_ready;
 }
 
