@@ -13,6 +13,9 @@
 /* What may come between a key's first line and its letters: "Proc-Type:", "Comment:" and such. */
 #define KEY_HEADERS_MAX 512
 
+#define VALUE_LETTERS_MIN 6   /* more than "false" has */
+#define VALUE_REACH       128 /* how much is looked at after a setting's name */
+
 #define ARMOUR "-----BEGIN "
 
 #define DER_SEQUENCE 0x30
@@ -206,6 +209,51 @@ static bool is_public(struct span bytes, uint64_t size)
            is_binary_public_key(bytes);
 }
 
+/* What follows a setting's name: `= "VALUE"`, `: VALUE` or `>VALUE<`, long enough to be no flag. */
+static bool is_literal_value(struct span rest)
+{
+    const char *at = rest.start, *value;
+    bool assigns = false;
+
+    rest.end = rest.start + MIN(span_len(rest), VALUE_REACH);
+    for (; at < rest.end && *at && strchr(" \t\"'=:>", *at); at++)
+        assigns |= strchr("=:>", *at) != NULL;
+    for (value = at; at < rest.end && isgraph((uint8_t)*at) && !strchr("\"'<$%{(`", *at);)
+        at++;
+    return assigns && at - value >= VALUE_LETTERS_MIN && !strchr("/~", *value);
+}
+
+/* conda's channels have it in their path. */
+static bool has_channel_token(struct span text)
+{
+    while (skip_past(&text, "://")) {
+        struct span url = {text.start, text.start + MIN(span_len(text), VALUE_REACH)};
+
+        url.end = memchr(url.start, '\n', span_len(url)) ?: url.end;
+        if (skip_past(&url, "/t/") && span_len(url) && isalnum((uint8_t)*url.start))
+            return true;
+    }
+    return false;
+}
+
+bool contents_set_secret(const char *text, size_t len)
+{
+    static const char *const endings[] = {"password", "passwd",  "passphrase", "secret",    "token",
+                                          "apikey",   "api_key", "access_key", "secret_key"};
+
+    for (const char *at = text, *end = text + len; at < end; at++) {
+        for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+            size_t name_len = (*at | ' ') == endings[i][0] ? strlen(endings[i]) : 0;
+
+            if (name_len && name_len < (size_t)(end - at) &&
+                strncasecmp(at, endings[i], name_len) == 0 &&
+                is_literal_value((struct span){at + name_len, end}))
+                return true;
+        }
+    }
+    return has_url_with_login(text, len);
+}
+
 /* One that is spelled out, unlike `_authToken=${NPM_TOKEN}`. */
 static bool has_password(struct span text)
 {
@@ -221,7 +269,7 @@ static bool has_password(struct span text)
                 return true;
         }
     }
-    return has_url_with_login(text.start, span_len(text));
+    return contents_set_secret(text.start, span_len(text)) || has_channel_token(text);
 }
 
 /* Git's configuration may include a file of any name. */

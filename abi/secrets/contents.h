@@ -16,6 +16,9 @@ enum finding {
     FOUND_GIT_LOG,
 };
 
+/* Does it give a password, a token or a key as a setting's value, or in a URL? */
+bool contents_set_secret(const char *text, size_t len);
+
 /* How many bytes of a file of `size` it takes to judge it, given those at its head. */
 size_t contents_wanted(enum secrecy by_name, const char *head, size_t len, uint64_t size);
 /* Judges a file by that many. */

@@ -96,7 +96,11 @@ static const struct rule {
           "opencode/auth.json", "oauth_creds.json", ".copilot/config.json", ".aider.conf.yml",
           ".continue/config.*"),
     NAMES(NAME_SETTINGS, "npmrc", ".yarnrc", "pip.conf", ".condarc", ".gemrc", "nuget.config",
-          ".curlrc", ".wgetrc", "hgrc", ".hgrc"),
+          ".curlrc", ".wgetrc", "hgrc", ".hgrc", "condarc", ".mambarc", ".cargo/config*", "uv.toml",
+          "mise/config.toml"),
+    /* An environment's own variables, and where its packages came from. */
+    NAMES(NAME_SETTINGS, "bin/activate", "bin/postactivate", "activate.d/*", "conda-meta/state",
+          "conda-meta/history", "pkgs/urls*", ".rbenv/vars", ".rbenv-vars"),
     NAMES(NAME_GIT_CONFIG, "gitconfig", "*.gitconfig", ".gitconfig*", "git/config", ".gitmodules",
           ".lfsconfig"),
     NAMES(NAME_GIT_LOG, "FETCH_HEAD", "COMMIT_EDITMSG"),

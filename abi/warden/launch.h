@@ -33,9 +33,10 @@ struct launch_entry {
     int fd;
     mode_t mode;
     uint64_t size;
-    bool graft;                  /* an ENTRY_HOST that is part of the root, rather than a mount */
-    bool replaces;               /* an ENTRY_DIRECTORY that is empty, whatever was there */
-    bool stacked;                /* it is part of the root, so packs lie over it */
+    bool graft;    /* an ENTRY_HOST that is part of the root, rather than a mount */
+    bool replaces; /* an ENTRY_DIRECTORY that is empty, whatever was there */
+    bool is_copy;  /* a graft of root's files that the caller owns; it is the second entry */
+    bool stacked;  /* it is part of the root, so packs lie over it */
     bool read_only, public_only; /* these and the ids are as in `struct host_mount` */
     uid_t host_uid, uid;
     gid_t host_gid, gid;

@@ -1,6 +1,7 @@
 warden_sources += files('commit_setup.c', 'launch.c', 'network.c', 'plan.c', 'proxy.c', 'records.c',
   'secrets.c', 'ssh.c', 'trust.c')
 
+subdir('etc')
 subdir('process')
 subdir('tools')
 subdir('view')

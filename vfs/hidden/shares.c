@@ -150,8 +150,13 @@ enum secrecy secrecy_of_top(const struct share *share)
     bool is_directory = S_ISDIR(share->top->type);
     struct shared_path seen = seen_from(share, share->host_path, share->len);
 
+    if (share->system && !is_directory)
+        return secrecy_by_default(SECRECY_SYSTEM, &seen, false);
+    /* A tool's share may itself be a dependency tree, as ~/.rustup is. */
     if (share->system)
-        return is_directory ? SECRECY_SYSTEM : secrecy_by_default(SECRECY_SYSTEM, &seen, false);
+        return secrecy_by_default(SECRECY_NONE, &seen, true) == SECRECY_INSTALLED
+                   ? SECRECY_INSTALLED
+                   : SECRECY_SYSTEM;
     return is_directory ? secrecy_of_share(share->host_path) : SECRECY_PUBLIC;
 }
 

@@ -159,6 +159,7 @@ struct host_file *host_file_new(struct host_file *parent, const char *name, cons
         return NULL;
     file->refs = 1;
     file->parent = parent ? host_get(parent) : NULL;
+    file->is_roots = parent && parent->is_roots;
     file->fd = -1;
     file->type = st->st_mode & S_IFMT;
     memcpy(file->name, name, size);

@@ -20,6 +20,7 @@
 struct host_file {
     unsigned refs;
     bool pinned;
+    bool is_roots;             /* whoever owns it on the host; so is all below it */
     const char *grafted_at;    /* in the root, for one that has no parent; or NULL */
     const struct share *share; /* likewise; see shares.h */
     int fd;                    /* -1 while closed */

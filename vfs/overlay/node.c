@@ -260,6 +260,8 @@ static void take_attributes(struct node *node, const struct stat *st)
     if (!node->rebased) {
         inode->uid = !packed && st->st_uid == view->host_uid ? view->uid : st->st_uid;
         inode->gid = !packed && st->st_gid == view->host_gid ? view->gid : st->st_gid;
+        if (!packed && node->host && node->host->is_roots)
+            inode->uid = inode->gid = 0;
         inode->dev = stacked ? overlay->fs.dev : guest_device(overlay, st->st_dev);
         inode->ino = st->st_ino;
     }

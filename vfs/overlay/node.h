@@ -23,6 +23,7 @@ struct host_mount {
      */
     int fd;
     bool read_only;   /* writes fail with EROFS, rather than go to memory */
+    bool is_copy;     /* of root's files, whoever owns them */
     bool public_only; /* withholds what the host would not let every user read */
     bool stacked;     /* it is part of the root, which packs lie over; see vfs/host/stacked.h */
     /* Files of `host_uid` and `host_gid` appear to belong to `uid` and `gid`. */

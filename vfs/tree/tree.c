@@ -303,7 +303,7 @@ int tree_add_graft(const char *path, const struct host_mount *host)
     struct stat st;
     int error = locate_leaf(path, &at);
 
-    if (error == -EISDIR && host->stacked) /* the packs' directory, which merges with the graft */
+    if (error == -EISDIR) /* an earlier graft's, which it replaces, or the packs', which it joins */
         error = 0;
     if (error || (error = adopt(path, host, &file, &st)))
         return error;
@@ -311,6 +311,7 @@ int tree_add_graft(const char *path, const struct host_mount *host)
     struct overlay *overlay = overlay_at(&at);
 
     file->grafted_at = path;
+    file->is_roots = host->is_copy;
     overlay->host = *host;
     /* The overlay's own device is for its own inode numbers, which the host's could repeat. */
     overlay->device_count = MAX(overlay->device_count, 1);

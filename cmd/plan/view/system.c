@@ -1,4 +1,4 @@
-/* The default view: the host's system directories, and as little of its /etc as programs need. */
+/* The default view: the host's system directories, and what is public in its /etc. */
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/host/procfs.h"
+#include "cmd/plan/etc/copy.h"
 #include "cmd/plan/view/route.h"
 #include "cmd/plan/view/view.h"
 
@@ -17,8 +18,9 @@ static const char *const system_directories[] = {
 };
 
 /*
- * Nothing here says who or where the host is, or is a usual place for a password. A pattern may
- * match the first component only.
+ * What is written on the host, so that no package vouches for it, and what programs cannot do
+ * without where there is no copy of /etc. Nothing here says who or where the host is, or is a usual
+ * place for a password. A pattern may match the first component only.
  */
 static const char *const needed_in_etc[] = {
     /* Linking, and Debian's and Fedora's choice of programs. */
@@ -29,17 +31,11 @@ static const char *const needed_in_etc[] = {
     "alternatives",
     /* What the system is. */
     "os-release",
-    "debian_version",
-    "lsb-release",
     "localtime",
     "timezone",
-    "locale.alias",
     /* Tables. */
     "services",
     "protocols",
-    "mime.types",
-    "magic",
-    "terminfo",
     "fonts",
     "shells",
     /* Public certificates. */
@@ -53,22 +49,13 @@ static const char *const needed_in_etc[] = {
     "ca-certificates/extracted",
     "crypto-policies",
     "gnutls/config",
-    /* Shells and languages, whose files under /usr link here. */
-    "bash.bashrc",
-    "inputrc",
+    /* Programs whose own tools write their settings. */
     "gitconfig",
     "python3*",
-    "perl",
     "java-*",
-    "maven/m2.conf",
-    "maven/logging",
     "php",
     "R",
-    "matplotlibrc",
     "fpc*.cfg",
-    "gnucobol",
-    "groff",
-    "vim",
 };
 
 bool view_is_system(const char *path)
@@ -84,6 +71,20 @@ bool view_is_distributions(const char *path)
     return view_is_system(path) && !path_is_within(path, "/usr/local");
 }
 
+static struct view_entry *add_system(struct view *view, const char *path, int fd, bool is_directory,
+                                     bool read_only)
+{
+    struct view_entry *entry = view_add(view, ENTRY_HOST, path);
+    entry->host_path = entry->text = path;
+    entry->is_directory = is_directory;
+    entry->launch.fd = fd;
+    entry->launch.graft = strchr(path + 1, '/') != NULL;
+    entry->launch.public_only = entry->launch.system = true;
+    entry->launch.read_only = read_only;
+    entry->launch.host_uid = entry->launch.host_gid = OVERFLOW_ID;
+    return entry;
+}
+
 void view_add_public(struct view *view, const char *path, bool read_only)
 {
     struct stat st;
@@ -95,17 +96,29 @@ void view_add_public(struct view *view, const char *path, bool read_only)
     if (!S_ISDIR(st.st_mode) && !S_ISREG(st.st_mode))
         return;
     int fd = open(path, O_CLOEXEC | O_NOFOLLOW | (S_ISDIR(st.st_mode) ? O_PATH : O_RDONLY));
-    if (fd < 0)
-        return;
+    if (fd >= 0)
+        add_system(view, path, fd, S_ISDIR(st.st_mode), read_only);
+}
 
-    struct view_entry *entry = view_add(view, ENTRY_HOST, path);
-    entry->host_path = entry->text = path;
-    entry->is_directory = S_ISDIR(st.st_mode);
-    entry->launch.fd = fd;
-    entry->launch.graft = strchr(path + 1, '/') != NULL;
-    entry->launch.public_only = entry->launch.system = true;
-    entry->launch.read_only = read_only;
-    entry->launch.host_uid = entry->launch.host_gid = OVERFLOW_ID;
+static bool is_needed(const char *path)
+{
+    for (size_t i = 0;
+         strncmp(path, "/etc/", strlen("/etc/")) == 0 && i < ARRAY_SIZE(needed_in_etc); i++)
+        if (fnmatch(needed_in_etc[i], path + strlen("/etc/"), FNM_PATHNAME | FNM_LEADING_DIR) == 0)
+            return true;
+    return false;
+}
+
+static void add_etc_copy(struct view *view, bool read_only)
+{
+    const char *path;
+    int fd = etc_copy_open(is_needed, &path);
+    struct view_entry *entry = fd < 0 ? NULL : add_system(view, "/etc", fd, true, read_only);
+
+    if (!entry)
+        return;
+    entry->host_path = path;
+    entry->launch.graft = entry->launch.is_copy = true;
 }
 
 static void add_if_needed(struct view *view, const char *name, bool read_only)
@@ -131,6 +144,7 @@ static void add_text(struct view *view, const char *path, const char *text)
 
 void view_add_system(struct view *view, const struct user *user, bool read_only)
 {
+    add_etc_copy(view, read_only);
     for (size_t i = 0; i < ARRAY_SIZE(system_directories); i++)
         view_add_public(view, system_directories[i], read_only);
 

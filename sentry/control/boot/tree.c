@@ -35,6 +35,7 @@ static int add_host(const struct launch *launch, const char *path, const struct 
         .read_only = entry->read_only,
         .public_only = entry->public_only,
         .stacked = entry->stacked,
+        .is_copy = entry->is_copy,
         .host_uid = entry->host_uid,
         .uid = entry->uid,
         .host_gid = entry->host_gid,
@@ -131,13 +132,16 @@ void boot_build_tree(const struct launch *launch)
         if (launch->entries[i].kind == ENTRY_PACK)
             boot_check(stacked_push(launch->entries[i].fd), "open a cached image or layer", "");
     secrets = (struct secrets){read_globs(launch, launch->hide), read_globs(launch, launch->show)};
+
+    uint32_t last_of_root = launch->entry_count > 1 && launch->entries[1].is_copy;
+
     for (uint32_t i = 0; i < launch->entry_count; i++) {
         const struct launch_entry *entry = &launch->entries[i];
 
         boot_check(add_entry(launch, entry), "set up ", launch_text(launch, entry->path));
-        if (i == 0) /* now, so that the user can mount over any of it */
+        if (i == last_of_root) /* now, so that the user can mount over any of it */
             furnish_root(launch);
-        else
+        else if (i)
             track(launch, i);
     }
     secrecy_settle();

@@ -1,0 +1,1 @@
+warden_sources += files('copy.c', 'packaged.c')
