@@ -4,6 +4,7 @@
 int command_agent(char **words);
 int command_images(char **words);
 int command_homes(char **words);
+int command_tools(char **words);
 int command_doctor(char **words);
 int command_start(char **words);
 int command_exec(char **words);

@@ -55,7 +55,9 @@ struct plan {
     size_t pack_count;
     int listener;            /* of a live sandbox; non-blocking */
     const char *socket_path; /* by which that is removed at the end */
-    struct text container;   /* see abi/warden/container.h */
+    /* The path, and the option that would have shared it; or NULL. It may itself be NULL. */
+    const char *(*advise)(const struct plan *plan, const char *missed);
+    struct text container; /* see abi/warden/container.h */
 
     int stdio[3]; /* what the sentry gets as 0, 1 and 2 */
     /* For --save-changes: the file's directory, or else a pipe or a device that is there already.

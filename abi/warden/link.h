@@ -42,7 +42,8 @@ enum request_type {
     REQUEST_STDIO,     /* see stdio.h */
     REQUEST_TERMINAL,  /* see terminal.h */
     REQUEST_NET,       /* see net.h */
-    REQUEST_MISSED, /* a path, from the caller's directory, that the guest did not find; no reply */
+    REQUEST_MISSED,    /* what the guest did not find: absolute, or from the caller's directory; no
+                          reply */
     REQUEST_UNSUPPORTED,   /* struct unsupported_request; no reply */
     REQUEST_MEMORY_LIMITS, /* struct memory_limits_request */
     REQUEST_LIVE,          /* see live.h */

@@ -81,6 +81,7 @@ const struct command commands[] = {
     {"mcp", command_mcp, "offer a sandbox to a model, by the Model Context Protocol on stdio"},
     {"apply", command_apply, "write saved changes to a directory"},
     {"kept", command_kept, "list the changes that were kept and not written; --prune removes them"},
+    {"tools", command_tools, "list what --host-tools would share"},
     {"doctor", command_doctor, "show which protections this host grants"},
     {"syscalls", command_syscalls,
      "list the host calls that each wall allows, and what is supported"},

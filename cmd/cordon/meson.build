@@ -1,4 +1,5 @@
-warden_sources += files('agent.c', 'changes.c', 'completion.c', 'doctor.c', 'images.c', 'manual.c')
+warden_sources += files('agent.c', 'changes.c', 'completion.c', 'doctor.c', 'images.c', 'manual.c',
+  'tools.c')
 
 # What `cordon syscalls` prints.
 warden_sources += custom_target(output: 'syscalls_text.c', capture: true,

@@ -102,6 +102,7 @@ static int plan_make(struct plan *plan, const struct options *given)
     struct tools tools;
 
     plan->options = options;
+    plan->advise = plan_advise;
     plan->hostname = options->hostname ?: "cordon";
 
     int error = check_hostname(plan->hostname);

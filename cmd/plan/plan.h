@@ -36,5 +36,8 @@ void read_host_roots(struct text *out); /* as PEM; none if the host has no bundl
 void plan_describe_launch(struct plan *plan);
 void plan_describe_shares(struct plan *plan);
 
+/* See `advise` in the plan. */
+const char *plan_advise(const struct plan *plan, const char *missed);
+
 /* Runs `options->command`, or serves clients if there is none. Exits as docs/cli.md says. */
 _Noreturn void plan_and_run(const struct options *options);

@@ -1,10 +1,8 @@
 /* What the sentry has to tell the user. */
 #include <limits.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
 
 #include "base/host/message.h"
+#include "warden/services/plan.h"
 #include "warden/services/services.h"
 
 #define NOTICES_MAX 100 /* so that a guest cannot flood the user */
@@ -24,27 +22,24 @@ void serve_trace(struct request *request)
     message_relay(request->payload, request->len);
 }
 
-/* ---- Suggests --workspace when the guest missed a file that the caller's directory has. ---- */
+/* ---- Suggests an option when the guest missed a file that the host has. ---- */
 
-static char found[PATH_MAX];
+static const char *advice;
 
-/* The sentry hears no answer, so it learns nothing of the directory. */
+/* The sentry hears no answer, so it learns nothing of the host. */
 void serve_missed(struct request *request)
 {
-    char path[PATH_MAX];
-    struct stat st;
+    static uint64_t count;
+    int len = (int)MIN(request->len, (size_t)PATH_MAX);
 
-    snprintf(path, sizeof path, "%.*s", (int)request->len, (const char *)request->payload);
-    if (!found[0] && path[0] != '/' && !strstr(path, "..") && lstat(path, &st) == 0)
-        memcpy(found, path, sizeof found);
+    if (!advice && plan.advise && ++count <= NOTICES_MAX)
+        advice = plan.advise(&plan, word_printf("%.*s", len, (const char *)request->payload));
 }
 
 void give_hint(void)
 {
     if (count > NOTICES_MAX)
         notice("%lu more notices were not shown", count - NOTICES_MAX);
-    if (found[0])
-        notice(
-            "the program did not find %s, which is in this directory; --workspace . would share it",
-            found);
+    if (advice)
+        notice("the program did not find %s", advice);
 }

@@ -87,8 +87,9 @@ static bool take(struct tool_search *search, const struct route *route, const ch
             culprit = route->links.items[i];
     if (culprit && !(route_ends_at_program(route) && is_python(route->end))) {
         if (!view_is_system(route->end))
-            table_add(&search->left_out, route->end,
-                      word_printf("is named by %s, which may be a stranger's", culprit));
+            table_add(
+                &search->left_out, route->end,
+                word_printf("is named by %s, which may be a stranger's", shell_word(culprit)));
         return false;
     }
 
@@ -320,8 +321,10 @@ void tools_search(struct tool_search *search, const struct view *view, const cha
             follow_directory(search, directories.items[i]);
     follow_variables(search);
     follow_workspace(search);
-    search->cause = "the login shell";
+    search->cause = "SHELL";
     follow_program(search, shell, NULL);
+    if (getenv("SHELL") && getenv("SHELL")[0] == '/')
+        follow_program(search, getenv("SHELL"), NULL);
     if (program && (program = search->cause = caller_would_run(program)))
         follow_program(search, program, NULL);
 }

@@ -25,6 +25,8 @@ void boot_build_tree(const struct launch *launch);
 
 /* Tells the warden of misses that sharing the caller's directory might have prevented. */
 void boot_watch_misses(const struct launch *launch);
+/* And of the latest others, for a program that has failed. */
+void boot_tell_last_misses(void);
 
 /* If `error` is negative, ends the run with a message that the sandbox could not do `step`. */
 void boot_check(long error, const char *step, const char *object);

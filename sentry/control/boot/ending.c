@@ -6,6 +6,7 @@
 
 #include "abi/guest/mailbox.h"
 #include "abi/warden/client.h"
+#include "sentry/control/boot/boot.h"
 #include "sentry/task/syscall_table.h"
 #include "sentry/task/trace.h"
 #include "sentry/writeback/changes.h"
@@ -40,6 +41,8 @@ void end_run(enum exit_cause cause, int value, const char *step)
     struct exit_request request = {.cause = cause, .value = value, .started = started};
 
     if (stage != STAGE_BOOTING) {
+        if (value && (cause == EXIT_ENDED || cause == EXIT_CANNOT_EXEC))
+            boot_tell_last_misses();
         changes_send_last(); /* first, since whoever reads the output may never make room for it */
         warden_tell(REQUEST_ENDING, 0, NULL, 0);
         if (cause != EXIT_FINISHED)
