@@ -1,5 +1,7 @@
-#!/usr/bin/python3
-"""What --host-tools adds to a start, on a developer's PATH that is built for the purpose."""
+"""What --host-tools adds to a start, on a developer's PATH that is built for the purpose.
+
+usage: ./dev bench-host-tools [--runs N] [--scale N]
+"""
 
 import argparse
 import os
@@ -9,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-CORDON = Path(__file__).resolve().parents[1] / "build/cordon"
+CORDON = os.environ.get("CORDON", "cordon")
 SYSTEM = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 

@@ -68,3 +68,41 @@ int cache_open_private(const char *path)
     close(fd);
     return -EPERM;
 }
+
+static bool open_or_make(struct host_cache *cache)
+{
+    if (access(cache->path, F_OK))
+        make_own_directory(cache->path);
+    cache->fd = cache_open_private(cache->path);
+    return cache->fd >= 0;
+}
+
+const struct host_cache *cache_of_host(void)
+{
+    static struct host_cache cache;
+
+    if (!cache.path[0]) {
+        cache_spare_path(cache.path);
+        if (!open_or_make(&cache) && cache_path(cache.path, "/cordon", "")) {
+            cache_make();
+            open_or_make(&cache);
+        }
+    }
+    return cache.fd >= 0 ? &cache : NULL;
+}
+
+void cache_note(const char *key, const char *text)
+{
+    const struct host_cache *cache = cache_of_host();
+
+    if (cache && (unlinkat(cache->fd, key, 0) == 0 || errno == ENOENT))
+        (void)!symlinkat(text, cache->fd, key);
+}
+
+void cache_read_note(const char *key, char text[PATH_MAX])
+{
+    const struct host_cache *cache = cache_of_host();
+    ssize_t len = cache ? readlinkat(cache->fd, key, text, PATH_MAX - 1) : 0;
+
+    text[MAX(len, 0)] = '\0';
+}

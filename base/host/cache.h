@@ -17,3 +17,14 @@ bool cache_is_on(uint64_t device);
 void make_own_directory(const char *path);
 /* Opens a directory. Or -EPERM unless it is the user's alone, and its files can be run as code. */
 MUST_CHECK int cache_open_private(const char *path);
+
+struct host_cache {
+    char path[PATH_MAX];
+    int fd;
+};
+
+/* For what holds of this host alone, which a home may not be. NULL if there is no such place. */
+const struct host_cache *cache_of_host(void);
+/* A line of text that is kept there, whole or not at all. Reading yields "" if there is none. */
+void cache_note(const char *key, const char *text);
+void cache_read_note(const char *key, char text[PATH_MAX]);

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "cmd/plan/plan.h"
-#include "cmd/plan/tools/places.h"
-#include "cmd/plan/tools/search.h"
+#include "cmd/plan/tools/find/places.h"
+#include "cmd/plan/tools/find/search.h"
 #include "cmd/plan/view/route.h"
 #include "cmd/plan/view/view.h"
 

@@ -268,6 +268,22 @@ def test_git_knows_the_author_and_nothing_else(machine):
     assert machine.sh([], script) == ['A "B" C <work@example.com>', "Local"]
 
 
+def test_a_new_name_is_noticed(one_machine):
+    for name in "One", "One", "Two":
+        one_machine.write(".gitconfig", f"\ufeff[User]\r\n\r\n  Name = {name} ; me\r\n")
+        assert one_machine.sh([], "git config user.name") == [name]
+
+
+def test_a_large_directory_is_looked_at_again_when_it_changes(one_machine):
+    first, second = (one_machine.script(f"apps/{name}", "") for name in ("first", "second"))
+    for number in range(100):
+        one_machine.script(f"bin/{number}", f"exec {first}")
+    for _ in range(4):
+        assert one_machine.shared(["~/bin"]) == ["apps/first", "bin"]
+    one_machine.link("bin/new", second)
+    assert one_machine.shared(["~/bin"]) == ["apps/first", "apps/second", "bin"]
+
+
 def test_the_users_shell_is_the_callers(machine):
     listed = pwd.getpwuid(machine.cordon.uid).pw_shell
     result = machine.command([], "run", "sh", "-c", "getent passwd $(id -u) | cut -d: -f7",

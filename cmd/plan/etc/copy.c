@@ -213,43 +213,22 @@ static const char *name_copy(const char *witness)
     return word_printf(PREFIX "%016lx", checksum_bytes(key, strlen(key)));
 }
 
-static int open_copy_in(const char *cache, const char *name, const char **path)
+int etc_copy_open(bool (*is_shared_anyway)(const char *path), const char **path)
 {
-    if (access(cache, F_OK))
-        make_own_directory(cache);
+    const char *witness = packages_witness(), *name = witness ? name_copy(witness) : NULL;
+    const struct host_cache *cache = name ? cache_of_host() : NULL;
 
-    AUTO_CLOSE int directory = cache_open_private(cache);
-
-    if (directory < 0)
-        return directory;
-    *path = path_clean(cache, name);
-    if (faccessat(directory, name, F_OK, 0))
+    if (!cache)
+        return -ENOENT;
+    walk.is_shared_anyway = is_shared_anyway;
+    *path = path_clean(cache->path, name);
+    if (faccessat(cache->fd, name, F_OK, 0))
         have_copy_made(*path);
 
     /* This one is never closed. The other may be replaced on its way to the sentry. */
-    int held = openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int held = openat(cache->fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
     if (held < 0 || flock(held, LOCK_SH))
         return -errno;
     return open_resolving(held, ".", O_PATH, 0);
-}
-
-int etc_copy_open(bool (*is_shared_anyway)(const char *path), const char **path)
-{
-    const char *witness = packages_witness(), *name = witness ? name_copy(witness) : NULL;
-    char cache[PATH_MAX];
-
-    if (!name)
-        return -ENOENT;
-    walk.is_shared_anyway = is_shared_anyway;
-
-    /* It is of this host alone, which a home may not be. */
-    cache_spare_path(cache);
-
-    int fd = open_copy_in(cache, name, path);
-
-    if (fd >= 0 || !cache_path(cache, "/cordon", ""))
-        return fd;
-    cache_make();
-    return open_copy_in(cache, name, path);
 }

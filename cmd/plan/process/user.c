@@ -15,7 +15,7 @@
 #include "base/host/message.h"
 #include "base/host/resolve.h"
 #include "base/text.h"
-#include "cmd/plan/tools/places.h"
+#include "cmd/plan/tools/find/places.h"
 #include "cmd/plan/view/images.h"
 #include "cmd/plan/view/route.h"
 

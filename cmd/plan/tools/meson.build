@@ -1,2 +1,3 @@
-warden_sources += files('git_identity.c', 'leads.c', 'places.c', 'search.c', 'tools.c',
-  'variables.c')
+warden_sources += files('author.c', 'tools.c', 'variables.c')
+
+subdir('find')

@@ -8,8 +8,8 @@
 
 #include "base/host/message.h"
 #include "base/host/resolve.h"
-#include "cmd/plan/tools/git_identity.h"
-#include "cmd/plan/tools/places.h"
+#include "cmd/plan/tools/author.h"
+#include "cmd/plan/tools/find/places.h"
 #include "cmd/plan/view/route.h"
 #include "cmd/plan/view/view.h"
 
@@ -159,7 +159,7 @@ static void tell_left_out(const struct tool_search *search)
 int tools_add(struct tools *tools, struct view *view, const struct options *options,
               const struct user *user)
 {
-    struct git_identity identity;
+    struct author author;
     struct table parents = {0};
 
     *tools = (struct tools){0};
@@ -173,7 +173,7 @@ int tools_add(struct tools *tools, struct view *view, const struct options *opti
         return 0;
     }
 
-    git_identity_ask(&identity, options->workspace);
+    author_ask(&author, options->workspace);
     tools_search(&tools->search, view, user->shell, options->command[0]);
 
     int error = add_shares(&tools->search, view, user, &parents);
@@ -182,7 +182,7 @@ int tools_add(struct tools *tools, struct view *view, const struct options *opti
     tell_left_out(&tools->search);
     tools_choose_variables(tools, view, user);
 
-    const char *settings = git_identity_settings(&identity);
+    const char *settings = author_settings(&author);
 
     /* As the system's, they yield to a repository's, and to those of a lasting home. */
     if (settings) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/plan/plan.h"
-#include "cmd/plan/tools/search.h"
+#include "cmd/plan/tools/find/search.h"
 
 struct tools {
     struct tool_search search; /* empty without --host-tools */

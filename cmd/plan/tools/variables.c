@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cmd/plan/tools/places.h"
+#include "cmd/plan/tools/find/places.h"
 #include "cmd/plan/tools/tools.h"
 #include "cmd/plan/view/route.h"
 #include "cmd/plan/view/view.h"

@@ -6,27 +6,50 @@
 
 #include "base/host/descriptor.h"
 
+#define QUICK_LINKS_MAX 8
+
 static void note_link(void *links, const char *path, bool is_link, bool is_last)
 {
     if (is_link)
         words_add(links, word_printf("%s", path));
 }
 
-bool route_find(const char *path, struct route *route)
+static bool find_by_each_name(const char *path, struct route *route)
 {
-    /* Most have no link, and are settled by this one call. */
-    AUTO_CLOSE int fd = open_resolving(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
     char real[PATH_MAX];
     struct stat st;
 
-    *route = (struct route){0};
-    if (fd >= 0 ? fstat(fd, &st)
-                : fd == -ENOENT || stat(path, &st) ||
-                      resolve_path(path, real, note_link, &route->links))
+    if (stat(path, &st) || resolve_path(path, real, note_link, &route->links))
         return false;
-    route->end = path_clean("/", fd >= 0 ? path : real);
+    route->end = path_clean("/", real);
     route->mode = st.st_mode;
     return true;
+}
+
+bool route_find(const char *path, struct route *route)
+{
+    *route = (struct route){0};
+
+    /* Most have no link before their last name, which one call shows. */
+    while (route->links.count < QUICK_LINKS_MAX) {
+        AUTO_CLOSE int fd =
+            open_resolving(AT_FDCWD, path, O_PATH | O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
+        struct stat st;
+
+        if (fd == -ENOENT)
+            return false;
+        if (fd < 0 || fstat(fd, &st))
+            break;
+        route->end = path_clean("/", path);
+        route->mode = st.st_mode;
+        if (!S_ISLNK(st.st_mode))
+            return true;
+        words_add(&route->links, route->end);
+        path = route_link_target(route->end);
+        if (path[0] != '/')
+            path = word_printf("%s/%s", path_clean(route->end, ".."), path);
+    }
+    return find_by_each_name(path, route);
 }
 
 const char *route_link_target(const char *link)

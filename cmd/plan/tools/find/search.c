@@ -1,15 +1,15 @@
-#include "cmd/plan/tools/search.h"
+#include "cmd/plan/tools/find/search.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "base/host/descriptor.h"
-#include "base/host/procfs.h"
-#include "cmd/plan/tools/leads.h"
-#include "cmd/plan/tools/places.h"
+#include "cmd/plan/tools/find/leads.h"
+#include "cmd/plan/tools/find/listing.h"
+#include "cmd/plan/tools/find/places.h"
 #include "cmd/plan/view/route.h"
 #include "cmd/plan/view/view.h"
 
@@ -125,7 +125,7 @@ static void share_path(struct tool_search *search, const char *path)
 
 static void follow_venv(struct tool_search *search, const char *prefix)
 {
-    const char *home = venv_home(prefix);
+    const char *home = is_new(search, 'v', prefix) ? venv_home(prefix) : NULL;
 
     if (!home)
         return;
@@ -159,9 +159,9 @@ static struct installation share_around(struct tool_search *search, const char *
     *found = installation_around(directory);
     table_add(&search->seen, directory, found);
     if (!view_users_share(search->view, directory)) {
-        if (found->whole)
+        if (found->whole && is_new(search, 'w', found->prefix))
             share_path(search, found->prefix);
-        else if (is_named_for_programs(directory))
+        else if (!found->whole && is_named_for_programs(directory))
             share_parts(search, found->prefix);
     }
     if (found->packaged)
@@ -171,9 +171,9 @@ static struct installation share_around(struct tool_search *search, const char *
 
 /* ---- Programs. ---- */
 
-static void follow_script(struct tool_search *search, int fd, const char *name, const char *path)
+static void follow_script(struct tool_search *search, const char *path)
 {
-    struct words leads = script_leads(fd, name);
+    struct words leads = script_leads(AT_FDCWD, path);
 
     for (size_t i = 0; i < leads.count; i++)
         if (!view_is_distributions(leads.items[i]))
@@ -196,59 +196,31 @@ static void follow_program(struct tool_search *search, const char *path, const c
                               ? directory
                               : route.end);
     }
-    follow_script(search, AT_FDCWD, route.end, route.end);
-}
-
-/* Most links in a system directory stay among the system's, as a look or two at each will show. */
-static bool stays_in_system(int fd, const char *name)
-{
-    char target[PATH_MAX];
-    ssize_t len = readlinkat(fd, name, target, sizeof target - 1);
-
-    target[MAX(len, 0)] = '\0';
-    if (path_is_within(target, "/etc/alternatives")) {
-        len = readlink(word_printf("%s", target), target, sizeof target - 1);
-        target[MAX(len, 0)] = '\0';
-    }
-    return target[0] == '/' ? view_is_distributions(target) : !strstr(target, "../../");
+    if (is_new(search, 'r', route.end))
+        follow_script(search, route.end);
 }
 
 static void follow_entries(struct tool_search *search, const char *directory)
 {
-    AUTO_DIR DIR *listing = opendir(directory);
-    bool is_distributions = view_is_distributions(directory);
+    struct words names = programs_that_lead_out(directory);
 
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        bool may_be_link = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN;
-
-        if (is_distributions ? !may_be_link || stays_in_system(dirfd(listing), entry->d_name)
-                             : !may_be_link && entry->d_type != DT_REG)
-            continue;
-
-        const char *path = search->cause = word_printf("%s/%s", directory, entry->d_name);
-
-        if (may_be_link)
-            follow_program(search, path, NULL);
-        else
-            follow_script(search, dirfd(listing), entry->d_name, path);
-    }
+    for (size_t i = 0; i < names.count; i++)
+        follow_program(search, search->cause = path_clean(directory, names.items[i]), NULL);
 }
 
 /* ---- Where the search starts. ---- */
 
-static void follow_companions(struct tool_search *search, const char *directory)
+static void follow_companions(struct tool_search *search)
 {
     for (size_t i = 0; i < ARRAY_SIZE(companions); i++) {
         const struct companion *companion = &companions[i];
-        const char *given = companion->variable ? getenv(companion->variable) : NULL;
+        const char *path = companion->variable ? getenv(companion->variable) : NULL;
 
-        if (!has_entry(directory, companion->program))
-            continue;
-        search->cause = path_clean(directory, companion->program);
-        if (given && given[0] == '/')
-            share_path(search, given);
-        else if (caller_home())
-            share_path(search, path_in_home(companion->in_home));
+        if (!path || path[0] != '/')
+            path = caller_home() ? path_in_home(companion->in_home) : NULL;
+        if (path && access(path, F_OK) == 0 &&
+            (search->cause = caller_would_run(companion->program)))
+            share_path(search, path);
     }
 }
 
@@ -268,8 +240,6 @@ static void follow_directory(struct tool_search *search, const char *path)
     share(search, route.end);
     if (!packaged && !view_users_share(search->view, route.end))
         follow_entries(search, route.end);
-    if (!strangers_tree(search, route.end))
-        follow_companions(search, route.end);
 }
 
 /* Each of its thousands of files would be asked about over a network file system. */
@@ -319,6 +289,7 @@ void tools_search(struct tool_search *search, const struct view *view, const cha
     for (size_t i = 0; i < directories.count; i++)
         if (directories.items[i][0] == '/' && !is_windows(directories.items[i]))
             follow_directory(search, directories.items[i]);
+    follow_companions(search);
     follow_variables(search);
     follow_workspace(search);
     search->cause = "SHELL";

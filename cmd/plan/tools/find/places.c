@@ -1,4 +1,4 @@
-#include "cmd/plan/tools/places.h"
+#include "cmd/plan/tools/find/places.h"
 
 #include <fnmatch.h>
 #include <glob.h>
@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "abi/secrets/names.h"
-#include "base/host/resolve.h"
+#include "cmd/plan/view/route.h"
 
 /* These, and whatever holds one of them, are broad. */
 static const char *const broad_in_home[] = {
@@ -46,11 +46,11 @@ const char *caller_home(void)
 
 static void add_broad(struct words *broad, const char *path)
 {
-    const char *real = realpath(path, NULL);
+    struct route route;
 
     words_add(broad, path_clean("/", path));
-    if (real)
-        words_add(broad, real);
+    if (path[0] == '/' && route_find(path, &route) && route.links.count)
+        words_add(broad, route.end);
 }
 
 static const struct words *broad_places(void)
@@ -154,16 +154,19 @@ static const char *through(const char *path, const char *name)
 static const char *package_tree_around(const char *directory, const char *prefix)
 {
     const char *cellar = through(directory, "/Cellar");
+    const char *modules = through(directory, "/node_modules");
 
     for (size_t i = 0; i < ARRAY_SIZE(stores); i++)
         if (path_is_within(directory, stores[i]))
             return stores[i];
     if (cellar)
         return parent_of(cellar);
-    if (has_entry(prefix, "pyvenv.cfg") || has_entry(prefix, "conda-meta") ||
-        has_entry(prefix, "Cellar"))
-        return prefix;
-    return through(directory, "/node_modules");
+    if (modules)
+        return modules;
+    return has_entry(prefix, "pyvenv.cfg") || has_entry(prefix, "conda-meta") ||
+                   has_entry(prefix, "Cellar")
+               ? prefix
+               : NULL;
 }
 
 /* pyenv, asdf, mise and their kin. */

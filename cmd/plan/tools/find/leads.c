@@ -1,4 +1,4 @@
-#include "cmd/plan/tools/leads.h"
+#include "cmd/plan/tools/find/leads.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "base/host/descriptor.h"
 #include "base/host/procfs.h"
 #include "base/host/resolve.h"
-#include "cmd/plan/tools/places.h"
+#include "cmd/plan/tools/find/places.h"
 
 #define HEAD_BYTES 2048
 #define BLANKS     " \t\r"

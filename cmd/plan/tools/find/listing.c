@@ -1,0 +1,127 @@
+#include "cmd/plan/tools/find/listing.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/checksum.h"
+#include "base/host/cache.h"
+#include "base/host/descriptor.h"
+#include "base/host/procfs.h"
+#include "base/host/resolve.h"
+#include "base/host/table.h"
+#include "base/timer.h"
+#include "cmd/plan/tools/find/leads.h"
+#include "cmd/plan/view/view.h"
+
+#define ALTERNATIVES "/etc/alternatives"
+/* A script that is edited in place does not change its directory, and small ones have such. */
+#define KEPT_FROM 64
+
+static void read_link(int directory, const char *name, char target[PATH_MAX])
+{
+    ssize_t len = readlinkat(directory, name, target, PATH_MAX - 1);
+
+    target[MAX(len, 0)] = '\0';
+}
+
+static bool link_leads_out(int directory, const char *name, bool is_distributions)
+{
+    char first[PATH_MAX], second[PATH_MAX];
+    const char *target = first;
+
+    read_link(directory, name, first);
+    if (!is_distributions)
+        return strchr(target, '/');
+    if (path_is_within(first, ALTERNATIVES)) {
+        read_link(AT_FDCWD, first, second);
+        target = second;
+    }
+    return target[0] == '/' ? !view_is_distributions(target) : strstr(target, "../../") != NULL;
+}
+
+static bool script_leads_anew(int directory, const char *name, struct table *known)
+{
+    struct words leads = script_leads(directory, name);
+    size_t before = known->count;
+
+    for (size_t i = 0; i < leads.count; i++)
+        if (!view_is_distributions(leads.items[i]) && !table_find(known, leads.items[i]) &&
+            faccessat(directory, name, X_OK, 0) == 0)
+            table_add(known, leads.items[i], "");
+    return known->count > before;
+}
+
+/* Returns how many it looked at. The distribution's scripts are taken to use its own programs. */
+static size_t list(const char *directory, struct words *names)
+{
+    AUTO_DIR DIR *listing = opendir(directory);
+    bool is_distributions = view_is_distributions(directory);
+    struct table known = {0};
+    size_t count = 0;
+
+    for (const struct dirent *entry; listing && (entry = readdir(listing)); count++) {
+        bool may_be_link = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN;
+        bool may_be_script = entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN;
+
+        if ((may_be_link && link_leads_out(dirfd(listing), entry->d_name, is_distributions)) ||
+            (may_be_script && !is_distributions &&
+             script_leads_anew(dirfd(listing), entry->d_name, &known)))
+            words_add(names, word_printf("%s", entry->d_name));
+    }
+    return count;
+}
+
+/* It differs once the directory has changed. NULL while a change might not yet show in its time. */
+static const char *version_of(const char *directory)
+{
+    struct stat st;
+
+    if (stat(directory, &st))
+        return "";
+
+    nanos changed = timespec_to_nanos(st.st_ctim);
+    nanos tick = st.st_ctim.tv_nsec ? 20 * MILLISECOND : 2 * SECOND;
+
+    return time_real() - changed < tick ? NULL
+                                        : word_printf("%lx-%lx-%lx", st.st_dev, st.st_ino, changed);
+}
+
+/* A record is "STAMP/NAME/NAME...". */
+static bool recall(const char *key, const char *stamp, struct words *names)
+{
+    char record[PATH_MAX], *rest = record;
+
+    cache_read_note(key, record);
+    if (strcmp(strsep(&rest, "/"), stamp) != 0)
+        return false;
+    for (const char *name; (name = strsep(&rest, "/"));)
+        words_add(names, word_printf("%s", name));
+    return true;
+}
+
+static void keep(const char *key, const char *stamp, struct words names)
+{
+    AUTO_TEXT struct text record = {0};
+
+    text_printf(&record, "%s", stamp);
+    for (size_t i = 0; i < names.count; i++)
+        text_printf(&record, "/%s", names.items[i]);
+    if (!record.failed)
+        cache_note(key, record.data);
+}
+
+struct words programs_that_lead_out(const char *directory)
+{
+    const char *key = word_printf("path-1-%016lx", checksum_bytes(directory, strlen(directory)));
+    const char *own = version_of(directory);
+    const char *choices = view_is_distributions(directory) ? version_of(ALTERNATIVES) : "";
+    const char *stamp = own && choices ? word_printf("%s+%s", own, choices) : NULL;
+    struct words names = {0};
+
+    if (stamp && recall(key, stamp, &names))
+        return names;
+    if (list(directory, &names) >= KEPT_FROM && stamp)
+        keep(key, stamp, names);
+    return names;
+}

@@ -1,0 +1,1 @@
+warden_sources += files('leads.c', 'listing.c', 'places.c', 'search.c')
