@@ -55,7 +55,7 @@ struct plan {
     size_t pack_count;
     int listener;            /* of a live sandbox; non-blocking */
     const char *socket_path; /* by which that is removed at the end */
-    /* The path, and the option that would have shared it; or NULL. It may itself be NULL. */
+    /* Optional. After the run: the path and the option that would have shared it, or NULL. */
     const char *(*advise)(const struct plan *plan, const char *missed);
     struct text container; /* see abi/warden/container.h */
 

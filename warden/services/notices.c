@@ -24,22 +24,26 @@ void serve_trace(struct request *request)
 
 /* ---- Suggests an option when the guest missed a file that the host has. ---- */
 
-static const char *advice;
+static struct words missed;
 
 /* The sentry hears no answer, so it learns nothing of the host. */
 void serve_missed(struct request *request)
 {
-    static uint64_t count;
     int len = (int)MIN(request->len, (size_t)PATH_MAX);
 
-    if (!advice && plan.advise && ++count <= NOTICES_MAX)
-        advice = plan.advise(&plan, word_printf("%.*s", len, (const char *)request->payload));
+    if (missed.count < NOTICES_MAX)
+        words_add(&missed, word_printf("%.*s", len, (const char *)request->payload));
 }
 
 void give_hint(void)
 {
     if (count > NOTICES_MAX)
         notice("%lu more notices were not shown", count - NOTICES_MAX);
+
+    const char *advice = NULL;
+
+    for (size_t i = 0; !advice && plan.advise && i < missed.count; i++)
+        advice = plan.advise(&plan, missed.items[i]);
     if (advice)
         notice("the program did not find %s", advice);
 }
