@@ -5,7 +5,6 @@ usage: ./dev bench-host-tools [--runs N] [--scale N]
 
 import argparse
 import os
-import statistics
 import subprocess
 import tempfile
 import time
@@ -41,7 +40,7 @@ def furnish(home: Path, scale: int) -> dict[str, str]:
         program(home / f".linuxbrew/Cellar/f{i // 10}/1.0/bin/brew{i}")
         link(home / f".linuxbrew/bin/brew{i}", f"../Cellar/f{i // 10}/1.0/bin/brew{i}")
     for i in range(300 * scale):
-        program(home / f".pyenv/shims/shim{i}", f'#!/bin/bash\nexec "{home}/.pyenv/libexec/pyenv"\n')
+        program(home / f".pyenv/shims/shim{i}", f"#!/bin/bash\nexec {home}/.pyenv/libexec/pyenv\n")
         program(home / f".local/bin/pip{i}", f"#!{python}\n")
     for i in range(40 * scale):
         program(home / f"go/bin/go{i}")
@@ -59,7 +58,8 @@ def furnish(home: Path, scale: int) -> dict[str, str]:
     (home / ".gitconfig").write_text("[user]\nname = A\nemail = a@example.com\n")
     path = [home / name for name in ("bin", ".local/bin", ".pyenv/shims", ".pyenv/bin",
                                      ".cargo/bin", "go/bin", ".linuxbrew/bin")]
-    return {"HOME": str(home), "PATH": ":".join(map(str, [*path, node / "bin", conda / "bin", SYSTEM])),
+    path += node / "bin", conda / "bin"
+    return {"HOME": str(home), "PATH": ":".join([*map(str, path), SYSTEM]),
             "CONDA_PREFIX": str(conda), "PYENV_ROOT": str(home / ".pyenv"), "SHELL": "/bin/bash"}
 
 
@@ -81,8 +81,8 @@ def main() -> None:
         pairs = [(milliseconds([], env), milliseconds(["--host-tools"], env))
                  for _ in range(arguments.runs)]
     print(f"`cordon run true`, with {count} files on PATH")
-    for name, pick in ("median", statistics.median), ("best", min):
-        plain, tools = (pick(times) for times in zip(*pairs))
+    for name, rank in ("median", len(pairs) // 2), ("best", 0):
+        plain, tools = (sorted(times)[rank] for times in zip(*pairs))
         print(f"{name:8}{plain:6.2f} ms, with --host-tools {tools:6.2f} ms: "
               f"{tools - plain:+.2f} ms, {tools / plain:.2f}x")
 

@@ -107,7 +107,8 @@ def test_a_pyenv_shim_builds_and_rehashes(machine):
 
 @pytest.mark.parametrize("moved", [False, True])
 def test_a_rustup_proxy_builds_and_has_a_registry(machine, moved):
-    rustup, cargo = (".local/share/rustup", ".local/share/cargo") if moved else (".rustup", ".cargo")
+    rustup, cargo = (f".local/share/{name}" if moved else f".{name}"
+                     for name in ("rustup", "cargo"))
     machine.script(f"{cargo}/bin/rustup",
                    'exec "${RUSTUP_HOME:-$HOME/.rustup}/toolchains/stable/bin/${0##*/}" "$@"')
     machine.link(f"{cargo}/bin/cargo", "rustup")
@@ -116,7 +117,8 @@ def test_a_rustup_proxy_builds_and_has_a_registry(machine, moved):
                    'mkdir "${CARGO_HOME:-$HOME/.cargo}/registry" && cc main.c -o main')
     (machine.project / "main.c").write_text(HELLO)
     env = {"RUSTUP_HOME": machine.home / rustup, "CARGO_HOME": machine.home / cargo}
-    assert machine.sh([f"~/{cargo}/bin"], "cargo build; ./main", env=env if moved else {}) == ["built"]
+    assert machine.sh([f"~/{cargo}/bin"], "cargo build; ./main",
+                      env=env if moved else {}) == ["built"]
 
 
 def test_a_conda_environment_builds_without_its_tokens(machine):
@@ -149,8 +151,8 @@ def test_a_venv_finds_its_python(machine, place, active):
     (machine.project / "app.py").write_text("import library")
     python = "python" if active else ".venv/bin/python"
     script = f"{python} -m compileall -qb app.py; {python} app.pyc; echo $VIRTUAL_ENV"
-    assert machine.sh([venv / "bin"] * active, script, env={"VIRTUAL_ENV": venv} if active else {}) \
-        == [str(venv), str(venv) * active]
+    env = {"VIRTUAL_ENV": venv} if active else {}
+    assert machine.sh([venv / "bin"] * active, script, env=env) == [str(venv), str(venv) * active]
 
 
 @pytest.mark.parametrize("prefix", [".npm-global", ".local", ".nvm/versions/node/v22.1.0"])
@@ -161,7 +163,8 @@ def test_a_program_from_npm_finds_its_dependencies(machine, prefix):
     machine.write(f"{prefix}/etc/npmrc", "//registry.test/:_authToken=DECOY\n")
     machine.link(f"{prefix}/bin/tool", "../lib/node_modules/tool/cli.js")
     assert machine.sh([f"~/{prefix}/bin"], "tool") == ["a fixture"]
-    assert machine.command([f"~/{prefix}/bin"], "run", "--host-tools", "tool").stdout == "a fixture\n"
+    result = machine.command([f"~/{prefix}/bin"], "run", "--host-tools", "tool")
+    assert result.stdout == "a fixture\n"
 
 
 def test_links_interpreters_and_wrappers_are_followed(machine):
@@ -188,10 +191,12 @@ def test_links_interpreters_and_wrappers_are_followed(machine):
     (["sdk/go/bin/go", "sdk/go/pkg/tool/compile"], "sdk/go/bin", ["sdk/go"]),
     ([".linuxbrew/bin/brew", ".linuxbrew/Cellar/jq/jq"], ".linuxbrew/bin", [".linuxbrew"]),
     ([".asdf/shims/node", ".asdf/installs/node/x"], ".asdf/shims", [".asdf"]),
-    (["app/bin/run", "app/lib/run.rb", "app/shims/x", "app/data"], "app/bin", ["app/bin", "app/lib"]),
+    (["app/bin/run", "app/lib/run.rb", "app/shims/x", "app/data"], "app/bin",
+     ["app/bin", "app/lib"]),
     (["bin/x", "lib/x", "share/x"], "bin", ["bin"]),
-    ([".local/bin/mise", ".local/lib/x", ".local/share/mise/installs/x", ".config/mise/config.toml"],
-     ".local/bin", [".config/mise/config.toml", ".local/bin", ".local/lib", ".local/share/mise"]),
+    ([".local/bin/mise", ".local/lib/x", ".local/share/mise/installs/x",
+      ".config/mise/config.toml"], ".local/bin",
+     [".config/mise/config.toml", ".local/bin", ".local/lib", ".local/share/mise"]),
     ([".config/yarn/node_modules/.bin/x"], ".config/yarn/node_modules/.bin",
      [".config/yarn/node_modules"]),
     (["bin/x", "pyvenv.cfg", "conda-meta/x"], "bin", ["bin"]),
@@ -212,6 +217,7 @@ def test_no_path_shares_the_home(machine):
     path = ["~", "~/", "~/..", "/", ".", "", "..", "../home", "~/.config", "~/.local", "/tmp",
             "~/.local/share", "~/.ssh", "~/Documents", "~/everything", "~/bin/..", "~/bin"]
     assert machine.shared(path) == ["bin"]
+    assert machine.shared(["~/.config", "~/.local", "~/.local/share"], env={"HOME": "/"}) == []
     script = f"tool; ! cat {' '.join(f'~/{name}' for name in DECOYS)}; ls -A ~"
     result = machine.command(path, "run", "--host-tools", "sh", "-c", script, cwd=machine.home,
                              env={"JAVA_HOME": machine.home, "LD_LIBRARY_PATH": machine.home})
@@ -250,7 +256,8 @@ def test_only_the_variables_of_tools_are_passed(one_machine):
               "SHELL": "/bin/bash"}
     env = {**passed, "GITHUB_TOKEN": "DECOY", "PYENV_TOKEN": "/DECOY", "NOTES": home / "notes.txt",
            "CLASSPATH": f"{home}/Documents:/usr/share", "GOROOT": "/usr/lib"}
-    lines = one_machine.command([], "run", "--host-tools", "-e", "GOROOT=mine", "env", env=env).stdout
+    lines = one_machine.command([], "run", "--host-tools", "-e", "GOROOT=mine", "env",
+                                env=env).stdout
     got = dict(line.split("=", 1) for line in lines.splitlines())
     for name in "HOSTNAME", "USER", "LOGNAME", "XDG_CACHE_HOME":
         got.pop(name, None)
@@ -294,7 +301,8 @@ def test_the_users_shell_is_the_callers(machine):
 
 
 def test_tools_lie_over_a_lasting_home_and_under_the_users_mounts(machine):
-    machine.script(".cargo/bin/tool", "echo run >> ~/.cargo/log; cat ~/.cargo/log ~/.cargo/bin/note")
+    machine.script(".cargo/bin/tool",
+                   "echo run >> ~/.cargo/log; cat ~/.cargo/log ~/.cargo/bin/note")
     machine.write(".cargo/bin/note", "host\n")
     machine.write(machine.project / "note", "volume\n")
     options = "--home", "x", "-v", f"note:{machine.home}/.cargo/bin/note:ro"
@@ -312,7 +320,8 @@ def test_a_home_behind_a_link(machine):
 def test_a_live_sandbox_has_the_tools(one_machine):
     one_machine.script("bin/tool", "echo ran")
     box = one_machine.cordon.scratch / "box"
-    one_machine.command(["~/bin"], "start", "--host-tools", "--socket", box, "--die-with", os.getpid())
+    one_machine.command(["~/bin"], "start", "--host-tools", "--socket", box,
+                        "--die-with", os.getpid())
     assert one_machine.cordon.command("exec", box, "tool").stdout == "ran\n"
     one_machine.cordon.command("stop", box)
 

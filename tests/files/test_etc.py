@@ -45,8 +45,8 @@ class Host:
             write(self.root / "etc" / name, text)
         (self.root / "etc/app/private.conf").chmod(0o640)
         (self.root / "etc/closed").chmod(0o750)
-        for name, target in {"to-usr": "/usr/bin/env", "to-public": "app.conf", "to-own": "own.conf",
-                             "to-home": "/home/DECOY/app.conf"}.items():
+        for name, target in {"to-usr": "/usr/bin/env", "to-public": "app.conf",
+                             "to-own": "own.conf", "to-home": "/home/DECOY/app.conf"}.items():
             (self.root / "etc/app" / name).symlink_to(target)
         (self.root / "var/tmp").mkdir(parents=True)
         self.binds = ["--bind", self.root / "etc", "/etc", "--bind", self.root / "var", "/var"]

@@ -23,7 +23,8 @@ LAYERS = {
                "control/boot control/container control/live ."),
     "warden": ("arch base abi", "confine services limits terminal live oversight changes net ."),
     "cmd": ("arch base abi warden",
-            ". options homes plan/etc plan/view plan/tools/find plan/tools plan/process plan live mcp oci cordon sudo"),
+            ". options homes plan/etc plan/view plan/tools/find plan/tools "
+            "plan/process plan live mcp oci cordon sudo"),
     "bench": ("base abi", "common cases ."),
 
     # A helper has one authority, so it shares no code with another but the libraries here.

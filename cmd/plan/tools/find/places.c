@@ -78,7 +78,10 @@ bool place_is_broad(const char *directory)
     for (size_t i = 0; i < ARRAY_SIZE(broad_anywhere); i++)
         if (fnmatch(broad_anywhere[i], directory, FNM_PATHNAME) == 0)
             return true;
-    return false;
+
+    /* In any home, since $HOME need not be the user's own. */
+    return word_among(basename(directory), ".cache", ".config", ".local") ||
+           fnmatch("*/.local/share", directory, 0) == 0;
 }
 
 /* Kept changes, lasting homes and images are other sandboxes' business. */
