@@ -112,7 +112,8 @@ def compare_with_copy(scratch: Path, rounds: int) -> None:
     # Nothing is removed meanwhile: ext4 is slow to make files where it has just freed inodes.
     samples = [copy_and_commit(source, scratch / f"round{i}") for i in range(rounds)]
     medians = [statistics.median(column) for column in zip(*samples)]
-    print(f"{COPIED:<8}{'cp -a':>12}{'whole run':>12}{'commit':>12}{'/ cp -a':>12}{'/ new copy':>12}")
+    titles = "cp -a", "whole run", "commit", "/ cp -a", "/ new copy"
+    print(f"{COPIED:<8}" + "".join(f"{title:>12}" for title in titles))
     for kind, (copy, plain, whole) in ("new", medians[:3]), ("changed", medians[3:]):
         commit = whole - plain
         print(f"{kind:8}" + "".join(f"{1e3 * value:9.1f} ms" for value in (copy, whole, commit))
@@ -137,7 +138,8 @@ def compare_homes(scratch: Path, rounds: int) -> None:
                 for seconds in subprocess.check_output(command, env=environment).split()]
                for _ in range(rounds)]
     medians = [statistics.median(column) for column in zip(*samples)]
-    for job, native, sandboxed in zip(("file", "SQLite write", "SQLite read"), medians, medians[3:]):
+    jobs = "a new file", "a SQLite write", "a SQLite read"
+    for job, native, sandboxed in zip(jobs, medians, medians[len(jobs):]):
         print(f"{job}: native {1e6 * native:.0f} us, --home {1e6 * sandboxed:.0f} us,"
               f" {sandboxed / native:.1f}x")
 

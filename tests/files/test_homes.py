@@ -11,18 +11,28 @@ from harness.live import Box, eventually
 from harness.trees import make, texts
 
 
-@pytest.fixture
-def homes(cordon):
-    """Where they are kept."""
-    cordon.env["XDG_DATA_HOME"] = str(cordon.scratch / "data")
-    cordon.env["XDG_STATE_HOME"] = str(cordon.scratch / "state")
-    return cordon.scratch / "data/cordon/homes"
+@pytest.fixture(autouse=True)
+def own_homes(request):
+    for name in "cordon", "cordon_once", "cordon_unprivileged":
+        if name in request.fixturenames:
+            cordon = request.getfixturevalue(name)
+            cordon.env["XDG_DATA_HOME"] = str(cordon.scratch / "data")
+            cordon.env["XDG_STATE_HOME"] = str(cordon.scratch / "state")
 
 
-@pytest.fixture
-def files(homes):
+def files_of(cordon):
     """The host's side of the home named "a"."""
-    return homes / "a.cordon-home/files"
+    return cordon.scratch / "data/cordon/homes/a.cordon-home/files"
+
+
+@pytest.fixture
+def files(cordon):
+    return files_of(cordon)
+
+
+@pytest.fixture
+def homes(files):
+    return files.parents[1]
 
 
 def sh(cordon, script, *options):
@@ -67,7 +77,6 @@ def test_a_home_of_version_1_opens_and_a_later_one_is_refused(cordon, homes, fil
 
 @pytest.mark.parametrize("name", ["..", ".a", "a/b", "-a", "a b", "a\n", "é", "a" * 65])
 def test_a_bad_name_is_refused(cordon_once, name):
-    cordon_once.env["XDG_DATA_HOME"] = str(cordon_once.scratch)
     for args in ["run", f"--home={name}", "true"], ["homes", "rm", name]:
         result = cordon_once.command(*args)
         assert result.returncode == 125 and "cannot name a home" in result.stderr

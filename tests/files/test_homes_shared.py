@@ -10,7 +10,7 @@ import pytest
 from harness.live import Box, eventually
 from harness.walls import children
 from test_changes_writers import PYTHON, Writer
-from test_homes import files, homes, sh  # noqa: F401
+from test_homes import files_of, own_homes, sh  # noqa: F401
 from test_kept import with_mounts
 
 ROUNDS = 40
@@ -38,14 +38,16 @@ def race(cordon, script, runs=2):
 def side(cordon):
     writer = Writer(cordon.start("--home=a", *PYTHON))
     writer("chdir(environ['HOME']), globals().update(fcntl=__import__('fcntl'))")
-    writer("exec('def tried(f, *a):\\n try: f(*a)\\n except OSError as e: return e.errno', globals())")
+    tried = "def tried(f, *args):\n try: f(*args)\n except OSError as error: return error.errno"
+    writer(f"exec({tried!r}, globals())")
     return writer
 
 
 # Each is a way to hold a lock while `count()` runs.
 LOCKS = {
     "flock": "with open('lock', 'w') as f: fcntl.flock(f, fcntl.LOCK_EX); count()",
-    "flock of a directory": "f = os.open('.', 0); fcntl.flock(f, fcntl.LOCK_EX); count(); os.close(f)",
+    "flock of a directory": "f = os.open('.', 0); fcntl.flock(f, fcntl.LOCK_EX); count(); "
+                            "os.close(f)",
     "lockf": "fcntl.lockf(kept, fcntl.LOCK_EX); count(); fcntl.lockf(kept, fcntl.LOCK_UN)",
     "mkdir": "spin(os.mkdir, 'lock'); count(); os.rmdir('lock')",
     "O_EXCL": "spin(lambda: open('lock', 'x').close()); count(); os.unlink('lock')",
@@ -63,7 +65,6 @@ STORES = {
 @pytest.mark.parametrize("lock", LOCKS)
 def test_a_lock_guards_a_counter(cordon_unprivileged, lock, store):
     cordon = cordon_unprivileged
-    cordon.env["XDG_DATA_HOME"] = str(cordon.scratch)
     race(cordon, f"""
         import fcntl, time
         own, kept = sys.argv[1], open('kept', 'a')
@@ -106,8 +107,8 @@ def found_bank(cordon, mode):
                "create table paid(n primary key, data); insert into total values (0)'")
 
 
-def payments(files):
-    db = sqlite3.connect(files / "db")
+def payments(cordon):
+    db = sqlite3.connect(files_of(cordon) / "db")
     assert db.execute("pragma integrity_check").fetchall() == [("ok",)]
     total, count = db.execute("select n, (select count(*) from paid) from total").fetchone()
     db.close()
@@ -119,7 +120,7 @@ def payments(files):
     ("wal", ("normal", ""), False), ("wal", ("off", ""), True),
     ("wal", ("off", "pragma mmap_size = 100000000"), False),
     ("delete", ("off", ""), False), ("truncate", ("normal", ""), True)])
-def test_two_runs_write_one_database(cordon, files, mode, settings, reopens):
+def test_two_runs_write_one_database(cordon, mode, settings, reopens):
     found_bank(cordon, mode)
     race(cordon, f"""
     SETTINGS = {settings}{BANK}
@@ -135,10 +136,10 @@ def test_two_runs_write_one_database(cordon, files, mode, settings, reopens):
         time.sleep(0.002)
     sys.exit(child and os.wait()[1] != 0)
     """)
-    assert payments(files) == 2 * ROUNDS
+    assert payments(cordon) == 2 * ROUNDS
 
 
-def test_a_killed_run_loses_no_commit_and_leaves_no_lock(cordon, files):
+def test_a_killed_run_loses_no_commit_and_leaves_no_lock(cordon):
     found_bank(cordon, "wal")
     script = f"""
     SETTINGS = 'off', ''{BANK}
@@ -159,14 +160,15 @@ def test_a_killed_run_loses_no_commit_and_leaves_no_lock(cordon, files):
         victim.kill()
         told += rounds + 5 + len(victim.stdout.read())
     assert (survivor.communicate("5\n")[1], survivor.returncode) == ("", 0)
-    assert told + 5 <= payments(files) <= told + 5 + 3
+    assert told + 5 <= payments(cordon) <= told + 5 + 3
 
 
-def test_locks_are_shared_tested_converted_and_dropped(cordon, files):
+def test_locks_are_shared_tested_converted_and_dropped(cordon):
     a, b = side(cordon), side(cordon)
     for each in a, b:
         each("(f := open('f', O_RDWR | O_CREAT))")
-    query = "__import__('struct').unpack('hhqqi4x', fcntl.fcntl(f, fcntl.F_GETLK, b'\\1' + bytes(31)))"
+    query = ("__import__('struct').unpack('hhqqi4x', "
+             "fcntl.fcntl(f, fcntl.F_GETLK, b'\\1' + bytes(31)))")
     assert a("fcntl.lockf(f, fcntl.LOCK_SH, 5, 10)") == b("fcntl.lockf(f, fcntl.LOCK_SH, 1, 10)")
     assert b(query) == "(0, 0, 10, 5, 0)"
     assert b("tried(fcntl.lockf, f, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, 14)") == "11"
@@ -179,7 +181,7 @@ def test_locks_are_shared_tested_converted_and_dropped(cordon, files):
     assert b("tried(fcntl.flock, f, fcntl.LOCK_EX | fcntl.LOCK_NB)") == "None"
 
 
-def test_a_signal_ends_the_wait_for_another_runs_lock(cordon, files):
+def test_a_signal_ends_the_wait_for_another_runs_lock(cordon):
     holder = side(cordon)
     holder("fcntl.flock(open('f', O_RDWR | O_CREAT), fcntl.LOCK_EX)")
     assert sh(cordon, "flock -w 0.05 f echo wrong || echo $?") == "1\n"
@@ -189,7 +191,7 @@ def test_a_signal_ends_the_wait_for_another_runs_lock(cordon, files):
     assert waiter.communicate()[0] == "got\n"
 
 
-def test_a_lock_directory_can_be_kept_alive_and_broken(cordon, files):
+def test_a_lock_directory_can_be_kept_alive_and_broken(cordon):
     a, b = side(cordon), side(cordon)
     a("makedirs('lock/inner'), close(open('lock/inner/pid', O_CREAT)), sync()")
     a("utime('lock', (5, 5))")
@@ -200,7 +202,7 @@ def test_a_lock_directory_can_be_kept_alive_and_broken(cordon, files):
     a.comes_to("listdir()", [])
 
 
-def test_a_mount_stays_when_another_run_replaces_the_way_to_it(cordon, files):
+def test_a_mount_stays_when_another_run_replaces_the_way_to_it(cordon):
     home = sh(cordon, "mkdir -p .local/share; pwd").strip()
     (cordon.scratch / "x").write_text("x\n")
     run = cordon.start("--home=a", "-v", f"x:{home}/.local/share/x:ro", "sh", "-c",
@@ -211,8 +213,6 @@ def test_a_mount_stays_when_another_run_replaces_the_way_to_it(cordon, files):
 
 
 def test_a_run_keeps_its_locks_while_the_disk_refuses_its_changes(cordon_once):
-    cordon_once.env["XDG_DATA_HOME"] = str(cordon_once.scratch / "data")
-    cordon_once.env["XDG_STATE_HOME"] = str(cordon_once.scratch / "state")
     result = with_mounts(cordon_once, {"data": "1m"}, """
         mkfifo to from
         cordon run --home a sh -c 'cd; exec 9> lock; flock 9; yes | head -c 2M > data; flock -u 9
@@ -225,7 +225,7 @@ def test_a_run_keeps_its_locks_while_the_disk_refuses_its_changes(cordon_once):
     assert result.stdout == f"flock: data: No locks available\nbusy\n{2 << 20}\n", result.stderr
 
 
-def test_a_run_may_have_only_so_many_files_locked(cordon, files):
+def test_a_run_may_have_only_so_many_files_locked(cordon):
     a = side(cordon)
     a("(fds := [open(str(i), O_CREAT) for i in range(513)])")
     assert a("[tried(fcntl.flock, f, fcntl.LOCK_EX) for f in fds][-2:]") == "[None, 37]"
@@ -233,14 +233,14 @@ def test_a_run_may_have_only_so_many_files_locked(cordon, files):
     a.comes_to("tried(fcntl.flock, fds[-1], fcntl.LOCK_EX)", None)
 
 
-def test_a_file_without_a_name_is_locked_within_the_run(cordon, files):
+def test_a_file_without_a_name_is_locked_within_the_run(cordon):
     a = side(cordon)
     a("(f := open('f', O_RDWR | O_CREAT)), (g := open('f', O_RDWR)), unlink('f')")
     assert a("tried(fcntl.flock, f, fcntl.LOCK_EX)") == "None"
     assert a("tried(fcntl.flock, g, fcntl.LOCK_EX | fcntl.LOCK_NB)") == "11"
 
 
-def test_what_is_renamed_into_place_is_whole_and_no_line_of_a_log_is_lost(cordon, files):
+def test_what_is_renamed_into_place_is_whole_and_no_line_of_a_log_is_lost(cordon):
     race(cordon, """
         import time
         own = sys.argv[1]
@@ -257,14 +257,14 @@ def test_what_is_renamed_into_place_is_whole_and_no_line_of_a_log_is_lost(cordon
             text = open('settings').read()
             assert text == '{' + text[1:2] * 50000 + '}', len(text)
         """)
-    assert sorted((files / "log").read_text().splitlines()) == sorted(
+    assert sorted((files_of(cordon) / "log").read_text().splitlines()) == sorted(
         f"{own} {i}" for own in (0, 1) for i in range(150))
 
 
 BUSY = "cd; echo; i=0; while :; do echo > $((i = (i + 1) % 50)); mv $i last; done"
 
 
-def test_a_run_that_is_paused_or_suspended_keeps_no_other_waiting(cordon, files):
+def test_a_run_that_is_paused_or_suspended_keeps_no_other_waiting(cordon):
     box = Box(cordon, "--home=a")
     box.spawn("exec", "box", "sh", "-c", BUSY).stdout.readline()
     for round in range(3):
@@ -276,15 +276,15 @@ def test_a_run_that_is_paused_or_suspended_keeps_no_other_waiting(cordon, files)
     run = cordon.start("--home=a", "sh", "-c", BUSY, process_group=0)
     run.stdout.readline()
     for round in range(3):
-        (files / "last").unlink(missing_ok=True)
-        eventually((files / "last").exists)
+        (files_of(cordon) / "last").unlink(missing_ok=True)
+        eventually((files_of(cordon) / "last").exists)
         os.killpg(run.pid, signal.SIGTSTP)
         assert os.WIFSTOPPED(os.waitpid(run.pid, os.WUNTRACED)[1])
         sh(cordon, f"mkdir suspended{round}")
         os.killpg(run.pid, signal.SIGCONT)
 
 
-def test_nothing_is_written_once_the_locks_are_lost(cordon, files):
+def test_nothing_is_written_once_the_locks_are_lost(cordon):
     a = side(cordon)
     a("(f := open('f', O_RDWR | O_CREAT)), fcntl.flock(f, fcntl.LOCK_EX)")
     helper, = (pid for pid in children(a.process.pid)
@@ -294,4 +294,4 @@ def test_nothing_is_written_once_the_locks_are_lost(cordon, files):
     eventually(lambda: a("write(f, b'x'), tried(fsync, f)") == "(1, 37)")
     assert a("tried(fcntl.lockf, f, fcntl.LOCK_EX)") == "37"
     a.process.communicate()
-    assert (a.process.returncode, (files / "f").read_text()) == (125, "")
+    assert (a.process.returncode, (files_of(cordon) / "f").read_text()) == (125, "")

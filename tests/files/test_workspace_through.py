@@ -26,7 +26,8 @@ def test_changes_arrive_during_the_run_and_whatever_its_status(cordon):
 
 def test_what_is_hidden_or_held_back_stays_so(cordon):
     top = tree(cordon, "w", {".env": "decoy\n"})
-    result = cordon.run("--workspace=w:through", "sh", "-c", "cat .env; echo run > .bashrc; echo > a")
+    result = cordon.run("--workspace=w:through", "sh", "-c",
+                        "cat .env; echo run > .bashrc; echo > a")
     assert result.stdout == "" and "held back" in result.stderr and ".bashrc" in result.stderr
     assert texts(top) == {".env": "decoy\n", "a": "\n"}
 
