@@ -36,7 +36,7 @@ enum commit_job {
     COMMIT_EMPTY, /* the same, where the sentry had none to send */
 
     COMMIT_SYNC,    /* the payload is a path; or there is none, for the whole file system */
-    COMMIT_LOCK,    /* see abi/warden/home.h */
+    COMMIT_LOCK,    /* see abi/warden/home.h. The status is the action, for the warden's own use */
     COMMIT_REQUEST, /* with a file of a client's fields, for the DIFFs or WRITEs that follow */
     COMMIT_ANSWER,  /* with a file to fill with the reply to that */
 

@@ -15,7 +15,7 @@
 #include "warden/services/plan.h"
 
 #define PIPE_BYTES MIB
-#define SYNCS_MAX  4096 /* that wait for the helper */
+#define PASSED_MAX 4096 /* syncs and locks that wait for the helper */
 
 #define GRACE_PER_MIB (500 * MILLISECOND)
 /* The sentry pays for this much of each job, so that it cannot stay for ever by making jobs. */
@@ -152,44 +152,38 @@ static void end_set(struct share *share, const struct request *request)
         job_submit(job);
 }
 
-static void sync_share(const struct share *share, const struct request *request)
-{
-    const char *path = (const char *)request->payload + sizeof(struct changes_request);
-    size_t size = request->len - sizeof(struct changes_request), slash = size && *path == '/';
-
-    if (share->keeping != KEEP_IN_STEP || size > PATH_MAX || (size && path[size - 1]))
-        link_answer(request, -EPERM);
-    else if (committer.jobs >= SYNCS_MAX)
-        link_answer(request, -ENOBUFS);
-    else
-        job_submit((struct job){COMMIT_SYNC, .id = share->number, .fd = -1, .payload = path + slash,
-                                .len = size - slash, .done = job_pass_reply, .asker = *request});
-}
-
 static void turn_settled(const struct job *job, const struct request *reply)
 {
     job_pass_reply(job, reply);
     flush_note_turn(--turn_jobs || (job->status == LOCK_ACTION_TAKE_TURN && !reply->status));
 }
 
-/* The helper checks the rest. */
-static void pass_lock(struct share *share, const struct request *request)
+/* A sync or a lock, which the helper checks. */
+static void pass_on(struct share *share, const struct request *request)
 {
     const struct changes_request *head = request->payload;
-    const struct lock_request *lock = (const void *)(head + 1);
+    struct job job = {COMMIT_SYNC,
+                      .id = share->number,
+                      .fd = -1,
+                      .payload = head + 1,
+                      .len = request->len - sizeof *head,
+                      .done = job_pass_reply,
+                      .asker = *request};
 
-    if (!plan.view.entries[share->number].launch.is_home || share->lost_locks ||
-        committer.jobs >= SYNCS_MAX || request->len < sizeof *head + sizeof *lock)
-        return link_answer(request, -ENOLCK);
-
-    bool is_turn = lock->action >= LOCK_ACTION_TAKE_TURN;
-
-    share->took_locks |= !is_turn;
-    if (is_turn)
+    if (share->keeping != KEEP_IN_STEP || job.len > sizeof(struct lock_request) + PATH_MAX)
+        return link_answer(request, -EPERM);
+    if (committer.jobs >= PASSED_MAX || share->lost_locks)
+        return link_answer(request, share->lost_locks ? -ENOLCK : -ENOBUFS);
+    if (head->step == CHANGES_LOCK && job.len > sizeof(struct lock_request)) {
+        job.type = COMMIT_LOCK;
+        job.status = (int)((const struct lock_request *)job.payload)->action;
+        share->took_locks |= job.status < LOCK_ACTION_TAKE_TURN;
+    }
+    if (job.status >= LOCK_ACTION_TAKE_TURN) {
+        job.done = turn_settled;
         flush_note_turn(++turn_jobs);
-    job_submit((struct job){COMMIT_LOCK, (int)lock->action, .id = share->number, .fd = -1,
-                            .payload = lock, .len = request->len - sizeof *head,
-                            .done = is_turn ? turn_settled : job_pass_reply, .asker = *request});
+    }
+    job_submit(job);
 }
 
 /* The two steps by which a share ends without a set. */
@@ -228,10 +222,8 @@ void serve_changes(struct request *request)
         end_unsent(share, asked->step);
     else if (asked->step == CHANGES_RECEIPTS)
         end_set(share, request);
-    else if (asked->step == CHANGES_SYNC)
-        sync_share(share, request);
-    else if (asked->step == CHANGES_LOCK)
-        pass_lock(share, request);
+    else if (asked->step == CHANGES_SYNC || asked->step == CHANGES_LOCK)
+        pass_on(share, request);
     else
         link_reply_fd(request, begin_set(share, asked->step));
     if (handed_over) /* so that the files stand still, and --cpus does not slow it */

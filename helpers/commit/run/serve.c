@@ -1,6 +1,7 @@
 /*
  * Does the warden's jobs in turn, and between them takes in the sets that the sentry sends down its
- * pipes. The warden is trusted. No byte from a pipe is, and none is read until the wall is up.
+ * pipes. The warden is trusted. No byte from a pipe is, nor the payload of a sync or a lock, and
+ * none is read until the wall is up.
  */
 #include <poll.h>
 
@@ -137,6 +138,16 @@ static int take_set(struct intake *intake, enum commit_job job, bool again, int 
     return error ?: write_receipts(&set, receipts);
 }
 
+/* The path is as the sentry sent it. */
+static int sync_path(struct share *share, const char *path, size_t len)
+{
+    int error =
+        len && path[len - 1] ? -EPERM : share_sync(share, len ? path + (*path == '/') : NULL);
+
+    share_leave(share);
+    return error;
+}
+
 static int do_share_job(struct intake *intake, struct message_header job, const void *payload,
                         size_t len, int fd)
 {
@@ -154,8 +165,7 @@ static int do_share_job(struct intake *intake, struct message_header job, const 
         intake->has_last = true;
         intake->error = job.type == COMMIT_LAST ? end_set(intake, &intake->last) : 0;
     } else if (job.type == COMMIT_SYNC) {
-        error = share_sync(&intake->share, payload);
-        share_leave(&intake->share);
+        error = sync_path(&intake->share, payload, len);
     } else if (job.type == COMMIT_LOCK) {
         error = locks_serve(&intake->share, payload, len, &answer);
     } else {
