@@ -1,8 +1,10 @@
 """Two runs in one home: locks, exclusive names and databases work as on one Linux."""
 
+import ctypes
 import os
 import signal
 import sqlite3
+import struct
 import textwrap
 
 import pytest
@@ -259,6 +261,28 @@ def test_what_is_renamed_into_place_is_whole_and_no_line_of_a_log_is_lost(cordon
         """)
     assert sorted((files_of(cordon) / "log").read_text().splitlines()) == sorted(
         f"{own} {i}" for own in (0, 1) for i in range(150))
+
+
+def host_events(cordon, act):
+    """What inotify tells the host of the home while `act` runs: writes and new names, in order."""
+    libc, modify, moved_to = ctypes.CDLL(None), 0x2, 0x80
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as events:
+        libc.inotify_add_watch(events.fileno(), bytes(files_of(cordon)), modify | moved_to)
+        act()
+        return [("write" if mask == modify else "name", name.rstrip(b"\0").decode())
+                for _, mask, _, _, name in struct.iter_unpack("iIII16s", events.read(1 << 16))]
+
+
+def test_the_host_writes_an_index_after_its_data_and_a_draft_before_its_name(cordon):
+    a = side(cordon)
+    a("ftruncate(f := open('a-index', O_RDWR | O_CREAT), 4096), (index := mmap.mmap(f, 0))")
+    a("(data := open('b-data', O_RDWR | O_CREAT)), sync()")
+    # Now and then a batch falls between the store and the write.
+    rounds = [host_events(cordon, lambda: a("index.write(b'1'), write(data, b'1'), sync()"))
+              for _ in range(10)]
+    assert [("write", "b-data"), ("write", "a-index")] in rounds
+    events = host_events(cordon, lambda: a("index.write(b'2'), rename('a-index', 'c'), sync()"))
+    assert events[:2] == [("write", "a-index"), ("name", "c")]
 
 
 BUSY = "cd; echo; i=0; while :; do echo > $((i = (i + 1) % 50)); mv $i last; done"
