@@ -166,15 +166,27 @@ static bool extend_pinned(struct text *store)
     return false;
 }
 
-/* GnuTLS and NSS read this on Fedora and Arch. */
+/*
+ * GnuTLS and NSS read this on Fedora and Arch. p11-kit takes its size from its path, so the
+ * certificates take the room of its comments, which are most of it.
+ */
 static bool extend_p11_kit(struct text *store)
 {
+    AUTO_TEXT struct text original = *store;
     struct pem_block block;
 
+    *store = (struct text){0};
+    for (const char *line = original.data ?: "", *end; *line; line = end + !!*end) {
+        end = strchrnul(line, '\n');
+        if (*line != '#')
+            text_append(store, line, end - line + !!*end);
+    }
     for (const char *rest = trust_added; pem_next(&rest, &block);)
         text_printf(store, "\n[p11-kit-object-v1]\ntrusted: true\n%.*s\n", (int)block.len,
                     block.text);
-    return true;
+    while (store->len < original.len && !store->failed)
+        text_append(store, "\n", 1);
+    return store->len <= original.len;
 }
 
 static bool extend_keystore(struct text *store)
