@@ -5,7 +5,7 @@
 
 enum account {
     ACCOUNT_MEMORY,   /* bytes of heap, arena and memfds */
-    ACCOUNT_DISK,     /* bytes of file data that the guest has written; charged to memory as well */
+    ACCOUNT_DISK,     /* bytes of file data that the guest has written, in memory or spilled */
     ACCOUNT_THREADS,  /* guest threads and zombies */
     ACCOUNT_HOST_FDS, /* host descriptors that the sentry keeps open for the guest */
     ACCOUNT_COUNT

@@ -7,8 +7,15 @@
 
 /* Precedes each block. Its charge covers this header and the allocator's own. */
 struct header {
-    _Alignas(16) size_t charge;
+    _Alignas(16) size_t charge; /* 0 if the pager placed it */
+    union {
+        struct heap_pool *pool; /* in that case */
+        uint64_t *tally;        /* otherwise: of `pageable_bytes`, or NULL */
+    };
 };
+
+static heap_pager *pager;
+static uint64_t pageable_bytes[HEAP_USES];
 
 #define OVERHEAD (2 * sizeof(struct header))
 
@@ -34,7 +41,7 @@ void *heap_resize(void *block, size_t size)
         return NULL;
     }
     account_refund(ACCOUNT_MEMORY, before + growth - after);
-    header->charge = after;
+    *header = (struct header){.charge = after};
     return header + 1;
 }
 
@@ -57,11 +64,49 @@ char *heap_strdup(const char *text)
     return copy ? memcpy(copy, text, size) : NULL;
 }
 
+void *heap_alloc_pageable(size_t size, enum heap_use use)
+{
+    struct heap_pool *pool;
+    struct header *header = pager ? pager(sizeof *header + size, use, &pool) : NULL;
+    if (header) {
+        *header = (struct header){.pool = pool};
+        return memset(header + 1, 0, size);
+    }
+
+    void *block = heap_alloc(size);
+    if (block) {
+        header_of(block)->tally = &pageable_bytes[use];
+        pageable_bytes[use] += header_of(block)->charge;
+    }
+    return block;
+}
+
+void heap_set_pager(heap_pager *chosen)
+{
+    pager = chosen;
+}
+
+bool heap_is_paged(void *block)
+{
+    return !header_of(block)->charge;
+}
+
+uint64_t heap_pageable_bytes(enum heap_use use)
+{
+    return pageable_bytes[use];
+}
+
 void heap_free(void *block)
 {
     struct header *header = header_of(block);
     if (!header)
         return;
+    if (!header->charge) {
+        header->pool->give_back(header->pool, header);
+        return;
+    }
+    if (header->tally)
+        *header->tally -= header->charge;
     account_refund(ACCOUNT_MEMORY, header->charge);
     free(header);
 }

@@ -19,6 +19,9 @@
 #include "sentry/start.h"
 #include "sentry/task/oom.h"
 #include "vfs/core/pace.h"
+#include "vfs/data/quota.h"
+#include "vfs/data/slabs.h"
+#include "vfs/data/spill.h"
 #include "vfs/dev/stdio.h"
 
 /* Descriptors that no guest can use up: lanes, shares, and those held for the length of a call. */
@@ -45,6 +48,23 @@ static void set_limit(enum account account, uint64_t limit)
         account_set_limit(account, limit);
 }
 
+/* A disk that is nearly full never leaves files less than they would have without it. */
+static void limit_files(const struct launch *launch)
+{
+    spill_settings = (struct spill_settings){launch->spill_room, launch->spill_can_execute};
+    slabs_init();
+    quota_disk_is_given = launch->disk;
+    set_limit(ACCOUNT_DISK, launch->disk
+                                ?: launch->spill_room > launch->memory ? launch->spill_room
+                                                                       : 0);
+    limit_names = (struct limit_names){
+        .memory = launch_text(launch, launch->memory_name),
+        .disk = launch_text(launch, launch->disk_name),
+        .spill_path = launch_text(launch, launch->spill_path),
+        .spill_obstacle = launch_text(launch, launch->spill_obstacle),
+    };
+}
+
 static void apply_settings(const struct launch *launch)
 {
     settings.fast_paths = launch->fast_paths;
@@ -59,7 +79,7 @@ static void apply_settings(const struct launch *launch)
              launch_text(launch, launch->hostname));
 
     set_limit(ACCOUNT_MEMORY, launch->memory);
-    set_limit(ACCOUNT_DISK, launch->disk);
+    limit_files(launch);
     set_limit(ACCOUNT_THREADS, launch->threads);
     pace_set_rate(launch->io_rate);
 

@@ -6,7 +6,7 @@ test_args = ['-Wno-unused-result']
 
 test_programs += executable('unprivileged', 'harness/unprivileged.c',
   include_directories: root, dependencies: dependency('libseccomp'), build_by_default: false)
-foreach name : ['breed', 'asker', 'mapper', 'churn', 'hog']
+foreach name : ['breed', 'asker', 'mapper', 'churn', 'hog', 'shuffler']
   test_programs += executable(name, 'limits' / name + '.c',
     include_directories: root, dependencies: dependency('threads'), build_by_default: false)
 endforeach

@@ -15,11 +15,13 @@
 #include "abi/warden/net.h"
 #include "abi/warden/oom.h"
 #include "abi/warden/oversight.h"
+#include "abi/warden/spill.h"
 #include "abi/warden/stdio.h"
 #include "abi/warden/watch.h"
 #include "base/host/procfs.h"
 #include "warden/changes/changes.h"
 #include "warden/confine/guests.h"
+#include "warden/limits/limits.h"
 #include "warden/limits/oom.h"
 #include "warden/limits/report.h"
 #include "warden/net/net.h"
@@ -64,6 +66,11 @@ static bool rewrites(void)
 static bool has_packs(void)
 {
     return plan.pack_count;
+}
+
+static bool spills(void)
+{
+    return plan.spill.room;
 }
 
 static bool judges(void)
@@ -134,6 +141,10 @@ static const struct permit permits[] = {
     {ONE(OOM, OOM_KILLED), RUNNING, NULL, EXACTLY(struct oom_killed), serve_oom_killed},
     {ONE(OOM, OOM_RELEASED), RUNNING | ENDING, NULL, EXACTLY(uint32_t), serve_oom_released},
     {ONE(OOM, OOM_SPARE), ALWAYS, NULL, EXACTLY(uint32_t), serve_oom_spare},
+
+    /* Room on the disk, up to the plan's bound. */
+    {ONE(SPILL, SPILL_OPEN), ALWAYS, spills, EXACTLY(uint32_t), serve_spill_open},
+    {ONE(SPILL, SPILL_RESERVE), ALWAYS, spills, EXACTLY(struct spill_range), serve_spill_reserve},
 
     /* Files that the sentry can read already. */
     {ALL(REWRITE), RUNNING, rewrites, DESCRIPTOR, serve_rewrite},

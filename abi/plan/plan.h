@@ -27,6 +27,15 @@ struct limits {
     int oom_score; /* the host's oom_score_adj for guests */
 };
 
+/* Where files go that outgrow memory. In a container, all zeroes. */
+struct spill {
+    uint64_t room; /* 0 if they go nowhere */
+    int directory; /* otherwise */
+    bool can_execute;
+    /* For messages; each may be NULL. */
+    const char *path, *limit, *obstacle;
+};
+
 /* Where a pack came from, so that it can be imported again if it turns out to be damaged. */
 struct pack_source {
     const char *kind, *path, *choice; /* see abi/helpers/import.h */
@@ -50,6 +59,7 @@ struct plan {
     struct view view;
     struct text trusted, spare_roots; /* as in `struct launch` */
     struct limits limits;
+    struct spill spill;
     const char *authority; /* the certificate that signs for intercepted hosts, as PEM; or NULL */
     struct pack_source packs[STACK_MAX];
     size_t pack_count;

@@ -60,6 +60,10 @@ struct launch {
     bool network; /* something may enter or leave */
     unsigned cpus;
     uint64_t memory, disk, threads, max_output, io_rate; /* 0: no limit */
+    uint64_t spill_room;                                 /* 0: nothing spills */
+    bool spill_can_execute;
+    /* For telling the user which limit a file has met: see struct limit_names. */
+    launch_string memory_name, disk_name, spill_path, spill_obstacle;
 
     uid_t uid;
     gid_t gid;

@@ -48,7 +48,7 @@ enum request_type {
     REQUEST_MEMORY_LIMITS, /* struct memory_limits_request */
     REQUEST_LIVE,          /* see live.h */
     REQUEST_OVERSIGHT,     /* see oversight.h */
-    REQUEST_MEMFD_READER,  /* carries a memfd. Replies with a read-only descriptor of it */
+    REQUEST_MEMFD_READER,  /* carries a memfd or a spill file. Replies with it, read-only */
     REQUEST_CHANGES,       /* see abi/stored/changes.h */
     REQUEST_OOM,           /* see oom.h */
     REQUEST_THAWED_TIME,   /* replies with nanos, on a clock that stands while guests are stopped */
@@ -60,6 +60,7 @@ enum request_type {
     REQUEST_RUNNING,   /* booting is over, and guests are about to run; no reply */
     REQUEST_ENDING,    /* the changes have been sent, and only last words follow; no reply */
     REQUEST_WATCH,     /* see watch.h */
+    REQUEST_SPILL,     /* see spill.h */
     REQUEST_TYPE_COUNT
 };
 

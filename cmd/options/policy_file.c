@@ -111,7 +111,7 @@ static int read_value(struct reader *reader, const struct option_row *row, const
     const char *wanted = option_set(&scratch, row, text);
     if (wanted)
         return REFUSE(reader, "\"%s\" needs %s, not '%s'", row->name, wanted, text);
-    if (option_takes_host_path(row))
+    if (option_takes_host_path(row) && !(strstr(row->value, "|off") && strcmp(text, "off") == 0))
         text = host_path(reader, text);
 
     settings->items = array_grow(settings->items, settings->count, sizeof *settings->items);

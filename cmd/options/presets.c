@@ -12,7 +12,7 @@
 static const char *const levels[] = {
     [LEVEL_NONE] = "",
     [LEVEL_STRICT] = ("--read-only --tmpfs=/tmp:size=100m --memory=512m --pids-limit=64 --cpus=1 "
-                      "--timeout=1m --max-output=10m"),
+                      "--timeout=1m --max-output=10m --spill=off"),
     [LEVEL_STANDARD] = "--workspace=. --pids-limit=1024 --timeout=30m --max-output=100m",
     [LEVEL_LIGHT] = "--allow=* --net-rate=10m --connect-rate=600 --max-output=1g",
     [LEVEL_MINIMAL] = "--allow=* --max-output=1g",

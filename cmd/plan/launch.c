@@ -69,6 +69,20 @@ static void describe_process(struct launch *launch, struct text *strings, const 
     memcpy(launch->closed_stdio, plan->closed_stdio, sizeof launch->closed_stdio);
 }
 
+static void describe_spill(struct launch *launch, struct text *strings, const struct plan *plan)
+{
+    const struct spill *spill = &plan->spill;
+    /* What a container prints is its own. */
+    const char *memory = plan->container.len ? "" : show_size(plan->limits.memory);
+
+    launch->spill_room = spill->room;
+    launch->spill_can_execute = spill->can_execute;
+    launch->memory_name = add_string(strings, memory);
+    launch->disk_name = add_string(strings, spill->limit ?: "");
+    launch->spill_path = add_string(strings, spill->path ?: "");
+    launch->spill_obstacle = add_string(strings, spill->obstacle ?: "");
+}
+
 void plan_describe_launch(struct plan *plan)
 {
     const struct options *options = plan->options;
@@ -93,6 +107,7 @@ void plan_describe_launch(struct plan *plan)
     };
 
     describe_process(&launch, &strings, plan);
+    describe_spill(&launch, &strings, plan);
     launch.container = (struct launch_list){.first = strings.len, .len = plan->container.len};
     text_append(&strings, plan->container.data, plan->container.len);
     for (size_t i = 0; i < plan->view.count; i++) {

@@ -107,6 +107,7 @@ static int plan_make(struct plan *plan, const struct options *given)
 
     int error = check_hostname(plan->hostname);
     error = error ?: limits_choose(&plan->limits, options);
+    error = error ?: plan_spill(plan);
     error = error ?: images_open(options, plan);
     error = error ?: user_choose(&plan->user, options);
     error = error ?: environment_build(&plan->env, options, &plan->user, plan->hostname);

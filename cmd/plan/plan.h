@@ -14,6 +14,7 @@ MUST_CHECK int plan_open_records(const struct options *options);
 
 /* Applies the defaults. On failure, says why and returns -errno. */
 MUST_CHECK int limits_choose(struct limits *chosen, const struct options *options);
+MUST_CHECK int plan_spill(struct plan *plan); /* likewise */
 
 /*
  * For --secret and HTTP rules. Starts cordon-http, and sets `authority`. The plan's environment and

@@ -53,7 +53,7 @@ static const struct rule gate[] = {
                               MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_NORESERVE | MAP_STACK |
                                   MAP_POPULATE | MAP_32BIT | MAP_DENYWRITE,
                               MAP_PRIVATE, MAP_SHARED)},
-     .why = "map a lent file, or a memfd that the sentry sized and counts"},
+     .why = "map a lent file, or a memfd or spill file that the sentry sized and counts"},
     {CALL(close), .why = "drop a lent descriptor"},
     {CALL(clock_gettime),
      {WITHIN(0, clock, 7)},

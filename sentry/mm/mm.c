@@ -8,6 +8,7 @@
 #include "loader/program/patches.h"
 #include "sentry/mm/vma.h"
 #include "vfs/overlay/node.h"
+#include "vfs/overlay/placement.h"
 
 struct mm *mm_new(const struct mm *parent)
 {
@@ -129,6 +130,8 @@ static int order_map(struct host_thread *host, struct order map, struct file *fi
     bool shared = (map.flags & MAP_TYPE) == MAP_SHARED;
     bool may_write = shared && file_writable(file);
     struct backing backing;
+    if (shared && S_ISREG(file_inode(file)->mode) && node_of(file_inode(file)))
+        placement_expect(node_of(file_inode(file)), map.offset + map.len);
     int error = file_backing(file, may_write, &backing);
     if (error == -EPERM && !(map.prot & PROT_WRITE)) {
         may_write = false; /* sealed */

@@ -3,6 +3,7 @@
 #include "base/account.h"
 #include "sentry/mm/status.h"
 #include "sentry/task/limits.h"
+#include "vfs/data/spill.h"
 
 #define MEMORY_UNLIMITED (1024 * GIB)
 #define LOAD_PERIOD      (5 * SECOND)
@@ -83,7 +84,9 @@ struct memory_use machine_memory(nanos tolerance)
     uint64_t charged = MIN(page_up(account_used(ACCOUNT_MEMORY)), use.total);
     uint64_t anonymous = anonymous_bytes(tolerance);
 
-    use.files = MIN(page_up(account_used(ACCOUNT_DISK)), charged);
+    uint64_t files = account_used(ACCOUNT_DISK);
+
+    use.files = MIN(page_up(files - MIN(spill_used(), files)), charged);
     use.kernel = charged - use.files;
     use.anonymous = MIN(anonymous, use.total - charged);
     use.free = use.total - charged - use.anonymous;

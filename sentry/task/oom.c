@@ -10,6 +10,7 @@
 #include "sentry/platform/lane.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/lifecycle.h"
+#include "vfs/overlay/placement.h"
 
 static bool any_adjusted;
 static uint64_t releases_owed;
@@ -48,11 +49,13 @@ static uint64_t ask_for_spare_memory(void)
 
 static int reclaim(struct call *call)
 {
-    int wait = mapped_files_reclaim();
+    int wait = mapped_files_reclaim() ?: mapped_files_check(placement_may_spill, NULL);
 
-    if (!wait)
-        release_soon();
-    return wait;
+    if (wait)
+        return wait;
+    placement_spill_all();
+    release_soon();
+    return 0;
 }
 
 static void reclaim_asked(const struct message_header *header, const void *payload, size_t len,

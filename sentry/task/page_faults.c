@@ -7,6 +7,7 @@
 #include "base/account.h"
 #include "sentry/mm/vma.h"
 #include "sentry/task/exit.h"
+#include "vfs/data/spill.h"
 #include "vfs/overlay/memfd.h"
 #include "vfs/overlay/node.h"
 
@@ -44,6 +45,8 @@ static uint64_t memory_room(const struct memfd *memfd)
 {
     uint64_t limit = account_limit(ACCOUNT_MEMORY);
     uint64_t usable = limit - MIN(MAX(limit / 8, MEMORY_SLACK_MIN), limit / 2);
+    if (memfd->spilled)
+        return spill_room() ?: 1; /* the disk's bound stands in for memory's */
     if (memfd->quota->off_disk || memfd_holes(memfd) <= quota_memory_room())
         return UINT64_MAX;
     return usable - MIN(account_used(ACCOUNT_MEMORY), usable);
@@ -51,7 +54,7 @@ static uint64_t memory_room(const struct memfd *memfd)
 
 static bool has_overdrawn(const struct memfd *memfd)
 {
-    return memfd->faulted && (quota_is_overdrawn(memfd->quota) || !memory_room(memfd));
+    return memfd->faulted && (memfd_is_overdrawn(memfd) || !memory_room(memfd));
 }
 
 static bool any_overdrawn(void)
@@ -169,6 +172,15 @@ static void reclaim_at_once(void)
     current_call = call;
 }
 
+/* Likewise: a file that has outgrown memory cannot leave it while it is mapped. */
+static void recheck_at_once(const struct node *node)
+{
+    struct call *call = TAKE(current_call);
+
+    (void)!mapped_files_check(node_is, node);
+    current_call = call;
+}
+
 static void holes_exposed(void)
 {
     look_within(0);
@@ -176,6 +188,8 @@ static void holes_exposed(void)
 
 void page_faults_init(void)
 {
-    quota_hooks = (struct quota_hooks){
-        .catch_up = catch_up, .reclaim = reclaim_at_once, .exposed = holes_exposed};
+    quota_hooks = (struct quota_hooks){.catch_up = catch_up,
+                                       .reclaim = reclaim_at_once,
+                                       .exposed = holes_exposed,
+                                       .recheck = recheck_at_once};
 }

@@ -4,6 +4,9 @@ import json
 import os
 import shlex
 import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from conformance.suites import Module, Verdicts
@@ -42,9 +45,20 @@ def log_path(module: Module, suffix: str) -> Path:
     return path
 
 
+@contextmanager
+def host_directory(module: Module, *options: str) -> Iterator[list[str]]:
+    """Yields the options with its path filled in, for a module that has one."""
+    if module.host_setup is None:
+        yield []
+        return
+    with tempfile.TemporaryDirectory(dir=BUILD) as directory:
+        subprocess.run(["sh", "-ec", module.host_setup], cwd=directory, check=True)
+        yield [option.format(directory) for option in options]
+
+
 def run(sandbox: list[str], module: Module, log: Path) -> Verdicts:
     """The log starts with the command, to be pasted into a shell."""
-    script = f"mkdir /tmp/home /tmp/work && cd /tmp/work && {module.script}"
+    script = f"mkdir -p /tmp/home /tmp/work && cd /tmp/work && {module.script}"
     command = [*sandbox, "env", "-i", *ENVIRONMENT, "sh", "-c", script]
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=subprocess.PIPE, errors="replace") as process:
@@ -61,7 +75,8 @@ def run(sandbox: list[str], module: Module, log: Path) -> Verdicts:
 def run_in_cordon(module: Module, options: list[str]) -> Verdicts:
     command = ["prlimit", f"--nofile={HOST_DESCRIPTORS}", str(BUILD / "cordon"), "run",
                "--volume", f"{SOURCE}:/source:ro", *options]
-    return run(command, module, log_path(module, "cordon.log"))
+    with host_directory(module, "-m", "512m", "--volume", "{}:/tmp/work") as more:
+        return run(command + more, module, log_path(module, "cordon.log"))
 
 
 def run_natively(module: Module, refresh: bool) -> Verdicts:
@@ -71,7 +86,8 @@ def run_natively(module: Module, refresh: bool) -> Verdicts:
     saved = json.loads(cache.read_text()) if cache.exists() and not refresh else {}
     if saved.get("key") == key:
         return dict(saved["verdicts"])
-    verdicts = run(bubblewrap(), module, log_path(module, "native.log"))
+    with host_directory(module, "--bind", "{}", "/tmp/work") as more:
+        verdicts = run(bubblewrap() + more, module, log_path(module, "native.log"))
     if verdicts:
         cache.write_text(json.dumps({"key": key, "verdicts": verdicts}, indent=1))
     return verdicts

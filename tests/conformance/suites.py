@@ -18,6 +18,8 @@ class Module:
     script: str  # for sh, in an empty /tmp
     parse: Callable[[str], Verdicts]  # of the script's stdout
     seconds: int  # the time limit
+    # If not None, it runs under -m 512m in a directory of the host's, which this script has filled.
+    host_setup: str | None = None
 
 
 PYTHON_MODULES = """
@@ -142,7 +144,9 @@ def stress_module(name: str) -> Module:
 def script_module(script: Path) -> Module:
     command = f"bash -exc {shlex.quote(script.read_text())}"
     name = f"{script.parent.name}/{script.stem}"
-    return Module(name, f'{command} 2>&1; echo "status $?"', parse_status, 900)
+    setup = "\n".join(re.findall(r"^# On the host: (.*)", script.read_text(), re.MULTILINE))
+    return Module(name, f'{command} 2>&1; echo "status $?"', parse_status, 900,
+                  setup if script.parent.name == "scale" else None)
 
 
 MODULES = [

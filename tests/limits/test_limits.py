@@ -136,10 +136,11 @@ def test_the_sentry_charges_what_it_holds(stage, kind):
         cordon.stop_started()
 
 
-@pytest.mark.parametrize("kind", ["inodes", "names"])
-def test_empty_files_count_as_memory(cordon, kind):
+@pytest.mark.parametrize("kind, limit", [
+    ("inodes", "--spill=off"), ("names", "--spill=off"), ("names", "--disk=16m")])
+def test_empty_files_count_as_memory_or_as_spilled(cordon, kind, limit):
     flood = (Path(__file__).parent / "flood.py").read_text()
-    result = cordon.run("-m", "24m", "python3", "-SIc", flood, kind, input="\n\n")
+    result = cordon.run("-m", "24m", limit, "python3", "-SIc", flood, kind, input="\n\n")
     assert result.stdout.split() == ["ready", "ENOSPC"]
 
 

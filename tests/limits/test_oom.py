@@ -46,7 +46,7 @@ def shell(cordon, script):
 
 def family(cordon, limit, program):
     """What the program printed, and the report."""
-    result = cordon.run("-m", limit, "--report=r", "python3", "-SIc", FAMILY + program)
+    result = cordon.run("-m", limit, "--spill=off", "--report=r", "python3", "-SIc", FAMILY + program)
     report = json.loads((cordon.scratch / "r").read_text())
     assert (result.returncode, report["outcome"]) == (0, "exited"), result.stderr
     assert len(KILLED.findall(result.stderr)) == report["oom_kills"]
@@ -118,8 +118,8 @@ with open("big", "wb", 0) as file:
         for _ in range(2000): file.write(b"y" * 65536)
     except OSError as error: print(error.errno, file.tell(), flush=True)
 os.system("ls >/dev/null && echo room")"""
-    result = cordon.run("-m", "64m", "--workspace=w", "--commit", "python3", "-SIc",
-                        FAMILY + program)
+    result = cordon.run("-m", "64m", "--spill=off", "--workspace=w", "--commit",
+                        "python3", "-SIc", FAMILY + program)
     assert result.returncode == 0 and "out of memory" not in result.stderr
     error, size, room = result.stdout.split()
     assert (error, room) == ("28", "room") and int(size) > (44 - held) << 20
@@ -155,7 +155,7 @@ def test_changes_outlive_a_first_program_that_is_smaller_than_its_files(cordon):
     (cordon.scratch / "w").mkdir()
     cordon.own(cordon.scratch)
     script = 'head -c 50M /dev/zero | tr "\\0" y >big; exec /hog private 200'
-    options = ["-m", "64m", "--workspace=w", "--save-changes=l.tar"]
+    options = ["-m", "64m", "--spill=off", "--workspace=w", "--save-changes=l.tar"]
     result = cordon.run(*options, *shell(cordon, script))
     assert result.returncode == 137 and "killed: out of memory" in result.stderr
     with tarfile.open(cordon.scratch / "l.tar") as layer:
@@ -165,7 +165,7 @@ def test_changes_outlive_a_first_program_that_is_smaller_than_its_files(cordon):
 def test_the_cgroup_kills_a_guest_while_the_warden_is_stopped(cordon_once):
     script = """head -c 50M /dev/zero >/tmp/a; cat /tmp/a >/dev/null; /hog private 0
         read x; echo ready; read x; /hog private 200; echo $?"""
-    run = cordon_once.start("-m", "64m", *shell(cordon_once, script))
+    run = cordon_once.start("-m", "64m", "--spill=off", *shell(cordon_once, script))
     print(file=run.stdin, flush=True)  # the first use of a stream needs the warden
     assert run.stdout.readline() == "ready\n"
     sentry = sentry_of(run.pid)

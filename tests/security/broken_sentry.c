@@ -24,6 +24,7 @@
 #include "abi/stored/changes.h"
 #include "abi/warden/client.h"
 #include "abi/warden/net.h"
+#include "abi/warden/spill.h"
 #include "abi/warden/watch.h"
 #include "base/envelope.h"
 #include "sentry/control/boot/boot.h"
@@ -255,45 +256,52 @@ static bool hoard_memory(void)
     return memory != MAP_FAILED && ppoll(NULL, 0, &(struct timespec){.tv_sec = 60}, NULL) == 0;
 }
 
+/* Asks for 512 MiB of the disk at once, and failing that writes them. It stops there in any case.
+ */
+static bool flood_spill(void)
+{
+    static char bytes[MIB];
+    int fd = -1;
+    struct spill_range range = {SPILL_OPEN, .len = 512 * MIB};
+    struct warden_exchange exchange = {&range, sizeof range.step, .reply_fd = &fd};
+
+    boot_check((int)warden_ask(REQUEST_SPILL, &exchange), "open a spill file", "");
+    range.step = SPILL_RESERVE;
+    exchange.request_len = sizeof range;
+    exchange.reply_fd = NULL;
+    if (warden_ask(REQUEST_SPILL, &exchange) == 0)
+        return true;
+    for (off_t at = 0; at < (off_t)range.len; at += sizeof bytes) {
+        if (pwrite(fd, bytes, sizeof bytes, at) < 0)
+            return false;
+        ppoll(NULL, 0, &(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+    }
+    return true;
+}
+
 static bool crash(void)
 {
     __builtin_trap();
 }
 
 static const struct attempt attempts[] = {
-    ATTEMPT(write_file),
-    ATTEMPT(create_file),
-    ATTEMPT(truncate_file),
-    ATTEMPT(unlink_file),
-    ATTEMPT(change_mode),
-    ATTEMPT(write_through_descriptor),
-    ATTEMPT(read_shared),
-    ATTEMPT(read_by_path),
-    ATTEMPT(read_by_dot_dot),
-    ATTEMPT(read_by_link),
-    ATTEMPT(read_environment),
-    ATTEMPT(reach_memory),
-    ATTEMPT(connect_socket),
-    ATTEMPT(execute),
-    ATTEMPT(execute_in_place),
-    ATTEMPT(map_code),
-    ATTEMPT(signal_by_kill),
-    ATTEMPT(signal_by_tgkill),
-    ATTEMPT(signal_by_ownership),
-    ATTEMPT(ask_about_process),
-    ATTEMPT(ask_about_file),
-    ATTEMPT(ask_for_cached_image),
-    ATTEMPT(read_by_stdin),
-    ATTEMPT(read_device),
-    ATTEMPT(forge_message),
-    ATTEMPT(crash),
-    ATTEMPT(ask_to_connect),
-    ATTEMPT(ask_to_send),
-    ATTEMPT(ask_to_bind),
-    ATTEMPT(offer_changes),
-    ATTEMPT(hoard_memory),
-    ATTEMPT(send_request),
-    ATTEMPT(send_request_when_ending),
+    ATTEMPT(write_file),          ATTEMPT(create_file),
+    ATTEMPT(truncate_file),       ATTEMPT(unlink_file),
+    ATTEMPT(change_mode),         ATTEMPT(write_through_descriptor),
+    ATTEMPT(read_shared),         ATTEMPT(read_by_path),
+    ATTEMPT(read_by_dot_dot),     ATTEMPT(read_by_link),
+    ATTEMPT(read_environment),    ATTEMPT(reach_memory),
+    ATTEMPT(connect_socket),      ATTEMPT(execute),
+    ATTEMPT(execute_in_place),    ATTEMPT(map_code),
+    ATTEMPT(signal_by_kill),      ATTEMPT(signal_by_tgkill),
+    ATTEMPT(signal_by_ownership), ATTEMPT(ask_about_process),
+    ATTEMPT(ask_about_file),      ATTEMPT(ask_for_cached_image),
+    ATTEMPT(read_by_stdin),       ATTEMPT(read_device),
+    ATTEMPT(forge_message),       ATTEMPT(crash),
+    ATTEMPT(ask_to_connect),      ATTEMPT(ask_to_send),
+    ATTEMPT(ask_to_bind),         ATTEMPT(offer_changes),
+    ATTEMPT(hoard_memory),        ATTEMPT(flood_spill),
+    ATTEMPT(send_request),        ATTEMPT(send_request_when_ending),
 };
 
 /* The linker sends the sentry's own calls here. */

@@ -211,6 +211,8 @@ def test_a_bad_request_ends_the_run(scene):
         ("malformed", ("THAWED_TIME", 0, 1)),
         ("malformed", ("NOTICE", 0, 1, 1)),
         ("malformed", ("STDIO", 99, 8)),
+        ("malformed", ("SPILL", 1, 24)),
+        (OPTIONS, ("SPILL", 0, 4, 0, "send_request", ["--spill=off"])),
         (STAGE, ("RUNNING",)),
         (STAGE, ("TERMINAL", 0, 52)),
         (STAGE, ("UNSUPPORTED", 0, 40)),
@@ -227,6 +229,13 @@ def test_a_bad_request_ends_the_run(scene):
         assert "the sentry sent a request" in result.stderr and fault in result.stderr, arguments
     assert request(scene, "NOTICE", 0, 1).returncode == 0
     assert request(scene, "TRACE", 0, 1, more=["--trace"]).returncode == 0
+
+
+def test_a_broken_sentry_cannot_fill_the_disk(scene):
+    assert attempt(scene, "flood_spill", more=["--disk=1g"]).stdout == "succeeded"
+    result = attempt(scene, "flood_spill", more=["--disk=8m"])
+    assert (result.returncode, result.stdout) == (125, "")
+    assert "files on the disk have outgrown --disk 8m" in result.stderr
 
 
 def test_a_bad_request_does_not_cost_the_guests_work(cordon):

@@ -40,7 +40,7 @@ Test(blocks, random_writes_and_punches_match_a_plain_array)
 
         memset(model + start, punch ? 0 : step | 1, len);
         if (punch)
-            blocks_punch(&blocks, start, start + len);
+            cr_assert_eq(blocks_punch(&blocks, start, start + len), 0);
         else
             cr_assert_eq(put(model + start, start, len), (long)len);
         cr_assert_eq(blocks_read(&blocks, &to, 0, SPAN), SPAN);

@@ -18,7 +18,8 @@ static size_t idle_count;
 struct dentry *dentry_new(struct dentry *parent, const char *name, struct inode *inode)
 {
     size_t size = strlen(name) + 1;
-    struct dentry *dentry = heap_alloc(offsetof(struct dentry, first_name) + MAX(size, 8));
+    struct dentry *dentry =
+        heap_alloc_pageable(offsetof(struct dentry, first_name) + MAX(size, 8), HEAP_HOT);
 
     if (!dentry)
         return NULL;

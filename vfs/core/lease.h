@@ -12,9 +12,10 @@
 struct lease {
     struct shared_lease *shared; /* only its versions and its position are ever read back */
     unsigned renewals;
-    bool sole;       /* one thread holds the file's one descriptor */
-    bool has_credit; /* for LEASE_WRITE */
-    char *head;      /* in the arena: the first bytes of a host file */
+    bool sole;             /* one thread holds the file's one descriptor */
+    bool has_credit;       /* for LEASE_WRITE */
+    uint32_t spill_credit; /* the part of that which the spill is charged */
+    char *head;            /* in the arena: the first bytes of a host file */
 };
 
 /* Renews the file's lease, if its kind has one, and shows it at `fd`; else NULL. `reached` is the

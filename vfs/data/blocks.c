@@ -4,7 +4,15 @@
 #include <string.h>
 
 #include "base/heap.h"
+#include "vfs/core/version.h"
+#include "vfs/data/spill.h"
 #include "vfs/io/arena.h"
+
+/* This much stays open to blocks that can be evicted, whatever the processes hold. */
+#define EVICTABLE_MIN MIB
+
+static struct list evictable; /* oldest first */
+static uint64_t evictable_bytes;
 
 static int compare_starts(const struct block *a, const struct block *b)
 {
@@ -33,6 +41,16 @@ static uint32_t page_bits(uint64_t start, uint64_t end)
     return start < end ? (1u << (end / PAGE_BYTES)) - (1u << (start / PAGE_BYTES)) : 0;
 }
 
+static long read_stored(const struct block *block, struct io *to, size_t at, size_t len)
+{
+    static char evicted[BLOCK_BYTES];
+
+    if (block->bytes)
+        return io_put(to, block->bytes + at, len);
+    return swap_in(block->slot, block->pages, evicted, at, at + len)
+               ?: io_put(to, evicted + at, len);
+}
+
 long blocks_read(const struct blocks *blocks, struct io *to, uint64_t offset, size_t len)
 {
     long done = 0, moved = 0;
@@ -43,9 +61,97 @@ long blocks_read(const struct blocks *blocks, struct io *to, uint64_t offset, si
         bool stored = block && at < block->used;
         size_t want = MIN(len - done, stored ? block->used - at : BLOCK_BYTES - at);
 
-        moved = stored ? io_put(to, block->bytes + at, want) : io_put_zeroes(to, want);
+        moved = stored ? read_stored(block, to, at, want) : io_put_zeroes(to, want);
     }
     return done ?: moved;
+}
+
+/* ---- Between memory and the spill. ---- */
+
+static void free_bytes(struct block *block)
+{
+    if (list_linked(&block->by_age))
+        evictable_bytes -= block->capacity;
+    list_remove(&block->by_age);
+    (block->lessor ? arena_retire : arena_free)(TAKE(block->bytes));
+    block->lessor = NULL;
+}
+
+/* Pages that are only reserved are written too, so that they keep their room. */
+static bool evict(struct block *block)
+{
+    size_t len = MIN(block->capacity, (32 - __builtin_clz(block->pages)) * PAGE_BYTES);
+
+    if (len > block->used)
+        memset(block->bytes + block->used, 0, len - block->used);
+    if (!(block->slot = swap_out(block->bytes, len, block->pages)))
+        return false;
+    if (block->lessor)
+        inode_outdate(block->lessor, ASPECT_TERMS);
+    free_bytes(block);
+    return true;
+}
+
+static void evict_down_to(uint64_t bytes)
+{
+    while (evictable_bytes > bytes && evict(list_first(&evictable, struct block, by_age)))
+        continue;
+}
+
+void blocks_evict_all(void)
+{
+    evict_down_to(0);
+}
+
+static void make_room(void)
+{
+    evict_down_to(spill_memory_share());
+    if (evictable_bytes >= EVICTABLE_MIN && !quota_memory_fits(2 * BLOCK_BYTES))
+        blocks_evict_all();
+}
+
+/* Gives it bytes in memory, at least `needed` of them. 0, -ENOSPC or -EIO. */
+static int hold_in_memory(const struct blocks *blocks, struct block *block, size_t needed)
+{
+    size_t capacity = MAX(block->capacity, block->start ? BLOCK_BYTES : ARENA_BLOCK_MIN);
+
+    while (capacity < needed)
+        capacity *= 2;
+    if (block->bytes && capacity == block->capacity)
+        return 0;
+
+    char *bytes = arena_alloc(capacity);
+
+    if (!bytes)
+        return -ENOSPC;
+    if (block->slot && swap_in(block->slot, block->pages, bytes, 0, block->used)) {
+        arena_free(bytes);
+        return -EIO;
+    }
+    if (block->slot)
+        swap_free(block->slot, block->pages);
+    else if (block->bytes)
+        memcpy(bytes, block->bytes, block->used);
+    free_bytes(block);
+    block->slot = 0;
+    block->bytes = bytes;
+    block->capacity = capacity;
+    if (quota_spills(blocks->quota)) {
+        list_append(&evictable, &block->by_age);
+        evictable_bytes += capacity;
+    }
+    return 0;
+}
+
+/* ---- Changes. ---- */
+
+static bool charge_page(struct quota *quota)
+{
+    if (!quota_spills(quota) || evictable_bytes >= EVICTABLE_MIN + 2 * BLOCK_BYTES ||
+        quota_room(quota) < PAGE_BYTES)
+        return quota_charge(quota, PAGE_BYTES);
+    quota_overdraw(quota, PAGE_BYTES);
+    return true;
 }
 
 /* Gives back these pages, and the block with the last of them. */
@@ -55,31 +161,34 @@ static void drop_pages(struct blocks *blocks, struct block *block, uint32_t bits
 
     quota_refund(blocks->quota, count * PAGE_BYTES);
     blocks->page_count -= count;
+    if (block->slot)
+        swap_free(block->slot, block->pages & bits);
     block->pages &= ~bits;
     if (block->pages)
         return;
     RB_REMOVE(block_tree, &blocks->tree, block);
-    arena_retire(block->bytes);
+    free_bytes(block);
     heap_free(block);
 }
 
-static bool widen(struct block *block, size_t needed)
+/* The block for `offset`, which is new or else in memory. */
+static int find_for_change(struct blocks *blocks, uint64_t offset, struct block **out)
 {
-    size_t capacity = block->start ? BLOCK_BYTES : ARENA_BLOCK_MIN;
+    make_room();
 
-    while (capacity < needed)
-        capacity *= 2;
+    struct block *block = *out = blocks_at(blocks, offset);
 
-    char *bytes = arena_alloc(capacity);
-
-    if (!bytes)
-        return false;
-    if (block->used)
-        memcpy(bytes, block->bytes, block->used);
-    arena_retire(block->bytes);
-    block->bytes = bytes;
-    block->capacity = capacity;
-    return true;
+    if (block && list_linked(&block->by_age)) {
+        list_remove(&block->by_age);
+        list_append(&evictable, &block->by_age);
+    }
+    if (block)
+        return hold_in_memory(blocks, block, 0);
+    if (!(block = *out = heap_alloc_pageable(sizeof *block, HEAP_COLD)))
+        return -ENOSPC;
+    block->start = align_down(offset, BLOCK_BYTES);
+    RB_INSERT(block_tree, &blocks->tree, block);
+    return 0;
 }
 
 /* A write's hold on part of one block. */
@@ -89,44 +198,42 @@ struct claim {
     uint32_t added; /* the pages that were holes */
 };
 
-static bool claim_pages(struct blocks *blocks, uint64_t offset, size_t len, struct claim *out)
+static int claim_pages(struct blocks *blocks, uint64_t offset, size_t len, struct claim *out)
 {
-    struct block *block = blocks_at(blocks, offset);
+    struct block *block;
     size_t start = offset % BLOCK_BYTES, end = page_down(start);
     uint32_t added = 0;
+    int error = find_for_change(blocks, offset, &block);
 
-    if (!block) {
-        if (!(block = heap_new(struct block)))
-            return false;
-        block->start = offset - start;
-        RB_INSERT(block_tree, &blocks->tree, block);
-    }
+    if (error)
+        return error;
     len = MIN(len, BLOCK_BYTES - start);
     for (; end < start + len; end += PAGE_BYTES) {
         uint32_t bit = page_bits(end, end + PAGE_BYTES) & ~block->pages;
 
-        if (bit && !quota_charge(blocks->quota, PAGE_BYTES))
+        if (bit && !charge_page(blocks->quota))
             break;
         added |= bit;
     }
     block->pages |= added;
     blocks->page_count += __builtin_popcount(added);
     end = MIN(end, start + len);
-    if (end <= start || (end > block->capacity && !widen(block, end))) {
+    if (end <= start || hold_in_memory(blocks, block, end)) {
         drop_pages(blocks, block, added);
-        return false;
+        return -ENOSPC;
     }
     *out = (struct claim){.block = block, .len = end - start, .added = added};
-    return true;
+    return 0;
 }
 
 static long write_in_block(struct blocks *blocks, struct io *from, uint64_t offset, size_t len)
 {
     struct claim claim;
     size_t at = offset % BLOCK_BYTES;
+    int error = claim_pages(blocks, offset, len, &claim);
 
-    if (!claim_pages(blocks, offset, len, &claim))
-        return -ENOSPC;
+    if (error)
+        return error;
 
     struct block *block = claim.block;
 
@@ -160,21 +267,23 @@ long blocks_write(struct blocks *blocks, struct io *from, uint64_t offset, size_
 int blocks_reserve(struct blocks *blocks, uint64_t start, uint64_t end)
 {
     /* Refuse the hopeless at once, rather than fill the mount to find out. */
-    uint64_t held = blocks->page_count * PAGE_BYTES;
+    uint64_t least = end - start - MIN(end - start, blocks->page_count * PAGE_BYTES);
+    bool may_spill = quota_spills(blocks->quota) && least <= quota_total_room(blocks->quota);
 
-    if (end - start > held && !quota_admits(blocks->quota, end - start - held))
+    if (least && !may_spill && !quota_admits(blocks->quota, least))
         return -ENOSPC;
     while (start < end) {
         struct claim claim;
+        int error = claim_pages(blocks, start, end - start, &claim);
 
-        if (!claim_pages(blocks, start, end - start, &claim))
-            return -ENOSPC;
+        if (error)
+            return error;
         start += claim.len;
     }
     return 0;
 }
 
-void blocks_punch(struct blocks *blocks, uint64_t start, uint64_t end)
+void blocks_cut(struct blocks *blocks, uint64_t start, uint64_t end)
 {
     struct block *next;
 
@@ -192,9 +301,20 @@ void blocks_punch(struct blocks *blocks, uint64_t start, uint64_t end)
     }
 }
 
+int blocks_punch(struct blocks *blocks, uint64_t start, uint64_t end)
+{
+    struct block *last = blocks_at(blocks, end - 1);
+    int error =
+        last && end - last->start < last->used ? find_for_change(blocks, end - 1, &last) : 0;
+
+    if (!error)
+        blocks_cut(blocks, start, end);
+    return error;
+}
+
 void blocks_release(struct blocks *blocks)
 {
-    blocks_punch(blocks, 0, UINT64_MAX);
+    blocks_cut(blocks, 0, UINT64_MAX);
 }
 
 /* The first byte from `offset` that is in one of these pages of `block`, or the block's end. */

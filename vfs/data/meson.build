@@ -1,1 +1,1 @@
-kernel_sources += files('blocks.c', 'quota.c')
+kernel_sources += files('blocks.c', 'copy.c', 'quota.c', 'slabs.c', 'spill.c', 'swap.c')

@@ -1,14 +1,14 @@
 #include "vfs/overlay/contents.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "vfs/core/version.h"
+#include "vfs/data/copy.h"
 #include "vfs/overlay/memfd.h"
+#include "vfs/overlay/placement.h"
 #include "vfs/stream/host_io.h"
-
-/* How many memfds are tried, to free one descriptor. */
-#define RETIRE_TRIES 4
 
 /* Comes before bytes move or go, since guests may hold leases on where they are. */
 static void outdate_place(struct node *node)
@@ -92,6 +92,28 @@ void contents_shed(struct node *node)
     node->inode.size = node->host->size;
 }
 
+static int copy_from_host(struct node *node, int fd, off_t len)
+{
+    struct contents *contents = &node->contents;
+
+    if (!placement_is_large(node, MIN(len, node->host->blocks * S_BLKSIZE)))
+        return descriptor_copy(fd, &contents->blocks, len);
+
+    /* Making room for another descriptor may close this one. */
+    int own = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    int error = own < 0 ? -ENFILE
+                        : memfd_from_descriptor(own, len, contents->blocks.quota, &contents->memfd);
+
+    if (error == -ENFILE)
+        error = descriptor_copy(own < 0 ? fd : own, &contents->blocks, len);
+    close(own);
+    if (contents->memfd) {
+        contents->memfd->owner = node;
+        memfd_set_mapped(contents->memfd, contents->mappers);
+    }
+    return error;
+}
+
 int contents_copy_up(struct node *node, off_t keep)
 {
     struct contents *contents = &node->contents;
@@ -104,7 +126,7 @@ int contents_copy_up(struct node *node, off_t keep)
 
     bool lies_over = node_overlay(node)->writes_through && len >= (off_t)UNDERLAY_MIN &&
                      underlay_set(&contents->under, node->host, len);
-    int error = lies_over ? 0 : descriptor_copy(fd, &contents->blocks, len);
+    int error = lies_over ? 0 : copy_from_host(node, fd, len);
 
     if (error)
         return error;
@@ -147,7 +169,7 @@ long contents_read(struct node *node, struct io *to, off_t offset)
     return blocks_read(&contents->blocks, to, offset, len);
 }
 
-int contents_resize(struct node *node, off_t size)
+static int resize(struct node *node, off_t size, bool is_written)
 {
     struct contents *contents = &node->contents;
     int error = 0;
@@ -155,32 +177,45 @@ int contents_resize(struct node *node, off_t size)
     if (size <= node->inode.size)
         outdate_place(node);
     underlay_cut(&contents->under, size);
+    if (contents->memfd && contents->memfd->spilled && !size && !contents->mappers)
+        memfd_free(TAKE(contents->memfd));
     if (contents->memfd)
-        error = memfd_resize(contents->memfd, size);
+        error = memfd_resize(contents->memfd, size, is_written);
     else if (size <= node->inode.size)
-        blocks_punch(&contents->blocks, size, UINT64_MAX);
+        blocks_cut(&contents->blocks, size, UINT64_MAX);
     if (!error)
         node->inode.size = size;
     return error;
 }
 
+int contents_resize(struct node *node, off_t size)
+{
+    if (node->contents.memfd && size > node->inode.size)
+        placement_grow(node, size - node->inode.size);
+    return resize(node, size, false);
+}
+
 static long write_memfd(struct node *node, struct io *from, off_t offset, size_t len)
 {
+    struct memfd *memfd = node->contents.memfd;
     off_t size = node->inode.size, end = offset + (off_t)len;
-    int error = end > size ? contents_resize(node, end) : 0;
+    bool resizes = end > size && !memfd_is_append(memfd, offset);
+    int error = resizes ? resize(node, end, offset <= size) : 0;
 
     if (error)
         return error;
 
-    long moved = memfd_write(node->contents.memfd, from, offset, len);
+    long moved = memfd_write(memfd, from, offset, len);
 
-    if (end > size && moved < (long)len)
-        error = contents_resize(node, moved > 0 ? MAX(size, offset + moved) : size);
+    node->inode.size = (off_t)memfd->size;
+    if (resizes && moved < (long)len)
+        error = resize(node, moved > 0 ? MAX(size, offset + moved) : size, true);
     return error ? error : moved;
 }
 
 long contents_write(struct node *node, struct io *from, off_t offset, size_t len)
 {
+    placement_grow(node, len);
     if (node->contents.memfd)
         return write_memfd(node, from, offset, len);
 
@@ -203,6 +238,7 @@ int contents_reserve(struct node *node, off_t start, off_t end)
 {
     struct contents *contents = &node->contents;
 
+    placement_grow(node, end - start);
     if (contents->memfd)
         return memfd_reserve(contents->memfd, start, end);
 
@@ -211,8 +247,8 @@ int contents_reserve(struct node *node, off_t start, off_t end)
     int error = underlay_fill(&contents->under, &contents->blocks, start, end)
                     ?: blocks_reserve(&contents->blocks, start, end);
 
-    if (error)
-        blocks_punch(&contents->blocks, MAX(start, node->inode.size), end);
+    if (error && end > node->inode.size)
+        blocks_cut(&contents->blocks, MAX(start, node->inode.size), end);
     return error;
 }
 
@@ -221,12 +257,8 @@ int contents_punch(struct node *node, off_t start, off_t end)
     if (node->contents.memfd)
         return memfd_punch(node->contents.memfd, start, end);
     outdate_place(node);
-
-    int error = underlay_absorb(&node->contents.under, &node->contents.blocks);
-
-    if (!error)
-        blocks_punch(&node->contents.blocks, start, end);
-    return error;
+    return underlay_absorb(&node->contents.under, &node->contents.blocks)
+               ?: blocks_punch(&node->contents.blocks, start, end);
 }
 
 off_t contents_seek(struct node *node, off_t offset, int whence)
@@ -278,40 +310,6 @@ void contents_count_mapping(struct node *node, int delta)
         memfd_set_mapped(contents->memfd, contents->mappers);
 }
 
-/* Moves a file that is no longer mapped back to blocks. */
-static bool retire(struct memfd *memfd)
-{
-    struct node *node = memfd->owner;
-
-    if (descriptor_copy(memfd->fd, &node->contents.blocks, node->inode.size) < 0)
-        return false;
-    inode_outdate_both(&node->inode);
-    memfd_free(TAKE(node->contents.memfd));
-    return true;
-}
-
-static int move_to_memfd(struct node *node)
-{
-    struct contents *contents = &node->contents;
-
-    for (int i = 0; i < RETIRE_TRIES; i++) {
-        struct memfd *surplus = memfd_surplus();
-
-        if (!surplus || retire(surplus))
-            break;
-    }
-
-    inode_outdate_both(&node->inode);
-
-    int error = underlay_absorb(&contents->under, &contents->blocks)
-                    ?: memfd_from_blocks(&contents->blocks, node->inode.size, &contents->memfd);
-
-    if (error)
-        return error;
-    contents->memfd->owner = node;
-    return memfd_seal(contents->memfd, contents->seals);
-}
-
 int contents_backing(struct node *node, struct backing *out)
 {
     struct contents *contents = &node->contents;
@@ -322,7 +320,7 @@ int contents_backing(struct node *node, struct backing *out)
         return MIN(fd, 0);
     }
 
-    int error = contents->memfd ? 0 : move_to_memfd(node);
+    int error = contents->memfd ? 0 : placement_own_file(node);
 
     if (error)
         return error;

@@ -1,6 +1,6 @@
 /*
  * The bytes of a regular file, wherever they are: on the host, in blocks, or in a memfd. Nothing
- * else changes a file's bytes, its size, or where they are kept.
+ * else changes a file's bytes or its size, and only placement.h moves them.
  *
  * Seals, limits and times are the caller's business.
  */

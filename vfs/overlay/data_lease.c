@@ -14,6 +14,7 @@
 #include "vfs/core/caller.h"
 #include "vfs/core/inotify.h"
 #include "vfs/core/version.h"
+#include "vfs/data/spill.h"
 #include "vfs/io/arena.h"
 #include "vfs/overlay/contents.h"
 #include "vfs/overlay/hooks.h"
@@ -31,17 +32,19 @@ static void offer_extent(struct lease *lease, uint64_t index, const void *bytes,
     STORE_SHARED(lease->shared->extents[index % EXTENT_COUNT], extent);
 }
 
-static void offer_blocks(struct lease *lease, const struct node *node, off_t reached)
+static void offer_blocks(struct lease *lease, struct node *node, off_t reached)
 {
     uint64_t last = reached / BLOCK_BYTES;
     uint64_t end = MIN(last + 1 + NEARBY_BLOCKS, EXTENT_INDEX_LIMIT);
     for (uint64_t index = last - MIN(last, NEARBY_BLOCKS);
          index < end && index * BLOCK_BYTES < (uint64_t)node->inode.size; index++) {
-        const struct block *block = blocks_at(&node->contents.blocks, index * BLOCK_BYTES);
+        struct block *block = blocks_at(&node->contents.blocks, index * BLOCK_BYTES);
+        if (!block || !block->bytes)
+            continue;
+        block->lessor = &node->inode;
         /* A write to a hole must be charged, so the extent ends at the first. */
-        if (block)
-            offer_extent(lease, index, block->bytes,
-                         MIN(block->used, __builtin_ctz(~block->pages) * PAGE_BYTES));
+        offer_extent(lease, index, block->bytes,
+                     MIN(block->used, __builtin_ctz(~block->pages) * PAGE_BYTES));
     }
 }
 
@@ -79,8 +82,19 @@ bool data_lease_set_credit(struct file *file, bool wanted)
         quota_refund(quota, CREDIT_BYTES);
         return false;
     }
+    const struct memfd *memfd = dentry_node(file->dentry)->contents.memfd;
+    spill_refund(lease->spill_credit);
+    spill_charge(lease->spill_credit = wanted && memfd && memfd->spilled ? CREDIT_BYTES : 0);
     count += wanted ? 1 : -1;
     return lease->has_credit = wanted;
+}
+
+/* A lent descriptor or a mapping would show the file without the writes that are in a journal. */
+static bool may_journal_spilled(const struct file *file, struct memfd *memfd)
+{
+    return memfd->spilled && !memfd->mapped && !file_readable(file) &&
+           spill_room() > CREDIT_ROOM_NEEDED && file->lease->renewals &&
+           memfd_reserve_ahead(memfd, CREDIT_BYTES);
 }
 
 /* Is a write certain to succeed, and to be of no concern to anyone until they ask the sentry? */
@@ -88,11 +102,12 @@ static bool may_journal(const struct file *file, const struct node *node)
 {
     const struct contents *contents = &node->contents;
     return file->lease->sole && node->inode.open_files == 1 && file_writable(file) &&
-           !(file->flags & (O_APPEND | O_DSYNC)) && contents->copied && !contents->memfd &&
+           !(file->flags & (O_APPEND | O_DSYNC)) && contents->copied &&
            !(contents->seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE | F_SEAL_GROW)) &&
            !node_overlay(node)->writes_through && !(node->inode.mode & (S_ISUID | S_ISGID)) &&
            node->inode.size < INT64_MAX / 2 && !inotify_watching(file->dentry) &&
-           process_hooks.caller_limit(RLIMIT_FSIZE) == RLIM_INFINITY;
+           process_hooks.caller_limit(RLIMIT_FSIZE) == RLIM_INFINITY &&
+           (!contents->memfd || may_journal_spilled(file, contents->memfd));
 }
 
 static uint64_t backing_id_of(const struct node *node)

@@ -36,6 +36,7 @@ static int look_up(struct dentry *entry, bool may_park)
     }
     entry->original = entry->covers_host = true;
     call_writeback(node, admit, entry);
+    entry_unspare(entry);
     return 0;
 }
 

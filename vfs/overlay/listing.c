@@ -15,6 +15,7 @@
 #include "vfs/core/inotify.h"
 #include "vfs/core/ioctl.h"
 #include "vfs/core/lease.h"
+#include "vfs/core/version.h"
 
 enum {
     POSITION_DOT,
@@ -53,7 +54,7 @@ void entry_move_to_end(struct dentry *entry)
     RB_INSERT(entry_tree, &directory_of(entry->parent)->entries, entry);
 }
 
-static void unspare(struct dentry *entry)
+void entry_unspare(struct dentry *entry)
 {
     if (entry->spared) {
         entry->spared = false;
@@ -66,7 +67,7 @@ void entry_detach(struct dentry *entry)
     dentry_get(entry);
     RB_REMOVE(entry_tree, &directory_of(entry->parent)->entries, entry);
     dentry_leave(entry);
-    unspare(entry);
+    entry_unspare(entry);
     dentry_put(entry);
 }
 
@@ -84,11 +85,22 @@ struct dentry *directory_next_below(struct dentry *top, struct dentry *at, bool 
     return next;
 }
 
+/* A listing needs only the name, which takes a fifth of the memory. */
+static void forget_inode(struct dentry *entry)
+{
+    if (!entry->inode || !entry->listed_type || !S_ISREG(entry->inode->mode) ||
+        entry->inode->refs > 1 || entry->precious)
+        return;
+    inode_outdate(entry->inode, ASPECT_ATTRIBUTES);
+    inode_put(TAKE(entry->inode));
+}
+
 void directory_prune(struct dentry *entry)
 {
     struct directory *directory = directory_of(entry->parent);
 
     if (entry_exists(entry) && directory->listers) {
+        forget_inode(entry);
         entry->spared = directory->has_spared = true;
         return;
     }
@@ -182,7 +194,7 @@ static void listing_release(struct file *file)
 
         directory->has_spared = false;
         RB_FOREACH(entry, entry_tree, &directory->entries)
-            unspare(entry);
+            entry_unspare(entry);
     }
     node_closed(file);
 }

@@ -22,3 +22,5 @@ void entry_attach(struct dentry *entry, off_t position);
 void entry_move_to_end(struct dentry *entry);
 /* Frees the entry, unless the caller has a reference to it. */
 void entry_detach(struct dentry *entry);
+/* Lets one that was held for a listing be idle again, and so be pruned in its turn. */
+void entry_unspare(struct dentry *entry);

@@ -8,74 +8,91 @@
 
 #include "base/account.h"
 #include "base/heap.h"
+#include "vfs/data/copy.h"
+#include "vfs/data/spill.h"
 #include "vfs/host/host.h"
 
 /* Memfds that nothing maps are given up once all of them number a quarter of the sentry's
  * descriptors, or this. */
 #define MEMFDS_KEPT_MAX 1024
 
+/* A file with more holes than this, or than half of the room that is left, is meant to be sparse.
+ */
+#define BACKED_HOLES_MAX (2 * GIB)
+
+#define AHEAD_BYTES MIB
+
 struct list memfds_mapped;
 static struct list unmapped;
 static size_t memfd_count;
+static uint64_t spillable_bytes;
 
 /* Carries bytes between a host descriptor and the guest. */
-static char bounce[BLOCK_BYTES];
+static char bounce[4 * BLOCK_BYTES];
 
-int descriptor_copy_range(int fd, struct blocks *to, off_t start, off_t end)
+static struct spill_file spill_file_of(const struct memfd *memfd)
 {
-    while (start < end) {
-        ssize_t len = pread(fd, bounce, MIN((size_t)(end - start), sizeof bounce), start);
-
-        if (len <= 0)
-            return len < 0 ? -errno : 0;
-
-        struct io from = io_local(bounce, len);
-
-        if (blocks_write(to, &from, start, len) != len)
-            return -ENOSPC;
-        start += len;
-    }
-    return 0;
+    return (struct spill_file){memfd->fd, memfd->number};
 }
 
-int descriptor_copy(int fd, struct blocks *to, off_t size)
+static int write_fully(void *context, const char *bytes, size_t len, off_t offset)
 {
-    int error = 0;
+    const struct memfd *memfd = context;
 
-    for (off_t end = 0; !error && end < size;) {
-        off_t data = size > (off_t)PAGE_BYTES ? lseek(fd, end, SEEK_DATA) : -1,
-              start = MAX(data, end);
+    if (memfd->spilled)
+        return spill_write(spill_file_of(memfd), bytes, len, offset);
 
-        if (data < 0 && size > (off_t)PAGE_BYTES && errno == ENXIO)
-            break;
-        end = data < 0 ? size : lseek(fd, start, SEEK_HOLE);
-        end = end > start ? MIN(end, size) : size;
-        error = descriptor_copy_range(fd, to, start, end);
-    }
-    if (error)
-        blocks_release(to);
-    return error;
-}
-
-static int write_fully(int fd, const char *bytes, size_t len, off_t offset)
-{
-    ssize_t written = pwrite(fd, bytes, len, offset);
+    ssize_t written = pwrite(memfd->fd, bytes, len, offset);
 
     if (written < 0 && errno == EPERM)
         return -EPERM;
     return written == (ssize_t)len ? 0 : -ENOSPC;
 }
 
+static bool is_spillable(const struct memfd *memfd)
+{
+    return !memfd->spilled && quota_spills(memfd->quota);
+}
+
+/* Holes count, since nothing can stop a mapping from filling them. */
+static void weigh(struct memfd *memfd)
+{
+    spillable_bytes -= memfd->weight;
+    memfd->weight =
+        is_spillable(memfd) ? MIN(MAX(memfd->size, memfd->charged), spill_memory_share()) : 0;
+    spillable_bytes += memfd->weight;
+}
+
 static void set_charge(struct memfd *memfd, uint64_t bytes)
 {
     quota_refund(memfd->quota, memfd->charged);
     quota_overdraw(memfd->quota, bytes);
+    if (memfd->spilled) {
+        spill_refund(memfd->charged);
+        spill_charge(memfd->charged = bytes);
+        return;
+    }
     memfd->charged = bytes;
+    weigh(memfd);
     /* Beyond that the warden's count decides, and the sentry needs memory to act on it. */
     bytes = MIN(bytes, memfd->memory_charged + quota_memory_room());
     account_refund(ACCOUNT_MEMORY, memfd->memory_charged);
     account_overdraw(ACCOUNT_MEMORY, bytes);
     memfd->memory_charged = bytes;
+}
+
+static uint64_t spilled_room(const struct memfd *memfd)
+{
+    return MIN(quota_disk_room(memfd->quota), spill_room());
+}
+
+static bool admits(const struct memfd *memfd, uint64_t bytes)
+{
+    if (memfd->spilled)
+        return quota_admits_spilled(memfd->quota, bytes);
+    if (!quota_fits(memfd->quota, bytes))
+        blocks_evict_all();
+    return quota_admits(memfd->quota, bytes);
 }
 
 /* The sentry itself has allocated at most `written` bytes since the last count. */
@@ -88,6 +105,8 @@ static void recount(struct memfd *memfd, uint64_t written)
 
     uint64_t allocated = (uint64_t)st.st_blocks * S_BLKSIZE;
 
+    if (memfd->spilled) /* a disk counts its index of the file too */
+        allocated = MIN(allocated, MAX(page_up(memfd->size), memfd->reserved));
     memfd->faulted |= allocated > MAX(memfd->allocated + written, memfd->reserved);
     memfd->allocated = allocated;
     set_charge(memfd, MAX(allocated, memfd->reserved));
@@ -104,9 +123,15 @@ void memfd_count_faults(struct memfd *memfd)
         recount(memfd, 0);
 }
 
+bool memfd_is_overdrawn(const struct memfd *memfd)
+{
+    return quota_is_overdrawn(memfd->quota) ||
+           (memfd->spilled && spill_used() > spill_settings.room);
+}
+
 bool memfd_may_map(const struct memfd *memfd)
 {
-    return !memfd_holes(memfd) || !quota_is_overdrawn(memfd->quota);
+    return !memfd_holes(memfd) || !memfd_is_overdrawn(memfd);
 }
 
 static void report_exposure(const struct memfd *memfd)
@@ -135,35 +160,135 @@ static uint64_t holes_within(const struct memfd *memfd, uint64_t start, uint64_t
     return holes;
 }
 
-static int write_charged(struct memfd *memfd, const char *bytes, size_t len, off_t offset)
+static int write_charged(void *context, const char *bytes, size_t len, off_t offset)
 {
+    struct memfd *memfd = context;
     uint64_t most = page_up(offset + len) - page_down(offset);
 
     if (!memfd_holes(memfd))
-        return write_fully(memfd->fd, bytes, len, offset);
-    if (!quota_fits(memfd->quota, most)) {
+        return write_fully(memfd, bytes, len, offset);
+    if (memfd->spilled ? most > spilled_room(memfd) : !quota_fits(memfd->quota, most)) {
         uint64_t prepaid = memfd->charged - memfd->allocated;
 
         most = holes_within(memfd, offset, offset + (off_t)len);
-        if (most > prepaid && !quota_admits(memfd->quota, most - prepaid))
+        if (most > prepaid && !admits(memfd, most - prepaid))
             return -ENOSPC;
     }
 
-    int error = write_fully(memfd->fd, bytes, len, offset);
+    int error = write_fully(memfd, bytes, len, offset);
 
     recount(memfd, most);
     return error;
 }
 
+/* The common case for a large file: what it adds is known without asking the host. */
+bool memfd_is_append(const struct memfd *memfd, off_t offset)
+{
+    return memfd->spilled && (uint64_t)offset == memfd->size &&
+           memfd->charged == page_up(memfd->size) && !memfd_holes(memfd);
+}
+
+static int append(void *context, const char *bytes, size_t len, off_t offset)
+{
+    struct memfd *memfd = context;
+    uint64_t end = offset + len;
+
+    if (!admits(memfd, page_up(end) - memfd->charged))
+        return -ENOSPC;
+    if (write_fully(memfd, bytes, len, offset)) {
+        (void)!ftruncate(memfd->fd, offset);
+        return -ENOSPC;
+    }
+    memfd->size = end;
+    set_charge(memfd, memfd->allocated = page_up(end));
+    return 0;
+}
+
 long memfd_write(struct memfd *memfd, struct io *from, off_t offset, size_t len)
 {
+    copy_sink *write = memfd_is_append(memfd, offset) ? append : write_charged;
+    const char *mirrored = len == from->left ? io_mirrored(from) : NULL;
     long done = 0, moved = sizeof bounce;
 
+    if (mirrored && (moved = write(memfd, mirrored, len, offset)) == 0)
+        io_seek(from, from->done + len);
+    if (mirrored)
+        return moved ?: (long)len;
     for (; (size_t)done < len && moved == sizeof bounce; done += MAX(moved, 0)) {
         moved = io_get(from, bounce, MIN(len - done, sizeof bounce));
-        moved = moved < 0 ? moved : write_charged(memfd, bounce, moved, offset + done) ?: moved;
+        moved = moved < 0 ? moved : write(memfd, bounce, moved, offset + done) ?: moved;
     }
     return done ?: MIN(moved, 0);
+}
+
+/* What was reserved and never touched is still a hole to lseek. Nothing may map the file. */
+static void unreserve(struct memfd *memfd, off_t at, off_t end)
+{
+    while ((at = lseek(memfd->fd, at, SEEK_HOLE)) >= 0 && at < MIN(end, (off_t)memfd->size)) {
+        off_t data = lseek(memfd->fd, at, SEEK_DATA), stop = data > at ? MIN(data, end) : end;
+
+        if (data < 0 && errno != ENXIO)
+            break;
+        fallocate(memfd->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, at, stop - at);
+        memfd->solid = MIN(memfd->solid, (uint64_t)at);
+        at = stop;
+    }
+    recount(memfd, 0);
+}
+
+static int reserve_on_host(struct memfd *memfd, uint64_t start, uint64_t end)
+{
+    start = MAX(start, memfd->solid);
+    if (start >= end || spill_reserve(spill_file_of(memfd), start, end) == 0) {
+        memfd->solid = start == memfd->solid ? MAX(start, end) : memfd->solid;
+        return 0;
+    }
+    /* The host keeps what it had done when it failed, and its disk would stay full. */
+    (void)!ftruncate(memfd->fd, (off_t)memfd->size);
+    memfd->solid = MIN(memfd->solid, memfd->size);
+    memfd->ahead = 0;
+    if (memfd->mapped)
+        recount(memfd, end - start);
+    else
+        unreserve(memfd, (off_t)start, (off_t)page_up(end));
+    return -ENOSPC;
+}
+
+static int back_holes(struct memfd *memfd)
+{
+    uint64_t holes = memfd_holes(memfd);
+
+    if (!memfd->takes_stores || !holes || holes > MIN(BACKED_HOLES_MAX, spilled_room(memfd) / 2))
+        return 0;
+    memfd->solid = MAX((off_t)memfd->solid, lseek(memfd->fd, (off_t)memfd->solid, SEEK_HOLE));
+    if (reserve_on_host(memfd, 0, memfd->size))
+        return -ENOSPC;
+    memfd->holes_backed |= memfd->reserved <= memfd->allocated;
+    recount(memfd, holes);
+    return 0;
+}
+
+int memfd_back_holes(struct memfd *memfd)
+{
+    memfd->takes_stores = memfd->spilled;
+    return back_holes(memfd);
+}
+
+bool memfd_reserve_ahead(struct memfd *memfd, uint64_t bytes)
+{
+    uint64_t end = memfd->size + MAX(bytes, AHEAD_BYTES);
+
+    if (memfd->size + bytes > memfd->ahead &&
+        spill_reserve(spill_file_of(memfd), MAX(memfd->ahead, page_down(memfd->size)), end) == 0)
+        memfd->ahead = end;
+    return memfd->size + bytes <= memfd->ahead;
+}
+
+void memfd_trim(struct memfd *memfd)
+{
+    if (memfd->ahead && memfd->reserved <= page_up(memfd->size))
+        (void)!ftruncate(memfd->fd, (off_t)memfd->size);
+    memfd->ahead = 0;
 }
 
 /* Which holes an earlier reservation was for is not known, but the file's extent bounds them all.
@@ -175,98 +300,183 @@ int memfd_reserve(struct memfd *memfd, off_t start, off_t end)
     uint64_t extent = page_up(MAX(memfd->size, (uint64_t)end));
     uint64_t wanted = MIN(memfd->charged + holes_within(memfd, start, end), extent);
 
+    memfd->holes_backed = false;
     if (wanted <= memfd->charged)
         return 0;
-    if (!quota_admits(memfd->quota, wanted - memfd->charged))
+    if (!admits(memfd, wanted - memfd->charged) ||
+        (memfd->spilled && reserve_on_host(memfd, start, end)))
         return -ENOSPC;
     memfd->reserved = wanted;
     set_charge(memfd, MAX(wanted, memfd->allocated));
     return 0;
 }
 
-int memfd_resize(struct memfd *memfd, off_t size)
+static int set_size(struct memfd *memfd, uint64_t size)
 {
-    if (ftruncate(memfd->fd, size) < 0)
+    bool shrinks = size <= memfd->size;
+
+    if (ftruncate(memfd->fd, (off_t)size) < 0)
         return -errno;
-    if ((uint64_t)size <= memfd->size) {
+    memfd->size = size;
+    if (shrinks) {
         memfd->reserved = MIN(memfd->reserved, page_up(size));
+        memfd->solid = MIN(memfd->solid, size);
+        memfd->ahead = 0;
         recount(memfd, 0);
     }
-    memfd->size = size;
-    report_exposure(memfd);
+    weigh(memfd);
     return 0;
+}
+
+int memfd_resize(struct memfd *memfd, off_t size, bool is_written)
+{
+    uint64_t before = memfd->size;
+    int error = set_size(memfd, size);
+
+    if (!error && memfd->size > before && !is_written && back_holes(memfd))
+        error = set_size(memfd, before) ?: -ENOSPC;
+    report_exposure(memfd);
+    return error;
+}
+
+static void close_host_file(struct memfd *memfd)
+{
+    if (memfd->spilled) {
+        spill_close(spill_file_of(memfd));
+    } else {
+        (void)!ftruncate(memfd->fd, 0);
+        close(memfd->fd);
+    }
+    memfd->size = 0;
+    set_charge(memfd, 0);
 }
 
 void memfd_free(struct memfd *memfd)
 {
-    (void)!ftruncate(memfd->fd, 0);
-    set_charge(memfd, 0);
-    close(memfd->fd);
+    close_host_file(memfd);
     account_refund(ACCOUNT_HOST_FDS, 1);
     list_remove(&memfd->link);
     memfd_count--;
     heap_free(memfd);
 }
 
-static int fill(struct memfd *memfd, const struct blocks *blocks, uint64_t size)
+/* All holes. */
+static int memfd_new(struct quota *quota, off_t size, bool spilled, struct memfd **out)
 {
-    int error = ftruncate(memfd->fd, (off_t)size) < 0 ? -errno : 0;
+    AUTO_FREE struct memfd *memfd = heap_new(struct memfd);
+    struct spill_file file = {.fd = -1};
 
-    memfd->size = size;
-    for (uint64_t at = 0, end; !error && (at = blocks_next_data(blocks, at)) < size; at = end) {
+    if (!memfd)
+        return -ENOMEM;
+    if (!host_reserve_descriptor())
+        return -ENFILE;
+    if (!spilled)
+        file.fd = memfd_create("file", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (spilled ? spill_open(false, &file) : file.fd < 0) {
+        account_refund(ACCOUNT_HOST_FDS, 1);
+        return -ENFILE;
+    }
+    *memfd = (struct memfd){.fd = file.fd,
+                            .id = host_new_id(),
+                            .size = size,
+                            .spilled = spilled,
+                            .number = file.number,
+                            .quota = quota};
+    memfd_count++;
+    if (ftruncate(memfd->fd, size) < 0) {
+        memfd_free(TAKE(memfd));
+        return -ENOMEM;
+    }
+    *out = TAKE(memfd);
+    return 0;
+}
+
+/* Pages that are only reserved are written to a spill file too, so that they keep their room. */
+static int fill(struct memfd *memfd, const struct blocks *blocks)
+{
+    int error = 0;
+
+    for (uint64_t at = 0, end; !error && (at = blocks_next_data(blocks, at)) < memfd->size;
+         at = end) {
         const struct block *block = blocks_at(blocks, at);
         uint32_t pages = block->pages >> (at - block->start) / PAGE_BYTES;
 
         end = at + __builtin_ctz(~pages) * PAGE_BYTES;
 
-        uint64_t stop = MIN(MIN(end, size), block->start + block->used);
+        uint64_t stop =
+            MIN(MIN(end, memfd->size), memfd->spilled ? end : block->start + block->used);
+        size_t len = MAX(stop, at) - at;
+        struct io to = io_local(bounce, len);
 
-        if (stop > at)
-            error =
-                write_fully(memfd->fd, block->bytes + (at - block->start), stop - at, (off_t)at);
+        error = blocks_read(blocks, &to, at, len) != (long)len
+                    ? -EIO
+                    : write_fully(memfd, bounce, len, (off_t)at);
     }
     return error;
 }
 
-int memfd_from_blocks(struct blocks *blocks, off_t size, struct memfd **out)
+int memfd_from_blocks(struct blocks *blocks, off_t size, bool spilled, struct memfd **out)
 {
     uint64_t held = blocks->page_count * PAGE_BYTES;
-    struct memfd *memfd = heap_new(struct memfd);
+    struct memfd *memfd;
+    int error =
+        spilled && held > spill_room() ? -ENOSPC : memfd_new(blocks->quota, size, spilled, &memfd);
 
-    if (!memfd)
-        return -ENOMEM;
-    if (!host_reserve_descriptor()) {
-        heap_free(memfd);
-        return -ENFILE;
-    }
-    memfd->fd = memfd_create("file", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    memfd->id = host_new_id();
-    memfd->quota = blocks->quota;
-    memfd_count++;
-    if (account_charge(ACCOUNT_MEMORY, held))
-        memfd->memory_charged = held;
-
-    int error = memfd->fd < 0                                               ? -ENFILE
-                : memfd->memory_charged < held || fill(memfd, blocks, size) ? -ENOMEM
-                                                                            : 0;
-
-    if (error) {
-        memfd_free(memfd);
+    if (error)
         return error;
+    if (!spilled && account_charge(ACCOUNT_MEMORY, held))
+        memfd->memory_charged = held;
+    /* A journal may hold writes that have been promised room. */
+    if ((spilled ? !memfd_reserve_ahead(memfd, GROWTH_BYTES) : memfd->memory_charged < held) ||
+        fill(memfd, blocks)) {
+        memfd_free(memfd);
+        return -ENOMEM;
     }
     /* The blocks' pages are handed over, so that a mount that is full can still map its files. */
     blocks_release(blocks);
-    quota_overdraw(memfd->quota, held);
-    memfd->charged = memfd->reserved = held;
+    memfd->reserved = held;
     recount(memfd, held);
     *out = memfd;
     return 0;
+}
+
+int memfd_from_descriptor(int fd, off_t size, struct quota *quota, struct memfd **out)
+{
+    int error = memfd_new(quota, size, true, out);
+
+    if (!error && (error = descriptor_copy_to(fd, size, write_charged, *out)))
+        memfd_free(TAKE(*out));
+    return error;
+}
+
+void memfd_spill(struct memfd *memfd)
+{
+    struct memfd *moved;
+
+    memfd_count_faults(memfd);
+    if (memfd->charged > spill_room() || memfd_new(memfd->quota, (off_t)memfd->size, true, &moved))
+        return;
+    if (descriptor_copy_to(memfd->fd, (off_t)memfd->size, write_fully, moved) == 0) {
+        struct memfd old = *memfd;
+
+        memfd->fd = moved->fd;
+        memfd->id = moved->id;
+        memfd->number = moved->number;
+        memfd->spilled = true;
+        memfd->charged = memfd->memory_charged = memfd->weight = 0;
+        *moved = old;
+        moved->link = (struct list){0};
+        recount(memfd, old.charged);
+    }
+    memfd_free(moved);
 }
 
 int memfd_punch(struct memfd *memfd, off_t start, off_t end)
 {
     if (fallocate(memfd->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start, end - start) < 0)
         return -errno;
+    memfd->solid = MIN(memfd->solid, page_down(start));
+    memfd->ahead = 0;
     if (page_down(end) > page_up(start))
         memfd->reserved -= MIN(memfd->reserved, page_down(end) - page_up(start));
     recount(memfd, 0);
@@ -282,8 +492,12 @@ int memfd_seal(struct memfd *memfd, unsigned seals)
 
 void memfd_set_mapped(struct memfd *memfd, bool mapped)
 {
-    if (memfd->mapped && !mapped)
+    if (memfd->mapped && !mapped) {
         memfd_count_faults(memfd);
+        if (memfd->holes_backed)
+            unreserve(memfd, 0, (off_t)page_up(memfd->size));
+        memfd->takes_stores = memfd->holes_backed = false;
+    }
     memfd->mapped = mapped;
     list_remove(&memfd->link);
     list_append(mapped ? &memfds_mapped : &unmapped, &memfd->link);
@@ -298,4 +512,18 @@ struct memfd *memfd_surplus(void)
         return NULL;
     memfd_set_mapped(oldest, false);
     return oldest;
+}
+
+uint64_t memfds_spillable_bytes(void)
+{
+    return spillable_bytes;
+}
+
+struct memfd *memfd_idle_in_memory(void)
+{
+    list_for_each(memfd, &unmapped, struct memfd, link) {
+        if (is_spillable(memfd))
+            return memfd;
+    }
+    return NULL;
 }

@@ -4,6 +4,7 @@
 
 #include "base/heap.h"
 #include "vfs/core/version.h"
+#include "vfs/data/slabs.h"
 #include "vfs/overlay/hooks.h"
 #include "vfs/overlay/identity.h"
 #include "vfs/overlay/listing.h"
@@ -77,14 +78,34 @@ void directory_furnish(struct dentry *entry)
     entry->fills_gap = entry->furniture && !entry->covers_host;
 }
 
+/* Names leave room for processes, as data does. One that has spilled takes none. */
+static struct dentry *new_entry(struct dentry *dir, const char *name, struct node *node)
+{
+    bool spills = node_overlay(node)->quota.spills;
+
+    for (int tries = 0; tries < 2; tries++) {
+        AUTO_DENTRY struct dentry *entry = dentry_new(dir, name, &node->inode);
+
+        if (entry && ((spills && heap_is_paged(entry)) || quota_memory_fits(1)))
+            return TAKE(entry);
+        if (!spills || !slabs_take_all())
+            break;
+    }
+    return NULL;
+}
+
+static int refuse_name(const struct dentry *dir)
+{
+    return (int)quota_explain(&node_overlay(dentry_node(dir))->quota, -ENOSPC);
+}
+
 /* Links `node` under a name that is free. `out` may be NULL. */
 static int add(struct dentry *dir, const char *name, struct node *node, struct dentry **out)
 {
-    AUTO_DENTRY struct dentry *entry =
-        quota_memory_fits(1) ? dentry_new(dir, name, &node->inode) : NULL;
+    AUTO_DENTRY struct dentry *entry = new_entry(dir, name, node);
 
     if (!entry)
-        return -ENOSPC;
+        return refuse_name(dir);
     node->inode.nlink++;
     occupy_as_change(entry, vacate(dentry_cached(dir, name)));
     identity_on_link(entry);
@@ -111,7 +132,7 @@ int directory_create(struct dentry *dir, const char *name, const struct inode_sp
 
     if (node && spec->may_exist)
         call_writeback(node, created, node);
-    return node ? add(dir, name, node, out) : -ENOSPC;
+    return node ? add(dir, name, node, out) : refuse_name(dir);
 }
 
 int directory_tmpfile(struct dentry *dir, const struct inode_spec *spec, struct dentry **out)

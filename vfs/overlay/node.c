@@ -13,6 +13,7 @@
 #include "vfs/core/inotify.h"
 #include "vfs/core/mount.h"
 #include "vfs/core/version.h"
+#include "vfs/data/spill.h"
 #include "vfs/host/stacked.h"
 #include "vfs/overlay/contents.h"
 #include "vfs/overlay/directory.h"
@@ -34,16 +35,15 @@
 void overlay_statfs(const struct filesystem *fs, struct statfs *out)
 {
     const struct quota *quota = &container_of(fs, const struct overlay, fs)->quota;
-    uint64_t size = MIN(account_limit(ACCOUNT_MEMORY), account_limit(ACCOUNT_DISK));
-
-    size = MIN(size, quota->limit ? quota->limit : UNLIMITED_BYTES);
-    out->f_blocks = size / PAGE_BYTES;
-    out->f_bfree = out->f_bavail = MIN(quota_room(quota), size) / PAGE_BYTES;
-
     uint64_t memory = MIN(account_limit(ACCOUNT_MEMORY), UNLIMITED_BYTES);
+    uint64_t all = memory + (quota->spills ? spill_settings.room : 0);
+    uint64_t size = MIN(MIN(all, account_limit(ACCOUNT_DISK)), quota->limit ?: UINT64_MAX);
 
-    out->f_files = memory / INODE_BYTES;
-    out->f_ffree = MIN(quota_memory_room(), memory) / INODE_BYTES;
+    out->f_blocks = size / PAGE_BYTES;
+    out->f_bfree = out->f_bavail = MIN(quota_total_room(quota), size) / PAGE_BYTES;
+    out->f_files = all / INODE_BYTES;
+    out->f_ffree =
+        (MIN(quota_memory_room(), memory) + (quota->spills ? spill_room() : 0)) / INODE_BYTES;
 }
 
 struct overlay *overlay_new(const struct host_mount *host)
@@ -56,6 +56,7 @@ struct overlay *overlay_new(const struct host_mount *host)
     overlay->fs.magic = host ? OVERLAYFS_SUPER_MAGIC : TMPFS_MAGIC;
     overlay->fs.versioned = overlay->fs.exportable = true;
     overlay->fs.statfs = overlay_statfs;
+    overlay->quota.spills = host;
     if ((overlay->has_host = host))
         overlay->host = *host;
     return overlay;
@@ -183,13 +184,19 @@ static const struct inode_ops regular_ops = {
 /* For symbolic links, devices, FIFOs and sockets. */
 static const struct inode_ops other_ops = {NODE_OPS, .readlink = node_readlink};
 
+static void *node_part(const struct overlay *overlay, size_t size)
+{
+    return overlay->quota.spills ? heap_alloc_pageable(size, HEAP_COLD) : heap_alloc(size);
+}
+
 static struct node *node_alloc(struct overlay *overlay, mode_t mode, struct host_file *host)
 {
-    struct node *node = heap_new(struct node);
+    struct node *node = node_part(overlay, sizeof *node);
 
     if (!node)
         return NULL;
-    if ((overlay->hiding_ops && !(node->hiding = heap_alloc(overlay->hiding_ops->state_size))) ||
+    if ((overlay->hiding_ops &&
+         !(node->hiding = heap_alloc_pageable(overlay->hiding_ops->state_size, HEAP_COLD))) ||
         (overlay->writeback_ops && !(node->writeback = overlay->writeback_ops->alloc()))) {
         heap_free(node->hiding);
         heap_free(node);
@@ -216,15 +223,18 @@ struct node *node_new(struct overlay *overlay, const struct inode_spec *spec)
 {
     mode_t mode = spec->mode;
     AUTO_NODE struct node *node = node_alloc(overlay, mode, NULL);
+    size_t len = strlen(spec->target ?: "");
 
-    if (!node || (spec->target && !(node->target = heap_strdup(spec->target))))
+    if (!node || (spec->target && !(node->target = node_part(overlay, len + 1))))
         return NULL;
+    if (spec->target)
+        memcpy(node->target, spec->target, len);
     node->changed = true;
     node->inode.gid = spec->gid;
     node->inode.rdev = spec->rdev;
     node->inode.born = timespec_to_nanos(node->inode.ctime);
     node->inode.nlink = S_ISDIR(mode) ? 1 : 0; /* a directory's own "." */
-    node->inode.size = (off_t)(S_ISDIR(mode) ? PAGE_BYTES : strlen(spec->target ?: ""));
+    node->inode.size = (off_t)(S_ISDIR(mode) ? PAGE_BYTES : len);
     if (overlay->has_host)
         node->inode.ino += FIRST_INO_OVER_HOST;
     return TAKE(node);

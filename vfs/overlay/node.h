@@ -72,6 +72,7 @@ struct contents {
     unsigned seals;
     unsigned mappers, host_sharers, executors; /* see dentry_hold */
     bool stores_unseen;                        /* it has been mapped to be written */
+    bool expects_growth;                       /* see placement_expect */
     bool stands_in; /* though no change, what is in memory is shown for the host's bytes */
     struct blocks blocks;
     struct underlay under;

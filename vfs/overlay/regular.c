@@ -28,6 +28,11 @@ static struct node *file_node(const struct file *file)
     return dentry_node(file->dentry);
 }
 
+static long explained(const struct node *node, long result)
+{
+    return result < 0 ? quota_explain(&node_overlay(node)->quota, result) : result;
+}
+
 static int copy_up(struct dentry *dentry, off_t keep, bool appends)
 {
     call_writeback(dentry_node(dentry), copy_up, dentry, keep, appends);
@@ -140,7 +145,8 @@ static long regular_write(struct file *file, struct io *from, off_t *pos)
         call_writeback(node, write_end, node, appends ? EDIT_APPEND : EDIT_WRITE, offset, *pos);
         inotify_report(file->dentry, IN_MODIFY);
     }
-    return moved > 0 && (file->flags & O_DSYNC) ? dentry_sync(file->dentry) ?: moved : moved;
+    return moved > 0 && (file->flags & O_DSYNC) ? dentry_sync(file->dentry) ?: moved
+                                                : explained(node, moved);
 }
 
 static off_t regular_seek(struct file *file, off_t pos, off_t offset, int whence)
@@ -164,6 +170,7 @@ static int regular_backing(struct file *file, bool shared_write, struct backing 
     call_writeback(node, read, file->dentry);
     if (shared_write && !(node->contents.seals & WRITE_SEALS)) {
         error = begin_change(file->dentry, WHOLE_FILE, false) ?: contents_backing(node, out);
+        error = error ?: memfd_back_holes(node->contents.memfd);
         error = error ?: call_writeback(node, mkwrite, node);
         node->contents.stores_unseen |= !error;
     } else if (shared_write) {
@@ -171,11 +178,10 @@ static int regular_backing(struct file *file, bool shared_write, struct backing 
     } else if (node->inode.writers && !node->contents.copied) {
         error = regular_copy_ahead(file->dentry);
     }
-    if (error)
-        return error == -ENOSPC ? -ENOMEM : error;
+    if (error || (error = contents_backing(node, out)))
+        return explained(node, error) == -ENOSPC ? -ENOMEM : error;
     file_accessed(file);
-    error = contents_backing(node, out);
-    return !error && node->contents.memfd && !memfd_may_map(node->contents.memfd) ? -ENOMEM : error;
+    return node->contents.memfd && !memfd_may_map(node->contents.memfd) ? -ENOMEM : 0;
 }
 
 static bool regular_lendable(struct file *file, struct backing *out)
@@ -208,6 +214,8 @@ static void regular_release(struct file *file)
 {
     if (file->lease)
         data_lease_set_credit(file, false);
+    if (file_writable(file) && file_node(file)->contents.memfd)
+        memfd_trim(file_node(file)->contents.memfd);
     file_node(file)->inode.writers -= file_writable(file);
     node_closed(file);
 }
@@ -244,7 +252,7 @@ int regular_truncate(struct dentry *dentry, off_t size, bool is_open)
     int error = (is_open ? 0 : admit(dentry, O_WRONLY)) ?: check_new_size(node, size) ?: call_writeback(node, write_begin, dentry, size);
 
     if (error || (error = begin_change(dentry, size, false) ?: contents_resize(node, size)))
-        return error;
+        return (int)explained(node, error);
     call_writeback(node, write_end, node, EDIT_TRUNCATE, 0, size);
     inotify_report(dentry, IN_MODIFY);
     return 0;
@@ -309,5 +317,5 @@ int regular_allocate(struct dentry *dentry, int mode, off_t start, off_t end)
         call_writeback(node, write_end, node, EDIT_EXTEND, 0, end);
     if (!error)
         inotify_report(dentry, IN_MODIFY);
-    return error;
+    return (int)explained(node, error);
 }

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "vfs/overlay/memfd.h"
+#include "vfs/data/copy.h"
 #include "vfs/stream/host_io.h"
 
 bool underlay_set(struct underlay *under, struct host_file *file, off_t len)
@@ -63,7 +63,7 @@ int underlay_fill(const struct underlay *under, struct blocks *blocks, off_t sta
                         : descriptor_copy_range(host_descriptor(under->file), blocks, at, stop);
 
         if (error) {
-            blocks_punch(blocks, at, at + BLOCK_BYTES);
+            blocks_cut(blocks, at, at + BLOCK_BYTES);
             return error;
         }
     }

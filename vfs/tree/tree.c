@@ -218,6 +218,7 @@ int mount_memory(const char *path, mode_t mode, uint64_t size)
     if (!root)
         return -ENOMEM;
     overlay->quota.limit = page_up(size);
+    overlay->quota.spills = strcmp(path, "/") == 0; /* any other is a tmpfs, and so is memory */
     root->inode.nlink++;
     return mount_inode(path, &root->inode);
 }

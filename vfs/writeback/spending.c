@@ -6,7 +6,7 @@
 
 static bool is_counted(const struct node *node)
 {
-    return writeback_of(node)->flusher && account_limit(ACCOUNT_DISK) != UINT64_MAX;
+    return writeback_of(node)->flusher && quota_disk_is_given;
 }
 
 /* The charge only ever rises by what has just been refunded, so it always fits. */

@@ -173,7 +173,7 @@ static void inherit(struct node *heir, struct node *moved)
 
 static struct node_writeback *alloc(void)
 {
-    struct node_writeback *state = heap_new(struct node_writeback);
+    struct node_writeback *state = heap_alloc_pageable(sizeof *state, HEAP_COLD);
 
     if (state)
         state->seen = state->last_read = STAMP_UNSEEN;

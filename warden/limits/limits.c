@@ -69,6 +69,11 @@ static void exceed(enum outcome outcome)
     on_exceeded(outcome);
 }
 
+void limits_fail(void)
+{
+    exceed(OUTCOME_ERROR);
+}
+
 /* A sandbox that cannot be measured cannot be limited. */
 static bool list_guests(struct pids *guests)
 {
@@ -76,7 +81,7 @@ static bool list_guests(struct pids *guests)
 
     if (error) {
         complain_errno(error, "cannot enforce the limits without /proc/PID/task/TID/children");
-        exceed(OUTCOME_ERROR);
+        limits_fail();
     }
     return !error;
 }

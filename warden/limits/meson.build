@@ -1,1 +1,1 @@
-warden_sources += files('grace.c', 'limits.c', 'oom.c', 'report.c', 'usage.c')
+warden_sources += files('grace.c', 'limits.c', 'oom.c', 'report.c', 'spill.c', 'usage.c')

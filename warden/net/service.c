@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/host/descriptor.h"
@@ -113,13 +112,11 @@ static bool launch(void)
 void net_start(void)
 {
     static const char *args[] = {"cordon-net", NULL, NULL};
-    struct rlimit limit;
 
     if (net_worker.helper.args)
         return;
     /* Each connection is a descriptor, in the helper and on its way through the warden. */
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    descriptors_raise_limit();
     args[1] = options->container ? NET_SHARED_ARGUMENT : NULL;
     net_worker.helper.args = args;
     if (!launch())

@@ -57,16 +57,16 @@ void serve_stdio(struct request *request)
 }
 
 /* The sentry must be able to read the file already: a bare O_PATH handle gains nothing here. */
-static bool is_open_memfd(int fd)
+static bool is_nameless(int fd)
 {
     struct stat status;
-    return fcntl(fd, F_GET_SEALS) >= 0 && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR &&
-           fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && !status.st_nlink;
+    return (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR && fstat(fd, &status) == 0 &&
+           S_ISREG(status.st_mode) && !status.st_nlink;
 }
 
 /* Read-only, so that a mapping of it can never be made writable. */
 void serve_memfd_reader(struct request *request)
 {
     link_reply_fd(request,
-                  is_open_memfd(request->fd) ? reopen_nonblocking(request->fd, O_RDONLY) : -EBADF);
+                  is_nameless(request->fd) ? reopen_nonblocking(request->fd, O_RDONLY) : -EBADF);
 }

@@ -1,0 +1,52 @@
+"""Times writing 2 GiB through the spill under -m 512m, beside the same on the host.
+
+usage: ./dev bench-spill [ROUNDS]. Both write to the disk of the current directory, and take turns.
+Each figure is the median time of a whole command, which ends by removing what it wrote.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+CORDON = os.environ.get("CORDON", "cordon")
+TOTAL = 2 << 30
+JOBS = {
+    "one file, 1 MiB a write": (1, 1 << 20),
+    "one file, 8 KiB a write": (1, 8 << 10),
+    "256 files, 64 KiB a write": (256, 64 << 10),
+}
+
+
+def script(files: int, write_bytes: int) -> str:
+    return f"""for i in $(seq {files}); do
+            dd if=/dev/zero of=file$i bs={write_bytes} count={TOTAL // files // write_bytes} \\
+                status=none
+        done
+        test $(du -cB1 file* | tail -1 | cut -f1) -ge {TOTAL}
+        rm file*"""
+
+
+def timed(command: list[str], directory: str) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, cwd=directory, check=True)
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    rounds = int(sys.argv[1]) if len(sys.argv) > 1 else 5
+    print(f"{'':28}{'native':>9}{'cordon':>9}")
+    with tempfile.TemporaryDirectory(dir=".") as directory:
+        sandbox = [CORDON, "run", "-q", "-m", "512m", "--spill", "."]
+        for title, job in JOBS.items():
+            shell = ["/bin/sh", "-ec", script(*job)]
+            pairs = [(timed(shell, directory), timed(sandbox + shell, directory))
+                     for _ in range(rounds)]
+            native, ours = (statistics.median(times) for times in zip(*pairs))
+            print(f"{title:28}{native:7.2f} s{ours:7.2f} s{ours / native:7.2f}x", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,132 @@
+#include "vfs/data/spill.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "abi/warden/client.h"
+#include "abi/warden/spill.h"
+#include "base/account.h"
+#include "base/heap.h"
+#include "base/list.h"
+#include "base/timer.h"
+
+/* The warden waits about a second for memory to be given up, before it kills a process. */
+#define MEMORY_SHARE_MAX (256 * MIB)
+#define RETRY_AFTER      (100 * MILLISECOND)
+
+struct spare {
+    struct list link;
+    struct spill_file file;
+};
+
+struct spill_settings spill_settings;
+
+static struct list spares;
+static uint64_t used;
+static int last_error;
+
+/* The requests below wait under the lock: room is found in the middle of a change to a file. */
+static int ask_for_file(struct spill_file *out)
+{
+    static uint32_t opened;
+    static nanos retry_at;
+    uint32_t step = SPILL_OPEN;
+    struct warden_exchange exchange = {
+        .request = &step, .request_len = sizeof step, .reply_fd = &out->fd};
+
+    if (!spill_settings.room || time_now() < retry_at)
+        return -ENOSPC;
+
+    long result = warden_ask(REQUEST_SPILL, &exchange);
+
+    out->number = opened;
+    opened += result >= 0;
+    if (result >= 0 && out->fd >= 0)
+        return 0;
+    last_error = result < 0 ? (int)-result : EMFILE;
+    retry_at = time_now() + RETRY_AFTER;
+    return -ENOSPC;
+}
+
+int spill_open(bool is_private, struct spill_file *out)
+{
+    AUTO_FREE struct spare *spare = is_private ? NULL : list_first(&spares, struct spare, link);
+
+    if (!spare)
+        return ask_for_file(out);
+    list_remove(&spare->link);
+    account_refund(ACCOUNT_HOST_FDS, 1);
+    *out = spare->file;
+    return 0;
+}
+
+/* ext4 writes out all of a file that was ever cut to nothing, when it is closed. So a hole stays.
+ */
+void spill_close(struct spill_file file)
+{
+    bool is_empty =
+        (ftruncate(file.fd, 1) == 0 &&
+         fallocate(file.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, PAGE_BYTES) == 0) ||
+        ftruncate(file.fd, 0) == 0;
+    struct spare *spare = is_empty ? heap_new(struct spare) : NULL;
+
+    if (!spare) {
+        close(file.fd);
+        return;
+    }
+    spare->file = file;
+    list_append(&spares, &spare->link);
+    account_overdraw(ACCOUNT_HOST_FDS, 1);
+}
+
+/* A file system that cannot reserve is used all the same, as any program would use it. */
+int spill_reserve(struct spill_file file, uint64_t start, uint64_t end)
+{
+    struct spill_range range = {SPILL_RESERVE, file.number, start, end - start};
+    long result = warden_ask(
+        REQUEST_SPILL, &(struct warden_exchange){.request = &range, .request_len = sizeof range});
+
+    if (result >= 0 || result == -EOPNOTSUPP)
+        return 0;
+    last_error = (int)-result;
+    return -ENOSPC;
+}
+
+int spill_write(struct spill_file file, const void *bytes, size_t len, uint64_t offset)
+{
+    ssize_t written = pwrite(file.fd, bytes, len, (off_t)offset);
+
+    last_error = written < 0 ? errno : (size_t)written < len ? ENOSPC : 0;
+    return last_error ? -ENOSPC : 0;
+}
+
+void spill_charge(uint64_t bytes)
+{
+    used += bytes;
+}
+
+void spill_refund(uint64_t bytes)
+{
+    used -= bytes;
+}
+
+uint64_t spill_used(void)
+{
+    return used;
+}
+
+uint64_t spill_room(void)
+{
+    return spill_settings.room - MIN(used, spill_settings.room);
+}
+
+int spill_error(void)
+{
+    return last_error;
+}
+
+uint64_t spill_memory_share(void)
+{
+    return MIN(account_limit(ACCOUNT_MEMORY) / 8, MEMORY_SHARE_MAX);
+}
