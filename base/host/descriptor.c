@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -81,13 +80,4 @@ int read_whole(int fd, size_t limit, struct text *out)
 int reopen_nonblocking(int fd, int mode)
 {
     return open_formatted(mode | O_NONBLOCK | O_NOCTTY, "/proc/self/fd/%d", fd);
-}
-
-uint64_t descriptors_raise_limit(void)
-{
-    struct rlimit limit = {0};
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    return limit.rlim_max;
 }

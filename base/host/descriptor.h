@@ -40,6 +40,3 @@ MUST_CHECK bool copy_bytes(int to, int from, uint64_t len);
 MUST_CHECK int memfd_holding(const void *bytes, size_t len);
 /* Appends the whole of a file. 0, or -errno: -EMSGSIZE if it has more than `limit` bytes. */
 MUST_CHECK int read_whole(int fd, size_t limit, struct text *out);
-
-/* Lets this process open as many as its hard limit allows, and returns that number. */
-uint64_t descriptors_raise_limit(void);

@@ -7,11 +7,11 @@
 
 #include "abi/warden/container.h"
 #include "base/host/message.h"
+#include "base/host/process.h"
 #include "cmd/live/client.h"
 #include "cmd/oci/commands.h"
 #include "cmd/oci/hooks.h"
 #include "cmd/oci/resources.h"
-#include "warden/limits/usage.h"
 
 /* A warden that has not run for this long, while it ends a container, is stuck and is killed. */
 #define STUCK_MS 30000
@@ -78,7 +78,7 @@ static int parse_signal(const char *text)
 /* The warden bounds the wait for the sentry, and takes as long as the last writes need. */
 static bool await_last_writes(const struct record *record)
 {
-    for (nanos before = -1, used; (used = usage_cpu_time_of(record_pid(record))) != before;
+    for (nanos before = -1, used; (used = process_cpu_time(record_pid(record))) != before;
          before = used)
         if (record_await_end(record, STUCK_MS))
             return true;

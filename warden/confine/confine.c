@@ -7,14 +7,13 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/host/descriptor.h"
 #include "base/host/message.h"
-#include "base/host/procfs.h"
+#include "base/host/process.h"
 #include "base/landlock.h"
 
 #define NAMESPACES  (CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
@@ -72,16 +71,6 @@ static int start_session(struct attempt *attempt)
         return 0;
     return arm(attempt->lifelines[0][0]) ?: arm(attempt->lifelines[0][1])
                                           ?: arm(attempt->lifelines[1][0]);
-}
-
-static int raise_limit(int resource)
-{
-    struct rlimit limit;
-
-    if (getrlimit(resource, &limit))
-        return -errno;
-    limit.rlim_cur = limit.rlim_max;
-    return setrlimit(resource, &limit) ? -errno : 0;
 }
 
 static int set_resources(struct attempt *attempt)
@@ -271,14 +260,6 @@ static pid_t try_spawn(struct attempt *attempt, int namespaces)
     if (attempt->error)
         waitpid(pid, NULL, 0);
     return attempt->error ?: pid;
-}
-
-static uint32_t own_capabilities(void)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct own[2];
-
-    return syscall(SYS_capget, &header, own) ? 0 : own[0].effective;
 }
 
 /* Root can read other users' files in a directory that it shares, and so must its sentry. */

@@ -4,10 +4,8 @@
  */
 #include "warden/limits/limits.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "base/host/message.h"
+#include "base/host/process.h"
 #include "warden/limits/oom.h"
 #include "warden/limits/usage.h"
 #include "warden/services/plan.h"
@@ -90,7 +88,7 @@ static bool list_guests(struct pids *guests)
 static nanos update_cpu_used(void)
 {
     struct pids guests;
-    nanos total = usage_reaped_cpu_time();
+    nanos total = process_reaped_cpu_time(guests_sentry());
 
     if (guests_list(&guests) == 0)
         total += usage_live_cpu_time(guests);
@@ -206,14 +204,14 @@ static void check_memory(struct timer *timer)
         /* Thousands of processes take longer to measure than to outgrow the limit. */
         if (cost > MAX(safe_for, SLOW_SAMPLE))
             guests_freeze(FREEZE_MEASURING);
-        nanos begun = usage_cpu_time_of(0);
+        nanos begun = process_cpu_time(0);
         uint64_t used = sample_memory(guests);
         if (used > limits->memory)
             oom_reclaim(reclaimed);
         guests_thaw(FREEZE_MEASURING);
         if (used > limits->memory)
             return;
-        cost = usage_cpu_time_of(0) - begun;
+        cost = process_cpu_time(0) - begun;
         safe_for = time_to_fill(limits->memory - used);
     }
     check_in(timer, MAX(MAX(safe_for, cost), least_delay(&last)));
@@ -224,7 +222,7 @@ static void check_peak(struct timer *timer)
 {
     static struct activity last;
     struct pids guests;
-    nanos begun = usage_cpu_time_of(0);
+    nanos begun = process_cpu_time(0);
 
     if (!list_guests(&guests))
         return;
@@ -237,26 +235,8 @@ static void check_peak(struct timer *timer)
         guests_thaw(FREEZE_MEASURING);
         peak_memory = MAX(peak_memory, used);
     }
-    nanos rest = 10 * (usage_cpu_time_of(0) - begun);
+    nanos rest = 10 * (process_cpu_time(0) - begun);
     check_in(timer, MAX(MAX(SAMPLE_FOR_PEAK, rest), least_delay(&last)));
-}
-
-/* On a busy host, a task that asks for short turns gets the processor sooner (Linux 6.12). */
-static void ask_for_prompt_wake_ups(void)
-{
-    /* struct sched_attr, whose header clashes with glibc's. */
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attr;
-
-    if (syscall(SYS_sched_getattr, 0, &attr, sizeof attr, 0) == 0 && attr.policy == SCHED_OTHER) {
-        attr.runtime = 100 * MICROSECOND;
-        syscall(SYS_sched_setattr, 0, &attr, 0);
-    }
 }
 
 static void start_timer(struct timer *timer, void (*fire)(struct timer *timer), nanos delay)

@@ -10,9 +10,10 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "base/host/descriptor.h"
 #include "base/host/message.h"
+#include "base/host/process.h"
 #include "warden/confine/guests.h"
 #include "warden/limits/limits.h"
 #include "warden/services/plan.h"
@@ -59,7 +60,7 @@ static void check_spill(struct timer *timer)
 void serve_spill_open(struct request *request)
 {
     static struct timer checking = {.fire = check_spill};
-    int fd = file_count < MIN(descriptors_raise_limit() / 2, FILES_MAX)
+    int fd = !raise_limit(RLIMIT_NOFILE) && file_count < MIN(getdtablesize() / 2U, FILES_MAX)
                  ? openat(plan.spill.directory, ".", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600)
                  : (errno = EMFILE, -1);
 

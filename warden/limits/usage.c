@@ -7,60 +7,24 @@
 
 #include "arch/layout.h"
 #include "base/host/descriptor.h"
-#include "base/host/procfs.h"
+#include "base/host/process.h"
 
-#define STAT_CHILDREN_USER_TIME 16 /* the field's number in proc(5); system time is next */
-#define BLOCK_BYTES             512
-#define MAPPING_BYTES           256 /* about what the host kernel keeps for each */
-
-nanos usage_cpu_time_of(pid_t pid)
-{
-    clockid_t clock;
-    struct timespec time;
-
-    if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &time))
-        return 0;
-    return timespec_to_nanos(time);
-}
+#define BLOCK_BYTES   512
+#define MAPPING_BYTES 256 /* about what the host kernel keeps for each */
 
 nanos usage_live_cpu_time(struct pids guests)
 {
-    nanos total = usage_cpu_time_of(guests_sentry());
+    nanos total = process_cpu_time(guests_sentry());
 
     for (size_t i = 0; i < guests.count; i++)
-        total += usage_cpu_time_of(guests.items[i]);
+        total += process_cpu_time(guests.items[i]);
     return total;
-}
-
-nanos usage_reaped_cpu_time(void)
-{
-    char stat[PROC_TEXT_BYTES];
-
-    proc_read(stat, "/proc/%d/stat", guests_sentry());
-    nanos ticks = proc_stat_field(stat, STAT_CHILDREN_USER_TIME) +
-                  proc_stat_field(stat, STAT_CHILDREN_USER_TIME + 1);
-    return ticks * (SECOND / sysconf(_SC_CLK_TCK));
 }
 
 /* In KiB, as /proc gives them. */
 struct footprint {
     uint64_t private, shared;
 };
-
-/* Reads the status of a thread that still has the process's memory: its first may have exited. */
-static pid_t read_live_status(pid_t pid, char status[PROC_TEXT_BYTES])
-{
-    if (!proc_read(status, "/proc/%d/status", pid))
-        return -1;
-    if (proc_field(status, "VmPTE:"))
-        return pid;
-
-    AUTO_DIR DIR *tasks = proc_open_directory(pid, "task");
-    for (pid_t tid; (tid = proc_next_number(tasks)) > 0;)
-        if (proc_read(status, "/proc/%d/task/%d/status", pid, tid) && proc_field(status, "VmPTE:"))
-            return tid;
-    return -1;
-}
 
 static void add_process(struct footprint *total, pid_t pid, enum precision precision)
 {

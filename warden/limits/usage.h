@@ -7,10 +7,8 @@
 #include "base/timer.h"
 #include "warden/confine/guests.h"
 
-nanos usage_cpu_time_of(pid_t pid); /* 0 is the caller. 0 if it is gone */
 /* The processor time of the sentry and of `guests`, without those that it has reaped. */
 nanos usage_live_cpu_time(struct pids guests);
-nanos usage_reaped_cpu_time(void);
 
 /*
  * Anonymous memory, swap, page tables, mappings and in-memory files, in bytes. A page that

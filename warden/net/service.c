@@ -12,6 +12,7 @@
 
 #include "base/host/descriptor.h"
 #include "base/host/message.h"
+#include "base/host/process.h"
 #include "warden/net/net.h"
 #include "warden/net/reports.h"
 #include "warden/oversight/audit.h"
@@ -116,7 +117,7 @@ void net_start(void)
     if (net_worker.helper.args)
         return;
     /* Each connection is a descriptor, in the helper and on its way through the warden. */
-    descriptors_raise_limit();
+    raise_limit(RLIMIT_NOFILE);
     args[1] = options->container ? NET_SHARED_ARGUMENT : NULL;
     net_worker.helper.args = args;
     if (!launch())
