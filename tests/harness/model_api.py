@@ -126,6 +126,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
                self.headers.get("Authorization", "").removeprefix("Bearer "))
         body = json.loads(data) if api and data else {}
         self.server.log.append(Request(self.headers["Host"], self.path, key, body))
+        if self.path.endswith("/hello"):  # a check that the service can be reached
+            return self.answer(200, "application/json", "{}")
         if not body:
             # 426 is how a client that tried a WebSocket is told to use plain requests.
             return self.answer(426 if self.headers["Upgrade"] else 404, "application/json", "{}")

@@ -5,15 +5,17 @@ The only option is the --proxy that leads to the mock, so the presets' own hosts
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from harness.driver import BUILD
 from harness.model_api import DONE, Call, model_api
-from harness.terminal import Terminal
+from harness.terminal import PATIENCE, Terminal
 
 PACKAGES = ["@anthropic-ai/claude-code@2.1.358", "@openai/codex@0.177.4",
             "@google/gemini-cli@0.72.0", "opencode-ai@1.19.6"]
@@ -91,11 +93,12 @@ class Machine:
         cordon.env.update(HOME=str(cordon.scratch), SSL_CERT_FILE=str(api.authority),
                           PATH=f"{self.installed}/bin:{node}:{cordon.env['PATH']}")
 
-    def argv(self, name, *words):
+    def argv(self, name, *words, options=()):
         variable, script = AGENTS[name][:2]
         self.cordon.env[variable] = KEY
         self.api.script = script(str(self.project / "greet.py"))
-        return self.cordon.argv("agent", f"--proxy=http://127.0.0.1:{self.api.port}", name, *words)
+        return self.cordon.argv("agent", f"--proxy=http://127.0.0.1:{self.api.port}", *options,
+                                name, *words)
 
     def run(self, name, words, prompt):
         process = self.cordon.spawn(self.argv(name, *words.split(), prompt), cwd=self.project,
@@ -142,3 +145,61 @@ def test_it_edits_a_file_runs_the_tests_and_remembers(machine, name):
     assert any("Thank you" in body and "Mend the greeting" in body for body in bodies)
     homes = machine.cordon.scratch / ".local/share/cordon"
     assert subprocess.run(["grep", "-rqF", KEY, homes]).returncode == 1
+
+
+class Screen(Terminal):
+    def shows(self, text):
+        self.wait(lambda lines: any(text in line for line in lines))
+
+    def choose(self, question, key, choice):
+        """In one of the agent's own menus, which ignore keys for a moment after they appear."""
+        self.shows(question)
+        deadline = time.monotonic() + PATIENCE
+        while any(question in line for line in self.lines()):
+            assert time.monotonic() < deadline, "\n".join(self.lines())
+            self.keys("Enter" if any(f"❯ {choice}" in line for line in self.lines()) else key)
+            time.sleep(1)
+
+
+@pytest.fixture
+def screen(machine):
+    machine.cordon.env.update(LANG="C.UTF-8", ANTHROPIC_API_KEY=KEY)
+    screen = Screen(machine.cordon)
+    screen.resize(110, 40)
+    yield screen
+    screen.tmux("kill-server")
+
+
+def test_on_a_terminal_through_a_question_and_the_review(machine, screen):
+    command = shlex.join(machine.argv("claude", options=["--ask-exec=python3 * unittest"]))
+    screen.line(f"cd project; {command}; echo status $?")
+    screen.choose("Dark mode", "Up", "✔")
+    screen.choose("Do you want to use this API key?", "Up", "Yes")
+    screen.choose("Security notes", "Enter", "")
+    screen.choose("Trust this folder?", "Down", "Yes")
+    screen.shows("shift+tab")
+    screen.keys("-l", "Mend the greeting")
+    screen.choose("shift+tab", "Enter", "")
+    screen.choose("Do you want to proceed?", "Down", "Yes")
+
+    screen.shows("Allow? [y] once")
+    screen.shows("-m unittest (in ")
+    screen.line("y")
+    screen.shows(DONE)
+    assert not any("Allow?" in line for line in screen.lines())
+    machine.check_tests_passed_and_key_stayed_outside()
+
+    screen.keys("-l", "/exit")
+    screen.shows("❯ /exit")
+    screen.keys("Enter")
+    screen.shows("[w] write")
+    screen.line("p")
+    screen.shows('+    return "hello"')
+    assert not machine.is_mended()
+    screen.wait(lambda lines: lines[-1].endswith("list all:"))
+    screen.line("w")
+    screen.shows("status 0")
+    assert machine.is_mended()
+
+    screen.line(f"clear; {command}")  # it asks nothing this time
+    screen.shows("shift+tab")
