@@ -151,6 +151,12 @@ class Screen(Terminal):
     def shows(self, text):
         self.wait(lambda lines: any(text in line for line in lines))
 
+    def say(self, text):
+        """An Enter that came with the text would count as part of a paste."""
+        self.keys("-l", text)
+        self.shows(text)
+        self.keys("Enter")
+
     def choose(self, question, key, choice):
         """In one of the agent's own menus, which ignore keys for a moment after they appear."""
         self.shows(question)
@@ -178,8 +184,7 @@ def test_on_a_terminal_through_a_question_and_the_review(machine, screen):
     screen.choose("Security notes", "Enter", "")
     screen.choose("Trust this folder?", "Down", "Yes")
     screen.shows("shift+tab")
-    screen.keys("-l", "Mend the greeting")
-    screen.choose("shift+tab", "Enter", "")
+    screen.say("Mend the greeting")
     screen.choose("Do you want to proceed?", "Down", "Yes")
 
     screen.shows("Allow? [y] once")
@@ -189,9 +194,7 @@ def test_on_a_terminal_through_a_question_and_the_review(machine, screen):
     assert not any("Allow?" in line for line in screen.lines())
     machine.check_tests_passed_and_key_stayed_outside()
 
-    screen.keys("-l", "/exit")
-    screen.shows("❯ /exit")
-    screen.keys("Enter")
+    screen.say("/exit")
     screen.shows("[w] write")
     screen.line("p")
     screen.shows('+    return "hello"')
