@@ -61,6 +61,6 @@ const char *plan_advise(const struct plan *plan, const char *missed)
 {
     if (missed[0] != '/')
         return for_relative(missed);
-    return strcmp(parent_of(missed), "/bin") == 0 ? for_command(plan, basename(missed))
-                                                  : for_absolute(plan, missed);
+    return strcmp(path_clean(missed, ".."), "/bin") == 0 ? for_command(plan, basename(missed))
+                                                         : for_absolute(plan, missed);
 }

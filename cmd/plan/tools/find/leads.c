@@ -58,19 +58,18 @@ static void add_line(struct words *leads, char *line, bool runs)
     }
 }
 
-struct words script_leads(int directory, const char *name)
+bool script_leads(int directory, const char *name, struct words *leads)
 {
-    struct words leads = {0};
     char head[HEAD_BYTES], *rest = head + strlen("#!");
 
     read_head(directory, name, head);
     if (strncmp(head, "#!", strlen("#!")) != 0)
-        return leads;
-    add_line(&leads, strsep(&rest, "\n"), true);
+        return false;
+    add_line(leads, strsep(&rest, "\n"), true);
     for (char *line; (line = strsep(&rest, "\n"));)
         if (strstr(line, "exec"))
-            add_line(&leads, line, false);
-    return leads;
+            add_line(leads, line, false);
+    return true;
 }
 
 const char *venv_home(const char *prefix)

@@ -15,8 +15,9 @@
 #include "cmd/plan/view/view.h"
 
 #define ALTERNATIVES "/etc/alternatives"
-/* A script that is edited in place does not change its directory, and small ones have such. */
-#define KEPT_FROM 64
+#define KEPT_FROM    8
+/* People edit their own in place, which does not change the directory. */
+#define KEPT_FROM_WITH_SCRIPTS 64
 
 static void read_link(int directory, const char *name, char target[PATH_MAX])
 {
@@ -40,11 +41,12 @@ static bool link_leads_out(int directory, const char *name, bool is_distribution
     return target[0] == '/' ? !view_is_distributions(target) : strstr(target, "../../") != NULL;
 }
 
-static bool script_leads_anew(int directory, const char *name, struct table *known)
+static bool script_leads_anew(int directory, const char *name, struct table *known, bool *any)
 {
-    struct words leads = script_leads(directory, name);
+    struct words leads = {0};
     size_t before = known->count;
 
+    *any |= script_leads(directory, name, &leads);
     for (size_t i = 0; i < leads.count; i++)
         if (!view_is_distributions(leads.items[i]) && !table_find(known, leads.items[i]) &&
             faccessat(directory, name, X_OK, 0) == 0)
@@ -52,13 +54,14 @@ static bool script_leads_anew(int directory, const char *name, struct table *kno
     return known->count > before;
 }
 
-/* Returns how many it looked at. The distribution's scripts are taken to use its own programs. */
-static size_t list(const char *directory, struct words *names)
+/* True if that is worth keeping. The distribution's scripts are taken to use its own programs. */
+static bool list(const char *directory, struct words *names)
 {
     AUTO_DIR DIR *listing = opendir(directory);
     bool is_distributions = view_is_distributions(directory);
     struct table known = {0};
     size_t count = 0;
+    bool has_scripts = false;
 
     for (const struct dirent *entry; listing && (entry = readdir(listing)); count++) {
         bool may_be_link = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN;
@@ -66,10 +69,10 @@ static size_t list(const char *directory, struct words *names)
 
         if ((may_be_link && link_leads_out(dirfd(listing), entry->d_name, is_distributions)) ||
             (may_be_script && !is_distributions &&
-             script_leads_anew(dirfd(listing), entry->d_name, &known)))
+             script_leads_anew(dirfd(listing), entry->d_name, &known, &has_scripts)))
             words_add(names, word_printf("%s", entry->d_name));
     }
-    return count;
+    return count >= (has_scripts ? KEPT_FROM_WITH_SCRIPTS : KEPT_FROM);
 }
 
 /* It differs once the directory has changed. NULL while a change might not yet show in its time. */
@@ -121,7 +124,7 @@ struct words programs_that_lead_out(const char *directory)
 
     if (stamp && recall(key, stamp, &names))
         return names;
-    if (list(directory, &names) >= KEPT_FROM && stamp)
+    if (list(directory, &names) && stamp)
         keep(key, stamp, names);
     return names;
 }

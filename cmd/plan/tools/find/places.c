@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "abi/secrets/names.h"
+#include "base/host/table.h"
 #include "cmd/plan/view/route.h"
 
 /* These, and whatever holds one of them, are broad. */
@@ -27,7 +28,7 @@ static const char *const stores[] = {"/nix/store", "/gnu/store"};
 
 const char *parent_of(const char *path)
 {
-    return path_clean(path, "..");
+    return must_allocate(strndup(path, MAX(strrchr(path, '/') - path, 1)));
 }
 
 bool has_entry(const char *directory, const char *name)
@@ -76,7 +77,8 @@ bool place_is_broad(const char *directory)
         if (path_is_within(broad->items[i], directory))
             return true;
     for (size_t i = 0; i < ARRAY_SIZE(broad_anywhere); i++)
-        if (fnmatch(broad_anywhere[i], directory, FNM_PATHNAME) == 0)
+        if (broad_anywhere[i][1] == directory[1] &&
+            fnmatch(broad_anywhere[i], directory, FNM_PATHNAME) == 0)
             return true;
 
     /* In any home, since $HOME need not be the user's own. */
@@ -96,14 +98,21 @@ static bool is_cordons(const char *path)
     return false;
 }
 
-static bool is_hidden(const char *path, bool is_directory)
+/* Most paths share all but their last few names, so each directory is judged once. */
+static enum secrecy judge(const char *path, bool is_directory)
 {
-    struct shared_path part = {.text = path, .guest_root = ""};
-    enum secrecy secrecy = SECRECY_NONE;
+    static struct table directories;
+    const enum secrecy *known = is_directory ? table_find(&directories, path) : NULL;
 
-    while (shared_path_descend(&part))
-        secrecy = secrecy_by_default(secrecy, &part, is_directory || path[part.len]);
-    return secrecy == SECRECY_HIDDEN;
+    if (known || !path[1])
+        return known ? *known : SECRECY_NONE;
+
+    struct shared_path whole = {path, strlen(path), .guest_root = ""};
+    enum secrecy secrecy = secrecy_by_default(judge(parent_of(path), true), &whole, is_directory);
+
+    if (is_directory)
+        table_add(&directories, path, memcpy(word_alloc(sizeof secrecy), &secrecy, sizeof secrecy));
+    return secrecy;
 }
 
 const char *place_refusal(const char *path, bool is_directory)
@@ -114,7 +123,7 @@ const char *place_refusal(const char *path, bool is_directory)
         return "is the host's own";
     if (is_cordons(path))
         return "is cordon's own";
-    return is_hidden(path, is_directory) ? "holds credentials" : NULL;
+    return judge(path, is_directory) == SECRECY_HIDDEN ? "holds credentials" : NULL;
 }
 
 bool is_named_for_programs(const char *directory)

@@ -173,8 +173,9 @@ static struct installation share_around(struct tool_search *search, const char *
 
 static void follow_script(struct tool_search *search, const char *path)
 {
-    struct words leads = script_leads(AT_FDCWD, path);
+    struct words leads = {0};
 
+    script_leads(AT_FDCWD, path, &leads);
     for (size_t i = 0; i < leads.count; i++)
         if (!view_is_distributions(leads.items[i]))
             follow_program(search, leads.items[i], path);
