@@ -1,4 +1,4 @@
-"""typist.py COMMAND [PROMPT ANSWER]...: runs it on a terminal, answers, and prints the text shown."""
+"""typist.py COMMAND [PROMPT ANSWER]...: runs it on a terminal, answers, and prints what shows."""
 
 import contextlib
 import os

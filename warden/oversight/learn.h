@@ -6,7 +6,7 @@
 #include "base/compiler.h"
 
 /* Takes over the file, and the object that it holds. */
-void learn_start(int fd, json_t *policy);
+void learn_start(int fd, json_t *given);
 /* `value` is NULL for a flag. It may be a guest's text. */
 void learn_suggest(const char *option, const char *value);
 /* Writes the file. On failure, says why. */

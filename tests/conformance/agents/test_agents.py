@@ -1,6 +1,6 @@
 """The four agents that have presets, as npm installs them, under `cordon agent NAME`.
 
-The only option is the --proxy that leads to the mock, so the presets' own hosts and keys are in use.
+A --proxy leads to the mock, so the presets' own hosts and keys are in use.
 """
 
 import json
