@@ -21,6 +21,7 @@ import ctypes, os, struct
 libc = ctypes.CDLL(None)
 events = libc.inotify_init()
 paths = {libc.inotify_add_watch(events, path, 8): path for path, _, _ in os.walk(b".")}
+open("0/0/0").read()  # as a real one has by now. The first read searches for links to secrets
 print(len(paths), flush=True)
 while data := os.read(events, 4096):
     name = paths[struct.unpack_from("i", data)[0]] + b"/" + data[16:].rstrip(b"\\0")
