@@ -23,13 +23,13 @@ foreach source : run_command(list_sources, 'guest', check: true).stdout().split(
 endforeach
 
 # tests/unit/NAME.c becomes tests/unit-NAME, linked against a sanitized copy of the product.
-unit_dependencies = [sentry_dependencies, warden_dependencies, net_dependencies, capstone]
+unit_dependencies = [sentry_dependencies, warden_dependencies, http_dependencies, capstone]
 criterion = dependency('criterion', required: false)
 if criterion.found()
   sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
   sanitized_library = static_library('sanitized',
     base_sources, kernel_sources, rewriter_sources, terminal_sources, warden_sources,
-    net_sources,
+    http_sources, net_sources,
     include_directories: root, dependencies: unit_dependencies, implicit_include_directories: false,
     c_args: sanitize + warden_args + ['-U_FORTIFY_SOURCE'], override_options: ['optimization=0'],
     build_by_default: false)

@@ -301,19 +301,8 @@ static int on_close(nghttp2_session *library, int32_t id, uint32_t code, void *c
     return 0;
 }
 
-static bool open_peer(struct peer *peer)
+static void configure(nghttp2_session_callbacks *callbacks, nghttp2_option *option)
 {
-    const nghttp2_settings_entry settings[] = {
-        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, STREAM_WINDOW},
-        {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, STREAMS_MAX},
-        {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
-    };
-    static nghttp2_session_callbacks *callbacks;
-    static nghttp2_option *option;
-
-    if ((!callbacks && nghttp2_session_callbacks_new(&callbacks)) ||
-        (!option && nghttp2_option_new(&option)))
-        return false;
     nghttp2_session_callbacks_set_send_callback(callbacks, send_frame);
     nghttp2_session_callbacks_set_send_data_callback(callbacks, send_data);
     nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
@@ -324,15 +313,29 @@ static bool open_peer(struct peer *peer)
     nghttp2_option_set_no_auto_window_update(option, true);
     nghttp2_option_set_no_closed_streams(option, true);
     nghttp2_option_set_max_send_header_block_length(option, 4 * HTTP_HEAD_MAX);
+}
 
-    int error = peer->side == GUEST
+static bool open_peer(struct peer *peer)
+{
+    const nghttp2_settings_entry settings[] = {
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, STREAM_WINDOW},
+        {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, STREAMS_MAX},
+        {NGHTTP2_SETTINGS_ENABLE_PUSH, 0}, /* only a client may speak of that */
+    };
+    size_t count = ARRAY_SIZE(settings) - (peer->side == GUEST);
+    nghttp2_session_callbacks *callbacks = NULL;
+    nghttp2_option *option = NULL;
+    int error = nghttp2_session_callbacks_new(&callbacks) ?: nghttp2_option_new(&option);
+
+    if (!error) {
+        configure(callbacks, option);
+        error = peer->side == GUEST
                     ? nghttp2_session_server_new2(&peer->library, callbacks, peer, option)
                     : nghttp2_session_client_new2(&peer->library, callbacks, peer, option);
-
-    /* Only a client may speak of pushing. */
-    return !error &&
-           !nghttp2_submit_settings(peer->library, 0, settings,
-                                    ARRAY_SIZE(settings) - (peer->side == GUEST)) &&
+    }
+    nghttp2_session_callbacks_del(callbacks);
+    nghttp2_option_del(option);
+    return !error && !nghttp2_submit_settings(peer->library, 0, settings, count) &&
            !nghttp2_session_set_local_window_size(peer->library, 0, 0, CONNECTION_WINDOW);
 }
 

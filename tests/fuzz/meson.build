@@ -22,6 +22,7 @@ foreach name, sources : {
   'base': base_sources,
   'kernel': [kernel_sources, sentry_sources, rewriter_sources],
   'commit': [commit_sources, confine_sources],
+  'http': [http_sources, net_sources],
   'ssh': ssh_sources,
   'warden': [warden_sources, net_sources],
 }
@@ -45,6 +46,7 @@ outside_fakes = ['accept4', 'command_approver', 'bind', 'connect',
 fuzz_targets = {
   'changes': [['fence.c', 'share.c'], ['fsync', 'kill', 'syncfs'], worlds['commit']],
   'dns': [[], [], [worlds['kernel'], worlds['warden']]],
+  'http': [[], ['SSL_CTX_new', 'warden_call', 'wire_open'], worlds['http']],
   'loader': [fake_sources, host_fakes, worlds['kernel']],
   'names': [[], [], worlds['warden']],
   'proxy': [[], ['bridge_start', 'watch_set'], worlds['warden']],

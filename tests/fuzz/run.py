@@ -23,6 +23,7 @@ AREAS = {
     "rewriter": ["loader/rewrite", "arch/x86_64/rewrite"],
     "changes": ["abi/stored/change_set.c", "helpers/commit"],
     "dns": ["netstack-shim/dns/dns.c"],
+    "http": ["helpers/http", "abi/net/path.c"],
     "proxy": ["helpers/net/proxy/forward.c", "helpers/net/proxy/tunnel.c"],
     "ssh": ["helpers/ssh/messages.c"],
     "names": ["helpers/net/opening.c", "helpers/net/http.c", "helpers/net/tls.c"],
@@ -31,7 +32,8 @@ AREAS = {
                "warden/services/guest_requests.c", "warden/services/link.c"],
 }
 # Where a guest can cause an allocation.
-ALLOCATING = ["base", "vfs", "netstack-shim", "loader", "sentry", "helpers/net", "warden/oversight"]
+ALLOCATING = ["base", "vfs", "netstack-shim", "loader", "sentry", "helpers/http", "helpers/net",
+              "warden/oversight"]
 
 
 def program(target: str) -> Path:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from call_seeds import call_seeds
+from http_seeds import http_seeds
 from warden_seeds import change_sets, openings, warden_seeds
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -125,6 +126,7 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "rewriter": elf_seeds,
     "changes": changes_seeds,
     "dns": dns_seeds,
+    "http": http_seeds,
     "names": names_seeds,
     "proxy": proxy_seeds,
     "ssh": ssh_seeds,

@@ -255,6 +255,12 @@ def test_a_guest_that_does_not_read_holds_the_server_back(cordon_once, web, vers
     assert 0 < after - before < 100 << 20
 
 
+def test_a_request_that_comes_with_the_end_of_the_handshake_is_heard(cordon_once, web):
+    result = shell(cordon_once, web, f"curl -ksS -m 30 --fail-early --http1.1 '{web.url}/[1-40]' "
+                                     "-H 'Connection: close'")
+    assert result.text == "ok\n" * 40
+
+
 def test_websocket_frames_are_scrubbed_and_pass_both_ways(cordon_once, web):
     result = python(cordon_once, web, """
 tls = connect(PORT)

@@ -159,6 +159,7 @@ static enum reading outcome(const struct reader *reader, bool is_done)
 /* Its length with the blank line, or 0 if that has not come. */
 static size_t head_length(struct reader *reader, const char *bytes, size_t len)
 {
+    reader->searched = MIN(reader->searched, len); /* an unfinished head may have been dropped */
     for (const char *at; (at = memchr(bytes + reader->searched, '\n', len - reader->searched));) {
         reader->searched = at + 1 - bytes;
         at -= at > bytes && at[-1] == '\r';

@@ -92,9 +92,16 @@ static struct form in_base64(const char *secret, const char *placeholder, size_t
 
 void forms_spell(const char *secret, const char *placeholder, void (*take)(struct form form))
 {
-    for (size_t i = 0; i < ARRAY_SIZE(escapings); i++) {
-        const char *text = escape(&escapings[i], secret, secret);
+    const char *texts[ARRAY_SIZE(escapings) + 1] = {0}, **last = texts;
 
+    for (size_t i = 0; i < ARRAY_SIZE(escapings); i++) {
+        char *text = escape(&escapings[i], secret, secret);
+
+        if (word_index(text, texts) >= 0) {
+            free(text);
+            continue;
+        }
+        *last++ = text;
         take((struct form){text, escape(&escapings[i], secret, placeholder), .len = strlen(text)});
     }
     for (size_t offset = 0; offset < 3; offset++) {

@@ -57,10 +57,6 @@ static void add_start(struct form form, size_t len)
 
 static void add_form(struct form form)
 {
-    for (size_t i = 0; i < form_count; i++)
-        if (forms[i].len == form.len && memcmp(forms[i].text, form.text, form.len) == 0 &&
-            !form.alphabet)
-            return;
     forms = array_grow(forms, form_count, sizeof *forms);
     forms[form_count++] = form;
     add_start(form, telling_len);

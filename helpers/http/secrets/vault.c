@@ -14,13 +14,23 @@ static struct secret {
 } secrets[SECRETS_MAX];
 static size_t secret_count;
 
+/* One secret may be given for several hosts. */
+static bool is_new(const char *value)
+{
+    for (size_t i = 0; i < secret_count; i++)
+        if (strcmp(secrets[i].value, value) == 0)
+            return false;
+    return true;
+}
+
 void vault_load(struct fields fields)
 {
     for (struct fields record; fields_take_record(&fields, "value", &record);) {
         struct secret secret = {fields_get(record, "value"), fields_get(record, "placeholder")};
 
+        if (is_new(secret.value))
+            scrub_learn(secret.value, secret.placeholder, fields_number(record, "prefix", 0));
         secrets[secret_count++] = secret;
-        scrub_learn(secret.value, secret.placeholder, fields_number(record, "prefix", 0));
     }
 }
 
