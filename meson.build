@@ -137,6 +137,8 @@ subdir('bench')
 executable('cordon-bench', bench_sources, bench_common_sources,
   include_directories: root, dependencies: [dependency('jansson'), cc.find_library('m')],
   install: true, install_dir: helper_dir)
+executable('bench-uring', 'bench/uring.c', include_directories: root,
+  dependencies: [dependency('liburing'), dependency('threads')], build_by_default: false)
 executable('cordon-bench-cases', bench_cases_sources, bench_common_sources,
   include_directories: root, dependencies: dependency('threads'),
   install: true, install_dir: helper_dir)

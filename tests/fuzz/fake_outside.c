@@ -1,6 +1,7 @@
 #include "tests/fuzz/fake_outside.h"
 
 #include <arpa/inet.h>
+#include <arpa/nameser.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ifaddrs.h>

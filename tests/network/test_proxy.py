@@ -386,3 +386,20 @@ def test_a_live_sandbox_keeps_the_proxy(cordon_once, island, start_box):
     mock_proxy(island)
     box = start_box(f"--proxy={LOGIN}", "--allow=far.test")
     assert cordon_once.command("exec", box, *greet("far.test:25")).stdout == "220 hello\n"
+
+
+def test_a_secret_goes_through_the_proxy_only_under_tls(cordon_once, island):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(make_certificate(cordon_once.scratch / "far.pem", "far.test"))
+    requests = []
+
+    def be_server(plain):
+        with context.wrap_socket(plain, server_side=True) as connection:
+            requests.append(read_head(connection))
+            connection.sendall(OK)
+
+    heads = mock_proxy(island, answer=ESTABLISHED, then=be_server)
+    env = {"HTTPS_PROXY": PROXY, "KEY": "decoy-key-1234567890", "SSL_CERT_FILE": "far.pem"}
+    assert cordon_once.output("--secret=KEY@far.test", "sh", "-c",
+                              'curl -sS -H "X-Key: $KEY" https://far.test', env=env) == "ok"
+    assert targets(heads) == ["far.test:443"] and env["KEY"] in requests[0]
