@@ -32,7 +32,7 @@ struct heap_pool {
 typedef void *heap_pager(size_t size, enum heap_use use, struct heap_pool **pool);
 
 MUST_CHECK void *heap_alloc_pageable(size_t size, enum heap_use use);
-void heap_set_pager(heap_pager *pager);
+void heap_set_pager(heap_pager *chosen);
 bool heap_is_paged(void *block);
 uint64_t heap_pageable_bytes(enum heap_use use); /* that the pager has not placed */
 

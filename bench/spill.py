@@ -18,15 +18,18 @@ JOBS = {
     "one file, 8 KiB a write": (1, 8 << 10),
     "256 files, 64 KiB a write": (256, 64 << 10),
 }
-
-
-def script(files: int, write_bytes: int) -> str:
-    return f"""for i in $(seq {files}); do
-            dd if=/dev/zero of=file$i bs={write_bytes} count={TOTAL // files // write_bytes} \\
-                status=none
-        done
-        test $(du -cB1 file* | tail -1 | cut -f1) -ge {TOTAL}
-        rm file*"""
+WRITER = f"""
+import os, sys
+files, data = int(sys.argv[1]), os.urandom(int(sys.argv[2]))
+for name in map(str, range(files)):
+    fd = os.open(name, os.O_CREAT | os.O_WRONLY)
+    for _ in range({TOTAL} // files // len(data)):
+        os.write(fd, data)
+    os.close(fd)
+assert sum(os.stat(str(name)).st_blocks for name in range(files)) * 512 >= {TOTAL}
+for name in map(str, range(files)):
+    os.unlink(name)
+"""
 
 
 def timed(command: list[str], directory: str) -> float:
@@ -41,8 +44,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=".") as directory:
         sandbox = [CORDON, "run", "-q", "-m", "512m", "--spill", "."]
         for title, job in JOBS.items():
-            shell = ["/bin/sh", "-ec", script(*job)]
-            pairs = [(timed(shell, directory), timed(sandbox + shell, directory))
+            writer = ["/usr/bin/python3", "-SIc", WRITER, *map(str, job)]
+            pairs = [(timed(writer, directory), timed(sandbox + writer, directory))
                      for _ in range(rounds)]
             native, ours = (statistics.median(times) for times in zip(*pairs))
             print(f"{title:28}{native:7.2f} s{ours:7.2f} s{ours / native:7.2f}x", flush=True)

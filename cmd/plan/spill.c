@@ -28,8 +28,7 @@ static const char *use_directory(struct spill *spill, const char *path, uint64_t
     if (!spill->room)
         return strerror(ENOSPC);
     spill->can_execute = !(fs.f_flags & ST_NOEXEC);
-    spill->directory = fd;
-    fd = -1;
+    spill->directory = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     return NULL;
 }
 

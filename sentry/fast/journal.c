@@ -10,6 +10,7 @@
 #include "sentry/task/exit.h"
 #include "sentry/task/syscall_table.h"
 #include "vfs/core/version.h"
+#include "vfs/data/spill.h"
 #include "vfs/io/arena.h"
 #include "vfs/overlay/data_lease.h"
 
@@ -70,13 +71,13 @@ static long make_write(struct task *t, const struct journal_entry *entry, char *
 static void break_promise(struct task *t)
 {
     if (t->process->state < PROCESS_DYING)
-        warden_notice("killed process %d: no memory to finish its last writes (--memory)",
+        warden_notice("killed process %d: no room to finish its last writes (--memory, --spill)",
                       t->process->ids.pid);
     process_kill(t->process, SIGKILL);
 }
 
 /* A thread that is in a call had its writes replayed before that began. */
-static void replay_writes(struct host_thread *host)
+static void replay_entries(struct host_thread *host)
 {
     struct journal *journal = &host->journal;
     while (journal->bytes && !host->task->in_call) {
@@ -95,6 +96,14 @@ static void replay_writes(struct host_thread *host)
         if (SWAP_SHARED(shared->fate, ENTRY_MADE) == ENTRY_PROMISED && result != entry.len)
             break_promise(host->task);
     }
+}
+
+static void replay_writes(struct host_thread *host)
+{
+    spill_begin_gathering();
+    replay_entries(host);
+    if (!spill_end_gathering())
+        break_promise(host->task);
 }
 
 static void replay(struct host_thread *host)

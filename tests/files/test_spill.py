@@ -84,7 +84,9 @@ def test_small_writes_to_a_large_file_are_journalled_and_seen(cordon_once):
             os.write(fd, b"%4096d" % i)
             if i % 999 == 0:
                 with open("log", "rb") as file:
-                    assert file.seek(-4096, 2) == i * 4096 and int(file.read()) == i"""
+                    assert file.seek(-4096, 2) == i * 4096 and int(file.read()) == i
+        with open("log", "rb") as file:
+            assert all(int(file.read(4096)) == i for i in range(20000))"""
     result = cordon_once.run("--stats", *PYTHON, script)
     assert result.returncode == 0, result.stderr
     header, *rows = [line.split() for line in result.stderr.splitlines()]

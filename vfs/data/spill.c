@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "abi/warden/client.h"
@@ -25,6 +26,14 @@ struct spill_settings spill_settings;
 static struct list spares;
 static uint64_t used;
 static int last_error;
+
+static struct {
+    bool is_allowed, lost;
+    struct spill_file file;
+    uint64_t offset;
+    size_t len;
+    char bytes[64 * KIB];
+} gathered;
 
 /* The requests below wait under the lock: room is found in the middle of a change to a file. */
 static int ask_for_file(struct spill_file *out)
@@ -65,6 +74,8 @@ int spill_open(bool is_private, struct spill_file *out)
  */
 void spill_close(struct spill_file file)
 {
+    spill_flush();
+
     bool is_empty =
         (ftruncate(file.fd, 1) == 0 &&
          fallocate(file.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, PAGE_BYTES) == 0) ||
@@ -95,10 +106,50 @@ int spill_reserve(struct spill_file file, uint64_t start, uint64_t end)
 
 int spill_write(struct spill_file file, const void *bytes, size_t len, uint64_t offset)
 {
+    spill_flush();
+
     ssize_t written = pwrite(file.fd, bytes, len, (off_t)offset);
 
     last_error = written < 0 ? errno : (size_t)written < len ? ENOSPC : 0;
     return last_error ? -ENOSPC : 0;
+}
+
+void spill_begin_gathering(void)
+{
+    gathered.is_allowed = true;
+}
+
+bool spill_gather(struct spill_file file, const void *bytes, size_t len, uint64_t offset)
+{
+    if (!gathered.is_allowed || len > sizeof gathered.bytes / 2)
+        return false;
+    if (file.fd != gathered.file.fd || offset != gathered.offset + gathered.len ||
+        len > sizeof gathered.bytes - gathered.len) {
+        spill_flush();
+        gathered.file = file;
+        gathered.offset = offset;
+    }
+    memcpy(gathered.bytes + gathered.len, bytes, len);
+    gathered.len += len;
+    return true;
+}
+
+void spill_flush(void)
+{
+    if (gathered.len)
+        gathered.lost |= pwrite(gathered.file.fd, gathered.bytes, gathered.len,
+                                (off_t)gathered.offset) != (ssize_t)gathered.len;
+    gathered.len = 0;
+}
+
+bool spill_end_gathering(void)
+{
+    spill_flush();
+
+    bool lost = gathered.lost;
+
+    gathered.is_allowed = gathered.lost = false;
+    return !lost;
 }
 
 void spill_charge(uint64_t bytes)

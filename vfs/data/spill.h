@@ -29,6 +29,17 @@ MUST_CHECK int spill_reserve(struct spill_file file, uint64_t start, uint64_t en
 /* Writes it all, or returns -ENOSPC. */
 MUST_CHECK int spill_write(struct spill_file file, const void *bytes, size_t len, uint64_t offset);
 
+/*
+ * The host takes one large write much faster than many small ones. Between the first and the last
+ * of these, writes whose room is reserved may be gathered. spill_flush comes before any other use
+ * of their file, unless that is in this module. spill_end_gathering is false if any was lost.
+ */
+void spill_begin_gathering(void);
+MUST_CHECK bool spill_gather(struct spill_file file, const void *bytes, size_t len,
+                             uint64_t offset);
+void spill_flush(void);
+MUST_CHECK bool spill_end_gathering(void);
+
 /* Whoever fills a file keeps this count. */
 void spill_charge(uint64_t bytes);
 void spill_refund(uint64_t bytes);

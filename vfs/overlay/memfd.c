@@ -81,6 +81,13 @@ static void set_charge(struct memfd *memfd, uint64_t bytes)
     memfd->memory_charged = bytes;
 }
 
+static void set_ahead(struct memfd *memfd, uint64_t end)
+{
+    spill_refund(memfd->ahead ? AHEAD_BYTES : 0);
+    spill_charge(end ? AHEAD_BYTES : 0);
+    memfd->ahead = end;
+}
+
 static uint64_t spilled_room(const struct memfd *memfd)
 {
     return MIN(quota_disk_room(memfd->quota), spill_room());
@@ -100,6 +107,7 @@ static void recount(struct memfd *memfd, uint64_t written)
 {
     struct stat st;
 
+    spill_flush();
     if (fstat(memfd->fd, &st) < 0)
         return;
 
@@ -193,10 +201,17 @@ static int append(void *context, const char *bytes, size_t len, off_t offset)
     struct memfd *memfd = context;
     uint64_t end = offset + len;
 
+    if (page_up(end) - memfd->charged > spill_room())
+        memfd_trim(memfd);
     if (!admits(memfd, page_up(end) - memfd->charged))
         return -ENOSPC;
-    if (write_fully(memfd, bytes, len, offset)) {
+
+    bool is_certain = end <= memfd->ahead;
+
+    if (!(is_certain && spill_gather(spill_file_of(memfd), bytes, len, offset)) &&
+        write_fully(memfd, bytes, len, offset)) {
         (void)!ftruncate(memfd->fd, offset);
+        set_ahead(memfd, 0);
         return -ENOSPC;
     }
     memfd->size = end;
@@ -246,7 +261,7 @@ static int reserve_on_host(struct memfd *memfd, uint64_t start, uint64_t end)
     /* The host keeps what it had done when it failed, and its disk would stay full. */
     (void)!ftruncate(memfd->fd, (off_t)memfd->size);
     memfd->solid = MIN(memfd->solid, memfd->size);
-    memfd->ahead = 0;
+    set_ahead(memfd, 0);
     if (memfd->mapped)
         recount(memfd, end - start);
     else
@@ -258,12 +273,12 @@ static int back_holes(struct memfd *memfd)
 {
     uint64_t holes = memfd_holes(memfd);
 
-    if (!memfd->takes_stores || !holes || holes > MIN(BACKED_HOLES_MAX, spilled_room(memfd) / 2))
+    if (!memfd->takes_stores || holes > MIN(BACKED_HOLES_MAX, spilled_room(memfd) / 2))
         return 0;
     memfd->solid = MAX((off_t)memfd->solid, lseek(memfd->fd, (off_t)memfd->solid, SEEK_HOLE));
     if (reserve_on_host(memfd, 0, memfd->size))
         return -ENOSPC;
-    memfd->holes_backed |= memfd->reserved <= memfd->allocated;
+    memfd->holes_backed |= holes && memfd->reserved <= memfd->allocated;
     recount(memfd, holes);
     return 0;
 }
@@ -276,11 +291,11 @@ int memfd_back_holes(struct memfd *memfd)
 
 bool memfd_reserve_ahead(struct memfd *memfd, uint64_t bytes)
 {
-    uint64_t end = memfd->size + MAX(bytes, AHEAD_BYTES);
+    uint64_t end = memfd->size + AHEAD_BYTES;
 
-    if (memfd->size + bytes > memfd->ahead &&
+    if (memfd->size + bytes > memfd->ahead && spill_room() >= AHEAD_BYTES &&
         spill_reserve(spill_file_of(memfd), MAX(memfd->ahead, page_down(memfd->size)), end) == 0)
-        memfd->ahead = end;
+        set_ahead(memfd, end);
     return memfd->size + bytes <= memfd->ahead;
 }
 
@@ -288,7 +303,7 @@ void memfd_trim(struct memfd *memfd)
 {
     if (memfd->ahead && memfd->reserved <= page_up(memfd->size))
         (void)!ftruncate(memfd->fd, (off_t)memfd->size);
-    memfd->ahead = 0;
+    set_ahead(memfd, 0);
 }
 
 /* Which holes an earlier reservation was for is not known, but the file's extent bounds them all.
@@ -315,13 +330,14 @@ static int set_size(struct memfd *memfd, uint64_t size)
 {
     bool shrinks = size <= memfd->size;
 
+    spill_flush();
     if (ftruncate(memfd->fd, (off_t)size) < 0)
         return -errno;
     memfd->size = size;
     if (shrinks) {
         memfd->reserved = MIN(memfd->reserved, page_up(size));
         memfd->solid = MIN(memfd->solid, size);
-        memfd->ahead = 0;
+        set_ahead(memfd, 0);
         recount(memfd, 0);
     }
     weigh(memfd);
@@ -348,6 +364,7 @@ static void close_host_file(struct memfd *memfd)
         close(memfd->fd);
     }
     memfd->size = 0;
+    set_ahead(memfd, 0);
     set_charge(memfd, 0);
 }
 
@@ -476,7 +493,7 @@ int memfd_punch(struct memfd *memfd, off_t start, off_t end)
     if (fallocate(memfd->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start, end - start) < 0)
         return -errno;
     memfd->solid = MIN(memfd->solid, page_down(start));
-    memfd->ahead = 0;
+    memfd_trim(memfd);
     if (page_down(end) > page_up(start))
         memfd->reserved -= MIN(memfd->reserved, page_down(end) - page_up(start));
     recount(memfd, 0);

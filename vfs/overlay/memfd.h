@@ -28,7 +28,7 @@ struct memfd {
     bool holes_backed; /* for those, by memfd_back_holes alone */
     uint32_t number;   /* of the spill file */
     uint64_t solid;    /* up to here, the host has room for every byte */
-    uint64_t ahead;    /* and from the end of the file up to here, uncharged */
+    uint64_t ahead;    /* and from the end of the file up to here */
 
     struct quota *quota;
     struct node *owner;

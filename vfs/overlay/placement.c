@@ -36,6 +36,7 @@ static bool retire(struct memfd *memfd)
 {
     struct node *node = memfd->owner;
 
+    spill_flush();
     if (descriptor_copy(memfd->fd, &node->contents.blocks, node->inode.size) < 0)
         return false;
     inode_outdate_both(&node->inode);
@@ -70,6 +71,8 @@ static int leave_blocks(struct node *node, bool spilled)
         return error;
     contents->memfd->owner = node;
     memfd_set_mapped(contents->memfd, contents->mappers);
+    if (!node->inode.writers)
+        memfd_trim(contents->memfd);
     return memfd_seal(contents->memfd, contents->seals);
 }
 
