@@ -93,7 +93,7 @@ static void addressed_init(struct addressed *made, int family, size_t len)
     *made = (struct addressed){.message = {&made->peer, sizeof made->peer, &made->bytes, 1,
                                            made->header, CMSG_LEN(info_len), 0},
                                .bytes = {datagram.bytes, len}};
-    *CMSG_FIRSTHDR(&made->message) = (struct cmsghdr){
+    *(struct cmsghdr *)made->message.msg_control = (struct cmsghdr){
         CMSG_LEN(info_len), v4 ? IPPROTO_IP : IPPROTO_IPV6, v4 ? IP_PKTINFO : IPV6_PKTINFO};
 }
 

@@ -333,8 +333,8 @@ def test_socks5_is_given_the_checked_address_and_socks5h_the_name(cordon_once, i
 
     island.serve(("127.0.0.1", 1080), serve)
     island.resolve("near.test", OTHER_PUBLIC, PUBLIC)
-    for scheme, denied, far in ("socks5", OTHER_PUBLIC, "EHOSTUNREACH"), ("socks5h", PRIVATE, "220"):
-        output = cordon_once.output(f"--proxy={scheme}://127.0.0.1", "--allow=*", f"--deny={denied}",
+    for scheme, deny, far in ("socks5", OTHER_PUBLIC, "EHOSTUNREACH"), ("socks5h", PRIVATE, "220"):
+        output = cordon_once.output(f"--proxy={scheme}://127.0.0.1", "--allow=*", f"--deny={deny}",
                                     *greet("near.test:7", "far.test:7"))
         assert output.split()[:3] == ["220", "hello", far]
     assert asked == [b"\5\1\0\1\x0b\0\0\1\0\7", b"\5\1\0\3\x09near.test\0\7",

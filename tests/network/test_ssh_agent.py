@@ -136,7 +136,8 @@ def test_a_certificate_is_logged_by_its_key(agent, kind):
     cordon.native("ssh-keygen", "-qs", "key", "-I", "me", "second.pub", check=True)
     cordon.native("ssh-add", "second", check=True)
     blob = base64.b64decode((cordon.scratch / "second-cert.pub").read_text().split()[1])
-    assert cordon.output("--ssh-agent", "--audit=log", *exchange(sign(blob, sshsig(b"x")))) == "0e\n"
+    guest = exchange(sign(blob, sshsig(b"x")))
+    assert cordon.output("--ssh-agent", "--audit=log", *guest) == "0e\n"
     assert logged(cordon, "sign")[0]["key"] == key
 
 
@@ -168,7 +169,8 @@ def test_nothing_else_reaches_the_agent(agent):
 
 def test_a_host_that_the_agent_did_not_verify_is_not_named(agent):
     cordon, key = agent.cordon, public_key(agent.cordon)
-    bind = b"\x1b" + b"".join(map(string, [b"session-bind@openssh.com", key, b"id", b"bad"])) + b"\0"
+    parts = b"session-bind@openssh.com", key, b"id", b"bad signature"
+    bind = b"\x1b" + b"".join(map(string, parts)) + b"\0"
     login = (string(b"id") + b"\x32" + string(b"root") + string(b"ssh-connection") +
              string(b"publickey") + b"\1" + string(b"ssh-ed25519") + string(key))
     cordon.output("--ssh-agent", "--audit=log", *exchange(bind, sign(key, login)))
