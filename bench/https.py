@@ -67,7 +67,17 @@ def requests_a_second(flags: str) -> Callable[[Contender], float]:
     return measure
 
 
-def megabytes_a_second(flag: str) -> Callable[[Contender], float]:
+def megabytes_by_h2load(flag: str) -> Callable[[Contender], float]:
+    def measure(run: Contender) -> float:
+        report = run(f"h2load {flag} {HEADER} $URL/bulk")
+        if f"({BULK_BYTES}) data" not in report:
+            sys.exit(report)
+        time_taken, unit = re.findall(r"finished in ([\d.]+)(m?s)", report)[0]
+        return BULK_BYTES / float(time_taken) / (1e3 if unit == "ms" else 1e6)
+    return measure
+
+
+def megabytes_by_curl(flag: str) -> Callable[[Contender], float]:
     return lambda run: float(run(
         f"curl -fksS {flag} {HEADER} -o /dev/null -w '%{{speed_download}}' $URL/bulk")) / 1e6
 
@@ -88,9 +98,9 @@ def row(title: str, rounds: int, contenders: list[Contender],
         measure: Callable[[Contender], float]) -> list[float]:
     samples = [[measure(each) for each in contenders] for _ in range(rounds)]
     found = [statistics.median(column) for column in zip(*samples)]
-    ratios = [found[2] / found[0], found[2] / found[3]] if len(found) > 3 else []
+    ratios = [found[2] / other for other in found[:1] + found[3:]]
     print(f"{title:34}", *(f"{each:10.{0 if each > 99 else 1}f}" for each in found),
-          *(f"{each:11.2f}x" for each in ratios), flush=True)
+          *[" " * 10] * (4 - len(found)), *(f"{each:11.2f}x" for each in ratios), flush=True)
     return found
 
 
@@ -101,8 +111,10 @@ def compare(rounds: int, contenders: list[Contender]) -> None:
     row("requests/s, 16 connections", rounds, contenders, requests_a_second("--h1 -c 16"))
     row("requests/s, 16 HTTP/2 streams", rounds, contenders, requests_a_second("-m 16"))
     row("new connections/s", rounds, contenders, connections_a_second)
-    row("MB/s, HTTP/1.1", rounds, contenders, megabytes_a_second("--http1.1"))
-    row("MB/s, HTTP/2", rounds, contenders[:3], megabytes_a_second("--http2"))
+    row("MB/s, HTTP/1.1, h2load", rounds, contenders, megabytes_by_h2load("--h1"))
+    row("MB/s, HTTP/2, h2load", rounds, contenders[:3], megabytes_by_h2load(""))
+    row("MB/s, HTTP/1.1, curl", rounds, contenders[:3], megabytes_by_curl("--http1.1"))
+    row("MB/s, HTTP/2, curl", rounds, contenders[:3], megabytes_by_curl("--http2"))
     row("ms to start", 10 * rounds, contenders[:3], start_ms)
     print(f"added to a request on an open connection: {1e3 / one[2] - 1e3 / one[0]:.3f} ms; "
           f"by mitmproxy, {1e3 / one[3] - 1e3 / one[0]:.3f} ms")
@@ -118,7 +130,8 @@ def main(folder: Path, rounds: int) -> None:
     with listening(port, "nginx", "-e", folder / "log", "-c", folder / "nginx.conf"), listening(
             proxy_port, "mitmdump", "-q", "-k", "--listen-host", "127.0.0.1", "-p", proxy_port,
             "--mode", f"reverse:https://127.0.0.1:{port}", "--set", f"confdir={folder}",
-            "--set", "stream_large_bodies=1m", "--modify-headers", f"/~q/Authorization/Bearer {KEY}"):
+            "--set", "stream_large_bodies=1m",
+            "--modify-headers", f"/~q/Authorization/Bearer {KEY}"):
         compare(rounds, [
             contender(folder, f"127.0.0.1:{port}", KEY),
             contender(folder, inside, KEY, CORDON, "run", "--allow", inside, "-e", "KEY"),

@@ -18,6 +18,17 @@ static int add_rules(struct text *setup, const char *option, struct words words)
     return 0;
 }
 
+const char *secret_host(const char *secret)
+{
+    const char *host = strchr(secret, '@') + 1;
+    int len = (int)strcspn(host += strspn(host, " \t\r\n"), " \t\r\n");
+    struct rule rule;
+
+    if (rule_parse(host, &rule) || rule.ports.first)
+        return host;
+    return word_printf(*host != '[' && strchr(host, ':') ? "[%.*s]:443" : "%.*s:443", len, host);
+}
+
 static int add_pin(struct text *setup, const char *text)
 {
     size_t name_len = strcspn(text, ":=");

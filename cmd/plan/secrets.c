@@ -70,17 +70,6 @@ static char *make_placeholder(const struct secret *secret)
     return text;
 }
 
-const char *secret_host(const char *secret)
-{
-    const char *host = strchr(secret, '@') + 1;
-    int len = (int)strcspn(host += strspn(host, BLANKS), BLANKS);
-    struct rule rule;
-
-    if (rule_parse(host, &rule) || rule.ports.first)
-        return host;
-    return word_printf(*host != '[' && strchr(host, ':') ? "[%.*s]:443" : "%.*s:443", len, host);
-}
-
 /* What the user typed may be the value by mistake, so it is not repeated until it has a name. */
 static int check_option(const char *option, const char **name, struct rule *host)
 {

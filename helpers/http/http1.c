@@ -295,18 +295,20 @@ static bool download(struct session *session)
     take_from_server(session, used);
     if (reading != READ_MORE && reading != READ_DONE)
         return lose_track(session);
-    http->is_answered =
-        reading == READ_DONE || (wire_is_spent(server) && read_end(&http->response));
-    if (!session->origin.secrets)
-        return used || http->is_answered;
-    if (reading != READ_DONE && server->was_cut && http->is_answered)
-        body_cut(&response->body);
-    else if (http->is_answered)
-        exchange_end(&http->exchange);
-    used += write_body(&session->guest.out, response, http->response.is_chunked);
-    if (!queue_len(&server->in))
-        body_starve(&response->body);
-    return used || http->is_answered;
+    bool ends_with_stream =
+        reading != READ_DONE && wire_is_spent(server) && read_end(&http->response);
+
+    http->is_answered = reading == READ_DONE || ends_with_stream;
+    if (session->origin.secrets) {
+        if (ends_with_stream && server->was_cut)
+            body_cut(&response->body);
+        else if (http->is_answered)
+            exchange_end(&http->exchange);
+        used += write_body(&session->guest.out, response, http->response.is_chunked);
+        if (!queue_len(&server->in))
+            body_starve(&response->body);
+    }
+    return ends_with_stream ? session_close(session, !server->was_cut) : used || http->is_answered;
 }
 
 static bool advance_response(struct session *session)
@@ -357,7 +359,8 @@ static bool advance_http1(struct session *session)
     if (session->next_stage)
         return true;
     if (wire_is_spent(&session->server) && !wire_is_full(&session->guest))
-        return session_close(session, !session->server.was_cut);
+        return session_close(session,
+                             !session->server.was_cut || (http->is_reused && !http->is_forwarded));
     /* To a server that speaks TLS, the end of the stream is that of the response too. */
     if (http->exchange.state != EXCHANGE_ASKING && !(session->server.tls && http->is_uploaded))
         session_pass_end(session);

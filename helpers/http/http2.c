@@ -10,7 +10,7 @@
 #include "helpers/http/session.h"
 
 #define STREAMS_MAX       100
-#define STREAM_WINDOW     (4 * MIB)
+#define STREAM_WINDOW     (2 * MIB)
 #define CONNECTION_WINDOW (16 * MIB)
 
 enum side {

@@ -5,6 +5,7 @@
 
 #include "base/host/descriptor.h"
 #include "base/loop.h"
+#include "helpers/net/check.h"
 #include "helpers/net/warden.h"
 
 #define PAIR_BUFFER (512 * KIB) /* Linux doubles it, up to net.core.wmem_max */
@@ -59,7 +60,8 @@ int handover_connection(uint64_t id, int server, const struct text *opening,
 
     AUTO_CLOSE int to_guest = ends[0];
 
-    for (int i = 0; i < 2; i++)
+    /* Under --net-rate, what the guest writes ahead delays the end of the run. */
+    for (int i = 0; i < (net_settings.net_rate ? 0 : 2); i++)
         setsockopt(ends[i], SOL_SOCKET, SO_SNDBUF, &(int){PAIR_BUFFER}, sizeof(int));
     if (write(ends[1], opening->data, opening->len) != (ssize_t)opening->len ||
         order((struct message_header){.type = HTTP_SERVER}, NULL, 0, to_server) ||

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/host/words.h"
 #include "helpers/http/exchange/exchange.h"
 #include "helpers/http/secrets/vault.h"
 #include "helpers/http/session.h"
@@ -172,7 +173,7 @@ static int on_target(http_parser *parser, const char *target, size_t len)
 static int on_field(nghttp2_session *library, const nghttp2_frame *frame, const uint8_t *name,
                     size_t name_len, const uint8_t *value, size_t len, uint8_t flags, void *unused)
 {
-    REQUIRE(*name != ':' || (strcmp((char *)value, "DELETE") && strcmp((char *)value, "/admin")));
+    REQUIRE(*name != ':' || !word_among((char *)value, "DELETE", "/admin"));
     REQUIRE(mode & VERIFIED || !has_secret((char *)value, len));
     return 0;
 }

@@ -27,7 +27,8 @@ def http1() -> Iterator[list[Step]]:
            (GUEST, b"1\r\nx\r\n0\r\nA: b\r\n\r\n"), empty, request(b"HEAD /admi%6e;"), empty]
     yield [request(b"GET /", b"Range: bytes=50-52", b"Content-Length: 1", body=b"x"),
            response(206, b"Content-Range: bytes 0-99/100", b"Content-Length: 100", body=SECRET * 5)]
-    yield [request(b"GET /", b"Range: bytes=-5"), response(200, b"Content-Encoding: br", body=SECRET),
+    yield [request(b"GET /", b"Range: bytes=-5"),
+           response(200, b"Content-Encoding: br", body=SECRET),
            (GUEST_ENDS, b""), (SERVER_ENDS, b"")]
     yield [request(b"GET /", b"Upgrade: websocket", b"Connection: Upgrade"), response(101),
            (SERVER, b"\1\5" + SECRET[:5] + b"\x89\x14" + SECRET + b"\x80\x7e\0\x0f" + SECRET[5:]),
@@ -47,7 +48,8 @@ def headers(stream: int, is_last: bool, **fields: bytes) -> bytes:
     names = {(name if name.islower() else f":{name.lower()}").replace("_", "-").encode(): value
              for name, value in fields.items()}
     return frame(1, 4 | is_last, stream, b"".join(
-        bytes([0, len(name)]) + name + bytes([len(value)]) + value for name, value in names.items()))
+        bytes([0, len(name)]) + name + bytes([len(value)]) + value
+        for name, value in names.items()))
 
 
 def http2() -> Iterator[list[Step]]:
@@ -65,7 +67,8 @@ def http2() -> Iterator[list[Step]]:
            (SERVER, frame(7, 0, 0, b"\0\0\0\1\0\0\0\0"))]
     yield [*start, ask(1, b"GET", range=b"bytes=0-1"), ask(3, b"GET"), ask(5, b"GET"),
            (SERVER, headers(1, False, STATUS=b"206", content_range=b"bytes 0-19/20")),
-           (SERVER, frame(0, 1, 1, SECRET) + headers(3, False, STATUS=b"200", content_encoding=b"a")),
+           (SERVER, frame(0, 1, 1, SECRET)),
+           (SERVER, headers(3, False, STATUS=b"200", content_encoding=b"a")),
            (GUEST, frame(3, 0, 1, b"\0\0\0\x08")), (SERVER_ENDS, b""), ask(7, b"GET")]
     yield [*start, ask(1, b"PUT", b"other.test"), (GUEST, frame(0, 0, 1, b"x")), (USER_ALLOWS, b""),
            ask(3, b"GET", b"new.test"), (GUEST, frame(3, 0, 3, bytes(4)))]

@@ -124,10 +124,11 @@ int __wrap_LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 static size_t read_stack(void **frame, void *returns[SWEEP_FRAMES * 2])
 {
     size_t count = 0;
-    if ((char *)frame[1] > etext)
-        return (size_t)backtrace(returns, SWEEP_FRAMES * 2);
-    for (; count < SWEEP_FRAMES && frame != sweep.last_frame; frame = frame[0])
+    for (; count < SWEEP_FRAMES && frame != sweep.last_frame; frame = frame[0]) {
+        if ((char *)frame[1] > etext)
+            return (size_t)backtrace(returns, SWEEP_FRAMES * 2);
         returns[count++] = frame[1];
+    }
     return count;
 }
 

@@ -52,7 +52,7 @@ const routes = {
         response.end();
     },
     stored(request, response) {
-        const [, from, to] = /^bytes=(\d*)-(\d*)$/.exec(request.headers.range) ?? [];
+        const [, from, to] = /^\w+=(\d*)-(\d*)$/.exec(request.headers.range) ?? [];
         if (from === undefined)
             return response.end(stored);
         const size = stored.length, first = from ? +from : Math.max(size - to, 0);
@@ -133,6 +133,7 @@ function upgrade(request, socket) {
 const pem = certificate && certificate !== "h2c" && fs.readFileSync(certificate);
 const server = pem ? require("http2").createSecureServer({key: pem, cert: pem, allowHTTP1: true})
     : require(certificate ? "http2" : "http").createServer();
+server.keepAliveTimeout = 0;
 server.on("request", serve).on("upgrade", upgrade);
 server.listen(0, "127.0.0.1", () => console.log(server.address().port));
 process.stdin.on("end", process.exit).resume();

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import socket
 import struct
 from types import SimpleNamespace
@@ -150,8 +151,8 @@ def test_no_other_protocol_or_upgrade_gets_past_the_rules(cordon_once, web):
 def test_a_rule_follows_its_host_to_its_address(cordon_once, web):
     port = web.tls.port
     result = shell(cordon_once, web, f"""
-        for path in a b; do curl -sS --connect-to ::host.cordon.internal: https://api.test:{port}/$path
-        done; curl -sS http://other.test:{web.plain.port}/c""", "--allow=api.test",
+        curl -sS --connect-to ::host.cordon.internal: "https://api.test:{port}/[a-b]"
+        curl -sS http://other.test:{web.plain.port}/c""", "--allow=api.test",
                    "--allow=other.test", "--allow=127.0.0.1", "--deny=GET api.test/b",
                    "--deny=GET 127.0.0.1/c")
     assert result.stdout.count("forbids it") == 2
@@ -197,7 +198,8 @@ def test_a_tunnel_is_judged_by_its_target_and_by_what_goes_through(cordon_once, 
     tls, plain = f"api.test:{web.tls.port}", f"api.test:{web.plain.port}"
     with tcp_server(relay_connect) as proxy:
         name = proxy_rule.replace("127.0.0.1", "host.cordon.internal")
-        fetch = f"curl -s -px {name}:{proxy.port} -o /dev/null -w '%{{http_connect}} %{{http_code}},'"
+        fetch = f"curl -s -px {name}:{proxy.port} -o /dev/null "
+        fetch += "-w '%{http_connect} %{http_code},'"
         result = shell(cordon_once, web, f"""
             for url in https://{tls}/a https://{tls}/b http://{plain}/a http://{plain}/b \
                 https://denied.test https://other.test:1 https://10.0.0.1; do {fetch} $url; done
@@ -255,6 +257,25 @@ def test_many_streams_share_a_connection_and_a_stalled_one_stops_no_other(cordon
             process.exit();
         }});""", env=web.env)
     assert result == "true\n" and len(web.tls.requests) == 401
+
+
+@pytest.mark.skipif(resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 10000, reason="ulimit -Hn")
+def test_past_the_limit_on_connections_one_is_closed_and_the_others_go_on(cordon_once, web):
+    result = cordon_once.run(*PINS, "--allow=api.test", "python3", "-c", f"""if True:
+        import socket
+        from resource import RLIMIT_NOFILE, getrlimit, setrlimit
+        setrlimit(RLIMIT_NOFILE, (6000, getrlimit(RLIMIT_NOFILE)[1]))
+        address, held = (socket.gethostbyname("api.test"), {web.plain.port}), []
+        def get(connection):
+            connection.sendall({request("GET /", last=False).encode()})
+            return connection.recv(999)[9:12]
+        try:
+            while len(held) < 5000 and get(new := socket.create_connection(address)):
+                held.append(new)
+        finally:
+            print(len(held), get(held[0]))""")
+    assert result.stdout == "4096 b'200'\n", result.stderr
+    assert "too many HTTP connections" in result.stderr
 
 
 @pytest.mark.parametrize("rule, complaint", [

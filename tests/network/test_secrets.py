@@ -136,14 +136,21 @@ def test_ranges_of_a_stored_secret_are_ranges_of_its_placeholder(cordon_once, we
     assert result.text.splitlines() == [f"{part} 206" for part in parts] + [f"{whole} 200", " 416"]
 
 
+def test_bytes_cannot_be_had_by_another_unit(cordon_once, web):
+    result = shell(cordon_once, web, f"curl -sS {BEARER} {web.url}/store --next "
+                                     f"-H 'Range: items=320-325' {web.url}/stored")
+    assert "a secret could not be taken out" in result.text
+
+
 def test_a_redirect_takes_only_the_placeholder_along(cordon_once, web):
     other, plain = f"other.test:{web.other.port}", f"api.test:{web.plain.port}"
-    urls = f"{web.url}/redirect?to=https://{other}/ {web.url}/redirect?to=http://{plain}/"
-    result = shell(cordon_once, web, f"curl -sS --location-trusted -H \"Authorization: $KEY\" {urls}",
+    urls = " ".join(f"'{web.url}/redirect?header=key&to={to}/'"
+                    for to in (f"https://{other}", f"http://{plain}"))
+    result = shell(cordon_once, web, f'curl -sSL -H "Key: $KEY" {urls}',
                    "--allow", other, "--secret", f"KEY@{plain}")
     assert result.text == "ok\nok\n"
     for (request,) in web.other.requests, web.plain.requests:
-        assert request["headers"]["authorization"] == result.placeholder
+        assert request["headers"]["key"] == result.placeholder
         assert request["path"] == f"/?was={result.placeholder}"
 
 
@@ -204,8 +211,8 @@ def test_each_secret_goes_to_each_of_its_hosts_and_no_other(cordon_once, web):
     other = f"other.test:{web.other.port}"
     headers = '-H "A: $KEY" -H "B: $BOTH" -H "C: $SHORT"'
     result = shell(cordon_once, web, f"curl -sS {headers} {web.url} https://{other}/echo?header=c",
-                   f"--secret=BOTH@api.test:{web.api.port}", f"--secret=BOTH@*.test:{web.other.port}",
-                   f"--secret= SHORT@{other.upper()}", BOTH="0123456789abcdef" * 2 + "\r\n",
+                   f"--secret=BOTH@api.test:{web.api.port}", f"--secret= SHORT@{other.upper()}",
+                   f"--secret=BOTH@*.test:{web.other.port}", BOTH="0123456789abcdef" * 2 + "\r\n",
                    SHORT="pa55 w0rd")
     (api,), (other,) = ([one["headers"] for one in s.requests] for s in (web.api, web.other))
     assert (api["a"], api["b"]) == (KEY, "0123456789abcdef" * 2)
@@ -249,8 +256,8 @@ def test_a_guest_that_does_not_read_holds_the_server_back(cordon_once, web, vers
     written = f"curl -sS -w '\\n' {web.url}/written"
     result = shell(cordon_once, web, f"""{written}; curl -s {version} {web.url}/bytes?count=1e12 |
         {{ head -c 1 >/dev/null
-           while now=$({written}); [ "$now" != "$last" ]; do last=$now; sleep 0.1; done; echo $now; }}
-        """)
+           while now=$({written}); [ "$now" != "$last" ]; do last=$now; sleep 0.1; done
+           echo $now; }}""")
     before, after = map(int, result.text.split())
     assert 0 < after - before < 100 << 20
 
@@ -305,21 +312,36 @@ def descendants(pid):
     return [pid] + [each for child in children(pid) for each in descendants(child)]
 
 
+def file_holds(path, needle):
+    with open(path, "rb") as file, contextlib.suppress(OSError):  # there is no more data
+        end = 0
+        while True:
+            start = os.lseek(file.fileno(), end, os.SEEK_DATA)
+            end = os.lseek(file.fileno(), start, os.SEEK_HOLE)
+            if needle in os.pread(file.fileno(), end - start, start):
+                return True
+    return False
+
+
+def pages_hold(pid, start, end, needle):
+    with open(f"/proc/{pid}/mem", "rb") as memory, open(f"/proc/{pid}/pagemap", "rb") as pages:
+        present = os.pread(pages.fileno(), (end - start) // 4096 * 8, start // 4096 * 8)[7::8]
+        for run in re.finditer(b"[\x40-\xff]+", present):
+            with contextlib.suppress(OSError):  # the kernel's own pages
+                at, size = start + 4096 * run.start(), 4096 * len(run[0])
+                if needle in os.pread(memory.fileno(), size, at):
+                    return True
+    return False
+
+
 def holds(pid, needle):
-    """In memory, or in a file in memory that it has open."""
-    with open(f"/proc/{pid}/mem", "rb", 0) as memory, open(f"/proc/{pid}/pagemap", "rb") as pages:
-        for start, end, resident in re.findall(r"^(\w+)-(\w+) r.*\n(?:.*\n)*?Rss: +(\d+)",
-                                               read_proc(f"/proc/{pid}/smaps"), re.M):
-            start, end = int(start, 16), int(end, 16)
-            pages.seek(start // 4096 * 8)
-            present = pages.read((end - start) // 4096 * 8)[7::8] if int(resident) else b""
-            for run in re.finditer(b"[\x40-\xff]+", present):
-                with contextlib.suppress(OSError):  # the kernel's own pages
-                    if needle in os.pread(memory.fileno(), 4096 * len(run[0]),
-                                          start + 4096 * run.start()):
-                        return True
-    files = [fd for fd in Path(f"/proc/{pid}/fd").iterdir() if "memfd:" in os.readlink(fd)]
-    return any(needle in fd.read_bytes() for fd in files if fd.stat().st_size < 1 << 26)
+    """In its own memory, or in a file in memory that it maps or has open."""
+    files = [path for kind in ("fd", "map_files")
+             for path in Path(f"/proc/{pid}/{kind}").iterdir() if "memfd:" in os.readlink(path)]
+    own = re.findall(r"^(\w+)-(\w+) .*\n(?:[A-Z].*\n)*?Anonymous: +[1-9]",
+                     read_proc(f"/proc/{pid}/smaps"), re.M)
+    return (any(file_holds(path, needle) for path in {f.stat().st_ino: f for f in files}.values())
+            or any(pages_hold(pid, int(start, 16), int(end, 16), needle) for start, end in own))
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="cordon's processes are not dumpable")
@@ -338,7 +360,7 @@ def test_no_file_and_no_child_of_the_warden_but_one_has_the_value(cordon_as_each
     name = {pid: read_proc(f"/proc/{pid}/comm").strip() for pid in pids}
     assert {"cordon-net", "cordon-sentry", "cordon-commit"} < set(name.values())
     assert [name[pid] for pid in pids[1:] if holds(pid, PRIVATE.encode())] == ["cordon-http"]
-    assert any(holds(pid, placeholder) for pid in pids if name[pid] == "cordon-sentry")
+    assert holds(max(pids, key=lambda pid: name[pid] == "cordon-sentry"), placeholder)
     assert not any(PRIVATE in read_proc(f"/proc/{pid}/{file}")
                    for pid in pids for file in ("environ", "cmdline"))
     guest.communicate("\n")
@@ -349,9 +371,9 @@ def test_no_file_and_no_child_of_the_warden_but_one_has_the_value(cordon_as_each
 
 def test_other_ways_of_passing_the_variable_pass_the_placeholder(cordon_once, web):
     (cordon_once.scratch / "file").write_text(f"KEY=stale\nURL=https://me:{KEY}@api.test\n")
-    lines = cordon_once.output(*web.options, "--env-file=file", "--ask-exec=sh", "--approver=env >e",
-                               "sh", "-c", f'echo "$KEY"; echo "$URL"; echo {KEY}',
-                               env=web.env).splitlines()
+    lines = cordon_once.output(*web.options, "--env-file=file", "--ask-exec=sh",
+                               "--approver=env >e", "sh", "-c",
+                               f'echo "$KEY"; echo "$URL"; echo {KEY}', env=web.env).splitlines()
     assert lines == [lines[0], f"https://me:{lines[0]}@api.test", lines[0]] and "cordon" in lines[0]
     assert "KEY=" not in (cordon_once.scratch / "e").read_text()
 

@@ -7,6 +7,7 @@
 #include "base/host/descriptor.h"
 #include "base/host/message.h"
 #include "warden/net/net.h"
+#include "warden/net/reports.h"
 #include "warden/services/plan.h"
 
 static struct helper helper = {.args = (const char *const[]){"cordon-http", NULL}};
@@ -16,6 +17,7 @@ int http_fail(const char *why)
 {
     watch_stop(&http_calls);
     helper_stop(&helper);
+    approval_withdraw_all(&http_topic);
     return complain(-ENETDOWN, "cordon-http failed: %s", *helper.why ? helper.why : why);
 }
 

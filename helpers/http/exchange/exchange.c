@@ -191,7 +191,7 @@ void exchange_respond(struct exchange *exchange, bool has_body)
     if (!exchange->origin->secrets)
         return;
 
-    bool is_partial = exchange->range.is_widened && strcmp(status, "206") == 0;
+    bool is_partial = strcmp(status, "206") == 0;
 
     head_set(&response->head, "alt-svc", NULL); /* no secret would be put in there */
     if ((has_body && is_encoded(&response->head)) ||

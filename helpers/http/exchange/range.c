@@ -29,9 +29,10 @@ void range_widen(struct range *range, struct head *request)
     if (text && (strcasestr(text, "bytes") || head_count(request, name) > 1)) {
         uint64_t first = take_number(&text, "bytes="), last = take_number(&text, "-");
 
-        *range = (struct range){
-            text && !*text && (first == UNKNOWN ? last && last != UNKNOWN : first <= last), first,
-            first == UNKNOWN ? UNKNOWN : last, first == UNKNOWN ? last : 0};
+        *range = first == UNKNOWN ? (struct range){.last = UNKNOWN, .suffix = last}
+                                  : (struct range){.first = first, .last = last};
+        range->is_widened =
+            text && !*text && (first == UNKNOWN ? last && last != UNKNOWN : first <= last);
         if (range->suffix)
             sprintf(wider, "bytes=-%lu", last + margin);
         else if (last == UNKNOWN)
@@ -40,6 +41,8 @@ void range_widen(struct range *range, struct head *request)
             sprintf(wider, "bytes=%lu-%lu", first - MIN(first, margin), last + margin);
         head_set(request, "range", NULL);
         head_set(request, name, range->is_widened ? wider : NULL);
+    } else {
+        range->is_foreign = text;
     }
     head_set(request, "request-range", NULL);
 }
@@ -58,6 +61,10 @@ static void refuse_range(struct message *response, uint64_t total)
 bool range_narrow(const struct range *range, struct message *response)
 {
     const char *text = head_get(&response->head, "content-range");
+
+    if (!range->is_widened)
+        return !range->is_foreign || (text && !strcasestr(text, "bytes"));
+
     uint64_t start = take_number(&text, "bytes "), stop = take_number(&text, "-");
     uint64_t total = take_number(&text, "/"), margin = scrub_reach();
     uint64_t first = range->suffix ? total - MIN(total, range->suffix) : range->first;

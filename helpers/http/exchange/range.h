@@ -9,6 +9,7 @@
 /* What the guest asked for. All zeroes is everything. */
 struct range {
     bool is_widened;
+    bool is_foreign; /* it is in some other unit, and was left as it is */
     uint64_t first, last;
     uint64_t suffix; /* instead, so many of the last bytes */
 };

@@ -121,12 +121,10 @@ static void replace(char *bytes, size_t len, size_t at, const struct form *form)
         replace_digit(bytes + at + form->len, form, form->after);
 }
 
-/* Of the forms that have the gram at `place`, the longest: one secret may be part of another. */
+/* Tries each form that has the gram at `place`. */
 static void replace_around(char *bytes, size_t len, size_t place, bool has_more)
 {
-    const struct form *best = NULL;
     uint64_t gram = gram_at(bytes + place);
-    size_t best_at = 0;
 
     for (const struct form *form = forms; form < forms + form_count; form++) {
         size_t needed = form->len + (has_more && form->after.mask);
@@ -135,14 +133,10 @@ static void replace_around(char *bytes, size_t len, size_t place, bool has_more)
             size_t at = place - offset;
 
             if (gram_at(form->text + offset) == gram && at + needed <= len &&
-                begins_with(bytes + at, form, form->len) && (!best || form->len > best->len)) {
-                best = form;
-                best_at = at;
-            }
+                begins_with(bytes + at, form, form->len))
+                return replace(bytes, len, at, form);
         }
     }
-    if (best)
-        replace(bytes, len, best_at, best);
 }
 
 void scrub(char *bytes, size_t len, size_t old_len, bool has_more)
