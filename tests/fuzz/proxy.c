@@ -95,7 +95,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     if (!len || len > INPUT_MAX)
         return 0;
     world_begin();
-    world_allow_failures();
     forward(&http, (const char *)data + 1, len - 1, data[0] + 1);
     tunnel(&http, data + 1, len - 1);
     tunnel(&socks, data + 1, len - 1);
