@@ -9,6 +9,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#define ROOM_BYTES (32 * MIB)
+
 bool cache_path(char path[PATH_MAX], const char *first, const char *second)
 {
     const char *base = getenv("XDG_CACHE_HOME"), *below = "";
@@ -69,26 +71,32 @@ int cache_open_private(const char *path)
     return -EPERM;
 }
 
-static bool open_or_make(struct host_cache *cache)
+static void open_or_make(struct host_cache *cache)
 {
-    if (access(cache->path, F_OK))
-        make_own_directory(cache->path);
+    struct statvfs disk;
+
     cache->fd = cache_open_private(cache->path);
-    return cache->fd >= 0;
+    if (cache->fd == -ENOENT) {
+        make_own_directory(cache->path);
+        cache->fd = cache_open_private(cache->path);
+    }
+    cache->has_room = cache->fd >= 0 && fstatvfs(cache->fd, &disk) == 0 &&
+                      !(disk.f_flag & ST_RDONLY) && disk.f_bavail * disk.f_frsize >= ROOM_BYTES;
 }
 
 const struct host_cache *cache_of_host(void)
 {
-    static struct host_cache cache;
+    static struct host_cache spare, users = {.fd = -1};
 
-    if (!cache.path[0]) {
-        cache_spare_path(cache.path);
-        if (!open_or_make(&cache) && cache_path(cache.path, "/cordon", "")) {
+    if (!spare.path[0]) {
+        cache_spare_path(spare.path);
+        open_or_make(&spare);
+        if (!spare.has_room && cache_path(users.path, "/cordon", "")) {
             cache_make();
-            open_or_make(&cache);
+            open_or_make(&users);
         }
     }
-    return cache.fd >= 0 ? &cache : NULL;
+    return spare.fd >= 0 && !users.has_room ? &spare : users.fd >= 0 ? &users : NULL;
 }
 
 void cache_note(const char *key, const char *text)

@@ -21,6 +21,7 @@ MUST_CHECK int cache_open_private(const char *path);
 struct host_cache {
     char path[PATH_MAX];
     int fd;
+    bool has_room; /* or else it is only for reading */
 };
 
 /* For what holds of this host alone, which a home may not be. NULL if there is no such place. */

@@ -108,6 +108,35 @@ def test_a_host_with_no_package_manager_shows_the_essentials(host):
     assert host.sh("test ! -e /etc/app; getent protocols 6")[0].startswith("tcp")
 
 
+@pytest.mark.parametrize("has_manager", [False, True])
+def test_settings_that_people_edit_are_shown_as_they_are_now(host, has_manager):
+    if has_manager:
+        host.install_with_dpkg()
+    paths = ["etc/mime.types", "etc/vim/vimrc", "etc/bash.bashrc", "etc/perl/Net/libnet.cfg",
+             "etc/maven/m2.conf", "etc/java-17-openjdk/security/java.security"]
+    for text in "edited", "again":
+        for path in paths:
+            write(host.root / path, text + "\n")
+        assert host.sh("cd /; cat " + " ".join(paths)) == [text] * len(paths)
+
+
+def test_an_empty_directory_for_more_settings_is_there(host):
+    host.install_with_dpkg()
+    for name in "app/more.d", "DECOY/more.d", "app/DECOY":
+        (host.root / "etc" / name).mkdir(parents=True)
+    assert host.sh("find /etc -name more.d -o -name DECOY") == ["/etc/app/more.d"]
+
+
+@pytest.mark.parametrize("trouble", ["read-only", "full", "open to all"])
+def test_the_copy_is_kept_in_the_home_if_need_be(host, trouble):
+    host.install_with_dpkg()
+    spare = f"/var/tmp/cordon-{host.cordon.uid}"
+    host.binds += ["--size", "4096"] * (trouble == "full") + ["--tmpfs", "/var/tmp"]
+    host.binds += ["--perms", "0777" if trouble == "open to all" else "0700", "--dir", spare]
+    host.binds += ["--remount-ro", "/var/tmp"] * (trouble == "read-only")
+    assert host.sh("head -1 /etc/app/app.conf") == ["colour = blue"]
+
+
 def test_changes_to_it_can_be_saved_and_laid_over_it(host):
     host.install_with_dpkg()
     layer = host.root / "layer.tar"

@@ -18,11 +18,12 @@
 #include "base/timer.h"
 #include "cmd/plan/etc/packaged.h"
 
-#define PREFIX     "etc-1-" /* with the version of the rules */
+#define PREFIX     "etc-2-" /* with the version of the rules */
 #define FILE_MAX   (8 * MIB)
 #define COPY_MAX   (256 * MIB)
 #define DAY        (24 * 60 * 60)
 #define WALK_DEPTH 16
+#define TURN_WAIT  (5 * SECOND)
 
 /* How the host itself is run is no program's configuration. /etc/profile would reset PATH. */
 static const char *const of_the_host[] = {
@@ -80,7 +81,7 @@ static int visit(const char *path, const struct stat *st, int type, struct FTW *
 
     struct etc_file file = {word_printf("%s", path), st->st_mode, .modified = st->st_mtim};
 
-    if (read_entry(&file))
+    if (type == FTW_D ? fnmatch("/etc/*/*.d", path, 0) == 0 : read_entry(&file))
         table_add(&walk.files, file.path, memcpy(word_alloc(sizeof file), &file, sizeof file));
     return FTW_CONTINUE;
 }
@@ -99,6 +100,8 @@ static bool has_secret(const struct etc_file *file)
 
 static bool is_public(const struct etc_file *file)
 {
+    if (S_ISDIR(file->mode))
+        return false;
     if (S_ISREG(file->mode))
         return file->is_packaged && !has_secret(file);
 
@@ -175,10 +178,23 @@ static void make_copy(const char *path)
     table_for_each(struct etc_file, file, &walk.files)
         if (!error && is_public(file))
             error = write_entry(top, file);
-    /* Another run may have been quicker. */
+    /* A program that finds its settings may insist on the conf.d beside them, however empty. */
+    table_for_each(struct etc_file, file, &walk.files)
+        if (S_ISDIR(file->mode))
+            mkdirat(top, file->path + strlen("/etc/"), 0755);
     if (error || renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_NOREPLACE))
         remove_tree(draft);
     remove_old_copies(path_clean(path, ".."));
+}
+
+/* Runs that start together leave the work to the first, unless that has been stopped. */
+static void wait_for_turn(const char *cache)
+{
+    int lock = open(path_clean(cache, "etc.lock"), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    nanos deadline = time_now() + TURN_WAIT;
+
+    while (flock(lock, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK && time_now() < deadline)
+        usleep(10 * 1000);
 }
 
 /* In a process of its own, so that the warden is left with nothing of what it read. */
@@ -187,7 +203,9 @@ static void have_copy_made(const char *path)
     pid_t pid = fork();
 
     if (pid == 0) {
-        make_copy(path);
+        wait_for_turn(path_clean(path, ".."));
+        if (access(path, F_OK))
+            make_copy(path);
         _exit(0);
     }
     if (pid > 0)
@@ -222,7 +240,7 @@ int etc_copy_open(bool (*is_shared_anyway)(const char *path), const char **path)
         return -ENOENT;
     walk.is_shared_anyway = is_shared_anyway;
     *path = path_clean(cache->path, name);
-    if (faccessat(cache->fd, name, F_OK, 0))
+    if (cache->has_room && faccessat(cache->fd, name, F_OK, 0))
         have_copy_made(*path);
 
     /* This one is never closed. The other may be replaced on its way to the sentry. */

@@ -18,9 +18,10 @@ static const char *const system_directories[] = {
 };
 
 /*
- * What is written on the host, so that no package vouches for it, and what programs cannot do
- * without where there is no copy of /etc. Nothing here says who or where the host is, or is a usual
- * place for a password. A pattern may match the first component only.
+ * Shown as it is now, whether or not a package vouches for it and there is a copy of /etc: what a
+ * host writes for itself, and what people edit for programs that need it. Nothing here says who or
+ * where the host is, or is a usual place for a password. A pattern may match the first component
+ * only.
  */
 static const char *const needed_in_etc[] = {
     /* Linking, and Debian's and Fedora's choice of programs. */
@@ -31,11 +32,17 @@ static const char *const needed_in_etc[] = {
     "alternatives",
     /* What the system is. */
     "os-release",
+    "debian_version",
+    "lsb-release",
     "localtime",
     "timezone",
+    "locale.alias",
     /* Tables. */
     "services",
     "protocols",
+    "mime.types",
+    "magic",
+    "terminfo",
     "fonts",
     "shells",
     /* Public certificates. */
@@ -49,13 +56,22 @@ static const char *const needed_in_etc[] = {
     "ca-certificates/extracted",
     "crypto-policies",
     "gnutls/config",
-    /* Programs whose own tools write their settings. */
+    /* Shells and languages, whose files under /usr link here. */
+    "bash.bashrc",
+    "inputrc",
     "gitconfig",
     "python3*",
+    "perl",
     "java-*",
+    "maven/m2.conf",
+    "maven/logging",
     "php",
     "R",
+    "matplotlibrc",
     "fpc*.cfg",
+    "gnucobol",
+    "groff",
+    "vim",
 };
 
 bool view_is_system(const char *path)
