@@ -1,4 +1,5 @@
 /* cordon agent: `run`, with what a coding agent needs on a developer's machine. */
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,7 @@
 #include "base/host/status.h"
 #include "cmd/commands.h"
 #include "cmd/cordon/manual.h"
+#include "cmd/homes/store.h"
 #include "cmd/options/options.h"
 #include "cmd/plan/plan.h"
 
@@ -75,13 +77,24 @@ static int check_project(void)
     return 0;
 }
 
+/* A program may be called what a home may not, as g++ is. */
+static const char *home_for(const char *name)
+{
+    char *home = word_printf("%.*s", HOME_NAME_MAX, name);
+
+    for (char *at = home; *at; at++)
+        if (!isalnum((unsigned char)*at) && (at == home || !strchr(".-", *at)))
+            *at = at == home ? '0' : '_';
+    return home;
+}
+
 static int choose_options(struct options *options, const struct options *typed, char **words)
 {
     static const char here[] = ".";
     const char *name = basename(typed->command[0]);
 
-    *options =
-        (struct options){.workspace = here, .host_tools = true, .home = name, .review = true};
+    *options = (struct options){
+        .workspace = here, .host_tools = true, .home = home_for(name), .review = true};
 
     int error = options_parse(options, with_presets(name, words));
 

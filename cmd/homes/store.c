@@ -12,9 +12,8 @@
 #include "base/host/cache.h"
 #include "base/host/message.h"
 
-#define HOME_VERSION  "1"
-#define HOME_NAME_MAX 64
-#define ALPHANUMERIC  "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#define HOME_VERSION "1"
+#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 /* A home can be removed between its making and its locking. */
 #define TRIES_MAX 8
 

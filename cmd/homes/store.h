@@ -12,7 +12,8 @@
 
 #include "base/host/words.h"
 
-#define HOME_ENDING ".cordon-home"
+#define HOME_ENDING   ".cordon-home"
+#define HOME_NAME_MAX 64
 
 struct home {
     const char *files, *turn; /* absolute */

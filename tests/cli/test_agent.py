@@ -97,6 +97,13 @@ def test_only_a_key_that_was_typed_must_be_set(user):
     assert result.returncode == 125 and "ABSENT" in result.stderr
 
 
+@pytest.mark.parametrize("name", ["g++", "_my agent", "a" * 70])
+def test_a_program_of_any_name_has_a_home(user, name):
+    (user.scratch / "bin" / name).symlink_to("mine")
+    agent(user, name, "echo 1 > ~/state")
+    assert agent(user, name, "cat ~/state").stdout == "1\n"
+
+
 def test_it_needs_a_program(user):
     assert "agent needs a program" in agent(user).stderr
     assert "--host-tools" in agent(user, "--help").stdout
