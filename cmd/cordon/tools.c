@@ -19,13 +19,18 @@ static void print_shares(const struct table *shares)
         printf("  %-*s for %s\n", PATH_COLUMN, shell_word(row->key), shell_word(row->value));
 }
 
-static void print_left_out(struct table *left_out)
+static void print_left_out(struct table *left_out, const struct view *view)
 {
+    const char *heading = "\nLeft out:\n";
+
     table_sort(left_out);
-    if (left_out->count)
-        puts("\nLeft out:");
-    for (const struct row *row = left_out->rows; row < left_out->rows + left_out->count; row++)
-        printf("  %-*s %s\n", PATH_COLUMN, shell_word(row->key), (const char *)row->value);
+    for (const struct row *row = left_out->rows; row < left_out->rows + left_out->count; row++) {
+        if (view_shows(view, row->key))
+            continue;
+        printf("%s  %-*s %s\n", heading, PATH_COLUMN, shell_word(row->key),
+               (const char *)row->value);
+        heading = "";
+    }
 }
 
 int command_tools(char **words)
@@ -43,13 +48,16 @@ int command_tools(char **words)
         return 0;
     }
     options.host_tools = messaging.quiet = true;
-    options.home = NULL; /* which would be made */
-    if (user_choose(&user, &options) || view_build(&view, &options, &user) ||
+
+    struct options homeless = options;
+
+    homeless.home = NULL; /* which would be made */
+    if (user_choose(&user, &options) || view_build(&view, &homeless, &user) ||
         tools_add(&tools, &view, &options, &user))
         return STATUS_FAILED;
 
     print_shares(&tools.search.shares);
-    print_left_out(&tools.search.left_out);
+    print_left_out(&tools.search.left_out, &view);
     puts("\nVariables:");
     for (size_t i = 0; i < tools.variables.count; i++)
         printf("  %s\n", shell_word(tools.variables.items[i]));

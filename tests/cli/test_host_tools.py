@@ -247,6 +247,88 @@ def test_a_strangers_links_share_nothing(one_machine, options):
     assert machine.sh([*path, "~/bin"], "! tool; ! wrapper; ! through", env=env) == []
 
 
+def test_the_repository_around_the_workspace_is_a_strangers_too(one_machine):
+    machine, top = one_machine, one_machine.project
+    private = machine.script("Documents/work/bin/run", "")
+    for name in ".git", "part":
+        (top / name).mkdir()
+    machine.write(top / "bin/wrapper", f"#!/bin/sh\nexec {private}\n", 0o755)
+    machine.link(top / "bin/link", private)
+    machine.link(top / ".venv", private.parents[1])
+    machine.link(top / ".python-version", machine.home / "notes.txt")
+    for options, cwd in ([], top / "part"), (["--workspace", top / "part"], machine.home):
+        assert machine.shared([top / "bin"], *options, cwd=cwd,
+                              env={"VIRTUAL_ENV": top / ".venv"}) == ["../project/bin"]
+
+
+def test_what_a_guest_wrote_in_another_project_shares_nothing(one_machine):
+    machine = one_machine
+    private = machine.script("Documents/work/bin/python3", "")
+    machine.write("src/app/.git/HEAD", "")
+    machine.link("bin/app", machine.script("src/app/bin/app", f"exec {private}"))
+    machine.link("src/app/lib", private.parents[1])
+    machine.write("src/py/.venv/pyvenv.cfg", f"home = {private.parent}\n")
+    machine.script("src/py/.venv/bin/python", f"exec {private}")
+    machine.link("src/py/.venv/bin/python3", private)
+    machine.script("src/js/node_modules/.bin/tool", f"exec {private}")
+    path = ["~/bin", "~/src/py/.venv/bin", "~/src/js/node_modules/.bin"]
+    assert machine.shared(path, "tool") == \
+        ["bin", "src/app/bin", "src/js/node_modules", "src/py/.venv"]
+
+
+def test_ones_own_scripts_may_be_in_a_repository(one_machine):
+    one_machine.write("dotfiles/.git/HEAD", "")
+    one_machine.script("dotfiles/bin/tool", f"exec {one_machine.script('apps/real', 'echo ran')}")
+    one_machine.link("bin", "dotfiles/bin")
+    assert one_machine.sh(["~/bin"], "tool") == ["ran"]
+
+
+def test_a_venv_gets_condas_python_and_not_its_environments(one_machine):
+    one_machine.venv(one_machine.python("conda"), one_machine.project / ".venv")
+    one_machine.write("conda/conda-meta/history", "")
+    one_machine.write("conda/envs/other/data", "DECOY\n")
+    assert one_machine.sh([], ".venv/bin/python -c 'import sys; print(sys.base_prefix)'") == \
+        [str(one_machine.home / "conda")]
+
+
+def test_no_link_is_swapped_for_the_systems_program_in_silence(one_machine):
+    machine = one_machine
+    machine.write("conda/conda-meta/history", "")
+    machine.link("conda/bin/date", machine.script("apps/date", "echo mine"))
+    machine.link(machine.project / "bin/uname", machine.script("apps/uname", "echo mine"))
+    machine.link(machine.project / "bin/unique", machine.script("apps/unique", ""))
+    result = machine.command(["~/conda/bin", machine.project / "bin"], "run", "--host-tools",
+                             "--workspace", ".", "sh", "-c", "date; uname")
+    assert result.stdout == "mine\nLinux\n"
+    [said] = result.stderr.splitlines()
+    assert f"uname will be /usr/bin/uname: your shell's is {machine.home}/apps/uname" in said
+
+
+def test_a_version_is_chosen_above_the_workspace(one_machine):
+    one_machine.write(one_machine.cordon.scratch / ".python-version", "3.11.9\n")
+    assert one_machine.sh([], "cat ../.python-version") == ["3.11.9"]
+
+
+def test_packages_are_installed_into_a_lasting_home(machine):
+    machine.script(".local/bin/tool", "echo callers")
+    machine.write(".local/lib/other", "")
+    install = """for name in tool new; do
+        install -D /bin/echo "$(python3 -m site --user-base)/bin/$name"; done"""
+    machine.sh(["~/.local/bin"], install, "--home", "x")
+    assert machine.sh(["~/.local/bin"], "tool guests; new guests", "--home", "x") == \
+        ["callers", "guests"]
+    machine.write(f".local/{PYTHON_LIB}/site-packages/mine.py", "print('found')")
+    assert machine.sh([], "python3 -m mine", "--home", "x") == ["found"]
+
+
+def test_git_on_the_host_loads_nothing_of_the_workspace(one_machine):
+    one_machine.write(".gitconfig", "[user]\nname = A\n[include]\npath = absent\n")
+    one_machine.write(one_machine.project / "lib/libpcre2-8.so.0", "not a library")
+    result = one_machine.command([], "run", "--host-tools", "sh", "-c", "cat $GIT_CONFIG_SYSTEM",
+                                 env={"LD_LIBRARY_PATH": one_machine.project / "lib"})
+    assert (result.stderr, 'name = "A"' in result.stdout) == ("", True)
+
+
 def test_only_the_variables_of_tools_are_passed(one_machine):
     home = one_machine.home
     one_machine.script("jdk-21.0.2/bin/java", "")

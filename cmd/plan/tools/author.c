@@ -1,6 +1,7 @@
 #include "cmd/plan/tools/author.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -32,6 +33,18 @@ static void read_global_files(struct text *text)
     }
 }
 
+/* No LD_LIBRARY_PATH or the like, which may lead into the workspace. */
+static const char *const *git_environment(void)
+{
+    struct words kept = {0};
+
+    for (char **variable = environ; *variable; variable++)
+        if (fnmatch("@(HOME|XDG_CONFIG_HOME|GIT_CONFIG_GLOBAL)=*", *variable, FNM_EXTMATCH) == 0)
+            words_add(&kept, *variable);
+    words_add(&kept, NULL);
+    return kept.items;
+}
+
 static void start_git(struct author *author, const char *directory)
 {
     /* The system's, since the caller's PATH may lead into the workspace. */
@@ -41,8 +54,8 @@ static void start_git(struct author *author, const char *directory)
         git,          "-C",           directory ?: "",         "config", "--global", "--null",
         "--includes", "--get-regexp", "^user\\.(name|email)$", NULL};
 
-    author->git = (struct helper){
-        .args = args, .environment = (const char *const *)environ, .kind = HELPER_USERS};
+    author->git =
+        (struct helper){.args = args, .environment = git_environment(), .kind = HELPER_USERS};
     author->answer = nothing < 0 ? -1 : memfd_holding(NULL, 0);
     if (author->answer >= 0 && helper_start(&author->git, nothing, author->answer))
         author->git.pid = 0;

@@ -134,7 +134,7 @@ static void add_links(const struct tool_search *search, struct view *view, const
             path_is_within(row->key, "/proc") || path_is_within(row->key, "/dev"))
             continue;
         add_parents(view, row->key, user, parents);
-        view_add(view, ENTRY_SYMLINK, row->key)->text = row->value;
+        view_add(view, ENTRY_SYMLINK, row->key)->text = route_link_target(row->key);
         settle_newest(view);
     }
 }
@@ -152,7 +152,24 @@ static void tell_left_out(const struct tool_search *search)
                               : NULL;
 
         if (why)
-            notice("--host-tools leaves out %s, which %s; -v would share it", route.end, why);
+            notice("--host-tools leaves out %s, which %s; -v would share it", shell_word(route.end),
+                   why);
+    }
+}
+
+/* A shell passes over a link that leads nowhere, and runs the next program of that name. */
+static void tell_swapped(const struct tool_search *search, const struct view *view)
+{
+    for (size_t i = 0; i < search->refused.count; i++) {
+        const char *name = basename(search->refused.rows[i].key);
+        const char *end = search->refused.rows[i].value, *why = table_find(&search->left_out, end);
+        const char *systems = why ? search_path_find(DEFAULT_PATH, name) : NULL;
+        const char *callers = systems && !view_shows(view, end) ? caller_would_run(name) : NULL;
+        struct route route;
+
+        if (callers && route_find(callers, &route) && strcmp(route.end, end) == 0)
+            notice("%s will be %s: your shell's is %s, which %s; -v would share it",
+                   shell_word(name), systems, shell_word(end), why);
     }
 }
 
@@ -180,7 +197,8 @@ int tools_add(struct tools *tools, struct view *view, const struct options *opti
 
     add_links(&tools->search, view, user, &parents);
     tell_left_out(&tools->search);
-    tools_choose_variables(tools, view, user);
+    tell_swapped(&tools->search, view);
+    tools_choose_variables(tools, view, user, options->home);
 
     const char *settings = author_settings(&author);
 

@@ -14,5 +14,6 @@ MUST_CHECK int tools_add(struct tools *tools, struct view *view, const struct op
                          const struct user *user);
 
 /* Its parts. */
-void tools_choose_variables(struct tools *tools, const struct view *view, const struct user *user);
+void tools_choose_variables(struct tools *tools, const struct view *view, const struct user *user,
+                            bool home_lasts);
 void tools_count_shared_path(struct tools *tools, const struct view *view);

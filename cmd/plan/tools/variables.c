@@ -1,5 +1,6 @@
 /* Which of the caller's variables the guest gets for its tools. None of them can hold a secret. */
 #include <fnmatch.h>
+#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -38,6 +39,16 @@ static const char *const not_of_tools[] = {
     "_",     "PWD",        "OLDPWD",  "INIT_CWD",        "HOME",   "PATH",  "SHELL",    "TMP*",
     "TEMP*", "GIT_*",      "SSH_*",   "*SSL*",           "*CERT*", "*_CA*", "*ASKPASS", "BASH_ENV",
     "ENV",   "LD_PRELOAD", "CORDON*", "XDG_RUNTIME_DIR",
+};
+
+/* Where the guest installs what would go into one of the caller's directories, which it cannot. */
+#define OWN_PREFIX ".installed"
+
+static const struct installer {
+    const char *variable, *below_prefix;
+} installers[] = {
+    {"npm_config_prefix", ""}, {"CARGO_INSTALL_ROOT", ""}, {"UV_TOOL_BIN_DIR", "/bin"},
+    {"PIPX_BIN_DIR", "/bin"},  {"GOBIN", "/bin"},
 };
 
 static bool matches(const char *name, const char *const *globs, size_t count)
@@ -80,16 +91,49 @@ static const char *shared_part(const struct tools *tools, const struct view *vie
     return kept;
 }
 
+/* The first value stands. npm reads its names in either case. */
 static void set(struct tools *tools, const char *name, const char *value)
 {
+    const char *start = word_printf("%s=", name);
+
+    for (size_t i = 0; i < tools->variables.count; i++)
+        if (strncasecmp(tools->variables.items[i], start, strlen(start)) == 0)
+            return;
     if (value)
-        words_add(&tools->variables, word_printf("%s=%s", name, value));
+        words_add(&tools->variables, word_printf("%s%s", start, value));
 }
 
-void tools_choose_variables(struct tools *tools, const struct view *view, const struct user *user)
+/* Python has one place for a user's packages, and the caller's must not be lost. */
+static bool has_python_packages(const struct user *user)
+{
+    glob_t found;
+    const char *base = getenv("PYTHONUSERBASE") ?: path_clean(user->home, ".local");
+    bool any =
+        glob(word_printf("%s/lib/py*/site-packages/*", base), GLOB_NOSORT, NULL, &found) == 0;
+
+    globfree(&found);
+    return any;
+}
+
+/* It is last in PATH, so that no guest can replace one of the caller's tools for the next. */
+static void set_own_prefix(struct tools *tools, const struct user *user)
+{
+    const char *prefix = path_clean(user->home, OWN_PREFIX);
+
+    set(tools, "PATH", word_printf("%s:%s/bin", getenv("PATH") ?: DEFAULT_PATH, prefix));
+    if (!has_python_packages(user))
+        set(tools, "PYTHONUSERBASE", prefix);
+    for (size_t i = 0; i < ARRAY_SIZE(installers); i++)
+        set(tools, installers[i].variable, word_printf("%s%s", prefix, installers[i].below_prefix));
+}
+
+void tools_choose_variables(struct tools *tools, const struct view *view, const struct user *user,
+                            bool home_lasts)
 {
     const char *shell = getenv("SHELL");
 
+    if (home_lasts)
+        set_own_prefix(tools, user);
     set(tools, "PATH", getenv("PATH"));
     set(tools, "SHELL", shell && is_guests_too(tools, view, shell) ? shell : user->shell);
     set(tools, "USER", user->name);

@@ -41,6 +41,14 @@ static bool link_leads_out(int directory, const char *name, bool is_distribution
     return target[0] == '/' ? !view_is_distributions(target) : strstr(target, "../../") != NULL;
 }
 
+static bool link_leaves_tree(int fd, const char *name, const char *directory, const char *tree)
+{
+    char target[PATH_MAX];
+
+    read_link(fd, name, target);
+    return !path_is_within(path_clean(directory, target), tree);
+}
+
 static bool script_leads_anew(int directory, const char *name, struct table *known, bool *any)
 {
     struct words leads = {0};
@@ -55,7 +63,7 @@ static bool script_leads_anew(int directory, const char *name, struct table *kno
 }
 
 /* True if that is worth keeping. The distribution's scripts are taken to use its own programs. */
-static bool list(const char *directory, struct words *names)
+static bool list(const char *directory, const char *tree, struct words *names)
 {
     AUTO_DIR DIR *listing = opendir(directory);
     bool is_distributions = view_is_distributions(directory);
@@ -64,13 +72,16 @@ static bool list(const char *directory, struct words *names)
     bool has_scripts = false;
 
     for (const struct dirent *entry; listing && (entry = readdir(listing)); count++) {
+        const char *name = entry->d_name;
+        int fd = dirfd(listing);
         bool may_be_link = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN;
         bool may_be_script = entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN;
 
-        if ((may_be_link && link_leads_out(dirfd(listing), entry->d_name, is_distributions)) ||
-            (may_be_script && !is_distributions &&
-             script_leads_anew(dirfd(listing), entry->d_name, &known, &has_scripts)))
-            words_add(names, word_printf("%s", entry->d_name));
+        if ((may_be_link && (tree ? link_leaves_tree(fd, name, directory, tree)
+                                  : link_leads_out(fd, name, is_distributions))) ||
+            (may_be_script && !tree && !is_distributions &&
+             script_leads_anew(fd, name, &known, &has_scripts)))
+            words_add(names, word_printf("%s", name));
     }
     return count >= (has_scripts ? KEPT_FROM_WITH_SCRIPTS : KEPT_FROM);
 }
@@ -114,9 +125,10 @@ static void keep(const char *key, const char *stamp, struct words names)
         cache_note(key, record.data);
 }
 
-struct words programs_that_lead_out(const char *directory)
+struct words programs_that_lead_out(const char *directory, const char *tree)
 {
-    const char *key = word_printf("path-1-%016lx", checksum_bytes(directory, strlen(directory)));
+    const char *asked = word_printf("%s:%s", directory, tree ?: "");
+    const char *key = word_printf("path-1-%016lx", checksum_bytes(asked, strlen(asked)));
     const char *own = version_of(directory);
     const char *choices = view_is_distributions(directory) ? version_of(ALTERNATIVES) : "";
     const char *stamp = own && choices ? word_printf("%s+%s", own, choices) : NULL;
@@ -124,7 +136,7 @@ struct words programs_that_lead_out(const char *directory)
 
     if (stamp && recall(key, stamp, &names))
         return names;
-    if (list(directory, &names) && stamp)
+    if (list(directory, tree, &names) && stamp)
         keep(key, stamp, names);
     return names;
 }

@@ -7,5 +7,8 @@
 
 #include "base/host/words.h"
 
-/* The links that leave it, and for each place that its scripts name, one that does. */
-struct words programs_that_lead_out(const char *directory);
+/*
+ * The links that leave it, and for each place that its scripts name, one that does. Given a `tree`
+ * around it, only the links that leave that.
+ */
+struct words programs_that_lead_out(const char *directory, const char *tree);

@@ -163,22 +163,22 @@ static const char *through(const char *path, const char *name)
     return NULL;
 }
 
-static const char *package_tree_around(const char *directory, const char *prefix)
+static struct installation packages_around(const char *directory, const char *prefix)
 {
     const char *cellar = through(directory, "/Cellar");
     const char *modules = through(directory, "/node_modules");
+    struct installation found = {.whole = true, .packaged = true};
 
     for (size_t i = 0; i < ARRAY_SIZE(stores); i++)
         if (path_is_within(directory, stores[i]))
-            return stores[i];
-    if (cellar)
-        return parent_of(cellar);
-    if (modules)
-        return modules;
-    return has_entry(prefix, "pyvenv.cfg") || has_entry(prefix, "conda-meta") ||
-                   has_entry(prefix, "Cellar")
-               ? prefix
-               : NULL;
+            found.prefix = stores[i];
+    found.prefix = found.prefix ?: cellar ? parent_of(cellar) : NULL;
+    if (found.prefix || (!modules && place_is_broad(prefix)))
+        return found;
+    found.of_project = modules || has_entry(prefix, "pyvenv.cfg");
+    if (found.of_project || has_entry(prefix, "conda-meta") || has_entry(prefix, "Cellar"))
+        found.prefix = modules ?: prefix;
+    return found;
 }
 
 /* pyenv, asdf, mise and their kin. */
@@ -200,10 +200,10 @@ static bool is_release(const char *directory, const char *prefix)
 struct installation installation_around(const char *directory)
 {
     const char *prefix = is_named_for_programs(directory) ? parent_of(directory) : directory;
-    const char *tree = package_tree_around(directory, prefix);
+    struct installation packages = packages_around(directory, prefix);
 
-    if (tree && !place_is_broad(tree))
-        return (struct installation){tree, .whole = true, .packaged = true};
+    if (packages.prefix && !place_is_broad(packages.prefix))
+        return packages;
     if (strncmp(directory, "/opt/", strlen("/opt/")) == 0) {
         int len = (int)(strchrnul(directory + strlen("/opt/"), '/') - directory);
         const char *package = word_printf("%.*s", len, directory);
@@ -212,8 +212,17 @@ struct installation installation_around(const char *directory)
             return (struct installation){package, .whole = true};
     }
     return (struct installation){
-        prefix, .whole = (is_version_manager(prefix) || is_release(directory, prefix)) &&
-                         !place_is_broad(prefix)};
+        prefix, .whole = !place_is_broad(prefix) &&
+                         (is_version_manager(prefix) || is_release(directory, prefix))};
+}
+
+const char *repository_around(const char *directory)
+{
+    const char *top = NULL;
+
+    for (; !place_is_broad(directory); directory = parent_of(directory))
+        top = has_entry(directory, ".git") ? directory : top;
+    return top;
 }
 
 const char *path_in_home(const char *name)

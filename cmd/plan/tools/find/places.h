@@ -16,8 +16,9 @@ bool place_is_broad(const char *directory);
 /* What the programs in a directory need. */
 struct installation {
     const char *prefix;
-    bool whole;    /* or else only the directory, and the usual ones beside it */
-    bool packaged; /* a package manager fills it, and its links stay inside */
+    bool whole;      /* or else only the directory, and the usual ones beside it */
+    bool packaged;   /* a package manager fills it, and its scripts use what is inside */
+    bool of_project; /* a venv or node_modules, such as a guest may write */
 };
 
 struct installation installation_around(const char *directory);
@@ -26,6 +27,9 @@ struct installation installation_around(const char *directory);
 bool is_named_for_programs(const char *directory);
 /* Is this the interpreter of a Python installation? */
 bool is_python(const char *program);
+
+/* The top of the outermost git working tree that holds the directory and is not broad, or NULL. */
+const char *repository_around(const char *directory);
 
 const char *parent_of(const char *path);
 bool has_entry(const char *directory, const char *name);

@@ -42,7 +42,20 @@ static const char *const installation_variables[] = {
     "GEM_HOME",    "CUDA_HOME",    "ANDROID_HOME", "ANDROID_SDK_ROOT",
 };
 
-static void follow_program(struct tool_search *search, const char *path, const char *from);
+/* A version manager looks for these from the current directory upwards. */
+static const char *const version_files[] = {
+    ".python-version", ".ruby-version",  ".node-version",
+    ".tool-versions",  "rust-toolchain", "rust-toolchain.toml",
+};
+
+/* The file that named a path, if a stranger may have written it, and the tree that is theirs. */
+struct source {
+    const char *file, *tree;
+};
+
+static const struct source the_user;
+
+static void follow_program(struct tool_search *search, const char *path, struct source source);
 
 static bool is_new(struct tool_search *search, char kind, const char *path)
 {
@@ -65,26 +78,46 @@ const char *tools_share_holding(const struct tool_search *search, const char *pa
 static const char *strangers_tree(const struct tool_search *search, const char *path)
 {
     const struct view_entry *share = view_users_share(search->view, path);
-    const char *current = search->current_directory;
 
-    return share ? share->host_path : current && path_is_within(path, current) ? current : NULL;
+    for (size_t i = 0; !share && i < search->strangers.count; i++)
+        if (path_is_within(path, search->strangers.items[i]))
+            return search->strangers.items[i];
+    return share ? share->host_path : NULL;
 }
 
-static bool leads_out(const struct tool_search *search, const char *from, const char *to)
+static void add_strangers_trees(struct tool_search *search)
 {
-    const char *tree = from ? strangers_tree(search, from) : NULL;
+    const char *current = getcwd(NULL, 0), *repository;
 
-    return tree && !path_is_within(to, tree);
+    if (current && !place_is_broad(current))
+        words_add(&search->strangers, current);
+    if (current && (repository = repository_around(current)))
+        words_add(&search->strangers, repository);
+    for (size_t i = 0; i < search->view->count; i++) {
+        const struct view_entry *entry = &search->view->entries[i];
+
+        if (entry->launch.guarded && (repository = repository_around(entry->host_path)))
+            words_add(&search->strangers, repository);
+    }
 }
 
-/* Takes a route, unless a stranger chose where it ends. `from` is the file that gave its start. */
-static bool take(struct tool_search *search, const struct route *route, const char *from)
+/* The stranger's file by which a route leaves their tree, or NULL. */
+static const char *find_culprit(const struct tool_search *search, const struct route *route,
+                                struct source source)
 {
-    const char *culprit = leads_out(search, from, route->end) ? from : NULL;
+    if (source.tree && !path_is_within(route->end, source.tree))
+        return source.file;
+    for (size_t i = 0; i < route->links.count; i++)
+        if (!path_is_within(route->end, strangers_tree(search, route->links.items[i]) ?: ""))
+            return route->links.items[i];
+    return NULL;
+}
 
-    for (size_t i = 0; !culprit && i < route->links.count; i++)
-        if (leads_out(search, route->links.items[i], route->end))
-            culprit = route->links.items[i];
+/* Takes a route, unless a stranger chose where it ends. */
+static bool take(struct tool_search *search, const struct route *route, struct source source)
+{
+    const char *culprit = find_culprit(search, route, source);
+
     if (culprit && !(route_ends_at_program(route) && is_python(route->end))) {
         if (!view_is_system(route->end))
             table_add(
@@ -98,7 +131,7 @@ static bool take(struct tool_search *search, const struct route *route, const ch
     if (refusal && !view_users_share(search->view, route->end))
         table_add(&search->left_out, route->end, refusal);
     for (size_t i = 0; !refusal && i < route->links.count; i++)
-        table_add(&search->links, route->links.items[i], route_link_target(route->links.items[i]));
+        table_add(&search->links, route->links.items[i], "");
     return !refusal;
 }
 
@@ -119,18 +152,19 @@ static void share_path(struct tool_search *search, const char *path)
 {
     struct route route;
 
-    if (route_find(path, &route) && take(search, &route, NULL))
+    if (route_find(path, &route) && take(search, &route, the_user))
         share(search, route.end);
 }
 
 static void follow_venv(struct tool_search *search, const char *prefix)
 {
     const char *home = is_new(search, 'v', prefix) ? venv_home(prefix) : NULL;
+    struct source source = {path_clean(prefix, "pyvenv.cfg"), prefix};
 
     if (!home)
         return;
-    follow_program(search, path_clean(prefix, "bin/python"), NULL);
-    follow_program(search, word_printf("%s/python3", home), path_clean(prefix, "pyvenv.cfg"));
+    follow_program(search, path_clean(prefix, "bin/python"), source);
+    follow_program(search, word_printf("%s/python3", home), source);
 }
 
 static void share_parts(struct tool_search *search, const char *prefix)
@@ -140,36 +174,87 @@ static void share_parts(struct tool_search *search, const char *prefix)
         return;
     for (size_t i = 0; i < ARRAY_SIZE(prefix_parts); i++) {
         const char *part = path_clean(prefix, prefix_parts[i]);
+        struct route route;
 
-        if (!place_is_broad(part))
-            share_path(search, part);
+        if (!place_is_broad(part) && route_find(part, &route) &&
+            take(search, &route,
+                 (struct source){part, route.links.count ? repository_around(prefix) : NULL}))
+            share(search, route.end);
     }
+}
+
+static struct installation installation_of(struct tool_search *search, const char *directory)
+{
+    struct installation *known = table_find(&search->seen, directory);
+
+    if (!known) {
+        known = (void *)word_alloc(sizeof *known);
+        *known = installation_around(directory);
+        table_add(&search->seen, directory, known);
+    }
+    return *known;
 }
 
 /* Shares what the programs in a directory need, but for the directory itself. */
 static struct installation share_around(struct tool_search *search, const char *directory)
 {
-    const struct installation *known = table_find(&search->seen, directory);
+    struct installation found = installation_of(search, directory);
 
-    if (known)
-        return *known;
-
-    struct installation *found = (void *)word_alloc(sizeof *found);
-
-    *found = installation_around(directory);
-    table_add(&search->seen, directory, found);
+    if (!is_new(search, 'a', directory))
+        return found;
     if (!view_users_share(search->view, directory)) {
-        if (found->whole && is_new(search, 'w', found->prefix))
-            share_path(search, found->prefix);
-        else if (!found->whole && is_named_for_programs(directory))
-            share_parts(search, found->prefix);
+        if (found.whole && is_new(search, 'w', found.prefix))
+            share_path(search, found.prefix);
+        else if (!found.whole && is_named_for_programs(directory))
+            share_parts(search, found.prefix);
     }
-    if (found->packaged)
-        follow_venv(search, found->prefix);
-    return *found;
+    if (found.of_project)
+        follow_venv(search, found.prefix);
+    return found;
+}
+
+/* A stranger gets Python, but not conda's other environments or the product that it came with. */
+static bool share_python_alone(struct tool_search *search, const char *bin)
+{
+    struct installation found = installation_of(search, bin);
+    const char *prefix = parent_of(bin);
+
+    if (found.packaged ? !has_entry(found.prefix, "envs") : strcmp(found.prefix, prefix) == 0)
+        return false;
+    share(search, bin);
+    share_parts(search, prefix);
+    share_path(search, path_clean(prefix, "ssl"));
+    return true;
 }
 
 /* ---- Programs. ---- */
+
+static bool is_on_path(const char *directory)
+{
+    struct words entries = search_path_split(getenv("PATH"));
+    struct route route;
+
+    for (size_t i = 0; i < entries.count; i++)
+        if (entries.items[i][0] == '/' && route_find(entries.items[i], &route) &&
+            strcmp(route.end, directory) == 0)
+            return true;
+    return false;
+}
+
+static struct source source_of_script(struct tool_search *search, const char *path)
+{
+    const char *directory = parent_of(path), *tree = strangers_tree(search, path);
+
+    if (tree || view_is_system(path))
+        return (struct source){path, tree};
+
+    struct installation around = installation_of(search, directory);
+
+    if (around.of_project)
+        return (struct source){path, around.prefix};
+    tree = repository_around(directory);
+    return (struct source){path, tree && !is_on_path(directory) ? tree : NULL};
+}
 
 static void follow_script(struct tool_search *search, const char *path)
 {
@@ -178,35 +263,45 @@ static void follow_script(struct tool_search *search, const char *path)
     script_leads(AT_FDCWD, path, &leads);
     for (size_t i = 0; i < leads.count; i++)
         if (!view_is_distributions(leads.items[i]))
-            follow_program(search, leads.items[i], path);
+            follow_program(search, leads.items[i], source_of_script(search, path));
 }
 
-static void follow_program(struct tool_search *search, const char *path, const char *from)
+static void follow_program(struct tool_search *search, const char *path, struct source source)
 {
     struct route route;
 
-    if (!is_new(search, from && strangers_tree(search, from) ? 's' : 'p', path) ||
-        !route_find(path, &route) || !route_ends_at_program(&route) || !take(search, &route, from))
+    if (!is_new(search, 'p', word_printf("%s:%s", path, source.tree ?: "")) ||
+        !route_find(path, &route) || !route_ends_at_program(&route))
         return;
-    if (!view_is_system(route.end)) {
-        const char *directory = parent_of(route.end);
-        struct installation around = share_around(search, directory);
-
-        if (!around.whole && !view_users_share(search->view, route.end))
-            share(search, is_named_for_programs(directory) && !place_is_broad(directory)
-                              ? directory
-                              : route.end);
+    if (!take(search, &route, source)) {
+        table_add(&search->refused, path, route.end);
+        return;
     }
+
+    const char *directory = parent_of(route.end);
+
+    if (!view_is_system(route.end) &&
+        !(find_culprit(search, &route, source) && share_python_alone(search, directory)) &&
+        !share_around(search, directory).whole && !view_users_share(search->view, route.end))
+        share(search, is_named_for_programs(directory) && !place_is_broad(directory) ? directory
+                                                                                     : route.end);
     if (is_new(search, 'r', route.end))
         follow_script(search, route.end);
 }
 
-static void follow_entries(struct tool_search *search, const char *directory)
+/* In a package manager's tree, or in one of the user's shares, only a link can leave it. */
+static void follow_entries(struct tool_search *search, const char *directory,
+                           struct installation around)
 {
-    struct words names = programs_that_lead_out(directory);
+    const struct view_entry *share = view_users_share(search->view, directory);
+    const char *tree = around.packaged ? around.prefix : share ? share->host_path : NULL;
+    struct words names = programs_that_lead_out(directory, tree);
 
-    for (size_t i = 0; i < names.count; i++)
-        follow_program(search, search->cause = path_clean(directory, names.items[i]), NULL);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *path = search->cause = path_clean(directory, names.items[i]);
+
+        follow_program(search, path, around.of_project ? (struct source){path, tree} : the_user);
+    }
 }
 
 /* ---- Where the search starts. ---- */
@@ -230,17 +325,17 @@ static void follow_directory(struct tool_search *search, const char *path)
     struct route route;
 
     search->cause = "PATH";
-    if (!route_find(path, &route) || !S_ISDIR(route.mode) || !take(search, &route, NULL) ||
+    if (!route_find(path, &route) || !S_ISDIR(route.mode) || !take(search, &route, the_user) ||
         !is_new(search, 'd', route.end))
         return;
 
-    bool packaged = !view_is_system(route.end) && share_around(search, route.end).packaged;
+    struct installation around =
+        view_is_system(route.end) ? (struct installation){0} : share_around(search, route.end);
 
     if (view_users_share(search->view, route.end) && !view_shows(search->view, route.end))
         return;
     share(search, route.end);
-    if (!packaged && !view_users_share(search->view, route.end))
-        follow_entries(search, route.end);
+    follow_entries(search, route.end, around);
 }
 
 /* Each of its thousands of files would be asked about over a network file system. */
@@ -267,36 +362,50 @@ static void follow_variables(struct tool_search *search)
             share_path(search, libraries.items[i]);
 }
 
-/* uv, poetry and editors use these without their being activated. */
-static void follow_workspace(struct tool_search *search)
+/* Without the one that holds for the workspace, a shim would run the system's program. */
+static void share_version_files(struct tool_search *search, const char *workspace)
 {
-    static const char *const venvs[] = {".venv", "venv"};
+    search->cause = "--workspace";
+    for (const char *above = workspace; !place_is_broad(above);) {
+        above = parent_of(above);
+        for (size_t i = 0; i < ARRAY_SIZE(version_files); i++) {
+            const char *path = path_clean(above, version_files[i]);
+            struct route route;
 
-    for (size_t i = 0; i < search->view->count; i++)
-        for (size_t j = 0; search->view->entries[i].role == ROLE_WORKSPACE && j < ARRAY_SIZE(venvs);
-             j++)
-            follow_venv(search,
-                        search->cause = path_clean(search->view->entries[i].host_path, venvs[j]));
+            if (route_find(path, &route) && S_ISREG(route.mode) && take(search, &route, the_user) &&
+                (!route.links.count || !strangers_tree(search, path)))
+                share(search, route.end);
+        }
+    }
+}
+
+static void follow_workspace(struct tool_search *search, const char *workspace)
+{
+    /* uv, poetry and editors use these without their being activated. */
+    follow_venv(search, search->cause = path_clean(workspace, ".venv"));
+    follow_venv(search, search->cause = path_clean(workspace, "venv"));
+    share_version_files(search, workspace);
 }
 
 void tools_search(struct tool_search *search, const struct view *view, const char *shell,
                   const char *program)
 {
     struct words directories = search_path_split(getenv("PATH") ?: DEFAULT_PATH);
-    const char *current = getcwd(NULL, 0);
 
     *search = (struct tool_search){.view = view};
-    search->current_directory = current && !place_is_broad(current) ? current : NULL;
+    add_strangers_trees(search);
     for (size_t i = 0; i < directories.count; i++)
         if (directories.items[i][0] == '/' && !is_windows(directories.items[i]))
             follow_directory(search, directories.items[i]);
     follow_companions(search);
     follow_variables(search);
-    follow_workspace(search);
+    for (size_t i = 0; i < view->count; i++)
+        if (view->entries[i].role == ROLE_WORKSPACE)
+            follow_workspace(search, view->entries[i].host_path);
     search->cause = "SHELL";
-    follow_program(search, shell, NULL);
+    follow_program(search, shell, the_user);
     if (getenv("SHELL") && getenv("SHELL")[0] == '/')
-        follow_program(search, getenv("SHELL"), NULL);
+        follow_program(search, getenv("SHELL"), the_user);
     if (program && (program = search->cause = caller_would_run(program)))
-        follow_program(search, program, NULL);
+        follow_program(search, program, the_user);
 }

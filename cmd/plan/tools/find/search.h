@@ -2,8 +2,10 @@
  * Finds what the caller's tools need of the host: from each directory of PATH to its installation,
  * and on through the links and scripts in it to theirs.
  *
- * What lies in one of the user's shares, or in the current directory, may be a stranger's work. A
- * link or a script there leads out only to an installation of Python, as a venv's must.
+ * What a stranger may have written leads out of its tree only to an installation of Python, as a
+ * venv's must. That is all of the user's shares, the current directory and the repositories around
+ * them; any venv or node_modules; and the scripts in any other repository, unless PATH names their
+ * directory, to which no guest's change is written unasked.
  */
 #pragma once
 
@@ -14,12 +16,13 @@ struct tool_search {
     const struct view *view;
     /* Each is keyed by a real path. */
     struct table shares;   /* what led to it */
-    struct table links;    /* on the way to those; its target */
+    struct table links;    /* on the way to those */
     struct table left_out; /* why, to follow the path in a sentence */
+    struct table refused;  /* a program that is not followed; where it leads */
 
     /* Private. */
     const char *cause;
-    const char *current_directory;
+    struct words strangers; /* trees beside the user's shares, the innermost first */
     struct table seen;
 };
 
