@@ -13,6 +13,7 @@ SHIPPED = {
     "app/company.conf": "api_token: DECOY-1234\n",
     "closed/app.conf": "DECOY, in a private directory\n",
     "ssh/ssh_config": "DECOY, of the host's own business\n",
+    "mime.types": "packed\n",
     "empty": "",
 }
 OWN = {
@@ -112,6 +113,7 @@ def test_a_host_with_no_package_manager_shows_the_essentials(host):
 def test_settings_that_people_edit_are_shown_as_they_are_now(host, has_manager):
     if has_manager:
         host.install_with_dpkg()
+    assert host.sh("cat /etc/mime.types") == ["packed"]
     paths = ["etc/mime.types", "etc/vim/vimrc", "etc/bash.bashrc", "etc/perl/Net/libnet.cfg",
              "etc/maven/m2.conf", "etc/java-17-openjdk/security/java.security"]
     for text in "edited", "again":

@@ -18,7 +18,7 @@
 #include "base/timer.h"
 #include "cmd/plan/etc/packaged.h"
 
-#define PREFIX     "etc-2-" /* with the version of the rules */
+#define PREFIX     "etc-3-" /* with the version of the rules */
 #define FILE_MAX   (8 * MIB)
 #define COPY_MAX   (256 * MIB)
 #define DAY        (24 * 60 * 60)
@@ -76,7 +76,7 @@ static int visit(const char *path, const struct stat *st, int type, struct FTW *
     if (at->level == 0)
         return FTW_CONTINUE;
     if (type == FTW_NS || (st->st_mode & public) != public || is_of_the_host(path) ||
-        walk.is_shared_anyway(path))
+        (!S_ISREG(st->st_mode) && walk.is_shared_anyway(path)))
         return type == FTW_D ? FTW_SKIP_SUBTREE : FTW_CONTINUE;
 
     struct etc_file file = {word_printf("%s", path), st->st_mode, .modified = st->st_mtim};
@@ -112,7 +112,8 @@ static bool is_public(const struct etc_file *file)
     if (!real || !(path_is_within(named, "/etc") || path_is_within(named, "/usr") ||
                    path_is_within(named, "/lib")))
         return false;
-    return target ? is_public(target) : path_is_within(real, "/usr") || walk.is_shared_anyway(real);
+    return (target && is_public(target)) || path_is_within(real, "/usr") ||
+           walk.is_shared_anyway(real);
 }
 
 /* ---- The copy. ---- */
@@ -249,4 +250,14 @@ int etc_copy_open(bool (*is_shared_anyway)(const char *path), const char **path)
     if (held < 0 || flock(held, LOCK_SH))
         return -errno;
     return open_resolving(held, ".", O_PATH, 0);
+}
+
+bool etc_copy_is_current(int copy, const char *path)
+{
+    struct stat ours, hosts;
+
+    return copy >= 0 && fstatat(copy, path + strlen("/etc/"), &ours, AT_SYMLINK_NOFOLLOW) == 0 &&
+           S_ISREG(ours.st_mode) && lstat(path, &hosts) == 0 && hosts.st_mode == ours.st_mode &&
+           hosts.st_size == ours.st_size &&
+           timespec_to_nanos(hosts.st_mtim) == timespec_to_nanos(ours.st_mtim);
 }

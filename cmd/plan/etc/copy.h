@@ -11,6 +11,9 @@
 
 /*
  * Returns a descriptor of the copy and sets `path`, or -errno if there can be none. It lasts as
- * long as this process. `is_shared_anyway` takes a path in /etc, which then need not be copied.
+ * long as this process. `is_shared_anyway` takes a path in /etc, of a directory or a link that then
+ * need not be copied.
  */
 MUST_CHECK int etc_copy_open(bool (*is_shared_anyway)(const char *path), const char **path);
+/* Has the copy, which may be -errno, this file of /etc as it is now? */
+bool etc_copy_is_current(int copy, const char *path);

@@ -125,31 +125,35 @@ static bool is_needed(const char *path)
     return false;
 }
 
-static void add_etc_copy(struct view *view, bool read_only)
+static int add_etc_copy(struct view *view, bool read_only)
 {
     const char *path;
     int fd = etc_copy_open(is_needed, &path);
     struct view_entry *entry = fd < 0 ? NULL : add_system(view, "/etc", fd, true, read_only);
 
-    if (!entry)
-        return;
-    entry->host_path = path;
-    entry->launch.graft = entry->launch.is_copy = true;
+    if (entry) {
+        entry->host_path = path;
+        entry->launch.graft = entry->launch.is_copy = true;
+    }
+    return fd;
 }
 
-static void add_if_needed(struct view *view, const char *name, bool read_only)
+static void add_if_needed(struct view *view, const char *name, int copy, bool read_only)
 {
     size_t len = strlen(name);
 
     for (size_t i = 0; i < ARRAY_SIZE(needed_in_etc); i++) {
-        const char *needed = needed_in_etc[i];
+        const char *needed = needed_in_etc[i], *path = NULL;
 
         if (needed[0] != name[0])
             continue;
         if (strchr(needed, '*') && fnmatch(needed, name, 0) == 0)
-            view_add_public(view, word_printf("/etc/%s", name), read_only);
+            path = word_printf("/etc/%s", name);
         else if (strncmp(needed, name, len) == 0 && (!needed[len] || needed[len] == '/'))
-            view_add_public(view, word_printf("/etc/%s", needed), read_only);
+            path = word_printf("/etc/%s", needed);
+        /* A share of its own costs a start much more than this question does. */
+        if (path && !etc_copy_is_current(copy, path))
+            view_add_public(view, path, read_only);
     }
 }
 
@@ -160,13 +164,14 @@ static void add_text(struct view *view, const char *path, const char *text)
 
 void view_add_system(struct view *view, const struct user *user, bool read_only)
 {
-    add_etc_copy(view, read_only);
+    int copy = add_etc_copy(view, read_only);
+
     for (size_t i = 0; i < ARRAY_SIZE(system_directories); i++)
         view_add_public(view, system_directories[i], read_only);
 
     AUTO_DIR DIR *etc = opendir("/etc");
     for (const struct dirent *entry; etc && (entry = readdir(etc));)
-        add_if_needed(view, entry->d_name, read_only);
+        add_if_needed(view, entry->d_name, copy, read_only);
 
     add_text(view, "/etc/passwd", user->passwd);
     add_text(view, "/etc/group", user->group);

@@ -285,7 +285,8 @@ static void follow_program(struct tool_search *search, const char *path, struct 
         !share_around(search, directory).whole && !view_users_share(search->view, route.end))
         share(search, is_named_for_programs(directory) && !place_is_broad(directory) ? directory
                                                                                      : route.end);
-    if (is_new(search, 'r', route.end))
+    /* npm writes no path of the host's into a script. */
+    if (!strstr(route.end, "/node_modules/") && is_new(search, 'r', route.end))
         follow_script(search, route.end);
 }
 
