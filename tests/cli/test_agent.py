@@ -104,6 +104,13 @@ def test_a_program_of_any_name_has_a_home(user, name):
     assert agent(user, name, "cat ~/state").stdout == "1\n"
 
 
+@pytest.mark.parametrize("options", [[], ["--read-only"]])
+def test_a_presets_settings_are_roots(user, options):
+    path = "/etc/gemini-cli/system-defaults.json"
+    result = agent(user, *options, "gemini", f"stat -c %u:%a {path} $(dirname {path}); cat {path}")
+    assert result.stdout == "0:644\n0:755\n" + (ROOT / "agents/settings/gemini.json").read_text()
+
+
 def test_it_needs_a_program(user):
     assert "agent needs a program" in agent(user).stderr
     assert "--host-tools" in agent(user, "--help").stdout

@@ -139,6 +139,15 @@ def test_the_copy_is_kept_in_the_home_if_need_be(host, trouble):
     assert host.sh("head -1 /etc/app/app.conf") == ["colour = blue"]
 
 
+@pytest.mark.parametrize("mode", ["rw", "through"])
+def test_no_guest_writes_to_the_copy_for_the_next(host, mode):
+    host.install_with_dpkg()
+    host.sh("for f in /mnt/cordon-*/etc-*/app/app.conf; do echo red > $f; done; touch /mnt/other",
+            "-v", f"/var/tmp:/mnt:{mode}")
+    assert (host.root / "var/tmp/other").exists()
+    assert host.sh("head -1 /etc/app/app.conf") == ["colour = blue"]
+
+
 def test_changes_to_it_can_be_saved_and_laid_over_it(host):
     host.install_with_dpkg()
     layer = host.root / "layer.tar"

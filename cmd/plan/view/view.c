@@ -9,8 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/host/descriptor.h"
 #include "base/host/file_identity.h"
+#include "base/host/helper.h"
 #include "base/host/message.h"
+#include "base/host/procfs.h"
 #include "base/host/resolve.h"
 #include "cmd/homes/store.h"
 #include "cmd/options/options.h"
@@ -217,6 +220,21 @@ static int add_repository(struct view *view, size_t workspace, const struct user
     return error;
 }
 
+/* An agent heeds system settings only if they are root's alone, whoever installed cordon. */
+static bool add_presets_settings(struct view *view, const char *host, const char *guest)
+{
+    const char *name = strstr(host, "/agents/settings/");
+    AUTO_CLOSE int fd = name ? helper_open(name + 1) : -1;
+    const char *path = word_printf("/proc/self/fd/%d", fd);
+    char own[PATH_MAX], given[PATH_MAX], text[PROC_TEXT_BYTES];
+
+    if (fd < 0 || !realpath(path, own) || !realpath(host, given) || strcmp(own, given) != 0 ||
+        !proc_read(text, "%s", own))
+        return false;
+    view_add(view, ENTRY_TEXT, guest)->text = word_printf("%s", text);
+    return true;
+}
+
 /* HOST[:GUEST][:MODE] */
 static int add_volume(struct view *view, const char *spec, const struct user *user)
 {
@@ -237,6 +255,9 @@ static int add_volume(struct view *view, const char *spec, const struct user *us
                             spec, mode);
     if (guest || host[0] == '/')
         guest = path_clean("/", guest ?: host);
+    if (guest && keeping == KEEP_NOTHING && add_presets_settings(view, host, guest))
+        return 0;
+
     int error = share_for(view, "--volume", host, guest, user->uid, user->gid);
     if (error)
         return error;
