@@ -17,6 +17,18 @@ struct copy {
     struct path path;
 };
 
+/* An archive, a patch or a script may have a length or a checksum for what it holds. */
+static bool begins_as_bundle(const struct text *head)
+{
+    if (!pem_has_certificate(head->data, head->len))
+        return false;
+
+    const char *start = head->data + strspn(head->data, " \t\r\n");
+
+    return start[0] == '#' ? start[1] != '!'
+                           : strncmp(start, "-----BEGIN ", strlen("-----BEGIN ")) == 0;
+}
+
 /* Most files are ruled out by their first page. */
 static int read_if_bundle(struct dentry *dentry, struct text *out)
 {
@@ -28,7 +40,7 @@ static int read_if_bundle(struct dentry *dentry, struct text *out)
 
     int error = store_read(dentry, STORE_HEAD_BYTES, &head);
 
-    if (error || !pem_has_certificate(head.data, head.len) || memchr(head.data, '\0', head.len))
+    if (error || !begins_as_bundle(&head))
         return error;
     return store_read(dentry, size, out);
 }
@@ -51,7 +63,7 @@ static int clean(struct path path)
     int error = inode_await_thaw(path_inode(path)) ?: read_if_bundle(path.dentry, &text);
     size_t size = text.len;
 
-    if (error || !size)
+    if (error || !size || strlen(text.data) != size)
         return error;
     cut_added(&text);
     if (text.len == size || (error = regular_open(path.dentry, O_WRONLY, &file)))

@@ -1,1 +1,2 @@
-kernel_sources += files('certificates.c', 'copies.c', 'keystore.c', 'stores.c', 'variables.c')
+kernel_sources += files('certificates.c', 'copies.c', 'keystore.c', 'readers.c',
+  'stores.c', 'variables.c')

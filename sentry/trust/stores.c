@@ -1,14 +1,11 @@
-/* Which files are trust stores, which programs read them as such, and what those are given. */
+/* Which files are trust stores, and what is given for them. */
 #include "sentry/trust/stores.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdio.h>
 
 #include "base/heap.h"
-#include "sentry/mm/mm.h"
 #include "sentry/trust/certificates.h"
-#include "vfs/core/caller.h"
 #include "vfs/core/path.h"
 #include "vfs/core/version.h"
 #include "vfs/overlay/contents.h"
@@ -19,8 +16,8 @@
 #define REMEMBERED_MAX 64
 /* The public roots take over 200 KiB. A chain, or a test's certificates, takes a few. */
 #define PUBLIC_BUNDLE_MIN (32 * KIB)
-/* A smaller program has no room for a TLS library of its own. */
-#define TLS_PROGRAM_MIN MIB
+/* Stands for "/" in the name of an alias, which is the path of its store. */
+#define ALIAS_SLASH '+'
 
 static const char *const system_bundles[] = {
     "/etc/ssl/certs/ca-certificates.crt", /* Debian, Alpine, Arch */
@@ -28,6 +25,8 @@ static const char *const system_bundles[] = {
     "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
     "/etc/ssl/ca-bundle.pem", /* SUSE */
     "/etc/ssl/cert.pem",
+    "/etc/ca-certificates/extracted/tls-ca-bundle.pem", /* where Arch's and SUSE's lead */
+    "/var/lib/ca-certificates/ca-bundle.pem",
 };
 
 const char *trust_added, *system_bundle;
@@ -35,42 +34,6 @@ bool system_bundle_is_spare;
 
 /* Paths from the sandbox's root. The one that was longest without mention is last. */
 static char *remembered[REMEMBERED_MAX];
-
-/* ---- The readers. ---- */
-
-/* NULL for a client's operation, and for a process that has yet to run anything. */
-static const struct process *calling_process(void)
-{
-    const struct process *process = caller ? process_find(caller->ids->pid) : NULL;
-
-    return process && process->mm && process->exe.dentry ? process : NULL;
-}
-
-static bool is_running(const char *glob)
-{
-    const struct process *process = calling_process();
-
-    return process && fnmatch(glob, process->exe.dentry->name, 0) == 0;
-}
-
-/* So cp, tar and sha256sum see a store as it is. git leaves TLS to its helpers. */
-static bool speaks_tls(void)
-{
-    const struct process *process = calling_process();
-
-    return process && !is_running("git") &&
-           (path_inode(process->exe)->size >= (off_t)TLS_PROGRAM_MIN ||
-            mapped_files_have_name(&process->mm->files, "ssl") ||
-            mapped_files_have_name(&process->mm->files, "tls"));
-}
-
-static bool is_java(void)
-{
-    const struct process *process = calling_process();
-
-    return process && !is_running("keytool") &&
-           mapped_files_have_name(&process->mm->files, "libjvm");
-}
 
 /* ---- The stores. ---- */
 
@@ -111,6 +74,29 @@ static bool is_system_bundle(struct path path)
             path_text(path, text, sizeof text) >= 0 && strcmp(system_bundles[i], text) == 0)
             return true;
     return false;
+}
+
+/* Part of the system or of its settings, or mounted by itself. Any other may be somebody's work. */
+static bool is_installed(struct path path)
+{
+    static const char *const places[] = {
+        "/etc/",       "/usr/lib/",        "/usr/share/", "/usr/local/etc/", "/usr/local/share/",
+        "/nix/store/", TRUST_DIRECTORY "/"};
+    char text[PATH_MAX];
+
+    if (path_text(path, text, sizeof text) < 0)
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+        if (strncmp(text, places[i], strlen(places[i])) == 0)
+            return true;
+    return path_is_mount_root(path) && S_ISREG(path_inode(path)->mode);
+}
+
+static bool is_in(struct path path, const char *directory)
+{
+    while (path.dentry && path_is_mount_root(path))
+        path = path_step_up(path);
+    return path.dentry && path.dentry->parent && strcmp(path.dentry->parent->name, directory) == 0;
 }
 
 static bool ends_with(const char *name, const char *ending)
@@ -197,6 +183,12 @@ static bool extend_keystore(struct text *store)
     return keystore_merge(cursor_over(original.data, original.len), trust_added, store);
 }
 
+static bool extend_or_copy(struct text *store)
+{
+    extend_bundle(store);
+    return true;
+}
+
 /* Leaves `*out` NULL if `dentry` turns out to need nothing. */
 static int extend(struct dentry *dentry, store_extender *extender, struct dentry **out)
 {
@@ -208,32 +200,40 @@ static int extend(struct dentry *dentry, store_extender *extender, struct dentry
     return store.failed ? -ENOMEM : memory_file_holding(dentry->name, store.data, store.len, out);
 }
 
-/*
- * Any other file of certificates. OpenSSL and its forks open one without O_CLOEXEC, unlike Python,
- * node, Go and Rust when they pack it or check its hash.
- */
-static store_extender *choose_for_unnamed(const struct inode *inode, int flags)
-{
-    if (inode->size >= (off_t)PUBLIC_BUNDLE_MIN) /* a package's own public roots, like certifi's */
-        return flags & O_CLOEXEC ? NULL : extend_bundle;
-    return is_running("openssl") || ((flags & O_CLOEXEC) && is_running("python*")) ? NULL
-                                                                                   : extend_pinned;
-}
-
 static store_extender *choose_extender(struct path path, int flags)
 {
     const char *name = path.dentry->name;
-    store_extender *extender = NULL;
 
     if (strcmp(name, "jssecacerts") == 0)
-        return is_java() ? extend_keystore : NULL;
+        return is_in(path, "security") && reader_is_java() ? extend_keystore : NULL;
     if (ends_with(name, ".trust.p11-kit"))
-        extender = extend_p11_kit;
-    else if (is_system_bundle(path) || is_remembered(path))
-        extender = extend_bundle;
-    else if (ends_with(name, ".pem") || ends_with(name, ".crt"))
-        extender = choose_for_unnamed(path_inode(path), flags);
-    return extender && speaks_tls() ? extender : NULL;
+        return reader_has_mapped("p11-kit-trust") ? extend_p11_kit : NULL;
+    if (is_system_bundle(path))
+        return reader_speaks_tls() ? extend_bundle : NULL;
+
+    bool is_named = is_remembered(path);
+
+    if (!is_named && !ends_with(name, ".pem") && !ends_with(name, ".crt"))
+        return NULL;
+
+    /* A package's own public roots, like certifi's. Its checksum is on record. */
+    bool is_packaged = !is_named && path_inode(path)->size >= (off_t)PUBLIC_BUNDLE_MIN;
+    enum purpose purpose = reader_purpose(name, flags, is_named || is_in(path, "ssl"));
+
+    if (purpose == AS_DATA || (purpose == FOR_EITHER && (is_packaged || !is_installed(path))))
+        return NULL;
+    return is_named || is_packaged ? extend_bundle : extend_pinned;
+}
+
+/* A program that copies a file takes these from the descriptor. */
+static void copy_attributes(struct inode *to, const struct inode *from)
+{
+    to->mode = from->mode & (S_IFMT | ACCESSPERMS);
+    to->uid = from->uid;
+    to->gid = from->gid;
+    to->atime = from->atime;
+    to->mtime = from->mtime;
+    to->ctime = from->ctime;
 }
 
 int trust_on_open(struct file **file, int flags)
@@ -250,6 +250,7 @@ int trust_on_open(struct file **file, int flags)
 
     if (error || !extended || (error = regular_open(extended, (*file)->flags, &opened)))
         return error;
+    copy_attributes(extended->inode, file_inode(*file));
     file_put(*file);
     *file = opened;
     return 0;
@@ -257,47 +258,84 @@ int trust_on_open(struct file **file, int flags)
 
 /* ---- Names that are looked for, and are in no listing. ---- */
 
-/* Java prefers jssecacerts to the cacerts beside it, which is what its tools edit. */
-static int supply_keystore(const struct location *at, struct dentry **out)
+static int supply_extended(struct path start, const char *path, store_extender *extender,
+                           struct dentry **out)
 {
-    AUTO_FILE struct file *cacerts = NULL;
-    int error = path_open(at->dir, "cacerts", O_RDONLY | O_NONBLOCK, 0, &cacerts);
+    static bool is_busy; /* `path` may be a link to the name that is being supplied */
+    AUTO_FILE struct file *store = NULL;
 
-    if (error || !may_be_store(cacerts->dentry))
+    if (is_busy)
+        return 0;
+    is_busy = true;
+
+    int error = path_open(start, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0, &store);
+
+    is_busy = false;
+    if (error || !may_be_store(store->dentry))
         return call_is_wait(error) ? error : 0;
-    return extend(cacerts->dentry, extend_keystore, out);
+    return extend(store->dentry, extender, out);
 }
 
-static int supply_hashed(const char *name, struct dentry **out)
+static void replace_bytes(char *text, char from, char to)
+{
+    while ((text = strchr(text, from)))
+        *text++ = to;
+}
+
+bool store_alias(struct path path, char alias[static PATH_MAX])
+{
+    char *name = stpcpy(alias, TRUST_DIRECTORY "/");
+
+    if (path.mount == &internal_mount || !may_be_store(path.dentry) || is_installed(path) ||
+        !path_equal(caller_root(), mount_root()) || path_text(path, name, NAME_MAX + 1) < 0 ||
+        strchr(name, ALIAS_SLASH))
+        return false;
+    replace_bytes(name, '/', ALIAS_SLASH);
+    return true;
+}
+
+static int supply_aliased(const char *name, struct dentry **out)
+{
+    char path[NAME_MAX + 1];
+
+    replace_bytes(strcpy(path, name), ALIAS_SLASH, '/');
+    return supply_extended(mount_root(), path, extend_or_copy, out);
+}
+
+/* The authority is the first. Somebody may be making links to the others in a folder of theirs. */
+static int supply_hashed(const struct location *at, struct dentry **out)
 {
     struct pem_block block;
     char hashed[sizeof "01234567.0"];
     uint32_t hash;
+    bool has_all = is_installed(at->dir);
 
-    for (const char *rest = trust_added; pem_next(&rest, &block);) {
+    for (const char *rest = trust_added; pem_next(&rest, &block); rest = has_all ? rest : "") {
         if (!certificate_subject_hash(cursor_over(block.der, block.der_len), &hash))
             continue;
         (void)snprintf(hashed, sizeof hashed, "%08x.0", hash);
-        if (strcmp(name, hashed) == 0)
-            return memory_file_holding(name, trust_added, strlen(trust_added), out);
+        if (strcmp(at->name, hashed) == 0)
+            return memory_file_holding(hashed, trust_added, strlen(trust_added), out);
     }
     return 0;
 }
 
 static int supply(const struct location *at, struct path *out)
 {
-    bool is_keystore = strcmp(at->name, "jssecacerts") == 0;
-    bool is_hashed = strspn(at->name, "0123456789abcdef") == 8 && strcmp(at->name + 8, ".0") == 0;
+    const char *name = at->name, *directory = at->dir.dentry->name;
     struct dentry *made = NULL;
-    int error = 0;
+    int error;
 
-    if (!is_keystore && !is_hashed)
+    if (name[0] == ALIAS_SLASH && strcmp(directory, basename(TRUST_DIRECTORY)) == 0)
+        error = supply_aliased(name, &made);
+    /* Java prefers this to the cacerts beside it, which is what its tools edit. */
+    else if (strcmp(name, "jssecacerts") == 0 && strcmp(directory, "security") == 0)
+        error = reader_is_java() ? supply_extended(at->dir, "cacerts", extend_keystore, &made) : 0;
+    else if (strspn(name, "0123456789abcdef") == 8 && strcmp(name + 8, ".0") == 0)
+        error = reader_speaks_tls() ? supply_hashed(at, &made) : 0;
+    else
         return -ENOENT;
-    if (is_keystore && is_java())
-        error = supply_keystore(at, &made);
-    else if (is_hashed && speaks_tls())
-        error = supply_hashed(at->name, &made);
-    lookup_trail.spoiled = true; /* the answer is not for every program */
+    lookup_trail.spoiled = true; /* the answer is not for every program, nor for good */
     *out = (struct path){&internal_mount, made};
     return error ?: made ? 0 : -ENOENT;
 }

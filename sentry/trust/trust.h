@@ -5,9 +5,9 @@
  * it, and a store that is rebuilt or installed during the run is as good as one that was there. The
  * authority is added on the way to a program that can speak TLS:
  *
- * - When it opens a store, it gets a file in memory that has the store and the authority.
- * - When it looks for the authority in a hashed directory, or for Java's jssecacerts, it finds
- * that.
+ * - When it opens a store, it gets a file in memory that has the store and the authority. If that
+ *   may be somebody's work, it must be plain that it is opened to verify a server: see readers.c.
+ * - When it looks in a hashed directory, or for Java's jssecacerts, it finds the authority there.
  * - If it carries its own roots, as node does, it is given the variables that add to them.
  *
  * None of this is a wall. A guest that gets round it only fails to verify a server.
@@ -16,7 +16,8 @@
 
 #include "sentry/task/task.h"
 
-#define AUTHORITY_PATH "/run/cordon/authority.pem"
+#define TRUST_DIRECTORY "/run/cordon"
+#define AUTHORITY_PATH  TRUST_DIRECTORY "/authority.pem"
 
 /* The certificates to add, as PEM that begins with a newline. NULL while there are none. */
 extern const char *trust_added;

@@ -39,45 +39,59 @@ static char *find_variable(const struct text *envp, const char *name)
     return NULL;
 }
 
-static int remember_named(const struct text *envp, const char *name)
+/* Replaces any value that it has. */
+static void set_variable(struct text *envp, const char *name, const char *value)
 {
-    const char *variable = find_variable(envp, name);
-    AUTO_PATH struct path found = {0};
-    int error = variable ? path_lookup(FROM_CWD, variable + strlen(name) + 1, 0, &found) : -ENOENT;
+    char *variable = find_variable(envp, name);
 
-    if (!error)
-        store_remember(found);
-    return call_is_wait(error) ? error : 0;
+    if (variable) {
+        size_t size = strlen(variable) + 1;
+
+        envp->len -= size;
+        memmove(variable, variable + size, envp->data + envp->len - variable + 1);
+    }
+    text_printf(envp, "%s=", name);
+    text_append_string(envp, value);
 }
 
 /* An empty value is as good as none. */
 static void supply_variable(struct text *envp, const char *name, const char *value)
 {
-    char *variable = find_variable(envp, name);
-    size_t empty_size = strlen(name) + sizeof "=";
+    const char *variable = find_variable(envp, name);
 
-    if (variable && variable[strlen(name) + 1])
-        return;
-    if (variable) {
-        envp->len -= empty_size;
-        memmove(variable, variable + empty_size, envp->data + envp->len - variable + 1);
-    }
-    text_printf(envp, "%s=", name);
-    text_append_string(envp, value);
+    if (!variable || !variable[strlen(name) + 1])
+        set_variable(envp, name, value);
+}
+
+/* A program with its own TLS reads a store just as it reads any file, so it is given two names. */
+static int heed_variable(struct text *envp, const char *name, bool has_own_tls)
+{
+    const char *variable = find_variable(envp, name);
+    AUTO_PATH struct path found = {0};
+    int error = variable ? path_lookup(FROM_CWD, variable + strlen(name) + 1, 0, &found) : -ENOENT;
+    char alias[PATH_MAX];
+
+    if (error)
+        return call_is_wait(error) ? error : 0;
+    store_remember(found);
+    if (has_own_tls && store_alias(found, alias))
+        set_variable(envp, name, alias);
+    return 0;
 }
 
 int trust_on_exec(const struct task *t, const struct file *program, struct text *envp)
 {
     bool is_first = !t->host; /* it has no parent to inherit from */
     bool has_own_roots = file_inode(program)->size >= (off_t)OWN_ROOTS_MIN;
+    bool is_node = strcmp(program->dentry->name, "node") == 0;
 
     for (size_t i = 0; i < ARRAY_SIZE(naming_stores); i++) {
-        int error = remember_named(envp, naming_stores[i]);
+        int error = heed_variable(envp, naming_stores[i], has_own_roots || is_node);
 
         if (error)
             return error;
     }
-    if (is_first || has_own_roots || strcmp(program->dentry->name, "node") == 0)
+    if (is_first || has_own_roots || is_node)
         supply_variable(envp, "NODE_EXTRA_CA_CERTS", AUTHORITY_PATH);
     if (has_own_roots || (is_first && system_bundle_is_spare))
         supply_variable(envp, "SSL_CERT_FILE", system_bundle);

@@ -157,6 +157,82 @@ def test_reading_a_store_is_no_change(vault, project):
     assert (result.stdout, result.stderr) == (f"opened\n{project}\n{blob}", "")
 
 
+# Each writes the file $F to its output. Every one of them is large enough to hold a TLS library.
+READERS = {
+    "bash": "bash -c 'cat <$F'",
+    "node": "node -e 'process.stdout.write(fs.readFileSync(process.env.F))'",
+    "python": "python3 -c 'import ssl, os; os.write(1, open(os.environ[\"F\"], \"rb\").read())'",
+    "perl": "perl -pe '' $F",
+    "openssl": "openssl enc -none -in $F",
+    "curl": "curl -s file://$PWD/$F",
+    "an upload": "curl -s --cacert /run/cordon/authority.pem -T $F file:///tmp/up; cat /tmp/up",
+    "an editor or a packer": "/tmp/large $F",
+}
+
+
+def test_a_projects_certificates_are_read_as_they_are(cordon):
+    with open_vault(cordon) as vault:
+        here = cordon.scratch
+        files = {"cacert.pem": BUNDLE.read_text(), "company.crt": public_part(vault.certificate),
+                 "named": BUNDLE.read_text(), "a.trust.p11-kit": "# a comment\n" * 1000}
+        for name, text in files.items():
+            (here / name).write_text(text)
+        checks = "".join(f"({command}) | cmp -s - $F || echo {reader} $F\n"
+                         for reader, command in READERS.items())
+        assert vault.output(f"""
+            cp /bin/cat /tmp/large; truncate -s 17M /tmp/large
+            export F SSL_CERT_FILE=$PWD/named; for F in {' '.join(files)}; do {checks} done
+        """, "--workspace", here) == ""
+
+
+def test_a_program_with_its_own_roots_gets_both_from_its_variable(cordon):
+    with open_vault(cordon) as vault:
+        own = public_part(make_certificate(cordon.scratch / "pair", "other.test"))
+        (cordon.scratch / "own").write_text(own)
+        assert vault.output("""
+            cp /bin/sh /tmp/large; truncate -s 17M /tmp/large
+            cat own /run/cordon/authority.pem >/tmp/both
+            DENO_CERT=own /tmp/large -ec 'cd /; cmp $DENO_CERT /tmp/both
+                /tmp/large -c "cmp \\$DENO_CERT /tmp/both"'
+            DENO_CERT=missing /tmp/large -c 'echo $DENO_CERT'
+        """, "--workspace=.") == "missing\n"
+
+
+def test_a_store_that_is_mounted_by_itself_is_for_any_client(vault):
+    company = vault.cordon.scratch / "company.pem"
+    company.write_text(public_part(vault.certificate))
+    add_npm_package(vault.root, vault.url)
+    assert vault.output(f"echo cafile=/company.pem >.npmrc; {CLIENTS['npm']}",
+                        "-w", "/tmp", "-v", f"{company}:/company.pem:ro") == "opened\n"
+
+
+def test_the_systems_bundle_keeps_its_attributes(vault):
+    assert vault.output(f"""
+        bash -c 'cmp - {BUNDLE} <{BUNDLE}'
+        python3 -c 'import os; named, opened = os.stat("{BUNDLE}"), os.fstat(os.open("{BUNDLE}", 0))
+for field in "st_mode", "st_uid", "st_gid", "st_mtime_ns":
+    assert getattr(named, field) == getattr(opened, field), field
+print(opened.st_size - named.st_size == os.path.getsize("/run/cordon/authority.pem"))'
+    """) == "True\n"
+
+
+def test_a_store_that_leads_to_its_own_supplied_name_is_missing(vault):
+    assert vault.output("""
+        cd /tmp; mkdir security; ln -s jssecacerts security/cacerts; ln -s /run/cordon/+tmp+a a
+        cp /lib/x86_64-linux-gnu/libm.so.6 libjvm.so
+        LD_PRELOAD=./libjvm.so cat security/jssecacerts a 2>&1 | grep -c 'No such file'
+    """) == "2\n"
+
+
+def test_only_a_bundle_is_cut(vault):
+    """What holds a copy among other things may hold its length too."""
+    assert vault.output(f"""
+        cat {BUNDLE} /run/cordon/authority.pem >/tmp/both; ar rc archive /tmp/both
+        ar p archive | cmp - /tmp/both
+        (cat /tmp/both; printf '\\0') | tee binary >/tmp/binary; cmp binary /tmp/binary
+    """, "--workspace=.") == ""
+
+
 COPY = f"""
     cp {BUNDLE} by-cp.pem; node -e 'fs.copyFileSync("{BUNDLE}", "by-node.pem")'
     python3 -c 'print(open("{BUNDLE}").read() * 2 + "more")' | cat >twice.pem

@@ -22,6 +22,14 @@ func main() {
     io.Copy(os.Stdout, reply.Body)
 }"""
 
+EMBED = """package main
+import ("embed"; "os")
+//go:embed data
+var files embed.FS
+func main() {
+    for _, name := range os.Args[1:] { data, _ := files.ReadFile(name); os.Stdout.Write(data) }
+}"""
+
 JAVA = """import java.net.URI; import java.net.http.*; import javax.net.ssl.*;
 public class Get {
     public static void main(String[] args) throws Exception {
@@ -73,6 +81,21 @@ def test_java(vault, store):
         java -Djavax.net.ssl.trustStorePassword=changeit Get $URL/file $TOKEN
     """, "--workspace=.", *mounts)
     assert (result.stdout, result.stderr) == (f"opened\n{roots + 2}\n" * 2, "")
+
+
+def test_go_and_jar_pack_a_projects_certificates_as_they_are(vault):
+    here = vault.cordon.scratch / "project"
+    (here / "data").mkdir(parents=True)
+    subprocess.run(["openssl", "x509", "-in", vault.certificate, "-out", here / "data/company.pem"],
+                   check=True)
+    (here / "main.go").write_text(EMBED)
+    assert vault.output(f"""
+        cp /etc/ssl/certs/ca-certificates.crt data/cacert.pem; cp {JAVA_STORE} data/jssecacerts
+        cp data/cacert.pem data/named
+        export SSL_CERT_FILE=$PWD/data/named GOCACHE=/tmp/cache
+        go run main.go data/* >/tmp/embedded; cat data/* | cmp - /tmp/embedded
+        jar cf /tmp/jar data; python3 -m zipfile -e /tmp/jar /tmp; diff -r data /tmp/data
+    """, "--workspace", here) == ""
 
 
 def test_cargo(vault):
