@@ -211,6 +211,35 @@ def test_apts_credentials_and_private_files_stay_out(cordon_as_each_user):
     assert "'https://a.test/debian/dists/stable/InRelease'" in seen and "'https://b.test/" in seen
 
 
+def test_a_token_in_a_path_is_in_no_source_and_no_lists_name(cordon_unprivileged):
+    cordon, here = cordon_unprivileged, cordon_unprivileged.scratch
+    shown = ["b.test_archive_20250520T000000Z_dists_stable_InRelease", "c.test_x86%5f64_._Packages",
+             "_etc_apt_mirrors_m.list_dists_stable_InRelease"]
+    for name, text in {
+        "apt/sources.list": "# deb https://a.test/DECOYq7Lw2xK9/ ./\r\n"
+                            "deb http://b.test/archive/20250520T000000Z stable main",
+        "apt/sources.list.d/flat.list": "deb http://c.test/x86_64 ./",
+        "apt/sources.list.d/mirror.list": "deb mirror+file:/etc/apt/mirrors/m.list stable main",
+        "apt/mirrors/m.list": "https://me:DECOY@mirror.test/debian",
+        "apt/sources.list.d/a.list": "deb https://b.test/DECOYq7Lw2xK9/debian stable main",
+        "apt/sources.list.d/b.sources": "URIs: https://b.test/DECOY-41d4-a716-446655440000",
+        "apt/sources.list.d/private.list": "deb https://b.test/DECOY stable main",
+        "apt/sources.list.d/hidden.list": "deb https://b.test/DECOY ./",
+        "lib/lists/b.test_DECOYq7Lw2xK9_debian_dists_stable_InRelease": "",
+        "lib/lists/b.test_DECOY_._Packages": "",
+        "lib/lists/auxfiles/b.test_DECOY_mirrors": "",
+        **{f"lib/lists/{name}": "" for name in shown},
+    }.items():
+        (here / name).parent.mkdir(parents=True, exist_ok=True)
+        (here / name).write_text(text + "\n")
+        (here / name).chmod(0o600 if "private" in name else 0o644)
+    seen = on_a_host_with(cordon, {"/etc/apt": here / "apt", "/var/lib/apt": here / "lib"},
+                          "--hide", "hidden.list", "sudo", "sh", "-ec",
+                          "grep -r . /etc/apt; ls -R /var/lib/apt; apt-get update --print-uris")
+    assert "DECOY" not in seen and set(shown) <= set(seen.split())
+    assert "https://mirror.test/debian" in seen and "'http://b.test/archive/2025" in seen
+
+
 def test_the_hosts_own_sudo_does_not_matter(cordon_unprivileged):
     cordon, programs = cordon_unprivileged, cordon_unprivileged.scratch / "bin"
     programs.mkdir()

@@ -1,2 +1,2 @@
-warden_sources += files('images.c', 'program.c', 'route.c', 'source.c', 'sudo.c',
+warden_sources += files('apt.c', 'images.c', 'program.c', 'route.c', 'source.c', 'sudo.c',
   'system.c', 'view.c', 'worktree.c')

@@ -1,25 +1,21 @@
 #include "cmd/plan/view/sudo.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "abi/secrets/git_tokens.h"
-#include "abi/secrets/glob.h"
 #include "base/host/descriptor.h"
 #include "base/host/helper.h"
 #include "base/host/message.h"
 #include "base/host/procfs.h"
+#include "cmd/plan/view/apt.h"
 
-#define PROGRAM      "/usr/libexec/cordon-sudo"
-#define PROGRAM_MAX  (64 * MIB)
-#define SETTINGS_MAX MIB
+#define PROGRAM     "/usr/libexec/cordon-sudo"
+#define PROGRAM_MAX (64 * MIB)
 
 static const char *const for_packages[] = {
     /* The databases. */
     "/var/lib/dpkg",
-    "/var/lib/apt",
+    "/var/lib/apt/extended_states",
     "/var/lib/ucf/hashfile",
     "/var/lib/ucf/registry",
     "/var/lib/shells.state",
@@ -92,59 +88,6 @@ static struct view_entry *add_file(struct view *view, const char *path, mode_t m
     return entry;
 }
 
-/* A way out of the host is of no use inside, and is the usual place for a password. */
-static bool is_private_setting(const char *text)
-{
-    static const char *const words[] = {"proxy", "passw", "token", "secret", "sslkey"};
-
-    for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-        if (strcasestr(text, words[i]))
-            return true;
-    return has_url_with_login(text, strlen(text));
-}
-
-static bool is_hidden(const char *path, const struct options *options)
-{
-    struct globs hide = {options->hide.items, options->hide.count};
-
-    for (struct shared_path part = {path, 0, 0, ""}; shared_path_descend(&part);)
-        if (globs_match(hide, &part))
-            return true;
-    return false;
-}
-
-/* A source loses its login. A file of settings has a grammar, so it is shown whole or not at all.
- */
-static void add_apt_file(struct view *view, const char *path, bool is_source,
-                         const struct options *options)
-{
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-    AUTO_TEXT struct text text = {0};
-    struct stat st;
-
-    if (is_hidden(path, options) || fstat(fd, &st) || !S_ISREG(st.st_mode) ||
-        !(st.st_mode & S_IROTH) || read_whole(fd, SETTINGS_MAX, &text) || !text.len ||
-        strlen(text.data) != text.len)
-        return;
-    if (is_source && git_tokens_remove(text.data, text.len, false))
-        add_file(view, path, 0644, word_printf("%s", text.data));
-    else if (is_source || !is_private_setting(text.data))
-        view_add_public(view, path, options->read_only);
-}
-
-/* `path`, and the files in `path`.d. */
-static void add_apt_files(struct view *view, const char *path, bool is_source,
-                          const struct options *options)
-{
-    const char *directory = word_printf("%s.d", path);
-    struct stat st;
-    AUTO_DIR DIR *dir = !stat(directory, &st) && (st.st_mode & S_IXOTH) ? opendir(directory) : NULL;
-
-    add_apt_file(view, path, is_source, options);
-    for (const struct dirent *entry; dir && (entry = readdir(dir));)
-        add_apt_file(view, word_printf("%s/%s", directory, entry->d_name), is_source, options);
-}
-
 /* A line for each of `accounts`, with a password that nothing matches. */
 static const char *shadow_of(const char *accounts, const char *fields)
 {
@@ -188,13 +131,12 @@ void view_add_packages(struct view *view, const struct user *user, const struct 
         return;
     for (size_t i = 0; i < ARRAY_SIZE(for_packages); i++)
         view_add_public(view, for_packages[i], options->read_only);
-    add_apt_files(view, "/etc/apt/apt.conf", false, options);
-    add_apt_files(view, "/etc/apt/sources.list", true, options);
+    view_add_apt(view, options);
     for (size_t i = 0; i < ARRAY_SIZE(empty_directories); i++)
         add_directory(view, empty_directories[i], 0755);
     for (size_t i = 0; i < ARRAY_SIZE(locks); i++)
         add_file(view, locks[i], 0640, "");
-    add_directory(view, "/var/lib/apt/lists/partial", 0700)->replaces = true;
+    add_directory(view, "/var/lib/apt/lists/partial", 0700);
     /* Or an upgrade would take a file that is not shown for one that was removed on purpose. */
     add_file(view, "/etc/dpkg/dpkg.cfg.d/cordon", 0644, "force-confmiss\n");
     add_directory(view, "/run/lock", 01777);
