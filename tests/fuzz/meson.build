@@ -44,6 +44,7 @@ outside_fakes = ['accept4', 'command_approver', 'bind', 'connect',
 
 # Each target's other sources, the functions that it fakes, and its libraries.
 fuzz_targets = {
+  'certificates': [[], [], worlds['kernel']],
   'changes': [['fence.c', 'share.c'], ['fsync', 'kill', 'syncfs'], worlds['commit']],
   'dns': [[], [], [worlds['kernel'], worlds['warden']]],
   'http': [[], ['SSL_CTX_new', 'warden_call', 'wire_open'], worlds['http']],

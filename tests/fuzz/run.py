@@ -22,6 +22,7 @@ AREAS = {
     "loader": ["loader/elf", "loader/program/program.c", "loader/program/stack.c"],
     "rewriter": ["loader/rewrite", "arch/x86_64/rewrite"],
     "changes": ["abi/stored/change_set.c", "helpers/commit"],
+    "certificates": ["sentry/trust/certificates.c", "sentry/trust/keystore.c"],
     "dns": ["netstack-shim/dns/dns.c"],
     "http": ["helpers/http", "abi/net/path.c"],
     "proxy": ["helpers/net/proxy/forward.c", "helpers/net/proxy/tunnel.c"],

@@ -2,6 +2,7 @@
 
 import random
 import re
+import ssl
 import struct
 import subprocess
 import tempfile
@@ -112,6 +113,19 @@ def ssh_seeds() -> Iterator[bytes]:
     yield strings(b"\x0b")
 
 
+def certificates_seeds() -> Iterator[bytes]:
+    def der(tag: int, *parts: bytes) -> bytes:
+        return bytes([tag, sum(map(len, parts))]) + b"".join(parts)
+
+    name = der(0x30, der(0x31, der(0x30, der(6, b"U\4\3"), der(0x0c, b" A  Name"))))
+    certificate = der(0x30, der(0x30, der(0xa0, der(2, b"\2")), der(2, b"\1"), der(0x30), name,
+                                der(0x30), name))
+    yield certificate
+    yield ssl.DER_cert_to_PEM_cert(certificate).encode() * 2
+    yield b"\xfe\xed\xfe\xed\0\5X.509" + struct.pack(">I", len(certificate)) + certificate
+    yield b"head" + der(6, bytes.fromhex("2a864886f70d01091601")) + der(0xa0, der(4, certificate))
+
+
 def changes_seeds() -> Iterator[bytes]:
     yield from change_sets()
 
@@ -125,6 +139,7 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "loader": loader_seeds,
     "rewriter": elf_seeds,
     "changes": changes_seeds,
+    "certificates": certificates_seeds,
     "dns": dns_seeds,
     "http": http_seeds,
     "names": names_seeds,
