@@ -308,6 +308,26 @@ def test_a_request_that_the_guest_does_not_wait_for_is_still_sent(cordon_once, w
     assert seen(web.api) == [KEY]
 
 
+def test_a_request_may_arrive_with_the_handshakes_last_record(cordon_once, web):
+    result = python(cordon_once, web, """
+plain, inward, outward = socket.create_connection(("api.test", PORT), 10), ssl.MemoryBIO(), \\
+    ssl.MemoryBIO()
+tls = ssl.create_default_context().wrap_bio(inward, outward, server_hostname="api.test")
+def until_done(step):
+    while True:
+        try:
+            return step()
+        except ssl.SSLWantReadError:
+            plain.sendall(outward.read())
+            inward.write(plain.recv(65536))
+until_done(tls.do_handshake)
+assert outward.pending
+tls.write(request(b"/"))
+print(until_done(tls.read).split()[1].decode())
+""")
+    assert result.text == "200\n" and seen(web.api) == [KEY], result.stderr
+
+
 def descendants(pid):
     return [pid] + [each for child in children(pid) for each in descendants(child)]
 
