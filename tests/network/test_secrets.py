@@ -308,11 +308,7 @@ def test_a_request_that_the_guest_does_not_wait_for_is_still_sent(cordon_once, w
     assert seen(web.api) == [KEY]
 
 
-def test_a_request_may_arrive_with_the_handshakes_last_record(cordon_once, web):
-    result = python(cordon_once, web, """
-plain, inward, outward = socket.create_connection(("api.test", PORT), 10), ssl.MemoryBIO(), \\
-    ssl.MemoryBIO()
-tls = ssl.create_default_context().wrap_bio(inward, outward, server_hostname="api.test")
+HURRIED = """
 def until_done(step):
     while True:
         try:
@@ -320,12 +316,28 @@ def until_done(step):
         except ssl.SSLWantReadError:
             plain.sendall(outward.read())
             inward.write(plain.recv(65536))
-until_done(tls.do_handshake)
-assert outward.pending
-tls.write(request(b"/"))
-print(until_done(tls.read).split()[1].decode())
-""")
-    assert result.text == "200\n" and seen(web.api) == [KEY], result.stderr
+context = ssl.create_default_context()
+input("ready\\n")
+for _ in range(40):
+    plain = socket.create_connection(("api.test", int(sys.argv[1])), 20)
+    inward, outward = ssl.MemoryBIO(), ssl.MemoryBIO()
+    tls = context.wrap_bio(inward, outward, server_hostname="api.test")
+    until_done(tls.do_handshake)
+    tls.write(request(b"/"))
+    assert until_done(tls.read).startswith(b"HTTP/1.1 200")
+"""
+
+
+def test_a_request_may_arrive_with_the_handshakes_last_record(cordon_once, web):
+    """On one processor, the guest can answer between a slow helper's write and its next read."""
+    guest = cordon_once.spawn(
+        ["taskset", "-c", str(min(os.sched_getaffinity(0))),
+         *cordon_once.run_argv(*web.options, "python3", "-c", CLIENT + HURRIED, web.api.port)],
+        env=web.env)
+    assert guest.stdout.readline() == "ready\n"
+    (helper,) = (pid for pid in children(guest.pid) if "http" in read_proc(f"/proc/{pid}/comm"))
+    os.setpriority(os.PRIO_PROCESS, helper, min(os.nice(0) + 10, 19))
+    assert guest.communicate("\n") == ("", "") and seen(web.api) == [KEY] * 40
 
 
 def descendants(pid):
