@@ -80,8 +80,8 @@ static bool is_system_bundle(struct path path)
 static bool is_installed(struct path path)
 {
     static const char *const places[] = {
-        "/etc/",       "/usr/lib/",        "/usr/share/", "/usr/local/etc/", "/usr/local/share/",
-        "/nix/store/", TRUST_DIRECTORY "/"};
+        "/etc/",       "/usr/lib/",          "/usr/share/", "/usr/local/etc/", "/usr/local/share/",
+        "/nix/store/", (TRUST_DIRECTORY "/")};
     char text[PATH_MAX];
 
     if (path_text(path, text, sizeof text) < 0)
