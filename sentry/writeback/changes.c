@@ -501,6 +501,7 @@ void changes_send_last(void)
     }
     list_for_each(share, &shares, struct share, link) {
         warden_query_wait(&share->query);
+        share->writeback.is_ending = true;
         if (share->keeping != KEEP_ON_REQUEST && !export_is_due(share->root))
             tell(share, CHANGES_NONE);
         else if (share->keeping != KEEP_ON_REQUEST)

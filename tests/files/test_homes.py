@@ -177,3 +177,10 @@ def test_removal_follows_no_link_and_minds_no_mode(cordon, homes, files):
     cordon.own(homes / ".a.cordon-home")
     assert cordon.command("homes", "rm", "a").stdout == "removed a\n"
     assert (os.listdir(homes), names(outside), outside.stat().st_mode) == ([], ["decoy"], mode)
+
+
+def test_what_a_guest_shuts_itself_out_of_is_not_lost(cordon):
+    assert sh(cordon, """mkdir -p d/e; echo 1 > d/e/f; echo 2 > g; chmod 0 d/e/f d/e d; chmod 200 g
+        sync; sleep 0.15; stat -c %a d g; echo 3 >> g; chmod 700 d d/e d/e/f; echo 4 >> d/e/f
+        chmod 0 d/e/f d/e d .""") == "0\n200\n"
+    assert sh(cordon, "chmod 700 d d/e d/e/f g; cat d/e/f g") == "1\n4\n2\n3\n"

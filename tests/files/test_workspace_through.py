@@ -74,3 +74,14 @@ def test_a_linked_worktree_takes_its_repository_along(cordon):
     eventually(lambda: git("git -C main log -1 --format=%s w") == "second\n")
     assert (run.communicate("\n"), run.returncode) == (("", ""), 0)
     assert git("git -C w fsck; git -C w status --short") == "A  g\n"
+
+
+def test_a_mode_that_shuts_the_owner_out_can_be_undone_and_arrives_in_the_end(cordon):
+    work = cordon.scratch / "modes"
+    work.mkdir()
+    cordon.own(work)
+    result = cordon.run("--workspace", f"{work}:through", "sh", "-ec", """
+        mkdir d e; echo 1 > d/f; echo 2 > g; echo 3 > h; sync; chmod 0 d/f d g; chmod 600 e; sync
+        chmod 700 d d/f; echo 4 >> d/f; cat d/f; chmod 200 h; echo 5 >> h; sync; sleep 0.15""")
+    assert (result.returncode, result.stdout, result.stderr) == (0, "1\n4\n", "")
+    assert [(work / name).stat().st_mode & 0o777 for name in "degh"] == [0o700, 0o600, 0, 0o200]

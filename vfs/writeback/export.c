@@ -138,7 +138,7 @@ static bool keeps_data(const struct outgoing *file)
         return false;
     return node->inode.nlink == file->st.st_nlink &&
            (node->inode.nlink == 1 ||
-            !(node->inode.mode != node->writeback->found_mode || node->dated || node->chowned));
+            !(writeback_mode(node) != node->writeback->found_mode || node->dated || node->chowned));
 }
 
 /*
@@ -205,7 +205,7 @@ static struct change_record describe(const struct node *node, enum record_kind k
         .flags = !node->host ? (node->chmodded ? 0 : TAKES_UMASK)
                              : (node->chowned ? 0 : KEEPS_OWNER) |
                                    (node->dated || was_written(node) ? 0 : KEEPS_MTIME),
-        .mode = inode->mode,
+        .mode = writeback_mode(node),
         .uid = inode->uid == mount->uid ? mount->host_uid : inode->uid,
         .gid = inode->gid == mount->gid ? mount->host_gid : inode->gid,
         .mtime_sec = inode->mtime.tv_sec,

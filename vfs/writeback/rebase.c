@@ -41,6 +41,7 @@ static void writeback_rebase(struct dentry *entry, const struct change_receipt *
     /* A file's stamp also changes when a commit gives it a second name, or takes that away. */
     bool was_unread = node->host && basis_awaits_read(node) &&
                       !stamp_matches(node->writeback->last_read, node->host->stamp);
+    mode_t mode = writeback_mode(node);
 
     if (!move_host(entry))
         return;
@@ -54,7 +55,7 @@ static void writeback_rebase(struct dentry *entry, const struct change_receipt *
     basis_on_commit(entry, was_unread ? STAMP_UNSEEN : now, receipt->merged);
     if (is_as_written && !receipt->merged)
         node->host_ctime = timespec_to_nanos(node->host->ctime);
-    node->writeback->found_mode = node->inode.mode;
+    node->writeback->found_mode = mode;
     node->writeback->refusal = 0;
     node->chowned = node->dated = false;
     node->writeback->owner_differs = receipt->owner_differs && owner_is_guests;
@@ -240,6 +241,12 @@ static bool needs_memory(const struct dentry *entry, const struct node *node)
            (S_ISREG(node->inode.mode) && node->contents.mappers);
 }
 
+/* Such a file stays a change, or it would take the host's. */
+static bool has_own_mode(const struct node *node)
+{
+    return writeback_mode(node) != node->inode.mode;
+}
+
 /* Lets a file that is in use show what others write. Its name on the host may go at any time. */
 static void follow_host(struct dentry *entry, struct node *node)
 {
@@ -254,7 +261,7 @@ static void follow_host(struct dentry *entry, struct node *node)
     else if (!node->host->pinned)
         return;
     spending_shed(node);
-    node->changed = false;
+    node->changed = has_own_mode(node);
 }
 
 void writeback_retire(struct dentry *entry)
@@ -285,6 +292,8 @@ void writeback_retire(struct dentry *entry)
     }
     if (S_ISREG(node->inode.mode) && node->contents.copied)
         spending_shed(node);
+    if (has_own_mode(node))
+        return;
     if (node->host && !node->hard_linked)
         host_unpin(node->host);
     if (node->kept)

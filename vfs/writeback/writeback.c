@@ -50,6 +50,17 @@ bool writeback_can_send(const struct node *node)
                              (S_ISFIFO(mode) && writeback_of(node)->sends_fifos));
 }
 
+mode_t writeback_mode(const struct node *node)
+{
+    const struct host_mount *host = &node_overlay(node)->host;
+    const struct writeback *writeback = writeback_of(node);
+    mode_t mode = node->inode.mode, needed = S_ISDIR(mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
+
+    if (!writeback->flusher || host->host_uid == 0 || (writeback->is_ending && !host->is_home))
+        return mode;
+    return mode | (node->host ? needed & node->writeback->found_mode : needed);
+}
+
 bool writeback_differs(const struct dentry *entry)
 {
     struct node *node = entry->inode ? dentry_node(entry) : NULL;
@@ -59,10 +70,11 @@ bool writeback_differs(const struct dentry *entry)
     if (!entry->original)
         return true;
     inode_refresh(&node->inode);
-    if (S_ISDIR(node->inode.mode))
-        return node->inode.mode != node->writeback->found_mode || node->chowned ||
-               (node->dated &&
-                node_overlay(node)->host.is_home); /* that shows a lock to be alive */
+    if (writeback_mode(node) != node->writeback->found_mode &&
+        (node->changed || S_ISDIR(node->inode.mode)))
+        return true;
+    if (S_ISDIR(node->inode.mode)) /* in a home, its times show a lock to be alive */
+        return node->chowned || (node->dated && node_overlay(node)->host.is_home);
     return node->changed && !node->writeback->written_back;
 }
 

@@ -36,6 +36,7 @@ struct writeback {
     bool links_changed; /* a host file that has several names has been changed */
     bool met_refusal;   /* the host has ever failed to take a change */
     bool all_offered;   /* nothing can have changed since the last commit */
+    bool is_ending;     /* the next set is the last */
     nanos shared_at;
     uint64_t last_serial; /* see writer.h */
     uint64_t low_water;   /* the least `quota.used` since the flusher was last hurried */
@@ -54,7 +55,7 @@ struct node_writeback {
     bool host_wrote;        /* since its bytes were taken from there */
     bool opened;            /* ever, to be read */
     int refusal;            /* why the host did not take it, when it was last sent; or 0 */
-    mode_t found_mode;      /* what its mode was before the guest changed it */
+    mode_t found_mode;      /* the host's, before the guest changed it */
     struct list departures; /* of its names */
     uint64_t export_serial;
 
@@ -102,6 +103,12 @@ MUST_CHECK struct host_file *writeback_find_on_host(const struct dentry *entry);
 
 /* Sockets, FIFOs and devices stay off the host, as the host's stay out of the sandbox. */
 bool writeback_can_send(const struct node *node);
+/*
+ * The mode that the host's copy is to have. Both the sentry and cordon-commit must be able to read
+ * what was written through, so its owner keeps that right until the run ends, and in a home for
+ * good.
+ */
+mode_t writeback_mode(const struct node *node);
 /* Has this dentry, from the list of changes, anything to send? A directory's times do not count,
  * unless they were set in a home. */
 bool writeback_differs(const struct dentry *entry);
