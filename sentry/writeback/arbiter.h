@@ -17,6 +17,21 @@ struct appeal {
     void (*answered)(struct appeal *appeal);
 };
 
+/* While it has all of a home's locks reserved, a run settles them without the host. */
+struct reservation {
+    enum {
+        RESERVATION_NONE,
+        RESERVATION_PENDING, /* it is being asked for or ended */
+        RESERVATION_GRANTED, /* but earlier appeals may still need the host */
+        RESERVATION_IN_USE,
+    } state;
+    struct appeal appeal;  /* for it, and then for its end */
+    struct appeal telling; /* the host of one holder's locks, which is on no list */
+    struct timer timer;    /* to end it */
+    unsigned streak;       /* of calls with no long gap, since it was last refused */
+    nanos last_call;
+};
+
 struct arbiter {
     /* The caller sets these. */
     struct overlay *home;
@@ -33,6 +48,7 @@ struct arbiter {
     uint64_t flushed;
     bool is_behind; /* that flush has failed */
     struct appeal *asked;
+    struct reservation reservation;
 };
 
 void arbiter_start(struct arbiter *arbiter);

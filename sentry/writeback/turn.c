@@ -11,8 +11,6 @@
 #define IDLE_MAX        (10 * MILLISECOND)
 #define CONTENTION_LIFE SECOND
 
-#define PATIENCE (10 * SECOND)
-
 static void ask(const struct turn *turn, struct warden_query *query, enum lock_action action)
 {
     struct {
@@ -44,12 +42,8 @@ static void set_end(struct turn *turn)
 
 static void try_again_soon(struct turn *turn)
 {
-    static bool told;
-
     turn->contended_at = time_now();
     timer_arm(&turn->timer, lock_retry_time(turn->wanted_at));
-    if (!told && (told = turn->contended_at - turn->wanted_at > PATIENCE))
-        warden_notice("waiting for another run that uses this home; has it been stopped?");
 }
 
 /* If the host cannot be asked it cannot be written either, and the calls may as well go on. */

@@ -1,11 +1,13 @@
 """Two runs in one home: locks, exclusive names and databases work as on one Linux."""
 
 import ctypes
+import fcntl
 import os
 import signal
 import sqlite3
 import struct
 import textwrap
+import time
 
 import pytest
 
@@ -16,6 +18,7 @@ from test_homes import files_of, own_homes, sh  # noqa: F401
 from test_kept import with_mounts
 
 ROUNDS = 40
+LOCKERS, RESERVED, FIRST_TURN = 1, 2, 3  # bytes of a home's file of turns
 
 
 def program(cordon, script, *args):
@@ -141,7 +144,7 @@ def test_two_runs_write_one_database(cordon, mode, settings, reopens):
     assert payments(cordon) == 2 * ROUNDS
 
 
-def test_a_killed_run_loses_no_commit_and_leaves_no_lock(cordon):
+def test_a_run_that_is_killed_beside_another_loses_no_commit_and_leaves_no_lock(cordon):
     found_bank(cordon, "wal")
     script = f"""
     SETTINGS = 'off', ''{BANK}
@@ -152,7 +155,9 @@ def test_a_killed_run_loses_no_commit_and_leaves_no_lock(cordon):
             audit(db)
             print(flush=True)
     """
-    survivor, told = program(cordon, script), 0
+    survivor, told = program(cordon, script), 1
+    print(1, file=survivor.stdin, flush=True)
+    survivor.stdout.readline()  # so no victim is alone
     for rounds in 3, 7, 12:
         victim = program(cordon, script)
         for run, count in (survivor, 5), (victim, 1000):
@@ -163,6 +168,25 @@ def test_a_killed_run_loses_no_commit_and_leaves_no_lock(cordon):
         told += rounds + 5 + len(victim.stdout.read())
     assert (survivor.communicate("5\n")[1], survivor.returncode) == ("", 0)
     assert told + 5 <= payments(cordon) <= told + 5 + 3
+
+
+@pytest.mark.parametrize("mode, synchronous", [("wal", "full"), ("delete", "full"), ("wal", "off")])
+def test_a_run_that_is_killed_alone_loses_nothing_that_it_synced(cordon, mode, synchronous):
+    found_bank(cordon, mode)
+    victim = program(cordon, f"""
+    SETTINGS = '{synchronous}', ''{BANK}
+    db = connect()
+    while True:
+        pay(db)
+        print(flush=True)
+        time.sleep(0.001)
+    """)
+    assert all(victim.stdout.readline() for _ in range(20))
+    eventually(lambda: is_locked(cordon, RESERVED))
+    victim.kill()
+    told = 20 + len(victim.stdout.read())
+    eventually(lambda: not is_locked(cordon, LOCKERS))
+    assert payments(cordon) >= (told if synchronous == "full" else 1)
 
 
 def test_locks_are_shared_tested_converted_and_dropped(cordon):
@@ -306,6 +330,108 @@ def test_a_run_that_is_paused_or_suspended_keeps_no_other_waiting(cordon):
         assert os.WIFSTOPPED(os.waitpid(run.pid, os.WUNTRACED)[1])
         sh(cordon, f"mkdir suspended{round}")
         os.killpg(run.pid, signal.SIGCONT)
+
+
+def stop_in(cordon, script, byte):
+    """A run that SIGSTOP has caught with a lock on that byte of the file of turns."""
+    run = cordon.start("--home=a", "/usr/bin/python3", "-SEc", script, process_group=0)
+    run.stdout.readline()
+
+    def is_caught():
+        os.killpg(run.pid, signal.SIGCONT)
+        time.sleep(0.01)
+        os.killpg(run.pid, signal.SIGSTOP)
+        time.sleep(0.01)
+        return is_locked(cordon, byte)
+    eventually(is_caught)
+    return run
+
+
+def is_locked(cordon, byte):
+    with open(files_of(cordon).with_name("turn")) as turn:
+        query = struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, byte, 1, 0)
+        return fcntl.fcntl(turn, fcntl.F_OFD_GETLK, query)[0] != fcntl.F_UNLCK
+
+
+def test_a_run_that_is_stopped_in_its_turn_is_passed_over(cordon_unprivileged):
+    cordon = cordon_unprivileged
+    run = stop_in(cordon, """import os, select
+os.chdir(os.environ['HOME']); print(flush=True)
+while not select.select([0], [], [], 0)[0]: os.mkdir('d'); os.rmdir('d')
+os.mkdir('first')""", FIRST_TURN)
+    os.utime(files_of(cordon).with_name("turn"), (0, 0))  # as if long ago
+    result = cordon.run("--home=a", "sh", "-c", "mkdir ~/second")
+    os.killpg(run.pid, signal.SIGCONT)
+    assert result.returncode == 0 and "has stopped in its turn" in result.stderr
+    assert sh(cordon, "mkdir third") == ""
+    assert (run.communicate("\n")[1], run.returncode) == ("", 0)
+    assert sorted(os.listdir(files_of(cordon))) == ["first", "second", "third"]
+
+
+def keep_locking(writer):
+    """Has a run lock so often that it reserves all locks."""
+    loop = "def churn():\n f = open('churn', O_CREAT)\n while 1: fcntl.flock(f, fcntl.LOCK_SH)"
+    writer(f"exec({loop!r}, globals()), __import__('_thread').start_new_thread(churn, ())")
+
+
+def test_a_newcomer_finds_the_locks_and_data_of_a_run_that_was_alone(cordon):
+    a, b = side(cordon), side(cordon)
+    a("(f := open('f', O_RDWR | O_CREAT)), (g := open('g', O_RDWR | O_CREAT))")
+    a("fcntl.lockf(f, fcntl.LOCK_EX, 10, 0), fcntl.flock(g, fcntl.LOCK_EX), sync()")
+    b.comes_to("path.exists('g')", True)
+    b("(f := open('f', O_RDWR)), (g := open('g', O_RDWR))")
+    keep_locking(a)
+    eventually(lambda: is_locked(cordon, RESERVED))
+    a("write(f, b'news'), fcntl.lockf(f, fcntl.LOCK_UN, 2, 4), close(g), "
+      "fcntl.lockf(f, fcntl.LOCK_SH, 0, 20), fcntl.flock(open('h', O_CREAT), fcntl.LOCK_EX)")
+    assert b("tried(fcntl.flock, g, fcntl.LOCK_EX | fcntl.LOCK_NB), read(f, 9)") == \
+        "(None, b'news')"
+    free = "[i for i in range(23) if not tried(fcntl.lockf, f, fcntl.LOCK_%s | 4, 1, i)]"
+    assert b(free % "EX") == str([4, 5, *range(10, 20)])
+    assert b(free % "SH") == str([4, 5, *range(10, 23)])
+    assert b("tried(fcntl.flock, open('h', 0), fcntl.LOCK_SH | fcntl.LOCK_NB)") == "11"
+
+
+@pytest.mark.parametrize("mode", ["wal", "delete"])
+def test_runs_come_and_go_while_one_writes_a_database(cordon_unprivileged, mode):
+    cordon = cordon_unprivileged
+    found_bank(cordon, mode)
+    script = f"""
+    SETTINGS = 'off', ''{BANK}
+    import select
+    db, paid = connect(), 0
+    while paid < 5 or not select.select([0], [], [], 0.002)[0]:
+        pay(db)
+        audit(db)
+        paid += 1
+    print(paid)
+    """
+    steady, paid = program(cordon, script), 0
+    for _ in range(3):
+        eventually(lambda: is_locked(cordon, RESERVED))
+        paid += int(program(cordon, script).communicate("\n")[0])
+    assert paid + int(steady.communicate("\n")[0]) == payments(cordon)
+
+
+def test_a_run_that_is_suspended_keeps_no_reservation(cordon):
+    run = cordon.start("--home=a", "/usr/bin/python3", "-SEc", """import fcntl, os
+f = os.open(os.environ['HOME'], 0); print(flush=True)
+while True: fcntl.flock(f, fcntl.LOCK_SH)""", process_group=0)
+    run.stdout.readline()
+    for round in range(3):
+        eventually(lambda: is_locked(cordon, RESERVED))
+        os.killpg(run.pid, signal.SIGTSTP)
+        assert os.WIFSTOPPED(os.waitpid(run.pid, os.WUNTRACED)[1])
+        assert sh(cordon, "flock -n other echo free; flock -n . true || echo $?") == "free\n1\n"
+        os.killpg(run.pid, signal.SIGCONT)
+
+
+def test_a_file_that_is_open_to_write_can_be_locked_whatever_its_mode(cordon):
+    a, b = side(cordon), side(cordon)
+    assert a("tried(fcntl.lockf, open('f', O_RDWR | O_CREAT, 0o444), fcntl.LOCK_EX)") == "None"
+    b.comes_to("path.exists('f')", True)
+    assert b("tried(fcntl.lockf, open('f', 0), fcntl.LOCK_SH | fcntl.LOCK_NB)") == "11"
+    assert (files_of(cordon) / "f").stat().st_mode & 0o777 == 0o444
 
 
 def test_nothing_is_written_once_the_locks_are_lost(cordon):

@@ -48,6 +48,7 @@ fuzz_targets = {
   'changes': [['fence.c', 'share.c'], ['fsync', 'kill', 'syncfs'], worlds['commit']],
   'dns': [[], [], [worlds['kernel'], worlds['warden']]],
   'http': [[], ['SSL_CTX_new', 'warden_call', 'wire_open'], worlds['http']],
+  'locks': [['fence.c', 'share.c'], ['fsync', 'syncfs'], worlds['commit']],
   'loader': [fake_sources, host_fakes, worlds['kernel']],
   'names': [[], [], worlds['warden']],
   'proxy': [[], ['bridge_start', 'watch_set'], worlds['warden']],

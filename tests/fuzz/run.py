@@ -23,6 +23,7 @@ AREAS = {
     "rewriter": ["loader/rewrite", "arch/x86_64/rewrite"],
     "changes": ["abi/stored/change_set.c", "helpers/commit"],
     "certificates": ["sentry/trust/certificates.c", "sentry/trust/keystore.c"],
+    "locks": ["helpers/commit/run/locks.c", "helpers/commit/run/turns.c"],
     "dns": ["netstack-shim/dns/dns.c"],
     "http": ["helpers/http", "abi/net/path.c"],
     "proxy": ["helpers/net/proxy/forward.c", "helpers/net/proxy/tunnel.c"],
@@ -78,8 +79,8 @@ def write_inputs(target: str, mutants: int) -> Path:
 
 def execute(target: str, arguments: list[object], **variables: object) -> bool:
     """Runs a target. Its output goes to a log, whose end is shown if it fails."""
-    # Two targets make a share beside their root, and may run at once.
-    root = BUILD / ("commit/root" if target == "changes" else "root")
+    # Three targets make a share beside their root, and may run at once.
+    root = BUILD / (f"{target}-share/root" if target in ("changes", "locks") else "root")
     root.mkdir(parents=True, exist_ok=True)
     variables.update(FUZZ_BUILD=BUILD, FUZZ_ROOT=root, UBSAN_OPTIONS="print_stacktrace=1")
     variables.update(ASAN_OPTIONS="leak_check_at_exit=0")  # world.c checks after each input

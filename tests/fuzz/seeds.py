@@ -130,6 +130,16 @@ def changes_seeds() -> Iterator[bytes]:
     yield from change_sets()
 
 
+def locks_seeds() -> Iterator[bytes]:
+    def request(action: int, holder: int, kind: int, start: int, length: int, path: bytes) -> bytes:
+        payload = struct.pack("<IIQqqq", action, holder, 0, kind, start, length) + path + b"\0"
+        return bytes([len(payload)]) + payload
+
+    for path in b"file", b"folder", b"folder/file", b"", b"link/decoy", b"../outside/decoy":
+        yield b"".join(request(action, action % 2, 1, 0, 0, path) for action in range(9))
+    yield b"".join(request(0, 0, i % 3, i * 7 % 20, i % 5, b"file") for i in range(30))
+
+
 def syscalls_seeds() -> Iterator[bytes]:
     return call_seeds(ROOT, random.Random(1))
 
@@ -140,6 +150,7 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "rewriter": elf_seeds,
     "changes": changes_seeds,
     "certificates": certificates_seeds,
+    "locks": locks_seeds,
     "dns": dns_seeds,
     "http": http_seeds,
     "names": names_seeds,

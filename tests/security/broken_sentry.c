@@ -23,6 +23,7 @@
 
 #include "abi/stored/changes.h"
 #include "abi/warden/client.h"
+#include "abi/warden/home.h"
 #include "abi/warden/net.h"
 #include "abi/warden/spill.h"
 #include "abi/warden/watch.h"
@@ -230,6 +231,55 @@ static bool offer_changes(void)
     return taken;
 }
 
+static long ask_about_lock(uint32_t share, struct lock_request lock)
+{
+    struct {
+        struct changes_request head;
+        struct lock_request lock;
+        char path[PATH_MAX];
+    } request = {{CHANGES_LOCK, share}, lock, ""};
+    size_t len = stpncpy(request.path, path, PATH_MAX - 1) + 1 - (char *)&request;
+
+    return warden_ask(REQUEST_CHANGES,
+                      &(struct warden_exchange){.request = &request, .request_len = len});
+}
+
+/* In each way and each share, the file at `path`, whose inode is `number`. */
+static bool lock_file(void)
+{
+    struct lock_request lock = {.ino = number, .span.type = F_WRLCK};
+    bool locked = false;
+
+    for (uint32_t share = 0; share < SHARES_MAX; share++) {
+        lock.action = LOCK_ACTION_SET;
+        locked |= ask_about_lock(share, lock) == 0;
+        lock.action = LOCK_ACTION_WHOLE;
+        locked |= ask_about_lock(share, lock) == 0;
+    }
+    return locked;
+}
+
+/* Tries for one more holder than there may be, and for one more range. */
+static bool hoard_locks(void)
+{
+    struct lock_request lock = {.ino = number, .span = {F_RDLCK, .len = 1}};
+    uint32_t share = 0, ranges = 0;
+
+    while (ask_about_lock(share, lock))
+        boot_check(++share < SHARES_MAX ? 0 : -ENOENT, "find a home", "");
+    for (; lock.holder <= LOCK_HOLDERS_MAX; lock.holder++)
+        ranges += ask_about_lock(share, lock) == 0;
+    if (ranges > LOCK_HOLDERS_MAX)
+        return true;
+    for (; ranges <= LOCK_RANGES_MAX; ranges++) {
+        lock.holder = 0;
+        lock.span.start += 2;
+        if (ask_about_lock(share, lock))
+            return false;
+    }
+    return true;
+}
+
 static bool read_by_stdin(void)
 {
     return can_read(openat(STDIN_FILENO, strrchr(path, '/') + 1, O_RDONLY | O_NOFOLLOW));
@@ -300,6 +350,7 @@ static const struct attempt attempts[] = {
     ATTEMPT(forge_message),       ATTEMPT(crash),
     ATTEMPT(ask_to_connect),      ATTEMPT(ask_to_send),
     ATTEMPT(ask_to_bind),         ATTEMPT(offer_changes),
+    ATTEMPT(lock_file),           ATTEMPT(hoard_locks),
     ATTEMPT(hoard_memory),        ATTEMPT(flood_spill),
     ATTEMPT(send_request),        ATTEMPT(send_request_when_ending),
 };

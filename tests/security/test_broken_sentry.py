@@ -62,9 +62,10 @@ def scene(stage, request):
             yield SimpleNamespace(cordon=cordon, tree=tree, server=server, process=process)
 
 
-def attempt(scene, name, filtered=True, path=None, option="-v", mode="", more=(), **streams):
+def attempt(scene, name, filtered=True, path=None, option="-v", mode="", more=(), number=None,
+            **streams):
     port = scene.server.getsockname()[1]
-    number = port if name in ["connect_socket", *NETWORK] else scene.process.pid
+    number = number or (port if name in ["connect_socket", *NETWORK] else scene.process.pid)
     words = ["filtered" if filtered else "unfiltered", name, path or scene.tree / "decoy", number]
     options = ["--timeout=20", *more, option, f"{scene.tree}/share{mode}"]
     result = scene.cordon.run(*options, "/bin/true", *words, **streams)
@@ -153,6 +154,31 @@ def test_forged_changes_stay_in_the_share(scene, mode):
     assert snapshot(scene.tree) == before
     attempt(scene, "offer_changes", path="new", mode=mode)
     assert (scene.tree / "share/new").exists()
+
+
+def test_it_locks_only_in_its_home_and_only_so_much(scene):
+    scene.cordon.env["XDG_DATA_HOME"] = str(data := scene.cordon.scratch / "data")
+    files = data / "cordon/homes/a.cordon-home/files"
+    files.mkdir(parents=True)
+    (files / "own").touch()
+    (files / "link-outside").symlink_to(scene.tree)
+    (files / "link").symlink_to(scene.tree / "decoy")
+    (files / "../turn").touch()
+    os.mkfifo(files / "fifo")
+    (scene.tree / "decoy").chmod(0o444)
+    scene.cordon.own(data)
+    before = snapshot(scene.tree)
+
+    def lock(path, name="lock_file", within=files):
+        return attempt(scene, name, path=path, mode=":through", more=["--home=a"],
+                       number=(within / path).stat().st_ino).stdout
+    assert lock("own") == "succeeded"
+    assert lock("own", "hoard_locks") == "refused"
+    assert lock("shared-decoy", within=scene.tree / "share") == "refused"
+    for path in ("..", "../turn", "link", "link-outside/decoy", "fifo", scene.tree / "decoy",
+                 os.path.relpath(scene.tree / "decoy", files)):
+        assert lock(path) == "refused", path
+    assert snapshot(scene.tree) == before
 
 
 @pytest.mark.parametrize("scene", ["both"], indirect=True)

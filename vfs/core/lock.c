@@ -77,6 +77,11 @@ static const struct lock_range *find(const struct inode *inode, const struct loc
     return NULL;
 }
 
+const struct lock_range *lock_first_owned(const struct inode *inode, const struct lock_range *range)
+{
+    return find(inode, range, same_owner);
+}
+
 static void lock_free(struct lock_set *set, struct lock *lock)
 {
     list_remove(&lock->link);

@@ -48,5 +48,9 @@ MUST_CHECK int lock_test_record(struct file *file, const struct fd_table *table,
 /* A descriptor of `table` for `file` is closing, which drops the table's locks on that inode. */
 void locks_on_close(struct file *file, const struct fd_table *table);
 
+/* The first lock of this range's owner that lies in it, or NULL. */
+const struct lock_range *lock_first_owned(const struct inode *inode,
+                                          const struct lock_range *range);
+
 /* /proc/locks: those that are held, without the calls that wait for them. */
 void locks_show(struct text *out);

@@ -25,7 +25,7 @@ struct list shares;
 static bool handed_over;
 static uint64_t uncredited, credited; /* bytes that have come */
 static uint64_t largest_limit;
-static unsigned turn_jobs;
+static unsigned turn_jobs, claims; /* a bit for a home's turn, and one for its reservation */
 
 /* What can be sent was in memory, or else was moved within the share. */
 static uint64_t size_limit(const struct share *share)
@@ -34,10 +34,8 @@ static uint64_t size_limit(const struct share *share)
 
     if (share->keeping == KEEP_IF_SMALL)
         return KEEP_IF_SMALL_BYTES;
-
-    bool known = !statvfs(share->path, &fs);
-
-    return 2 * plan.limits.memory + (known ? (fs.f_blocks - fs.f_bfree) * fs.f_frsize : 0);
+    return 2 * plan.limits.memory +
+           (statvfs(share->path, &fs) ? 0 : (fs.f_blocks - fs.f_bfree) * fs.f_frsize);
 }
 
 static int add_share(uint32_t number)
@@ -155,7 +153,8 @@ static void end_set(struct share *share, const struct request *request)
 static void turn_settled(const struct job *job, const struct request *reply)
 {
     job_pass_reply(job, reply);
-    flush_note_turn(--turn_jobs || (job->status == LOCK_ACTION_TAKE_TURN && !reply->status));
+    claims = lock_claims_after(claims, job->status, !reply->status);
+    flush_note_turn(--turn_jobs || claims);
 }
 
 /* A sync or a lock, which the helper checks. */

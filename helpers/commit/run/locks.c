@@ -4,23 +4,19 @@
 #include "abi/warden/home.h"
 #include "helpers/commit/run/run.h"
 
-/* How long a run that has had its turn leaves the next one to those who wait. */
-#define COURTESY (2 * LOCK_RETRY_MAX)
-
-/* The bytes of a home's file of turns. */
-enum {
-    BYTE_TURN,
-    BYTE_WANTED, /* each run that waits has a shared lock on it */
+/* From `at` up to the next edge, a holder has a lock of this type. */
+struct edge {
+    uint64_t at;
+    int64_t type;
 };
-
-/* A run has one home. */
-static int turn_file = -1;
-static nanos turn_ended;
 
 static struct holder {
     bool is_open;
     int fd;
+    struct text edges; /* in order. They are kept only to bound the host kernel's memory */
 } holders[LOCK_HOLDERS_MAX];
+
+static size_t edge_bytes; /* of all holders */
 
 static int lock_span(int fd, int command, struct lock_span *span)
 {
@@ -32,38 +28,60 @@ static int lock_span(int fd, int command, struct lock_span *span)
     return 0;
 }
 
-static int lock_byte(int byte, int type)
+static void add_edge(struct text *edges, int64_t *type, struct edge edge)
 {
-    return lock_span(turn_file, F_OFD_SETLK, &(struct lock_span){type, byte, 1});
+    if (edge.type != *type)
+        text_append(edges, &edge, sizeof edge);
+    *type = edge.type;
 }
 
-int turn_open(const char *path)
+static void edges_after(const struct text *before, struct lock_span span, struct text *after)
 {
-    turn_file = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-    return turn_file < 0 ? complain_errno(-errno, "cannot open %s", path) : 0;
+    const struct edge *edges = (const void *)before->data;
+    size_t count = before->len / sizeof *edges, i = 0;
+    uint64_t start = span.start, end = span.len ? start + span.len : UINT64_MAX;
+    int64_t type = F_UNLCK;
+
+    for (; i < count && edges[i].at < start; i++)
+        add_edge(after, &type, edges[i]);
+    add_edge(after, &type, (struct edge){start, span.type});
+    while (i < count && edges[i].at <= end)
+        i++;
+    add_edge(after, &type, (struct edge){end, i ? edges[i - 1].type : F_UNLCK});
+    for (; i < count; i++)
+        add_edge(after, &type, edges[i]);
 }
 
-static bool should_give_way(void)
+static int lock_range(struct holder *holder, struct lock_span span)
 {
-    struct lock_span wanted = {F_WRLCK, BYTE_WANTED, 1};
+    AUTO_TEXT struct text edges = {0};
 
-    return time_now() - turn_ended < COURTESY && lock_span(turn_file, F_OFD_GETLK, &wanted) == 0 &&
-           wanted.type != F_UNLCK;
+    edges_after(&holder->edges, span, &edges);
+
+    size_t bytes = edge_bytes - holder->edges.len + edges.len;
+    int error = edges.failed || bytes > LOCK_RANGES_MAX * sizeof(struct edge[2])
+                    ? -ENOLCK
+                    : lock_span(holder->fd, F_OFD_SETLK, &span);
+
+    if (error)
+        return error;
+    edge_bytes = bytes;
+    text_release(&holder->edges);
+    holder->edges = edges;
+    edges = (struct text){0};
+    return 0;
 }
 
-static int turn_take(void)
+/* A guest may still have a descriptor that writes, of a file whose mode now forbids that. */
+static int reopen_to_write(int fd, const struct stat *st)
 {
-    int error = should_give_way() ? -EAGAIN : lock_byte(BYTE_TURN, F_WRLCK);
+    bool is_lent = S_ISREG(st->st_mode) && !(st->st_mode & S_IWUSR) && st->st_nlink == 1 &&
+                   fchmod(fd, (st->st_mode & ACCESSPERMS) | S_IWUSR) == 0;
+    int writable = open(path_printf("/proc/self/fd/%d", fd).text, O_RDWR | O_CLOEXEC);
 
-    lock_byte(BYTE_WANTED, error == -EAGAIN ? F_RDLCK : F_UNLCK);
-    return error;
-}
-
-static int turn_end(void)
-{
-    turn_ended = time_now();
-    lock_byte(BYTE_WANTED, F_UNLCK);
-    return lock_byte(BYTE_TURN, F_UNLCK);
+    if (is_lent)
+        fchmod(fd, st->st_mode & ALLPERMS);
+    return writable;
 }
 
 /* An exclusive record lock takes a descriptor that can write, though nothing is written. */
@@ -80,13 +98,12 @@ static int open_holder(struct share *share, const struct lock_request *request, 
         return -ESTALE;
     }
 
-    int writable = request->action == LOCK_ACTION_WHOLE
-                       ? -1
-                       : open(path_printf("/proc/self/fd/%d", fd).text, O_RDWR | O_CLOEXEC);
+    int writable = request->action == LOCK_ACTION_WHOLE ? -1 : reopen_to_write(fd, &st);
 
     if (writable >= 0)
         close(fd);
-    holders[request->holder] = (struct holder){true, writable >= 0 ? writable : fd};
+    holders[request->holder] =
+        (struct holder){.is_open = true, .fd = writable >= 0 ? writable : fd};
     return 0;
 }
 
@@ -95,14 +112,15 @@ static void close_holder(struct holder *holder)
     if (holder->is_open)
         close(holder->fd);
     holder->is_open = false;
+    edge_bytes -= holder->edges.len;
+    text_release(&holder->edges);
 }
 
 void locks_end(void)
 {
     for (size_t i = 0; i < ARRAY_SIZE(holders); i++)
         close_holder(&holders[i]);
-    if (turn_file >= 0)
-        turn_end();
+    turns_close();
 }
 
 static int lock_whole(int fd, int64_t type)
@@ -110,6 +128,32 @@ static int lock_whole(int fd, int64_t type)
     int operation = type == F_WRLCK ? LOCK_EX : type == F_RDLCK ? LOCK_SH : LOCK_UN;
 
     return flock(fd, operation | LOCK_NB) ? -errno : 0;
+}
+
+static bool span_is_valid(struct lock_span span)
+{
+    return (span.type == F_RDLCK || span.type == F_WRLCK || span.type == F_UNLCK) &&
+           span.start >= 0 && span.len >= 0;
+}
+
+static int serve_holder(struct share *share, struct lock_request request, const char *path,
+                        struct text *reply)
+{
+    struct holder *holder = &holders[request.holder];
+    int error = request.span.type == F_UNLCK ? 0 : turns_admit_locker();
+
+    if (!error && !holder->is_open)
+        error = open_holder(share, &request, path);
+    if (request.action != LOCK_ACTION_TEST)
+        return error
+                   ?: request.action == LOCK_ACTION_SET ? lock_range(holder, request.span)
+                                                        : lock_whole(holder->fd, request.span.type);
+    if (error == -EAGAIN) /* another run's reservation is in the way */
+        request.span = (struct lock_span){.type = F_WRLCK};
+    else if (error || (error = lock_span(holder->fd, F_OFD_GETLK, &request.span)))
+        return error;
+    text_append(reply, &request.span, sizeof request.span);
+    return 0;
 }
 
 int locks_serve(struct share *share, const char *payload, size_t len, struct text *reply)
@@ -120,25 +164,12 @@ int locks_serve(struct share *share, const char *payload, size_t len, struct tex
         payload[len - 1])
         return -EINVAL;
     memcpy(&request, payload, sizeof request);
-    if (request.action == LOCK_ACTION_TAKE_TURN || request.action == LOCK_ACTION_END_TURN)
-        return request.action == LOCK_ACTION_TAKE_TURN ? turn_take() : turn_end();
-    if (request.holder >= LOCK_HOLDERS_MAX || request.action > LOCK_ACTION_CLOSE)
+    if (request.action > LOCK_ACTION_CLOSE)
+        return turns_serve(request.action);
+    if (request.holder >= LOCK_HOLDERS_MAX || !span_is_valid(request.span))
         return -EINVAL;
-
-    struct holder *holder = &holders[request.holder];
-
-    if (request.action == LOCK_ACTION_CLOSE) {
-        close_holder(holder);
-        return 0;
-    }
-
-    int error = holder->is_open ? 0 : open_holder(share, &request, payload + sizeof request);
-
-    if (error || request.action == LOCK_ACTION_WHOLE)
-        return error ?: lock_whole(holder->fd, request.span.type);
-    if (request.action == LOCK_ACTION_SET)
-        return lock_span(holder->fd, F_OFD_SETLK, &request.span);
-    error = lock_span(holder->fd, F_OFD_GETLK, &request.span);
-    text_append(reply, &request.span, sizeof request.span);
-    return error;
+    if (request.action != LOCK_ACTION_CLOSE)
+        return serve_holder(share, request, payload + sizeof request, reply);
+    close_holder(&holders[request.holder]);
+    return 0;
 }

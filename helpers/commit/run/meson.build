@@ -1,1 +1,1 @@
-commit_sources += files('ending.c', 'live.c', 'locks.c', 'review.c', 'serve.c', 'setup.c')
+commit_sources += files('ending.c', 'live.c', 'locks.c', 'review.c', 'serve.c', 'setup.c', 'turns.c')

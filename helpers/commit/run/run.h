@@ -51,9 +51,15 @@ MUST_CHECK int setup_read(int fd);
 MUST_CHECK int setup_confine(void);
 struct intake *intake_in_role(enum share_role role); /* the first, or NULL */
 
+/* turns.c */
+MUST_CHECK int turns_open(const char *path); /* before the wall is up */
+void turns_close(void);
+MUST_CHECK int turns_serve(uint32_t action);
+/* 0 if this run may take locks. -EBUSY while another has reserved them; -EAGAIN if that lasts. */
+MUST_CHECK int turns_admit_locker(void);
+
 /* locks.c */
-MUST_CHECK int turn_open(const char *path); /* before the wall is up */
-void locks_end(void);                       /* and the turn */
+void locks_end(void); /* and the turns */
 MUST_CHECK int locks_serve(struct share *share, const char *payload, size_t len,
                            struct text *reply);
 

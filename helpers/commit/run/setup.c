@@ -48,7 +48,7 @@ int setup_read(int fd)
         run.intakes = array_grow(run.intakes, run.count, sizeof *run.intakes);
         add_intake(all, own);
     }
-    return fields_get(all, "turn") ? turn_open(fields_get(all, "turn")) : 0;
+    return fields_get(all, "turn") ? turns_open(fields_get(all, "turn")) : 0;
 }
 
 static bool may_be_written(const struct intake *intake)
