@@ -49,17 +49,18 @@ def cache(i):
 report(5000, cache)
 db = sqlite3.connect("db", isolation_level=None)
 db.executescript("pragma journal_mode = wal; pragma synchronous = normal; create table t(x)")
-report(300, lambda i: db.execute("insert into t values (1)"))
-report(300, lambda i: db.execute("select count(*) from t").fetchall())
+report(2000, lambda i: db.execute("insert into t values (1)"))
+report(2000, lambda i: db.execute("select max(rowid) from t").fetchall())
 """
 
 
 def make_workspace(root: Path, count: int) -> Path:
+    """Files that no run changes are empty, and so are quick to remove."""
     for number in range(count):
         directory = root / str(number // FILES_IN_DIRECTORY)
         if number % FILES_IN_DIRECTORY == 0:
             directory.mkdir(parents=True)
-        (directory / str(number)).write_text("old\n")
+        (directory / str(number)).write_text("old\n" if number < COPIED else "")
     return root
 
 
@@ -145,13 +146,13 @@ def compare_homes(scratch: Path, rounds: int) -> None:
 
 
 def main() -> None:
-    rounds = int(sys.argv[1]) if len(sys.argv) > 1 else 7
+    rounds = int(sys.argv[1]) if len(sys.argv) > 1 else 3
     with tempfile.TemporaryDirectory(prefix="cordon-bench-") as scratch:
         os.environ["XDG_STATE_HOME"] = scratch
-        compare_with_copy(Path(scratch), min(rounds, 3))
+        compare_with_copy(Path(scratch), rounds)
         compare_sizes(Path(scratch), rounds)
         compare_syncs(Path(scratch), rounds)
-        compare_homes(Path(scratch), min(rounds, 3))
+        compare_homes(Path(scratch), rounds)
 
 
 if __name__ == "__main__":
