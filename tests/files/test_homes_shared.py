@@ -426,6 +426,24 @@ while True: fcntl.flock(f, fcntl.LOCK_SH)""", process_group=0)
         os.killpg(run.pid, signal.SIGCONT)
 
 
+def test_a_run_whose_last_words_wait_for_a_reader_keeps_no_other_waiting(cordon):
+    work = cordon.scratch / "work"
+    work.mkdir()
+    cordon.own(work)
+    run = cordon.start("--home=a", "--workspace", work, "--diff", "/usr/bin/python3", "-SEc", """
+import fcntl, os
+for i in range(1500): open('%0200d' % i, 'w')
+os.chdir(os.environ['HOME'])
+for _ in range(500): fcntl.flock(os.open('.', 0), fcntl.LOCK_SH)
+os.mkdir('last')
+os._exit(0)""")
+    assert run.stderr.readline().startswith("A ")
+    assert sh(cordon, "flock -n . mkdir next; ls") == "last\nnext\n"
+    assert not any(is_locked(cordon, byte) for byte in (LOCKERS, RESERVED, FIRST_TURN))
+    run.communicate()
+    assert run.returncode == 0
+
+
 def test_a_file_that_is_open_to_write_can_be_locked_whatever_its_mode(cordon):
     a, b = side(cordon), side(cordon)
     assert a("tried(fcntl.lockf, open('f', O_RDWR | O_CREAT, 0o444), fcntl.LOCK_EX)") == "None"

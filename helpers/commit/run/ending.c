@@ -226,9 +226,24 @@ static bool commit_all(void)
     return well;
 }
 
-int ending_finish(int save_error)
+/* Other runs may be waiting for it, and a pager or a review can keep this one for long. */
+static bool leave_home(void)
 {
     bool well = true;
+
+    intakes_for_each(intake) {
+        if (intake->share.is_home && intake->commits) {
+            well = commit_and_tell(&intake->share, &intake->last, intake->prefix, &intake->journal);
+            intake->commits = intake->has_last = false;
+        }
+    }
+    locks_end();
+    return well;
+}
+
+int ending_finish(int save_error)
+{
+    bool well = leave_home();
 
     intakes_for_each(intake) {
         if (intake->has_last && intake->keeping == KEEP_IF_SMALL)

@@ -246,9 +246,7 @@ int run_serve(void)
         if (len < 0 || (status && job.type <= COMMIT_CONFINE))
             return STATUS_FAILED;
         if (job.type != COMMIT_ROOT && job.type != COMMIT_CONFINE && job.type != COMMIT_BEGIN)
-            fd_close_at(&fd);          /* those keep theirs */
-        if (job.type == COMMIT_FINISH) /* a review may keep this process for long */
-            locks_end();
+            fd_close_at(&fd); /* those keep theirs */
         if (is_last(job))
             broker_stop();
         send_word((struct message_header){COMMIT_DONE, status, 0}, answer.data, answer.len);

@@ -32,17 +32,19 @@ int turns_open(const char *path)
     return file < 0 ? complain_errno(-errno, "cannot open %s", path) : 0;
 }
 
-void turns_close(void)
-{
-    fd_close_at(&file);
-    file = -1;
-}
-
 static int lock_bytes(off_t start, off_t len, short type)
 {
     struct flock lock = {.l_type = type, .l_start = start, .l_len = len};
 
     return fcntl(file, F_OFD_SETLK, &lock) ? -errno : 0;
+}
+
+/* To close it is not enough, since the broker has inherited it. */
+void turns_close(void)
+{
+    lock_bytes(0, 0, F_UNLCK);
+    fd_close_at(&file);
+    file = -1;
 }
 
 static bool another_has(off_t byte)
