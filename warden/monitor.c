@@ -159,6 +159,8 @@ static const struct permit permits[] = {
      EXACTLY(struct terminal_request), serve_terminal},
     {ONE(TERMINAL, TERMINAL_FLUSH), RUNNING, terminal_is_open, EXACTLY(struct terminal_request),
      serve_terminal},
+    {ONE(TERMINAL, TERMINAL_SUSPEND), RUNNING | ENDING, terminal_is_open,
+     EXACTLY(struct terminal_request), serve_terminal},
     {ONE(TERMINAL, TERMINAL_READ), BOOTING | RUNNING, terminal_is_open,
      EXACTLY(struct terminal_request), serve_terminal},
 

@@ -23,6 +23,11 @@ enum terminal_op {
      * whether there are any. Fails with EAGAIN, and TERMINAL_READY follows; or with EIO, for good.
      */
     TERMINAL_READ,
+    /*
+     * The guest's job has stopped itself. The caller's does too, if the user has typed Ctrl-Z for
+     * that. There is no reply, but TERMINAL_RESUMED follows in either case.
+     */
+    TERMINAL_SUSPEND,
 };
 
 struct terminal_request {
@@ -45,6 +50,7 @@ enum terminal_news {
     TERMINAL_READY,
     TERMINAL_CHANGED, /* `state` is fresh */
     TERMINAL_WIPED,   /* what the guest had drawn is gone */
+    TERMINAL_RESUMED, /* the caller's job goes on */
 };
 
 struct terminal_event {

@@ -35,6 +35,17 @@ int reopen_terminal(int fd, int mode)
 }
 
 /* Only a locale that names another encoding is believed: many sessions have none at all. */
+bool keys_suspend(const char *keys, size_t len)
+{
+    /* Plain; in xterm's protocol; and in kitty's, without Num Lock and with it. */
+    static const char *const spellings[] = {"\x1a", "\e[27;5;122~", "\e[122;5u", "\e[122;133u"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(spellings); i++)
+        if (memmem(keys, len, spellings[i], strlen(spellings[i])))
+            return true;
+    return false;
+}
+
 bool locale_is_eight_bit(void)
 {
     static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};

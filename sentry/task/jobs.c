@@ -2,6 +2,8 @@
 
 #include <sys/wait.h>
 
+#include "vfs/tty/terminal.h"
+
 #define STATUS_CONTINUED 0xffff
 
 static size_t stopped_count;
@@ -114,8 +116,9 @@ static void alert_tasks(struct process *process)
 
 void jobs_stop(struct process *process, int signal)
 {
-    /* Nobody would continue an orphaned group. */
-    if (signal != SIGSTOP && jobs_group_orphaned(process->ids.pgid))
+    /* Nobody would continue an orphaned group, unless that is the caller's shell. */
+    if (signal != SIGSTOP && jobs_group_orphaned(process->ids.pgid) &&
+        !(signal == SIGTSTP && terminal_suspend(&process->ids)))
         return;
     jobs_set_state(process, PROCESS_STOPPED);
     process->stopping_signal = signal;

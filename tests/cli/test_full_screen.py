@@ -132,3 +132,33 @@ def test_less_is_drawn_again_after_fg(terminal):
     assert picture(terminal)[1].startswith("0 1")
     terminal.line("fg")
     comes_to(terminal, before)
+
+
+SUSPENDS = """
+import os, signal, termios, tty
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCONT])
+modes = termios.tcgetattr(0)
+for turn in range(2):
+    tty.setraw(0)
+    print("turn", turn, end="\\r\\n", flush=True)
+    os.read(0, 99)
+    termios.tcsetattr(0, termios.TCSANOW, modes)
+    os.kill(0, signal.SIGTSTP)
+    signal.sigwait([signal.SIGCONT])
+"""
+
+
+@pytest.mark.parametrize("key", ["\x1a", "\033[122;5u", "\033[27;5;122~"])
+def test_a_program_that_reads_ctrl_z_and_stops_itself_stops_the_job(terminal, key):
+    """As agents and editors do. It cannot do so unasked, and is then continued."""
+    (terminal.cordon.scratch / "program.py").write_text(SUSPENDS)
+    terminal.line("clear; box -v ./program.py:/p:ro sh -c 'python3 -S /p; echo over'")
+    terminal.expect("turn 0")
+    terminal.keys("-H", *key.encode().hex(" ").split())
+    terminal.expect("[1]+  Stopped")
+    assert "turn 1" not in terminal.lines()
+    terminal.line("clear; fg; echo status $?")
+    terminal.expect("turn 1")
+    terminal.keys("z")
+    terminal.expect("status 0")
+    assert "over" in terminal.lines()

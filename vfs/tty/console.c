@@ -37,6 +37,7 @@ static struct {
     bool has_input;      /* as of the last probe */
     bool at_end;         /* of a stream that --tty reads */
     bool read_is_edited; /* the one under way began while it was a mirror */
+    pid_t suspended;     /* the job that waits for TERMINAL_RESUMED, or 0 */
     struct warden_query reading, probing;
     nanos probed_at;
     struct wait_queue answered;
@@ -248,6 +249,26 @@ static void adopt_state(struct tty *tty, const struct terminal_state *state)
     tty_resize(tty, state->size);
 }
 
+bool terminal_suspend(const struct job_ids *ids)
+{
+    struct terminal_request request = {.op = TERMINAL_SUSPEND};
+
+    if (console.suspended || !console.real || console.tty->foreground != ids->pgid)
+        return console.suspended == ids->pgid;
+    console.suspended = ids->pgid;
+    warden_tell(REQUEST_TERMINAL, 0, &request, sizeof request);
+    return true;
+}
+
+static void resume_job(void)
+{
+    pid_t job = console.suspended;
+
+    console.suspended = 0;
+    if (job)
+        process_hooks.signal(-job, &(siginfo_t){.si_signo = SIGCONT, .si_code = SI_USER});
+}
+
 static void hear_warden(const struct message_header *header, const void *payload, size_t len,
                         int fd)
 {
@@ -259,6 +280,8 @@ static void hear_warden(const struct message_header *header, const void *payload
         adopt_state(tty, &event->state);
     } else if (event->news == TERMINAL_WIPED) {
         tty_ask_redraw(tty);
+    } else if (event->news == TERMINAL_RESUMED) {
+        resume_job();
     } else {
         console.awaits_ready = false;
         if (console.mirrors) {

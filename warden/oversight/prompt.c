@@ -166,12 +166,9 @@ static void interpret(char *line)
     };
     const char *word = word_typed(line);
 
-    for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-        if (strcmp(word, words[i].word) == 0) {
-            conclude(words[i].answer);
-            return;
-        }
-    }
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+        if (strcmp(word, words[i].word) == 0)
+            return conclude(words[i].answer);
     settle();
 }
 
@@ -179,10 +176,8 @@ static void terminal_ready(struct watch *watch, unsigned events)
 {
     char line[TERMINAL_READ_MAX + 1] = "";
 
-    if (prompt.stage == STAGE_DRAWING) {
-        draw();
-        return;
-    }
+    if (prompt.stage == STAGE_DRAWING)
+        return draw();
     ssize_t len = read(watch->fd, line, sizeof line - 1);
     if ((events & EPOLLHUP) || (len < 0 && errno != EAGAIN))
         conclude(ANSWER_NOBODY);

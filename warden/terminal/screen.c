@@ -172,10 +172,8 @@ static void collect_debt(struct screen *screen, struct sorted_input *input)
 /* Puts keys back in the terminal's input, before any that are there. Many hosts forbid it. */
 static void return_typed(struct screen *screen, struct sorted_input *input, struct termios2 modes)
 {
-    if (ioctl(screen->fd, TIOCSTI, NULL) == 0 || errno != EFAULT) {
-        notice("what you typed ahead was mixed with the terminal's replies, and is dropped");
-        return;
-    }
+    if (ioctl(screen->fd, TIOCSTI, NULL) == 0 || errno != EFAULT)
+        return notice("what you typed ahead was mixed with the terminal's replies, and is dropped");
     while (input->typed.len < INPUT_QUEUE_BYTES && read_byte(screen, 0, input))
         continue;
     replies_end(&screen->scanner, input);

@@ -20,8 +20,8 @@
 static int terminal = -1; /* one of the caller's descriptors; -1 if it has no terminal */
 static int output = -1;   /* likewise; -1 if the guest has none either */
 static struct watch input = {.fd = -1};
-static struct screen *screen; /* once `terminal` is opened */
-static bool opened, borrowed, answerable;
+static struct screen *screen;                          /* once `terminal` is opened */
+static bool opened, borrowed, answerable, may_suspend; /* the last once for each Ctrl-Z */
 static struct termios2 deferred_modes;
 static bool has_deferred_modes;
 
@@ -91,11 +91,9 @@ static void serve_open(struct request *request)
     struct stat status;
     opened = true;
     input.ready = input_ready;
-    if (!state.real) {
-        state.may_block = !fstat(output, &status) && !S_ISREG(status.st_mode);
-        link_reply(request, 0, &state, sizeof state, output);
-        return;
-    }
+    state.may_block = !state.real && !fstat(output, &status) && !S_ISREG(status.st_mode);
+    if (!state.real)
+        return link_reply(request, 0, &state, sizeof state, output);
 
     int own_input = reopen_terminal(terminal, O_RDONLY);
     AUTO_CLOSE int pipe_end = terminal_output_open(output, answerable, &screen);
@@ -143,6 +141,7 @@ static long take_input(char *bytes, size_t len)
         return -EIO;
     if (screen && count > 0)
         screen_note_input(screen, bytes, (size_t)count);
+    may_suspend |= screen && count > 0 && keys_suspend(bytes, (size_t)count);
     if (count >= 0)
         return count;
     if (errno != EAGAIN && errno != EINTR)
@@ -169,6 +168,11 @@ void serve_terminal(struct request *request)
         if (terminal >= 0 && !borrowed && terminal_in_foreground(terminal))
             ioctl(terminal, TCFLSH, TCIFLUSH);
         break;
+    case TERMINAL_SUSPEND:
+        if (!may_suspend || !terminal_stop_job(SIGTSTP))
+            tell_sentry(TERMINAL_RESUMED);
+        may_suspend = false;
+        return;
     default: /* TERMINAL_READ */
         result = borrowed ? -EAGAIN : take_input(bytes, MIN(asked->len, sizeof bytes));
     }
@@ -247,6 +251,7 @@ void terminal_resume(void)
 {
     terminal_modes_resume(terminal);
     return_to_guest();
+    tell_sentry(TERMINAL_RESUMED);
 }
 
 bool terminal_resized(void)

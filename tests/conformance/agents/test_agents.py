@@ -178,7 +178,7 @@ def screen(machine):
 
 def test_on_a_terminal_through_a_question_and_the_review(machine, screen):
     command = shlex.join(machine.argv("claude", options=["--ask-exec=python3 * unittest"]))
-    screen.line(f"cd project; {command}; echo status $?")
+    screen.line(f"cd project; {command}")
     screen.choose("Dark mode", "Up", "✔")
     screen.choose("Do you want to use this API key?", "Up", "Yes")
     screen.choose("Security notes", "Enter", "")
@@ -193,6 +193,13 @@ def test_on_a_terminal_through_a_question_and_the_review(machine, screen):
     screen.shows(DONE)
     assert not any("Allow?" in line for line in screen.lines())
     machine.check_tests_passed_and_key_stayed_outside()
+
+    screen.keys("C-z")  # which it reads as a key, and then stops itself
+    screen.shows("Stopped")
+    screen.shows("you let the sandbox run")
+    screen.resize(100, 36)
+    screen.line("clear; fg; echo status $?")
+    screen.shows(DONE)
 
     screen.say("/exit")
     screen.shows("[w] write")
