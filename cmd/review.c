@@ -28,11 +28,14 @@
 #define PAGER_SCRIPT                                                                               \
     "export LESS=\"${LESS-FX} -R\"; [ -n \"${PAGER+set}\" ] || PAGER=$(command -v less || "        \
     "command -v more); eval \"exec ${PAGER:-cat}\""
+#define PAGER_RESET "\e[?1047l\e[?1;1000;1006l\e>" /* the main screen; plain keys; no mouse */
 
 static int terminal = -1, signals = -1;
 static pid_t pager;
+static int pager_status;
 static bool hears_interrupt; /* only at a prompt: before it, Ctrl-C was meant for another program */
 static bool was_stopped;     /* since the question was put */
+static bool is_unkept;       /* so neither Ctrl-C nor Ctrl-D may end the question */
 static bool is_over;         /* a signal has come, or the terminal has gone */
 
 static void take_signal(void)
@@ -41,7 +44,7 @@ static void take_signal(void)
 
     if (read(signals, &info, sizeof info) != sizeof info)
         return;
-    if (info.ssi_signo == SIGCHLD && pager && waitpid(pager, NULL, WNOHANG))
+    if (info.ssi_signo == SIGCHLD && pager && waitpid(pager, &pager_status, WNOHANG))
         pager = 0;
     was_stopped |= info.ssi_signo == SIGCONT;
     if (info.ssi_signo == SIGCHLD || info.ssi_signo == SIGCONT ||
@@ -160,11 +163,24 @@ static bool fits_on_screen(const struct text *text)
     return rows <= size.ws_row;
 }
 
+/* One that is killed leaves the terminal as it was using it. */
+static void wait_for_pager(const struct termios2 *modes)
+{
+    while (pager)
+        wait_for(-1, 0, -1);
+    if (WIFSIGNALED(pager_status) && terminal_in_foreground(terminal)) {
+        ioctl(terminal, TCSETS2, modes);
+        dprintf(terminal, "%s", PAGER_RESET PROMPT_RESET);
+    }
+    pager_status = 0;
+}
+
 /* A long text comes a part at a time, as the pager takes it. */
 static void page(enum review_text what)
 {
     AUTO_TEXT struct text text = {0};
-    int error = fetch(what, &text), out = terminal;
+    struct termios2 modes;
+    int error = ioctl(terminal, TCGETS2, &modes) ? -errno : fetch(what, &text), out = terminal;
 
     if (!error && !fits_on_screen(&text))
         error = MIN(out = start_pager(), 0);
@@ -174,8 +190,7 @@ static void page(enum review_text what)
         error = fetch(REVIEW_MORE, &text);
     if (out != terminal)
         fd_close_at(&out);
-    while (pager)
-        wait_for(-1, 0, -1);
+    wait_for_pager(&modes);
     if (error && error != -ENODATA)
         say(word_printf("That cannot all be shown: %s\n", strerror(-error)));
 }
@@ -203,7 +218,7 @@ static const char *ask(const char *question)
     while (!is_over && wait_for(terminal, POLLIN, PROMPT_SILENCE / MILLISECOND))
         ioctl(terminal, TCFLSH, TCIFLUSH);
     set_modes(modes, ICANON | ECHO | ECHOCTL);
-    hears_interrupt = true;
+    hears_interrupt = !is_unkept;
     was_stopped = false;
     say(word_printf(PROMPT_COLOURS "%s\e[0m ", question));
     do
@@ -211,10 +226,13 @@ static const char *ask(const char *question)
     while (!is_over && !was_stopped && (len = read(terminal, line, sizeof line - 1)) < 0 &&
            errno == EAGAIN);
     hears_interrupt = false;
-    is_over |= !was_stopped && (len <= 0 || line[len - 1] != '\n');
-    line[is_over || was_stopped ? 0 : len] = '\0';
+
+    bool is_line = len > 0 && line[len - 1] == '\n', is_cut = !is_line && !was_stopped;
+
+    is_over |= is_cut && (len < 0 || !is_unkept);
+    line[is_line && !is_over ? len : 0] = '\0';
     if (terminal_in_foreground(terminal)) {
-        dprintf(terminal, "%s", is_over ? "\n" : "");
+        dprintf(terminal, "%s", is_over || is_cut ? "\n" : "");
         ioctl(terminal, TCFLSH, TCIFLUSH);
         ioctl(terminal, TCSETS2, &modes);
     }
@@ -235,17 +253,29 @@ static void take_terminal(void)
               !terminal_in_foreground(terminal);
 }
 
+/* There may have been no room for them. If there is still none, says so. */
+static bool are_kept(void)
+{
+    AUTO_TEXT struct text why = {0};
+
+    is_unkept = fetch(REVIEW_UNKEPT, &why) == 0;
+    if (is_unkept && put_escaped(terminal, &why))
+        say("  to keep them, first make room in the state directory or in /var/tmp\n");
+    return !is_unkept;
+}
+
 static enum review_verdict converse(const struct text *summary)
 {
     take_terminal();
     say(PROMPT_RESET PROMPT_COLOURS "cordon: the sandbox has made these changes\e[0m\n");
     is_over |= !put_escaped(terminal, summary);
+    are_kept();
     while (!is_over) {
         const char *word = ask(QUESTION);
 
         if (word_among(word, "w", "write"))
             return REVIEW_WRITE;
-        if (word_among(word, "k", "keep"))
+        if (word_among(word, "k", "keep") && are_kept())
             break;
         if (word_among(word, "d", "discard") && word_among(ask(ARE_YOU_SURE), "discard"))
             return REVIEW_DISCARD;

@@ -54,7 +54,8 @@ enum review_text {
     REVIEW_SUMMARY,
     REVIEW_LIST,
     REVIEW_PATCH,
-    REVIEW_MORE, /* of the last of those two */
+    REVIEW_MORE,   /* of the last of those two */
+    REVIEW_UNKEPT, /* tries again to keep what has no copy on disk, and says why it cannot */
 };
 
 #define REVIEW_TEXT_MAX GIB

@@ -91,6 +91,22 @@ bool receive_patiently(int socket, void *bytes, size_t len)
     return !len;
 }
 
+/* Those that reorder text, or have no shape, and so could carry what a reader does not see. */
+static bool is_invisible(uint32_t code)
+{
+    static const uint32_t ranges[][2] = {{0xad, 0xad},       {0x34f, 0x34f},    {0x61c, 0x61c},
+                                         {0x115f, 0x1160},   {0x17b4, 0x17b5},  {0x180b, 0x180f},
+                                         {0x200b, 0x200f},   {0x2028, 0x202e},  {0x2060, 0x206f},
+                                         {0x3164, 0x3164},   {0xfe00, 0xfe0f},  {0xfeff, 0xfeff},
+                                         {0xffa0, 0xffa0},   {0xfff0, 0xfffb},  {0x1bca0, 0x1bca3},
+                                         {0x1d173, 0x1d17a}, {0xe0000, 0xe0fff}};
+
+    for (size_t i = 0; i < ARRAY_SIZE(ranges) && code >= ranges[i][0]; i++)
+        if (code <= ranges[i][1])
+            return true;
+    return false;
+}
+
 size_t printable_len(const uint8_t *text, size_t left)
 {
     static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
@@ -107,8 +123,7 @@ size_t printable_len(const uint8_t *text, size_t left)
             return 0;
         code = code << 6 | (text[i] & 0x3f);
     }
-    bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-    return code >= least[len] && !reorders ? len : 0;
+    return code >= least[len] && !is_invisible(code) ? len : 0;
 }
 
 void text_append_printable(struct text *out, const char *text, size_t len)

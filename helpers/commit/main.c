@@ -30,16 +30,30 @@ static int load_set(int fd)
     return spool_fill_all(&spool, fd, UINT64_MAX) ?: change_set_load(&set, spool.fd);
 }
 
-static int load_kept(int fd, const char *path)
+/* Whoever has it now may write it, or throw it away. */
+static int take_kept(int fd, const char *path)
 {
-    int error = load_set(fd);
+    struct stat st;
 
-    if (error == -EBADMSG)
-        return complain(error, "%s is damaged, or is from a later release of cordon", path);
+    if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
+        complain(0, "waiting for %s, which a review or a commit is using", path);
+        if (flock(fd, LOCK_EX) == 0 && fstat(fd, &st) == 0 && !st.st_nlink)
+            return complain(-ENOENT, "it has been written or thrown away meanwhile");
+    }
     (void)snprintf(own.path, sizeof own.path, "%s", path);
     own.is_given = true;
     own.lock = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    flock(fd, LOCK_EX);
+    return 0;
+}
+
+static int load_kept(int fd, const char *path, bool writes)
+{
+    int error = writes ? take_kept(fd, path) : 0;
+
+    if (error)
+        return error;
+    if ((error = load_set(fd)) == -EBADMSG)
+        return complain(error, "%s is damaged, or is from a later release of cordon", path);
     return error ? complain_errno(error, "cannot read %s", path) : 0;
 }
 
@@ -81,7 +95,7 @@ static int load(struct fields options, bool writes)
         return error;
     if (pread(STDIN_FILENO, start, sizeof start - 1, 0) < 0)
         return complain_errno(-errno, "cannot read %s", path);
-    error = strcmp(start, CHANGE_SET_NAME) == 0 ? load_kept(STDIN_FILENO, path)
+    error = strcmp(start, CHANGE_SET_NAME) == 0 ? load_kept(STDIN_FILENO, path, writes)
                                                 : layer_load(&set, STDIN_FILENO, path, &share);
     if (!error)
         guard_judge(&share, &set);

@@ -2,7 +2,9 @@
 
 import os
 import re
+import resource
 import shlex
+import shutil
 import signal
 from pathlib import Path
 
@@ -269,8 +271,122 @@ def test_the_guests_text_stays_text(review):
     review.terminal.expect(r"+x\x1b[2J\x1b]2;t\x07\x0d\xc2\x9by")
 
 
-def test_a_flood_of_files_hides_no_other(review):
+def paged(review, word):
+    """What the pager gets, on a screen too small for it."""
+    review.asked()
+    review.terminal.resize(100, 4)
+    review.answer(word)
+    review.asked()
+    review.terminal.line("k")
+    review.terminal.prompt()
+    return (review.cordon.scratch / "paged").read_text().splitlines()
+
+
+@pytest.fixture
+def paging(review):
     review.terminal.line("export PAGER='cat > paged' NO_COLOR=1")
+    return review
+
+
+def test_no_text_hides_itself(paging):
+    paging.start(r"head -c99 /dev/zero >>a; printf '\nrun\n' >>a; printf '#\000\nrun\n' >script; "
+                 r"printf 'x\342\200\213\363\240\201\201\n' >c; echo '* -diff' >.gitattributes; "
+                 "cp /bin/true program")
+    patch = paged(paging, "p")
+    assert patch.count("+run") == 2
+    assert {r"+#\x00", r"+x\xe2\x80\x8b\xf3\xa0\x81\x81",
+            "Binary files /dev/null and b/program differ"} <= set(patch)
+
+
+def test_nor_does_a_directory_that_looks_like_a_repository(paging):
+    paging.start("mkdir -p s/objects s/refs s/lfs/objects; echo ref: refs/heads/x > s/HEAD; "
+                 "echo run > s/lfs/objects/conftest.py")
+    assert "A s/lfs/objects/conftest.py +1" in paging.asked()
+    assert "+run" in paged(paging, "p")
+
+
+def test_the_list_leaves_nothing_out(paging):
+    paging.make_repository()
+    paging.start("for n in 1 2 3 4 5 6; do git commit -q --allow-empty -m c$n; git tag t$n; done")
+    listed = {line.split()[-1] for line in paged(paging, "l")}
+    assert {f"{kind}{n}" for kind in ("c", ".git/refs/tags/t") for n in range(1, 7)} <= listed
+
+
+def test_the_patch_marks_what_would_not_be_written(paging):
+    paging.start("echo theirs > a; echo run > .envrc")
+    paging.asked()
+    (paging.work / "a").write_text("mine\n")
+    marks = [line for line in paged(paging, "p") if line.startswith("#")]
+    assert marks[0] == "# .envrc would not be written: it is held back"
+    assert marks[1].startswith("# a would not be written: conflict")
+
+
+def test_a_large_tree_comes_last_among_many_rows_too(paging):
+    paging.start("touch $(seq 20); mkdir deps; echo mine > z; cd deps; seq 300 | split -l1")
+    patch = paged(paging, "p")
+    assert patch.index("+mine") < patch.index("+1")
+
+
+def test_keep_means_keep_though_the_copy_has_been_removed(review):
+    review.start("echo work > new")
+    review.asked()
+    shutil.rmtree(review.state)
+    review.answer("k")
+    review.ends()
+    assert len(review.kept()) == 1
+    review.apply_kept()
+    assert "new" in review.names()
+
+
+def test_a_full_disk_is_no_reason_to_lose_them(review):
+    """It is full, as far as cordon-commit can tell, for as long as it has this limit on files."""
+    review.start("seq 9999 > new")
+    review.asked()
+    [helper] = [int(pid) for pid in review.children(review.warden())
+                if Path(f"/proc/{pid}/exe").resolve().name == "cordon-commit"]
+    limits = resource.prlimit(helper, resource.RLIMIT_FSIZE)
+    resource.prlimit(helper, resource.RLIMIT_FSIZE, (1000, limits[1]))
+    shutil.rmtree(review.state)
+    review.answer("k")
+    review.terminal.expect("  there is no copy of them on disk")
+    review.asked()
+    review.terminal.keys("C-c", "C-d")
+    review.terminal.wait(lambda lines: lines[-2:] == [f"{QUESTION} ^C", QUESTION])
+    resource.prlimit(helper, resource.RLIMIT_FSIZE, limits)
+    review.terminal.line("k")
+    review.ends()
+    review.apply_kept()
+    assert "new" in review.names()
+
+
+def test_other_commands_while_it_asks(review):
+    review.start("echo work > new")
+    review.asked()
+    cordon, [kept] = review.cordon, (review.state / "cordon").iterdir()
+    assert cordon.command("kept", "--prune", env={"XDG_STATE_HOME": str(review.state)}).stdout == ""
+    assert cordon.command("diff", kept, review.work).stdout == "A new\n"
+    apply = cordon.spawn(cordon.argv("apply", kept, review.work))
+    assert "waiting for" in apply.stderr.readline()
+    review.answer("d")
+    review.answer("discard", ARE_YOU_SURE)
+    assert apply.wait(30) == 125 and review.names() == ["a", "b"]
+
+
+def test_a_pager_that_is_killed_leaves_the_terminal_as_it_was(review):
+    pager = r"stty -echo <&1; printf '\033[?1049h'; kill -9 $$"
+    (review.cordon.scratch / "pager").write_text(pager)
+    review.terminal.line("export PAGER='sh pager'")
+    review.start("seq 99 > new", after="; stty -a | grep -c ' echo '")
+    review.asked()
+    review.terminal.line("p")
+    review.terminal.wait(lambda lines: sum(line.startswith(QUESTION) for line in lines) == 2)
+    assert review.terminal.tmux("display-message", "-p", "#{alternate_on}") == "0\n"
+    review.answer("k")
+    review.terminal.wait(lambda lines: lines[-2:] == ["1", "out$"])
+
+
+@pytest.mark.usefixtures("paging")
+def test_a_flood_of_files_hides_no_other(review):
     review.start("mkdir -p deps/x src; echo mine > src/z; cd deps/x; "
                  "seq 1000000 | split -l 1000; seq 700000 > ../big")
     assert review.asked()[-5:-1] == [

@@ -1,4 +1,6 @@
 /* Writes each file's headers and both of its texts for `cordon-git diff`, which adds the hunks. */
+#include <ctype.h>
+
 #include "abi/secrets/git_tokens.h"
 #include "abi/warden/live.h"
 #include "helpers/commit/output/review.h"
@@ -9,6 +11,9 @@
 #define TEXT_MAX    (8 * MIB) /* a larger file counts as binary */
 #define BATCH_BYTES (32 * MIB)
 #define PART_BYTES  (4 * MIB) /* for a reader who is waiting */
+
+/* A file with a NUL is still text to a reader if at most one byte in this many is a control. */
+#define CONTROLS_RATIO 32
 
 /* One version of a file. */
 struct side {
@@ -61,6 +66,40 @@ static struct side read_new(const struct change *change)
                                  : record_contents(change->file, TEXT_MAX));
 }
 
+static bool is_mostly_text(const struct side *side)
+{
+    size_t controls = 0;
+
+    for (size_t i = 0; i < side->len; i++)
+        controls += (uint8_t)side->text[i] < ' ' && !isspace(side->text[i]);
+    return controls <= MAX(side->len / CONTROLS_RATIO, 1);
+}
+
+static void spell_out_nuls(struct side *side)
+{
+    char *spelt = word_alloc(side->len * strlen("\\x00") + 1), *end = stpcpy(spelt, side->text);
+
+    for (const char *at = side->text; (at += strlen(at)) < side->text + side->len;)
+        end = stpcpy(stpcpy(end, "\\x00"), ++at);
+    free(side->text);
+    *side = (struct side){side->mode, false, spelt, end - spelt};
+}
+
+/*
+ * A shell or node runs a file that has a NUL in a comment, so that must not hide it from a reader.
+ * The patch can then no longer be applied.
+ */
+static void make_readable(struct side *old, struct side *new)
+{
+    if ((old->binary && !old->text) || (new->binary && !new->text) ||
+        (old->binary && !is_mostly_text(old)) || (new->binary && !old->len && !is_mostly_text(new)))
+        return;
+    if (old->binary)
+        spell_out_nuls(old);
+    if (new->binary)
+        spell_out_nuls(new);
+}
+
 static void print_file(struct text *out, const char *path, const struct side *old,
                        const struct side *new, bool same)
 {
@@ -86,7 +125,8 @@ static void print_file(struct text *out, const char *path, const struct side *ol
     }
 }
 
-static void print_change(struct text *out, struct share *share, const struct change *change)
+static void print_change(struct text *out, struct share *share, const struct change *change,
+                         bool is_for_reading)
 {
     CLEANUP(side_release) struct side old = read_old(share, change->path);
     CLEANUP(side_release) struct side new = read_new(change);
@@ -95,6 +135,8 @@ static void print_change(struct text *out, struct share *share, const struct cha
     bool same = new.mode && !share_stat(share, change->path, &st) &&
                 change_has_contents(share, change, &st);
 
+    if (is_for_reading)
+        make_readable(&old, &new);
     if (old.mode && new.mode && S_ISLNK(old.mode) != S_ISLNK(new.mode)) {
         print_file(out, change->path, &old, &none, false);
         print_file(out, change->path, &none, &new, false);
@@ -112,6 +154,15 @@ static void print_why(struct text *out, const struct change *change)
     AUTO_BYTES char *why = path_quoted(" is held back: ", change->why);
 
     text_printf(out, "%s%s\n", path, why);
+}
+
+static void print_fate(struct text *out, const struct change *change)
+{
+    AUTO_BYTES char *path = path_quoted("# ", change->path);
+    const char *why = change->why ?: fates[change->fate].why ?: "it is held back";
+
+    if (change->fate > FATE_DONE)
+        text_printf(out, "%s would not be written: %.*s\n", path, (int)strcspn(why, "\n"), why);
 }
 
 /* Empties the batch. */
@@ -132,11 +183,11 @@ int patch_add(struct share *share, struct change_set *set, struct text *fields)
 
     for (size_t i = 0; !error && i < set->count; i++) {
         const struct change *change = &set->changes[i];
-        bool is_gits = strncmp(change->path, ".git/", 5) == 0 || strstr(change->path, "/.git/");
 
         print_why(&batch, change);
-        if (change->fate == FATE_HELD || (change->fate == FATE_OPEN && !is_gits))
-            print_change(&batch, share, change);
+        if (change->fate == FATE_HELD ||
+            (change->fate == FATE_OPEN && !change_is_in_dot_git(change)))
+            print_change(&batch, share, change, false);
         if (batch.len >= BATCH_BYTES || i + 1 == set->count)
             error = add_hunks(share, &batch, &patch) ?: patch.len > LIVE_REPLY_MAX ? -EMSGSIZE : 0;
     }
@@ -152,9 +203,9 @@ long patch_some(struct share *share, const struct changed_file *files, size_t co
     size_t done = 0;
 
     for (; done < count && batch.len < PART_BYTES; done++) {
-        print_why(&batch, files[done].change);
+        print_fate(&batch, files[done].change);
         if (!(FATES_FINAL & 1U << files[done].change->fate))
-            print_change(&batch, share, files[done].change);
+            print_change(&batch, share, files[done].change, true);
     }
     return add_hunks(share, &batch, out) ?: (long)done;
 }
@@ -175,6 +226,7 @@ static void count_or_ask(struct text *batch, struct share *share, struct changed
     CLEANUP(side_release) struct side old = read_old(share, file->change->path);
     CLEANUP(side_release) struct side new = read_new(file->change);
 
+    make_readable(&old, &new);
     file->binary = old.binary || new.binary;
     if (file->binary)
         return;

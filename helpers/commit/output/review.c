@@ -34,6 +34,11 @@ bool change_is_news(struct share *share, const struct change *change)
            !(change->gone && change->file && is_as_it_was(share, change));
 }
 
+bool change_is_in_dot_git(const struct change *change)
+{
+    return strstr(path_printf("/%s/", change->path).text, "/.git/");
+}
+
 const char *change_letter(const struct change *change)
 {
     return !change->gone ? "A" : change->file || change->fate == FATE_LOST ? "C" : "D";

@@ -9,6 +9,7 @@
 
 /* Is it one to list? `share` may be NULL. */
 bool change_is_news(struct share *share, const struct change *change);
+bool change_is_in_dot_git(const struct change *change); /* or is it that directory? */
 const char *change_letter(const struct change *change); /* A, C or D */
 /* `share` may be NULL. Paths are given after `prefix`. */
 void review_list(struct share *share, const struct change_set *set, const char *prefix,

@@ -31,10 +31,22 @@ static bool is_directory(const struct change *change)
     return S_ISDIR(change->file ? change_new_type(change) : change_old_type(change));
 }
 
+/* A guest can make any directory look like a bare repository, so those are shown like the rest. */
+static bool is_gits_own(const struct summary *summary, const struct change *change)
+{
+    enum git_file kind = change->git_kind;
+
+    /* Hooks and settings that were released, or are harmless, are still the user's to read. */
+    if (!change->repository || kind == GIT_FILE_OBEYED || kind == GIT_FILE_CONFIG ||
+        kind == GIT_FILE_EXCLUDE)
+        return false;
+    return summary->is_repository || change_is_in_dot_git(change);
+}
+
 /* A directory that comes or goes with its files goes without saying. */
 static bool is_worth_a_line(const struct summary *summary, const struct change *change)
 {
-    if (change->repository && change->fate != FATE_HELD)
+    if (is_gits_own(summary, change) && change->fate != FATE_HELD)
         return false;
     if (is_directory(change) && !(change->gone && change->file) &&
         change_set_end_of(summary->set, change) > change + 1)
@@ -96,6 +108,19 @@ static struct rows arrange(const struct summary *summary)
     return rows;
 }
 
+/* Copies the row's files that are in a large tree, or else the others. Returns their end. */
+static struct changed_file *copy_files(struct changed_file *to, const struct row *row, bool bulk)
+{
+    struct row tree;
+
+    for (size_t at = 0; at < row->count; at += tree.count) {
+        tree = row->len ? *row : child_of(row, at);
+        if ((tree.count > BULK_FILES) == bulk)
+            to = mempcpy(to, tree.first, tree.count * sizeof *to);
+    }
+    return to;
+}
+
 static void put_bulk_last(struct summary *summary, const struct rows *rows)
 {
     struct changed_file *files = word_alloc_zeroed((summary->count + 1) * sizeof *files),
@@ -103,8 +128,7 @@ static void put_bulk_last(struct summary *summary, const struct rows *rows)
 
     for (int bulk = 0; bulk <= 1; bulk++)
         for (const struct row *row = rows->items; row < rows->items + rows->count; row++)
-            if ((row->len && row->count > BULK_FILES) == bulk)
-                at = mempcpy(at, row->first, row->count * sizeof *at);
+            at = copy_files(at, row, bulk);
     free(summary->files);
     summary->files = files;
 }
@@ -150,13 +174,13 @@ static void print_row(struct text *out, const struct summary *summary, const str
     print_line(out, " ", path.text, sum_of(row->first, row->count));
 }
 
-static void print_rest(struct text *out, size_t count)
+static void print_rest(struct text *out, size_t count, size_t most)
 {
-    if (count > NAMED_MAX)
-        text_printf(out, "    and %zu more\n", count - NAMED_MAX);
+    if (count > most)
+        text_printf(out, "    and %zu more\n", count - most);
 }
 
-static void print_commits(struct text *out, struct fields commits)
+static void print_commits(struct text *out, struct fields commits, size_t most)
 {
     size_t count = 0;
 
@@ -166,9 +190,9 @@ static void print_commits(struct text *out, struct fields commits)
         text_printf(out, "  %zu new commit%s:\n", count, plural(count));
     count = 0;
     fields_for_each(commit, commits, "commit")
-        if (++count <= NAMED_MAX)
+        if (++count <= most)
             text_printf(out, "    %.*s\n", (int)MIN(strcspn(commit, "\n"), COMMIT_COLUMNS), commit);
-    print_rest(out, count);
+    print_rest(out, count, most);
 }
 
 enum heading {
@@ -190,14 +214,22 @@ static const char *const headings[] = {
     [HEADING_FAILED] = "cannot be written",
 };
 
+/* Objects, logs and notes follow from the commits. */
+static bool is_worth_naming(const struct change *change)
+{
+    enum git_file kind = change->git_kind;
+
+    return !is_directory(change) && kind != GIT_FILE_PLAIN && kind != GIT_FILE_LITTER &&
+           kind != GIT_FILE_NOTE && kind != GIT_FILE_OBJECT && kind != GIT_FILE_LOG;
+}
+
 static enum heading heading_of(const struct summary *summary, const struct change *change)
 {
     switch (change->fate) {
     case FATE_OPEN:
-        return change->git_kind >= GIT_FILE_INDEX && change->repository && !is_directory(change)
-                   ? HEADING_GIT
-               : change->merged && !change->repository ? HEADING_MERGED
-                                                       : HEADING_NONE;
+        if (is_gits_own(summary, change))
+            return is_worth_naming(change) ? HEADING_GIT : HEADING_NONE;
+        return change->merged ? HEADING_MERGED : HEADING_NONE;
     case FATE_HELD:
         return is_worth_a_line(summary, change) ? HEADING_HELD : HEADING_NONE;
     case FATE_HIDDEN:
@@ -209,12 +241,13 @@ static enum heading heading_of(const struct summary *summary, const struct chang
     }
 }
 
-static void print_heading(struct text *out, const struct summary *summary, enum heading heading)
+static void print_heading(struct text *out, const struct summary *summary, enum heading heading,
+                          size_t most)
 {
     size_t count = 0;
 
     changes_for_each(change, summary->set) {
-        if (heading_of(summary, change) != heading || ++count > NAMED_MAX)
+        if (heading_of(summary, change) != heading || ++count > most)
             continue;
 
         AUTO_BYTES char *name = path_quoted(summary->prefix, change->path);
@@ -224,7 +257,7 @@ static void print_heading(struct text *out, const struct summary *summary, enum 
             text_printf(out, "  %s:\n", headings[heading]);
         text_printf(out, "    %s%s%.*s\n", name, *why ? ": " : "", (int)strcspn(why, "\n"), why);
     }
-    print_rest(out, count);
+    print_rest(out, count, most);
 }
 
 static void print_files(struct text *out, const struct summary *summary, const struct rows *rows)
@@ -238,7 +271,14 @@ static void print_files(struct text *out, const struct summary *summary, const s
                     plural(summary->count), sum.added, plural(sum.added), sum.removed);
 }
 
-int summary_make(struct summary *summary, struct fields commits)
+static void print_outcome(struct text *out, const struct summary *summary, size_t most)
+{
+    print_commits(out, fields_of(&summary->commits), most);
+    for (enum heading heading = 0; heading < HEADING_NONE; heading++)
+        print_heading(out, summary, heading, most);
+}
+
+int summary_make(struct summary *summary)
 {
     struct text *out = &summary->overview;
     bool any = false;
@@ -258,9 +298,7 @@ int summary_make(struct summary *summary, struct fields commits)
 
     print_files(out, summary, &rows);
     put_bulk_last(summary, &rows);
-    print_commits(out, commits);
-    for (enum heading heading = 0; heading < HEADING_NONE; heading++)
-        print_heading(out, summary, heading);
+    print_outcome(out, summary, NAMED_MAX);
     if (!out->len)
         text_printf(out, "  only git's own files\n");
     share_leave(summary->share);
@@ -271,11 +309,14 @@ void summary_list(const struct summary *summary, struct text *out)
 {
     for (size_t i = 0; i < summary->count; i++)
         print_row(out, summary, &(struct row){&summary->files[i], .count = 1});
+    if (summary->overview.len)
+        print_outcome(out, summary, SIZE_MAX);
 }
 
 void summary_release(struct summary *summary)
 {
     free(summary->files);
+    text_release(&summary->commits);
     text_release(&summary->overview);
     *summary = (struct summary){0};
 }

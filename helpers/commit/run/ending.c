@@ -272,10 +272,26 @@ static void prepare_commit(struct intake *intake)
         store_release(&earlier, false);
 }
 
+bool ending_lacks_copy(const struct intake *intake)
+{
+    struct stat st;
+
+    return intake->reviews &&
+           (intake->keep_error ||
+            (*intake->journal.path && fstat(intake->journal.lock, &st) == 0 && !st.st_nlink));
+}
+
+void ending_keep_again(struct intake *intake)
+{
+    if (!ending_lacks_copy(intake))
+        return;
+    store_release(&intake->journal, false);
+    keep(intake, KEPT_UNWRITTEN);
+}
+
 static bool keep_reviewed(struct intake *intake)
 {
-    if (intake->keep_error)
-        keep(intake, KEPT_UNWRITTEN);
+    ending_keep_again(intake);
     tell_hidden(intake);
     return tell_lost(intake) & tell_kept(intake);
 }

@@ -35,13 +35,12 @@ static int begin_again(void)
 
 static int rehearse(struct intake *intake, struct summary *summary)
 {
-    AUTO_TEXT struct text commits = {0};
-
     if (!intake || !intake->reviews)
         return 0;
-    *summary = (struct summary){&intake->share, &intake->last, .prefix = intake->prefix};
-    return repositories_rehearse(&intake->share, &intake->last, &commits)
-               ?: summary_make(summary, fields_of(&commits));
+    *summary = (struct summary){&intake->share, &intake->last, intake->prefix,
+                                .is_repository = intake->role == ROLE_REPOSITORY};
+    return repositories_rehearse(&intake->share, &intake->last, &summary->commits)
+               ?: summary_make(summary);
 }
 
 static int look(void)
@@ -51,13 +50,19 @@ static int look(void)
                ?: rehearse(intake_in_role(ROLE_REPOSITORY), &summaries[1]);
 }
 
-static void add_summary(struct text *out)
+static void add_unkept(struct text *out)
 {
-    summaries_for_each(summary) text_printf(out, "%s", summary->overview.data ?: "");
-    intakes_for_each(intake)
-        if (out->len && intake->reviews && intake->keep_error)
-            text_printf(out, "  there is no copy of them on disk: %s\n",
-                        strerror(-intake->keep_error));
+    intakes_for_each(intake) {
+        if (!ending_lacks_copy(intake))
+            continue;
+
+        int error = begin_again();
+
+        if (!error)
+            ending_keep_again(intake);
+        if ((error = error ?: intake->keep_error))
+            text_printf(out, "  there is no copy of them on disk: %s\n", strerror(-error));
+    }
 }
 
 static int add_more_patch(struct text *out)
@@ -80,12 +85,14 @@ static int add_more_patch(struct text *out)
 int review_show(enum review_text what, int fd)
 {
     AUTO_TEXT struct text text = {0};
-    int error = what == REVIEW_MORE ? 0 : look();
+    int error = what == REVIEW_MORE || what == REVIEW_UNKEPT ? 0 : look();
 
     if (error)
         return error;
     if (what == REVIEW_SUMMARY)
-        add_summary(&text);
+        summaries_for_each(summary) text_printf(&text, "%s", summary->overview.data ?: "");
+    else if (what == REVIEW_UNKEPT)
+        add_unkept(&text);
     else if (what == REVIEW_LIST)
         summaries_for_each(summary) summary_list(summary, &text);
     else

@@ -79,6 +79,9 @@ int ending_save(int fd);
 int ending_finish(int save_error);
 int review_show(enum review_text what, int fd);
 int review_decide(enum review_verdict verdict);
+/* Is it under review with no copy on disk? There was no room, or the user has removed that. */
+bool ending_lacks_copy(const struct intake *intake);
+void ending_keep_again(struct intake *intake); /* if so. Its set must be as it was judged */
 /* Finishes with the sets that were reviewed. */
 int ending_resume(enum review_verdict verdict);
 /* For when memory has run out: keeps each last set that is still only in its spool. */
