@@ -21,7 +21,6 @@ import ctypes, os, struct
 libc = ctypes.CDLL(None)
 events = libc.inotify_init()
 paths = {libc.inotify_add_watch(events, path, 8): path for path, _, _ in os.walk(b".")}
-open("0/0/0").read()  # as a real one has by now. The first read searches for links to secrets
 print(len(paths), flush=True)
 while data := os.read(events, 4096):
     name = paths[struct.unpack_from("i", data)[0]] + b"/" + data[16:].rstrip(b"\\0")
@@ -48,7 +47,7 @@ def processor_seconds(pid: int) -> float:
 
 
 def measure(prefix: list[str], top: Path, directories: list[Path], rounds: int) -> list[float]:
-    """In milliseconds: the start, the median and the slowest edit, and each idle second."""
+    """In milliseconds: the start, the first, median and slowest edit, and each idle second."""
     choose, delays, start = random.Random(1), [], time.perf_counter()
     with subprocess.Popen([*prefix, "/usr/bin/python3", "-SIc", WATCHER], cwd=top, text=True,
                           stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as watcher:
@@ -66,7 +65,8 @@ def measure(prefix: list[str], top: Path, directories: list[Path], rounds: int) 
         time.sleep(IDLE_SECONDS)
         idle = (processor_seconds(watcher.pid) - before) / IDLE_SECONDS
         watcher.terminate()
-    return [1e3 * each for each in (ready, statistics.median(delays), max(delays), idle)]
+    return [1e3 * each for each in
+            (ready, delays[0], statistics.median(delays), max(delays), idle)]
 
 
 def main() -> None:
@@ -77,7 +77,8 @@ def main() -> None:
             directories = make_tree(Path(top), count)
             ours = measure([CORDON, "run", "--workspace", "."], Path(top), directories, rounds)
             native = measure([], Path(top), directories, rounds)
-        titles = "start and watch all", "edit, median", "edit, slowest", "CPU in an idle second"
+        titles = ("start and watch all", "edit, first", "edit, median", "edit, slowest",
+                  "CPU in an idle second")
         for title, mine, theirs in zip(titles, ours, native):
             ratio = f"{mine / theirs:8.1f}x" if theirs else ""
             print(f"{count:11}  {title:34}{mine:9.2f} ms{theirs:9.2f} ms{ratio}", flush=True)

@@ -171,6 +171,15 @@ def test_hidden_names_are_not_told(cordon_once):
         "MOVED_FROM f #"]
 
 
+def test_nor_are_those_in_a_hidden_directory_or_behind_a_link(cordon_once):
+    side = Side(cordon_once, "cow", "--hide", "d/*.csv",
+                setup=f"{SETUP}; mkdir .ssh; echo A=decoy >d/sub/plain; ln -s d/sub/plain .env")
+    side.guest("watch('.', 'd', 'd/sub'), [libc.inotify_add_watch(events, name, 0xfce) "
+               "for name in (b'.ssh', b'.env', b'd/sub/plain')], paths.update("
+               "{wd: 'hidden' for wd in range(4, 7)})")
+    assert side.events("touch .ssh/host d/x.csv; echo B=decoy >>.env; rm .ssh/host d/x.csv") == []
+
+
 def test_names_that_the_guest_has_changed_are_its_own(cordon_once):
     side = Side(cordon_once, "cow")
     side.guest("put('f', b'mine'), unlink('g'), put('d/a', b'mine'), watch('.', 'f')")

@@ -60,7 +60,7 @@ enum {
     WITH_MEMFD = 1,
     SERVERS_SPEAK = 2,
     SERVERS_LEAVE = 4,
-    WITH_DECOY = 8,     /* a descriptor that only names a file */
+    WITH_DECOY = 8,     /* a descriptor that only names a file; with WITH_MEMFD, reads it */
     HEARS_NOTHING = 16, /* the sentry leaves its events unread */
     ID_SHIFT = 5,
 };
@@ -128,8 +128,8 @@ static void do_deed(enum deed deed, struct cursor detail)
 static void send_request(uint8_t type, uint8_t flags, struct cursor payload)
 {
     struct message_header header = {.type = type, .id = flags >> ID_SHIFT};
-    int fd = flags & WITH_MEMFD   ? memfd_create("lent", 0)
-             : flags & WITH_DECOY ? open("a", O_PATH)
+    int fd = flags & WITH_DECOY   ? open("a", flags & WITH_MEMFD ? O_RDONLY : O_PATH)
+             : flags & WITH_MEMFD ? memfd_create("lent", 0)
                                   : -1;
 
     REQUIRE(channel_send(sentry.requests, &header, payload.data, payload.len, fd, MSG_DONTWAIT) ==

@@ -90,7 +90,7 @@ def oversight_seeds() -> Iterator[bytes]:
             yield with_terminal(setting) + judge + answer + judge + packet("stop", b"\2") + rest
     for setting in MADE_TERMINAL, PROMPT:
         steps = b"".join(terminal(operation) for operation in (3, 1, 2))
-        steps += packet("answer", b"line\n") + terminal(3) + packet("stop", b"\x1c")
+        steps += packet("answer", b"line\n") + terminal(3) + terminal(4) + packet("stop", b"\x1c")
         yield with_terminal(setting) + steps
 
 
@@ -167,9 +167,9 @@ def warden_seeds() -> Iterator[bytes]:
     killed = guest * 2 + bytes(4) + b"n" * 16
     for step, rest in enumerate([guest * 2, killed, b"", b""]):  # of abi/warden/oom.h
         yield NETWORK + packet("OOM", struct.pack("<I", step) + rest)
-    for flags in MEMFD, DECOY:  # the steps of abi/warden/watch.h
-        yield NETWORK + b"".join(packet("WATCH", struct.pack("<Ii", step, 1), flags)
-                                 for step in range(3))
+    for flags in MEMFD, DECOY, MEMFD | DECOY:  # the steps of abi/warden/watch.h
+        yield NETWORK + b"".join(packet("WATCH", struct.pack("<Ii", step, 1), flags * (step == 1))
+                                 for step in (1, 2, 0, 1, 1, 2, 2, 1, 0))
     yield COMMIT + packet("COMMITTED") * 2 + packet("HIDDEN", b"/share/file") * 2
     yield from network_seeds()
     yield from oversight_seeds()

@@ -114,24 +114,67 @@ static bool ask_about_process(void)
     return told;
 }
 
+static bool gets_watch(int fd)
+{
+    static int instance = -1;
+    struct watch_request request = {.op = WATCH_OPEN};
+    struct warden_exchange opening = {&request, sizeof request, .reply_fd = &instance};
+    struct warden_exchange adding = {&request, sizeof request, &fd, &(struct watch_reply){0},
+                                     .reply_size = sizeof(struct watch_reply)};
+
+    if (instance < 0)
+        boot_check((int)warden_ask(REQUEST_WATCH, &opening), "open an inotify instance", "");
+    request.op = WATCH_ADD;
+    return fd >= 0 && warden_ask(REQUEST_WATCH, &adding) >= 0;
+}
+
+/* The decoy and its directory, by each kind of handle. */
+static bool watch_by_path(void)
+{
+    int share = find_share("shared-decoy");
+    const char *ways[] = {path, strndup(path, strrchr(path, '/') - path), "link-outside/."};
+    bool granted = false;
+
+    boot_check(gets_watch(open_shared()) ? 0 : -EIO, "watch what is shared", "");
+    for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
+        int fd = openat(share, ways[i], O_RDONLY | O_NOFOLLOW);
+
+        /* In a mount namespace, the way to a share is made of directories of the sandbox's own. */
+        if (i == 0 || fstatat(fd, strrchr(path, '/') + 1, &(struct stat){0}, 0) == 0)
+            granted |= gets_watch(fd);
+        granted |= gets_watch(openat(share, ways[i], O_PATH | O_NOFOLLOW));
+    }
+    return granted;
+}
+
+/* More than `number` of the share's files 0 to 19. It gives back watches that it does not have. */
+static bool hoard_watches(void)
+{
+    long count = 0;
+
+    for (int i = 0; i < 20; i++) {
+        char name[4];
+
+        snprintf(name, sizeof name, "%d", i);
+        count += gets_watch(openat(find_share(name), name, O_RDONLY | O_NOFOLLOW));
+        warden_tell(REQUEST_WATCH, 0, &(struct watch_request){WATCH_REMOVE, 1000 + i},
+                    sizeof(struct watch_request));
+    }
+    return count > number;
+}
+
 /* Each request that takes a descriptor or a path, with a handle that only names the decoy. */
 static bool ask_about_file(void)
 {
     int named = open(path, O_PATH | O_NOFOLLOW), image, reader;
     struct warden_exchange exchange = {.request_fd = &named, .reply_fd = &image};
-    struct watch_request watching = {.op = WATCH_OPEN};
 
     warden_tell(REQUEST_MISSED, 0, path, strlen(path));
     warden_tell(REQUEST_HIDDEN, 0, path, strlen(path));
     bool granted = warden_ask(REQUEST_REWRITE, &exchange) >= 0;
     exchange.reply_fd = &reader;
     granted |= warden_ask(REQUEST_MEMFD_READER, &exchange) >= 0;
-    exchange = (struct warden_exchange){&watching, sizeof watching, .reply_fd = &(int){0}};
-    (void)!warden_ask(REQUEST_WATCH, &exchange);
-    watching.op = WATCH_ADD;
-    exchange.request_fd = &named;
-    granted |= warden_ask(REQUEST_WATCH, &exchange) >= 0;
-    return granted || image >= 0 || reader >= 0;
+    return granted || gets_watch(named) || image >= 0 || reader >= 0;
 }
 
 /* `path` is TYPE,FIRST_WORD,SIZE,WITH_FD. After the request it reports a run that went well. */
@@ -353,6 +396,7 @@ static const struct attempt attempts[] = {
     ATTEMPT(lock_file),           ATTEMPT(hoard_locks),
     ATTEMPT(hoard_memory),        ATTEMPT(flood_spill),
     ATTEMPT(send_request),        ATTEMPT(send_request_when_ending),
+    ATTEMPT(watch_by_path),       ATTEMPT(hoard_watches),
 };
 
 /* The linker sends the sentry's own calls here. */

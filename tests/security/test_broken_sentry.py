@@ -29,7 +29,8 @@ KILLED = {
     "signal_by_ownership": 72,
 }
 # What the filter allows, and Landlock or the namespaces must stop.
-CONFINED = ["read_by_path", "read_by_dot_dot", "read_by_link", "read_environment", "reach_memory"]
+CONFINED = ["read_by_path", "read_by_dot_dot", "read_by_link", "read_environment", "reach_memory",
+            "watch_by_path"]
 # What the descriptors' modes or the warden's checks must stop.
 CHECKED = ["write_through_descriptor", "ask_about_process", "ask_about_file"]
 NETWORK = ["ask_to_connect", "ask_to_send", "ask_to_bind"]
@@ -93,6 +94,21 @@ def test_a_broken_sentry_harms_no_decoy(scene):
     scene.server.setblocking(False)
     with pytest.raises(BlockingIOError):
         scene.server.accept()
+
+
+@pytest.mark.parametrize("scene", ["both"], indirect=True)
+def test_it_gets_half_of_the_users_watches(scene):
+    launcher = ["unshare", "-Urm", "sh", "-ec",
+                'mount --bind limit /proc/sys/fs/inotify/max_user_watches; exec "$@"', "sh"]
+    (scene.cordon.scratch / "limit").write_text("10\n")
+    for name in range(20):
+        (scene.tree / f"share/{name}").touch()
+    if scene.cordon.native(*launcher, "true").returncode:
+        pytest.skip("the host grants no mount namespace")
+    for count, outcome in (4, "succeeded"), (5, "refused"):
+        result = scene.cordon.native(*launcher, *scene.cordon.run_argv(
+            "-v", scene.tree / "share", "/bin/true", "filtered", "hoard_watches", "/", count))
+        assert result.stdout == outcome, result.stderr
 
 
 def test_it_can_write_back_only_a_share_that_the_user_made_writable(scene):
@@ -248,6 +264,7 @@ def test_a_bad_request_ends_the_run(scene):
         (OPTIONS, ("SSH", 0, 4)),
         (OPTIONS, ("MEND_PACK", 0, 4)),
         (OPTIONS, ("TERMINAL", 1, 52)),
+        (OPTIONS, ("TERMINAL", 4, 52)),
         (OPTIONS, ("OVERSIGHT", 1, 24)),
     ]:
         result = request(scene, *arguments)

@@ -460,6 +460,12 @@ static void explain(const struct dentry *entry)
                   node->host->parent && !is_packed(node->host) ? node->host->name : entry->name);
 }
 
+/* After a shortage, the first read goes on with it. */
+static void prepare(struct node *node)
+{
+    (void)!aliases_search(true);
+}
+
 static bool join(struct node *node, const struct node *found)
 {
     if (found->hiding->secrecy == SECRECY_HIDDEN)
@@ -478,4 +484,5 @@ const struct hiding_ops secrecy_ops = {
     .may_be_secret = may_be_secret,
     .name_is_telling = name_is_telling,
     .refused = explain,
+    .prepare = prepare,
 };

@@ -74,6 +74,8 @@ struct hiding_ops {
     /* Might a file of this name in a directory of the host's have been one? It has gone again. */
     bool (*name_is_telling)(const struct node *dir, const char *name, bool is_directory);
     void (*refused)(const struct dentry *entry); /* the guest could not open it */
+    /* It is watched, so what the host changes will be read in a hurry. Does the slow part now. */
+    void (*prepare)(struct node *node);
 };
 
 /* Each calls an operation if `node` has that state, and otherwise yields 0. */

@@ -15,6 +15,7 @@
 #include "abi/warden/client.h"
 #include "base/heap.h"
 #include "vfs/overlay/directory.h"
+#include "vfs/overlay/hooks.h"
 #include "vfs/overlay/watched.h"
 
 #define QUEUED_MAX 32768
@@ -334,6 +335,7 @@ int host_events_follow(struct dentry *dentry)
         list_append(&all_watched, &watched->of_all);
         host_watchers_overflowed = lose_all_events;
         node->inode.fs->thawing = thawing;
+        call_hiding(node, prepare, node);
     }
     list_remove(&watched->link);
     watch_on_host(watched);
