@@ -23,4 +23,5 @@ const struct fault_words faults[FAULT_COUNT] = {
 
     [FAULT_RESPONSE] = {502, "the response is not well-formed HTTP, or has over 64 KiB of headers"},
     [FAULT_ENCODED] = {502, "the response is encoded so that a secret could not be taken out"},
+    [FAULT_CUT] = {502, "the response has no length, and broke off in what could be a secret"},
 };

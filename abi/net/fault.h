@@ -26,6 +26,7 @@ enum fault {
 
     FAULT_RESPONSE,
     FAULT_ENCODED,
+    FAULT_CUT,
     FAULT_COUNT
 };
 

@@ -300,13 +300,12 @@ static bool download(struct session *session)
 
     http->is_answered = reading == READ_DONE || ends_with_stream;
     if (session->origin.secrets) {
-        if (ends_with_stream && server->was_cut)
-            body_cut(&response->body);
-        else if (http->is_answered)
+        if (http->is_answered && !(ends_with_stream && server->was_cut))
             exchange_end(&http->exchange);
         used += write_body(&session->guest.out, response, http->response.is_chunked);
-        if (!queue_len(&server->in))
-            body_starve(&response->body);
+        /* Nothing else would show that it is short. */
+        if (ends_with_stream && body_withholds(&response->body))
+            return fail(session, FAULT_CUT);
     }
     return ends_with_stream ? session_close(session, !server->was_cut) : used || http->is_answered;
 }

@@ -220,10 +220,12 @@ static void hear_response(struct http2 *http, struct stream *stream, bool is_las
     exchange_respond(exchange, !is_last && !is_interim && !exchange_is(exchange, "HEAD"));
     if (exchange->state == EXCHANGE_REFUSED)
         reset(http, stream, SERVER, NGHTTP2_CANCEL);
-    else if (is_interim)
+    else if (!is_interim)
+        stream->ends[SERVER].has_head = true;
+    else if (nghttp2_session_get_outbound_queue_size(http->peers[GUEST].library) < STREAMS_MAX)
         submit(http, stream, GUEST, true);
     else
-        stream->ends[SERVER].has_head = true;
+        head_release(&exchange->response.head); /* no window holds these back */
 }
 
 /* The guest may try elsewhere whatever it has begun since. */
@@ -354,8 +356,6 @@ static void tend_flow(struct http2 *http, struct stream *stream, enum side side)
         nghttp2_session_resume_data(http->peers[!side].library, to->id);
         to->is_deferred = false;
     }
-    if (!waiting && !queue_len(&http->peers[side].wire->in))
-        body_starve(body);
 }
 
 static void tend(struct http2 *http, struct stream *stream)

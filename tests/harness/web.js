@@ -33,6 +33,10 @@ const routes = {
             response.setHeader("content-encoding", coding);
             body = codings[coding]?.(body) ?? body;
         }
+        if (query.has("charset")) {
+            response.setHeader("content-type", `text/plain; charset="${query.get("charset")}"`);
+            body = Buffer.from(body.toString(), query.get("charset"));
+        }
         response.setHeader("x-echo", echoed(request, query));
         if (!query.has("pause"))
             return response.end(body);
@@ -51,8 +55,9 @@ const routes = {
         stored = Buffer.from(`${".".repeat(300)}${echoed(request, query)}${",".repeat(300)}`);
         response.end();
     },
-    stored(request, response) {
-        const [, from, to] = /^\w+=(\d*)-(\d*)$/.exec(request.headers.range) ?? [];
+    stored(request, response, query) {
+        const [, from, to] = /^\w+=(\d*)-(\d*)$/.exec(request.headers.range ?? query.get("range"))
+            ?? [];
         if (from === undefined)
             return response.end(stored);
         const size = stored.length, first = from ? +from : Math.max(size - to, 0);
@@ -64,7 +69,7 @@ const routes = {
         response.end(stored.subarray(first, last + 1));
     },
     async events(request, response, query) {
-        response.writeHead(200, {"content-type": "text/event-stream"});
+        response.writeHead(200, {"content-type": query.get("type") ?? "text/event-stream"});
         for (let i = 0; i < 3; i++) {
             response.write(query.get("text") ?? `data: ${i}\n\n`);
             await new Promise(resolve => waiting.push(resolve));
@@ -89,6 +94,11 @@ const routes = {
         for await (const chunk of request)
             hash.update(chunk);
         response.end(hash.digest("hex"));
+    },
+    async stall(request, response, query) {
+        response.write(` ${echoed(request, query).slice(0, +query.get("at"))}`);
+        await sleep(150);
+        request.stream ? request.stream.close(2) : request.socket.destroy();
     },
     cut(request, response) {
         response.write("half\n");

@@ -7,12 +7,13 @@
 
 /echo        says the Authorization header, or ?header=, in X-Echo and in the body. ?as= spells it
              otherwise, after ?before=. It is compressed as Accept-Encoding asks, or by ?force=.
-             With ?pause=MS it comes a byte at a time, and in a trailer too
+             With ?pause=MS it comes a byte at a time, and in a trailer too. It heeds ?charset=
 /redirect    sends the client ?to= there, with that header in the query
-/store       keeps that header amid other text, and /stored gives any range of it
-/events      sends three events, or ?text=, and after each waits for a request for /next
+/store       keeps that header amid other text, and /stored gives any range of it, or ?range=
+/events      sends three events, or ?text= of ?type=, and after each waits for a request for /next
 /bytes       sends ?count= bytes. /written says how many it has sent in all
 /digest      answers with the SHA-256 of the request's body
+/stall       sends a blank and the first ?at= bytes of that header, waits, and breaks off
 /cut         breaks off in mid-response
 an upgrade   says the header in a ping, in a frame and in fragments, and then echoes short frames
 

@@ -19,7 +19,7 @@ static void learn(size_t first, size_t end)
 {
     srandom(1);
     for (size_t i = first; i < end; i++)
-        scrub_learn(secrets[i].value, secrets[i].placeholder, 0);
+        scrub_learn(secrets[i].value, secrets[i].placeholder);
 }
 
 static size_t drain(struct body *body, char *out)
@@ -106,10 +106,26 @@ Test(scrub, withholds_as_much_of_a_near_guess_as_of_any_word)
     cr_assert_eq(scrub_last_word("a Zq7/Lw+9tV", 12), 10);
     cr_assert_eq(scrub_last_word("a 0123456789", 12), 10);
     cr_assert_eq(scrub_last_word("data: Zq7/\n\n", 12), 0);
-    /* After a pause, only the first four bytes count. */
-    cr_assert_eq(scrub_likely_start("a Zq7/Lw+9tV", 12), 10);
-    cr_assert_eq(scrub_likely_start("a Zq7/012345", 12), 10);
-    cr_assert_eq(scrub_likely_start("a 0123456789", 12), 0);
+}
+
+Test(scrub, withholds_nothing_between_the_messages_of_an_rpc)
+{
+    static const char stream[] = "\0\0\0\0\4word"
+                                 "\0\0\0\0\0"
+                                 "\0\0\0\0\x0a"
+                                 "a s3cr~?t!";
+    struct body body = {.is_scrubbed = true, .is_rpc = true};
+
+    learn(0, 2);
+    for (size_t len = 1; len < sizeof stream; len++) {
+        body_add(&body, &stream[len - 1], 1);
+        if (len == 9 || len == 14 || len == sizeof stream - 1)
+            cr_assert_eq(body_ready(&body), len);
+        else if (len > 21)
+            cr_assert_leq(body_ready(&body), 21);
+    }
+    cr_assert_arr_eq(body_data(&body) + 19, "a cordon42", 10);
+    body_release(&body);
 }
 
 Test(path, has_the_normal_form_of_rfc_3986)

@@ -2,17 +2,13 @@
 
 #include "helpers/http/secrets/scrub.h"
 
-/* An event ends with a newline, and so never waits. A last word waits this long for its end. */
-#define PAUSE (50 * MILLISECOND)
+#define RPC_HEADER_BYTES 5 /* flags, and a length in four */
 
 static void advance(struct body *body, size_t len)
 {
-    size_t taken = body->taken + len;
-
     body->ready -= len;
     body->position += len;
-    body->taken = MIN(taken, SCRUB_LOOKS_BACK);
-    queue_drop(&body->bytes, taken - body->taken);
+    queue_drop(&body->bytes, len);
 }
 
 static void trim(struct body *body)
@@ -23,12 +19,17 @@ static void trim(struct body *body)
         advance(body, body->ready);
 }
 
-static void withhold(struct body *body, size_t count)
+static void follow_rpc(struct body *body, const uint8_t *bytes, size_t len)
 {
-    size_t left = queue_len(&body->bytes) - body->taken;
-
-    body->ready = MAX(body->ready, left - MIN(count, left));
-    trim(body);
+    for (size_t step; len; bytes += step, len -= step) {
+        if (body->rpc.left && !body->rpc.header_len) {
+            body->rpc.left -= step = MIN(len, body->rpc.left);
+        } else {
+            step = 1;
+            body->rpc.left = body->rpc.header_len ? body->rpc.left << 8 | *bytes : 0;
+            body->rpc.header_len = (body->rpc.header_len + 1) % RPC_HEADER_BYTES;
+        }
+    }
 }
 
 /* The last `len` bytes are new. */
@@ -36,18 +37,25 @@ static void review(struct body *body, size_t len)
 {
     char *bytes = queue_data(&body->bytes);
     size_t total = queue_len(&body->bytes);
+    bool is_between_messages = body->is_rpc && !body->rpc.left && !body->rpc.header_len;
+    bool has_more = !body->has_ended && !is_between_messages;
 
-    timer_cancel(&body->pause);
     if (body->bytes.failed)
         return;
     if (body->is_scrubbed)
-        scrub(bytes, total, total - len, !body->has_ended);
-    withhold(body, body->is_scrubbed && !body->has_ended ? scrub_last_word(bytes, total) : 0);
+        scrub(bytes, total, total - len, has_more);
+
+    size_t withheld = body->is_scrubbed && has_more ? scrub_last_word(bytes, total) : 0;
+
+    body->ready = MAX(body->ready, total - withheld);
+    trim(body);
 }
 
 void body_add(struct body *body, const void *bytes, size_t len)
 {
     queue_add(&body->bytes, bytes, len);
+    if (body->is_rpc)
+        follow_rpc(body, bytes, len);
     review(body, len);
 }
 
@@ -57,34 +65,6 @@ void body_end(struct body *body)
     review(body, 0);
 }
 
-static void withhold_likely_start(struct body *body)
-{
-    withhold(body, scrub_likely_start(queue_data(&body->bytes), queue_len(&body->bytes)));
-}
-
-void body_cut(struct body *body)
-{
-    withhold_likely_start(body);
-    body->has_ended = true;
-}
-
-static void on_pause(struct timer *timer)
-{
-    struct body *body = container_of(timer, struct body, pause);
-    size_t ready = body->ready;
-
-    withhold_likely_start(body);
-    if (body->ready != ready)
-        timer_arm(body->wake, 0);
-}
-
-void body_starve(struct body *body)
-{
-    body->pause.fire = on_pause;
-    if (queue_len(&body->bytes) > body->taken + body->ready && !body->pause.armed)
-        timer_arm(&body->pause, time_now() + PAUSE);
-}
-
 size_t body_ready(const struct body *body)
 {
     return body->end ? MIN(body->ready, body->end - MIN(body->position, body->end)) : body->ready;
@@ -92,7 +72,7 @@ size_t body_ready(const struct body *body)
 
 const char *body_data(const struct body *body)
 {
-    return queue_data(&body->bytes) + body->taken;
+    return queue_data(&body->bytes);
 }
 
 void body_take(struct body *body, size_t len)
@@ -103,7 +83,6 @@ void body_take(struct body *body, size_t len)
 
 void body_release(struct body *body)
 {
-    timer_cancel(&body->pause);
     queue_release(&body->bytes);
     *body = (struct body){0};
 }

@@ -1,33 +1,35 @@
 /* A body on its way through, without its framing. It is scrubbed and trimmed as it comes. */
 #pragma once
 
-#include "base/timer.h"
 #include "helpers/http/stream/queue.h"
 
 /* All zeroes passes everything as it is. */
 struct body {
     bool is_scrubbed;
-    struct timer *wake;  /* is armed when more becomes ready, other than by a call below */
+    bool is_rpc;         /* it is gRPC's messages, and the end of each is the end of a word */
     uint64_t first, end; /* only these bytes are passed on. An `end` of 0 is none */
     bool has_ended;
 
-    /* Private. `bytes` has some that are taken, then those that are ready, then those withheld. */
+    /* Private. `bytes` has those that are ready, and then those that are withheld. */
     struct queue bytes;
-    size_t taken, ready;
+    size_t ready;
     uint64_t position; /* of the first that is ready */
-    struct timer pause;
+    struct {
+        uint32_t header_len, left; /* of the last message: what has come, and what has not */
+    } rpc;
 };
 
 void body_add(struct body *body, const void *bytes, size_t len);
 void body_end(struct body *body);
-/* It ends where nobody meant it to, perhaps within a secret. */
-void body_cut(struct body *body);
-/* All that the peer has sent so far has been added and taken. */
-void body_starve(struct body *body);
 
 size_t body_ready(const struct body *body);
 const char *body_data(const struct body *body);
 void body_take(struct body *body, size_t len);
+
+static inline bool body_withholds(const struct body *body)
+{
+    return queue_len(&body->bytes) > body->ready;
+}
 
 static inline bool body_is_spent(const struct body *body)
 {

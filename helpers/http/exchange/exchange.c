@@ -56,29 +56,29 @@ void exchange_fail(struct exchange *exchange, enum fault fault)
     refuse_by_verdict(exchange);
 }
 
-/* Servers store these, or act on a part of them, and none takes a credential from one. */
-static bool takes_no_secret(const char *name)
+/* A server may store any other header, publish it, or send back a part of it. */
+static bool is_for_credentials(const char *name)
 {
-    static const char *const names[] = {":*",
-                                        "accept*",
-                                        "access-control-*",
-                                        "content-*",
-                                        "forwarded",
-                                        "from",
-                                        "host",
-                                        "if-*",
-                                        "origin",
-                                        "range",
-                                        "referer",
-                                        "user-agent",
-                                        "sec-websocket-key",
-                                        "via",
-                                        "x-*-meta-*",
-                                        "x-forwarded-*",
-                                        "x-request-id",
+    static const char *const names[] = {"*authorization*",
+                                        "*authentication*",
+                                        "*auth",
+                                        "*auth[-_]*",
+                                        "*key*",
+                                        "*token*",
+                                        "*secret*",
+                                        "*password*",
+                                        "*credential*",
+                                        "*session*",
+                                        "*jwt*",
+                                        "*-api",
+                                        "cookie",
+                                        "sec-websocket-protocol",
                                         NULL};
+    static const char *const lookalikes[] = {"*idempoten*",          "*[-_]meta[-_]*",
+                                             "*[-_]encryption[-_]*", "*keyword*",
+                                             "sec-websocket-key*",   NULL};
 
-    return name_is_among(name, names);
+    return name_is_among(name, names) && !name_is_among(name, lookalikes);
 }
 
 static uint64_t reveal_secrets(struct head *request, uint64_t allowed)
@@ -91,7 +91,7 @@ static uint64_t reveal_secrets(struct head *request, uint64_t allowed)
         AUTO_TEXT struct text value = {0};
         uint64_t used = vault_reveal(field_value(name), allowed, &value);
 
-        used = used && !takes_no_secret(name) ? used : 0;
+        used = used && is_for_credentials(name) ? used : 0;
         head_add(&revealed, name, used && !value.failed ? value.data : field_value(name));
         revealed.text.failed |= value.failed;
         all |= used;
@@ -108,10 +108,21 @@ static void ask_for_plain_text(struct exchange *exchange)
     struct head *request = &exchange->request.head;
 
     head_set(request, "accept-encoding", "identity");
+    head_set(request, "accept-charset", NULL);
+    head_set(request, "connect-accept-encoding", NULL);
     head_set(request, "grpc-accept-encoding", NULL);
     head_set(request, "sec-websocket-extensions", NULL);
     head_set(request, "te", head_lists(request, "te", "trailers") ? "trailers" : NULL);
     range_widen(&exchange->range, request);
+}
+
+static bool is_rpc(const struct head *head)
+{
+    static const char *const types[] = {"application/grpc", "application/grpc-web",
+                                        "application/grpc*+*", "application/connect+*", NULL};
+    const char *type = head_get(head, "content-type");
+
+    return type && name_is_among(type, types) && !strcasestr(type, "-text");
 }
 
 static void allow(struct exchange *exchange)
@@ -121,6 +132,7 @@ static void allow(struct exchange *exchange)
 
     exchange->state = EXCHANGE_ALLOWED;
     if (secrets) {
+        exchange->is_rpc = exchange_is(exchange, "POST") && is_rpc(&exchange->request.head);
         ask_for_plain_text(exchange);
         subject->secrets = reveal_secrets(&exchange->request.head, secrets);
     }
@@ -167,13 +179,31 @@ void exchange_answered(const struct net_report *question, int error)
     }
 }
 
+/* Some servers answer in whichever the request names, such as UTF-16 or EBCDIC. */
+static bool has_foreign_charset(const char *type)
+{
+    static const char *const like_ascii[] = {
+        "utf-8", "utf8*", "*ascii", "iso*8859*", "latin*", "windows-*", "cp125?", "koi8*",
+        "gb*",   "big5*", "euc*",   "shift?jis", "binary", "",          NULL};
+    const char *at = strcasestr(type, "charset=");
+    char charset[24];
+
+    if (!at)
+        return false;
+    at += strlen("charset=");
+    at += strspn(at, "\"' ");
+    snprintf(charset, sizeof charset, "%.*s", (int)strcspn(at, "\"';, "), at);
+    return !name_is_among(charset, like_ascii);
+}
+
 static bool is_encoded(const struct head *response)
 {
-    static const char *const encodings[] = {"content-encoding", "grpc-encoding", NULL};
+    static const char *const encodings[] = {"content-encoding", "connect-content-encoding",
+                                            "grpc-encoding", NULL};
 
     head_for_each(name, response) if (name_is_among(name, encodings) && *field_value(name) &&
                                       strcasecmp(field_value(name), "identity") != 0) return true;
-    return false;
+    return has_foreign_charset(head_get(response, "content-type") ?: "");
 }
 
 static void scrub_head(struct head *head)
@@ -200,7 +230,7 @@ void exchange_respond(struct exchange *exchange, bool has_body)
         return exchange_fail(exchange, FAULT_ENCODED);
     scrub_head(&response->head);
     response->body.is_scrubbed = true;
-    response->body.wake = exchange->wake;
+    response->body.is_rpc = exchange->is_rpc && is_rpc(&response->head);
 }
 
 void exchange_end(struct exchange *exchange)

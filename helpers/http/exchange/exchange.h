@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "base/timer.h"
 #include "helpers/http/exchange/judge.h"
 #include "helpers/http/exchange/message.h"
 #include "helpers/http/exchange/range.h"
@@ -26,6 +27,7 @@ struct exchange {
 
     /* Private. */
     struct range range;
+    bool is_rpc;
     struct list asking;
     uint64_t question;
 };

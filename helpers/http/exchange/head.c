@@ -87,7 +87,8 @@ void head_release(struct head *head)
 bool name_is_among(const char *name, const char *const *globs)
 {
     for (; *globs; globs++)
-        if ((*name | 0x20) == (**globs | 0x20) && fnmatch(*globs, name, FNM_CASEFOLD) == 0)
+        if ((**globs == '*' || (*name | 0x20) == (**globs | 0x20)) &&
+            fnmatch(*globs, name, FNM_CASEFOLD) == 0)
             return true;
     return false;
 }

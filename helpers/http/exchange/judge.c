@@ -77,6 +77,9 @@ static enum fault find_hosts(struct hearing *hearing)
         return add_host(hearing, target, strlen(target), 0, true);
     if (head_count(request, "host") > 1 || (header && strcasecmp(header, host) != 0))
         return FAULT_TARGET;
+    if (hearing->origin->verified[0] &&
+        strcmp(head_get(request, ":scheme") ?: "https", "https") != 0)
+        return FAULT_TARGET;
     if (host && *host)
         fault = add_host(hearing, host, strlen(host), port ?: 1, is_absolute);
     else if (hearing->origin->verified[0])
@@ -97,14 +100,26 @@ static enum fault find_hosts(struct hearing *hearing)
     return fault;
 }
 
+static bool overrides_host(const struct head *request)
+{
+    static const char *const names[] = {"x?forwarded?host", "x?forwarded?server",   "x?host",
+                                        "x?original?host",  "x?http?host?override", NULL};
+
+    head_for_each(name, request) if (name_is_among(name, names) ||
+                                     (strcasecmp(name, "forwarded") == 0 &&
+                                      strcasestr(field_value(name), "host"))) return true;
+    return false;
+}
+
 static bool has_override(const struct head *request)
 {
-    static const char *const overrides[] = {"x[-_]http[-_]method*",    "x[-_]method[-_]override",
-                                            "x[-_]original[-_]ur[il]", "x[-_]rewrite[-_]url",
-                                            "x[-_]forwarded[-_]host",  NULL};
+    static const char *const names[] = {
+        "x?http?method*",     "x?method?override", "x?original?method",
+        "x?forwarded?method", "x?original?ur[il]", "x?forwarded?ur[il]",
+        "x?forwarded?prefix", "x?rewrite?url",     NULL};
 
-    head_for_each(name, request) if (name_is_among(name, overrides)) return true;
-    return false;
+    head_for_each(name, request) if (name_is_among(name, names)) return true;
+    return overrides_host(request);
 }
 
 /* The one reading of the method and the path that the rules judge, and the server gets. */
@@ -200,6 +215,8 @@ void judge_request(const struct origin *origin, struct head *request, struct jud
 
     hearing.is_connect = strcmp(head_get(request, ":method") ?: "", "CONNECT") == 0;
     fault = fault == NO_FAULT ? find_hosts(&hearing) : fault;
+    if (fault == NO_FAULT && origin->secrets && overrides_host(request))
+        fault = FAULT_OVERRIDE;
     *out = (struct judgement){.is_watched = origin->verified[0]};
     if (fault != NO_FAULT) {
         out->verdict = (struct verdict){VERDICT_FAULT, fault};

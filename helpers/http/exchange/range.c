@@ -63,7 +63,7 @@ bool range_narrow(const struct range *range, struct message *response)
     const char *text = head_get(&response->head, "content-range");
 
     if (!range->is_widened)
-        return !range->is_foreign || (text && !strcasestr(text, "bytes"));
+        return text ? !strcasestr(text, "bytes") : !range->is_foreign;
 
     uint64_t start = take_number(&text, "bytes "), stop = take_number(&text, "-");
     uint64_t total = take_number(&text, "/"), margin = scrub_reach();

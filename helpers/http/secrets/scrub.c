@@ -23,13 +23,6 @@ static size_t form_count, stride = STRIDE_MAX, reach;
 static uint64_t bitmap[(1 << BITMAP_BITS) / 64], multiplier;
 static bool has_wide_words; /* a secret has more than letters, digits and WORD_MARKS */
 
-/* How a secret begins, with or without its public prefix. */
-static struct start {
-    struct form form;
-    size_t telling_len;
-} * starts;
-static size_t start_count, telling_len;
-
 static uint64_t gram_at(const char *bytes)
 {
     uint64_t gram;
@@ -48,18 +41,11 @@ static bool is_in_word(uint8_t byte)
     return has_wide_words ? byte >= ' ' : isalnum(byte) || (byte && strchr(WORD_MARKS, byte));
 }
 
-static void add_start(struct form form, size_t len)
-{
-    starts = array_grow(starts, start_count, sizeof *starts);
-    starts[start_count++] = (struct start){form, MIN(len, SCRUB_LOOKS_BACK)};
-    reach = MAX(reach, form.len + 2); /* with two shared digits */
-}
-
 static void add_form(struct form form)
 {
     forms = array_grow(forms, form_count, sizeof *forms);
     forms[form_count++] = form;
-    add_start(form, telling_len);
+    reach = MAX(reach, form.len + 2); /* with two shared digits */
 
     size_t grams = form.len - GRAM_BYTES + 1;
 
@@ -72,13 +58,10 @@ static void add_form(struct form form)
         has_wide_words |= !is_in_word(form.text[i]);
 }
 
-void scrub_learn(const char *secret, const char *placeholder, size_t prefix_len)
+void scrub_learn(const char *secret, const char *placeholder)
 {
     multiplier = multiplier ?: random_u64() | 1;
-    telling_len = strlen(secret + prefix_len) / 4;
-    forms_spell(secret + prefix_len, placeholder + prefix_len, add_form);
-    if (prefix_len)
-        add_start((struct form){secret, .len = strlen(secret)}, prefix_len);
+    forms_spell(secret, placeholder, add_form);
 }
 
 size_t scrub_reach(void)
@@ -86,11 +69,11 @@ size_t scrub_reach(void)
     return reach;
 }
 
-static bool begins_with(const char *bytes, const struct form *form, size_t len)
+static bool matches(const char *bytes, const struct form *form)
 {
     unsigned difference = 0;
 
-    for (size_t i = 0; i < len; i++) {
+    for (size_t i = 0; i < form->len; i++) {
         uint8_t wanted = form->text[i];
         bool either_case = !form->alphabet & ((uint8_t)((wanted | 0x20) - 'a') < 26);
 
@@ -133,7 +116,7 @@ static void replace_around(char *bytes, size_t len, size_t place, bool has_more)
             size_t at = place - offset;
 
             if (gram_at(form->text + offset) == gram && at + needed <= len &&
-                begins_with(bytes + at, form, form->len))
+                matches(bytes + at, form))
                 return replace(bytes, len, at, form);
         }
     }
@@ -156,14 +139,4 @@ size_t scrub_last_word(const char *bytes, size_t len)
     while (count < MIN(len, reach) && is_in_word(bytes[len - count - 1]))
         count++;
     return count;
-}
-
-size_t scrub_likely_start(const char *bytes, size_t len)
-{
-    for (size_t count = scrub_last_word(bytes, len); count; count--)
-        for (const struct start *start = starts; start < starts + start_count; start++)
-            if (count >= start->telling_len && count < start->form.len + !!start->form.after.mask &&
-                begins_with(bytes + len - count, &start->form, start->telling_len))
-                return count + !!start->form.before.mask;
-    return 0;
 }

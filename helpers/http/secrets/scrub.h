@@ -9,10 +9,8 @@
 
 #include "base/compiler.h"
 
-#define SCRUB_LOOKS_BACK 4 /* bytes that have been let go, and that may yet matter to a match */
-
-/* The first `prefix_len` bytes of the two are the same, and are no secret. */
-void scrub_learn(const char *secret, const char *placeholder, size_t prefix_len);
+/* The placeholder is at least as long. */
+void scrub_learn(const char *secret, const char *placeholder);
 
 /* The most bytes that one match can touch. */
 size_t scrub_reach(void);
@@ -20,10 +18,5 @@ size_t scrub_reach(void);
 /* The first `old_len` bytes have been here before. If `has_more`, so may these. */
 void scrub(char *bytes, size_t len, size_t old_len, bool has_more);
 
-/* How many of the last bytes must wait for more. */
+/* How many of the last bytes must wait for more, however long that takes. */
 size_t scrub_last_word(const char *bytes, size_t len);
-/*
- * The same if the server has paused, and so may be waiting for the guest to hear them: only those
- * that begin as a secret does. That tells at most SCRUB_LOOKS_BACK bytes of one.
- */
-size_t scrub_likely_start(const char *bytes, size_t len);

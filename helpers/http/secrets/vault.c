@@ -27,9 +27,10 @@ void vault_load(struct fields fields)
 {
     for (struct fields record; fields_take_record(&fields, "value", &record);) {
         struct secret secret = {fields_get(record, "value"), fields_get(record, "placeholder")};
+        size_t public_len = fields_number(record, "prefix", 0);
 
         if (is_new(secret.value))
-            scrub_learn(secret.value, secret.placeholder, fields_number(record, "prefix", 0));
+            scrub_learn(secret.value + public_len, secret.placeholder + public_len);
         secrets[secret_count++] = secret;
     }
 }
