@@ -5,7 +5,7 @@
 
 #include "abi/plan/view.h"
 #include "abi/stored/pack.h"
-#include "base/text.h"
+#include "base/fields.h"
 
 struct user {
     uid_t uid;
@@ -67,6 +67,8 @@ struct plan {
     const char *socket_path; /* by which that is removed at the end */
     /* Optional. After the run: the path and the option that would have shared it, or NULL. */
     const char *(*advise)(const struct plan *plan, const char *missed);
+    /* Optional. A client's request with placeholders for secrets; good until the next call. */
+    struct fields (*conceal)(struct fields request);
     struct text container; /* see abi/warden/container.h */
 
     int stdio[3]; /* what the sentry gets as 0, 1 and 2 */

@@ -134,6 +134,7 @@ int command_mcp(char **words)
     if (warden < 0)
         return complain(STATUS_FAILED, "cannot start a warden: %s", strerror(-warden));
 
+    secrets_forget(&options);
     session_start(tools_describe(), instructions);
     int drained = reopen_pipe(messages);
     if (drained >= 0)

@@ -110,8 +110,10 @@ static int plan_make(struct plan *plan, const struct options *given)
     error = error ?: plan_spill(plan);
     error = error ?: images_open(options, plan);
     error = error ?: user_choose(&plan->user, options);
-    error = error ?: environment_build(&plan->env, options, &plan->user, plan->hostname);
     error = error ?: plan_secrets(plan, options);
+    error = error ?: environment_build(&plan->env, options, &plan->user, plan->hostname);
+    if (!error)
+        secrets_give_placeholders(&plan->env);
     error = error ?: follow_home_variable(plan);
     error = error ?: view_build(&plan->view, options, &plan->user);
     error = error ?: tools_add(&tools, &plan->view, options, &plan->user);

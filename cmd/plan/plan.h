@@ -17,10 +17,14 @@ MUST_CHECK int limits_choose(struct limits *chosen, const struct options *option
 MUST_CHECK int plan_spill(struct plan *plan); /* likewise */
 
 /*
- * For --secret and HTTP rules. Starts cordon-http, and sets `authority`. The plan's environment and
- * the command then have placeholders, and this process's has no value. Fails likewise.
+ * For --secret and HTTP rules. Starts cordon-http, and sets `authority`. The command then has
+ * placeholders, and this process has no value. Fails likewise.
  */
 MUST_CHECK int plan_secrets(struct plan *plan, struct options *options);
+/* After that, for the guest's environment. */
+void secrets_give_placeholders(struct words *env);
+/* For a process that has forked the warden, and stays. */
+void secrets_forget(struct options *options);
 /* The caller's SSL_CERT_FILE, or NULL if there is none to read. Fails likewise. */
 MUST_CHECK int read_callers_roots(char **pem);
 /* The rule for the host of NAME@HOST[:PORT], with its port. */

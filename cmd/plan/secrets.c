@@ -1,6 +1,6 @@
 /*
  * --secret. Each value goes from the caller's environment to cordon-http, and is written over
- * there, so that no process which the warden starts can have it.
+ * there. Only a hash of it stays, by which it is known if a client of the sandbox sends it again.
  */
 #include <errno.h>
 #include <nettle/base16.h>
@@ -11,6 +11,7 @@
 #include "base/fields.h"
 #include "base/host/descriptor.h"
 #include "base/host/message.h"
+#include "base/random.h"
 #include "cmd/plan/plan.h"
 #include "cmd/plan/process/environment.h"
 #include "warden/net/net.h"
@@ -19,11 +20,14 @@
 #define PRIVATE_LEN_MIN 16 /* of a placeholder, and of what is left of a value after its prefix */
 #define MARK            "cordon"
 
-struct secret {
-    const char *name;
-    char *value, *placeholder;
-    size_t prefix_len;
-};
+static struct secret {
+    const char *name, *placeholder;
+    const char *value; /* in the environment, until it is written over. No NUL ends it */
+    size_t len, prefix_len;
+    uint64_t hash, weight; /* the second is hash_base to the power of `len` */
+} secrets[SECRETS_MAX];
+static size_t secret_count;
+static uint64_t hash_base;
 
 /* Clients check these, or choose by them how to send a key. They say only whose key it is. */
 static const char *const known_prefixes[] = {"sk-ant-api03-", "sk-ant-oat01-", "sk-ant-admin01-",
@@ -39,12 +43,13 @@ static const char *const known_prefixes[] = {"sk-ant-api03-", "sk-ant-oat01-", "
                                              "pplx-",         "dckr_pat_",     "lin_api_",
                                              "Bearer "};
 
-static size_t prefix_length(const char *value)
+static size_t prefix_length(const struct secret *secret)
 {
     for (size_t i = 0; i < ARRAY_SIZE(known_prefixes); i++) {
         size_t len = strlen(known_prefixes[i]);
 
-        if (strncmp(value, known_prefixes[i], len) == 0 && strlen(value) >= len + PRIVATE_LEN_MIN)
+        if (strncmp(secret->value, known_prefixes[i], len) == 0 &&
+            secret->len >= len + PRIVATE_LEN_MIN)
             return len;
     }
     return 0;
@@ -53,8 +58,8 @@ static size_t prefix_length(const char *value)
 /* It depends on the name alone, so one that a program has stored still works in the next run. */
 static char *make_placeholder(const struct secret *secret)
 {
-    size_t len = MAX(strlen(secret->value), PRIVATE_LEN_MIN);
-    bool is_hex = !secret->value[strspn(secret->value, "0123456789abcdefABCDEF")];
+    size_t len = MAX(secret->len, PRIVATE_LEN_MIN);
+    bool is_hex = strspn(secret->value, "0123456789abcdefABCDEF") == secret->len;
     char *text = word_alloc(len + 2 * SHA256_DIGEST_SIZE);
     char *at = stpcpy(mempcpy(text, secret->value, secret->prefix_len), is_hex ? "" : MARK);
     uint8_t digest[SHA256_DIGEST_SIZE] = {0};
@@ -91,15 +96,32 @@ static int check_option(const char *option, const char **name, struct rule *host
 }
 
 /* Blanks round it, such as the newline of a file that it came from, are no part of it. */
-static int read_value(struct secret *secret)
+static void find_value(struct secret *secret)
 {
     const char *value = getenv(secret->name) ?: "";
     size_t len = strlen(value += strspn(value, BLANKS));
-    bool is_name = strlen(secret->name) < PRIVATE_LEN_MIN ||
-                   !strpbrk(secret->name, "abcdefghijklmnopqrstuvwxyz");
 
     while (len && strchr(BLANKS, value[len - 1]))
         len--;
+    secret->value = value;
+    secret->len = len;
+    secret->prefix_len = prefix_length(secret);
+    secret->placeholder = make_placeholder(secret);
+    hash_base = hash_base ?: random_u64() | 1;
+    secret->weight = 1;
+    for (size_t i = 0; i < len; i++) {
+        secret->hash = secret->hash * hash_base + (uint8_t)value[i];
+        secret->weight *= hash_base;
+    }
+}
+
+static int check_value(const struct secret *secret)
+{
+    const char *value = secret->value;
+    size_t len = secret->len;
+    bool is_name = strlen(secret->name) < PRIVATE_LEN_MIN ||
+                   !strpbrk(secret->name, "abcdefghijklmnopqrstuvwxyz");
+
     if (!len)
         return complain(-EINVAL, "--secret: %s is not exported, or is empty",
                         is_name ? secret->name : "the variable that it names");
@@ -112,9 +134,6 @@ static int read_value(struct secret *secret)
                             "--secret %s: it has a newline or a control character, "
                             "which no HTTP header can",
                             secret->name);
-    secret->value = must_allocate(strndup(value, len));
-    secret->prefix_len = prefix_length(secret->value);
-    secret->placeholder = make_placeholder(secret);
     return 0;
 }
 
@@ -141,34 +160,110 @@ static bool has_http_rule(struct words rules, const struct rule *host)
     return false;
 }
 
-/* Returns `text` with the placeholder for the value. */
-static const char *disguise(const char *text, const struct secret *secret)
+/* The first place that has the hash of a value, or NULL. This is Rabin and Karp's search. */
+static const char *search(const char *text, const struct secret **found)
 {
-    const char *found = strstr(text, secret->value);
-    struct text changed = {0};
+    uint64_t hashes[SECRETS_MAX] = {0};
 
-    if (!found)
-        return text;
-    for (; found; found = strstr(text, secret->value)) {
-        text_printf(&changed, "%.*s%s", (int)(found - text), text, secret->placeholder);
-        text = found + strlen(secret->value);
+    for (size_t end = 1; text[end - 1]; end++) {
+        for (size_t i = 0; i < secret_count; i++) {
+            const struct secret *secret = *found = &secrets[i];
+            uint8_t leaving = end > secret->len ? text[end - 1 - secret->len] : 0;
+
+            hashes[i] = hashes[i] * hash_base + (uint8_t)text[end - 1] - leaving * secret->weight;
+            if (hashes[i] == secret->hash && end >= secret->len)
+                return text + end - secret->len;
+        }
     }
-    text_append_string(&changed, text);
-    return must_allocate(changed.failed ? NULL : changed.data);
+    return NULL;
 }
 
-/* The value may be under another name too, or the caller's shell may have put it in the command. */
-static void conceal(struct plan *plan, char **command, const struct secret *secret)
+/* Adds `text` to `out` with placeholders for values, which are written over where they were. */
+static void replace(struct text *out, const char *text)
 {
-    for (size_t i = 0; i < plan->env.count; i++)
-        plan->env.items[i] = disguise(plan->env.items[i], secret);
-    for (char **word = command; *word; word++)
-        *word = (char *)disguise(*word, secret);
-    for (char **variable = environ; *variable; variable++)
-        for (char *at = *variable; (at = strstr(at, secret->value));)
-            at = mempcpy(at, secret->placeholder, strlen(secret->value));
-    environment_set(&plan->env, word_printf("%s=%s", secret->name, secret->placeholder));
-    unsetenv(secret->name);
+    const struct secret *secret;
+
+    for (const char *found; (found = search(text, &secret)); text = found + secret->len) {
+        text_append(out, text, found - text);
+        text_append(out, secret->placeholder, strlen(secret->placeholder));
+        memcpy((char *)found, secret->placeholder, secret->len);
+    }
+    text_append_string(out, text);
+    must_allocate(out->failed ? NULL : out->data);
+}
+
+/* A value may be under another name too, or the caller's shell may have put it in an argument. */
+static void conceal_in(const char **word)
+{
+    struct text changed = {0};
+
+    if (!secret_count || !search(*word, &(const struct secret *){0}))
+        return;
+    replace(&changed, *word);
+    *word = changed.data;
+}
+
+static void conceal_callers_copies(struct options *options)
+{
+    for (char **word = environ; *word; word++)
+        conceal_in((const char **)word);
+    for (char **word = options->command; *word; word++)
+        conceal_in((const char **)word);
+    for (size_t i = 0; i < options->env.count; i++)
+        conceal_in(&options->env.items[i]);
+    for (size_t i = 0; i < secret_count; i++)
+        unsetenv(secrets[i].name);
+}
+
+void secrets_forget(struct options *options)
+{
+    for (size_t i = 0; i < MIN(options->secrets.count, SECRETS_MAX); i++) {
+        const char *option = options->secrets.items[i] + strspn(options->secrets.items[i], BLANKS);
+        struct secret *secret = &secrets[secret_count];
+
+        *secret = (struct secret){.name = word_printf("%.*s", (int)strcspn(option, "@"), option)};
+        find_value(secret);
+        secret_count += secret->len >= SECRET_BYTES_MIN;
+    }
+    conceal_callers_copies(options);
+}
+
+void secrets_give_placeholders(struct words *env)
+{
+    for (size_t i = 0; i < env->count; i++)
+        conceal_in(&env->items[i]);
+    for (size_t i = 0; i < secret_count; i++)
+        environment_set(env, word_printf("%s=%s", secrets[i].name, secrets[i].placeholder));
+}
+
+/* The secret whose variable this field sets, or NULL. */
+static const struct secret *secret_set_by(const char *field)
+{
+    const char *variable = fields_get((struct fields){field, strlen(field) + 1}, "env");
+
+    for (size_t i = 0; variable && i < secret_count; i++) {
+        size_t len = strlen(secrets[i].name);
+
+        if (strncmp(variable, secrets[i].name, len) == 0 && variable[len] == '=')
+            return &secrets[i];
+    }
+    return NULL;
+}
+
+/* What the first program gets, so does each that a client starts. */
+static struct fields conceal_request(struct fields request)
+{
+    static struct text concealed;
+
+    text_release(&concealed);
+    for (const char *at = request.data; at < request.data + request.len; at += strlen(at) + 1) {
+        const struct secret *named = secret_set_by(at);
+        AUTO_BYTES char *field =
+            named ? word_printf("env=%s=%s", named->name, named->placeholder) : NULL;
+
+        replace(&concealed, field ?: at);
+    }
+    return fields_of(&concealed);
 }
 
 static int add_roots(struct text *setup)
@@ -183,10 +278,33 @@ static int add_roots(struct text *setup)
     return error;
 }
 
+/* The values go in last, since a text that grows leaves copies of itself. */
+static int send_setup(struct text *setup)
+{
+    size_t places[SECRETS_MAX];
+
+    for (size_t i = 0; i < secret_count; i++) {
+        fields_add(setup, "value", word_printf("%*s", (int)secrets[i].len, ""));
+        places[i] = setup->len - 1 - secrets[i].len;
+        fields_add(setup, "placeholder", secrets[i].placeholder);
+        fields_add_number(setup, "prefix", (int64_t)secrets[i].prefix_len);
+    }
+    if (setup->failed)
+        return -ENOMEM;
+    for (size_t i = 0; i < secret_count; i++)
+        memcpy(setup->data + places[i], secrets[i].value, secrets[i].len);
+
+    int channel = http_order(HTTP_SECRETS, setup);
+
+    for (size_t i = 0; i < secret_count; i++)
+        explicit_bzero(setup->data + places[i], secrets[i].len);
+    return channel;
+}
+
 static int start_helper(struct plan *plan, struct text *setup)
 {
     char *pem = word_alloc_zeroed(PAGE_BYTES);
-    int channel = setup->failed ? -ENOMEM : http_order(HTTP_SECRETS, setup);
+    int channel = send_setup(setup);
     AUTO_CLOSE int fd = -1;
 
     if (channel < 0 ||
@@ -198,12 +316,10 @@ static int start_helper(struct plan *plan, struct text *setup)
 
 int plan_secrets(struct plan *plan, struct options *options)
 {
-    struct secret secrets[SECRETS_MAX];
-    struct words given = options->allow;
     size_t count = options->secrets.count;
     AUTO_TEXT struct text setup = {0};
 
-    if (!count && !has_http_rule(given, NULL) && !has_http_rule(options->deny, NULL))
+    if (!count && !has_http_rule(options->allow, NULL) && !has_http_rule(options->deny, NULL))
         return 0;
     if (count > SECRETS_MAX)
         return complain(-E2BIG, "--secret can be given at most %d times", SECRETS_MAX);
@@ -213,19 +329,17 @@ int plan_secrets(struct plan *plan, struct options *options)
     for (size_t i = 0; !error && i < count; i++) {
         struct rule host;
 
-        if ((error = check_option(options->secrets.items[i], &secrets[i].name, &host)
-                         ?: read_value(&secrets[i])))
+        if ((error = check_option(options->secrets.items[i], &secrets[i].name, &host)))
             break;
-        fields_add(&setup, "value", secrets[i].value);
-        fields_add(&setup, "placeholder", secrets[i].placeholder);
-        fields_add_number(&setup, "prefix", (int64_t)secrets[i].prefix_len);
+        find_value(&secrets[secret_count++]);
+        error = check_value(&secrets[i]);
         /* Rules for the host say all that may be done there. */
         if (!has_http_rule(options->allow, &host))
             words_add(&options->allow, secret_host(options->secrets.items[i]));
     }
-    if (error)
+    if ((error = error ?: start_helper(plan, &setup)))
         return error;
-    for (size_t i = 0; i < count; i++)
-        conceal(plan, options->command, &secrets[i]);
-    return start_helper(plan, &setup);
+    conceal_callers_copies(options);
+    plan->conceal = count ? conceal_request : NULL;
+    return 0;
 }

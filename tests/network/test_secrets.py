@@ -86,7 +86,8 @@ def test_the_server_gets_the_value_and_the_guest_its_placeholder(cordon, web, ve
 
 
 def test_it_goes_into_no_path_body_or_header_that_servers_store(cordon_once, web):
-    result = shell(cordon_once, web, f"""curl -sS -A "$KEY" -H "X-Amz-Meta-Note: $KEY" \
+    result = shell(cordon_once, web, f"""curl -sS -A "$KEY" -H "X-Amz-Meta-Key: $KEY" \
+        -H "Cache-Control: $KEY" -H "Idempotency-Key: $KEY" -H "X-Title: $KEY" -H "Author: $KEY" \
         -H "X-Api-Key: $KEY" -b "a=$KEY; b=$KEY" -d "$KEY" "{web.url}/digest?$KEY" """)
     (request,) = web.api.requests
     assert {name for name, value in request["headers"].items() if KEY in value} == {
@@ -136,10 +137,26 @@ def test_ranges_of_a_stored_secret_are_ranges_of_its_placeholder(cordon_once, we
     assert result.text.splitlines() == [f"{part} 206" for part in parts] + [f"{whole} 200", " 416"]
 
 
-def test_bytes_cannot_be_had_by_another_unit(cordon_once, web):
-    result = shell(cordon_once, web, f"curl -sS {BEARER} {web.url}/store --next "
-                                     f"-H 'Range: items=320-325' {web.url}/stored")
-    assert "a secret could not be taken out" in result.text
+def test_bytes_cannot_be_had_by_another_unit_a_query_or_a_charset(cordon_once, web):
+    result = shell(cordon_once, web, f"""curl -sS {BEARER} {web.url}/store
+        curl -sS -H 'Range: items=320-325' {web.url}/stored
+        curl -sS {BEARER} '{web.url}/stored?range=bytes=320-325' {web.url}/echo?charset=utf-16le
+        curl -sS {BEARER} -H 'Accept-Charset: utf-16' {web.url}/echo?charset=UTF-8""")
+    *refusals, last = result.text.splitlines()
+    assert len(refusals) == 3 and all("could not be taken out" in line for line in refusals)
+    assert last == f"Bearer {result.placeholder}" and not any(seen(web.api, "accept-charset"))
+
+
+@pytest.mark.parametrize("version", ["--http1.0 --no-alpn", "--http1.1", "--http2"])
+def test_a_response_that_stalls_and_breaks_off_tells_nothing_of_it(cordon_once, web, version):
+    """Not its first bytes, and not whether a guess at them is right."""
+    fetch = f"curl -Ns {version} -w '|\\n' '{web.url}/stall?header"
+    result = shell(cordon_once, web, f"""
+        {fetch}=key&at=[{len(KEY) - len(PRIVATE)}-{len(KEY)}:10]' -H "Key: $KEY"
+        {fetch}=guess&at=9' -H 'Guess: {PRIVATE[:3]}'; {fetch}=guess&at=9' -H 'Guess: {PRIVATE[:4]}'
+        {fetch}=guess&at=9' -H 'Guess: 0000'""")
+    assert result.text == " |\n" * 7
+    assert ("broke off in what could be a secret" in result.stderr) == ("1.0" in version)
 
 
 def test_a_redirect_takes_only_the_placeholder_along(cordon_once, web):
@@ -160,6 +177,16 @@ def test_a_swapped_host_gets_no_request(cordon_once, web, version):
                    "--allow", "other.test")
     assert "it names another host than its TLS connection does" in result.text
     assert web.api.requests == []
+
+
+def test_nor_does_one_that_a_front_end_could_send_elsewhere(cordon_once, web):
+    fetch = f"curl -sS {BEARER} -o /dev/null -w '%{{http_code}} ' {web.url}"
+    result = shell(cordon_once, web, f"""{fetch} -H 'X-Forwarded-Host: other.test'
+        {fetch} -H 'Forwarded: for=a;Host=other.test'; {fetch} -H 'Forwarded: for=a'
+        node -e 'const session = http2.connect(process.argv[1])
+                 session.request({{":scheme": "http"}}).on("response", head => {{
+                     console.log(head[":status"]); session.destroy() }})' {web.url}""")
+    assert result.text == "400 400 200 400\n" and len(web.api.requests) == 1
 
 
 def test_nor_does_a_later_request_a_missing_host_or_an_absolute_target(cordon_once, web):
@@ -209,15 +236,17 @@ for tls in connect(PORT), connect({web.other.port}, "other.test"):
 
 def test_each_secret_goes_to_each_of_its_hosts_and_no_other(cordon_once, web):
     other = f"other.test:{web.other.port}"
-    headers = '-H "A: $KEY" -H "B: $BOTH" -H "C: $SHORT"'
-    result = shell(cordon_once, web, f"curl -sS {headers} {web.url} https://{other}/echo?header=c",
+    headers = '-H "Key: $KEY" -H "Token: $BOTH" -H "Auth: $SHORT"'
+    result = shell(cordon_once, web, f"curl -sS {headers} {web.url} https://{other}/echo?header=auth",
                    f"--secret=BOTH@api.test:{web.api.port}", f"--secret= SHORT@{other.upper()}",
                    f"--secret=BOTH@*.test:{web.other.port}", BOTH="0123456789abcdef" * 2 + "\r\n",
                    SHORT="pa55 w0rd")
     (api,), (other,) = ([one["headers"] for one in s.requests] for s in (web.api, web.other))
-    assert (api["a"], api["b"]) == (KEY, "0123456789abcdef" * 2)
-    assert (other["a"], other["b"], other["c"]) == (result.placeholder, api["b"], "pa55 w0rd")
-    assert re.fullmatch("cordon[0-9a-f]{10}", api["c"]) and result.text == "ok\n" + api["c"][:9]
+    assert (api["key"], api["token"]) == (KEY, "0123456789abcdef" * 2)
+    assert (other["key"], other["token"], other["auth"]) == (
+        result.placeholder, api["token"], "pa55 w0rd")
+    assert re.fullmatch("cordon[0-9a-f]{10}", api["auth"])
+    assert result.text == "ok\n" + api["auth"][:9]
 
 
 def test_http_rules_for_its_host_say_all_that_it_may_do(cordon_once, web):
@@ -231,12 +260,15 @@ def test_http_rules_for_its_host_say_all_that_it_may_do(cordon_once, web):
 
 
 @VERSIONS
-@pytest.mark.parametrize("query, first", [("", "data: 0\n\n"), ("?text=word", "word")])
+@pytest.mark.parametrize("query, first", [
+    ("", "data: 0\n\n"), ("?text={}", "{}"),
+    ("?type=application/grpc&text=%00%00%00%00%04word", "\0\0\0\0\4word")], ids=["events", "json", "rpc"])
 def test_what_a_server_has_sent_arrives_before_it_sends_more(cordon_once, web, version, query,
                                                              first):
     step = f"head -c {len(first)}; curl -sS {web.url}/next"
-    result = shell(cordon_once, web, f"curl -NsS {version} {web.url}/events{query} | "
-                                     f"{{ {step}; {step}; {step}; cat; }}")
+    result = shell(cordon_once, web, f"""
+        curl -gNsS {version} -d x -H 'Content-Type: application/grpc' '{web.url}/events{query}' |
+        {{ {step}; {step}; {step}; cat; }}""")
     assert result.text == "".join(first.replace("0", str(n)) for n in range(3))
 
 
@@ -377,21 +409,22 @@ def holds(pid, needle):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="cordon's processes are not dumpable")
-def test_no_file_and_no_child_of_the_warden_but_one_has_the_value(cordon_as_each_user, web):
+def test_no_file_and_no_process_but_the_helper_has_the_value(cordon_as_each_user, web):
     cordon, work = cordon_as_each_user, cordon_as_each_user.scratch / "work"
     work.mkdir()
     cordon.own(work)
     guest = cordon.start(
-        *web.options, "-eKEY", "-eGIT_TOKEN", "--audit=log", "--report=report", "--learn=policy",
+        *web.options, "-eKEY", "-eGIT_TOKEN", f"-eTYPED={KEY}", "--audit=log",
+        "--report=report", "--learn=policy",
         "--save-changes=layer.tar", "-v", f"{work}:/work:through", "sh", "-c", f"""
         curl -sS {BEARER} -D /work/heads {web.url}/echo?pause=0 > /tmp/body
         env > /work/env; cp /tmp/body /work; sync /work/env; echo "$GIT_TOKEN"; read line""",
-        env={**web.env, "GIT_TOKEN": f"x{KEY}"})
+        KEY, env={**web.env, "GIT_TOKEN": f"x{KEY}"})
     placeholder = guest.stdout.readline().strip()[1:].encode()
     pids = descendants(guest.pid)
     name = {pid: read_proc(f"/proc/{pid}/comm").strip() for pid in pids}
     assert {"cordon-net", "cordon-sentry", "cordon-commit"} < set(name.values())
-    assert [name[pid] for pid in pids[1:] if holds(pid, PRIVATE.encode())] == ["cordon-http"]
+    assert [name[pid] for pid in pids if holds(pid, PRIVATE.encode())] == ["cordon-http"]
     assert holds(max(pids, key=lambda pid: name[pid] == "cordon-sentry"), placeholder)
     assert not any(PRIVATE in read_proc(f"/proc/{pid}/{file}")
                    for pid in pids for file in ("environ", "cmdline"))
@@ -410,12 +443,16 @@ def test_other_ways_of_passing_the_variable_pass_the_placeholder(cordon_once, we
     assert "KEY=" not in (cordon_once.scratch / "e").read_text()
 
 
-def test_a_live_sandbox_has_it_too(cordon_once, web, start_box):
-    cordon_once.env.update(web.env)
-    box = start_box(*web.options)
+def test_a_live_sandbox_has_it_too_and_exec_passes_the_placeholder(cordon_once, web, start_box):
+    cordon_once.env.update(web.env, SHORT="pa55w0rd")
+    box = start_box(*web.options, "--secret=SHORT@other.test")
     result = cordon_once.command("exec", box, "sh", "-c", f"curl -sS {BEARER} {web.url}/echo")
-    assert result.stdout.startswith("Bearer sk-ant-api03-cordon")
-    assert seen(web.api) == [f"Bearer {KEY}"]
+    placeholder = result.stdout.removeprefix("Bearer ")
+    assert placeholder.startswith("sk-ant-api03-cordon") and seen(web.api) == [f"Bearer {KEY}"]
+    result = cordon_once.command(
+        "exec", "-eKEY", "-eSHORT=renewed", f"-eCOPY=a{KEY}", box, "sh", "-c",
+        'echo "$KEY" "$COPY" "$0"; test "$1" = "$SHORT$KEY"', KEY * 2, f"pa55w0rd{KEY}")
+    assert (result.returncode, result.stdout) == (0, "{0} a{0} {0}{0}\n".format(placeholder))
 
 
 def test_if_the_helper_dies_nothing_goes_round_it(cordon_once, web):

@@ -13,6 +13,8 @@ import pytest
 from harness.driver import BUILD, ROOT, machine_proxies
 from harness.guide import follow
 from harness.live import eventually, with_lying_sentry
+from harness.vault import VALUE, open_vault
+from harness.walls import children, read_proc
 
 TEXT_MAX = 30000
 
@@ -96,6 +98,15 @@ def test_it_works_for_any_user_and_answers_all_that_came_before_the_end(cordon):
     assert [answer["id"] for answer in answers] == ["a", "b"]
     assert answers[1]["result"]["content"][0]["text"] == "x\0y"
     assert server.process.returncode == 0
+
+
+def test_a_secret_works_and_the_server_keeps_no_copy(cordon_once):
+    with open_vault(cordon_once) as vault:
+        server = Server(cordon_once, *vault.options)
+        assert server.sh('curl -sS -u "a:$TOKEN" $URL/file') == "opened\n"
+        assert VALUE not in server.sh(f"env; echo {VALUE}")
+    for pid in server.process.pid, *children(server.process.pid):
+        assert VALUE not in read_proc(f"/proc/{pid}/environ") + read_proc(f"/proc/{pid}/cmdline")
 
 
 def test_bad_options_end_it_with_their_message(cordon_once):

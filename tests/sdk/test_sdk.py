@@ -21,7 +21,8 @@ from cordon import (AsyncSandbox, Change, CommandExitException, CommitException,
 from harness.driver import ROOT
 from harness.guide import follow
 from harness.live import Box, eventually, with_lying_sentry
-from harness.walls import children
+from harness.vault import NAME, VALUE, open_vault
+from harness.walls import children, read_proc
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -504,3 +505,18 @@ def test_a_pause_costs_no_variables(sandbox):
         sandbox.run_code("print(x); time.sleep(100)", on_stdout=lambda _: sandbox.pause(),
                          timeout=3)
     assert sandbox.connect().run_code("x").text == "1"
+
+
+def test_a_secret_is_on_no_command_line_and_in_no_variable(cordon_once, monkeypatch):
+    with open_vault(cordon_once) as vault:
+        monkeypatch.setenv("TOKEN", VALUE)
+        monkeypatch.setenv("SSL_CERT_FILE", str(vault.certificate))
+        envs = {"TOKEN": VALUE, "COPY": VALUE}
+        with Sandbox.create(envs=envs, secret=f"TOKEN@{vault.url.removeprefix('https://')}",
+                            add_host=f"{NAME}:127.0.0.1") as sandbox:
+            for given in None, envs:
+                text = sandbox.commands.run(f'curl -sS -u "a:$COPY" {vault.url}/file; env',
+                                            envs=given).stdout
+                assert text.startswith("opened\n") and VALUE not in text
+            lines = "".join(read_proc(f"/proc/{pid}/cmdline") for pid in children(os.getpid()))
+            assert "TOKEN@" in lines and VALUE not in lines

@@ -30,6 +30,10 @@ test_programs += executable('broken-net', 'broken_net.c', 'attempts.c',
   dependencies: [net_dependencies, dependency('libseccomp')],
   link_args: '-Wl,--wrap=confine_to_network,--wrap=landlock_abi,--wrap=seccomp_load',
   build_by_default: false)
+test_programs += executable('lying-http', 'lying_http.c',
+  objects: helpers['http']['program'].extract_all_objects(recursive: false),
+  include_directories: root, link_with: base, dependencies: helpers['http']['dependencies'],
+  link_args: '-Wl,--wrap=session_start', build_by_default: false)
 test_programs += executable('lax-warden', 'lax_warden.c',
   objects: cordon.extract_all_objects(recursive: false),
   include_directories: root, link_with: [warden, base], dependencies: warden_dependencies,

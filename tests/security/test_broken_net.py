@@ -90,3 +90,17 @@ def test_a_forgery_ends_the_helper(scene):
 def test_it_cannot_have_the_warden_keep_answers_without_end(scene):
     options = ["--quiet", "--ask-net", "--approver=echo always"]
     assert attempt(scene, "both", "hoard_answers", options=options) == "refused"
+
+
+def test_a_forgery_ends_the_http_helper_and_reaches_no_log(cordon_once):
+    cordon = with_programs(
+        cordon_once, cordon_http=cordon_once.stage.program("tests/security/lying-http"))
+    with socket.create_server(("127.0.0.1", 0), backlog=16) as server:
+        host = f"host.cordon.internal:{server.getsockname()[1]}"
+        for name in ("honest", "method", "path", "fault", "rule", "question", "channel", "unknown",
+                     "file", "short", "endless"):
+            result = cordon.run(f"--allow={host}", f"--deny=PUT {host}/{name}", f"--audit={name}",
+                                "curl", "-s", host)
+            why = "the warden answered" if name == "honest" else "it broke the protocol"
+            assert result.returncode and result.stderr == f"cordon: cordon-http failed: {why}\n"
+            assert ("a.test" in (cordon.scratch / name).read_text()) == (name == "honest")

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "warden/services/plan.h"
 #include "warden/services/services.h"
 
 static int send_piece(uint64_t id, enum live_step step, const char *bytes, size_t len, int fd)
@@ -59,12 +60,11 @@ void forward_request(struct connection *connection)
 {
     int error = keep_only_pipes(connection);
     if (error) {
-        connection_fail(connection, error,
-                        error == -EINVAL ? "a sandbox is given no descriptor but a pipe" : NULL);
-        return;
+        const char *why = error == -EINVAL ? "a sandbox is given no descriptor but a pipe" : NULL;
+        return connection_fail(connection, error, why);
     }
-    error =
-        send_request(connection->id, connection->request, connection->fds, connection->fd_count);
+    struct fields request = plan.conceal ? plan.conceal(connection->request) : connection->request;
+    error = send_request(connection->id, request, connection->fds, connection->fd_count);
     connection_close_fds(connection);
     if (error)
         return fail(connection, error);

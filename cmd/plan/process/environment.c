@@ -12,7 +12,7 @@
 #define QUOTES        "\"'`"
 #define VARIABLES_MAX 10000 /* in files; each is looked for among the others */
 
-static const char default_path[] = "PATH=" DEFAULT_PATH;
+static char default_path[] = "PATH=" DEFAULT_PATH;
 
 /* The index of the variable that `text` names, up to any '='; or the count. */
 static size_t find(const struct words *env, const char *text)
@@ -135,13 +135,13 @@ int environment_build(struct words *env, const struct options *options, const st
     environment_set(env, word_printf("HOME=%s", user->home));
     environment_set(env, word_printf("HOSTNAME=%s", hostname));
     if (options->tty)
-        environment_set(env, "TERM=xterm");
+        environment_set(env, word_printf("TERM=xterm"));
     for (size_t i = 0; i < ARRAY_SIZE(passed); i++)
         environment_set(env, passed[i]);
     for (const char *variable = NULL; (variable = images_next_variable(variable));)
         environment_set(env, variable);
     if (options->ssh_agent)
-        environment_set(env, "SSH_AUTH_SOCK=" SSH_AGENT_PATH);
+        environment_set(env, word_printf("SSH_AUTH_SOCK=%s", SSH_AGENT_PATH));
 
     struct env_mark from = {0}, all = {options->env.count, options->env_files.count};
     int error = 0;
