@@ -162,3 +162,14 @@ def test_a_program_that_reads_ctrl_z_and_stops_itself_stops_the_job(terminal, ke
     terminal.keys("z")
     terminal.expect("status 0")
     assert "over" in terminal.lines()
+
+
+def test_a_program_on_the_main_screen_is_told_that_the_shell_has_written_there(terminal):
+    terminal.line("""clear; box sh -c 'trap "echo again; exit" WINCH; stty -icanon; echo drawn; """
+                  "sleep 60 & wait'")
+    terminal.expect("drawn")
+    terminal.keys("C-z")
+    terminal.wait(lambda lines: any("Stopped" in line for line in lines))
+    terminal.line("fg")
+    terminal.expect("again")
+    terminal.prompt()

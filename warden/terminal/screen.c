@@ -205,13 +205,14 @@ static void settle(struct screen *screen, const struct termios2 *modes)
 bool screen_hand_over(struct screen *screen, enum terminal_holder holder)
 {
     struct terminal_debt *debt = &screen->filter.debt;
-    bool changes = screen->filter.use.holder != holder;
+    enum terminal_holder before = screen->filter.use.holder;
     struct termios2 modes;
 
     screen->filter.use.holder = holder;
     screen_add(screen, "", 0);
     if (holder == HOLDER_GUEST)
-        return changes && screen->filter.picture.is_alternate;
+        return before == HOLDER_SHELL ? screen->filter.picture.is_taken
+                                      : before != holder && screen->filter.picture.is_alternate;
     screen_flush(screen);
     if (holder == HOLDER_PROMPT)
         return false;

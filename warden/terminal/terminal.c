@@ -57,9 +57,8 @@ bool terminal_is_open(void)
 
 int terminal_open_own(void)
 {
-    if (terminal >= 0)
-        return reopen_terminal(terminal, O_RDWR);
-    return open_formatted(O_RDWR | O_NONBLOCK, "/dev/tty");
+    return terminal >= 0 ? reopen_terminal(terminal, O_RDWR)
+                         : open_formatted(O_RDWR | O_NONBLOCK, "/dev/tty");
 }
 
 void terminal_borrow(void)
