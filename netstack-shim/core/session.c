@@ -84,7 +84,7 @@ static void wake(struct waiter *waiter, unsigned events)
     loop_schedule(&container_of(waiter, struct session, waiter)->work);
 }
 
-void session_start(const struct service *service, struct socket *socket)
+void session_serve(const struct service *service, struct socket *socket)
 {
     struct session *session = heap_alloc(service->session_bytes);
 

@@ -33,6 +33,6 @@ struct session {
 };
 
 /* Takes over the server's end, and closes it if there is no memory. */
-void session_start(const struct service *service, struct socket *socket);
+void session_serve(const struct service *service, struct socket *socket);
 /* With a `len` of 0, there is none. */
 void session_reply(struct session *session, const void *bytes, size_t len);

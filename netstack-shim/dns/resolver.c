@@ -232,5 +232,5 @@ void resolver_serve_stream(struct socket *socket)
     static const struct service service = {sizeof(struct stream), NS_INT16SZ, NS_MAXMSG,
                                            stream_serve, stream_ended};
 
-    session_start(&service, socket);
+    session_serve(&service, socket);
 }

@@ -87,7 +87,7 @@ static void accept_all(struct work *work)
     for (struct socket *connection; socket_next_connection(listener, &connection) == 0;) {
         file_get(&connection->file);
         socket_accepted(listener, connection);
-        session_start(&service, connection);
+        session_serve(&service, connection);
     }
 }
 
