@@ -52,6 +52,7 @@ fuzz_targets = {
   'loader': [fake_sources, host_fakes, worlds['kernel']],
   'names': [[], [], worlds['warden']],
   'proxy': [[], ['bridge_start', 'watch_set'], worlds['warden']],
+  'records': [[], ['lookup_run', 'res_query', 'slot_take'], [worlds['kernel'], worlds['warden']]],
   'rewriter': [[], [], worlds['kernel']],
   'ssh': [[], [], worlds['ssh']],
   'syscalls': [fake_sources, host_fakes, worlds['kernel']],

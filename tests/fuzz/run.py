@@ -27,6 +27,7 @@ AREAS = {
     "dns": ["netstack-shim/dns/dns.c"],
     "http": ["helpers/http", "abi/net/path.c"],
     "proxy": ["helpers/net/proxy/forward.c", "helpers/net/proxy/tunnel.c"],
+    "records": ["helpers/net/records.c"],
     "ssh": ["helpers/ssh/messages.c"],
     "names": ["helpers/net/opening.c", "helpers/net/http.c", "helpers/net/tls.c"],
     "warden": ["helpers/net", "warden/net", "warden/oversight", "warden/changes",

@@ -86,6 +86,15 @@ def dns_seeds() -> Iterator[bytes]:
         yield struct.pack(">6H", 7, 0x100, 1, 0, 0, 0) + labels + struct.pack(">BHH", 0, kind, 1)
 
 
+def records_seeds() -> Iterator[bytes]:
+    answers = [(5, b"\1a\xc0\x0c"), (15, b"\0\5\4mail\xc0\x0c"), (16, b"\2hi\0"),
+               (33, bytes(6) + b"\2db\0")]
+    for records in answers, answers[1:2] * 3, [(16, (b"\xff" + bytes(255)) * 64)] * 2:
+        yield struct.pack(">6H", 7, 0x8180, 1, len(records), 0, 0) + b"\3far\4test\0\0\x0f\0\1" + \
+            b"".join(struct.pack(">HHHIH", 0xC00C, kind, 1, 300, len(data)) + data
+                     for kind, data in records)
+
+
 def names_seeds() -> Iterator[bytes]:
     return (b"\0\x30" + opening for opening in openings())
 
@@ -155,6 +164,7 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "http": http_seeds,
     "names": names_seeds,
     "proxy": proxy_seeds,
+    "records": records_seeds,
     "ssh": ssh_seeds,
     "warden": warden_seeds,
 }
