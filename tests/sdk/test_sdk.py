@@ -66,6 +66,15 @@ def test_a_command_has_its_variables_directory_and_user():
             assert " one " not in arguments.read()
 
 
+def test_the_proxys_password_is_on_no_command_line():
+    with Sandbox.create(proxy="http://me:decoy@127.0.0.1:1"):
+        (warden,) = [pid for pid in children(os.getpid()) if children(pid)]
+        with open(f"/proc/{warden}/cmdline") as arguments:
+            assert "decoy" not in arguments.read()
+    with pytest.raises(SandboxException, match="--proxy: its scheme"):
+        Sandbox.create(proxy="ftp://127.0.0.1:1")
+
+
 def test_a_failed_command_raises_its_result(sandbox):
     with pytest.raises(CommandExitException, match="exit status 3\nbad") as caught:
         sandbox.commands.run(r"printf 'a\377\342'; echo bad >&2; exit 3")

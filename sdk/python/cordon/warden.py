@@ -1,5 +1,6 @@
 """The `cordon start` process that holds a sandbox, and ends it if this process dies."""
 
+import json
 import os
 import re
 import shutil
@@ -53,16 +54,23 @@ class Warden:
         program = find_program(os.environ.get("CORDON") or "cordon", os.environ.get("PATH"))
         self._owner = os.getpid()
         words = [program, "start", "--foreground", f"--die-with={self._owner}"]
-        words += [word for group in options for word in flags(group)]
-        # Any user can read a command line, so variables come by stdin where they can.
+        # Any user can read a command line, so the proxy's URL comes in a policy, and variables come
+        # by stdin where they can.
+        words += [word for group in options for word in flags({**group, "proxy": None})]
+        proxies = [word for group in options for word in flags({"proxy": group.get("proxy")})]
         lines = "".join(f"{each}\n" for each in envs if FITS_ENV_FILE.fullmatch(each))
         words += flags({"env": [each for each in envs if not FITS_ENV_FILE.fullmatch(each)],
                         "env_file": "/proc/self/fd/0" if lines else None})
         self._messages = tempfile.TemporaryFile(buffering=0)  # a pipe that nobody reads would fill
         self._kept = b""
-        # In a session of its own, it does not hear a Ctrl-C that was meant for us.
-        self._process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                         stderr=self._messages, start_new_session=True)
+        with open(os.memfd_create("policy"), "wb", buffering=0) as policy:
+            if proxies:
+                policy.write(json.dumps({"proxy": proxies[-1].partition("=")[2]}).encode())
+                words.append(f"--policy=/proc/self/fd/{policy.fileno()}")
+            # In a session of its own, it does not hear a Ctrl-C that was meant for us.
+            self._process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                             stderr=self._messages, start_new_session=True,
+                                             pass_fds=[policy.fileno()] if proxies else [])
         assert self._process.stdin
         with suppress(BrokenPipeError), self._process.stdin as stdin:  # it will have said why
             stdin.write(os.fsencode(lines))
