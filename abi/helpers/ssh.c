@@ -5,7 +5,8 @@
 
 #include "base/host/words.h"
 
-const char *const ssh_field_names[SSH_FIELDS] = {"key", "user", "host_key", "namespace"};
+const char *const ssh_field_names[SSH_FIELDS] = {"key", "user", "host_key", "claimed_host_key",
+                                                 "namespace"};
 
 char *ssh_signature_show(struct ssh_signature *signature)
 {

@@ -19,7 +19,8 @@ enum ssh_job {
 enum ssh_field {
     SSH_KEY, /* a fingerprint, as is the host's key */
     SSH_USER,
-    SSH_HOST_KEY,
+    SSH_HOST_KEY,         /* only that host accepts the signature; or "unknown" */
+    SSH_CLAIMED_HOST_KEY, /* it has signed the session's id, which may be another host's */
     SSH_NAMESPACE,
     SSH_FIELDS
 };

@@ -14,7 +14,7 @@
 #define SSH_MSG_USERAUTH_REQUEST 50
 #define SSHSIG_MAGIC             "SSHSIG"
 
-/* The agent checks that this host signed this session's id, and signs nothing here if not. */
+/* The agent checks that this key signed this id. Whoever has a key can sign any session's. */
 struct session {
     struct cursor host_key, id;
 };
@@ -111,9 +111,10 @@ static bool read_login(struct cursor data, const struct session *bound, struct s
     if (names_host ? !fingerprint(ssh_string(&data), out->fields[SSH_HOST_KEY])
                    : !is(method, "publickey"))
         return false;
-    if (!names_host &&
-        !(same(id, bound->id) && fingerprint(bound->host_key, out->fields[SSH_HOST_KEY])))
+    if (!names_host)
         strcpy(out->fields[SSH_HOST_KEY], "unknown");
+    if (!names_host && same(id, bound->id))
+        fingerprint(bound->host_key, out->fields[SSH_CLAIMED_HOST_KEY]);
     return is_read(&data) && type == SSH_MSG_USERAUTH_REQUEST && is_signed &&
            is(service, "ssh-connection") && copy_text(user, out->fields[SSH_USER]);
 }

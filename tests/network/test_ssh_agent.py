@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import struct
 import subprocess
 from types import SimpleNamespace
@@ -12,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.driver import BUILD
+from harness.island import receive_exactly
 from harness.live import eventually
 from harness.servers import tcp_server
 from harness.ssh import agent_at
@@ -93,8 +95,11 @@ def test_a_login_is_logged_with_its_user_and_host(agent, server, method):
     assert agent.cordon.output(*server.options, *server.ssh.split(),
                                f"-oPubkeyAuthentication={method}", "git@git.test",
                                "echo hello") == "hello\n"
+    host = {"host_key": server.host_key}
+    if method == "unbound":  # whoever has a host's key can bind any session to it
+        host = {"host_key": "unknown", "claimed_host_key": server.host_key}
     assert logged(agent.cordon, "sign", "refusal") == [
-        {"event": "sign", "key": agent.key, "user": "git", "host_key": server.host_key}]
+        {"event": "sign", "key": agent.key, "user": "git", **host}]
 
 
 def test_git_signs_a_commit_and_pushes_it(agent, server):
@@ -167,14 +172,21 @@ def test_nothing_else_reaches_the_agent(agent):
     assert cordon.native("ssh-add", "-l").stdout.split()[1::4] == [agent.key]
 
 
-def test_a_host_that_the_agent_did_not_verify_is_not_named(agent):
+@pytest.mark.parametrize("verifies", [False, True])
+def test_a_forged_bind_does_not_name_the_host(agent, verifies):
+    """The user's key stands for one that the guest has, with which it signs any session's id."""
     cordon, key = agent.cordon, public_key(agent.cordon)
-    parts = b"session-bind@openssh.com", key, b"id", b"bad signature"
+    with socket.socket(socket.AF_UNIX) as direct:
+        direct.connect(cordon.env["SSH_AUTH_SOCK"])
+        direct.sendall(string(sign(key, b"id" if verifies else b"other")))
+        signature = receive_exactly(direct, int.from_bytes(receive_exactly(direct, 4), "big"))[5:]
+    parts = b"session-bind@openssh.com", key, b"id", signature
     bind = b"\x1b" + b"".join(map(string, parts)) + b"\0"
     login = (string(b"id") + b"\x32" + string(b"root") + string(b"ssh-connection") +
              string(b"publickey") + b"\1" + string(b"ssh-ed25519") + string(key))
     cordon.output("--ssh-agent", "--audit=log", *exchange(bind, sign(key, login)))
-    assert logged(cordon, "sign")[0]["host_key"] == "unknown"
+    (event,) = logged(cordon, "sign")
+    assert (event["host_key"], "claimed_host_key" in event) == ("unknown", verifies)
 
 
 def test_a_message_past_the_limit_ends_only_its_connection(agent):
