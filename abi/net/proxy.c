@@ -13,6 +13,8 @@ const char *proxy_describe(uint32_t failure, char *buffer, size_t size)
         [PROXY_FORBIDS] = "the proxy's own rules forbid it; NO_PROXY goes round the proxy",
         [PROXY_ONLY_HTTP] = "the proxy refuses a tunnel there, and takes only plain HTTP requests; "
                             "NO_PROXY goes round the proxy",
+        [PROXY_UNCHECKED] = "only the proxy could resolve it, so the addresses of --deny cannot be "
+                            "checked; --allow with this very name would allow it",
     };
 
     if (failure < PROXY_FAILURES)

@@ -19,6 +19,7 @@ struct proxy {
     char name[HOST_NAME_BYTES]; /* empty if `at.ip` is given instead */
     struct endpoint at;
     char user[PROXY_SECRET_BYTES], password[PROXY_SECRET_BYTES];
+    bool is_last_resort; /* it is only for what the host cannot reach by itself */
 };
 
 enum proxy_use {
@@ -44,6 +45,7 @@ enum proxy_failure {
     PROXY_WANTS_LOGIN,
     PROXY_FORBIDS,
     PROXY_ONLY_HTTP, /* it gives no tunnel, and what the guest says cannot be forwarded */
+    PROXY_UNCHECKED, /* it might resolve the name to an address that is denied */
     PROXY_FAILURES
 };
 

@@ -154,6 +154,9 @@ static int find_proxies(struct proxy_settings *settings, const char *chosen)
             return complain(-EINVAL, "%s: %s%s", source, problem,
                             chosen ? "" : "; --proxy off goes without it");
     }
+    /* psql and ssh pay https_proxy no heed, and most proxies would refuse them. */
+    settings->proxies[PROXY_FOR_OTHERS].is_last_resort =
+        !chosen && !first_set((const char *const[]){"all_proxy", "ALL_PROXY", NULL});
     return 0;
 }
 

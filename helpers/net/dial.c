@@ -87,6 +87,8 @@ static int check_peer(struct dial *dial)
     return check_rules(&dial->attempt) ?: check_record(&dial->attempt);
 }
 
+static void go_by_proxy(struct dial *dial);
+
 static void try_next(struct dial *dial)
 {
     drop_socket(dial);
@@ -95,11 +97,17 @@ static void try_next(struct dial *dial)
         int error = check_peer(dial) ?: begin_connect(dial);
         if (!error && dial->attempt.kind == ATTEMPT_UDP)
             return dial->done(dial, take_socket(dial));
+
+        bool has_others = dial->next < dial->addresses.count || dial->last_resort;
+
         if (!error)
-            return timer_arm(&dial->timer,
-                             dial->next < dial->addresses.count ? time_now() + PATIENCE : NEVER);
+            return timer_arm(&dial->timer, has_others ? time_now() + PATIENCE : NEVER);
         dial->error = dial->error ?: error;
         drop_socket(dial);
+    }
+    if (dial->last_resort && dial->error != -ECONNREFUSED && dial->error != -EACCES) {
+        dial->proxy = TAKE(dial->last_resort);
+        return go_by_proxy(dial);
     }
     if (dial->proxy) {
         answering.proxy = NULL;
@@ -161,6 +169,7 @@ static void on_proxy_resolved(void *context, const struct addresses *found)
 
     dial->lookup = NULL;
     dial->addresses = *found;
+    dial->next = 0;
     timer_arm(&dial->timer, 0);
 }
 
@@ -174,15 +183,35 @@ static void resolve_proxy(struct dial *dial)
         on_proxy_resolved(dial, &(struct addresses){0});
 }
 
+static bool has_rule_of_its_own(const char *name)
+{
+    for (size_t i = 0; i < rules.allow_count; i++)
+        if (rules.allow[i].kind == RULE_NAME && rule_matches_name(&rules.allow[i], name))
+            return true;
+    return false;
+}
+
 /* Such a name means something else on the proxy's network, so no wildcard sends it there. */
 static bool is_local_name(const char *name)
 {
     const char *top = strrchr(name, '.');
 
-    for (size_t i = 0; i < rules.allow_count; i++)
-        if (rules.allow[i].kind == RULE_NAME && rule_matches_name(&rules.allow[i], name))
-            return false;
     return !top || word_among(top, ".localhost", ".localdomain", ".local", ".internal", ".arpa");
+}
+
+static bool denies_an_address(uint16_t port)
+{
+    for (const struct rule *rule = rules.deny; rule < rules.deny + rules.deny_count; rule++)
+        if (rule->kind == RULE_NETWORK && rule->ports.first <= port && port <= rule->ports.last)
+            return true;
+    return false;
+}
+
+static bool has_http_rules(struct endpoint to)
+{
+    const struct attempt bare = {ATTEMPT_TCP, .to = to, .resolved = true};
+
+    return policy_judge_unread(&rules, &bare).kind != policy_judge(&rules, &bare).kind;
 }
 
 /* Given the addresses that are left. If not, the dial goes on as it would with no proxy. */
@@ -192,25 +221,47 @@ static bool needs_proxy(const struct dial *dial)
         if (!route_is_direct(dial->addresses.ips[i]))
             return true;
     return !dial->addresses.count && dial->proxy->kind != PROXY_SOCKS5 &&
-           (dial->attempt.approved || !is_local_name(dial->attempt.name));
+           (dial->attempt.approved || has_rule_of_its_own(dial->attempt.name) ||
+            !is_local_name(dial->attempt.name));
 }
 
-/* A proxy that is given the name may choose any of its addresses, so all must pass. */
-static int check_for_proxy(struct dial *dial, const struct addresses *found)
+/*
+ * A proxy that is given the name may choose any of its addresses, so all must pass. One that has
+ * HTTP rules stays in the attempt, by which each request will be judged.
+ */
+static int check_for_proxy(struct dial *dial)
 {
     struct attempt *attempt = &dial->attempt;
     bool by_name = attempt->name[0] && dial->proxy->kind != PROXY_SOCKS5;
-    const struct addresses *possible = by_name ? found : &dial->addresses;
+    const struct addresses *possible = by_name ? &dial->found : &dial->addresses;
+    const struct in6_addr *kept = by_name ? NULL : &possible->ips[0];
 
+    attempt->resolved = possible->count > 0;
+    if (!possible->count && denies_an_address(attempt->to.port) &&
+        !has_rule_of_its_own(attempt->name))
+        return complain_of_proxy(attempt, PROXY_UNCHECKED);
     for (size_t i = by_name ? possible->count : 1; i--;) {
         attempt->to.ip = possible->ips[i];
         int error = check_rules(attempt);
         if (error)
             return error;
+        if (has_http_rules(attempt->to))
+            kept = &possible->ips[i];
     }
-    attempt->resolved = !by_name;
+    attempt->resolved = kept != NULL;
+    if (kept)
+        attempt->to.ip = *kept;
     attempt->proxied = true;
     return check_record(attempt);
+}
+
+static void go_by_proxy(struct dial *dial)
+{
+    if (!(dial->error = check_for_proxy(dial)))
+        return resolve_proxy(dial);
+    dial->proxy = NULL;
+    dial->addresses.count = 0;
+    timer_arm(&dial->timer, 0);
 }
 
 /* Keeps the addresses that the rules allow. If there are none, one stays to be refused aloud. */
@@ -219,6 +270,7 @@ static void on_resolved(void *context, const struct addresses *found)
     struct dial *dial = context;
 
     dial->lookup = NULL;
+    dial->found = *found;
     dial->attempt.resolved = true;
     for (size_t i = 0; i < found->count; i++) {
         dial->attempt.to.ip = found->ips[i];
@@ -230,9 +282,9 @@ static void on_resolved(void *context, const struct addresses *found)
     timer_cancel(&dial->timer);
     dial->timer.fire = on_timer;
     if (dial->proxy && needs_proxy(dial)) {
-        if (!(dial->error = check_for_proxy(dial, found)))
-            return resolve_proxy(dial);
-        dial->addresses.count = 0;
+        if (!dial->proxy->is_last_resort || !found->count)
+            return go_by_proxy(dial);
+        dial->last_resort = dial->proxy;
     }
     dial->proxy = NULL;
     if (dial->attempt.kind == ATTEMPT_UDP) /* at once, since the guest may send and exit */
@@ -256,6 +308,12 @@ static void on_resolver_silent(struct timer *timer)
     on_resolved(dial, &(struct addresses){0});
 }
 
+static nanos resolver_patience(const struct proxy *proxy)
+{
+    return resolver_is_silent && !proxy->is_last_resort ? SILENT_RESOLVER_PATIENCE
+                                                        : RESOLVER_PATIENCE;
+}
+
 void dial_start(struct dial *dial)
 {
     struct addresses known = {0};
@@ -275,8 +333,7 @@ void dial_start(struct dial *dial)
     if (!dial->lookup)
         on_resolved(dial, &known);
     else if (dial->proxy && dial->proxy->kind != PROXY_SOCKS5)
-        timer_arm(&dial->timer,
-                  time_now() + (resolver_is_silent ? SILENT_RESOLVER_PATIENCE : RESOLVER_PATIENCE));
+        timer_arm(&dial->timer, time_now() + resolver_patience(dial->proxy));
 }
 
 void dial_cancel(struct dial *dial)

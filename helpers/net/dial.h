@@ -20,10 +20,12 @@ struct dial {
 
     /* Private to dial.c. */
     struct lookup *lookup;
-    const struct proxy *proxy; /* if there is one, `addresses` are its own */
+    const struct proxy *proxy;       /* if there is one, `addresses` are its own */
+    const struct proxy *last_resort; /* for when no address answers */
     struct tunnel *tunnel;
-    bool forwards; /* the proxy has refused a tunnel */
-    struct addresses addresses;
+    bool forwards;              /* the proxy has refused a tunnel */
+    struct addresses found;     /* all that the name has */
+    struct addresses addresses; /* to be tried */
     size_t next;
     int error;
     struct watch watch;

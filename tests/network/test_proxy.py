@@ -113,9 +113,10 @@ def test_a_name_that_only_the_proxy_resolves_and_a_server_that_speaks_first(cord
 
 
 @pytest.mark.parametrize("env, expected", [
-    ({"HTTPS_PROXY": "127.0.0.1:1"}, "direct 1 1"),
+    ({"HTTPS_PROXY": "127.0.0.1:1"}, "direct 1 direct"),
     ({"HTTP_PROXY": "HTTP://127.0.0.1:1\r\n"}, "1 direct direct"),
-    ({"https_proxy": "127.0.0.1:1", "HTTPS_PROXY": "127.0.0.1:2", "http_proxy": ""}, "direct 1 1"),
+    ({"https_proxy": "127.0.0.1:1", "HTTPS_PROXY": "127.0.0.1:2", "http_proxy": ""},
+     "direct 1 direct"),
     ({"https_proxy": "localhost:1", "ALL_PROXY": "127.0.0.1:2"}, "2 1 2"),
     ({"all_proxy": "127.0.0.1:1", "NO_PROXY": "<local>, .NEAR.test"}, "direct direct direct"),
     ({"all_proxy": "127.0.0.1:1", "no_proxy": "*"}, "direct direct direct"),
@@ -132,6 +133,20 @@ def test_the_variables_choose_by_port(cordon_once, island, env, expected):
     output = cordon_once.output(env.get("option", "-q"), "--allow=www.near.test", env=env,
                                 *greet(*(f"www.near.test:{port}" for port in (80, 443, 22))))
     assert output.split() == expected.split()
+
+
+def test_https_proxy_serves_another_port_only_as_a_last_resort(cordon_once, island):
+    heads = mock_proxy(island, answer=ESTABLISHED + b"proxy")
+    island.resolve("near.test", PUBLIC)
+    island.resolve("unrouted.test", "11.0.0.3")
+    island.serve((PUBLIC, 5432), lambda connection: connection.sendall(b"direct"))
+    island.bound((PUBLIC, 8443)).listen(0)
+    island.new_socket().connect((PUBLIC, 8443))  # now it drops packets, as a firewall does
+    outcomes = {"near.test:5432": "direct", f"{PUBLIC}:5432": "direct",
+                "near.test:5433": "ECONNREFUSED", "far.test:22": "proxy",
+                "unrouted.test:22": "proxy", "near.test:8443": "proxy"}
+    output = cordon_once.output("--allow=*", *greet(*outcomes), env={"HTTPS_PROXY": PROXY})
+    assert dict(zip(outcomes, output.split())) == outcomes and len(heads) == 3
 
 
 @pytest.mark.parametrize("chosen", [False, True])
@@ -158,11 +173,28 @@ def test_the_rules_for_addresses_hold_where_the_host_resolves_the_name(cordon_on
     outcomes = {"private.test": "EACCES", "mixed.test": "EACCES", "denied.test": "EACCES",
                 OTHER_PUBLIC: "EACCES", "a.localhost": "EHOSTUNREACH", "wiki": "EHOSTUNREACH",
                 "db.internal": "EHOSTUNREACH", "named.internal": "220 hello",
-                "fine.test": "220 hello", "silent.test": "220 hello"}
+                "fine.test": "220 hello", "silent.test": "220 hello", "unknown.test": "EACCES"}
     output = cordon_once.output(f"--proxy={PROXY}", "--allow=*", "--allow=named.internal",
+                                "--allow=silent.test",
                                 f"--deny={OTHER_PUBLIC}", *greet(*(f"{n}:7" for n in outcomes)))
     assert dict(zip(outcomes, output.splitlines())) == outcomes
     assert targets(heads) == ["named.internal:7", "fine.test:7", "silent.test:7"]
+
+
+def test_a_denied_address_cannot_hide_behind_a_name_that_only_the_proxy_resolves(cordon_once,
+                                                                                 island):
+    mock_proxy(island)
+    result = cordon_once.run(f"--proxy={PROXY}", "--allow=*", f"--deny={PUBLIC}:7", "--deny=*:25",
+                             *greet("far.test:7", "far.test:8"))
+    assert result.stdout == "EACCES\n220 hello\n" and "--deny cannot be checked" in result.stderr
+
+
+def test_an_http_rule_for_an_address_holds(cordon_once, island):
+    requests = forwarder(island, lambda request: OK)
+    island.resolve("far.test", OTHER_PUBLIC, PUBLIC)
+    output = cordon_once.output(f"--proxy={PROXY}", "--allow=far.test", f"--deny=PUT {PUBLIC}/*",
+                                "sh", "-c", "curl -s far.test; curl -siX PUT far.test")
+    assert output.startswith("okHTTP/1.1 403") and len(requests) == 1
 
 
 def test_the_server_name_is_still_checked(cordon_once, island):
@@ -319,7 +351,24 @@ def test_an_error_page_that_may_quote_the_password_is_withheld(cordon_once, isla
     forwarder(island, lambda request: f"HTTP/1.1 404 No\r\nContent-Type: {kind}\r\n\r\nx".encode())
     output = cordon_once.output(f"--proxy={LOGIN}", "--allow=far.test",
                                 *exchange(80, b"GET /" + HOST + b"\r\n"))
-    assert output.startswith("HTTP/1.1 404 No\n") and output.endswith("\n\nx") == shown
+    assert output.startswith("HTTP/1.1 404 ") and output.endswith("\n\nx") == shown
+
+
+def test_a_withheld_page_keeps_its_challenge(cordon_once, island):
+    forwarder(island, lambda request: OK if "\nAuthorization: Basic" in request else
+              b"HTTP/1.1 401 Who\r\nContent-Type: text/html\r\nContent-Encoding: gzip\r\n"
+              b"WWW-Authenticate: Basic realm=x\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n")
+    assert cordon_once.output(f"--proxy={LOGIN}", "--allow=far.test",
+                              "curl", "-sS", "--anyauth", "-u", "a:b", "far.test") == "ok"
+
+
+@pytest.mark.parametrize("status, field", [(407, "Via: x"), (502, "Proxy-Status: x; error=y")])
+def test_nothing_but_the_status_is_left_of_the_proxys_own_error(cordon_once, island, status, field):
+    forwarder(island, lambda request:
+              f"HTTP/1.1 {status} {TOKEN}\r\n{field}\r\nX: {TOKEN}\r\n\r\n{request}".encode())
+    output = cordon_once.output(f"--proxy={LOGIN}", "--allow=far.test",
+                                *exchange(80, b"GET /" + HOST + b"\r\n"))
+    assert output.startswith(f"HTTP/1.1 {status} ") and TOKEN not in output
 
 
 def test_socks5_is_given_the_checked_address_and_socks5h_the_name(cordon_once, island):
@@ -333,7 +382,7 @@ def test_socks5_is_given_the_checked_address_and_socks5h_the_name(cordon_once, i
 
     island.serve(("127.0.0.1", 1080), serve)
     island.resolve("near.test", OTHER_PUBLIC, PUBLIC)
-    for scheme, deny, far in ("socks5", OTHER_PUBLIC, "EHOSTUNREACH"), ("socks5h", PRIVATE, "220"):
+    for scheme, deny, far in ("socks5", OTHER_PUBLIC, "EHOSTUNREACH"), ("socks5h", "*:1", "220"):
         output = cordon_once.output(f"--proxy={scheme}://127.0.0.1", "--allow=*", f"--deny={deny}",
                                     *greet("near.test:7", "far.test:7"))
         assert output.split()[:3] == ["220", "hello", far]

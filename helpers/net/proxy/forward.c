@@ -4,7 +4,8 @@
  * own. A connection carries one request, so there is no second for the proxy to find in a body.
  *
  * The request has the user's credentials, and none may come back. So TRACE is refused, and the
- * proxy's error pages are withheld, since squid's quote the request.
+ * proxy's errors are withheld, since squid's quote the request. So is the body of any error in
+ * HTML, which not every proxy marks as its own.
  */
 #include "helpers/net/proxy/forward.h"
 
@@ -22,7 +23,8 @@
 struct message {
     http_parser parser;
     struct text start; /* the target, or the reason */
-    struct text name, value, fields;
+    struct text name, value;
+    struct text fields, body_fields; /* the second go only with the body */
     bool has_value, has_head, is_whole;
     bool is_html, is_proxys;
     struct text *out;
@@ -65,6 +67,13 @@ static bool is_dropped(const struct message *message)
             is_named(message, "content-length") || is_named(message, "transfer-encoding"));
 }
 
+static bool is_about_body(const struct message *message)
+{
+    return message->parser.type == HTTP_RESPONSE &&
+           (strncasecmp(message->name.data, "content-", 8) == 0 ||
+            is_named(message, "transfer-encoding"));
+}
+
 /* Takes the field that has been gathered, if there is one. Like a callback, fails with -1. */
 static int end_field(struct message *message)
 {
@@ -80,10 +89,11 @@ static int end_field(struct message *message)
     message->is_proxys |= is_named(message, "x-squid-error") ||
                           (is_named(message, "proxy-status") && strstr(value, "error="));
     if (!is_dropped(message))
-        text_printf(&message->fields, "%s: %s\r\n", message->name.data, value);
+        text_printf(is_about_body(message) ? &message->body_fields : &message->fields, "%s: %s\r\n",
+                    message->name.data, value);
     message->name.len = message->value.len = 0;
     message->has_value = false;
-    return message->fields.failed || message->start.failed ? -1 : 0;
+    return message->fields.failed || message->body_fields.failed || message->start.failed ? -1 : 0;
 }
 
 static int on_start(http_parser *parser, const char *bytes, size_t len)
@@ -113,6 +123,7 @@ static void message_reset(struct message *message, enum http_parser_type type)
     text_release(&message->name);
     text_release(&message->value);
     text_release(&message->fields);
+    text_release(&message->body_fields);
     *message = (struct message){0};
     http_parser_init(&message->parser, type);
 }
@@ -201,15 +212,20 @@ static bool put_response_head(struct forward *forward, struct text *out)
     unsigned status = response->parser.status_code;
     bool has_login = forward->proxy->user[0] || forward->proxy->password[0];
     bool failed = status >= HTTP_STATUS_BAD_REQUEST;
-    bool withheld = failed && has_login && (response->is_html || response->is_proxys);
+    bool is_proxys =
+        status == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED || (failed && response->is_proxys);
+    bool withheld = has_login && (is_proxys || (failed && response->is_html));
 
-    if (status == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED || (failed && response->is_proxys))
+    if (is_proxys)
         forward->complain(&forward->attempt, failure_of_status(status));
-    text_printf(out, "HTTP/1.1 %03u %s\r\n", status, response->start.data ?: "");
+    text_printf(out, "HTTP/1.1 %03u %s\r\n", status,
+                withheld ? "Withheld" : (response->start.data ?: ""));
+    if (!withheld || !is_proxys)
+        text_append(out, response->fields.data, response->fields.len);
     if (withheld)
         text_printf(out, "Content-Length: 0\r\n");
     else
-        text_append(out, response->fields.data, response->fields.len);
+        text_append(out, response->body_fields.data, response->body_fields.len);
     text_printf(out, "%s\r\n", status < HTTP_STATUS_OK ? "" : "Connection: close\r\n");
     return !withheld;
 }
