@@ -251,6 +251,14 @@ def test_a_run_keeps_its_locks_while_the_disk_refuses_its_changes(cordon_once):
     assert result.stdout == f"flock: data: No locks available\nbusy\n{2 << 20}\n", result.stderr
 
 
+def test_a_full_disk_leaves_a_database_whole(cordon_once):
+    result = with_mounts(cordon_once, {"data": "1m"}, """
+        cordon run --home a sh -c 'sqlite3 ~/db "create table t(x); insert into t values (1);
+            pragma synchronous = off; insert into t values (randomblob(2000000))"' || echo $?
+        cordon run --home a sh -c 'sqlite3 ~/db "pragma integrity_check; select x from t"'""")
+    assert result.stdout == "125\nok\n1\n", result.stderr
+
+
 def test_a_run_may_have_only_so_many_files_locked(cordon):
     a = side(cordon)
     a("(fds := [open(str(i), O_CREAT) for i in range(513)])")

@@ -360,13 +360,34 @@ static int write_backwards(int fd, const struct record *file, uint64_t end)
     return error;
 }
 
-static int write_forwards(int fd, const struct record *file, uint64_t end)
+/* Of the pieces that start before `end`, the bytes from `low` up to `high`. */
+static int write_between(int fd, const struct record *file, uint64_t end, uint64_t low,
+                         uint64_t high)
 {
     int error = 0;
 
-    for (struct piece piece = {0}; !error && record_next_piece(file, &piece) && piece.offset < end;)
-        error = write_piece(fd, piece, 0, &(uint64_t){0});
+    for (struct piece piece = {0};
+         !error && record_next_piece(file, &piece) && piece.offset < end;) {
+        struct piece part = {.offset = MAX(piece.offset, low)};
+        uint64_t stop = MIN(piece.offset + piece.len, high);
+
+        if (part.offset >= stop)
+            continue;
+        part.bytes = piece.bytes + (part.offset - piece.offset);
+        part.len = stop - part.offset;
+        error = write_piece(fd, part, 0, &(uint64_t){0});
+    }
     return error;
+}
+
+/* The file grows first, so that a full disk leaves its old bytes as they were. */
+static int write_forwards(int fd, const struct record *file, uint64_t end)
+{
+    off_t size = lseek(fd, 0, SEEK_END);
+
+    if (size < 0)
+        return -errno;
+    return write_between(fd, file, end, size, UINT64_MAX) ?: write_between(fd, file, end, 0, size);
 }
 
 int write_pieces(int fd, const struct record *file, uint64_t end, uint64_t size)
