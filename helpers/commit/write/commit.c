@@ -136,12 +136,30 @@ static void stage(struct commit *commit, struct change *change)
     }
 }
 
+/* In a home NAME-journal or NAME-wal must stay while the host has no room for the rest of NAME. */
+static int outage_of_database(const struct commit *commit, const struct change *change)
+{
+    const char *dash = commit->share->is_home ? strrchr(change->path, '-') : NULL;
+
+    if (!dash || (strcmp(dash, "-journal") != 0 && strcmp(dash, "-wal") != 0))
+        return 0;
+
+    struct path_text path = path_printf("%.*s", (int)(dash - change->path), change->path);
+    const struct change *database = change_set_get(commit->set, path.text);
+
+    return database && database->fate == FATE_FAILED && receipt_is_outage(database->error)
+               ? database->error
+               : 0;
+}
+
 static void remove_if_due(struct commit *commit, struct change *change)
 {
     if (change->fate != FATE_OPEN || change->file)
         return;
 
-    int error = change->host_type ? place_remove(commit->share, change) : 0;
+    int error = outage_of_database(commit, change)
+                    ?: change->host_type ? place_remove(commit->share, change)
+                                         : 0;
 
     if (error == -ENOTEMPTY)
         change->fate = FATE_OCCUPIED;
