@@ -21,7 +21,7 @@ struct mapped_file {
     dev_t host_dev;
     ino_t host_ino;
     struct path path;
-    bool on_host;
+    bool on_host, spilled;
     bool shares_host;  /* it has a HOLD_SHARED too */
     nanos seen;        /* when it was last known that it might be mapped */
     size_t span_count; /* not 0 if the backing is the file's rewritten image */
@@ -94,7 +94,8 @@ static struct mapped_file *find_or_add(struct mapped_files *mapped, struct path 
                                              .host_dev = host.st_dev,
                                              .host_ino = host.st_ino,
                                              .path = path,
-                                             .on_host = backing->on_host});
+                                             .on_host = backing->on_host,
+                                             .spilled = backing->spilled});
 }
 
 int mapped_files_add(struct mapped_files *mapped, struct path path, const struct backing *backing,
@@ -130,7 +131,7 @@ static const struct mapped_file *see(const struct mapped_files *mapped, dev_t de
 {
     const struct mapped_file *exact = NULL, *likely = NULL;
     files_for_each(file, mapped) {
-        if (file->host_ino != ino || (file->host_dev != dev && !file->on_host))
+        if (file->host_ino != ino || (file->host_dev != dev && !file->on_host && !file->spilled))
             continue;
         file->seen = time_now();
         *(file->host_dev == dev ? &exact : &likely) = file;

@@ -131,7 +131,7 @@ static int order_map(struct host_thread *host, struct order map, struct file *fi
     bool may_write = shared && file_writable(file);
     struct backing backing;
     if (shared && S_ISREG(file_inode(file)->mode) && node_of(file_inode(file)))
-        placement_expect(node_of(file_inode(file)), map.offset + map.len);
+        placement_expect(node_of(file_inode(file)), map.offset + map.len, map.prot & PROT_WRITE);
     int error = file_backing(file, may_write, &backing);
     if (error == -EPERM && !(map.prot & PROT_WRITE)) {
         may_write = false; /* sealed */

@@ -5,6 +5,7 @@ import os
 import subprocess
 import tarfile
 import time
+from pathlib import Path
 
 import pytest
 
@@ -38,15 +39,17 @@ def step(process):
 
 
 @pytest.fixture
-def small_disk(cordon_once):
-    """A file system of 64 MiB that is the test's own."""
+def small_disk(cordon_once, request):
+    """A file system of the test's own: ext4 of 64 MiB, or the smallest of another kind."""
+    kind = getattr(request, "param", "ext4")
+    size, *options = {"ext4": (64, "-m0", "-b4096"), "btrfs": (160,), "xfs": (300,)}[kind]
     image, mount = cordon_once.scratch / "image", cordon_once.scratch / "disk"
     mount.mkdir()
     with open(image, "wb") as file:
-        file.truncate(64 * MIB)
-    subprocess.run(["/sbin/mkfs.ext4", "-q", "-m0", "-b4096", image], check=True)
+        file.truncate(size * MIB)
+    subprocess.run([f"/sbin/mkfs.{kind}", "-q", *options, image], check=True)
     if subprocess.run(["mount", "-o", "loop", image, mount], capture_output=True).returncode:
-        pytest.skip("this user cannot mount a loop device")
+        pytest.skip(f"this user cannot mount {kind} on a loop device")
     yield mount
     cordon_once.stop_started()
     subprocess.run(["umount", "--lazy", mount], check=True)
@@ -139,6 +142,46 @@ def test_a_database_grows_under_its_mapping(cordon_once):
                 view[i << 20:] = bytes([i]) * (1 << 20)
         print(ctypes.string_at(base + (79 << 20), 1)[0], os.pread(fd, 1, 1 << 20)[0])"""
     assert cordon_once.output(*PYTHON, script) == "79 1\n"
+
+
+def test_sqlite_grows_a_mapped_database_past_memory(cordon_once):
+    script = """if True:
+        import sqlite3
+        db = sqlite3.connect("db", isolation_level=None)
+        db.executescript("pragma mmap_size = 1000000000; create table t(blob)")
+        for _ in range(80):
+            db.execute("insert into t values (zeroblob(1 << 20))")
+        assert "/db" in open("/proc/self/maps").read()
+        print(*db.execute("pragma integrity_check").fetchone())"""
+    assert cordon_once.output(*PYTHON, script) == "ok\n"
+
+
+def test_a_file_that_takes_most_of_the_room_can_be_mapped_with_a_hole(cordon_once):
+    script = """if True:
+        import mmap, os
+        fd = os.open("large", os.O_CREAT | os.O_RDWR)
+        for i in range(1, 100):
+            os.pwrite(fd, bytes(1 << 20), i << 20)
+        mmap.mmap(fd, 0).write(b"stored")
+        print(os.pread(fd, 6, 0).decode())"""
+    assert cordon_once.output("--disk", "110m", *PYTHON, script) == "stored\n"
+
+
+@pytest.mark.parametrize("small_disk", ["btrfs"], indirect=True)
+def test_a_mapping_keeps_its_file_where_proc_shows_another_device(cordon_once, small_disk):
+    script = """if True:
+        import ctypes, mmap, os
+        libc = ctypes.CDLL(None)
+        libc.mmap.restype = ctypes.c_void_p
+        def mapped(name):
+            with open(name, "w+b", buffering=0) as file:
+                for _ in range(12):
+                    file.write(name.encode() * (1 << 20))
+                os.unlink(name)
+                return libc.mmap(None, 12 << 20, 3, mmap.MAP_SHARED, file.fileno(), 0)
+        views = [mapped(name) for name in "abcdef"]
+        print("".join(ctypes.string_at(view, 1).decode() for view in views))"""
+    assert cordon_once.output("--spill", small_disk, "--disk", "1g", *PYTHON, script) == "abcdef\n"
 
 
 def test_files_make_room_for_processes(cordon_as_each_user):
@@ -280,3 +323,14 @@ def test_a_full_disk_is_enospc(cordon_once, small_disk):
     result = cordon_once.run("--spill", small_disk, "--disk", "1g", *PYTHON, script)
     assert result.stdout.split() == ["ENOSPC", "ENOMEM", "ENOSPC", "ENOSPC", "None"], result.stderr
     assert f"cannot spill to {small_disk}: the host's disk is full" in result.stderr
+
+
+@pytest.mark.parametrize("small_disk", ["ext4", "btrfs", "xfs"], indirect=True)
+def test_a_full_disk_loses_nothing_that_it_took(cordon_once, small_disk):
+    with open(small_disk / "ballast", "wb") as file:
+        os.posix_fallocate(file.fileno(), 0, os.statvfs(small_disk).f_bavail * 4096 - 40 * MIB)
+    script = Path(__file__).with_name("overfill.py").read_text()
+    for seed in range(1, 1 + int(os.environ.get("SEEDS", 1))):
+        result = cordon_once.run("--spill", small_disk, "--disk", "1g", *PYTHON, script, seed, 200)
+        assert result.returncode == 0 and int(result.stdout) > 10, result.stderr
+        assert f"cannot spill to {small_disk}: the host's disk is full" in result.stderr

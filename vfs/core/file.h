@@ -30,6 +30,7 @@ struct backing {
     int fd;      /* a memfd or a read-only regular file; borrowed until the next VFS call */
     uint64_t id; /* never reused: equal ids mean the same host file */
     bool on_host;
+    bool spilled; /* the sandbox's own, but on a file system of the host's */
 };
 
 /* Receives a listing. `next` is the position after this entry. False means it did not fit. */

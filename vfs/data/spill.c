@@ -16,6 +16,9 @@
 #define MEMORY_SHARE_MAX (256 * MIB)
 #define RETRY_AFTER      (100 * MILLISECOND)
 
+/* The warden counts all of a range as new, though the file may have most of it: see its SLACK. */
+#define RESERVE_STEP (32 * MIB)
+
 struct spare {
     struct list link;
     struct spill_file file;
@@ -70,8 +73,7 @@ int spill_open(bool is_private, struct spill_file *out)
     return 0;
 }
 
-/* ext4 writes out all of a file that was ever cut to nothing, when it is closed. So a hole stays.
- */
+/* When a file that was ever cut to nothing is closed, ext4 writes it all out. So a hole stays. */
 void spill_close(struct spill_file file)
 {
     spill_flush();
@@ -94,24 +96,28 @@ void spill_close(struct spill_file file)
 /* A file system that cannot reserve is used all the same, as any program would use it. */
 int spill_reserve(struct spill_file file, uint64_t start, uint64_t end)
 {
-    struct spill_range range = {SPILL_RESERVE, file.number, start, end - start};
-    long result = warden_ask(
-        REQUEST_SPILL, &(struct warden_exchange){.request = &range, .request_len = sizeof range});
+    struct spill_range range = {.step = SPILL_RESERVE, .file = file.number, .offset = start};
+    struct warden_exchange exchange = {.request = &range, .request_len = sizeof range};
+    long result = 0;
 
+    for (; result >= 0 && range.offset < end; range.offset += range.len) {
+        range.len = MIN(end - range.offset, RESERVE_STEP);
+        result = warden_ask(REQUEST_SPILL, &exchange);
+    }
     if (result >= 0 || result == -EOPNOTSUPP)
         return 0;
     last_error = (int)-result;
     return -ENOSPC;
 }
 
-int spill_write(struct spill_file file, const void *bytes, size_t len, uint64_t offset)
+size_t spill_write(struct spill_file file, const void *bytes, size_t len, uint64_t offset)
 {
     spill_flush();
 
     ssize_t written = pwrite(file.fd, bytes, len, (off_t)offset);
 
     last_error = written < 0 ? errno : (size_t)written < len ? ENOSPC : 0;
-    return last_error ? -ENOSPC : 0;
+    return MAX(written, 0);
 }
 
 void spill_begin_gathering(void)

@@ -116,19 +116,20 @@ swap_slot swap_out(const char *bytes, size_t len, uint32_t pages)
     }
 
     swap_slot slot = next;
-    int error = 0;
 
     if (!slot)
         return 0;
     next += span;
     take_pages(slot, __builtin_popcount(pages));
-    for (uint32_t left = pages; !error && next_run(&left, &first, &count);)
-        error =
-            spill_write(file, bytes + first * PAGE_BYTES,
-                        MIN(count * PAGE_BYTES, len - first * PAGE_BYTES), offset_of(slot + first));
-    if (error)
-        swap_free(slot, pages);
-    return error ? 0 : slot;
+    for (uint32_t left = pages; next_run(&left, &first, &count);) {
+        size_t run = MIN(count * PAGE_BYTES, len - first * PAGE_BYTES);
+
+        if (spill_write(file, bytes + first * PAGE_BYTES, run, offset_of(slot + first)) < run) {
+            swap_free(slot, pages);
+            return 0;
+        }
+    }
+    return slot;
 }
 
 int swap_in(swap_slot slot, uint32_t pages, char *block, size_t start, size_t end)
@@ -163,7 +164,7 @@ void *swap_map_segment(swap_slot *slot)
 
     take_pages(*slot, SEGMENT_PAGES);
     /* The write makes the file long enough. */
-    if (spill_reserve(file, start, end) == 0 && spill_write(file, "", 1, end - 1) == 0)
+    if (spill_reserve(file, start, end) == 0 && spill_write(file, "", 1, end - 1))
         memory = mmap(NULL, SEGMENT_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file.fd, start);
     if (memory != MAP_FAILED)
         return memory;

@@ -10,7 +10,7 @@
 #include "vfs/overlay/placement.h"
 #include "vfs/stream/host_io.h"
 
-/* Comes before bytes move or go, since guests may hold leases on where they are. */
+/* Comes before bytes move or go, or the room ahead of them: guests may hold leases on both. */
 static void outdate_place(struct node *node)
 {
     inode_outdate(&node->inode, ASPECT_TERMS);
@@ -239,10 +239,9 @@ int contents_reserve(struct node *node, off_t start, off_t end)
     struct contents *contents = &node->contents;
 
     placement_grow(node, end - start);
+    outdate_place(node);
     if (contents->memfd)
         return memfd_reserve(contents->memfd, start, end);
-
-    outdate_place(node);
 
     int error = underlay_fill(&contents->under, &contents->blocks, start, end)
                     ?: blocks_reserve(&contents->blocks, start, end);
@@ -254,9 +253,9 @@ int contents_reserve(struct node *node, off_t start, off_t end)
 
 int contents_punch(struct node *node, off_t start, off_t end)
 {
+    outdate_place(node);
     if (node->contents.memfd)
         return memfd_punch(node->contents.memfd, start, end);
-    outdate_place(node);
     return underlay_absorb(&node->contents.under, &node->contents.blocks)
                ?: blocks_punch(&node->contents.blocks, start, end);
 }
@@ -325,7 +324,8 @@ int contents_backing(struct node *node, struct backing *out)
     if (error)
         return error;
     memfd_set_mapped(contents->memfd, contents->mappers);
-    *out = (struct backing){.fd = contents->memfd->fd, .id = contents->memfd->id};
+    *out = (struct backing){
+        .fd = contents->memfd->fd, .id = contents->memfd->id, .spilled = contents->memfd->spilled};
     return 0;
 }
 

@@ -35,18 +35,20 @@ static struct spill_file spill_file_of(const struct memfd *memfd)
     return (struct spill_file){memfd->fd, memfd->number};
 }
 
-static int write_fully(void *context, const char *bytes, size_t len, off_t offset)
+/* A full disk may take a part, which has then replaced what was there. -errno if it took none. */
+static long write_some(const struct memfd *memfd, const char *bytes, size_t len, off_t offset)
 {
-    const struct memfd *memfd = context;
-
     if (memfd->spilled)
-        return spill_write(spill_file_of(memfd), bytes, len, offset);
+        return (long)spill_write(spill_file_of(memfd), bytes, len, offset) ?: -ENOSPC;
 
     ssize_t written = pwrite(memfd->fd, bytes, len, offset);
 
-    if (written < 0 && errno == EPERM)
-        return -EPERM;
-    return written == (ssize_t)len ? 0 : -ENOSPC;
+    return written > 0 ? written : written < 0 && errno == EPERM ? -EPERM : -ENOSPC;
+}
+
+static int write_fully(void *memfd, const char *bytes, size_t len, off_t offset)
+{
+    return !len || write_some(memfd, bytes, len, offset) == (long)len ? 0 : -ENOSPC;
 }
 
 static bool is_spillable(const struct memfd *memfd)
@@ -168,13 +170,12 @@ static uint64_t holes_within(const struct memfd *memfd, uint64_t start, uint64_t
     return holes;
 }
 
-static int write_charged(void *context, const char *bytes, size_t len, off_t offset)
+static long write_charged(struct memfd *memfd, const char *bytes, size_t len, off_t offset)
 {
-    struct memfd *memfd = context;
     uint64_t most = page_up(offset + len) - page_down(offset);
 
     if (!memfd_holes(memfd))
-        return write_fully(memfd, bytes, len, offset);
+        return write_some(memfd, bytes, len, offset);
     if (memfd->spilled ? most > spilled_room(memfd) : !quota_fits(memfd->quota, most)) {
         uint64_t prepaid = memfd->charged - memfd->allocated;
 
@@ -183,10 +184,15 @@ static int write_charged(void *context, const char *bytes, size_t len, off_t off
             return -ENOSPC;
     }
 
-    int error = write_fully(memfd, bytes, len, offset);
+    long written = write_some(memfd, bytes, len, offset);
 
     recount(memfd, most);
-    return error;
+    return written;
+}
+
+static int write_fully_charged(void *memfd, const char *bytes, size_t len, off_t offset)
+{
+    return write_charged(memfd, bytes, len, offset) == (long)len ? 0 : -ENOSPC;
 }
 
 /* The common case for a large file: what it adds is known without asking the host. */
@@ -196,9 +202,8 @@ bool memfd_is_append(const struct memfd *memfd, off_t offset)
            memfd->charged == page_up(memfd->size) && !memfd_holes(memfd);
 }
 
-static int append(void *context, const char *bytes, size_t len, off_t offset)
+static long append(struct memfd *memfd, const char *bytes, size_t len, off_t offset)
 {
-    struct memfd *memfd = context;
     uint64_t end = offset + len;
 
     if (page_up(end) - memfd->charged > spill_room())
@@ -216,23 +221,24 @@ static int append(void *context, const char *bytes, size_t len, off_t offset)
     }
     memfd->size = end;
     set_charge(memfd, memfd->allocated = page_up(end));
-    return 0;
+    return (long)len;
 }
 
 long memfd_write(struct memfd *memfd, struct io *from, off_t offset, size_t len)
 {
-    copy_sink *write = memfd_is_append(memfd, offset) ? append : write_charged;
-    const char *mirrored = len == from->left ? io_mirrored(from) : NULL;
+    __auto_type write = memfd_is_append(memfd, offset) ? append : write_charged;
+    const char *mirrored = io_mirrored(from);
     long done = 0, moved = sizeof bounce;
+    size_t start = from->done;
 
-    if (mirrored && (moved = write(memfd, mirrored, len, offset)) == 0)
-        io_seek(from, from->done + len);
-    if (mirrored)
-        return moved ?: (long)len;
     for (; (size_t)done < len && moved == sizeof bounce; done += MAX(moved, 0)) {
-        moved = io_get(from, bounce, MIN(len - done, sizeof bounce));
-        moved = moved < 0 ? moved : write(memfd, bounce, moved, offset + done) ?: moved;
+        moved = MIN(len - done, sizeof bounce);
+        if (!mirrored)
+            moved = io_get(from, bounce, moved);
+        if (moved > 0)
+            moved = write(memfd, mirrored ? mirrored + done : bounce, moved, offset + done);
     }
+    io_seek(from, start + done);
     return done ?: MIN(moved, 0);
 }
 
@@ -285,6 +291,10 @@ static int back_holes(struct memfd *memfd)
 
 int memfd_back_holes(struct memfd *memfd)
 {
+    /* It could not move, and is better refused now than killed by a store. */
+    if (is_spillable(memfd) && spill_error() == ENOSPC && memfd_holes(memfd) &&
+        !quota_memory_fits(memfd_holes(memfd)))
+        return -ENOSPC;
     memfd->takes_stores = memfd->spilled;
     return back_holes(memfd);
 }
@@ -461,7 +471,7 @@ int memfd_from_descriptor(int fd, off_t size, struct quota *quota, struct memfd 
 {
     int error = memfd_new(quota, size, true, out);
 
-    if (!error && (error = descriptor_copy_to(fd, size, write_charged, *out)))
+    if (!error && (error = descriptor_copy_to(fd, size, write_fully_charged, *out)))
         memfd_free(TAKE(*out));
     return error;
 }

@@ -125,11 +125,16 @@ static bool fits_in_memfd(const struct node *node)
     return memfds_spillable_bytes() <= share - size && quota_memory_fits(size);
 }
 
-void placement_expect(struct node *node, uint64_t end)
+/*
+ * A database maps all that it may ever need; or, as SQLite does, maps only to read what it adds with
+ * write, and follows the file with mremap, which the sentry does not see.
+ */
+void placement_expect(struct node *node, uint64_t end, bool takes_stores)
 {
     struct memfd *memfd = node->contents.memfd;
+    bool may_grow = end > spill_memory_share() || (!takes_stores && node->inode.writers);
 
-    node->contents.expects_growth = end > spill_memory_share() && may_have_spill_file(node);
+    node->contents.expects_growth = may_grow && may_have_spill_file(node);
     if (node->contents.expects_growth && memfd && !memfd->spilled && spill_is_roomier())
         leave_memfd(node);
 }

@@ -11,8 +11,8 @@
 bool placement_is_large(const struct node *node, uint64_t bytes);
 /* Comes before a file gains up to `bytes`. It stays where it is if it cannot move. */
 void placement_grow(struct node *node, uint64_t bytes);
-/* Comes before a shared mapping that reaches to `end`, which says how far the file may grow. */
-void placement_expect(struct node *node, uint64_t end);
+/* Comes before a shared mapping that reaches to `end`, which may foretell that the file grows. */
+void placement_expect(struct node *node, uint64_t end, bool takes_stores);
 /* Gives it a memfd or a spill file, for a mapping. */
 MUST_CHECK int placement_own_file(struct node *node);
 

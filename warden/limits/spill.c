@@ -33,7 +33,6 @@ static int64_t headroom(void)
 {
     int64_t left = (int64_t)(plan.spill.room + SLACK);
     struct stat st;
-
     for (const struct spill_file *file = files; file < files + file_count; file++)
         if (fstat(file->fd, &st) == 0)
             left -= MIN(st.st_blocks * S_BLKSIZE, MAX(st.st_size, (off_t)file->reserved_to));
@@ -45,7 +44,6 @@ static void check_spill(struct timer *timer)
 {
     static int64_t least;
     int64_t left = headroom();
-
     if (left < least && least) {
         guests_kill(guests_sentry());
     } else if (left < least) {
@@ -56,10 +54,11 @@ static void check_spill(struct timer *timer)
     timer_arm(timer, time_now() + MAX((left - least) / WRITE_RATE, MILLISECOND));
 }
 
+static struct timer checking = {.fire = check_spill};
+
 /* O_EXCL: it can never be given a name. Without copy-on-write, what is reserved stays so. */
 void serve_spill_open(struct request *request)
 {
-    static struct timer checking = {.fire = check_spill};
     int fd = !raise_limit(RLIMIT_NOFILE) && file_count < MIN(getdtablesize() / 2U, FILES_MAX)
                  ? openat(plan.spill.directory, ".", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600)
                  : (errno = EMFILE, -1);
@@ -73,15 +72,17 @@ void serve_spill_open(struct request *request)
     link_reply(request, 0, NULL, 0, fd);
 }
 
+/* The time until the next check stands for the headroom, and a range uses up its part of that. */
 void serve_spill_reserve(struct request *request)
 {
     const struct spill_range *range = request->payload;
-
     if ((request->malformed = range->file >= file_count || (range->offset | range->len) >> 62))
         return;
     struct spill_file *file = &files[range->file];
-    if ((int64_t)range->len > headroom())
+    nanos due = checking.deadline - (nanos)range->len / WRITE_RATE;
+    if (due < time_now() + MILLISECOND && (int64_t)range->len > headroom())
         return link_answer(request, -EDQUOT);
+    timer_arm(&checking, due);
     file->reserved_to = MAX(file->reserved_to, range->offset + range->len);
     bool failed = fallocate(file->fd, FALLOC_FL_KEEP_SIZE, (off_t)range->offset, (off_t)range->len);
     link_answer(request, failed ? -errno : 0);
