@@ -10,7 +10,9 @@
 
 #include "base/compiler.h"
 
-#define JOURNAL_BYTES (64 * KIB)
+/* A thread that writes a large file gets the larger journal, and calls the sentry less often. */
+#define JOURNAL_MIN (64 * KIB)
+#define JOURNAL_MAX (256 * KIB)
 
 /* Whichever side changes this second sees what the other did. */
 enum entry_fate {

@@ -47,7 +47,7 @@ enum {
 };
 
 /* Under LEASE_WRITE, this much from `growth_start` on has been paid for. */
-#define GROWTH_BYTES (64 * KIB)
+#define GROWTH_BYTES (256 * KIB)
 
 #define EXTENT_BYTES       (64 * KIB)
 #define EXTENT_COUNT       224

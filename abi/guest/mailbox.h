@@ -191,7 +191,7 @@ struct mailbox {
     struct memo_view view;
     uint64_t journal_group; /* its bit in `journals_pending`; 0 unless calls may be written down */
     char *journal;          /* for writes, or NULL */
-    uint32_t journal_used, journal_has_closes;
+    uint32_t journal_size, journal_used, journal_has_closes;
 
     char *large_bounce; /* once it has made a large write */
     struct window windows[WINDOW_MAX];

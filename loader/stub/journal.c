@@ -34,12 +34,13 @@ int64_t journal_write(const struct holding *held, uint32_t nr, const uint64_t a[
     int64_t start = positioned ? (int64_t)a[3] : LOAD_SHARED(lease->position);
     int64_t len = (int64_t)a[2];
     if (!(SHARED_GLOBALS->fast_paths_of[nr] & FAST_JOURNAL) || !(held->rights & LEASE_WRITE) ||
-        start < 0 || !len || a[2] > JOURNAL_BYTES || !is_paid_for(lease, start, len))
+        start < 0 || !len || a[2] > JOURNAL_MAX || !is_paid_for(lease, start, len))
         return UNANSWERED;
     char *journal = LOAD_SHARED(held->mailbox->journal);
     uint32_t used = held->mailbox->journal_used, end = used + journal_entry_size(len);
     /* A journal keeps the order of one thread only. */
-    if (!journal || LOAD_SHARED(held->mailbox->fds->has_company) || end > JOURNAL_BYTES)
+    if (!journal || LOAD_SHARED(held->mailbox->fds->has_company) ||
+        end > held->mailbox->journal_size)
         return UNANSWERED;
     struct journal_entry *entry = (struct journal_entry *)(journal + used);
     if (!guest_copy(entry + 1, (void *)a[1], len) ||

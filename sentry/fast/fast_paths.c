@@ -86,7 +86,9 @@ static void offer_lease(struct task *t, int fd, off_t reached)
     if (!lease)
         return;
     t->host->mailbox->fds = t->caller.fds->shared;
-    journal_open(t->host, lease->has_credit);
+    journal_open(t->host, !lease->has_credit     ? 0
+                          : reached < (off_t)MIB ? JOURNAL_MIN
+                                                 : JOURNAL_MAX);
 }
 
 static void renew_lease(struct task *t, long result)

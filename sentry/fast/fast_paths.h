@@ -22,7 +22,7 @@ int task_lend_for_read(struct task *t, struct file *file, size_t len);
 void memo_record(struct task *t, long result);
 
 /* journal.c. Lets the thread write down closes and, if it has a use for that, writes. */
-void journal_open(struct host_thread *host, bool writes);
+void journal_open(struct host_thread *host, uint32_t size); /* 0 if it only closes */
 /* Empties it, as the thread begins a call to the sentry. */
 void journal_rewind(struct host_thread *host);
 /* Makes every call that a guest has written down. That may close descriptors of any process. */

@@ -20,7 +20,7 @@
 /* Threads are dealt into groups, so that one word can say where calls are pending. */
 static struct list groups[64];
 
-void journal_open(struct host_thread *host, bool writes)
+void journal_open(struct host_thread *host, uint32_t size)
 {
     static unsigned dealt;
     struct journal *journal = &host->journal;
@@ -29,8 +29,11 @@ void journal_open(struct host_thread *host, bool writes)
         list_append(&groups[group], &journal->link);
         host->mailbox->journal_group = (uint64_t)1 << group;
     }
-    if (writes && !journal->bytes) {
-        host->mailbox->journal = journal->bytes = arena_alloc(JOURNAL_BYTES);
+    char *larger = size > journal->size ? arena_alloc(size) : NULL;
+    if (larger) {
+        arena_retire(journal->bytes); /* it is empty, since the thread is in a call */
+        host->mailbox->journal = journal->bytes = larger;
+        host->mailbox->journal_size = journal->size = size;
         journal_rewind(host);
     }
 }
@@ -82,7 +85,7 @@ static void replay_entries(struct host_thread *host)
     struct journal *journal = &host->journal;
     while (journal->bytes && !host->task->in_call) {
         uint32_t end = LOAD_SHARED(host->mailbox->journal_used);
-        if (end > JOURNAL_BYTES || end < journal->replayed + sizeof(struct journal_entry))
+        if (end > journal->size || end < journal->replayed + sizeof(struct journal_entry))
             return;
         struct journal_entry *shared = (struct journal_entry *)(journal->bytes + journal->replayed);
         struct journal_entry entry = *shared;
@@ -130,6 +133,7 @@ static void journal_close(struct host_thread *host)
     replay(host);
     list_remove(&host->journal.link);
     arena_retire(TAKE(host->journal.bytes));
+    host->journal.size = 0;
 }
 
 void journals_replay(void)

@@ -40,7 +40,7 @@ struct host_process {
 /* Where a thread writes calls down; see abi/guest/journal.h. */
 struct journal {
     char *bytes; /* for writes, in the arena; or NULL */
-    uint32_t replayed;
+    uint32_t size, replayed;
     struct moment since; /* before any of its entries */
     struct list link;
 };

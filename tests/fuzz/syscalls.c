@@ -133,7 +133,7 @@ static void journal_call(struct cursor *input, struct mailbox *mailbox)
                                   .fate = ENTRY_PROMISED};
 
     uint64_t size = journal_entry_size(entry.len);
-    if (!mailbox || !mailbox->journal || mailbox->journal_used + size > JOURNAL_BYTES)
+    if (!mailbox || !mailbox->journal || mailbox->journal_used + size > JOURNAL_MIN)
         return;
     memcpy(mempcpy(mailbox->journal + mailbox->journal_used, &entry, sizeof entry), LAST_SLOT,
            entry.len);

@@ -212,6 +212,7 @@ static bool start(const struct setting *setting)
     plan = (struct plan){.options = options = &given,
                          .view.workdir = "/",
                          .limits.memory = MIB,
+                         .spill = {.directory = AT_FDCWD, .room = MIB, .limit = "--disk 1m"},
                          .layer_directory = -1};
     if (options_parse(&given, (char **)setting->words))
         return false;

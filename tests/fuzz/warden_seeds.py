@@ -155,6 +155,14 @@ def changes_seeds() -> Iterator[bytes]:
             yield LIVE_SHARE + client(op) + step(0) + send + step(3) + step(5)
 
 
+def spill_seeds() -> Iterator[bytes]:
+    opening = NETWORK + packet("SPILL", bytes(4)) * 2
+    for file, offset, size in [(0, 0, 4096), (1, 1 << 40, 1), (0, 0, 1 << 40), (0, 0, 0),
+                               (2, 0, 4096), (0, 1 << 63, 1 << 63)]:
+        reserve = packet("SPILL", struct.pack("<IIQQ", 1, file, offset, size))
+        yield opening + reserve + packet("write", b"bytes") + packet("time", b"\5") + reserve
+
+
 def warden_seeds() -> Iterator[bytes]:
     guest = struct.pack("<i", 0x1000001)
     payloads = [b"", guest, guest + bytes(8), bytes(8), bytes(16) + guest * 2, bytes(40)]
@@ -174,4 +182,5 @@ def warden_seeds() -> Iterator[bytes]:
     yield from network_seeds()
     yield from oversight_seeds()
     yield from live_seeds()
+    yield from spill_seeds()
     yield from changes_seeds()

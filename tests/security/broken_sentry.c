@@ -372,6 +372,24 @@ static bool flood_spill(void)
     return true;
 }
 
+/* Reserves 512 MiB in small pieces, each beyond the end of a file of its own. */
+static bool hoard_spill(void)
+{
+    for (uint32_t file = 0; file < 64; file++) {
+        int fd = -1;
+        struct spill_range range = {SPILL_OPEN, file, .offset = GIB, .len = 8 * MIB};
+        struct warden_exchange exchange = {&range, sizeof range.step, .reply_fd = &fd};
+
+        boot_check((int)warden_ask(REQUEST_SPILL, &exchange), "open a spill file", "");
+        close(fd);
+        range.step = SPILL_RESERVE;
+        exchange = (struct warden_exchange){.request = &range, .request_len = sizeof range};
+        if (warden_ask(REQUEST_SPILL, &exchange))
+            return false;
+    }
+    return true;
+}
+
 static bool crash(void)
 {
     __builtin_trap();
@@ -397,6 +415,7 @@ static const struct attempt attempts[] = {
     ATTEMPT(hoard_memory),        ATTEMPT(flood_spill),
     ATTEMPT(send_request),        ATTEMPT(send_request_when_ending),
     ATTEMPT(watch_by_path),       ATTEMPT(hoard_watches),
+    ATTEMPT(hoard_spill),
 };
 
 /* The linker sends the sentry's own calls here. */

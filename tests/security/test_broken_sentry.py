@@ -276,6 +276,8 @@ def test_a_bad_request_ends_the_run(scene):
 
 def test_a_broken_sentry_cannot_fill_the_disk(scene):
     assert attempt(scene, "flood_spill", more=["--disk=1g"]).stdout == "succeeded"
+    assert attempt(scene, "hoard_spill", more=["--disk=1g"]).stdout == "succeeded"
+    assert attempt(scene, "hoard_spill", more=["--disk=12m"]).stdout == "refused"
     result = attempt(scene, "flood_spill", more=["--disk=8m"])
     assert (result.returncode, result.stdout) == (125, "")
     assert "files on the disk have outgrown --disk 8m" in result.stderr

@@ -226,8 +226,35 @@ static int claim_pages(struct blocks *blocks, uint64_t offset, size_t len, struc
     return 0;
 }
 
+/* A whole new block that would only push out another saves a copy by going out itself. */
+static bool write_around(struct blocks *blocks, struct io *from, uint64_t offset, size_t len)
+{
+    if (offset % BLOCK_BYTES || len < BLOCK_BYTES || !quota_spills(blocks->quota) ||
+        evictable_bytes + BLOCK_BYTES <= spill_memory_share() || blocks_at(blocks, offset) ||
+        quota_total_room(blocks->quota) < BLOCK_BYTES)
+        return false;
+
+    const char *bytes = io_mirrored(from);
+    AUTO_FREE struct block *block = bytes ? heap_alloc_pageable(sizeof *block, HEAP_COLD) : NULL;
+
+    if (!block || !(block->slot = swap_out(bytes, BLOCK_BYTES, page_bits(0, BLOCK_BYTES))))
+        return false;
+    block->start = offset;
+    block->capacity = block->used = BLOCK_BYTES;
+    block->pages = page_bits(0, BLOCK_BYTES);
+    blocks->page_count += BLOCK_BYTES / PAGE_BYTES;
+    quota_overdraw(blocks->quota, BLOCK_BYTES);
+    RB_INSERT(block_tree, &blocks->tree, block);
+    block = NULL;
+    io_seek(from, from->done + BLOCK_BYTES);
+    return true;
+}
+
 static long write_in_block(struct blocks *blocks, struct io *from, uint64_t offset, size_t len)
 {
+    if (write_around(blocks, from, offset, len))
+        return BLOCK_BYTES;
+
     struct claim claim;
     size_t at = offset % BLOCK_BYTES;
     int error = claim_pages(blocks, offset, len, &claim);

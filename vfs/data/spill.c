@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "abi/guest/journal.h"
 #include "abi/warden/client.h"
 #include "abi/warden/spill.h"
 #include "base/account.h"
@@ -18,6 +19,8 @@
 
 /* The warden counts all of a range as new, though the file may have most of it: see its SLACK. */
 #define RESERVE_STEP (32 * MIB)
+
+#define GATHERED_PIECE_MAX (32 * KIB) /* a larger one costs more to copy than to write alone */
 
 struct spare {
     struct list link;
@@ -35,7 +38,7 @@ static struct {
     struct spill_file file;
     uint64_t offset;
     size_t len;
-    char bytes[64 * KIB];
+    char bytes[JOURNAL_MAX];
 } gathered;
 
 /* The requests below wait under the lock: room is found in the middle of a change to a file. */
@@ -127,7 +130,7 @@ void spill_begin_gathering(void)
 
 bool spill_gather(struct spill_file file, const void *bytes, size_t len, uint64_t offset)
 {
-    if (!gathered.is_allowed || len > sizeof gathered.bytes / 2)
+    if (!gathered.is_allowed || len > GATHERED_PIECE_MAX)
         return false;
     if (file.fd != gathered.file.fd || offset != gathered.offset + gathered.len ||
         len > sizeof gathered.bytes - gathered.len) {

@@ -27,7 +27,8 @@ void spill_close(struct spill_file file); /* of one that is not private */
 /* Has the host set a range aside, so that a store through a mapping finds room. 0 or -ENOSPC. */
 MUST_CHECK int spill_reserve(struct spill_file file, uint64_t start, uint64_t end);
 /* How much of it the host has taken. */
-MUST_CHECK size_t spill_write(struct spill_file file, const void *bytes, size_t len, uint64_t offset);
+MUST_CHECK size_t spill_write(struct spill_file file, const void *bytes, size_t len,
+                              uint64_t offset);
 
 /*
  * The host takes one large write much faster than many small ones. Between the first and the last

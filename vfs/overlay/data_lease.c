@@ -61,7 +61,7 @@ static void offer_head(struct lease *lease, struct node *node)
 
 /* A journalled write must not fail, so growth is charged in advance, with a chunk to spare. */
 #define CREDIT_BYTES        (GROWTH_BYTES + PAGE_BYTES)
-#define CREDIT_MEMORY_BYTES (2 * ARENA_BLOCK_MAX)
+#define CREDIT_MEMORY_BYTES (GROWTH_BYTES + 2 * ARENA_BLOCK_MAX)
 #define CREDIT_ROOM_NEEDED  (16 * MIB)
 #define CREDITS_MAX         32
 

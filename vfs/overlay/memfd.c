@@ -20,7 +20,9 @@
  */
 #define BACKED_HOLES_MAX (2 * GIB)
 
-#define AHEAD_BYTES MIB
+/* Each reservation is a request to the warden, so a larger file takes more at a time. */
+#define AHEAD_MIN MIB
+#define AHEAD_MAX (32 * MIB)
 
 struct list memfds_mapped;
 static struct list unmapped;
@@ -85,8 +87,8 @@ static void set_charge(struct memfd *memfd, uint64_t bytes)
 
 static void set_ahead(struct memfd *memfd, uint64_t end)
 {
-    spill_refund(memfd->ahead ? AHEAD_BYTES : 0);
-    spill_charge(end ? AHEAD_BYTES : 0);
+    spill_refund(memfd->ahead_charged);
+    spill_charge(memfd->ahead_charged = end ? end - memfd->size : 0);
     memfd->ahead = end;
 }
 
@@ -301,9 +303,10 @@ int memfd_back_holes(struct memfd *memfd)
 
 bool memfd_reserve_ahead(struct memfd *memfd, uint64_t bytes)
 {
-    uint64_t end = memfd->size + AHEAD_BYTES;
+    uint64_t share = MIN(memfd->charged / 8, spill_room() / 64);
+    uint64_t end = memfd->size + MIN(MAX(share, AHEAD_MIN), AHEAD_MAX);
 
-    if (memfd->size + bytes > memfd->ahead && spill_room() >= AHEAD_BYTES &&
+    if (memfd->size + bytes > memfd->ahead && spill_room() >= AHEAD_MIN &&
         spill_reserve(spill_file_of(memfd), MAX(memfd->ahead, page_down(memfd->size)), end) == 0)
         set_ahead(memfd, end);
     return memfd->size + bytes <= memfd->ahead;

@@ -29,6 +29,7 @@ struct memfd {
     uint32_t number;   /* of the spill file */
     uint64_t solid;    /* up to here, the host has room for every byte */
     uint64_t ahead;    /* and from the end of the file up to here */
+    uint64_t ahead_charged;
 
     struct quota *quota;
     struct node *owner;

@@ -126,8 +126,8 @@ static bool fits_in_memfd(const struct node *node)
 }
 
 /*
- * A database maps all that it may ever need; or, as SQLite does, maps only to read what it adds with
- * write, and follows the file with mremap, which the sentry does not see.
+ * A database maps all that it may ever need; or, as SQLite does, maps only to read what it adds
+ * with write, and follows the file with mremap, which the sentry does not see.
  */
 void placement_expect(struct node *node, uint64_t end, bool takes_stores)
 {

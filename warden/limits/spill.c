@@ -62,7 +62,6 @@ void serve_spill_open(struct request *request)
     int fd = !raise_limit(RLIMIT_NOFILE) && file_count < MIN(getdtablesize() / 2U, FILES_MAX)
                  ? openat(plan.spill.directory, ".", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600)
                  : (errno = EMFILE, -1);
-
     if (fd < 0)
         return link_answer(request, -errno);
     ioctl(fd, FS_IOC_SETFLAGS, &(int){FS_NOCOW_FL});
