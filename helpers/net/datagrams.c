@@ -14,7 +14,9 @@
 
 struct udp_relay {
     struct list link;
-    int port_family; /* 0 if its socket is its own, and connected to one destination */
+    int port_family;             /* 0 if its socket is its own, and connected to one destination */
+    void (*closed)(uint64_t id); /* of a host port */
+    uint64_t id;
     bool is_published;
     struct senders senders; /* if so, each with the host's address that it sent to */
     struct dial dial;
@@ -197,7 +199,9 @@ static void on_pair_ready(struct watch *watch, unsigned events)
 
     if (forward(relay) != 0)
         return;
-    if (relay->port_family)
+    if (relay->closed)
+        relay->closed(relay->id);
+    else if (relay->is_published)
         watch_stop(watch);
     else
         udp_relay_stop(relay);
@@ -252,13 +256,16 @@ int udp_relay_dial(const struct attempt *attempt)
     return sentry_end;
 }
 
-struct udp_relay *udp_relay_port(int fd, int family, int *sentry_end)
+struct udp_relay *udp_relay_port(int fd, int family, void (*closed)(uint64_t id), uint64_t id,
+                                 int *sentry_end)
 {
     struct udp_relay *relay = udp_relay_new(sentry_end);
 
     if (!relay)
         return NULL;
     relay->port_family = family;
+    relay->closed = closed;
+    relay->id = id;
     setsockopt(fd, IPPROTO_IP, IP_RECVERR, &(int){1}, sizeof(int));
     setsockopt(fd, IPPROTO_IPV6, IPV6_RECVERR, &(int){1}, sizeof(int));
     if (start(relay, fd) == 0)

@@ -9,8 +9,13 @@
 /* For an attempt that has been admitted. Returns the sentry's end, or -errno. It lasts as that. */
 MUST_CHECK int udp_relay_dial(const struct attempt *attempt);
 
-/* For a container's host port, which may send anywhere. `fd` stays the caller's. Or NULL. */
-MUST_CHECK struct udp_relay *udp_relay_port(int fd, int family, int *sentry_end);
+/*
+ * For a container's host port, which may send anywhere. `fd` stays the caller's. Or NULL.
+ * `closed` is called as soon as the guest has closed it: the sentry's own word comes by way of the
+ * warden, and so after datagrams that the guest sent later.
+ */
+MUST_CHECK struct udp_relay *udp_relay_port(int fd, int family, void (*closed)(uint64_t id),
+                                            uint64_t id, int *sentry_end);
 /* Takes over a port of -p, which answers only those who sent to it. Returns as the first does. */
 MUST_CHECK int udp_relay_publish(int fd, int family);
 /* Sends on what the guest had sent, and frees it. */

@@ -94,7 +94,8 @@ int port_open(const struct net_request *request, int *fd)
     *port = (struct port){.fd = bound, .acceptor.accepted = on_client};
     hash_insert(&ports, &port->by_id, request->id);
     if ((request->flags & BIND_UDP) &&
-        !(port->udp = udp_relay_port(bound, request->flags & BIND_IPV6 ? AF_INET6 : AF_INET, fd))) {
+        !(port->udp = udp_relay_port(bound, request->flags & BIND_IPV6 ? AF_INET6 : AF_INET,
+                                     port_close, request->id, fd))) {
         port_close(request->id);
         return -ENOBUFS;
     }
