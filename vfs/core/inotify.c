@@ -298,7 +298,9 @@ int inotify_watch(struct file *file, struct dentry *dentry, uint32_t mask)
     struct inotify *instance = instance_of(file);
     uint32_t kept = mask & (IN_ALL_EVENTS | IN_ONESHOT | IN_EXCL_UNLINK);
 
-    versions_outdate_all(); /* a lease on any file in a directory would hide its use */
+    /* A lease on any file in a directory would hide its use. None is granted under a watch. */
+    if (list_empty(&dentry->inode->watches))
+        versions_outdate_all();
     list_for_each(watch, &dentry->inode->watches, struct inotify_watch, on_inode) {
         if (watch->instance != instance)
             continue;
