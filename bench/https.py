@@ -53,7 +53,9 @@ def listening(port: int, *command: object) -> Iterator[None]:
 
 
 def contender(folder: Path, host: str, key: str, *launcher: str) -> Contender:
-    env = {"PATH": "/usr/bin", "KEY": key, "SSL_CERT_FILE": f"{folder}/pem", "HOME": str(folder)}
+    # Without the caller's cache, each start would rewrite every program.
+    env = {name: os.environ[name] for name in ("HOME", "XDG_CACHE_HOME") if name in os.environ}
+    env |= {"PATH": "/usr/bin", "KEY": key, "SSL_CERT_FILE": f"{folder}/pem"}
     return lambda script: subprocess.check_output(
         [*launcher, "sh", "-c", f"URL=https://{host}; {script}"], env=env, text=True)
 
@@ -79,11 +81,11 @@ def megabytes_by_h2load(flag: str) -> Callable[[Contender], float]:
 
 def megabytes_by_curl(flag: str) -> Callable[[Contender], float]:
     return lambda run: float(run(
-        f"curl -fksS {flag} {HEADER} -o /dev/null -w '%{{speed_download}}' $URL/bulk")) / 1e6
+        f"curl -qfksS {flag} {HEADER} -o /dev/null -w '%{{speed_download}}' $URL/bulk")) / 1e6
 
 
 def connections_a_second(run: Contender) -> float:
-    times = run(f"curl -fksS --http1.1 {HEADER} -H 'Connection: close' -w '%{{time_total}} '"
+    times = run(f"curl -qfksS --http1.1 {HEADER} -H 'Connection: close' -w '%{{time_total}} '"
                 ' -o /dev/null "$URL/small?[1-20]"').split()
     return 1 / statistics.median(map(float, times))
 

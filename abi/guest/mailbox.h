@@ -211,6 +211,7 @@ enum fast_path {
     FAST_JOURNAL = 1 << 2, /* by writing it down, if that lease says so */
     FAST_MEMO = 1 << 3,    /* from the last answer to the same question about a path */
     FAST_OPENS = 1 << 4,   /* never when it succeeds; the new descriptor gets a lease */
+    FAST_POLL = 1 << 5,    /* from the lent ring of the one socket that it names */
 };
 
 /* The arena's first block. */

@@ -1,5 +1,6 @@
 /* Answering a call under the lease of its descriptor. See abi/guest/lease.h. */
 #include <asm/ioctls.h>
+#include <asm/poll.h>
 #include <linux/fcntl.h>
 #include <linux/fs.h>
 
@@ -123,6 +124,11 @@ static bool is_listed(const struct holding *held)
            version_stands(LOAD_SHARED(held->lease->attributes));
 }
 
+static int64_t discard(uint64_t buffer, size_t len)
+{
+    return len <= TRANSFER_MAX && buffer < GUEST_ADDRESS_END - len ? (int64_t)len : UNANSWERED;
+}
+
 static int64_t use_lease(struct holding *held, uint32_t nr, const uint64_t a[6])
 {
     char *buffer = (char *)a[1];
@@ -135,6 +141,8 @@ static int64_t use_lease(struct holding *held, uint32_t nr, const uint64_t a[6])
         return rings ? use_ring_lease(held, nr, a) : leased_read(held, buffer, a[2]);
     case __NR_write:
     case __NR_pwrite64:
+        if (held->rights & LEASE_DISCARD)
+            return nr == __NR_write ? discard(a[1], a[2]) : UNANSWERED;
         return rings && nr == __NR_write ? use_ring_lease(held, nr, a) : journal_write(held, nr, a);
     case __NR_close:
         return journal_close(held, a[0]);
@@ -156,13 +164,37 @@ static int64_t use_lease(struct holding *held, uint32_t nr, const uint64_t a[6])
     }
 }
 
+static bool may_have_lease(const struct mailbox *mailbox, unsigned fd)
+{
+    return mailbox->fds && fd < LEASED_FDS && mailbox->fds->leases[fd];
+}
+
 int64_t answer_from_lease(struct thread *thread, uint32_t nr, const uint64_t args[6])
 {
     struct holding held = {.thread = thread, .mailbox = thread->mailbox};
     unsigned fd = args[0];
-    if (!held.mailbox->fds || fd >= LEASED_FDS || !held.mailbox->fds->leases[fd])
+    if (!may_have_lease(held.mailbox, fd))
         return UNANSWERED;
     int64_t result = lease_hold(&held, fd) ? use_lease(&held, nr, args) : UNANSWERED;
     lease_let_go(&held);
     return result;
+}
+
+/* A socket's ring is lent only while it has no error, no urgent byte and no end to report. */
+int64_t answer_poll(struct thread *thread, const uint64_t args[6])
+{
+    const short readable = POLLIN | POLLRDNORM;
+    struct holding held = {.thread = thread, .mailbox = thread->mailbox};
+    struct pollfd entry, *given = (struct pollfd *)args[0];
+    if ((unsigned)args[1] != 1 || !guest_copy(&entry, given, sizeof entry) ||
+        (entry.events & ~(readable | POLLPRI | POLLRDBAND)) ||
+        !(entry.revents = (short)(entry.events & readable)) ||
+        !may_have_lease(held.mailbox, entry.fd))
+        return UNANSWERED;
+    bool is_ready =
+        lease_hold(&held, entry.fd) && (held.rights & LEASE_SOCKET) && ring_has_bytes(&held);
+    lease_let_go(&held);
+    return is_ready && guest_copy(&given->revents, &entry.revents, sizeof entry.revents)
+               ? 1
+               : UNANSWERED;
 }

@@ -23,6 +23,7 @@ void lease_let_go(const struct holding *held);
 bool read_extents(const struct shared_lease *lease, char *to, size_t len, uint64_t offset);
 
 /* ring_lease.c */
+bool ring_has_bytes(const struct holding *held);
 int64_t use_ring_lease(struct holding *held, uint32_t nr, const uint64_t args[6]);
 
 /* journal.c */

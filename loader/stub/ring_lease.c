@@ -133,6 +133,13 @@ static void wake_sleepers(struct shared_ring *ring)
         HOST(futex, &ring->asleep, FUTEX_WAKE, INT32_MAX);
 }
 
+bool ring_has_bytes(const struct holding *held)
+{
+    struct transfer t = {0};
+    return look(&t, held->lease) && (uint32_t)(t.head - t.tail) &&
+           LOAD_SHARED(t.ring->tail) == t.tail;
+}
+
 int64_t use_ring_lease(struct holding *held, uint32_t nr, const uint64_t a[6])
 {
     bool plain = nr == __NR_read || nr == __NR_write;

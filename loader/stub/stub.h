@@ -42,6 +42,7 @@ uint64_t break_move(uint64_t address);
 #define UNANSWERED INT64_MIN
 int64_t answer_from_mailbox(struct mailbox *mailbox, uint32_t nr, const uint64_t args[6]);
 int64_t answer_from_lease(struct thread *thread, uint32_t nr, const uint64_t args[6]);
+int64_t answer_poll(struct thread *thread, const uint64_t args[6]);
 int64_t answer_from_memo(const struct mailbox *mailbox, uint32_t nr, const uint64_t args[6]);
 
 /* If so, whatever has been read under it is good. */

@@ -16,6 +16,8 @@ static int64_t answer_locally(struct thread *thread, uint32_t nr, const uint64_t
     unsigned paths = SHARED_GLOBALS->fast_paths_of[nr];
     if (paths & FAST_MAILBOX)
         return answer_from_mailbox(thread->mailbox, nr, args);
+    if (paths & FAST_POLL)
+        return answer_poll(thread, args);
     int64_t result = paths & FAST_LEASE ? answer_from_lease(thread, nr, args) : UNANSWERED;
     return result == UNANSWERED && (paths & FAST_MEMO) ? answer_from_memo(thread->mailbox, nr, args)
                                                        : result;

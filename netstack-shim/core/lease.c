@@ -21,7 +21,7 @@ static uint64_t ring_terms(struct ring *ring)
     struct socket *reader = container_of(ring, struct socket, bytes);
     struct socket *writer = reader->peer;
     if (reader->peer_is_outside)
-        return RING_READS | RING_PARTIAL;
+        return reader->shut || option(reader, SO_RCVLOWAT) > 1 ? 0 : RING_READS | RING_PARTIAL;
     if (!is_plain(reader) || !is_plain(writer))
         return 0;
 

@@ -3,6 +3,7 @@
  * checks the answers. tests/guest/test_fast_paths.py counts how many of them reach the sentry.
  */
 #include <dirent.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -76,6 +77,32 @@ TEST(socket_ring)
     CHECK_OK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
     REPEAT(CHECK_EQ(send(ends[0], "s", 1, 0), 1);
            CHECK(recv(ends[1], &byte, 1, 0) == 1 && byte == 's'));
+}
+
+TEST(socket_poll)
+{
+    int ends[2];
+    CHECK_OK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+    struct pollfd entry = {ends[1], POLLIN | POLLPRI, 0};
+    REPEAT(CHECK_EQ(send(ends[0], "s", 1, 0), 1);
+           CHECK(poll(&entry, 1, -1) == 1 && entry.revents == POLLIN);
+           CHECK_EQ(recv(ends[1], &byte, 1, 0), 1));
+    CHECK_EQ(poll(&entry, 1, 0), 0);
+    CHECK_EQ(send(ends[0], "s", 1, 0), 1);
+    CHECK_OK(close(ends[0]));
+    CHECK(poll(&entry, 1, 0) == 1 && entry.revents == (POLLIN | POLLHUP));
+}
+
+TEST(discard)
+{
+    int fd = CHECK_OK(open("/dev/null", O_WRONLY)), other = CHECK_OK(open("/dev/null", O_RDONLY));
+    REPEAT(CHECK_EQ(write(fd, "abc", 3), 3));
+    CHECK_ERRNO(syscall(SYS_write, fd, -4096L, 1), EFAULT);
+    CHECK_ERRNO(read(fd, &byte, 1), EBADF);
+    CHECK_ERRNO(write(other, "a", 1), EBADF);
+    CHECK_EQ(lseek(fd, 5, SEEK_SET), 0);
+    CHECK_OK(close(fd));
+    CHECK_ERRNO(write(fd, "a", 1), EBADF);
 }
 
 /*
