@@ -281,7 +281,7 @@ static int add_roots(struct text *setup)
 /* The values go in last, since a text that grows leaves copies of itself. */
 static int send_setup(struct text *setup)
 {
-    size_t places[SECRETS_MAX];
+    size_t places[SECRETS_MAX] = {0};
 
     for (size_t i = 0; i < secret_count; i++) {
         fields_add(setup, "value", word_printf("%*s", (int)secrets[i].len, ""));

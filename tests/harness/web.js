@@ -14,6 +14,8 @@ const spellings = {
     hex: text => Buffer.from(text).toString("hex"),
     url: encodeURIComponent,
     json: text => JSON.stringify(text).replaceAll("/", "\\/"),
+    html: text => text.replace(/[/=]/g, mark => `&#x${mark.charCodeAt().toString(16)};`),
+    go: text => text.replaceAll("+", "&#43;"),
     base64: text => Buffer.from(text).toString("base64"),
     base64url: text => Buffer.from(text).toString("base64url"),
 };

@@ -127,6 +127,7 @@ def test_a_request_that_could_be_read_in_two_ways_is_refused(cordon_once, web):
         (request("POST /", "X: a\rb"), 400),
         (request("POST /", "Host: other.test"), 400),
         (request("POST /", "X-HTTP-Method-Override: DELETE"), 400),
+        (request("POST /", "X-Forwarded-Uri: /a"), 400),
         (request("delete /a"), 400),
         ("DELETE /a\r\n\r\n", 400),
         (request("POST /", "X: " + "y" * 65536), 431),

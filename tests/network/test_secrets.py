@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import hashlib
+import html
 import json
 import os
 import re
@@ -101,6 +102,7 @@ def test_it_goes_into_no_path_body_or_header_that_servers_store(cordon_once, web
 def test_an_echo_in_any_spelling_or_piece_yields_the_placeholder(cordon_once, web, version):
     queries = ["pause=1", "as=upper", "as=hex", "as=url&pause=0", "as=json"]
     queries += [f"as={kind}&before={'x' * n}" for kind in ("base64", "base64url") for n in range(3)]
+    queries += ["as=html&pause=0", "as=go"]
     urls = " ".join(f"'{web.url}/echo?{query}'" for query in queries)
     result = shell(cordon_once, web, f"curl -sS {version} {BEARER} -w '\\n' -D /tmp/heads {urls}"
                                      "; cat /tmp/heads")
@@ -110,7 +112,8 @@ def test_an_echo_in_any_spelling_or_piece_yields_the_placeholder(cordon_once, we
     assert lines[3].startswith("Bearer%20sk-ant-api03-cor") and "cor" in json.loads(lines[4])
     for n, line in enumerate(lines[5:11]):
         assert base64.urlsafe_b64decode(line + "==").decode() == "x" * (n % 3) + wanted
-    assert [line[8:] for line in lines if line.startswith("x-echo")] == lines[:11]
+    assert [html.unescape(line).lower() for line in lines[11:13]] == [wanted.lower()] * 2
+    assert [line[8:] for line in lines if line.startswith("x-echo")] == lines[:13]
     assert f"x-trailer: {wanted}" in lines
 
 
@@ -153,7 +156,8 @@ def test_a_response_that_stalls_and_breaks_off_tells_nothing_of_it(cordon_once, 
     fetch = f"curl -Ns {version} -w '|\\n' '{web.url}/stall?header"
     result = shell(cordon_once, web, f"""
         {fetch}=key&at=[{len(KEY) - len(PRIVATE)}-{len(KEY)}:10]' -H "Key: $KEY"
-        {fetch}=guess&at=9' -H 'Guess: {PRIVATE[:3]}'; {fetch}=guess&at=9' -H 'Guess: {PRIVATE[:4]}'
+        {fetch}=guess&at=9' -H 'Guess: {PRIVATE[:3]}'
+        {fetch}=guess&at=9' -H 'Guess: {PRIVATE[:4]}'
         {fetch}=guess&at=9' -H 'Guess: 0000'""")
     assert result.text == " |\n" * 7
     assert ("broke off in what could be a secret" in result.stderr) == ("1.0" in version)
@@ -262,7 +266,8 @@ def test_http_rules_for_its_host_say_all_that_it_may_do(cordon_once, web):
 @VERSIONS
 @pytest.mark.parametrize("query, first", [
     ("", "data: 0\n\n"), ("?text={}", "{}"),
-    ("?type=application/grpc&text=%00%00%00%00%04word", "\0\0\0\0\4word")], ids=["events", "json", "rpc"])
+    ("?type=application/grpc&text=%00%00%00%00%04word", "\0\0\0\0\4word"),
+], ids=["events", "json", "rpc"])
 def test_what_a_server_has_sent_arrives_before_it_sends_more(cordon_once, web, version, query,
                                                              first):
     step = f"head -c {len(first)}; curl -sS {web.url}/next"

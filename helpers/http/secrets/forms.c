@@ -31,6 +31,12 @@ static const struct escaping {
     {"\\u00", .only = "<>&"},                                  /* by Go's */
     {"\\u00", .only = "<>&'+"},                                /* by .NET's */
     {"\\u00", .only = "<>&'="},                                /* by Gson */
+    {"&#", .only = "+"},                                       /* in HTML, by Go's templates */
+    {"&#x", .only = "="},                                      /* by Handlebars */
+    {"&#x", .only = "/"},                                      /* by OWASP's advice */
+    {"&#x", .only = "/="},                                     /* by Mustache */
+    {"&#x", .only = "+"},                                      /* by .NET */
+    {"&#x", .kept = ALPHANUMERIC ",.-_ "},                     /* by ESAPI */
 };
 
 /* Writes `bytes` as `secret` would be escaped, so that both come to one length. */
@@ -43,8 +49,11 @@ static char *escape(const struct escaping *how, const char *secret, const char *
             *at++ = (char)(*bytes == ' ' ? '+' : *bytes);
         else if (how->only ? !strchr(how->only, *secret) : strchr(how->kept, *secret) != NULL)
             *at++ = *bytes;
+        else if (how->prefix && strcmp(how->prefix, "&#") == 0) /* two decimal digits */
+            at += sprintf(at, "&#%d;", toupper((uint8_t)*bytes));
         else if (how->prefix)
-            at += sprintf(at, "%s%02x", how->prefix, (uint8_t)*bytes);
+            at += sprintf(at, "%s%02x%s", how->prefix, (uint8_t)*bytes,
+                          *how->prefix == '&' ? ";" : "");
         else
             at += sprintf(at, "%c%c", isalnum((uint8_t)*bytes) ? *bytes : '\\', *bytes);
     }

@@ -16,7 +16,7 @@
 #define STRIDE_MAX  64
 #define BITMAP_BITS 18
 #define ANY_CASE    0x2020202020202020
-#define WORD_MARKS  "-_.~+/=%\\"
+#define WORD_MARKS  "-_.~+/=%\\&#;"
 
 static struct form *forms;
 static size_t form_count, stride = STRIDE_MAX, reach;
