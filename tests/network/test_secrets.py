@@ -241,7 +241,8 @@ for tls in connect(PORT), connect({web.other.port}, "other.test"):
 def test_each_secret_goes_to_each_of_its_hosts_and_no_other(cordon_once, web):
     other = f"other.test:{web.other.port}"
     headers = '-H "Key: $KEY" -H "Token: $BOTH" -H "Auth: $SHORT"'
-    result = shell(cordon_once, web, f"curl -sS {headers} {web.url} https://{other}/echo?header=auth",
+    result = shell(cordon_once, web, f"curl -sS {headers} {web.url} "
+                                     f"https://{other}/echo?header=auth",
                    f"--secret=BOTH@api.test:{web.api.port}", f"--secret= SHORT@{other.upper()}",
                    f"--secret=BOTH@*.test:{web.other.port}", BOTH="0123456789abcdef" * 2 + "\r\n",
                    SHORT="pa55 w0rd")
