@@ -34,8 +34,8 @@ class Writer:
 
     def comes_to(self, code, expected):
         deadline = time.monotonic() + 30
-        while self(code) != ascii(expected):
-            assert time.monotonic() < deadline, code
+        while (got := self(code)) != ascii(expected):
+            assert time.monotonic() < deadline, f"{code} is {got}"
             time.sleep(0.02)
 
     def end(self):

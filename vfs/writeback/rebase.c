@@ -52,6 +52,7 @@ static void writeback_rebase(struct dentry *entry, const struct change_receipt *
     bool is_as_written = node->host && stamp_matches(receipt->now, node->host->stamp);
     file_stamp now = is_as_written ? node->host->stamp : receipt->now;
 
+    node->writeback->stamp_moved |= now != node->writeback->seen;
     basis_on_commit(entry, was_unread ? STAMP_UNSEEN : now, receipt->merged);
     if (is_as_written && !receipt->merged)
         node->host_ctime = timespec_to_nanos(node->host->ctime);

@@ -338,7 +338,11 @@ int stores_follow_host(struct node *node)
     bool may_miss_next = node_overlay(node)->host.is_home && host_is_racy(host);
     struct taking taking = {fd, .took = host->size != node->inode.size};
 
-    if (!is_marked && !may_miss_next && host->size > COPIED_PER_FILE)
+    /* A batch reads all of a file that may have stores, so to compare it too costs little more. */
+    bool may_have_missed = taking.took || (node->writeback->stamp_moved && contents->stores_unseen);
+
+    node->writeback->stamp_moved = false;
+    if (!is_marked && !may_miss_next && !may_have_missed && host->size > COPIED_PER_FILE)
         return 0;
     if (taking.took) {
         if (contents_resize(node, host->size))

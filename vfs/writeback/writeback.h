@@ -53,6 +53,7 @@ struct node_writeback {
     bool only_mapped;       /* and since then nothing but a store can have changed it */
     bool has_stores;        /* among its edits */
     bool host_wrote;        /* since its bytes were taken from there */
+    bool stamp_moved;       /* during a batch, which may hide a write of the host's */
     bool opened;            /* ever, to be read */
     int refusal;            /* why the host did not take it, when it was last sent; or 0 */
     mode_t found_mode;      /* the host's, before the guest changed it */
