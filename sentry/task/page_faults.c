@@ -15,9 +15,10 @@
 #define INTERVAL_MIN                 (4 * MILLISECOND)
 #define INTERVAL_MAX                 (60 * SECOND)
 
-/* A count stands for this long, or so many times as long as it took. */
-#define COUNT_LIFE   MILLISECOND
-#define COUNT_FACTOR 20
+/* How long a count stands. The time that it took is no guide: the sentry may have been preempted.
+ */
+#define COUNT_LIFE_MIN      MILLISECOND
+#define COUNT_LIFE_PER_FILE (MILLISECOND / 50)
 
 #define REPRIEVES_MAX 4
 
@@ -68,17 +69,18 @@ static bool any_overdrawn(void)
 
 static void count(void)
 {
-    nanos start = time_now();
+    nanos life = 0;
     uint64_t holes = 0, room = UINT64_MAX;
     list_for_each(memfd, &memfds_mapped, struct memfd, link) {
+        life += COUNT_LIFE_PER_FILE;
         memfd_count_faults(memfd);
         if (!memfd->quota->off_disk && memfd_holes(memfd)) {
             holes = MAX(holes + memfd_holes(memfd), holes);
             room = MIN(room, MIN(quota_disk_room(memfd->quota), memory_room(memfd)));
         }
     }
-    nanos now = time_now(), life = MAX(COUNT_LIFE, COUNT_FACTOR * (now - start));
-    count_expires = now + life;
+    life = MAX(life, COUNT_LIFE_MIN);
+    count_expires = time_now() + life;
     if (any_overdrawn())
         look_within(0);
     else if (holes > room)

@@ -11,24 +11,25 @@ PAGE = 4096
 PUNCH_HOLE = 3
 libc = ctypes.CDLL(None, use_errno=True)
 random.seed(sys.argv[1])
-files = {str(name): [] for name in range(24)}  # a number for each page; a hole's is 0
+# A number for each page; a hole's is 0.
+files: dict[str, list[int]] = {str(name): [] for name in range(24)}
 
 
-def content(pages):
+def content(pages: list[int]) -> bytes:
     return b"".join(number.to_bytes(8, "little") * (PAGE // 8) for number in pages)
 
 
-def put(pages, at, new):
+def put(pages: list[int], at: int, new: list[int]) -> None:
     pages += [0] * (at - len(pages) if new else 0)
     pages[at:at + len(new)] = new
 
 
-def fresh(count):
+def fresh(count: int) -> list[int]:
     first = random.getrandbits(40) + 1
     return list(range(first, first + count))
 
 
-def write(fd, pages, at, count):
+def write(fd: int, pages: list[int], at: int, count: int) -> None:
     at, piece = random.choice([at, len(pages)]), random.choice([1, 2, 16, 80])
     for at in range(at, at + count, piece):
         new = fresh(piece)
@@ -38,30 +39,30 @@ def write(fd, pages, at, count):
             break
 
 
-def store(fd, pages, at, count):
+def store(fd: int, pages: list[int], at: int, count: int) -> None:
     if new := fresh(min(count, len(pages) - at, 64)):
         with open(f"/proc/self/fd/{fd}", "r+b") as file, mmap.mmap(file.fileno(), 0) as view:
             view[at * PAGE:(at + len(new)) * PAGE] = content(new)
         put(pages, at, new)
 
 
-def truncate(fd, pages, at, count):
+def truncate(fd: int, pages: list[int], at: int, count: int) -> None:
     os.ftruncate(fd, at * PAGE)
     pages[:] = (pages + [0] * at)[:at]
 
 
-def allocate(fd, pages, at, count):
+def allocate(fd: int, pages: list[int], at: int, count: int) -> None:
     os.posix_fallocate(fd, at * PAGE, count * PAGE)
     pages += [0] * (at + count - len(pages))
 
 
-def punch(fd, pages, at, count):
+def punch(fd: int, pages: list[int], at: int, count: int) -> None:
     if libc.fallocate(fd, PUNCH_HOLE, ctypes.c_long(at * PAGE), ctypes.c_long(count * PAGE)):
         raise OSError(ctypes.get_errno(), "punch")
     pages[at:at + count] = [0] * len(pages[at:at + count])
 
 
-def check(name):
+def check(name: str) -> None:
     pages = files[name]
     with open(name, "rb") as file:
         for at in range(0, len(pages), 64):
