@@ -325,8 +325,10 @@ def test_a_full_disk_is_enospc(cordon_once, small_disk):
     assert f"cannot spill to {small_disk}: the host's disk is full" in result.stderr
 
 
-@pytest.mark.parametrize("small_disk", ["ext4", "btrfs", "xfs"], indirect=True)
+@pytest.mark.parametrize("small_disk", ["ext4", "xfs"] + ["btrfs"] * ("SEEDS" in os.environ),
+                         indirect=True)
 def test_a_full_disk_loses_nothing_that_it_took(cordon_once, small_disk):
+    """A full btrfs is slow to refuse, so only a long run tries it."""
     with open(small_disk / "ballast", "wb") as file:
         os.posix_fallocate(file.fileno(), 0, os.statvfs(small_disk).f_bavail * 4096 - 40 * MIB)
     script = Path(__file__).with_name("overfill.py").read_text()
