@@ -44,7 +44,6 @@ enum {
     LEASE_SOCKET = 1 << 6,
     LEASE_NONBLOCKING = 1 << 7,
     LEASE_WHILE_FRESH = 1 << 8, /* the host may change the file; see `seen_at` */
-    LEASE_DISCARD = 1 << 9,     /* it is /dev/null, open for writing */
 };
 
 /* Under LEASE_WRITE, this much from `growth_start` on has been paid for. */

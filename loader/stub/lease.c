@@ -124,11 +124,6 @@ static bool is_listed(const struct holding *held)
            version_stands(LOAD_SHARED(held->lease->attributes));
 }
 
-static int64_t discard(uint64_t buffer, size_t len)
-{
-    return len <= TRANSFER_MAX && buffer < GUEST_ADDRESS_END - len ? (int64_t)len : UNANSWERED;
-}
-
 static int64_t use_lease(struct holding *held, uint32_t nr, const uint64_t a[6])
 {
     char *buffer = (char *)a[1];
@@ -141,8 +136,6 @@ static int64_t use_lease(struct holding *held, uint32_t nr, const uint64_t a[6])
         return rings ? use_ring_lease(held, nr, a) : leased_read(held, buffer, a[2]);
     case __NR_write:
     case __NR_pwrite64:
-        if (held->rights & LEASE_DISCARD)
-            return nr == __NR_write ? discard(a[1], a[2]) : UNANSWERED;
         return rings && nr == __NR_write ? use_ring_lease(held, nr, a) : journal_write(held, nr, a);
     case __NR_close:
         return journal_close(held, a[0]);

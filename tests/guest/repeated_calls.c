@@ -93,18 +93,6 @@ TEST(socket_poll)
     CHECK(poll(&entry, 1, 0) == 1 && entry.revents == (POLLIN | POLLHUP));
 }
 
-TEST(discard)
-{
-    int fd = CHECK_OK(open("/dev/null", O_WRONLY)), other = CHECK_OK(open("/dev/null", O_RDONLY));
-    REPEAT(CHECK_EQ(write(fd, "abc", 3), 3));
-    CHECK_ERRNO(syscall(SYS_write, fd, -4096L, 1), EFAULT);
-    CHECK_ERRNO(read(fd, &byte, 1), EBADF);
-    CHECK_ERRNO(write(other, "a", 1), EBADF);
-    CHECK_EQ(lseek(fd, 5, SEEK_SET), 0);
-    CHECK_OK(close(fd));
-    CHECK_ERRNO(write(fd, "a", 1), EBADF);
-}
-
 /*
  * For a seccomp profile to be judged by. Prints, for each call that a stub could answer, how many
  * of TIMES failed with EDOM. Those with an odd `i` pass 1 as their third argument, and the

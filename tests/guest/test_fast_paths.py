@@ -87,7 +87,7 @@ def test_a_shared_file_that_is_read_often_needs_no_call(cordon_once: Cordon) -> 
 @pytest.mark.parametrize("case, calls", [
     ("mailbox", "geteuid rt_sigprocmask"), ("memo", "stat open"),
     ("descriptor_lease", "lseek read fstat"), ("listing", "getdents64"),
-    ("journal", "write pwrite64"), ("closes", "close"), ("discard", "write"),
+    ("journal", "write pwrite64"), ("closes", "close"),
     ("pipe_ring", "read write"), ("socket_ring", "sendto recvfrom"), ("socket_poll", "poll")])
 def test_the_stub_answers_nearly_every_call(cordon_once: Cordon, case: str, calls: str) -> None:
     program = cordon_once.stage.program("tests/repeated_calls")

@@ -6,7 +6,6 @@
 #include <sys/sysmacros.h>
 
 #include "vfs/core/event_file.h"
-#include "vfs/core/lease.h"
 #include "vfs/core/ready.h"
 #include "vfs/core/special.h"
 #include "vfs/tree/tree.h"
@@ -35,11 +34,6 @@ static long write_away(struct file *file, struct io *from, off_t *pos)
     size_t len = from->left;
     io_seek(from, from->done + len);
     return (long)len;
-}
-
-static void lease_null(struct file *file, off_t reached)
-{
-    lease_grant(file, file_writable(file) ? LEASE_DISCARD : 0);
 }
 
 /* The bytes add nothing to the generator, but the first must be there. */
@@ -71,9 +65,7 @@ static const struct memory_device {
     unsigned minor;
     struct file_ops ops;
 } memory_devices[] = {
-    {"/dev/null",
-     3,
-     {.read = read_nothing, .write = write_away, .seek = seek_nowhere, .lease = lease_null}},
+    {"/dev/null", 3, {.read = read_nothing, .write = write_away, .seek = seek_nowhere}},
     {"/dev/zero", 5, {.read = read_zeroes, .write = write_away, .seek = seek_nowhere}},
     {"/dev/full", 7, {.read = read_zeroes, .write = write_no_space, .seek = seek_nowhere}},
     {"/dev/random",
