@@ -46,7 +46,8 @@ def shell(cordon, script):
 
 def family(cordon, limit, program):
     """What the program printed, and the report."""
-    result = cordon.run("-m", limit, "--spill=off", "--report=r", "python3", "-SIc", FAMILY + program)
+    result = cordon.run("-m", limit, "--spill=off", "--report=r",
+                        "python3", "-SIc", FAMILY + program)
     report = json.loads((cordon.scratch / "r").read_text())
     assert (result.returncode, report["outcome"]) == (0, "exited"), result.stderr
     assert len(KILLED.findall(result.stderr)) == report["oom_kills"]

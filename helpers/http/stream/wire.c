@@ -9,10 +9,16 @@
 
 #define RECORDS_BYTES (4 * SSL3_RT_MAX_PACKET_SIZE) /* what one call takes, or sends */
 
+/* Room is watched for only when it is wanted, since a Unix socket reports it at every read. */
+static int listen_for(struct wire *wire, bool wants_room)
+{
+    return watch_set(&wire->watch, EPOLLIN | EPOLLET | (wants_room ? EPOLLOUT : 0));
+}
+
 int wire_open(struct wire *wire, int fd, void (*ready)(struct watch *, unsigned))
 {
     *wire = (struct wire){{.fd = fd, .ready = ready}, .can_read = true, .can_write = true};
-    return watch_set(&wire->watch, EPOLLIN | EPOLLOUT | EPOLLET);
+    return listen_for(wire, true);
 }
 
 void wire_note(struct wire *wire, unsigned events)
@@ -57,7 +63,7 @@ bool wire_start_tls(struct wire *wire, SSL_CTX *context)
 
     queue_release(&wire->in);
     wire->can_read = true; /* the handshake may read past its end, and no event would say so */
-    return is_ready;
+    return is_ready && listen_for(wire, true) == 0;
 }
 
 /* What read or write would have returned, with -errno. */
@@ -135,6 +141,8 @@ bool wire_flush(struct wire *wire)
         wire->can_write = len != -EAGAIN;
         wire->is_deaf = wire->can_write && len < 0;
     }
+    if (!wire->is_deaf)
+        wire->is_deaf = listen_for(wire, !wire->can_write || (wire->tls && SSL_in_init(wire->tls)));
     if (wire->is_deaf)
         queue_drop(&wire->out, queue_len(&wire->out));
     return queue_len(&wire->out) != before;
