@@ -393,6 +393,9 @@ def file_holds(path, needle):
     return False
 
 
+LASTING = {"cordon-net", "cordon-sentry", "cordon-commit"}
+
+
 def pages_hold(pid, start, end, needle):
     with open(f"/proc/{pid}/mem", "rb") as memory, open(f"/proc/{pid}/pagemap", "rb") as pages:
         present = os.pread(pages.fileno(), (end - start) // 4096 * 8, start // 4096 * 8)[7::8]
@@ -429,8 +432,14 @@ def test_no_file_and_no_process_but_the_helper_has_the_value(cordon_as_each_user
     placeholder = guest.stdout.readline().strip()[1:].encode()
     pids = descendants(guest.pid)
     name = {pid: read_proc(f"/proc/{pid}/comm").strip() for pid in pids}
-    assert {"cordon-net", "cordon-sentry", "cordon-commit"} < set(name.values())
-    assert [name[pid] for pid in pids if holds(pid, PRIVATE.encode())] == ["cordon-http"]
+    found = []
+    for pid in pids:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            found += [name[pid]] * holds(pid, PRIVATE.encode())
+            continue
+        assert name[pid] not in LASTING  # the rewriter, or a program that has ended
+    assert LASTING < set(name.values())
+    assert found == ["cordon-http"]
     assert holds(max(pids, key=lambda pid: name[pid] == "cordon-sentry"), placeholder)
     assert not any(PRIVATE in read_proc(f"/proc/{pid}/{file}")
                    for pid in pids for file in ("environ", "cmdline"))

@@ -99,8 +99,10 @@ def test_a_forgery_ends_the_http_helper_and_reaches_no_log(cordon_once):
         host = f"host.cordon.internal:{server.getsockname()[1]}"
         for name in ("honest", "method", "path", "fault", "rule", "question", "channel", "unknown",
                      "file", "short", "endless"):
-            result = cordon.run(f"--allow={host}", f"--deny=PUT {host}/{name}", f"--audit={name}",
-                                "curl", "-s", host)
+            # The guest stays, since curl may hear of the helper's end before the warden does.
+            run = cordon.start(f"--allow={host}", f"--deny=PUT {host}/{name}", f"--audit={name}",
+                               "--timeout=60", "sh", "-c", f"! curl -s {host} && read line")
             why = "the warden answered" if name == "honest" else "it broke the protocol"
-            assert result.returncode and result.stderr == f"cordon: cordon-http failed: {why}\n"
+            assert run.stderr.readline() == f"cordon: cordon-http failed: {why}\n"
+            assert run.communicate("\n") == ("", "") and run.returncode == 0
             assert ("a.test" in (cordon.scratch / name).read_text()) == (name == "honest")
